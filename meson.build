@@ -28,18 +28,30 @@ add_project_arguments(
     '-Wmissing-prototypes',
     '-Wshadow',
     '-Wvla',
+    '-fcf-protection',
     '-fstack-clash-protection',
     '-fstack-protector-strong',
+    '-mbranch-protection=standard',
   ),
   language: 'c',
 )
-add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
+
+# It needs the optimizer, and gets in the sanitizers' way. A packager's plain build brings its own.
+if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
+endif
+
+if get_option('libfuzzer')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 
 glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
 seccomp = dependency('libseccomp', version: '>= 2.5.4')
 
 gio = dependency('gio-2.0', version: '>= 2.74', include_type: 'system')
 gnutls = dependency('gnutls', version: '>= 3.7', include_type: 'system')
+libgit2 = dependency('libgit2', version: '>= 1.5', include_type: 'system')
 notify = dependency('libnotify', version: '>= 0.8', include_type: 'system')
 
 helper_dir = get_option('libexecdir') / 'agentjail'

@@ -124,8 +124,8 @@ The default comes first.
 *namespaces* = required, optional, off
 	See WITHOUT NAMESPACES. *optional* goes without them only where there are none.
 
-*workspace* = direct
-	This version has no other value for it.
+*workspace* = direct, review
+	With *review*, the project changes only on *agentjail apply*.
 
 # [filesystem]
 
@@ -323,8 +323,8 @@ into a scope of its own, out of any limits on the one that it started in.
 
 *tasks* = 8192
 	Processes and threads. Without a cgroup, and where this default is the only
-	limit, it is RLIMIT_NPROC; a brief touch of that can go unreported. For root
-	the watchdog then kills all but the command.
+	limit, it is RLIMIT_NPROC; a brief touch of that can go unreported. For root,
+	and on Linux 5.13, the watchdog then kills all but the command.
 
 *scratch* = 50%
 	The size of _/tmp_, _/var/tmp_, _/dev/shm_ and an ephemeral home together.

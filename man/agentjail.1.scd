@@ -36,7 +36,7 @@ needs the same consent.
 
 A run in which nothing was refused prints nothing. Otherwise it ends with a
 summary of the refused hosts and commands and of the limits reached, each with
-its cure. The kernel does not report refused files; ask *why*.
+its cure. The kernel does not report refused files; ask *why*, or use *learn*.
 
 # OPTIONS
 
@@ -81,6 +81,10 @@ that does not exist is an error, unless it is to be protected or watched.
 
 *--ephemeral*
 	Use a fresh home, and keep nothing of it.
+
+*--review*
+	Keep the jail's changes to the project in an overlay, until *apply* or
+	*discard*. The next such run in the project goes on from there.
 
 *--set* _SECTION_._KEY_=_VALUE_
 	Any profile line: *--set jail.scratch=disk*.
@@ -137,6 +141,13 @@ default is this project's latest. Output is coloured on a terminal, unless
 	Show what the project's file grants, and what has changed since you trusted
 	it, and ask. *--yes* agrees without asking.
 
+*learn* [*--save*] [_OPTION_...] *--* _COMMAND_...
+	Run it, or a profile, in the same jail as ever, and print the profile lines
+	that would allow what was refused. Secrets get only a warning. The command's
+	output goes to standard error. *--save* adds the lines to _.agentjail.ini_,
+	which must then be trusted. With *--json* each has *section*, *subject*,
+	*programs*, and either *verdict* and *line*, or *warning*.
+
 *watch*
 	Answer the questions of all jails in this terminal, each with one key.
 
@@ -151,13 +162,31 @@ default is this project's latest. Output is coloured on a terminal, unless
 *ps*
 	The running jails, with the memory and tasks of their processes, and their
 	use of one CPU over a fifth of a second. With *--json*, those are *memory*
-	(in bytes), *tasks* and *cpu_percent*.
+	(in bytes), *tasks* and *cpu_percent*. Unsettled reviews follow; *state* is
+	*running* or *review*.
 
 *stop* [_RUN_]
 	Send a jail SIGTERM, and 3 seconds later SIGKILL, and wait for its end.
 
 *log* [*-f*] [_RUN_]
 	The audit log. *-f* follows it until the run ends.
+
+*diff* [*--stat*] [*--run* _RUN_] [_PATH_...]
+	What is under review, as a patch for *git apply*: new commits, then watched
+	files, then the others. Ignored files are only counted, unless a _PATH_ names
+	them. *--json* gives *files* (each with *path*, *change*, *old_mode*,
+	*new_mode*, *watched*, *binary*, *added* and *removed*), *ignored*, *refs*,
+	*commits*, *git_files*, *left_out* and *conflicts*, with the review's *run* and
+	*project*. Where some commits are not shown, *commits_incomplete* says why.
+
+*apply* [*--force*] [*--run* _RUN_] [_PATH_...]
+	Carry those changes over, but no git hook, harmful git setting, device or
+	setuid bit. Where you have changed the same file, or the repository's HEAD,
+	it names that, changes nothing and exits 125. *--force* goes on, and keeps
+	your versions as a backup. If it is cut short, run it again.
+
+*discard* [*--run* _RUN_]
+	Drop them.
 
 *restore* [*--quarantined*] [*--run* _RUN_] [_PATH_...]
 	Undo a run's changes to watched files, or with *--quarantined* bring back
@@ -166,8 +195,9 @@ default is this project's latest. Output is coloured on a terminal, unless
 
 *clean* [*--homes*]
 	Remove what dead runs left, and logs older than 30 days; runs do that by
-	themselves too. *--homes* also removes this project's kept homes. Files in
-	quarantine, and those that *restore* replaced, are never removed.
+	themselves too. *--homes* also removes this project's kept homes. Reviews,
+	backups, files in quarantine and those that *restore* replaced are never
+	removed.
 
 *setup* [*--undo*]
 	As root, and again after each upgrade: give _agentjail-attach_ the file
@@ -202,6 +232,7 @@ The jail has a terminal of its own, relayed to yours. Size, modes, Ctrl-C,
 Ctrl-Z, *fg* and *bg* work as usual, and Ctrl-Z stops every process in the jail.
 In a pipeline the keyboard is left to the other commands until the jail reads it
 or changes its modes. Keys that the command has not read when it ends are lost,
+and what another program prints meanwhile may land inside one of its lines, both
 as under *ssh*(1). If none of the three streams is a terminal, there is no
 _/dev/tty_.
 
@@ -246,7 +277,8 @@ _$XDG_DATA_HOME/agentjail/_
 	reported, grants nothing, and is left for you to repair or remove.
 	_homes/PROJECT/PROFILE/_ has a kept home. _places/_ records where jails
 	could write, so that links they left there are never followed, and
-	_untracked/_ the _.env_ files that were hidden.
+	_untracked/_ the _.env_ files that were hidden. _reviews/PROJECT/_ has an
+	unsettled review, and _backups/RUN/_ what *apply --force* replaced.
 
 _$XDG_STATE_HOME/agentjail/_
 	_runs/ID/_ has _audit.jsonl_, the earlier content of changed _watched_ files,

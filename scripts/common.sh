@@ -40,6 +40,7 @@ need_build_tools() {
     need libglib2.0-dev pkg-config --exists glib-2.0
     need libseccomp-dev pkg-config --exists libseccomp
     need libgnutls28-dev pkg-config --exists gnutls
+    need libgit2-dev pkg-config --exists libgit2
     need libnotify-dev pkg-config --exists libnotify
     need_program scdoc
 }
@@ -61,6 +62,7 @@ package_name() {
     libglib2.0-dev) dnf=glib2-devel pacman=glib2 ;;
     libseccomp-dev) dnf=libseccomp-devel pacman=libseccomp ;;
     libgnutls28-dev) dnf=gnutls-devel pacman=gnutls ;;
+    libgit2-dev) dnf=libgit2-devel pacman=libgit2 ;;
     libnotify-dev) dnf=libnotify-devel pacman=libnotify ;;
     bpftool) pacman=bpf ;;
     libbpf-dev) dnf=libbpf-devel pacman=libbpf ;;

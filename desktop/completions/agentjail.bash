@@ -9,11 +9,11 @@ _agentjail_offer() {
     done
 }
 
-# _agentjail_offer_listed SUBCOMMAND MEMBER
+# _agentjail_offer_listed SUBCOMMAND MEMBER: an unsettled review is no running jail.
 _agentjail_offer_listed() {
     local found
     mapfile -t found < <(command agentjail "$1" --json 2>/dev/null |
-        sed -nE 's/.*[{,]"'"$2"'":"([[:alnum:]_.+@-]+)".*/\1/p')
+        sed -nE '/"state":"review"/d; s/.*[{,]"'"$2"'":"([[:alnum:]_.+@-]+)".*/\1/p')
     _agentjail_offer "${found[@]}"
 }
 
@@ -27,21 +27,27 @@ _agentjail_offer_logged() {
 _agentjail_offer_options() {
     _agentjail_offer --help --version
     case $1 in
-    run | explain | why)
+    run | learn | explain | why)
         _agentjail_offer --profile --read --write --hide --allow --deny --net --publish --env \
-            --memory --cpus --tasks --timeout --ephemeral --set --no-ask --no-project-profile
+            --memory --cpus --tasks --timeout --ephemeral --review --set --no-ask \
+            --no-project-profile
         ;;&
-    run | explain | why | profiles | init | trust | stop | log | restore | clean)
-        _agentjail_offer --project
+    run | learn | explain | why | profiles | init | trust) _agentjail_offer --project ;;&
+    stop | log | diff | apply | discard | restore | clean) _agentjail_offer --project ;;&
+    learn | explain | why | profiles | doctor | ps | log | pending | diff)
+        _agentjail_offer --json
         ;;&
-    explain | why | profiles | doctor | ps | log | pending) _agentjail_offer --json ;;&
-    run) _agentjail_offer --quiet ;;
+    diff | apply | discard | restore) _agentjail_offer --run ;;&
+    run | learn) _agentjail_offer --quiet ;;&
+    learn) _agentjail_offer --save ;;
+    diff) _agentjail_offer --stat ;;
+    apply) _agentjail_offer --force ;;
     trust) _agentjail_offer --yes --revoke ;;
     approve) _agentjail_offer --once --always ;;
     deny) _agentjail_offer --always ;;
     log) _agentjail_offer --follow ;;
     clean) _agentjail_offer --homes ;;
-    restore) _agentjail_offer --quarantined --run ;;
+    restore) _agentjail_offer --quarantined ;;
     setup) _agentjail_offer --undo ;;
     esac
 }
@@ -82,12 +88,15 @@ _agentjail() {
     local cur prev words cword split
     _init_completion -s -n : || return
 
-    local subcommands=(run explain why profiles doctor init trust watch pending approve deny ps
-        stop log restore clean setup)
+    local subcommands=(run explain why profiles doctor init trust learn watch pending approve deny
+        ps stop log diff apply discard restore clean setup)
     local i subcommand='' arguments=()
     for ((i = 1; i < cword; i++)); do
         if [[ ${words[i]} == -- ]]; then
-            if [[ $subcommand == restore ]]; then _filedir; else _agentjail_hand_over $((i + 1)); fi
+            case $subcommand in
+            diff | apply | restore) _filedir ;;
+            *) _agentjail_hand_over $((i + 1)) ;;
+            esac
             return
         elif _agentjail_takes_value "${words[i]}"; then
             ((++i))
@@ -95,7 +104,7 @@ _agentjail() {
             continue
         elif [[ -z $subcommand && " ${subcommands[*]} " == *" ${words[i]} "* ]]; then
             subcommand=${words[i]}
-        elif [[ ${subcommand:-run} == run ]]; then
+        elif [[ ${subcommand:-run} == run || $subcommand == learn ]]; then
             # After the profile, all is the command's.
             _filedir
             return
@@ -114,10 +123,10 @@ _agentjail() {
     else
         case $subcommand:${arguments[*]-} in
         :) _agentjail_offer "${subcommands[@]}" ;&
-        run: | explain: | profiles:) _agentjail_offer_value --profile ;;
+        run: | learn: | explain: | profiles:) _agentjail_offer_value --profile ;;
         why:) _agentjail_offer read write connect run ;;
         why:run) _agentjail_hand_over "$cword" ;;
-        why:read | why:write | restore:*) _filedir ;;
+        why:read | why:write | diff:* | apply:* | restore:*) _filedir ;;
         approve: | deny:) _agentjail_offer_listed pending id ;;
         stop:) _agentjail_offer_listed ps run ;;
         log:) _agentjail_offer_logged ;;

@@ -9,13 +9,17 @@ function __agentjail_subcommands
         doctor 'Try each wall on this machine' \
         init 'Write and trust a .agentjail.ini' \
         trust "Show what the project's file grants, and trust it" \
+        learn 'Run a command, and print the lines for what was refused' \
         watch 'Answer the questions of all jails here' \
         pending 'The open questions' \
         approve 'Say yes to a question' \
         deny 'Say no to a question' \
-        ps 'The running jails' \
+        ps 'The running jails, and unsettled reviews' \
         stop 'End a jail' \
         log 'The audit log of a run' \
+        diff 'What a run under review has changed' \
+        apply 'Keep those changes' \
+        discard 'Drop them' \
         restore 'Undo changes to watched files' \
         clean 'Remove leftovers and old logs' \
         setup 'Set this machine up, as root'
@@ -30,7 +34,8 @@ function __agentjail_place
     set -l arguments
     while set -q words[1]
         if test "$words[1]" = --
-            test "$subcommand" = restore; and echo files; or printf '%s\n' command $words[2..]
+            contains -- $subcommand diff apply restore; and echo files
+            or printf '%s\n' command $words[2..]
             return
         else if contains -- $words[1] $with_value
             set -e words[1]
@@ -39,7 +44,7 @@ function __agentjail_place
         else if test -z "$subcommand"
             and contains -- $words[1] (__agentjail_subcommands | string split -f1 \t)
             set subcommand $words[1]
-        else if contains -- $subcommand '' run
+        else if contains -- $subcommand '' run learn
             # After the profile, all is the command's.
             echo files
             return
@@ -60,7 +65,7 @@ function __agentjail_in
 end
 
 function __agentjail_listed -a subcommand member
-    command agentjail $subcommand --json 2>/dev/null |
+    command agentjail $subcommand --json 2>/dev/null | string match -v '*"state":"review"*' |
         string replace -rf '.*[{,]"'$member'":"([[:alnum:]_.+@-]+)".*' '$1'
 end
 
@@ -84,14 +89,14 @@ function __agentjail_arguments
         case :
             __agentjail_subcommands
             __agentjail_profiles
-        case run: explain: profiles:
+        case run: learn: explain: profiles:
             __agentjail_profiles
         case why:
             printf '%s\n' read write connect run
         case command why:run
             set -l line (string escape -- $place[2..]) (commandline -ct)
             complete -C "$line"
-        case files why:read why:write 'restore:*'
+        case files why:read why:write 'diff:*' 'apply:*' 'restore:*'
             __fish_complete_path (commandline -ct)
         case approve: deny:
             __agentjail_listed pending id
@@ -108,7 +113,7 @@ set -l any -c agentjail -n 'string match -q "*:*" (__agentjail_place)[1]'
 complete $any -s h -l help -d 'Print the usage'
 complete $any -l version -d 'Print the version'
 
-set -l policy -c agentjail -n '__agentjail_in run explain why'
+set -l policy -c agentjail -n '__agentjail_in run learn explain why'
 complete $policy -s p -l profile -xa '(__agentjail_profiles)' -d 'Add a profile'
 complete $policy -l read -rF -d 'Let the jail read a path'
 complete $policy -l write -rF -d 'Let the jail change a path'
@@ -123,15 +128,21 @@ complete $policy -l cpus -x -d 'Limit its CPU time'
 complete $policy -l tasks -x -d 'Limit its processes and threads'
 complete $policy -l timeout -x -d 'End the command after a time'
 complete $policy -l ephemeral -d "Keep nothing of the jail's home"
+complete $policy -l review -d "Change the project only on 'agentjail apply'"
 complete $policy -l set -x -d 'Any profile line'
 complete $policy -l no-ask -d 'Answer every question with no'
 complete $policy -l no-project-profile -d 'Ignore .agentjail.ini'
 
 set -l when -c agentjail -n
-complete $when '__agentjail_in run explain why profiles init trust stop log restore clean' \
+set -l settling diff apply discard restore
+complete $when "__agentjail_in run learn explain why profiles init trust stop log clean $settling" \
     -s C -l project -xa '(__fish_complete_directories)' -d 'The project, and the working directory'
-complete $when '__agentjail_in explain why profiles doctor ps log pending' -l json -d 'Print JSON'
-complete $when '__agentjail_in run' -s q -l quiet -d 'No summary at exit'
+complete $when '__agentjail_in learn explain why profiles doctor ps log pending diff' \
+    -l json -d 'Print JSON'
+complete $when '__agentjail_in run learn' -s q -l quiet -d 'No summary at exit'
+complete $when '__agentjail_in learn' -l save -d 'Add the lines to .agentjail.ini'
+complete $when '__agentjail_in diff' -l stat -d 'Only the names and counts'
+complete $when '__agentjail_in apply' -l force -d 'Despite conflicts, keeping a backup'
 complete $when '__agentjail_in trust' -l yes -d 'Agree without asking'
 complete $when '__agentjail_in trust' -l revoke -d 'Withdraw the trust'
 complete $when '__agentjail_in approve' -l once -d 'Only what is waiting'
@@ -139,5 +150,5 @@ complete $when '__agentjail_in approve deny' -l always -d 'Remember it for this 
 complete $when '__agentjail_in log' -s f -l follow -d 'Follow it until the run ends'
 complete $when '__agentjail_in clean' -l homes -d "Also this project's kept homes"
 complete $when '__agentjail_in restore' -l quarantined -d 'Bring back what was quarantined'
-complete $when '__agentjail_in restore' -l run -xa '(__agentjail_logged)' -d 'The run to undo'
+complete $when "__agentjail_in $settling" -l run -xa '(__agentjail_logged)' -d 'Choose the run'
 complete $when '__agentjail_in setup' -l undo -d 'Take it back'

@@ -4,7 +4,7 @@
 _agentjail_listed() {
     local -a found expl
     found=(${(f)"$(command agentjail $1 --json 2>/dev/null |
-        sed -nE 's/.*[{,]"'$2'":"([[:alnum:]_.+@-]+)".*/\1/p')"})
+        sed -nE '/"state":"review"/d; s/.*[{,]"'$2'":"([[:alnum:]_.+@-]+)".*/\1/p')"})
     _wanted $1 expl $3 compadd -a found
 }
 
@@ -41,13 +41,17 @@ _agentjail() {
         'doctor:try each wall on this machine'
         'init:write and trust a .agentjail.ini'
         "trust:show what the project's file grants, and trust it"
+        'learn:run a command, and print the lines for what was refused'
         'watch:answer the questions of all jails here'
         'pending:the open questions'
         'approve:say yes to a question'
         'deny:say no to a question'
-        'ps:the running jails'
+        'ps:the running jails, and unsettled reviews'
         'stop:end a jail'
         'log:the audit log of a run'
+        'diff:what a run under review has changed'
+        'apply:keep those changes'
+        'discard:drop them'
         'restore:undo changes to watched files'
         'clean:remove leftovers and old logs'
         'setup:set this machine up, as root'
@@ -55,10 +59,14 @@ _agentjail() {
     local with_value='-p|-C|--(profile|project|read|write|hide|allow|deny|net|publish|env|memory'
     with_value+='|cpus|tasks|timeout|set|run)'
 
-    local i subcommand action
+    local i subcommand action with_paths='diff|apply|restore'
     for ((i = 2; i < CURRENT; i++)); do
         if [[ $words[i] == -- ]]; then
-            if [[ $subcommand == restore ]]; then _files; else _agentjail_hand_over $((i + 1)); fi
+            if [[ $subcommand == (${~with_paths}) ]]; then
+                _files
+            else
+                _agentjail_hand_over $((i + 1))
+            fi
             return
         elif [[ $words[i] == (${~with_value}) ]]; then
             ((++i))
@@ -66,7 +74,7 @@ _agentjail() {
             continue
         elif [[ -z $subcommand && -n ${(M)subcommands:#${words[i]}:*} ]]; then
             subcommand=$words[i]
-        elif [[ ${subcommand:-run} == run ]]; then
+        elif [[ ${subcommand:-run} == (run|learn) ]]; then
             # After the profile, all is the command's.
             _files
             return
@@ -80,7 +88,7 @@ _agentjail() {
 
     local -a specs=({-h,--help}'[print the usage]' '--version[print the version]')
     case ${subcommand:-run} in
-    run | explain | why)
+    run | learn | explain | why)
         specs+=(
             '*'{-p+,--profile=}'[add a profile]: :_agentjail_profiles'
             '*--read=[let the jail read a path]:path:_files'
@@ -96,37 +104,40 @@ _agentjail() {
             '--tasks=[limit its processes and threads]:number: '
             '--timeout=[end the command after a time]:time: '
             "--ephemeral[keep nothing of the jail's home]"
+            '--review[change the project only on agentjail apply]'
             '*--set=[any profile line]:SECTION.KEY=VALUE: '
             '--no-ask[answer every question with no]'
             '--no-project-profile[ignore .agentjail.ini]'
         ) ;|
-    run | explain | why | profiles | init | trust | stop | log | restore | clean)
+    run|learn|explain|why|profiles|init|trust|stop|log|diff|apply|discard|restore|clean)
         specs+=({-C+,--project=}'[the project, and the working directory]:project:_files -/') ;|
-    explain | why | profiles | doctor | ps | log | pending) specs+=('--json[print JSON]') ;|
+    learn|explain|why|profiles|doctor|ps|log|pending|diff) specs+=('--json[print JSON]') ;|
+    diff | apply | discard | restore) specs+=('--run=[choose the run]: :_agentjail_logged') ;|
     approve | deny) specs+=('--always[remember it for this project]') ;|
-    run) specs+=({-q,--quiet}'[no summary at exit]') ;;
+    run | learn) specs+=({-q,--quiet}'[no summary at exit]') ;|
+    learn) specs+=('--save[add the lines to .agentjail.ini]') ;;
+    diff) specs+=('--stat[only the names and counts]') ;;
+    apply) specs+=('--force[despite conflicts, keeping a backup]') ;;
     trust) specs+=('--yes[agree without asking]' '--revoke[withdraw the trust]') ;;
     approve) specs+=('--once[only what is waiting]') ;;
     log) specs+=({-f,--follow}'[follow it until the run ends]') ;;
     clean) specs+=("--homes[also this project's kept homes]") ;;
-    restore)
-        specs+=('--quarantined[bring back what was quarantined]'
-            '--run=[the run to undo]: :_agentjail_logged') ;;
+    restore) specs+=('--quarantined[bring back what was quarantined]') ;;
     setup) specs+=('--undo[take it back]') ;;
     esac
 
     case $subcommand:$action in
     :) specs+=('1: :_agentjail_first_word') ;;
-    run: | explain: | profiles:) specs+=('2: :_agentjail_profiles') ;;
+    run: | learn: | explain: | profiles:) specs+=('2: :_agentjail_profiles') ;;
     why:) specs+=('2:action:(read write connect run)') ;;
     why:run) specs+=('3: :_command_names -e') ;;
     why:read | why:write) specs+=('3:path:_files') ;;
-    restore:*) specs+=('*:path:_files') ;;
+    diff:* | apply:* | restore:*) specs+=('*:path:_files') ;;
     approve: | deny:) specs+=('2: :{_agentjail_listed pending id question}') ;;
     stop:) specs+=('2: :{_agentjail_listed ps run run}') ;;
     log:) specs+=('2: :_agentjail_logged') ;;
     esac
-    [[ $subcommand == restore ]] || specs+=('*: : ')
+    [[ $subcommand == (${~with_paths}) ]] || specs+=('*: : ')
     _arguments : $specs
 }
 

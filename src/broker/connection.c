@@ -14,8 +14,6 @@
 #include "common/socket.h"
 
 enum {
-    /* The client's own keep-alive reaches only us. */
-    KEEP_ALIVE_SECONDS = 60,
     /* How long a connection that is not up yet may keep agentjail from exiting. */
     LAST_CHANCE_MS = 2000,
 };
@@ -108,11 +106,6 @@ static void on_side_ready(AjWatch *side)
     relay(side->data);
 }
 
-static void set_option(int socket, int level, int name, int value)
-{
-    setsockopt(socket, level, name, &value, sizeof value); /* Tuning only. */
-}
-
 static void take_plain_request(Connection *connection)
 {
     char data[AJ_PROXY_MAX_BYTES];
@@ -131,10 +124,8 @@ static void begin_relay(int server, gboolean client_has_more, gpointer data)
     g_clear_pointer(&connection->hop, aj_hop_free);
 
     /* The two ends have done whatever batching they wanted. */
-    set_option(client, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(server, IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(server, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(server, IPPROTO_TCP, TCP_KEEPIDLE, KEEP_ALIVE_SECONDS);
+    setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 
     /* Should we be killed, neither end may take a cut stream for a whole one. */
     aj_socket_set_abortive(client, TRUE);
@@ -183,7 +174,7 @@ static void on_resolved(AjBrokerMessage *result)
 static void set_out(Connection *connection, AjBrokerMessage *order)
 {
     order->by_proxy = connection->uses_proxy;
-    if (connection->name == NULL)
+    if (order->address_count > 0)
         aj_connection_permit(order);
     else
         aj_resolver_look_up(connection->id, connection->name,

@@ -1,6 +1,7 @@
 #include "broker/dialer.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 
 #include "broker/watch.h"
 #include "common/broker_protocol.h"
@@ -8,6 +9,7 @@
 
 enum {
     HEAD_START_MS = 250, /* as RFC 8305 advises */
+    KEEP_ALIVE_SECONDS = 60,
 };
 
 struct AjDialer {
@@ -48,6 +50,10 @@ static void on_attempt_over(AjWatch *attempt)
         dialer->failure = errno;
 
     if (dialer->failure == 0) {
+        /* The client's own keep-alive reaches only us. */
+        setsockopt(attempt->fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+        setsockopt(attempt->fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEP_ALIVE_SECONDS },
+                   sizeof(int));
         dialer->done(aj_fd_steal(&attempt->fd), 0, dialer->data);
     } else {
         aj_fd_clear(&attempt->fd);

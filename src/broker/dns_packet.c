@@ -1,6 +1,6 @@
 #include "broker/dns_packet.h"
 
-#include "broker/bytes.h"
+#include "common/bytes.h"
 
 enum {
     HEADER_LENGTH = 12,

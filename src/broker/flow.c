@@ -113,7 +113,8 @@ static gssize read_into_buffer(AjFlow *flow)
 
 static gboolean discard(AjFlow *flow)
 {
-    gssize length = recv(flow->from, NULL, PIPE_BYTES, MSG_DONTWAIT | MSG_TRUNC);
+    guint8 block[BUFFER_BYTES];
+    gssize length = recv(flow->from, block, sizeof block, MSG_DONTWAIT);
 
     if (length == 0 || (length < 0 && errno != EAGAIN))
         flow->state = length == 0 ? AJ_FLOW_ENDED : AJ_FLOW_RESET;

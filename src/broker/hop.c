@@ -1,5 +1,7 @@
 #include "broker/hop.h"
 
+#include <poll.h>
+
 #include <sys/socket.h>
 
 #include "broker/dialer.h"
@@ -51,7 +53,6 @@ static gboolean load_proxy(AjHop *hop, AjClientKind kind)
 
 static void choose(AjHop *hop, gboolean uses_proxy)
 {
-    aj_peek_await_more_than(hop->client.fd, 0);
     aj_watch_set(&hop->client, 0);
     g_clear_handle_id(&hop->timer, g_source_remove);
     hop->events->chosen(uses_proxy, hop->data);
@@ -76,27 +77,37 @@ static gboolean take_request(AjHop *hop, const char *data, gsize length)
     return TRUE;
 }
 
+static void await_rest(AjHop *hop, AjClientKind kind)
+{
+    /* It has spoken, so it does not wait for its server. */
+    if (kind == AJ_CLIENT_HTTP)
+        g_clear_handle_id(&hop->timer, g_source_remove);
+}
+
 static void on_client_ready(AjWatch *watch)
 {
     AjHop *hop = watch->data;
     char data[AJ_PROXY_MAX_BYTES];
+    gboolean has_ended = poll(&(struct pollfd){ watch->fd, POLLRDHUP, 0 }, 1, 0) > 0;
     gsize length = aj_peek(watch->fd, data);
     AjClientKind kind = length == 0 ? AJ_CLIENT_OTHER : aj_proxy_sniff(data, length);
 
     if (kind == AJ_CLIENT_UNDECIDED && length == sizeof data)
         kind = AJ_CLIENT_OTHER;
-    if (length == 0 && hop->port == 80) {
+    if (kind != AJ_CLIENT_UNDECIDED && !load_proxy(hop, kind))
+        kind = AJ_CLIENT_OTHER;
+
+    gboolean is_whole =
+        length > 0 && kind != AJ_CLIENT_UNDECIDED &&
+        (kind != AJ_CLIENT_HTTP || hop->problem != NULL || take_request(hop, data, length));
+    if (is_whole)
+        choose(hop, kind != AJ_CLIENT_OTHER);
+    else if (length > 0 && !has_ended)
+        await_rest(hop, kind);
+    else if (hop->port == 80)
         hop->events->ended(NULL, hop->data);
-    } else if (kind != AJ_CLIENT_UNDECIDED && !load_proxy(hop, kind)) {
+    else
         choose(hop, FALSE);
-    } else if (kind == AJ_CLIENT_UNDECIDED || (kind == AJ_CLIENT_HTTP && hop->problem == NULL &&
-                                               !take_request(hop, data, length))) {
-        if (kind == AJ_CLIENT_HTTP)
-            g_clear_handle_id(&hop->timer, g_source_remove);
-        aj_peek_await_more_than(watch->fd, length);
-    } else {
-        choose(hop, TRUE);
-    }
 }
 
 static gboolean on_silence(gpointer data)
@@ -122,7 +133,8 @@ AjHop *aj_hop_new(guint32 id, int client, const char *host, guint16 port, const 
         .client = { client, on_client_ready, hop, 0 },
         .server = { .fd = -1 },
     };
-    if (port == 443 || !aj_watch_set(&hop->client, EPOLLIN))
+    /* At each arrival: the keeper's Unix socket cannot be told to wait for more. */
+    if (port == 443 || !aj_watch_set(&hop->client, EPOLLIN | EPOLLET))
         hop->timer = g_timeout_add(0, on_silence, hop);
     else if (port != 80)
         hop->timer = g_timeout_add(SILENCE_MS, on_silence, hop);

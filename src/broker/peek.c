@@ -19,5 +19,7 @@ gsize aj_peek(int socket, char data[AJ_PROXY_MAX_BYTES])
 
 void aj_peek_discard(int socket, gsize length)
 {
-    recv(socket, NULL, length, MSG_TRUNC | MSG_DONTWAIT);
+    char unwanted[AJ_PROXY_MAX_BYTES]; /* MSG_TRUNC would do only for TCP. */
+
+    recv(socket, unwanted, MIN(length, sizeof unwanted), MSG_DONTWAIT);
 }

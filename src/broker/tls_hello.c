@@ -1,6 +1,6 @@
 /* Finds the server name in a TLS ClientHello (RFC 8446 and RFC 6066). */
-#include "broker/bytes.h"
 #include "broker/opening.h"
+#include "common/bytes.h"
 
 enum {
     RECORD_CHANGE_CIPHER = 20,

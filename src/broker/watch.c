@@ -1,8 +1,7 @@
 #include "broker/watch.h"
 
-#include <glib-unix.h>
-
 #include "common/error.h"
+#include "common/fd.h"
 
 enum {
     EVENTS_PER_TURN = 64,
@@ -29,7 +28,7 @@ gboolean aj_watch_init(GError **error)
     poller = epoll_create1(EPOLL_CLOEXEC);
     if (poller < 0)
         return aj_fail_errno(error, "cannot make an epoll descriptor");
-    g_unix_fd_add(poller, G_IO_IN, on_events, NULL);
+    aj_fd_watch(poller, G_IO_IN, on_events, NULL);
     return TRUE;
 }
 

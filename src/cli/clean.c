@@ -3,21 +3,13 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "store/homes.h"
-#include "store/live.h"
-#include "store/runs.h"
 #include "store/sweep.h"
 #include "supervisor/cgroup.h"
 
 static gboolean remove_homes(const AjInvocation *invocation, GError **error)
 {
-    g_autoptr(GPtrArray) runs = aj_live_runs(&invocation->store);
-    const char *running =
-        aj_run_choose(&invocation->store, runs, NULL, invocation->project, "", NULL);
-
-    if (running != NULL)
-        return aj_fail(error, "a jail is running in this project; end it with agentjail stop %s",
-                       running);
-    if (!aj_homes_remove(&invocation->store, invocation->project, error))
+    if (!aj_invocation_check_idle(invocation, error) ||
+        !aj_homes_remove(&invocation->store, invocation->project, error))
         return FALSE;
     aj_print("Removed the kept homes of %s.", invocation->project);
     return TRUE;

@@ -4,6 +4,7 @@
 #include "cli/options.h"
 
 int aj_cli_run(AjArguments *arguments, GError **error);
+int aj_cli_learn(AjArguments *arguments, GError **error);
 int aj_cli_explain(AjArguments *arguments, GError **error);
 int aj_cli_why(AjArguments *arguments, GError **error);
 int aj_cli_profiles(AjArguments *arguments, GError **error);
@@ -17,6 +18,9 @@ int aj_cli_watch(AjArguments *arguments, GError **error);
 int aj_cli_pending(AjArguments *arguments, GError **error);
 int aj_cli_approve(AjArguments *arguments, GError **error);
 int aj_cli_deny(AjArguments *arguments, GError **error);
+int aj_cli_diff(AjArguments *arguments, GError **error);
+int aj_cli_apply(AjArguments *arguments, GError **error);
+int aj_cli_discard(AjArguments *arguments, GError **error);
 int aj_cli_restore(AjArguments *arguments, GError **error);
 int aj_cli_clean(AjArguments *arguments, GError **error);
 int aj_cli_setup(AjArguments *arguments, GError **error);
@@ -24,5 +28,5 @@ int aj_cli_setup(AjArguments *arguments, GError **error);
 /* Not a subcommand: what agentjail does in a jail under the name xdg-open. */
 int aj_cli_open(char **arguments, GError **error);
 
-/* The names of those that exist. */
+/* The subcommands' names. */
 GStrv aj_cli_command_names(void);

@@ -1,6 +1,5 @@
 #include "cli/consent.h"
 
-#include <stdio.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -92,19 +91,13 @@ static gboolean is_at_terminal(void)
 
 static gboolean ask_yes(guint count)
 {
-    char line[16] = "";
-
-    /* What was typed ahead, or what an earlier jail had the terminal send, is no answer. */
-    fflush(stdout);
-    tcflush(STDIN_FILENO, TCIFLUSH);
     /* With the count, a long file cannot push a grant off the screen unnoticed. */
-    fprintf(stderr, "agentjail: Trust this, with the %u point%s above? [y/N] ", count,
-            count == 1 ? "" : "s");
-    if (read(STDIN_FILENO, line, sizeof line - 1) <= 0)
-        fputc('\n', stderr);
-    tcflush(STDIN_FILENO, TCIFLUSH);
+    g_autofree char *question = g_strdup_printf("Trust this, with the %u point%s above? [y/N]",
+                                                count, count == 1 ? "" : "s");
+    char line[16];
 
-    g_strstrip(line);
+    aj_ask_line(question, line, sizeof line);
+    tcflush(STDIN_FILENO, TCIFLUSH);
     return g_ascii_strcasecmp(line, "y") == 0 || g_ascii_strcasecmp(line, "yes") == 0;
 }
 

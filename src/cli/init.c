@@ -7,7 +7,7 @@
 #include "cli/toolchains.h"
 #include "common/error.h"
 #include "common/fd.h"
-#include "common/text.h"
+#include "common/tree.h"
 #include "policy/source.h"
 #include "store/trust.h"
 
@@ -40,7 +40,7 @@ static gboolean is_among(const char *subject, GStrv urls)
 /* Some services put one in the path, as a long run of characters that is not a word. */
 static gboolean may_hold_token(const char *url)
 {
-    return g_regex_match_simple("://[^/]*/(.*/)?(?=[^/]{12})[^/]*[0-9A-Z]", url, 0, 0);
+    return g_regex_match_simple("://[^/]*/(.*/)?(?=[^/]{12})[^/]*[0-9A-Z]", url, G_REGEX_RAW, 0);
 }
 
 /* A registry that the user has chosen is often inside their company's network. */
@@ -132,7 +132,7 @@ static gboolean initialize(AjInvocation *invocation, AjArguments *arguments, GEr
         return FALSE;
 
     g_autofree char *path = g_build_filename(invocation->project, AJ_PROJECT_FILE, NULL);
-    if (aj_project_holds(invocation->project, AJ_PROJECT_FILE))
+    if (aj_tree_has(invocation->project, AJ_PROJECT_FILE))
         return aj_fail(error, "%s is there already; edit it, and then run agentjail trust", path);
 
     g_autoptr(GString) text = write_draft(&invocation->context);

@@ -6,11 +6,14 @@
 
 #include "cli/project.h"
 #include "common/error.h"
+#include "common/helper.h"
 #include "common/path.h"
 #include "common/process.h"
+#include "common/tree.h"
 #include "store/answers.h"
+#include "store/live.h"
 #include "store/places.h"
-#include "supervisor/helper.h"
+#include "store/runs.h"
 #include "supervisor/probes.h"
 
 static char *find_home(GError **error)
@@ -57,7 +60,7 @@ gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *argumen
     if (invocation->project == NULL)
         return FALSE;
 
-    if (!arguments->no_project_profile && aj_project_holds(invocation->project, AJ_PROJECT_FILE))
+    if (!arguments->no_project_profile && aj_tree_has(invocation->project, AJ_PROJECT_FILE))
         invocation->project_file = g_build_filename(invocation->project, AJ_PROJECT_FILE, NULL);
     invocation->answers_file = aj_answers_path(&invocation->store, invocation->project);
     invocation->context = (AjContext){
@@ -86,6 +89,18 @@ void aj_invocation_clear(AjInvocation *invocation)
     g_free(invocation->answers_file);
     g_free(invocation->broker_program);
     g_free(invocation->prompt_program);
+}
+
+gboolean aj_invocation_check_idle(const AjInvocation *invocation, GError **error)
+{
+    g_autoptr(GPtrArray) runs = aj_live_runs(&invocation->store);
+    const char *running =
+        aj_run_choose(&invocation->store, runs, NULL, invocation->project, "", NULL);
+
+    if (running != NULL)
+        return aj_fail(error, "a jail is running in this project; end it with agentjail stop %s",
+                       running);
+    return TRUE;
 }
 
 static gboolean check_project(const AjInvocation *invocation, GError **error)
@@ -136,7 +151,7 @@ gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile
                                  GError **error)
 {
     static const char *const helpers[] = { AJ_BROKER_NAME, AJ_KEEPER_NAME, AJ_PROMPT_NAME,
-                                           AJ_ATTACH_NAME, AJ_SCOPE_NAME };
+                                           AJ_ATTACH_NAME, AJ_SCOPE_NAME,  AJ_DIFF_NAME };
     gboolean needs_broker =
         aj_policy_number(invocation->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST;
     g_autofree char *executable = aj_process_executable(error);

@@ -31,6 +31,9 @@ gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *argumen
 void aj_invocation_clear(AjInvocation *invocation);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjInvocation, aj_invocation_clear)
 
+/* Fails while a jail runs in the project. */
+gboolean aj_invocation_check_idle(const AjInvocation *invocation, GError **error);
+
 /* `profile` is the PROFILE of the command line, or NULL. */
 gboolean aj_invocation_load_policy(AjInvocation *invocation, const AjArguments *arguments,
                                    const char *profile, AjTrustMode trust, GError **error);

@@ -26,25 +26,26 @@ static const Command commands[] = {
     { "init", aj_cli_init, 0, "init", "write and trust a .agentjail.ini for this project" },
     { "trust", aj_cli_trust, 0, "trust [--yes|--revoke]",
       "show what the project's file grants, and trust it" },
+    { "learn", aj_cli_learn, 0, "learn [--save] -- COMMAND",
+      "run it, and print the lines for what was refused" },
     { "watch", aj_cli_watch, 0, "watch", "answer the questions of all jails here" },
     { "pending", aj_cli_pending, 0, "pending", "the open questions" },
     { "approve", aj_cli_approve, 1, "approve [--once|--always] ID",
       "say yes, by default for this run" },
     { "deny", aj_cli_deny, 1, "deny [--always] ID", "say no" },
-    { "ps", aj_cli_ps, 0, "ps", "the running jails" },
+    { "ps", aj_cli_ps, 0, "ps", "the running jails, and unsettled reviews" },
     { "stop", aj_cli_stop, 1, "stop [RUN]", "end one" },
     { "log", aj_cli_log, 1, "log [-f] [RUN]", "the audit log of a run" },
+    { "diff", aj_cli_diff, G_MAXUINT, "diff [--stat] [PATH...]",
+      "what a run with --review has changed" },
+    { "apply", aj_cli_apply, G_MAXUINT, "apply [--force] [PATH...]", "keep those changes" },
+    { "discard", aj_cli_discard, 0, "discard", "drop them" },
     { "restore", aj_cli_restore, G_MAXUINT, "restore [PATH...]",
       "undo changes to watched files; see also --quarantined" },
     { "clean", aj_cli_clean, 0, "clean [--homes]",
       "remove leftovers, old logs, this project's homes" },
     { "setup", aj_cli_setup, 0, "setup [--undo]",
       "as root: the eBPF gate, and AppArmor on Ubuntu" },
-};
-
-/* Kept from profiles now, so that no script changes its meaning when they arrive. */
-static const char *const unbuilt_commands[] = {
-    "learn", "diff", "apply", "discard", NULL,
 };
 
 GStrv aj_cli_command_names(void)
@@ -74,7 +75,7 @@ static void print_help(void)
           stdout);
 }
 
-static const Command *take_command(AjArguments *arguments, GError **error)
+static const Command *take_command(AjArguments *arguments)
 {
     const char *word = arguments->after_separator ? NULL : *arguments->rest;
 
@@ -84,25 +85,24 @@ static const Command *take_command(AjArguments *arguments, GError **error)
             return &commands[i];
         }
     }
-    if (word == NULL || !g_strv_contains(unbuilt_commands, word))
-        return &commands[0];
-    aj_fail(error, "this version has no '%s' yet; see agentjail --help", word);
-    return NULL;
+    return &commands[0];
 }
 
 static int dispatch(AjArguments *arguments, GError **error)
 {
-    const Command *command =
-        aj_arguments_read_options(arguments, error) ? take_command(arguments, error) : NULL;
-
-    /* After a run's profile, all is the command's. */
-    if (command == NULL ||
-        !(command->run == aj_cli_run ? aj_arguments_read_options(arguments, error)
-                                     : aj_arguments_read_all(arguments, error)))
+    if (!aj_arguments_read_options(arguments, error))
         return AJ_EXIT_FAILED;
 
-    gboolean takes_command = command->run == aj_cli_run || command->run == aj_cli_explain ||
-                             command->run == aj_cli_why || command->run == aj_cli_restore;
+    const Command *command = take_command(arguments);
+    gboolean runs = command->run == aj_cli_run || command->run == aj_cli_learn;
+
+    /* After a run's profile, all is the command's. */
+    if (!(runs ? aj_arguments_read_options(arguments, error)
+               : aj_arguments_read_all(arguments, command->run == aj_cli_why, error)))
+        return AJ_EXIT_FAILED;
+
+    gboolean takes_command =
+        runs || command->run == aj_cli_explain || command->most_words == G_MAXUINT;
     if (arguments->help)
         print_help();
     else if (arguments->version)
@@ -122,7 +122,7 @@ int main(int argc, char **argv)
 
     /* Else the next file that we open would stand in for a closed stream. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0)
+        if (fcntl(fd, F_GETFD) < 0 && errno == EBADF)
             aj_fd_redirect_to_null(fd);
 
     (void)argc;

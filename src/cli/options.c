@@ -6,14 +6,13 @@
 #include "policy/reader.h"
 
 typedef enum {
-    OPTION_RULE, /* `subject` or `verdict` is fixed, and the argument is the other */
+    OPTION_RULE, /* the argument is whichever of `subject` and `verdict` is not fixed */
     OPTION_ENV,
     OPTION_SET,
     OPTION_PROFILE,
     OPTION_PROJECT,
     OPTION_FLAG,
     OPTION_RUN,
-    OPTION_UNBUILT,
 } OptionKind;
 
 struct AjOption {
@@ -41,8 +40,8 @@ struct AjOption {
 static const AjOption options[] = {
     { "--profile", "-p", "NAME|FILE", "add a profile; repeatable", .kind = OPTION_PROFILE },
     { "--project", "-C", "DIR", "the project, and the working directory", .kind = OPTION_PROJECT,
-      FOR("run", "explain", "why", "profiles", "init", "trust", "stop", "log", "restore",
-          "clean") },
+      FOR("run", "learn", "explain", "why", "profiles", "init", "trust", "stop", "log", "diff",
+          "apply", "discard", "restore", "clean") },
     { "--read", NULL, "PATH", "let the jail read PATH", RULE(FILESYSTEM, .verdict = "read") },
     { "--write", NULL, "PATH", "let the jail change PATH", RULE(FILESYSTEM, .verdict = "write") },
     { "--hide", NULL, "PATH", "hide PATH, whatever else grants it",
@@ -65,13 +64,15 @@ static const AjOption options[] = {
       RULE(LIMITS, .subject = "time") },
     { "--ephemeral", NULL, NULL, "keep nothing of the jail's home",
       RULE(JAIL, .subject = "home", .verdict = "ephemeral") },
+    { "--review", NULL, NULL, "change the project only on 'agentjail apply'",
+      RULE(JAIL, .subject = "workspace", .verdict = "review") },
     { "--set", NULL, "SECTION.KEY=VALUE", "any profile line", .kind = OPTION_SET },
     { "--no-ask", NULL, NULL, "answer every 'ask' with no",
       RULE(JAIL, .subject = "ask", .verdict = "never") },
     { "--no-project-profile", NULL, NULL, "ignore .agentjail.ini", FLAG(no_project_profile) },
-    { "--quiet", "-q", NULL, "no summary at exit", FLAG(quiet), FOR("run") },
+    { "--quiet", "-q", NULL, "no summary at exit", FLAG(quiet), FOR("run", "learn") },
     { "--json", NULL, NULL, "with a subcommand: print JSON", FLAG(json),
-      FOR("explain", "why", "profiles", "doctor", "ps", "log", "pending") },
+      FOR("learn", "explain", "why", "profiles", "doctor", "ps", "log", "pending", "diff") },
     { "--yes", FLAG(yes), FOR("trust") },
     { "--revoke", FLAG(revoke), FOR("trust") },
     { "--once", FLAG(once), FOR("approve") },
@@ -79,12 +80,13 @@ static const AjOption options[] = {
     { "--follow", "-f", FLAG(follow), FOR("log") },
     { "--homes", FLAG(homes), FOR("clean") },
     { "--quarantined", FLAG(quarantined), FOR("restore") },
-    { "--run", NULL, "RUN", .kind = OPTION_RUN, FOR("restore") },
+    { "--run", NULL, "RUN", .kind = OPTION_RUN, FOR("diff", "apply", "discard", "restore") },
+    { "--save", FLAG(save), FOR("learn") },
+    { "--stat", FLAG(stat), FOR("diff") },
+    { "--force", FLAG(force), FOR("apply") },
     { "--undo", FLAG(undo), FOR("setup") },
     { "--help", "-h", NULL, "print this", FLAG(help) },
     { "--version", NULL, NULL, "print the version", FLAG(version) },
-    { "--review", .kind = OPTION_UNBUILT },
-
 };
 
 void aj_arguments_init(AjArguments *arguments, char **argv)
@@ -113,17 +115,9 @@ static const AjOption *find_option(const char *name, GError **error)
     gsize count = 0;
 
     for (const AjOption *option = options; option < options + G_N_ELEMENTS(options); option++) {
-        gboolean named =
-            strcmp(option->name, name) == 0 || g_strcmp0(option->short_name, name) == 0;
-
-        if (named && option->kind == OPTION_UNBUILT) {
-            aj_fail(error, "this version cannot do %s yet; leave it out", name);
-            return NULL;
-        }
-        if (named)
+        if (strcmp(option->name, name) == 0 || g_strcmp0(option->short_name, name) == 0)
             return option;
-        if (option->kind != OPTION_UNBUILT)
-            known[count++] = option->name;
+        known[count++] = option->name;
     }
     aj_fail(error,
             "unknown option %s; did you mean %s? (the command's own options go after its name)",
@@ -187,22 +181,28 @@ gboolean aj_arguments_read_options(AjArguments *arguments, GError **error)
     return TRUE;
 }
 
-gboolean aj_arguments_read_all(AjArguments *arguments, GError **error)
+gboolean aj_arguments_read_all(AjArguments *arguments, gboolean is_why, GError **error)
 {
     while (aj_arguments_read_options(arguments, error)) {
         if (arguments->after_separator || *arguments->rest == NULL)
             return TRUE;
         g_ptr_array_add(arguments->words, *arguments->rest++);
         /* After `why run`, all is the command's. */
-        if (arguments->words->len == 2 && strcmp(arguments->words->pdata[0], "run") == 0)
+        if (is_why && arguments->words->len == 2 && strcmp(arguments->words->pdata[0], "run") == 0)
             return TRUE;
     }
     return FALSE;
 }
 
+void aj_arguments_take_rest(AjArguments *arguments)
+{
+    while (*arguments->rest != NULL)
+        g_ptr_array_add(arguments->words, *arguments->rest++);
+}
+
 gboolean aj_arguments_check(const AjArguments *arguments, const char *command, GError **error)
 {
-    static const char *const with_policy[] = { "run", "explain", "why", NULL };
+    static const char *const with_policy[] = { "run", "learn", "explain", "why", NULL };
 
     for (guint i = 0; i < arguments->given->len; i++) {
         const AjOption *option = arguments->given->pdata[i];

@@ -28,6 +28,9 @@ typedef struct {
     gboolean homes;
     gboolean undo;
     gboolean quarantined;
+    gboolean save;
+    gboolean stat;
+    gboolean force;
     GPtrArray *given; /* every AjOption, to check against the subcommand */
 
     GPtrArray *words; /* what is not an option */
@@ -43,7 +46,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjArguments, aj_arguments_clear)
 gboolean aj_arguments_read_options(AjArguments *arguments, GError **error);
 
 /* Reads on to the end or to "--", with options and words in any order. */
-gboolean aj_arguments_read_all(AjArguments *arguments, GError **error);
+gboolean aj_arguments_read_all(AjArguments *arguments, gboolean is_why, GError **error);
+
+/* Takes all that has not been read for words. */
+void aj_arguments_take_rest(AjArguments *arguments);
 
 /* Refuses an option that means nothing to this subcommand. */
 gboolean aj_arguments_check(const AjArguments *arguments, const char *command, GError **error);

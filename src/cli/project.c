@@ -11,14 +11,6 @@
 
 static const char *const markers[] = { AJ_PROJECT_FILE, ".git" };
 
-gboolean aj_project_holds(const char *directory, const char *name)
-{
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    struct stat status;
-
-    return lstat(path, &status) == 0;
-}
-
 /* A link that a jail left in one project must not make the user's documents the next. */
 static gboolean check_way(const AjStore *store, const char *named, const char *real, GError **error)
 {
@@ -80,7 +72,7 @@ static char *find_marker(char *directory, const char *real_home)
     for (; aj_path_beneath(real_home, directory) == NULL && !is_shared(directory);
          aj_path_pop(directory))
         for (gsize i = 0; i < G_N_ELEMENTS(markers); i++)
-            if (aj_project_holds(directory, markers[i]))
+            if (aj_tree_has(directory, markers[i]))
                 return g_build_filename(directory, markers[i], NULL);
     return NULL;
 }

@@ -11,5 +11,3 @@ char *aj_project_enter(const AjStore *store, const char *chosen, GError **error)
 /* The nearest directory that is marked as one, else `directory` itself. */
 char *aj_project_find(const AjStore *store, const char *directory, const char *real_home,
                       GError **error);
-
-gboolean aj_project_holds(const char *directory, const char *name);

@@ -9,6 +9,7 @@
 #include "common/fd.h"
 #include "common/json.h"
 #include "store/live.h"
+#include "store/reviews.h"
 #include "store/runs.h"
 #include "supervisor/census.h"
 
@@ -83,6 +84,7 @@ static void print_json(const Jail *jail, GHashTable *start)
 
     aj_json_open(json, NULL, '{');
     aj_json_string(json, "run", jail->id);
+    aj_json_string(json, "state", "running");
     aj_json_number(json, "pid", jail->supervisor);
     for (gsize i = 0; i < G_N_ELEMENTS(members); i++)
         aj_json_string(json, members[i], member(start, members[i]));
@@ -103,6 +105,44 @@ static void add_row(AjTable *table, const Jail *jail, GHashTable *start)
     aj_table_add(table, AJ_PLAIN(jail->id), AJ_PLAIN(age), AJ_PLAIN(memory), AJ_PLAIN(cpu),
                  AJ_PLAIN(tasks), AJ_PLAIN(member(start, "profile")),
                  AJ_PLAIN(member(start, "program")), AJ_PLAIN(member(start, "project")));
+}
+
+static void print_review_json(const AjReview *review)
+{
+    g_autoptr(GString) json = g_string_new(NULL);
+
+    aj_json_open(json, NULL, '{');
+    aj_json_string(json, "run", aj_review_id(review));
+    aj_json_string(json, "state", "review");
+    aj_json_string(json, "project", review->project);
+    aj_json_close(json, '}');
+    puts(json->str);
+}
+
+/* One that a jail still works in is listed as that jail. */
+static void print_reviews(const AjStore *store, const GPtrArray *running, gboolean as_json)
+{
+    g_autoptr(GPtrArray) reviews = aj_review_list(store);
+    AjTable *table = aj_table_new();
+    guint count = 0;
+
+    for (guint i = 0; i < reviews->len; i++) {
+        const AjReview *review = reviews->pdata[i];
+
+        if (g_ptr_array_find_with_equal_func((GPtrArray *)running, aj_review_id(review),
+                                             g_str_equal, NULL))
+            continue;
+        if (as_json) {
+            print_review_json(review);
+            continue;
+        }
+        if (count++ == 0) {
+            putchar('\n');
+            aj_table_add(table, { "REVIEW", AJ_STYLE_STRONG }, { "PROJECT", AJ_STYLE_STRONG });
+        }
+        aj_table_add(table, AJ_PLAIN(aj_review_id(review)), AJ_PLAIN(review->project));
+    }
+    aj_table_finish(table);
 }
 
 int aj_cli_ps(AjArguments *arguments, GError **error)
@@ -133,5 +173,6 @@ int aj_cli_ps(AjArguments *arguments, GError **error)
             add_row(table, &jails[i], start);
     }
     aj_table_finish(table);
+    print_reviews(&invocation.store, runs, arguments->json);
     return 0;
 }

@@ -9,7 +9,6 @@
 #include "common/tree.h"
 #include "guard/aftermath.h"
 #include "guard/watched.h"
-#include "store/live.h"
 #include "store/runs.h"
 
 typedef struct {
@@ -113,13 +112,10 @@ static gboolean restore(const AjInvocation *invocation, const AjArguments *argum
                         GError **error)
 {
     const AjStore *store = &invocation->store;
-    g_autoptr(GPtrArray) live = aj_live_runs(store);
-    const char *running = aj_run_choose(store, live, NULL, invocation->project, "", NULL);
 
-    /* It would take the files for its jail's doing. */
-    if (running != NULL)
-        return aj_fail(error, "a jail is running in this project; end it with agentjail stop %s",
-                       running);
+    /* A run would take the files for its jail's doing. */
+    if (!aj_invocation_check_idle(invocation, error))
+        return FALSE;
 
     aj_aftermath_recover(store, invocation->project);
 
@@ -147,8 +143,7 @@ int aj_cli_restore(AjArguments *arguments, GError **error)
 {
     g_auto(AjInvocation) invocation = { 0 };
 
-    while (*arguments->rest != NULL)
-        g_ptr_array_add(arguments->words, *arguments->rest++);
+    aj_arguments_take_rest(arguments);
     return aj_invocation_init(&invocation, arguments, error) &&
                    restore(&invocation, arguments, error)
                ? 0

@@ -1,14 +1,18 @@
+#include "cli/run.h"
+
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/settling.h"
 #include "cli/view.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "guard/aftermath.h"
 #include "policy/source.h"
-#include "supervisor/supervisor.h"
+#include "review/review.h"
+#include "supervisor/probes.h"
 
 /* The word may also have been meant as a subcommand, or as a command. */
 static gboolean check_profile_name(const char *name, const AjContext *context, GError **error)
@@ -75,38 +79,85 @@ static void pass_signal_on(const AjOutcome *outcome)
     sigprocmask(SIG_UNBLOCK, &only, NULL);
 }
 
-int aj_cli_run(AjArguments *arguments, GError **error)
+static gboolean supervise_under_review(const AjInvocation *invocation, AjRunRequest *request,
+                                       AjOutcome *outcome, GError **error)
 {
-    g_auto(AjInvocation) invocation = { 0 };
+    gboolean is_at_terminal =
+        isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+    AjReviewEnding ending = { .index = -1 };
+    g_autoptr(AjReview) review =
+        aj_review_prepare(&invocation->store, invocation->plan, &ending.index, error);
+
+    if (review == NULL)
+        return FALSE;
+    if (review->runs->len > 0 && !request->quiet)
+        aj_say("going on from the unsettled review of run %s", aj_review_id(review));
+
+    request->review = review;
+    gboolean has_run = aj_supervise(request, outcome, error);
+
+    ending.may_ask = is_at_terminal && has_run && request->wants == NULL &&
+                     (outcome->signal == 0 || outcome->signal_from_keyboard);
+    ending.is_quiet = request->quiet || (!has_run && outcome->status == AJ_EXIT_FAILED);
+    aj_settling_conclude(&invocation->store, review, &ending);
+    return has_run;
+}
+
+static gboolean check_can_learn(const AjPlan *plan, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if (plan->is_bare)
+        return aj_fail(error, "learn cannot tell what is refused without namespaces; allow them, "
+                              "or use agentjail why");
+    return !aj_probe_listener_is_taken(&cause) ||
+           aj_fail(error, "learn needs a seccomp listener: %s", cause->message);
+}
+
+gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjWants *wants,
+                AjOutcome *outcome, GError **error)
+{
     const char *profile =
         arguments->after_separator || *arguments->rest == NULL ? NULL : *arguments->rest++;
 
-    if (!prepare(&invocation, arguments, profile, error))
-        return AJ_EXIT_FAILED;
+    *outcome = (AjOutcome){ .status = AJ_EXIT_FAILED };
+    if (!prepare(invocation, arguments, profile, error) ||
+        (wants != NULL && !check_can_learn(invocation->plan, error)))
+        return FALSE;
 
-    g_autoptr(AjKeeperLink) keeper = aj_keeper_link_new(invocation.plan, error);
+    g_autoptr(AjKeeperLink) keeper = aj_keeper_link_new(invocation->plan, error);
     if (keeper == NULL)
-        return AJ_EXIT_FAILED;
+        return FALSE;
 
-    g_autoptr(AjView) view = aj_view_from_plan(invocation.plan, &invocation.enclosure.limits);
-    invocation.plan->policy_copy = aj_view_write_copy(view);
+    g_autoptr(AjView) view = aj_view_from_plan(invocation->plan, &invocation->enclosure.limits);
+    invocation->plan->policy_copy = aj_view_write_copy(view);
 
-    const AjRule *install = aj_policy_setting(invocation.policy, AJ_SETTING_INSTALL);
-    g_autofree char *home_name = name_kept_home(arguments, profile, &invocation.context);
+    const AjRule *install = aj_policy_setting(invocation->policy, AJ_SETTING_INSTALL);
+    g_autofree char *home_name = name_kept_home(arguments, profile, &invocation->context);
     AjRunRequest request = {
-        .plan = invocation.plan,
-        .enclosure = &invocation.enclosure,
+        .plan = invocation->plan,
+        .enclosure = &invocation->enclosure,
         .keeper = keeper,
-        .store = &invocation.store,
+        .store = &invocation->store,
+        .wants = wants,
         .profile = home_name,
         .install_hint = profile != NULL && install != NULL ? install->value : NULL,
-        .broker_program = invocation.broker_program,
-        .prompt_program = invocation.prompt_program,
+        .broker_program = invocation->broker_program,
+        .prompt_program = invocation->prompt_program,
         .quiet = arguments->quiet,
     };
+
+    return invocation->plan->overlaid->len > 0
+               ? supervise_under_review(invocation, &request, outcome, error)
+               : aj_supervise(&request, outcome, error);
+}
+
+int aj_cli_run(AjArguments *arguments, GError **error)
+{
+    g_auto(AjInvocation) invocation = { 0 };
     AjOutcome outcome;
 
-    if (aj_supervise(&request, &outcome, error) && outcome.signal != 0)
+    if (aj_run(&invocation, arguments, NULL, &outcome, error) && outcome.signal != 0)
         pass_signal_on(&outcome);
     return outcome.status;
 }

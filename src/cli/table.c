@@ -27,7 +27,12 @@ static const char *const style_codes[] = {
     [AJ_STYLE_BAD] = "31",   [AJ_STYLE_UNSURE] = "33",
 };
 
-static gboolean wants_colour(void)
+const char *aj_style_code(AjStyle style)
+{
+    return style_codes[style];
+}
+
+gboolean aj_wants_colour(void)
 {
     const char *refusal = g_getenv("NO_COLOR");
 
@@ -93,7 +98,7 @@ static void print_row(const AjTable *table, const Row *row, gboolean coloured)
 
 void aj_table_finish(AjTable *table)
 {
-    gboolean coloured = wants_colour();
+    gboolean coloured = aj_wants_colour();
 
     for (guint i = 0; i < table->rows->len; i++)
         print_row(table, &g_array_index(table->rows, Row, i), coloured);

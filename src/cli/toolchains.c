@@ -1,7 +1,6 @@
 #include "cli/toolchains.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "cli/project.h"
@@ -48,7 +47,7 @@ const AjToolchain aj_toolchains[] = {
 gboolean aj_toolchain_is_used(const AjToolchain *toolchain, const char *project)
 {
     for (const char *const *marker = toolchain->markers; *marker != NULL; marker++)
-        if (aj_project_holds(project, *marker))
+        if (aj_tree_has(project, *marker))
             return TRUE;
     return FALSE;
 }

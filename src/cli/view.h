@@ -17,14 +17,12 @@ typedef struct {
     GString *copy;
     AjContext context;
     AjPolicy *own_policy;
-
 } AjView;
 
 /* It borrows from the plan. */
 AjView *aj_view_from_plan(const AjPlan *plan, const AjLimits *limits);
 
-/* In a jail, that jail's. Elsewhere the one that the command line asks for, by way of `invocation`.
- */
+/* In a jail, that jail's. Elsewhere the one that the command line asks for, via `invocation`. */
 AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, const char *profile,
                      GError **error);
 

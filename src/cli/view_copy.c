@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/view.h"
+#include "common/bytes.h"
 #include "common/error.h"
 #include "common/tree.h"
 
@@ -12,8 +13,7 @@ typedef struct {
 } Writer;
 
 typedef struct {
-    const char *next;
-    const char *end;
+    AjBytes rest;
     GPtrArray *rules; /* by number */
 } Reader;
 
@@ -25,11 +25,19 @@ static void put_number(Writer *writer, gint64 number)
 static gint64 take_number(Reader *reader)
 {
     gint64 number = 0;
+    AjBytes bytes = aj_bytes_take(&reader->rest, sizeof number);
 
-    if (reader->end - reader->next >= (gssize)sizeof number)
-        memcpy(&number, reader->next, sizeof number);
-    reader->next = MIN(reader->next + sizeof number, reader->end);
+    memcpy(&number, bytes.data, bytes.length);
     return number;
+}
+
+/* For what indexes a table. */
+static guint take_up_to(Reader *reader, guint most)
+{
+    guint64 number = take_number(reader);
+
+    reader->rest.failed |= number > most;
+    return number > most ? 0 : number;
 }
 
 static void put_text(Writer *writer, const char *text)
@@ -41,12 +49,20 @@ static void put_text(Writer *writer, const char *text)
 
 static const char *take_text(Reader *reader)
 {
-    if (reader->next == reader->end || !*reader->next++)
+    if (aj_bytes_take_number(&reader->rest, 1) == 0)
         return NULL;
 
-    const char *text = reader->next;
-    reader->next = MIN(text + strlen(text) + 1, reader->end);
-    return text;
+    const char *text = (const char *)reader->rest.data;
+    return aj_bytes_take(&reader->rest, strnlen(text, reader->rest.length) + 1).failed ? NULL
+                                                                                       : text;
+}
+
+static const char *take_needed_text(Reader *reader)
+{
+    const char *text = take_text(reader);
+
+    reader->rest.failed |= text == NULL;
+    return text != NULL ? text : "";
 }
 
 static void put_rules(Writer *writer, const GPtrArray *rules)
@@ -71,17 +87,19 @@ static void put_rules(Writer *writer, const GPtrArray *rules)
 
 static void take_rules(Reader *reader, GPtrArray *rules)
 {
-    for (gint64 left = take_number(reader); left > 0; left--) {
+    for (gint64 left = take_number(reader); left > 0 && !reader->rest.failed; left--) {
         AjRule *rule = g_new0(AjRule, 1);
 
-        rule->section = take_number(reader);
-        rule->subject = g_strdup(take_text(reader));
-        rule->verdict = take_number(reader);
-        rule->value = g_strdup(take_text(reader));
+        rule->section = take_up_to(reader, AJ_SECTION_COUNT - 1);
+        rule->subject = g_strdup(take_needed_text(reader));
+        rule->verdict = take_up_to(reader, AJ_VERDICT_PASS);
+
+        gboolean has_value = rule->verdict == AJ_VERDICT_NONE || rule->verdict == AJ_VERDICT_SET;
+        rule->value = g_strdup(has_value ? take_needed_text(reader) : take_text(reader));
         rule->number = take_number(reader);
-        rule->origin.file = take_text(reader);
+        rule->origin.file = take_needed_text(reader);
         rule->origin.line = take_number(reader);
-        rule->origin.layer = take_number(reader);
+        rule->origin.layer = take_up_to(reader, AJ_LAYER_ANSWERS);
         rule->overrides = take_number(reader) != 0;
 
         if (rule->section == AJ_SECTION_NETWORK)
@@ -112,7 +130,7 @@ static void take_reach(Reader *reader, GHashTable *table)
 
         reach->can_read = take_number(reader) != 0;
         reach->can_write = take_number(reader) != 0;
-        reach->rule = reader->rules->pdata[take_number(reader)];
+        reach->rule = reader->rules->pdata[take_up_to(reader, reader->rules->len - 1)];
         reach->note = take_text(reader);
         g_hash_table_insert(table, (gpointer)path, reach);
     }
@@ -138,6 +156,7 @@ GString *aj_view_write_copy(const AjView *view)
         put_text(&writer, view->warnings->pdata[i]);
     put_text(&writer, NULL);
     g_hash_table_foreach(view->reach, put_reach, &writer);
+    put_text(&writer, NULL);
     return writer.out;
 }
 
@@ -150,18 +169,18 @@ AjView *aj_view_read_copy(GError **error)
     }
 
     g_autoptr(GPtrArray) by_number = g_ptr_array_new();
-    Reader reader = { copy->str, copy->str + copy->len, by_number };
-    AjView *view = g_new0(AjView, 1);
+    Reader reader = { { (const guint8 *)copy->str, copy->len, FALSE }, by_number };
+    g_autoptr(AjView) view = g_new0(AjView, 1);
 
     g_ptr_array_add(by_number, NULL);
     view->copy = copy;
-    view->context.home = take_text(&reader);
-    view->context.project = take_text(&reader);
+    view->context.home = take_needed_text(&reader);
+    view->context.project = take_needed_text(&reader);
     view->context.environment = environ;
     view->context.uid = geteuid();
     view->program = take_text(&reader);
     for (AjLimitKind kind = 0; kind < AJ_LIMIT_COUNT; kind++)
-        view->means[kind] = take_number(&reader);
+        view->means[kind] = take_up_to(&reader, AJ_MEANS_TMPFS);
 
     view->policy = view->own_policy = aj_policy_new(&view->context);
     for (AjSection section = 0; section < AJ_SECTION_COUNT; section++) {
@@ -176,5 +195,8 @@ AjView *aj_view_read_copy(GError **error)
         g_ptr_array_add(view->warnings, (gpointer)warning);
     view->reach = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     take_reach(&reader, view->reach);
-    return view;
+    if (!reader.rest.failed)
+        return g_steal_pointer(&view);
+    aj_fail(error, "the jail's copy of its policy is damaged; start the jail again");
+    return NULL;
 }

@@ -14,7 +14,6 @@
 #include "common/fd.h"
 #include "common/message.h"
 #include "common/process.h"
-#include "common/text.h"
 #include "policy/signing.h"
 #include "store/live.h"
 

@@ -6,9 +6,9 @@
 #include "cli/view.h"
 #include "common/error.h"
 #include "common/hostname.h"
+#include "common/interfaces.h"
 #include "common/json.h"
 #include "common/path.h"
-
 #include "jail/loopback.h"
 #include "policy/commands.h"
 #include "policy/expand.h"
@@ -74,8 +74,8 @@ static AjDecision judge_destination(const AjPolicy *policy, const AjDestination 
              !aj_hostname_is_under(destination->name, "localhost"))
         decision = aj_network_judge_name(policy, destination->name, endpoint.port);
     else if (destination->kind == AJ_HOST_PREFIX && !aj_loopback_holds(&endpoint.address))
-        decision =
-            aj_network_judge_address(policy, &endpoint, aj_address_is_own(&endpoint.address), NULL);
+        decision = aj_network_judge_address(policy, &endpoint,
+                                            aj_interfaces_have(&endpoint.address), NULL);
 
     if (decision.guarded == AJ_ADDRESS_LINK_LOCAL)
         *reason = "a link-local address needs a rule for that very address";
@@ -85,7 +85,6 @@ static AjDecision judge_destination(const AjPolicy *policy, const AjDestination 
         *reason = "no rule opens the host's port; the jail reaches its own loopback";
     else if (decision.rule == NULL)
         *reason = "no rule matches";
-
     else if (decision.rule->verdict == AJ_VERDICT_ALLOW && destination->kind == AJ_HOST_NAME)
         *reason = "unless it resolves to a private or denied address";
     return decision;
@@ -124,7 +123,6 @@ static void print_answer(const char *action, const Answer *answer, gboolean as_j
 {
     if (!as_json) {
         g_autofree char *rule = answer->rule == NULL ? NULL : aj_rule_describe(answer->rule);
-
         const char *verdict = aj_verdict_name(answer->verdict);
         g_autofree char *heading = g_strconcat(verdict, ":", NULL);
 
@@ -173,8 +171,7 @@ int aj_cli_why(AjArguments *arguments, GError **error)
     g_auto(AjInvocation) invocation = { 0 };
     Answer answer = { 0 };
 
-    while (*arguments->rest != NULL)
-        g_ptr_array_add(arguments->words, *arguments->rest++);
+    aj_arguments_take_rest(arguments);
 
     guint count = arguments->words->len;
     g_ptr_array_add(arguments->words, NULL);

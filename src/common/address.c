@@ -1,7 +1,6 @@
 #include "common/address.h"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
 
 const AjAddress aj_loopback_v4 = AJ_IPV4(127, 0, 0, 1);
 const AjAddress aj_loopback_v6 = { { [15] = 1 } };
@@ -47,24 +46,6 @@ gboolean aj_address_in_prefix(const AjAddress *address, const AjAddress *prefix,
         memcmp(address->bytes, prefix->bytes, whole) != 0)
         return FALSE;
     return rest == 0 || (address->bytes[whole] ^ prefix->bytes[whole]) >> (8 - rest) == 0;
-}
-
-gboolean aj_address_is_own(const AjAddress *address)
-{
-    struct ifaddrs *interfaces;
-    gboolean found = FALSE;
-
-    if (getifaddrs(&interfaces) < 0)
-        return TRUE;
-    for (const struct ifaddrs *each = interfaces; each != NULL && !found; each = each->ifa_next) {
-        AjEndpoint own;
-
-        found = each->ifa_addr != NULL &&
-                aj_endpoint_from_sockaddr(each->ifa_addr, sizeof(AjSockaddr), &own) &&
-                aj_address_equal(&own.address, address);
-    }
-    freeifaddrs(interfaces);
-    return found;
 }
 
 gboolean aj_endpoint_from_sockaddr(const struct sockaddr *source, socklen_t length,

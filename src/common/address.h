@@ -37,9 +37,6 @@ gboolean aj_address_equal(const AjAddress *a, const AjAddress *b);
 /* `bits` counts from the start of the 128. No IPv6 prefix holds an IPv4 address. */
 gboolean aj_address_in_prefix(const AjAddress *address, const AjAddress *prefix, guint bits);
 
-/* Whether one of this machine's interfaces has it. TRUE, the guarded answer, if unknown. */
-gboolean aj_address_is_own(const AjAddress *address);
-
 gboolean aj_endpoint_from_sockaddr(const struct sockaddr *source, socklen_t length,
                                    AjEndpoint *endpoint);
 

@@ -4,7 +4,6 @@
 #include "common/address.h"
 
 enum {
-
     AJ_BROKER_MAX_ADDRESSES = 16,
     AJ_BROKER_MAX_TEXT = 256,
 };
@@ -13,7 +12,7 @@ typedef enum {
     /* To the broker. */
     AJ_BROKER_SERVE_DNS, /* The descriptor is the stub's socket. */
     AJ_BROKER_ANSWER,    /* For lookup `id`: one address, or none for "no such name". */
-    AJ_BROKER_DIAL,      /* The descriptor is a client: relay it to the name or the addresses. */
+    AJ_BROKER_DIAL,      /* The descriptor is a client: dial the addresses, or else the name. */
     AJ_BROKER_PERMIT,    /* Of the addresses resolved for `id`, those that may be dialled. */
     AJ_BROKER_GREET,     /* The descriptor is a client that takes us for a proxy. */
     AJ_BROKER_FINISH,    /* The jail is gone: deliver what it sent, and close. */

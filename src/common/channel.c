@@ -1,7 +1,6 @@
 #include "common/channel.h"
 
 #include <errno.h>
-#include <glib-unix.h>
 #include <sys/socket.h>
 
 #include "common/fd.h"
@@ -91,7 +90,7 @@ AjChannel *aj_channel_new(int socket, const AjChannelClass *class, gpointer data
     AjChannel *channel = g_new(AjChannel, 1);
 
     *channel = (AjChannel){ .socket = socket, .class = class, .data = data };
-    channel->read_watch = g_unix_fd_add(socket, G_IO_IN, on_readable, channel);
+    channel->read_watch = aj_fd_watch(socket, G_IO_IN, on_readable, channel);
     return channel;
 }
 
@@ -111,5 +110,5 @@ void aj_channel_send(AjChannel *channel, const void *message, int fd)
     *queued = (Queued){ g_memdup2(message, channel->class->message_size), fd };
     g_queue_push_tail(&channel->queue, queued);
     if (!flush(channel) && channel->write_watch == 0)
-        channel->write_watch = g_unix_fd_add(channel->socket, G_IO_OUT, on_writable, channel);
+        channel->write_watch = aj_fd_watch(channel->socket, G_IO_OUT, on_writable, channel);
 }

@@ -30,3 +30,9 @@ void aj_error_add_cure(GError **error, const char *format, ...)
     g_autofree char *cause = (*error)->message;
     (*error)->message = g_strconcat(cause, "; ", cure, NULL);
 }
+
+void aj_error_refer_to_doctor(GError **error)
+{
+    if (error != NULL && *error != NULL && strchr((*error)->message, ';') == NULL)
+        aj_error_add_cure(error, "see agentjail doctor");
+}

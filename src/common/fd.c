@@ -44,6 +44,23 @@ GString *aj_fd_read_all(int fd, gsize limit)
     return NULL;
 }
 
+gboolean aj_fd_hold_the_same(int a, int b)
+{
+    char blocks[2][16384];
+
+    for (off_t offset = 0;;) {
+        gssize length = TEMP_FAILURE_RETRY(pread(a, blocks[0], sizeof blocks[0], offset));
+
+        if (length < 0 ||
+            TEMP_FAILURE_RETRY(pread(b, blocks[1], sizeof blocks[1], offset)) != length ||
+            memcmp(blocks[0], blocks[1], length) != 0)
+            return FALSE;
+        if (length == 0)
+            return TRUE;
+        offset += length;
+    }
+}
+
 gboolean aj_fd_close_others(const int *keep, gsize count)
 {
     guint first = STDERR_FILENO + 1;
@@ -75,4 +92,13 @@ gboolean aj_fd_redirect_to_null(int fd)
 char *aj_fd_path(int fd)
 {
     return g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
+guint aj_fd_watch(int fd, GIOCondition condition, GUnixFDSourceFunc ready, gpointer data)
+{
+    guint id = g_unix_fd_add(fd, condition, ready, data);
+
+    /* Else GLib takes the source out and puts it back for each call, at four more system calls. */
+    g_source_set_can_recurse(g_main_context_find_source_by_id(NULL, id), TRUE);
+    return id;
 }

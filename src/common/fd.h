@@ -1,7 +1,7 @@
 /* Descriptors. These report failure as system calls do, through errno. */
 #pragma once
 
-#include <glib.h>
+#include <glib-unix.h>
 
 /* Closes *fd if it is open, sets it to -1 and leaves errno alone. */
 void aj_fd_clear(int *fd);
@@ -20,6 +20,9 @@ gboolean aj_fd_write_all(int fd, const void *data, gsize length);
 /* Reads to the end. More than `limit` bytes is EFBIG. */
 GString *aj_fd_read_all(int fd, gsize limit);
 
+/* Whether two regular files have the same content. FALSE where one cannot be read. */
+gboolean aj_fd_hold_the_same(int a, int b);
+
 /* Closes every descriptor above standard error that is not in `keep`. */
 gboolean aj_fd_close_others(const int *keep, gsize count);
 
@@ -27,3 +30,6 @@ gboolean aj_fd_redirect_to_null(int fd);
 
 /* A path to the very file behind `fd`, for calls that take no descriptor. */
 char *aj_fd_path(int fd);
+
+/* g_unix_fd_add() for a busy descriptor. `ready` must not run the main loop. */
+guint aj_fd_watch(int fd, GIOCondition condition, GUnixFDSourceFunc ready, gpointer data);

@@ -12,8 +12,7 @@
 
 static int install(const struct sock_fprog *program, gulong flags)
 {
-    /* Before Linux 5.16 a filter also turns on slow speculation mitigations, unless asked not to.
-     */
+    /* Before Linux 5.16 a filter also turns on slow speculation mitigations, unless told. */
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
                    program);
 }
@@ -23,8 +22,7 @@ gboolean aj_filter_load(const struct sock_fprog *program, int *listener, GError 
     if (listener == NULL)
         return install(program, 0) == 0 || aj_fail_errno(error, "cannot load a seccomp filter");
 
-    /* Without the second flag (before Linux 5.19), a signal interrupts a waiting call more often.
-     */
+    /* Without the second flag (Linux 5.19), a signal interrupts a waiting call more often. */
     *listener =
         install(program, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
     if (*listener < 0 && errno == EINVAL)

@@ -49,11 +49,6 @@ static gboolean copy_directory(int source, int to, const char *new_name, mode_t 
     return target >= 0;
 }
 
-static gboolean fill_durably(int fd, gconstpointer source)
-{
-    return aj_tree_fill_from_file(fd, source) && fsync(fd) == 0;
-}
-
 /* Sockets and pipes hold nothing, and are left out. */
 static gboolean copy(int from, const char *name, int to, const char *new_name, int depth)
 {
@@ -76,7 +71,7 @@ static gboolean copy(int from, const char *name, int to, const char *new_name, i
     aj_autofd int made = source < 0 ? -1
                                     : openat(to, new_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                              status.st_mode & ACCESSPERMS);
-    return made >= 0 && fill_durably(made, &source);
+    return made >= 0 && aj_tree_fill_durably(made, &source);
 }
 
 gboolean aj_move(const char *from, const char *to)

@@ -1,5 +1,7 @@
 #include "common/path.h"
 
+#include <fnmatch.h>
+
 #include <string.h>
 
 const char *aj_path_beneath(const char *path, const char *directory)
@@ -34,4 +36,40 @@ gpointer aj_path_lookup_deepest(GHashTable *by_path, const char *path)
             return value;
     } while (aj_path_pop(ancestor));
     return NULL;
+}
+
+gboolean aj_path_matches(const char *path, const char *glob)
+{
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    g_auto(GStrv) parts = g_strsplit(glob, "/", -1);
+    char **part = parts;
+    /* Only the latest "**" is ever tried again, which bounds the work. */
+    char **after_stars = NULL;
+    char **resumed = NULL;
+
+    for (char **name = names; *name != NULL;) {
+        if (g_strcmp0(*part, "**") == 0) {
+            after_stars = ++part;
+            resumed = name;
+        } else if (*part != NULL && fnmatch(*part, *name, 0) == 0) {
+            part++;
+            name++;
+        } else if (after_stars != NULL) {
+            part = after_stars;
+            name = ++resumed;
+        } else {
+            return FALSE;
+        }
+    }
+    while (g_strcmp0(*part, "**") == 0)
+        part++;
+    return *part == NULL;
+}
+
+int aj_path_find_above(const GPtrArray *directories, const char *path)
+{
+    for (guint i = 0; i < directories->len; i++)
+        if (aj_path_beneath(path, directories->pdata[i]) != NULL)
+            return (int)i;
+    return -1;
 }

@@ -67,3 +67,13 @@ int aj_process_open_interruptions(void)
         sigaddset(&set, interruptions[i]);
     return signalfd(-1, &set, SFD_CLOEXEC);
 }
+
+void aj_process_release_signals(void)
+{
+    sigset_t blocked;
+
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    while (sigtimedwait(&blocked, NULL, &(struct timespec){ 0 }) > 0)
+        continue;
+    sigprocmask(SIG_UNBLOCK, &blocked, NULL);
+}

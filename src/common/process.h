@@ -22,3 +22,6 @@ char *aj_process_find_helper(const char *name, GError **error);
 
 /* Readable while a blocked SIGHUP, SIGINT, SIGQUIT or SIGTERM is pending: a way out of a wait. */
 int aj_process_open_interruptions(void);
+
+/* After a run: drops the signals that came for the command, and lets new ones end us. */
+void aj_process_release_signals(void);

@@ -1,7 +1,9 @@
 #include "common/text.h"
 
 #include <stdio.h>
+#include <termios.h>
 #include <time.h>
+#include <unistd.h>
 
 gboolean aj_text_is_plain(gunichar character)
 {
@@ -108,6 +110,27 @@ char *aj_text_timestamp(void)
     return g_strdup_printf("%s.%06ldZ", seconds, now.tv_nsec / 1000);
 }
 
+gboolean aj_text_fits(const char *pattern, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    return g_pattern_match_simple(pattern, valid);
+}
+
+gboolean aj_text_matches(const char *pattern, const char *text)
+{
+    static GHashTable *compiled;
+
+    if (compiled == NULL)
+        compiled = g_hash_table_new(NULL, NULL);
+    if (!g_hash_table_contains(compiled, pattern)) {
+        g_autofree char *whole = g_strconcat("^(?:", pattern, ")\\z", NULL);
+
+        g_hash_table_insert(compiled, (gpointer)pattern, g_regex_new(whole, G_REGEX_RAW, 0, NULL));
+    }
+    return g_regex_match(g_hash_table_lookup(compiled, pattern), text, 0, NULL);
+}
+
 int aj_text_compare_indirect(gconstpointer a, gconstpointer b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -155,4 +178,18 @@ gint64 aj_text_number_after_key(const char *text, const char *key)
     const char *value = aj_text_after_key(text, key);
 
     return value == NULL ? 0 : g_ascii_strtoll(value, NULL, 10);
+}
+
+void aj_ask_line(const char *question, char *line, gsize size)
+{
+    /* What was typed ahead, or what a jail had the terminal send, is no answer. */
+    fflush(stdout);
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    fprintf(stderr, "agentjail: %s ", question);
+
+    gssize length = read(STDIN_FILENO, line, size - 1);
+    if (length <= 0)
+        fputc('\n', stderr);
+    line[MAX(length, 0)] = '\0';
+    g_strstrip(line);
 }

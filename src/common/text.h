@@ -23,6 +23,12 @@ const char *aj_text_after_key(const char *text, const char *key);
 /* The same as a number, or 0. */
 gint64 aj_text_number_after_key(const char *text, const char *key);
 
+/* Whether a regular expression, which must be a constant, matches all of the bytes of `text`. */
+gboolean aj_text_matches(const char *pattern, const char *text);
+
+/* The same for a pattern with * and ?. GLib's own would run past the end of broken UTF-8. */
+gboolean aj_text_fits(const char *pattern, const char *text);
+
 /* For sorting arrays of strings. */
 int aj_text_compare_indirect(gconstpointer a, gconstpointer b);
 
@@ -31,3 +37,6 @@ void aj_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* One escaped line on standard output. */
 void aj_print(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Asks on standard error. `line` gets the answer, trimmed, and is empty where none comes. */
+void aj_ask_line(const char *question, char *line, gsize size);

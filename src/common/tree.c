@@ -5,11 +5,13 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/doubt.h"
 #include "common/fd.h"
 #include "common/text.h"
 
@@ -20,8 +22,11 @@ enum {
 int aj_tree_open(int directory, const char *path, int flags)
 {
     struct open_how how = { .flags = flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+    int fd = syscall(SYS_openat2, directory, *path == '\0' ? "." : path, &how, sizeof how);
 
-    return syscall(SYS_openat2, directory, *path == '\0' ? "." : path, &how, sizeof how);
+    if (fd < 0)
+        aj_doubt_note(path);
+    return fd;
 }
 
 int aj_tree_open_file(int directory, const char *path)
@@ -41,8 +46,11 @@ int aj_tree_open_file(int directory, const char *path)
 GString *aj_tree_read(int directory, const char *path, gsize limit)
 {
     aj_autofd int fd = aj_tree_open_file(directory, path);
+    GString *content = fd < 0 ? NULL : aj_fd_read_all(fd, limit);
 
-    return fd < 0 ? NULL : aj_fd_read_all(fd, limit);
+    if (content == NULL)
+        aj_doubt_note(path);
+    return content;
 }
 
 gboolean aj_tree_let_owner_in(int fd, const struct stat *status)
@@ -149,6 +157,46 @@ static gboolean rename_over(int directory, const char *from, const char *to)
            renameat(directory, from, directory, to) == 0;
 }
 
+gboolean aj_tree_still_names(int directory, const char *name, int fd)
+{
+    struct stat named;
+    struct stat held;
+
+    return fstatat(directory, name, &named, AT_SYMLINK_NOFOLLOW) == 0 && fstat(fd, &held) == 0 &&
+           named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
+static gboolean remove_abandoned(int directory, const char *draft)
+{
+    aj_autofd int fd = aj_tree_open(directory, draft, O_WRONLY | O_NONBLOCK);
+
+    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
+           aj_tree_still_names(directory, draft, fd) && unlinkat(directory, draft, 0) == 0;
+}
+
+/* It is named after its file and locked, so that the next writer can tell one that a kill left. */
+static int create_draft(int directory, const char *name, mode_t mode, char draft[NAME_MAX])
+{
+    guint32 number = g_str_hash(name);
+
+    for (int attempt = 0; attempt < 4; attempt++) {
+        g_snprintf(draft, NAME_MAX, ".agentjail-%08x", number);
+
+        aj_autofd int fd = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (fd < 0 && errno != EEXIST)
+            return -1;
+        /* Where nobody can lock, nobody removes. */
+        if (fd >= 0 &&
+            (flock(fd, LOCK_EX | LOCK_NB) == 0 ? aj_tree_still_names(directory, draft, fd)
+                                               : errno != EWOULDBLOCK))
+            return aj_fd_steal(&fd);
+        if (!remove_abandoned(directory, draft))
+            number = g_random_int();
+    }
+    errno = EBUSY;
+    return -1;
+}
+
 gboolean aj_tree_replace(int directory, const char *path, mode_t mode, AjTreeFill fill,
                          gconstpointer source)
 {
@@ -158,8 +206,8 @@ gboolean aj_tree_replace(int directory, const char *path, mode_t mode, AjTreeFil
     if (parent < 0)
         return FALSE;
 
-    g_autofree char *draft = g_strdup_printf(".agentjail-%08x", g_random_int());
-    aj_autofd int fd = openat(parent, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    char draft[NAME_MAX];
+    aj_autofd int fd = create_draft(parent, name, mode, draft);
     if (fd < 0)
         return FALSE;
     if (fill(fd, source) && rename_over(parent, draft, name))
@@ -178,10 +226,23 @@ gboolean aj_tree_fill_from_file(int fd, gconstpointer source)
     do
         sent = sendfile(fd, *(const int *)source, NULL, 1 << 30);
     while (sent > 0);
+    if (sent == 0 || (errno != EINVAL && errno != ENOSYS))
+        return sent == 0;
+
+    /* Some file systems, such as eCryptfs, take no splice. */
+    char block[16384];
+    while ((sent = TEMP_FAILURE_RETRY(read(*(const int *)source, block, sizeof block))) > 0)
+        if (!aj_fd_write_all(fd, block, sent))
+            return FALSE;
     return sent == 0;
 }
 
-static gboolean fill_durably(int fd, gconstpointer source)
+gboolean aj_tree_fill_durably(int fd, gconstpointer source)
+{
+    return aj_tree_fill_from_file(fd, source) && fsync(fd) == 0;
+}
+
+gboolean aj_tree_fill_from_text(int fd, gconstpointer source)
 {
     const GString *content = source;
 
@@ -190,7 +251,7 @@ static gboolean fill_durably(int fd, gconstpointer source)
 
 gboolean aj_tree_write(int directory, const char *path, const GString *content)
 {
-    return aj_tree_replace(directory, path, S_IRUSR | S_IWUSR, fill_durably, content);
+    return aj_tree_replace(directory, path, S_IRUSR | S_IWUSR, aj_tree_fill_from_text, content);
 }
 
 gboolean aj_tree_unlink(int directory, const char *path)
@@ -204,10 +265,12 @@ gboolean aj_tree_unlink(int directory, const char *path)
 
 GPtrArray *aj_tree_list(int directory)
 {
-    aj_autofd int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    aj_autofd int fd = aj_tree_open(directory, "", O_RDONLY | O_DIRECTORY);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    if (stream == NULL)
+    if (stream == NULL) {
+        aj_doubt_note("");
         return NULL;
+    }
     aj_fd_steal(&fd);
 
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
@@ -221,6 +284,7 @@ GPtrArray *aj_tree_list(int directory)
     closedir(stream);
     g_ptr_array_sort(names, aj_text_compare_indirect);
     errno = failure;
+    aj_doubt_note("");
     return failure == 0 ? g_steal_pointer(&names) : NULL;
 }
 
@@ -257,6 +321,17 @@ static gboolean remove_entry(int directory, const char *name, int top, int depth
 gboolean aj_tree_remove(int directory, const char *name)
 {
     return remove_entry(directory, name, -1, 0);
+}
+
+gboolean aj_tree_has(const char *directory, const char *name)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    struct stat status;
+
+    if (lstat(path, &status) == 0)
+        return TRUE;
+    aj_doubt_note(path);
+    return FALSE;
 }
 
 gint64 aj_tree_birth(const char *path)

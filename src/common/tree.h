@@ -27,11 +27,18 @@ typedef gboolean (*AjTreeFill)(int fd, gconstpointer source);
 gboolean aj_tree_replace(int directory, const char *path, mode_t mode, AjTreeFill fill,
                          gconstpointer source);
 
-/* An AjTreeFill whose source points at a descriptor. */
+/* Two AjTreeFill whose source points at a descriptor. The second waits for the disk. */
 gboolean aj_tree_fill_from_file(int fd, gconstpointer source);
+gboolean aj_tree_fill_durably(int fd, gconstpointer source);
 
-/* The same for a private file of stored data, which is on the disk when this returns. */
+/* One whose source is a GString, which waits too. */
+gboolean aj_tree_fill_from_text(int fd, gconstpointer source);
+
+/* The same for a private file of stored data, of which a power cut leaves the old or the new. */
 gboolean aj_tree_write(int directory, const char *path, const GString *content);
+
+/* Whether `name` has not been removed or replaced since `fd` was opened by it. */
+gboolean aj_tree_still_names(int directory, const char *name, int fd);
 
 gboolean aj_tree_unlink(int directory, const char *path);
 
@@ -43,6 +50,9 @@ gboolean aj_tree_let_owner_in(int fd, const struct stat *status);
 
 /* The sorted names in a directory, which may be an O_PATH descriptor. */
 GPtrArray *aj_tree_list(int directory);
+
+/* Whether anything has that name, be it a link to nothing. */
+gboolean aj_tree_has(const char *directory, const char *name);
 
 /* When it was made, or failing that last changed, in nanoseconds. 0 where it is missing. */
 gint64 aj_tree_birth(const char *path);

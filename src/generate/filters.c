@@ -15,6 +15,7 @@ static const char *const names[] = {
     [AJ_FILTER_NO_UNIX_SOCKETS] = "no_unix_sockets",
     [AJ_FILTER_BROKER] = "broker",
     [AJ_FILTER_KEEPER] = "keeper",
+    [AJ_FILTER_DIFF] = "diff",
 };
 
 static void print_program(const char *name, const GString *compiled)

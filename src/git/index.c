@@ -1,19 +1,41 @@
-/* The names in git's index: see gitformat-index(5). */
+#include "git/index.h"
+
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "common/fd.h"
 #include "common/tree.h"
-#include "git/config.h"
-#include "git/repository.h"
 
 enum {
     STAT_BYTES = 40,
+    MODE_OFFSET = 24,
     LONGEST_HASH = 32,
     HAS_MORE_FLAGS = 0x40,
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
+gboolean aj_index_open(AjIndex *index, int fd, gsize hash_length)
+{
+    guint32 head[3];
+
+    *index = (AjIndex){ .hash_length = hash_length, .name = g_string_new(NULL) };
+    index->file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (index->file == NULL) {
+        aj_fd_clear(&fd);
+        return FALSE;
+    }
+    if (fread(head, sizeof head, 1, index->file) != 1 || memcmp(head, "DIRC", 4) != 0)
+        return FALSE;
+    index->version = GUINT32_FROM_BE(head[1]);
+    index->left = GUINT32_FROM_BE(head[2]);
+    return TRUE;
+}
+
+void aj_index_clear(AjIndex *index)
+{
+    if (index->file != NULL)
+        fclose(index->file);
+    if (index->name != NULL)
+        g_string_free(index->name, TRUE);
+}
 
 /* In version 4 a name says how much of the end of the one before it to drop. */
 static gsize read_dropped_length(FILE *index)
@@ -28,42 +50,81 @@ static gsize read_dropped_length(FILE *index)
     return length;
 }
 
-static gboolean read_entry(FILE *index, guint version, gsize hash_length, GString *name)
+gboolean aj_index_next(AjIndex *index)
 {
-    guint8 fixed[STAT_BYTES + LONGEST_HASH + 4];
-    gsize length = STAT_BYTES + hash_length + 2;
+    guint8 fixed[STAT_BYTES + LONGEST_HASH + 4] = { 0 };
+    gsize length = STAT_BYTES + index->hash_length + 2;
+    GString *name = index->name;
     int byte;
 
-    if (fread(fixed, length, 1, index) != 1)
+    if (index->left == 0 || fread_unlocked(fixed, length, 1, index->file) != 1)
         return FALSE;
     if (fixed[length - 2] & HAS_MORE_FLAGS)
-        length += fread(fixed + length, 1, 2, index);
+        length += fread_unlocked(fixed + length, 1, 2, index->file);
+    memcpy(index->identity, fixed + MODE_OFFSET, 4);
+    memcpy(index->identity + 4, fixed + STAT_BYTES, sizeof index->identity - 4);
 
-    gsize dropped = version == 4 ? read_dropped_length(index) : name->len;
+    gsize dropped = index->version == 4 ? read_dropped_length(index->file) : name->len;
     g_string_truncate(name, name->len - MIN(dropped, name->len));
-    while ((byte = getc(index)) > 0 && name->len < PATH_MAX)
+    while ((byte = getc_unlocked(index->file)) > 0 && name->len < PATH_MAX)
         g_string_append_c(name, (char)byte);
 
-    for (length += name->len + 1; version < 4 && length % 8 != 0; length++)
-        getc(index);
+    for (length += name->len + 1; index->version < 4 && length % 8 != 0; length++)
+        getc_unlocked(index->file);
+    index->left -= byte == 0;
     return byte == 0;
+}
+
+/* An extension in capitals is optional, and changes nothing of what is staged. */
+static gboolean digest_extensions(AjIndex *index, GChecksum *digest)
+{
+    guint8 block[4096];
+    guint32 head[2];
+    struct stat status;
+
+    if (fstat(fileno(index->file), &status) < 0)
+        return FALSE;
+    while (ftell(index->file) + (long)index->hash_length < status.st_size) {
+        if (fread(head, sizeof head, 1, index->file) != 1)
+            return FALSE;
+
+        gsize left = GUINT32_FROM_BE(head[1]);
+        if (g_ascii_isupper(*(const char *)head) && fseek(index->file, (long)left, SEEK_CUR) == 0)
+            continue;
+        for (gsize step; (step = MIN(left, sizeof block)) > 0; left -= step) {
+            if (fread(block, step, 1, index->file) != 1)
+                return FALSE;
+            g_checksum_update(digest, block, (gssize)step);
+        }
+    }
+    return TRUE;
+}
+
+char *aj_index_digest(AjIndex *index)
+{
+    g_autoptr(GChecksum) digest = g_checksum_new(G_CHECKSUM_SHA512);
+
+    while (aj_index_next(index)) {
+        g_checksum_update(digest, index->identity, sizeof index->identity);
+        g_checksum_update(digest, (const guint8 *)index->name->str, (gssize)index->name->len + 1);
+    }
+    return index->left == 0 && digest_extensions(index, digest)
+               ? g_strndup(g_checksum_get_string(digest), 32)
+               : NULL;
 }
 
 static gboolean lists(int directory, const char *file, gsize hash_length, const char *path)
 {
-    int fd = aj_tree_open_file(directory, file);
-    g_autoptr(FILE) index = fd < 0 ? NULL : fdopen(fd, "r");
-    g_autoptr(GString) name = g_string_new(NULL);
-    guint32 head[3];
+    g_auto(AjIndex) index;
 
-    if (index == NULL || fread(head, sizeof head, 1, index) != 1 || memcmp(head, "DIRC", 4) != 0)
+    if (!aj_index_open(&index, aj_tree_open_file(directory, file), hash_length))
         return FALSE;
 
     /* The names are sorted, so one with a leading dot is found within the first few. */
-    for (guint32 left = GUINT32_FROM_BE(head[2]); left > 0 && strcmp(name->str, path) < 0; left--)
-        if (!read_entry(index, GUINT32_FROM_BE(head[1]), hash_length, name))
+    while (strcmp(index.name->str, path) < 0)
+        if (!aj_index_next(&index))
             return FALSE;
-    return strcmp(name->str, path) == 0;
+    return strcmp(index.name->str, path) == 0;
 }
 
 /* A split index holds the hash that its other part is named by. */
@@ -88,10 +149,7 @@ gboolean aj_repository_tracks(const AjRepository *repository, const char *path)
     if (repository->git_directory == NULL)
         return FALSE;
 
-    g_autofree char *config_path = g_build_filename(repository->common_directory, "config", NULL);
-    g_autoptr(GHashTable) config = aj_git_config_load(config_path);
-    gsize hash_length =
-        g_strcmp0(aj_git_config_get(config, "extensions.objectformat"), "sha256") == 0 ? 32 : 20;
+    gsize hash_length = aj_repository_hash_length(repository->git_directory);
     aj_autofd int directory = aj_tree_open(AT_FDCWD, repository->git_directory, O_PATH);
     g_autoptr(GPtrArray) files = aj_tree_list(directory);
 

@@ -3,22 +3,22 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/doubt.h"
+#include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
 #include "git/config.h"
 
-static gboolean has(const char *directory, const char *name)
-{
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    struct stat status;
-
-    return lstat(path, &status) == 0;
-}
-
 gboolean aj_is_git_directory(const char *path)
 {
-    return has(path, "HEAD") &&
-           (has(path, "commondir") || (has(path, "objects") && has(path, "refs")));
+    return aj_tree_has(path, "HEAD") &&
+           (aj_tree_has(path, "commondir") ||
+            (aj_tree_has(path, "objects") && aj_tree_has(path, "refs")));
+}
+
+gboolean aj_is_under_dot_git(const char *path)
+{
+    return strstr(path, "/.git/") != NULL || g_str_has_suffix(path, "/.git");
 }
 
 static char *resolve_from(const char *base, const char *path)
@@ -26,7 +26,10 @@ static char *resolve_from(const char *base, const char *path)
     g_autofree char *whole = g_build_filename(*path == '/' ? "/" : base, path, NULL);
     char real[PATH_MAX];
 
-    return realpath(whole, real) == NULL ? NULL : g_strdup(real);
+    if (realpath(whole, real) != NULL)
+        return g_strdup(real);
+    aj_doubt_note(whole);
+    return NULL;
 }
 
 /* The path in a file of one line. */
@@ -54,8 +57,8 @@ static char *find_common_directory(const char *git_directory)
 {
     g_autofree char *common = g_path_get_dirname(git_directory);
 
-    if (g_str_has_suffix(common, "/worktrees") && aj_path_pop(common) && has(common, "objects") &&
-        aj_is_git_directory(common))
+    if (g_str_has_suffix(common, "/worktrees") && aj_path_pop(common) &&
+        aj_tree_has(common, "objects") && aj_is_git_directory(common))
         return g_steal_pointer(&common);
     return g_strdup(git_directory);
 }
@@ -98,4 +101,68 @@ void aj_repository_clear(AjRepository *repository)
 {
     g_clear_pointer(&repository->git_directory, g_free);
     g_clear_pointer(&repository->common_directory, g_free);
+}
+
+gsize aj_repository_hash_length(const char *git_directory)
+{
+    g_autofree char *common = find_common_directory(git_directory);
+    g_autofree char *path = g_build_filename(common, "config", NULL);
+    g_autoptr(GHashTable) config = aj_git_config_load(path);
+
+    return g_strcmp0(aj_git_config_get(config, "extensions.objectformat"), "sha256") == 0 ? 32 : 20;
+}
+
+static void add_if_inside(GPtrArray *paths, const char *checkout, const char *path)
+{
+    const char *name = path == NULL ? NULL : aj_path_beneath(path, checkout);
+
+    if (name != NULL && *name != '\0')
+        g_ptr_array_add(paths, g_strdup(path));
+}
+
+static void add_named(GPtrArray *paths, const char *checkout, const char *base, char **values)
+{
+    for (; values != NULL && *values != NULL; values++) {
+        g_autofree char *path = g_canonicalize_filename(*values, base);
+        g_autofree char *real = resolve_from(base, *values);
+
+        if (**values == '~')
+            continue;
+        add_if_inside(paths, checkout, path);
+        add_if_inside(paths, checkout, g_strcmp0(real, path) != 0 ? real : NULL);
+    }
+}
+
+static void add_targets_of_hooks(GPtrArray *paths, const char *checkout, const char *common)
+{
+    g_autofree char *hooks = g_build_filename(common, "hooks", NULL);
+    aj_autofd int directory = open(hooks, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
+
+    if (names == NULL)
+        aj_doubt_note(hooks);
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        const char *name = names->pdata[i];
+        g_autofree char *target =
+            g_str_has_suffix(name, ".sample") ? NULL : resolve_from(hooks, name);
+
+        if (target != NULL && aj_path_beneath(target, common) == NULL)
+            add_if_inside(paths, checkout, target);
+    }
+}
+
+void aj_repository_find_obeyed(const AjRepository *repository, const char *checkout,
+                               GPtrArray *paths)
+{
+    const char *common = repository->common_directory;
+
+    if (common == NULL)
+        return;
+
+    g_autofree char *path = g_build_filename(common, "config", NULL);
+    g_autoptr(GHashTable) config = aj_git_config_load(path);
+
+    add_named(paths, checkout, checkout, g_hash_table_lookup(config, "core.hookspath"));
+    add_named(paths, checkout, common, g_hash_table_lookup(config, "include.path"));
+    add_targets_of_hooks(paths, checkout, common);
 }

@@ -19,5 +19,12 @@ char *aj_repository_follow(const char *directory);
 /* Whether git would take a real path for a repository, or for a worktree's part of one. */
 gboolean aj_is_git_directory(const char *path);
 
-/* Whether the index has this path, which is relative to the project. */
-gboolean aj_repository_tracks(const AjRepository *repository, const char *path);
+/* Whether an absolute path is a .git, or lies in one. */
+gboolean aj_is_under_dot_git(const char *path);
+
+/* Adds the paths in a checkout from which its repository takes hooks or more settings. */
+void aj_repository_find_obeyed(const AjRepository *repository, const char *checkout,
+                               GPtrArray *paths);
+
+/* The bytes in the id of an object there. */
+gsize aj_repository_hash_length(const char *git_directory);

@@ -1,6 +1,7 @@
 #include "git/settings.h"
 
 #include "common/path.h"
+#include "common/text.h"
 #include "git/repository.h"
 
 #define NAME "\\w[-\\w.]*"
@@ -52,24 +53,10 @@ static const Pattern inert[] = {
     { 0 },
 };
 
-static gboolean is_whole_match(const char *pattern, const char *text)
-{
-    static GHashTable *compiled;
-
-    if (compiled == NULL)
-        compiled = g_hash_table_new(NULL, NULL);
-    if (!g_hash_table_contains(compiled, pattern)) {
-        g_autofree char *whole = g_strconcat("^(?:", pattern, ")\\z", NULL);
-
-        g_hash_table_insert(compiled, (gpointer)pattern, g_regex_new(whole, G_REGEX_RAW, 0, NULL));
-    }
-    return g_regex_match(g_hash_table_lookup(compiled, pattern), text, 0, NULL);
-}
-
 static gboolean is_listed(const Pattern *pattern, const char *key, const char *value)
 {
     for (; pattern->key != NULL; pattern++)
-        if (is_whole_match(pattern->key, key) && is_whole_match(pattern->value, value))
+        if (aj_text_matches(pattern->key, key) && aj_text_matches(pattern->value, value))
             return TRUE;
     return FALSE;
 }
@@ -114,8 +101,8 @@ static gboolean is_safe_url(const char *url, const char *project)
 {
     const char *path = g_str_has_prefix(url, "file://") ? url + strlen("file://") : url;
 
-    if (!is_whole_match("(\\.\\./)*+/?(\\w[-\\w.+@ ]*+/?|\\.\\w[-\\w.]*+/?)++", path))
-        return is_whole_match(NETWORK_URL, url);
+    if (!aj_text_matches("(\\.\\./)*+/?(\\w[-\\w.+@ ]*+/?|\\.\\w[-\\w.]*+/?)++", path))
+        return aj_text_matches(NETWORK_URL, url);
 
     g_autofree char *plain = g_canonicalize_filename(path, project);
     g_autofree char *real = realpath(plain, NULL);
@@ -126,7 +113,7 @@ static gboolean is_safe_url(const char *url, const char *project)
 gboolean aj_git_setting_may_merge(const char *key, char **values, gboolean is_new,
                                   const char *project)
 {
-    gboolean is_url = is_whole_match("remote\\." NAME "\\.url|submodule\\..+\\.url", key);
+    gboolean is_url = aj_text_matches("remote\\." NAME "\\.url|submodule\\..+\\.url", key);
 
     if (values == NULL)
         return g_str_has_prefix(key, "branch.") ? strchr(key + strlen("branch."), '.') != NULL

@@ -2,14 +2,23 @@
 
 #include "common/path.h"
 #include "common/text.h"
-#include "git/config.h"
+#include "git/repository.h"
 #include "guard/search.h"
 #include "guard/watched.h"
 #include "policy/expand.h"
 
 static gboolean is_writable(const AjPlan *plan, const char *real)
 {
-    return aj_mount_is_writable_host(aj_layout_lookup(plan->layout, real));
+    const AjMount *mount = aj_layout_lookup(plan->layout, real);
+
+    return aj_mount_is_writable_host(mount) && !mount->is_overlaid;
+}
+
+static gboolean is_protected_and_absent(const AjGrant *grant)
+{
+    /* Git's own files are judged by what is in them, since a new repository brings its own. */
+    return grant->verdict == AJ_VERDICT_PROTECT && !grant->place.exists &&
+           grant->rule->origin.layer > AJ_LAYER_BASE && grant->place.links->len == 0;
 }
 
 static void add_exempt(const AjPlan *plan, AjInventory *inventory)
@@ -28,52 +37,75 @@ static void add_exempt(const AjPlan *plan, AjInventory *inventory)
     for (guint i = 0; i < candidates->len; i++) {
         const AjGrant *grant = candidates->pdata[i];
         const char *real = grant->place.real;
-        gboolean is_gits = strstr(real, "/.git/") != NULL || g_str_has_suffix(real, "/.git");
 
-        if (grant->verdict == AJ_VERDICT_WRITE && is_gits &&
+        if (grant->verdict == AJ_VERDICT_WRITE && aj_is_under_dot_git(real) &&
             grant->rule->origin.layer != AJ_LAYER_IMPLIED)
             g_ptr_array_add(inventory->exempt, g_strdup(real));
 
-        /* Git's own files are judged by what is in them, since a new repository brings its own. */
-        if (grant->verdict == AJ_VERDICT_PROTECT && !grant->place.exists &&
-            grant->rule->origin.layer > AJ_LAYER_BASE && grant->place.links->len == 0 &&
-            is_writable(plan, real))
+        if (is_protected_and_absent(grant) && is_writable(plan, real))
             g_ptr_array_add(inventory->absent, g_strdup(real));
-    }
-}
-
-static void watch_if_in_project(AjInventory *inventory, const char *base, char **values)
-{
-    for (; values != NULL && *values != NULL; values++) {
-        g_autofree char *path = g_canonicalize_filename(*values, base);
-        const char *name = aj_path_beneath(path, inventory->project);
-
-        if (name != NULL && *name != '\0' && **values != '~')
-            g_ptr_array_add(inventory->patterns, aj_glob_escape(path));
     }
 }
 
 static void add_patterns(const AjPlan *plan, AjInventory *inventory)
 {
     const GPtrArray *rules = plan->policy->rules[AJ_SECTION_FILESYSTEM];
-    const char *common = plan->repository.common_directory;
+    g_autoptr(GPtrArray) gits = g_ptr_array_new_with_free_func(g_free);
 
+    aj_repository_find_obeyed(&plan->repository, inventory->project, gits);
     for (guint i = 0; i < rules->len; i++) {
         const AjRule *rule = rules->pdata[i];
 
         if (rule->verdict == AJ_VERDICT_WATCH)
             g_ptr_array_add(inventory->patterns, g_strdup(rule->subject));
     }
-    if (common == NULL)
-        return;
+    for (guint i = 0; i < gits->len; i++)
+        g_ptr_array_add(inventory->patterns, aj_glob_escape(gits->pdata[i]));
+}
 
-    /* The repository may take its hooks, or more settings, from among the tracked files. */
-    g_autofree char *path = g_build_filename(common, "config", NULL);
-    g_autoptr(GHashTable) config = aj_git_config_load(path);
+static void add_once(GPtrArray *list, const char *text)
+{
+    if (!g_ptr_array_find_with_equal_func(list, text, g_str_equal, NULL))
+        g_ptr_array_add(list, g_strdup(text));
+}
 
-    watch_if_in_project(inventory, inventory->project,
-                        g_hash_table_lookup(config, "core.hookspath"));
-    watch_if_in_project(inventory, common, g_hash_table_lookup(config, "include.path"));
+static void hand_over_protection(const AjPlan *plan, AjReview *review)
+{
+    const GPtrArray *candidates = plan->files->candidates;
+
+    for (guint i = 0; i < candidates->len; i++) {
+        const AjGrant *grant = candidates->pdata[i];
+
+        if (is_protected_and_absent(grant) &&
+            aj_path_find_above(plan->overlaid, grant->place.real) >= 0)
+            add_once(review->protected, grant->place.real);
+    }
+}
+
+void aj_aftermath_hand_over(const AjPlan *plan, AjInventory *inventory, AjReview *review)
+{
+    g_autofree char *project = aj_glob_escape(inventory->project);
+    GHashTableIter files;
+    gpointer path;
+
+    hand_over_protection(plan, review);
+    for (guint i = inventory->patterns->len; i > 0; i--) {
+        if (aj_path_beneath(inventory->patterns->pdata[i - 1], project) == NULL)
+            continue;
+        add_once(review->watched, inventory->patterns->pdata[i - 1]);
+        g_ptr_array_remove_index(inventory->patterns, i - 1);
+    }
+
+    /* These include what a watched link leads to. */
+    g_hash_table_iter_init(&files, inventory->files);
+    while (g_hash_table_iter_next(&files, &path, NULL)) {
+        g_autofree char *pattern = aj_glob_escape(path);
+
+        if (aj_path_beneath(path, inventory->project) == NULL)
+            continue;
+        add_once(review->watched, pattern);
+        g_hash_table_iter_remove(&files);
+    }
 }
 
 AjInventory *aj_aftermath_take_stock(const AjPlan *plan, const char *run)

@@ -9,14 +9,12 @@
 #include "common/tree.h"
 #include "git/config.h"
 #include "git/lock.h"
+#include "git/merge.h"
 #include "git/repository.h"
-#include "git/settings.h"
 #include "store/shelf.h"
 
 enum {
     MAX_QUARANTINED = 1000,
-    MAX_HARMFUL_KEYS = 100,
-    MAX_NEW_LINES = 2000, /* which bounds the time that one config can take */
     LOCK_ATTEMPTS = 10,
     LOCK_PAUSE_US = 5000,
 };
@@ -71,7 +69,6 @@ gboolean aj_inspector_is_exempt(const AjInspector *inspector, const char *path)
 
 static gboolean is_in_a_run(const AjInspector *inspector, gint64 changed)
 {
-
     for (guint i = 0; i < inspector->earlier->len; i++) {
         const AjPeriod *period = &g_array_index(inspector->earlier, AjPeriod, i);
 
@@ -175,53 +172,13 @@ static void check_commondir(AjInspector *inspector, const char *git_directory, g
         quarantine(inspector, path);
 }
 
-/* A worktree's own file would else be a way round the rules of the merge. */
-static gboolean is_inert(const AjInspector *inspector, const char *path, const char *key,
-                         char **values)
-{
-    g_autofree char *git_directory = g_path_get_dirname(path);
-
-    return (!g_str_has_suffix(path, ".worktree") || g_str_has_prefix(key, "core.") ||
-            g_str_has_prefix(key, "index.")) &&
-           aj_git_setting_is_inert(key, values, git_directory, inspector->inventory->project);
-}
-
-/* Takes the harmful settings out of `text`, and names them. NULL where it is past mending. */
-static GString *cleanse(const AjInspector *inspector, const char *path, GString *text)
-{
-    g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) now = text == NULL ? NULL : aj_git_config_parse(text);
-    GHashTable *accepted = g_hash_table_lookup(inspector->accepted, path);
-    g_autoptr(GString) names = g_string_new(NULL);
-    guint count = 0;
-    guint lines = 0;
-
-    if (now == NULL)
-        return NULL;
-
-    accepted = accepted != NULL ? accepted : none;
-    g_autoptr(GPtrArray) keys = aj_git_config_diff(accepted, now);
-
-    for (guint i = 0; i < keys->len && count <= MAX_HARMFUL_KEYS; i++) {
-        const char *key = keys->pdata[i];
-        char **values = g_hash_table_lookup(now, key);
-
-        if (values != NULL && (lines += g_strv_length(values)) > MAX_NEW_LINES)
-            return NULL;
-        if (values == NULL || is_inert(inspector, path, key, values))
-            continue;
-        aj_git_config_set(text, key, g_hash_table_lookup(accepted, key));
-        g_string_append_printf(names, "%s%s", count++ == 0 ? "" : ", ", key);
-    }
-    return count > MAX_HARMFUL_KEYS ? NULL : g_steal_pointer(&names);
-}
-
 /* With `lock` it mends the file. Without, it only says whether that is needed. */
 static gboolean mend_config(AjInspector *inspector, const char *path, const AjGitLock *lock)
 {
     g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
     g_autoptr(GString) clean = text == NULL ? NULL : g_string_new_len(text->str, (gssize)text->len);
-    g_autoptr(GString) names = cleanse(inspector, path, clean);
+    g_autoptr(GString) names = aj_git_cleanse(clean, g_hash_table_lookup(inspector->accepted, path),
+                                              path, inspector->inventory->project);
     g_autoptr(GError) error = NULL;
 
     if (lock == NULL || (names != NULL && names->len == 0))

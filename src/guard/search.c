@@ -86,16 +86,7 @@ static gboolean is_in_roots(const AjSearch *search, const char *path)
         if (aj_inspector_is_exempt(search->inspector, each))
             return FALSE;
     } while (aj_path_pop(each));
-
-    for (guint i = 0; i < search->roots->len; i++)
-        if (aj_path_beneath(path, search->roots->pdata[i]) != NULL)
-            return TRUE;
-    return FALSE;
-}
-
-static gboolean is_under_dot_git(const char *path)
-{
-    return strstr(path, "/.git/") != NULL || g_str_has_suffix(path, "/.git");
+    return aj_path_find_above(search->roots, path) >= 0;
 }
 
 /* One that lacks a part today can get it back in another run. */
@@ -108,12 +99,11 @@ static gboolean counts_as_git_directory(const char *path)
 static gboolean is_bulk(const AjSearch *search, const char *git_directory, const char *name)
 {
     return g_strv_contains(bulk_names, name) &&
-           (is_under_dot_git(git_directory) ||
+           (aj_is_under_dot_git(git_directory) ||
             aj_path_beneath(git_directory, search->roots->pdata[0]) == NULL);
 }
 
-/* A .git file can lead to a place that the walk leaves out, and a new one gives it a new meaning.
- */
+/* A .git file can lead to a place that the walk leaves out; a new one gives it a new meaning. */
 static void follow_pointer(AjSearch *search, const char *directory)
 {
     g_autofree char *pointer = g_build_filename(directory, ".git", NULL);
@@ -125,7 +115,7 @@ static void follow_pointer(AjSearch *search, const char *directory)
     if (target == NULL || !aj_is_git_directory(target) || !is_in_roots(search, target))
         return;
 
-    if (!is_under_dot_git(target) && aj_path_beneath(target, search->roots->pdata[0]) != NULL &&
+    if (!aj_is_under_dot_git(target) && aj_path_beneath(target, search->roots->pdata[0]) != NULL &&
         lstat(pointer, &status) == 0 && aj_inspector_suspects(search->inspector, &status))
         aj_inspector_check_git_directory(search->inspector, target, TRUE);
     if (g_hash_table_add(search->git_directories, g_strdup(target)))

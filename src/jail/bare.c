@@ -218,7 +218,6 @@ static gboolean signals_are_confined;
 
 gboolean aj_bare_check_signals(pid_t supervisor, GError **error)
 {
-
     signals_are_confined = kill(supervisor, 0) < 0 && errno == EPERM;
     return signals_are_confined || aj_fail(error, "this kernel's Landlock does not confine "
                                                   "signals; use another, or allow user namespaces");

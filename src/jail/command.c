@@ -106,7 +106,8 @@ static void offer_prefix(const Finder *finder, const char *file)
     const char *name = strrchr(prefix, '/') + 1;
     const char *in_home = aj_path_beneath(prefix, finder->map->home);
     gboolean is_release = (in_home == NULL || *in_home == '.') &&
-                          g_regex_match_simple("\\d\\.\\d", name, 0, 0) && has_entry(prefix, "lib");
+                          g_regex_match_simple("\\d\\.\\d", name, G_REGEX_RAW, 0) &&
+                          has_entry(prefix, "lib");
 
     if (is_release || has_entry(prefix, "pyvenv.cfg"))
         offer_directory(finder, prefix);

@@ -83,8 +83,7 @@ static gboolean copy_directory(Copier *copier, int directory, const char *source
     return TRUE;
 }
 
-/* A link of the user's own that leads out of the copy is followed, as a dotfile manager means it.
- */
+/* The user's own link out of the copy is followed, as a dotfile manager means it. */
 static gboolean copy_link(Copier *copier, const char *source, const char *stored,
                           const struct stat *status, int depth, GError **error)
 {

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/path.h"
+#include "git/index.h"
 #include "jail/glob.h"
 
 static void grant_free(gpointer data)
@@ -226,8 +227,7 @@ static gboolean distrust_links(AjFileMap *map, AjGrant *grant, GError **error)
     return TRUE;
 }
 
-/* A mask on a tracked file would end up in a commit. A directory named .env is a Python
- * environment. */
+/* A mask on a tracked file would be committed. A directory named .env belongs to Python. */
 static void spare_if_tracked(const AjFileMap *map, AjGrant *grant, const AjRepository *repository,
                              const char *project)
 {
@@ -421,5 +421,14 @@ void aj_file_map_seal(AjFileMap *map, const char *real, const char *reason)
 
     AjGrant *grant = aj_file_map_imply(map, real, AJ_VERDICT_HIDE, FALSE, reason);
     grant->seals = TRUE;
+    g_hash_table_insert(map->winners, grant->place.real, grant);
+}
+
+void aj_file_map_single_out(AjFileMap *map, const char *real, const char *reason)
+{
+    if (g_hash_table_contains(map->winners, real))
+        return;
+
+    AjGrant *grant = aj_file_map_imply(map, real, AJ_VERDICT_WRITE, FALSE, reason);
     g_hash_table_insert(map->winners, grant->place.real, grant);
 }

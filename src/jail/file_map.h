@@ -62,6 +62,9 @@ void aj_file_map_seal(AjFileMap *map, const char *real, const char *reason);
 /* Or gives it `text` in place of a file that it could write. */
 void aj_file_map_cover(AjFileMap *map, const char *path, const char *text, const char *reason);
 
+/* Or gives a path under a writable grant one of its own. */
+void aj_file_map_single_out(AjFileMap *map, const char *real, const char *reason);
+
 /* The winner at or above a real path, or NULL. */
 const AjGrant *aj_file_map_lookup(const AjFileMap *map, const char *real);
 

@@ -1,5 +1,6 @@
 #include "jail/filter_builder.h"
 
+#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -10,6 +11,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "jail/file_calls.h"
 #include "jail/namespaces.h"
 #include "policy/lookup.h"
 
@@ -68,7 +70,7 @@ static const char broker_calls[] =
     "gettimeofday getuid lseek madvise mmap mprotect mremap munmap newfstatat openat pipe2 poll "
     "ppoll pread64 read readlink readlinkat recvfrom recvmsg restart_syscall rseq rt_sigaction "
     "rt_sigprocmask rt_sigreturn sched_getaffinity sched_getattr sched_yield sendmmsg sendmsg "
-    "sendto set_robust_list setsockopt shutdown splice statx uname write";
+    "sendto set_robust_list setsockopt shutdown splice statx uname write writev";
 
 /* Threads, memory, and bytes on the descriptors that it is given. */
 static const char keeper_calls[] =
@@ -76,6 +78,14 @@ static const char keeper_calls[] =
     "gettimeofday lseek madvise mmap mprotect mremap munmap poll ppoll read recvfrom recvmsg "
     "restart_syscall rseq rt_sigaction rt_sigprocmask rt_sigreturn sched_yield sendmsg "
     "set_robust_list setsockopt shutdown write writev";
+
+/* Memory, and reading what Landlock lets it. */
+static const char diff_calls[] =
+    "access brk clock_gettime close exit exit_group faccessat faccessat2 fcntl fstat ftruncate "
+    "futex "
+    "getdents64 getpid getrandom gettid gettimeofday lseek madvise mmap mprotect mremap munmap "
+    "newfstatat openat pread64 read recvmsg restart_syscall rt_sigreturn sendmsg statx sysinfo "
+    "write";
 
 static int find_number(const Builder *builder, const char *call)
 {
@@ -105,7 +115,7 @@ static void add(Builder *builder, guint32 action, const char *call, guint count,
         builder->failure = result;
 }
 
-static int find_refusal(const AjPolicy *policy, const AjSyscallGroup *group, const char *call)
+int aj_filter_find_refusal(const AjPolicy *policy, const AjSyscallGroup *group, const char *call)
 {
     const AjRule *rule = policy == NULL ? NULL : aj_policy_syscall_rule(policy, group, call);
 
@@ -118,16 +128,27 @@ static int find_refusal(const AjPolicy *policy, const AjSyscallGroup *group, con
 
 gboolean aj_filter_allows_namespaces(const AjPolicy *policy)
 {
-    return find_refusal(policy, aj_syscall_group_find("@namespaces"), "unshare") == 0;
+    return aj_filter_find_refusal(policy, aj_syscall_group_find("@namespaces"), "unshare") == 0;
 }
 
-static void add_allowlist(Builder *builder, const AjPolicy *policy)
+/* Init must never wait for the supervisor, and of the calls that a rule can deny it uses one. */
+static gboolean is_refused_by_observer(const AjPolicy *policy, const AjSyscallGroup *group,
+                                       const char *call)
+{
+    return !group->fixed && aj_filter_find_refusal(policy, group, call) != 0 &&
+           strcmp(call, "openat2") != 0 && seccomp_syscall_resolve_name(call) >= 0;
+}
+
+static void add_allowlist(Builder *builder, const AjPolicy *policy, gboolean learns)
 {
     for (const AjSyscallGroup *group = aj_syscall_groups; group->name != NULL; group++) {
         g_auto(GStrv) calls = g_strsplit(group->calls, " ", -1);
 
         for (char **call = calls; *call != NULL; call++) {
-            int refusal = find_refusal(policy, group, *call);
+            /* A refusal here would come before the other filter's notification. */
+            int refusal = learns && is_refused_by_observer(policy, group, *call)
+                              ? 0
+                              : aj_filter_find_refusal(policy, group, *call);
 
             if (refusal != ENOSYS)
                 add(builder, refusal == 0 ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(refusal), *call, 0,
@@ -175,6 +196,22 @@ static void add_socket_guards(Builder *builder)
     }
 }
 
+static void add_observed(Builder *builder, const AjPolicy *policy)
+{
+    for (const AjSyscallGroup *group = aj_syscall_groups; group->name != NULL; group++) {
+        g_auto(GStrv) calls = g_strsplit(group->calls, " ", -1);
+
+        for (char **call = calls; *call != NULL; call++)
+            if (is_refused_by_observer(policy, group, *call))
+                add(builder, SCMP_ACT_NOTIFY, *call, 0, NULL);
+    }
+    for (const AjFileCall *call = aj_file_calls; call->name != NULL; call++)
+        add(builder, SCMP_ACT_NOTIFY, call->name, call->empty_flag != 0,
+            &(struct scmp_arg_cmp){ call->empty_flag, SCMP_CMP_MASKED_EQ, AT_EMPTY_PATH, 0 });
+    add(builder, SCMP_ACT_NOTIFY, "connect", 0, NULL);
+    add(builder, SCMP_ACT_NOTIFY, "listen", 0, NULL);
+}
+
 static void add_guards(Builder *builder, const AjPolicy *policy, AjFilterKind kind)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(guards); i++)
@@ -184,8 +221,12 @@ static void add_guards(Builder *builder, const AjPolicy *policy, AjFilterKind ki
 
     for (guint flag = 1; flag != 0 && !aj_filter_allows_namespaces(policy); flag <<= 1)
         if (flag & AJ_NAMESPACES)
-            add(builder, SCMP_ACT_ERRNO(EPERM), "clone", 1, &(struct scmp_arg_cmp)HAS(0, flag));
+            add(builder,
+                kind == AJ_FILTER_LEARNING_GUARDS ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(EPERM),
+                "clone", 1, &(struct scmp_arg_cmp)HAS(0, flag));
 
+    if (kind == AJ_FILTER_LEARNING_GUARDS)
+        add_observed(builder, policy);
     if (kind == AJ_FILTER_GATED_GUARDS || kind == AJ_FILTER_GATED_EXEC_GUARDS) {
         add(builder, SCMP_ACT_NOTIFY, "connect", 0, NULL);
         add(builder, SCMP_ACT_NOTIFY, "listen", 0, NULL);
@@ -306,8 +347,9 @@ static GString *export_program(const Builder *builder)
 GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy *policy,
                          GError **error)
 {
-    gboolean is_allowlist =
-        kind == AJ_FILTER_ALLOWLIST || kind == AJ_FILTER_BROKER || kind == AJ_FILTER_KEEPER;
+    gboolean is_for_jail = kind == AJ_FILTER_ALLOWLIST || kind == AJ_FILTER_LEARNING_ALLOWLIST;
+    gboolean is_allowlist = is_for_jail || kind == AJ_FILTER_BROKER || kind == AJ_FILTER_KEEPER ||
+                            kind == AJ_FILTER_DIFF;
 
     /* Else libseccomp asks the running kernel, which at build time is not the one that counts. */
     seccomp_api_set(6);
@@ -318,12 +360,14 @@ GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy
     };
     builder.failure = builder.context == NULL ? -ENOMEM : configure(&builder);
 
-    if (kind == AJ_FILTER_ALLOWLIST)
-        add_allowlist(&builder, policy);
+    if (is_for_jail)
+        add_allowlist(&builder, policy, kind == AJ_FILTER_LEARNING_ALLOWLIST);
     else if (kind == AJ_FILTER_BROKER)
         add_broker(&builder);
     else if (kind == AJ_FILTER_KEEPER)
         add_helper(&builder, keeper_calls);
+    else if (kind == AJ_FILTER_DIFF)
+        add_helper(&builder, diff_calls);
     else if (kind == AJ_FILTER_BARE)
         add_bare(&builder);
     else if (kind == AJ_FILTER_NO_UNIX_SOCKETS)

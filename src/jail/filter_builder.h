@@ -5,6 +5,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "policy/syscall_table.h"
 
 typedef enum {
     AJ_FILTER_ALLOWLIST,         /* by call alone */
@@ -17,11 +18,18 @@ typedef enum {
     AJ_FILTER_NO_UNIX_SOCKETS,   /* and then, where Landlock cannot tell them apart */
     AJ_FILTER_BROKER,
     AJ_FILTER_KEEPER,
+    AJ_FILTER_DIFF,
+    /* For `learn`: the second sends files, connections and what the first would refuse. */
+    AJ_FILTER_LEARNING_ALLOWLIST,
+    AJ_FILTER_LEARNING_GUARDS,
 } AjFilterKind;
 
 /* `architecture` is a libseccomp token. With a NULL `policy`, every group has its default. */
 GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy *policy,
                          GError **error);
+
+/* The errno that a call of that group gets, or 0. */
+int aj_filter_find_refusal(const AjPolicy *policy, const AjSyscallGroup *group, const char *call);
 
 /* Whether the jail may make namespaces of its own. */
 gboolean aj_filter_allows_namespaces(const AjPolicy *policy);

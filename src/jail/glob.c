@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/doubt.h"
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/path.h"
@@ -54,6 +55,8 @@ static GPtrArray *list(Search *search, const char *path, GError **error)
         return NULL;
     }
 
+    aj_doubt_note(path);
+
     /* An earlier jail may have closed it, meaning to open it again once nothing in it is masked. */
     g_autofree char *closed = g_strdup(path);
     while (failure == EACCES && stat(closed, &status) < 0 && aj_path_pop(closed))
@@ -71,7 +74,10 @@ static gboolean is_plain_directory(const char *path)
 {
     struct stat status;
 
-    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    if (lstat(path, &status) == 0)
+        return S_ISDIR(status.st_mode);
+    aj_doubt_note(path);
+    return FALSE;
 }
 
 static gboolean search_entries(Search *search, const char *path, const char *literal, char **parts,

@@ -11,6 +11,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/message.h"
+#include "common/tree.h"
 #include "jail/bare.h"
 #include "jail/environment.h"
 #include "jail/freezer.h"
@@ -89,7 +90,6 @@ static void set_foreground(Init *init, gboolean foreground)
 static void obey(Init *init, const AjInitMessage *order)
 {
     switch (order->kind) {
-
     case AJ_INIT_SIGNAL_COMMAND:
         kill(init->command, order->value);
         break;
@@ -212,7 +212,7 @@ static void serve(Init *init, int child_signals, gint64 last_moment)
 gboolean aj_init_serve(const AjLaunch *launch, int control, int terminal, GError **error)
 {
     g_autoptr(GArray) frozen = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    aj_autofd int proc = open("/proc", O_PATH | O_CLOEXEC);
+    aj_autofd int proc = aj_tree_open(AT_FDCWD, "/proc", O_PATH);
     Init init = { .proc = proc, .control = control, .terminal = terminal, .frozen = frozen };
     AjInitMessage order;
     sigset_t signals;
@@ -225,7 +225,7 @@ gboolean aj_init_serve(const AjLaunch *launch, int control, int terminal, GError
 
     aj_autofd int child_signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     aj_environment_scrub();
-    if (child_signals < 0 || !aj_init_send(control, AJ_INIT_READY, 0, -1) ||
+    if (proc < 0 || child_signals < 0 || !aj_init_send(control, AJ_INIT_READY, 0, -1) ||
         !receive_order(control, &order) || (init.command = fork()) < 0)
         return aj_fail_errno(error, "cannot start the command");
     if (init.command == 0)

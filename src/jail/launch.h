@@ -24,6 +24,7 @@ typedef struct {
     gboolean tries_bpf_gate;
     int gate; /* AJ_GATE_SECCOMP or AJ_GATE_PROXY, until the eBPF gate is in place */
     gboolean guards_commands;
+    gboolean learns;
     gboolean is_terminal[3]; /* for each standard stream */
     AjInheritance inheritance;
 } AjLaunch;

@@ -7,6 +7,7 @@
 
 typedef struct {
     const AjFileMap *map;
+    const GPtrArray *overlaid;
     const char *named_home;
     AjLayout *layout;
     GHashTable *occupied; /* the paths that a mount or a seed needs, with all above them */
@@ -76,6 +77,19 @@ static void pin(AjLayout *layout, const char *path)
         add_with_parents(layout->pins, path, container->path);
 }
 
+static gboolean is_socket_or_device(const AjGrant *grant)
+{
+    mode_t mode = grant->place.status.st_mode;
+
+    return S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode);
+}
+
+/* Through an overlay, a socket would not reach its server. */
+static gboolean is_overlaid(const Builder *builder, const char *path, const AjGrant *grant)
+{
+    return aj_path_find_above(builder->overlaid, path) >= 0 && !is_socket_or_device(grant);
+}
+
 static void add_mount(Builder *builder, AjMountKind kind, const char *path, const char *source,
                       const AjGrant *grant)
 {
@@ -86,7 +100,14 @@ static void add_mount(Builder *builder, AjMountKind kind, const char *path, cons
                        (grant != NULL && grant->place.exists && kind != AJ_MOUNT_SCRATCH &&
                         !S_ISDIR(grant->place.status.st_mode));
 
-    *mount = (AjMount){ kind, g_strdup(path), g_strdup(source), !is_file, grant, container, FALSE };
+    *mount = (AjMount){ kind,
+                        g_strdup(path),
+                        g_strdup(source),
+                        !is_file,
+                        grant,
+                        container,
+                        FALSE,
+                        kind == AJ_MOUNT_HOST && is_overlaid(builder, path, grant) };
     if (container != NULL) {
         g_autofree char *parent = g_path_get_dirname(path);
 
@@ -130,13 +151,6 @@ static char *choose_path(const Builder *builder, const AjGrant *grant)
     return g_steal_pointer(&named);
 }
 
-static gboolean is_socket_or_device(const AjGrant *grant)
-{
-    mode_t mode = grant->place.status.st_mode;
-
-    return S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode);
-}
-
 static gboolean is_git_config(const Builder *builder, const AjGrant *grant)
 {
     g_autofree char *directory = g_path_get_dirname(grant->place.real);
@@ -153,13 +167,19 @@ static void place_host(Builder *builder, const AjGrant *grant, const AjMount *co
 {
     /* A needless mount would make renames across it fail. */
     if (container->kind == AJ_MOUNT_HOST && !is_socket_or_device(grant) &&
+        container->is_overlaid == is_overlaid(builder, grant->place.real, grant) &&
         aj_mount_is_writable_host(container) == (grant->verdict == AJ_VERDICT_WRITE))
         return;
 
+    gboolean needs_copy = is_git_config(builder, grant) && aj_mount_is_writable_host(container);
+
+    /* The overlay keeps the copy, and `apply` merges it. */
+    if (needs_copy && container->is_overlaid)
+        return;
+
     g_autofree char *copy =
-        is_git_config(builder, grant) && aj_mount_is_writable_host(container)
-            ? g_strdup_printf(AJ_GIT_SCRATCH "/%u/config", builder->layout->mounts->len)
-            : NULL;
+        needs_copy ? g_strdup_printf(AJ_GIT_SCRATCH "/%u/config", builder->layout->mounts->len)
+                   : NULL;
     add_mount(builder, copy != NULL ? AJ_MOUNT_GIT_CONFIG : AJ_MOUNT_HOST, grant->place.real, copy,
               grant);
 }
@@ -340,11 +360,12 @@ static void place_links(Builder *builder)
     add_link(builder, "/dev/ptmx", "pts/ptmx");
 }
 
-AjLayout *aj_layout_new(const AjFileMap *map, const char *named_home, GError **error)
+AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, const char *named_home,
+                        GError **error)
 {
     g_autoptr(AjLayout) layout = g_new(AjLayout, 1);
     g_autoptr(GHashTable) occupied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Builder builder = { map, named_home, layout, occupied };
+    Builder builder = { map, overlaid, named_home, layout, occupied };
 
     *layout = (AjLayout){
         .mounts = g_ptr_array_new_with_free_func(mount_free),

@@ -13,8 +13,7 @@ typedef enum {
     AJ_MOUNT_EMPTY,      /* a read-only directory with nothing of the host's; the root is one */
     AJ_MOUNT_TEXT,       /* a read-only file that holds `source` */
     AJ_MOUNT_LINK,       /* a symbolic link to `source` */
-    AJ_MOUNT_GIT_CONFIG, /* such a link over the file, since git locks and renames beside its target
-                          */
+    AJ_MOUNT_GIT_CONFIG, /* such a link over the file: git locks and renames beside its target */
 } AjMountKind;
 
 typedef struct AjMount AjMount;
@@ -26,6 +25,7 @@ struct AjMount {
     const AjGrant *grant;
     const AjMount *container; /* NULL for the root */
     gboolean contains_others;
+    gboolean is_overlaid; /* it shows the host's files through an overlay */
 };
 
 /* A `copy` or `sync` grant, and the path in the private store that it fills. */
@@ -42,7 +42,8 @@ typedef struct {
     GHashTable *pins;
 } AjLayout;
 
-AjLayout *aj_layout_new(const AjFileMap *map, const char *named_home, GError **error);
+AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, const char *named_home,
+                        GError **error);
 void aj_layout_free(AjLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjLayout, aj_layout_free)
 

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -51,12 +52,20 @@ AjControllers aj_limits_controllers_needed(const AjPolicy *policy)
     return needed;
 }
 
+/* RLIMIT_NPROC spares root, and before Linux 5.14 it counts all of the user's tasks. */
+static gboolean rlimit_counts_the_jail(void)
+{
+    struct utsname system;
+
+    return getuid() != 0 && uname(&system) == 0 && strverscmp(system.release, "5.14") >= 0;
+}
+
 AjMeans aj_limit_choose_means(AjLimitKind kind, AjControllers controllers)
 {
     if (controllers & kinds[kind].controller)
         return AJ_MEANS_CGROUP;
-    /* The kernel exempts root from RLIMIT_NPROC. */
-    return kind == AJ_LIMIT_TASKS && getuid() == 0 ? AJ_MEANS_WATCHDOG : kinds[kind].otherwise;
+    return kind == AJ_LIMIT_TASKS && !rlimit_counts_the_jail() ? AJ_MEANS_WATCHDOG
+                                                               : kinds[kind].otherwise;
 }
 
 gboolean aj_limits_choose(const AjPolicy *policy, AjControllers controllers, gboolean is_bare,

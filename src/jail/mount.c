@@ -11,7 +11,8 @@ int aj_mount_new(const char *type, guint attributes, const char *const *options)
     if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "source", type, 0) < 0)
         return -1;
     for (; options != NULL && options[0] != NULL; options += 2)
-        if (fsconfig(context, FSCONFIG_SET_STRING, options[0], options[1], 0) < 0)
+        if (fsconfig(context, options[1] == NULL ? FSCONFIG_SET_FLAG : FSCONFIG_SET_STRING,
+                     options[0], options[1], 0) < 0)
             return -1;
     if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;
@@ -39,4 +40,11 @@ int aj_mount_clone(int source, guint attributes)
 gboolean aj_mount_attach(int tree, int target)
 {
     return move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+}
+
+int aj_mount_new_at(int target, const char *type, guint attributes, const char *const *options)
+{
+    aj_autofd int tree = target < 0 ? -1 : aj_mount_new(type, attributes, options);
+
+    return tree >= 0 && aj_mount_attach(tree, target) ? aj_fd_steal(&tree) : -1;
 }

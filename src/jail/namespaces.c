@@ -76,6 +76,14 @@ gboolean aj_namespaces_map_ids(uid_t uid, gid_t gid, GError **error)
     return TRUE;
 }
 
+gboolean aj_namespaces_take_owners_powers(GError **error)
+{
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+
+    return uid == 0 || unshare(CLONE_NEWUSER) < 0 || aj_namespaces_map_ids(uid, gid, error);
+}
+
 gboolean aj_namespaces_forbid_nesting(GError **error)
 {
     return write_setting("/proc/sys/user/max_user_namespaces", "0") ||

@@ -16,6 +16,12 @@ pid_t aj_namespaces_fork(int flags, GError **error);
 /* In the child: gives it the ids that its parent has outside. */
 gboolean aj_namespaces_map_ids(uid_t uid, gid_t gid, GError **error);
 
+/*
+ * For settling a review: lets this process past the modes of its user's own files, which a jail may
+ * have set to anything. Where it can have no user namespace, it goes on as it is.
+ */
+gboolean aj_namespaces_take_owners_powers(GError **error);
+
 /* These two need the jail's own /proc. */
 gboolean aj_namespaces_forbid_nesting(GError **error);
 gboolean aj_namespaces_seal_proc(GError **error);

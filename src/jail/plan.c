@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "common/browser_protocol.h"
+#include "common/doubt.h"
 #include "common/error.h"
 #include "common/landlock.h"
 #include "common/path.h"
@@ -16,6 +17,7 @@
 #include "jail/git_grants.h"
 #include "jail/glob.h"
 #include "jail/namespaces.h"
+#include "jail/overlay.h"
 #include "jail/ssh_grants.h"
 #include "policy/expand.h"
 
@@ -26,6 +28,7 @@ static const char *const devices[] = {
 void aj_plan_free(AjPlan *plan)
 {
     g_clear_pointer(&plan->layout, aj_layout_free);
+    g_ptr_array_unref(plan->overlaid);
     aj_file_map_free(plan->files);
     aj_repository_clear(&plan->repository);
     g_strfreev(plan->command);
@@ -257,6 +260,7 @@ AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
     *plan = (AjPlan){
         .policy = request->policy,
         .is_bare = request->is_bare,
+        .overlaid = g_ptr_array_new(),
         .files = aj_file_map_new(context->home, request->history),
         .environment = aj_environment_build(request->policy, runtime_directory),
     };
@@ -264,7 +268,8 @@ AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
     aj_git_grants_imply(plan);
     aj_ssh_grants_imply(plan);
     if (!aj_file_map_settle(plan->files, plan->policy, &plan->repository, error) ||
-        !check_directory_visible(plan, error) || !choose_command(plan, request, error))
+        !aj_doubt_check(error) || !check_directory_visible(plan, error) ||
+        !choose_command(plan, request, error))
         return NULL;
 
     aj_git_grants_complete(plan);
@@ -275,7 +280,8 @@ AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
     if (plan->policy->answers_problem != NULL)
         g_ptr_array_add(plan->files->warnings, g_strdup(plan->policy->answers_problem));
 
-    plan->layout = aj_layout_new(plan->files, context->home, error);
+    if (aj_overlay_choose(plan, error))
+        plan->layout = aj_layout_new(plan->files, plan->overlaid, context->home, error);
     if (plan->layout == NULL)
         return NULL;
 

@@ -14,8 +14,7 @@ typedef struct {
     const AjPolicy *policy;
     /* agentjail's own directories, which no grant reaches. */
     const char *const *own_directories;
-    /* agentjail itself, which the jail can run, and then its helpers. No grant makes one writable.
-     */
+    /* agentjail, which the jail can run, and then its helpers. No grant makes one writable. */
     const char *const *own_programs;
     AjWriteHistory history;
     /* With `from_profile`, what follows the profile's command; else the whole, perhaps empty. */
@@ -28,7 +27,8 @@ typedef struct {
     const AjPolicy *policy;
     AjFileMap *files;
     AjRepository repository;
-    gboolean is_bare; /* it has no namespaces, so nothing of the layout is mounted */
+    gboolean is_bare;    /* it has no namespaces, so nothing of the layout is mounted */
+    GPtrArray *overlaid; /* the real paths under review; none lies in another */
     AjLayout *layout;
     GStrv command;
     char *program; /* the file to run; NULL to look for command[0] inside */

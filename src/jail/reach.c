@@ -29,6 +29,8 @@ static AjReach judge(const AjPlan *plan, const char *real)
         return judge_unshown(grant);
 
     AjReach reach = { TRUE, aj_mount_is_writable_host(mount), mount->grant->rule, NULL };
+    if (reach.can_write && mount->is_overlaid)
+        reach.note = "under review: yours changes only with agentjail apply";
     if (aj_grant_shows_host(grant))
         reach.rule = grant->rule;
     else if (grant != NULL && grant->verdict == AJ_VERDICT_HIDE)

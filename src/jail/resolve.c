@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "common/doubt.h"
 #include "common/path.h"
 #include "common/tree.h"
 
@@ -17,8 +18,7 @@ typedef struct {
 
 struct AjResolver {
     GHashTable *entries;
-    /* The last directory entered. It is a real path, so the next walk through it can start there.
-     */
+    /* The last directory entered: a real path, so the next walk through it can start there. */
     GString *shortcut;
 };
 
@@ -67,8 +67,10 @@ static const Entry *examine(AjResolver *resolver, const char *path)
         entry->failure = errno;
     } else if (S_ISLNK(entry->status.st_mode)) {
         entry->target = g_file_read_link(path, NULL);
-        entry->failure = entry->target == NULL ? ENOENT : 0;
+        entry->failure = entry->target == NULL ? errno : 0;
     }
+    if (entry->failure != 0)
+        aj_doubt_note(path);
     g_hash_table_insert(resolver->entries, g_strdup(path), entry);
     return entry;
 }

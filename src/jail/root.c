@@ -2,21 +2,16 @@
 
 #include <fcntl.h>
 #include <stdint.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "common/browser_protocol.h"
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
 #include "jail/copy.h"
+#include "jail/fixtures.h"
 #include "jail/mount.h"
-#include "jail/ssh_grants.h"
-
-#define INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 
 typedef struct {
     const AjPlan *plan;
@@ -29,6 +24,7 @@ typedef struct {
     int scratch;
     int store;
     GHashTable *attached; /* AjMount → its descriptor, for those that contain others */
+    GPtrArray *overlays;  /* their descriptors */
 } Builder;
 
 static void close_attached(gpointer fd)
@@ -44,6 +40,7 @@ static void builder_clear(Builder *builder)
     aj_fd_clear(&builder->scratch);
     aj_fd_clear(&builder->store);
     g_hash_table_unref(builder->attached);
+    g_ptr_array_unref(builder->overlays);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Builder, builder_clear)
 
@@ -54,13 +51,6 @@ static int make_backstage(Builder *builder, mode_t type)
     return aj_tree_make(builder->backstage, name, type);
 }
 
-static int attach_new(int target, const char *type, guint attributes, const char *const *options)
-{
-    aj_autofd int tree = target < 0 ? -1 : aj_mount_new(type, attributes, options);
-
-    return tree >= 0 && aj_mount_attach(tree, target) ? aj_fd_steal(&tree) : -1;
-}
-
 /* An empty file takes no block, so their number is limited too. */
 static int attach_memory(int target, gint64 size)
 {
@@ -69,7 +59,7 @@ static int attach_memory(int target, gint64 size)
     g_autofree char *inodes = g_strdup_printf("%jd", (intmax_t)bytes / 4096 + 1024);
     const char *const options[] = { "mode", "755", "size", size_text, "nr_inodes", inodes, NULL };
 
-    return attach_new(target, "tmpfs", INERT, options);
+    return aj_mount_new_at(target, "tmpfs", AJ_MOUNT_INERT, options);
 }
 
 static int open_storage(const char *path, int otherwise)
@@ -92,7 +82,7 @@ static gboolean begin(Builder *builder, const AjStorage *storage, GError **error
         return aj_fail_errno(error, "cannot make the jail's mounts private");
 
     aj_autofd int old_root = open("/", O_PATH | O_CLOEXEC);
-    builder->root = attach_new(old_root, "tmpfs", INERT, open_to_read);
+    builder->root = aj_mount_new_at(old_root, "tmpfs", AJ_MOUNT_INERT, open_to_read);
     builder->backstage = builder->root < 0 ? -1 : aj_tree_make(builder->root, "proc", S_IFDIR);
 
     aj_autofd int place = builder->backstage < 0 ? -1 : make_backstage(builder, S_IFDIR);
@@ -123,6 +113,72 @@ static int check_identity(int opened, const AjGrant *grant)
     return -1;
 }
 
+static gboolean fail_to_place(const char *path, GError **error)
+{
+    if (errno == ESTALE || errno == ELOOP || errno == ENOENT)
+        return aj_fail(error, "%s changed while the jail was starting; run the command again",
+                       path);
+    return aj_fail_errno(error, "cannot mount %s in the jail", path);
+}
+
+/* They stand backstage, and the mounts in the project are taken from them. */
+static gboolean mount_overlays(Builder *builder, const AjStorage *storage, GError **error)
+{
+    const GPtrArray *roots = builder->plan->overlaid;
+
+    for (guint i = 0; i < roots->len; i++) {
+        aj_autofd int lower = aj_tree_open(AT_FDCWD, roots->pdata[i], O_PATH | O_DIRECTORY);
+        aj_autofd int stand = lower < 0 ? -1 : make_backstage(builder, S_IFDIR);
+
+        if (stand < 0)
+            return fail_to_place(roots->pdata[i], error);
+
+        int tree = aj_overlay_new(lower, roots->pdata[i], &storage->overlays[i], error);
+        if (tree < 0)
+            return FALSE;
+        g_ptr_array_add(builder->overlays, GINT_TO_POINTER(tree));
+        if (!aj_mount_attach(tree, stand))
+            return fail_to_place(roots->pdata[i], error);
+    }
+    return TRUE;
+}
+
+/* A real path, as the jail is to see it. */
+static int open_through_overlay(const Builder *builder, const char *path)
+{
+    const GPtrArray *roots = builder->plan->overlaid;
+    int number = aj_path_find_above(roots, path);
+
+    if (number < 0)
+        return aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+    return aj_tree_open(GPOINTER_TO_INT(builder->overlays->pdata[number]),
+                        aj_path_beneath(path, roots->pdata[number]), O_PATH | O_NOFOLLOW);
+}
+
+/* Whether an earlier run of the review has removed the host's file, or put another kind there. */
+static gboolean is_displaced(const Builder *builder, const char *path)
+{
+    struct stat seen;
+    struct stat hosts;
+
+    if (aj_path_find_above(builder->plan->overlaid, path) < 0)
+        return FALSE;
+
+    aj_autofd int fd = open_through_overlay(builder, path);
+    if (fd < 0)
+        return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+    return fstat(fd, &seen) == 0 && lstat(path, &hosts) == 0 &&
+           (seen.st_mode & S_IFMT) != (hosts.st_mode & S_IFMT);
+}
+
+static int open_host(const Builder *builder, const AjMount *mount)
+{
+    aj_autofd int fd = check_identity(aj_tree_open(AT_FDCWD, mount->path, O_PATH), mount->grant);
+
+    return fd >= 0 && mount->is_overlaid ? open_through_overlay(builder, mount->path)
+                                         : aj_fd_steal(&fd);
+}
+
 static int make_scratch(const Builder *builder, const char *name)
 {
     int parent = strcmp(name, "shm") == 0 ? builder->memory : builder->scratch;
@@ -148,7 +204,7 @@ static int open_source(Builder *builder, const AjMount *mount, guint number)
 
     switch (mount->kind) {
     case AJ_MOUNT_HOST:
-        return check_identity(aj_tree_open(AT_FDCWD, mount->path, O_PATH), mount->grant);
+        return open_host(builder, mount);
     case AJ_MOUNT_SCRATCH:
         return make_scratch(builder, mount->source);
     case AJ_MOUNT_PRIVATE:
@@ -176,6 +232,9 @@ static int open_target(const Builder *builder, const AjMount *mount)
     const char *path = aj_path_beneath(mount->path, mount->container->path);
     int container = container_fd(builder, mount);
 
+    /* An overlay has numbers of its own, and no other jail can change what is in it. */
+    if (mount->container->is_overlaid)
+        return aj_tree_open(container, path, O_PATH);
     if (mount->container->kind == AJ_MOUNT_HOST)
         return check_identity(aj_tree_open(container, path, O_PATH), mount->grant);
     return aj_tree_make(container, path, mount->is_directory ? S_IFDIR : S_IFREG);
@@ -198,9 +257,9 @@ static guint choose_attributes(const AjMount *mount)
     if (holds_devices(mount))
         return MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY;
     if (mount->kind == AJ_MOUNT_HOST && (!aj_mount_is_writable_host(mount) || is_socket(mount)))
-        return INERT | MOUNT_ATTR_RDONLY;
+        return AJ_MOUNT_INERT | MOUNT_ATTR_RDONLY;
     /* Masks lie on the root's file system, which turns read-only as a whole. */
-    return mount->kind == AJ_MOUNT_EMPTY || mount->kind == AJ_MOUNT_TEXT ? 0 : INERT;
+    return mount->kind == AJ_MOUNT_EMPTY || mount->kind == AJ_MOUNT_TEXT ? 0 : AJ_MOUNT_INERT;
 }
 
 static AjAccess choose_access(const AjMount *mount)
@@ -216,18 +275,16 @@ static AjAccess choose_access(const AjMount *mount)
     return AJ_ACCESS_READ | AJ_ACCESS_CHANGE;
 }
 
-static gboolean fail_to_place(const char *path, GError **error)
-{
-    if (errno == ESTALE || errno == ELOOP || errno == ENOENT)
-        return aj_fail(error, "%s changed while the jail was starting; run the command again",
-                       path);
-    return aj_fail_errno(error, "cannot mount %s in the jail", path);
-}
-
 static gboolean place(Builder *builder, guint number, GError **error)
 {
     const AjMount *mount = builder->plan->layout->mounts->pdata[number];
 
+    /* Nothing of the host's is there to show or to hide. */
+    if (mount->container->container != NULL &&
+        !g_hash_table_contains(builder->attached, mount->container))
+        return TRUE;
+    if ((mount->is_overlaid || mount->container->is_overlaid) && is_displaced(builder, mount->path))
+        return TRUE;
     if (mount->kind == AJ_MOUNT_LINK)
         return aj_tree_make_link(container_fd(builder, mount),
                                  aj_path_beneath(mount->path, mount->container->path),
@@ -255,7 +312,10 @@ static gboolean place(Builder *builder, guint number, GError **error)
  */
 static gboolean pin(Builder *builder, const char *path, GError **error)
 {
-    aj_autofd int source = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+    if (is_displaced(builder, path))
+        return TRUE;
+
+    aj_autofd int source = open_through_overlay(builder, path);
     struct stat status;
 
     if (source < 0 || fstat(source, &status) < 0)
@@ -289,91 +349,6 @@ static gboolean place_layout(Builder *builder, GError **error)
     return aj_landlock_allow(builder->landlock, builder->root, AJ_ACCESS_LIST, "/", error);
 }
 
-static gboolean place_own_file(Builder *builder, const char *path, const GString *text,
-                               GError **error)
-{
-    aj_autofd int fd = openat(builder->root, aj_path_beneath(path, "/"),
-                              O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
-
-    if (fd < 0 || !aj_fd_write_all(fd, text->str, text->len))
-        return aj_fail_errno(error, "cannot give the jail its %s", path);
-    return aj_landlock_allow(builder->landlock, fd, AJ_ACCESS_READ, path, error);
-}
-
-static gboolean place_own_files(Builder *builder, GError **error)
-{
-    const AjPlan *plan = builder->plan;
-
-    return place_own_file(builder, AJ_POLICY_COPY, plan->policy_copy, error) &&
-           (plan->trust_bundle == NULL ||
-            (place_own_file(builder, AJ_TRUST_BUNDLE, plan->trust_bundle, error) &&
-             place_own_file(builder, AJ_TRUST_EXTRA, plan->trust_extra, error)));
-}
-
-static gboolean place_listener(Builder *builder, const char *path, int type, int *listener,
-                               GError **error)
-{
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-
-    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", builder->root,
-               path);
-    *listener = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-    aj_autofd int bound =
-        *listener < 0 || bind(*listener, (struct sockaddr *)&address, sizeof address) < 0 ||
-                listen(*listener, SOMAXCONN) < 0
-            ? -1
-            : open(address.sun_path, O_PATH | O_CLOEXEC);
-    if (bound < 0)
-        return aj_fail_errno(error, "cannot give the jail its %s", path);
-    return aj_landlock_allow(builder->landlock, bound, AJ_ACCESS_CONNECT, path, error);
-}
-
-static gboolean place_opener(Builder *builder, int *listener, GError **error)
-{
-    if (!aj_tree_make_link(builder->root, aj_path_beneath(AJ_OPENER, "/"),
-                           builder->plan->executable))
-        return aj_fail_errno(error, "cannot give the jail its xdg-open");
-    return place_listener(builder, AJ_BROWSER_SOCKET, SOCK_SEQPACKET, listener, error);
-}
-
-static gboolean place_ssh_agent(Builder *builder, int *listener, GError **error)
-{
-    *listener = -1;
-    return builder->plan->ssh_agent == NULL ||
-           place_listener(builder, AJ_SSH_AGENT_SOCKET, SOCK_STREAM, listener, error);
-}
-
-static gboolean place_terminals(Builder *builder, GError **error)
-{
-    static const char *const options[] = { "ptmxmode", "666", "mode", "620", NULL };
-    aj_autofd int target = aj_tree_make(builder->root, "dev/pts", S_IFDIR);
-    aj_autofd int tree =
-        attach_new(target, "devpts", MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC, options);
-
-    if (tree < 0)
-        return aj_fail_errno(error, "cannot mount the jail's /dev/pts");
-    return aj_landlock_allow(builder->landlock, tree,
-                             AJ_ACCESS_READ | AJ_ACCESS_OVERWRITE | AJ_ACCESS_DEVICE, "/dev/pts",
-                             error);
-}
-
-static gboolean place_proc(Builder *builder, GError **error)
-{
-    aj_autofd int tree = attach_new(builder->backstage, "proc", INERT | MOUNT_ATTR_NOEXEC, NULL);
-
-    if (tree < 0) {
-        gboolean masked = errno == EPERM;
-
-        aj_fail_errno(error, "cannot mount the jail's /proc");
-        if (masked)
-            aj_error_add_cure(error, "a container that masks parts of /proc must stop doing so");
-        return FALSE;
-    }
-    return aj_landlock_allow(builder->landlock, tree, AJ_ACCESS_READ | AJ_ACCESS_OVERWRITE, "/proc",
-                             error);
-}
-
 static gboolean pivot(const Builder *builder, GError **error)
 {
     if (fchdir(builder->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
@@ -396,15 +371,15 @@ gboolean aj_root_enter(const AjPlan *plan, const AjStorage *storage, AjLandlock 
         .scratch = -1,
         .store = -1,
         .attached = g_hash_table_new_full(NULL, NULL, NULL, close_attached),
+        .overlays = g_ptr_array_new_with_free_func(close_attached),
     };
 
     /* A new /proc may be mounted only while the host's is still in the namespace. */
-    if (!begin(&builder, storage, error) ||
+    if (!begin(&builder, storage, error) || !mount_overlays(&builder, storage, error) ||
         !aj_copy_seeds(plan, builder.store, storage->kept_home != NULL, error) ||
-        !place_layout(&builder, error) || !place_own_files(&builder, error) ||
-        !place_opener(&builder, &parts->browser_listener, error) ||
-        !place_ssh_agent(&builder, &parts->ssh_agent_listener, error) ||
-        !place_terminals(&builder, error) || !place_proc(&builder, error) ||
+        !place_layout(&builder, error) ||
+        !aj_fixtures_place(&(AjFixtureSite){ plan, landlock, builder.root, builder.backstage },
+                           &parts->browser_listener, &parts->ssh_agent_listener, error) ||
         !pivot(&builder, error))
         return FALSE;
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "common/landlock.h"
-#include "jail/plan.h"
+#include "jail/overlay.h"
 
 /* Real paths on the host. Where one is NULL, that part lives in memory. */
 typedef struct {
     const char *kept_home;
     const char *scratch;
-    gint64 memory_size; /* of all that lives in memory; may be AJ_NO_LIMIT */
+    const AjOverlayStorage *overlays; /* one for each that the plan has */
+    gint64 memory_size;               /* of all that lives in memory; may be AJ_NO_LIMIT */
 } AjStorage;
 
 /* What the supervisor gets of it. */

@@ -48,11 +48,14 @@ gboolean aj_streams_check(GError **error)
 gboolean aj_streams_allow_reopening(AjLandlock *landlock, GError **error)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
+        int flags = fcntl(fd, F_GETFL);
+        int mode = flags & O_ACCMODE;
         AjAccess access =
             (mode != O_WRONLY ? AJ_ACCESS_READ : 0) | (mode != O_RDONLY ? AJ_ACCESS_OVERWRITE : 0);
         g_autoptr(GError) failure = NULL;
 
+        if (flags < 0)
+            return aj_fail_errno(error, "cannot examine %s", stream_names[fd]);
         /* EBADFD is a pipe or a socket, which Landlock does not govern. */
         if (!isatty(fd) && !aj_landlock_allow(landlock, fd, access, stream_names[fd], &failure) &&
             failure->code != EBADFD) {

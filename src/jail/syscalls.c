@@ -18,6 +18,8 @@ AjFilterKind aj_syscalls_choose_guards(const AjLaunch *launch)
         (launch->gate == AJ_GATE_SECCOMP || launch->plan->is_bare) &&
         aj_policy_number(launch->plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST;
 
+    if (launch->learns)
+        return AJ_FILTER_LEARNING_GUARDS;
     if (launch->guards_commands)
         return gated ? AJ_FILTER_GATED_EXEC_GUARDS : AJ_FILTER_EXEC_GUARDS;
     return gated ? AJ_FILTER_GATED_GUARDS : AJ_FILTER_GUARDS;
@@ -31,13 +33,16 @@ static struct sock_fprog as_program(const GString *compiled)
 gboolean aj_syscalls_confine(const AjPolicy *policy, AjFilterKind guards, int *listener,
                              GError **error)
 {
-    struct sock_fprog programs[] = { *prebuilt[AJ_FILTER_ALLOWLIST], *prebuilt[guards] };
+    gboolean learns = guards == AJ_FILTER_LEARNING_GUARDS;
+    struct sock_fprog programs[] = { *prebuilt[AJ_FILTER_ALLOWLIST],
+                                     *prebuilt[learns ? AJ_FILTER_GUARDS : guards] };
     g_autoptr(GString) own_allowlist = NULL;
     g_autoptr(GString) own_guards = NULL;
 
     *listener = -1;
-    if (policy != NULL && policy->rules[AJ_SECTION_SYSCALLS]->len > 0) {
-        own_allowlist = aj_filter_build(AJ_FILTER_ALLOWLIST, seccomp_arch_native(), policy, error);
+    if (learns || (policy != NULL && policy->rules[AJ_SECTION_SYSCALLS]->len > 0)) {
+        own_allowlist = aj_filter_build(learns ? AJ_FILTER_LEARNING_ALLOWLIST : AJ_FILTER_ALLOWLIST,
+                                        seccomp_arch_native(), policy, error);
         own_guards = own_allowlist == NULL
                          ? NULL
                          : aj_filter_build(guards, seccomp_arch_native(), policy, error);

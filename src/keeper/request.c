@@ -222,8 +222,8 @@ gboolean aj_request_normalize(AjRequest *request, GError **error)
             return aj_fail(error, "a header overrides the request's method or path");
 
     g_autofree char *query = normalize_escapes(request->query);
-    if (g_regex_match_simple("[?&;][_. +]method[=%[]",
-                             query != NULL ? query : "?_method=", G_REGEX_CASELESS, 0))
+    if (g_regex_match_simple("[?&;][_. +]method[=%[]", query != NULL ? query : "?_method=",
+                             G_REGEX_RAW | G_REGEX_CASELESS, 0))
         return aj_fail(error, "the request's query has a bad escape, or overrides its method");
 
     g_autofree char *escaped = normalize_escapes(request->path);

@@ -38,13 +38,19 @@ const char *const *aj_vault_domains(void)
 
 static gpointer load_roots(gpointer unused)
 {
+    static const char end_mark[] = "-----END CERTIFICATE-----";
     gnutls_certificate_credentials_t roots = NULL;
-    gnutls_datum_t text = { (guint8 *)roots_text, strlen(roots_text) };
 
     (void)unused;
-    /* Where none can be read, no server is trusted. */
-    if (gnutls_certificate_allocate_credentials(&roots) >= 0)
-        gnutls_certificate_set_x509_trust_mem(roots, &text, GNUTLS_X509_FMT_PEM);
+    if (gnutls_certificate_allocate_credentials(&roots) < 0)
+        return NULL;
+    /* One by one, since GnuTLS drops a whole bundle for one that it cannot parse. */
+    for (const char *start = roots_text, *end; (end = strstr(start, end_mark)) != NULL;
+         start = end) {
+        end += strlen(end_mark);
+        gnutls_certificate_set_x509_trust_mem(
+            roots, &(gnutls_datum_t){ (guint8 *)start, end - start }, GNUTLS_X509_FMT_PEM);
+    }
     return roots;
 }
 

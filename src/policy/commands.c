@@ -1,5 +1,7 @@
 #include "policy/commands.h"
 
+#include "common/text.h"
+
 /* Git's are known, so that `git --no-pager stash push` is not taken for a push. */
 static const char *const git_options_with_value[] = {
     "-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source", NULL,
@@ -43,8 +45,7 @@ static gboolean match_words(char **words, char **rest, char **all)
         return TRUE;
 
     for (; *rest != NULL; rest++) {
-
-        if (g_pattern_match_simple(*words, *rest))
+        if (aj_text_fits(*words, *rest))
             return match_words(words + 1, rest + 1, all);
         if (**rest != '-' && **rest != '+' && !may_be_value && !anywhere)
             return FALSE;

@@ -85,7 +85,7 @@ static void describe_secrets(const char *name, const AjContext *context, GPtrArr
 static void describe_includes(const char *value, const AjSource *source, const AjContext *context,
                               GPtrArray *sentences)
 {
-    g_auto(GStrv) names = aj_setting_split(&(AjRule){ .value = (char *)value });
+    g_auto(GStrv) names = aj_line_split_list(value);
 
     for (char **name = names; *name != NULL; name++) {
         if (strchr(*name, '/') != NULL)

@@ -50,7 +50,9 @@ static gboolean fail_with_path(const char *host, GError **error)
 static gboolean parse_name(const char *host, AjDestination *destination, GError **error)
 {
     gboolean subdomains = g_str_has_prefix(host, "*.");
-    g_autofree char *ascii = g_hostname_to_ascii(subdomains ? host + 2 : host);
+    /* GLib would read and write past the end of broken UTF-8. */
+    g_autofree char *ascii =
+        g_utf8_validate(host, -1, NULL) ? g_hostname_to_ascii(subdomains ? host + 2 : host) : NULL;
     struct in_addr number;
 
     destination->kind = subdomains ? AJ_HOST_SUBDOMAINS : AJ_HOST_NAME;

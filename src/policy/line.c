@@ -81,6 +81,20 @@ char *aj_line_unquote(const char *text)
     return g_strndup(trimmed + mark, quoted - 2 * mark);
 }
 
+GStrv aj_line_split_list(const char *text)
+{
+    g_auto(GStrv) written = g_strsplit(text, ",", -1);
+    g_autoptr(GStrvBuilder) items = g_strv_builder_new();
+
+    for (char **each = written; *each != NULL; each++) {
+        g_autofree char *item = aj_line_unquote(*each);
+
+        if (*item != '\0')
+            g_strv_builder_add(items, item);
+    }
+    return g_strv_builder_end(items);
+}
+
 char *aj_line_first_word(const char *text, const char **rest)
 {
     *rest = text;

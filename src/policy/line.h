@@ -20,6 +20,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjLine, aj_line_clear)
 /* Without the white space around it, and then without one pair of quotes around the whole. */
 char *aj_line_unquote(const char *text);
 
+/* The items between commas, unquoted. Empty ones are left out. */
+GStrv aj_line_split_list(const char *text);
+
 /* The first word; *rest is what follows it. */
 char *aj_line_first_word(const char *text, const char **rest);
 

@@ -1,5 +1,7 @@
 #include "policy/lookup.h"
 
+#include "common/text.h"
+
 static guint count_literal(const char *pattern)
 {
     guint count = 0;
@@ -21,7 +23,7 @@ const AjRule *aj_policy_variable_rule(const AjPolicy *policy, const char *name)
         if (strchr(rule->subject, '*') == NULL) {
             if (strcmp(rule->subject, name) == 0)
                 return rule;
-        } else if (g_pattern_match_simple(rule->subject, name) &&
+        } else if (aj_text_fits(rule->subject, name) &&
                    aj_rule_beats(rule, count_literal(rule->subject), winner, winning)) {
             winner = rule;
             winning = count_literal(rule->subject);

@@ -29,8 +29,7 @@ static void add_rule(Loader *loader, AjRule *rule)
 {
     GPtrArray *rules = loader->policy->rules[rule->section];
     GHashTable *positions = loader->positions[rule->section];
-    /* A port of the jail is published once, so that --publish 3001:3000 replaces a profile's 3000.
-     */
+    /* A port of the jail is published once: --publish 3001:3000 replaces a profile's 3000. */
     const char *colon = rule->section == AJ_SECTION_PORTS ? strchr(rule->subject, ':') : NULL;
     const char *key = colon != NULL ? colon + 1 : rule->subject;
     guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, key));
@@ -329,14 +328,5 @@ gint64 aj_policy_number(const AjPolicy *policy, AjSetting setting)
 
 GStrv aj_setting_split(const AjRule *rule)
 {
-    g_auto(GStrv) written = g_strsplit(rule == NULL ? "" : rule->value, ",", -1);
-    g_autoptr(GStrvBuilder) items = g_strv_builder_new();
-
-    for (char **each = written; *each != NULL; each++) {
-        g_autofree char *item = aj_line_unquote(*each);
-
-        if (*item != '\0')
-            g_strv_builder_add(items, item);
-    }
-    return g_strv_builder_end(items);
+    return aj_line_split_list(rule == NULL ? "" : rule->value);
 }

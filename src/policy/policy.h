@@ -18,8 +18,10 @@ typedef struct {
     char *answers_problem;
 } AjPolicy;
 
-/* Layers base, `profiles` (names or files), config.ini, the project's file and `options` (rules,
- * which it takes). */
+/*
+ * Layers base, `profiles` (names or files), config.ini, the project's file and `options` (rules,
+ * which it takes).
+ */
 AjPolicy *aj_policy_load(const AjContext *context, const char *const *profiles, GPtrArray *options,
                          GError **error);
 /* One with no rules. */

@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "policy/expand.h"
+#include "policy/line.h"
 #include "policy/lookup.h"
 
 static gboolean read_command(const char *value, AjRule *rule, GError **error)
@@ -52,7 +53,7 @@ static gboolean add_host(const char *text, const AjContext *context, const AjRul
 static gboolean read_hosts(const char *value, const AjContext *context, AjRule *rule,
                            GError **error)
 {
-    g_auto(GStrv) items = aj_setting_split(&(AjRule){ .value = (char *)value });
+    g_auto(GStrv) items = aj_line_split_list(value);
     g_autoptr(GString) hosts = g_string_new(NULL);
 
     for (char **item = items; *item != NULL; item++)

@@ -10,8 +10,7 @@ typedef struct {
     AjSection section;
     const char *key;
     const char *const *choices; /* the strictest first; NULL for free text */
-    const char *const *unbuilt_choices;
-    AjQuantityParser parse; /* for a quantity, which may also be "none" */
+    AjQuantityParser parse;     /* for a quantity, which may also be "none" */
 } Setting;
 
 /* No program starts in less, and the kernel's refusal would be hard to make sense of. */
@@ -33,7 +32,7 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_NETWORK] = { IN(JAIL), "network", WORDS("none", "allowlist", "host") },
     [AJ_SETTING_GATE] = { IN(JAIL), "gate", WORDS("bpf", "seccomp", "proxy", "auto") },
     [AJ_SETTING_HOME] = { IN(JAIL), "home", WORDS("ephemeral", "persistent") },
-    [AJ_SETTING_WORKSPACE] = { IN(JAIL), "workspace", WORDS("direct"), WORDS("review") },
+    [AJ_SETTING_WORKSPACE] = { IN(JAIL), "workspace", WORDS("review", "direct") },
     [AJ_SETTING_SCRATCH] = { IN(JAIL), "scratch", WORDS("memory", "disk") },
     [AJ_SETTING_NAMESPACES] = { IN(JAIL), "namespaces", WORDS("required", "optional", "off") },
     [AJ_SETTING_ASK] = { IN(JAIL), "ask", WORDS("never", "auto", "wait") },
@@ -56,9 +55,6 @@ static gboolean parse_choice(const Setting *setting, AjRule *rule, GError **erro
             return TRUE;
 
     g_autofree char *choices = g_strjoinv(", ", (char **)setting->choices);
-    if (setting->unbuilt_choices != NULL && g_strv_contains(setting->unbuilt_choices, rule->value))
-        return aj_fail(error, "this version cannot do '%s = %s' yet; it has: %s", setting->key,
-                       rule->value, choices);
     return aj_fail(error, "unknown value '%s' for %s; did you mean '%s'? (it takes: %s)", written,
                    setting->key, aj_text_nearest(written, setting->choices), choices);
 }

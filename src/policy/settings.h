@@ -52,6 +52,11 @@ enum {
 };
 
 enum {
+    AJ_WORKSPACE_REVIEW,
+    AJ_WORKSPACE_DIRECT,
+};
+
+enum {
     AJ_SCRATCH_MEMORY,
     AJ_SCRATCH_DISK,
 };

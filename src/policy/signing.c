@@ -46,7 +46,8 @@ char *aj_signing_read_subject(const char *text, GError **error)
         return g_strdup(AJ_SIGNING_SERVICE);
     if (purpose == AJ_PURPOSE_COUNT)
         aj_fail(error, "'%.80s' is not a use of a key; write login, commit or other", name);
-    else if (*key != '\0' && !g_regex_match_simple("^SHA256:[A-Za-z0-9+/]{43}\\z", key, 0, 0))
+    else if (*key != '\0' &&
+             !g_regex_match_simple("^SHA256:[A-Za-z0-9+/]{43}\\z", key, G_REGEX_RAW, 0))
         aj_fail(error, "'%.80s' is not a key's fingerprint; copy SHA256:... from ssh-add -l", key);
     else
         return aj_signing_make_subject(purpose, *key == '\0' ? NULL : key);

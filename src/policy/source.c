@@ -25,7 +25,7 @@ static AjSource *source_new(char *label, const char *path, GString *text)
     return source;
 }
 
-AjSource *aj_source_builtin(const char *name)
+static AjSource *find_builtin(const char *name)
 {
     for (const AjBuiltinProfile *profile = aj_builtin_profiles; profile->name != NULL; profile++)
         if (strcmp(profile->name, name) == 0)
@@ -96,7 +96,7 @@ AjSource *aj_source_find(const char *name, const AjSource *includer, const AjCon
         return find_file(name, includer, context, error);
 
     g_autofree char *path = g_strdup_printf("%s/profiles/%s.ini", context->config_home, name);
-    g_autoptr(AjSource) builtin = aj_source_builtin(name);
+    g_autoptr(AjSource) builtin = find_builtin(name);
     g_autoptr(GError) unreadable = NULL;
 
     if (builtin != NULL && includer != NULL && g_strcmp0(includer->path, path) == 0)

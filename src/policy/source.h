@@ -20,9 +20,6 @@ typedef struct {
 void aj_source_free(AjSource *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjSource, aj_source_free)
 
-/* NULL if there is none of that name. */
-AjSource *aj_source_builtin(const char *name);
-
 /*
  * `path` is absolute. Only one that the user `typed` may be a pipe, which would be waited for. The
  * error's code is ENOENT where there is no such file.

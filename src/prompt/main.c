@@ -47,6 +47,13 @@ static void on_closed(NotifyNotification *notification, gpointer unused)
     _exit(0);
 }
 
+/* Its successor would give our number to another notification, and libnotify goes by that alone. */
+static void on_server_gone(GDBusConnection *bus, const char *name, gpointer unused)
+{
+    (void)bus, (void)name;
+    on_closed(NULL, unused);
+}
+
 /* On a thread of its own, since libnotify's calls can hang for as long as the server does. */
 static gpointer await_withdrawal(gpointer unused)
 {
@@ -65,8 +72,7 @@ static gboolean has(GList *capabilities, const char *name)
     return g_list_find_custom(capabilities, name, (GCompareFunc)g_strcmp0) != NULL;
 }
 
-/* A server that claims no markup may render some all the same, and would show an entity as it is.
- */
+/* A server that claims no markup may render some all the same, and would not decode an entity. */
 static char *prepare_body(const char *text, GList *capabilities)
 {
     return has(capabilities, "body-markup") ? g_markup_escape_text(text, -1)
@@ -119,6 +125,8 @@ int main(void)
         return 0;
     }
 
+    g_bus_watch_name(G_BUS_TYPE_SESSION, "org.freedesktop.Notifications",
+                     G_BUS_NAME_WATCHER_FLAGS_NONE, NULL, on_server_gone, NULL, NULL);
     while (!g_atomic_int_get(&withdrawn))
         g_main_context_iteration(NULL, TRUE);
     notify_notification_close(notification, NULL);

@@ -7,8 +7,8 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/tree.h"
+#include "store/record.h"
 
-/* The version comes first, and is read by itself. */
 #define FORMAT "(ux^ay@aay@aay@aay@aay@a(ayuayb))"
 #define TYPE "(uxayaayaayaayaaya(ayuayb))"
 
@@ -68,11 +68,6 @@ void aj_inventory_free(AjInventory *inventory)
     g_free(inventory);
 }
 
-static GVariant *pack_paths(const GPtrArray *paths)
-{
-    return g_variant_new_bytestring_array((const char *const *)paths->pdata, paths->len);
-}
-
 static void pack_file(gpointer path, gpointer value, gpointer builder)
 {
     const AjWatchedFile *file = value;
@@ -89,34 +84,19 @@ static GString *pack(const AjInventory *inventory)
     g_variant_builder_init(&files, G_VARIANT_TYPE("a(ayuayb)"));
     g_hash_table_foreach(inventory->files, pack_file, &files);
 
-    g_autoptr(GVariant) whole = g_variant_ref_sink(g_variant_new(
+    return aj_record_pack(g_variant_new(
         FORMAT, INVENTORY_FORMAT, inventory->started, inventory->project,
-        pack_paths(inventory->roots), pack_paths(inventory->exempt), pack_paths(inventory->absent),
-        pack_paths(inventory->patterns), g_variant_builder_end(&files)));
-    return g_string_new_len(g_variant_get_data(whole), (gssize)g_variant_get_size(whole));
-}
-
-static void unpack_paths(GVariant *taken, GPtrArray *paths)
-{
-    g_autoptr(GVariant) list = taken;
-    g_autofree char **each = g_variant_dup_bytestring_array(list, NULL);
-
-    for (gsize i = 0; each[i] != NULL; i++)
-        g_ptr_array_add(paths, each[i]);
+        aj_record_pack_paths(inventory->roots), aj_record_pack_paths(inventory->exempt),
+        aj_record_pack_paths(inventory->absent), aj_record_pack_paths(inventory->patterns),
+        g_variant_builder_end(&files)));
 }
 
 static AjInventory *unpack(const GString *data, const char *run, const char *path, GError **error)
 {
-    g_autoptr(GBytes) bytes = g_bytes_new(data->str, data->len);
-    g_autoptr(GVariant) whole =
-        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(TYPE), bytes, FALSE));
-    guint32 format = 0;
+    g_autoptr(GVariant) whole = aj_record_unpack(data, TYPE, INVENTORY_FORMAT, path, error);
 
-    memcpy(&format, data->str, MIN(sizeof format, data->len));
-    if (format != INVENTORY_FORMAT || !g_variant_is_normal_form(whole)) {
-        aj_fail(error, "%s is damaged, or from a newer agentjail; upgrade, or remove it", path);
+    if (whole == NULL)
         return NULL;
-    }
 
     AjInventory *inventory = aj_inventory_new(run, NULL);
     GVariant *lists[4];
@@ -124,10 +104,10 @@ static AjInventory *unpack(const GString *data, const char *run, const char *pat
 
     g_variant_get(whole, FORMAT, NULL, &inventory->started, &inventory->project, &lists[0],
                   &lists[1], &lists[2], &lists[3], &files);
-    unpack_paths(lists[0], inventory->roots);
-    unpack_paths(lists[1], inventory->exempt);
-    unpack_paths(lists[2], inventory->absent);
-    unpack_paths(lists[3], inventory->patterns);
+    aj_record_unpack_paths(lists[0], inventory->roots);
+    aj_record_unpack_paths(lists[1], inventory->exempt);
+    aj_record_unpack_paths(lists[2], inventory->absent);
+    aj_record_unpack_paths(lists[3], inventory->patterns);
 
     for (gsize i = 0; i < g_variant_n_children(files); i++) {
         g_autofree char *name = NULL;
@@ -148,6 +128,19 @@ static char *project_path(const AjStore *store, const char *project, const char 
     return g_build_filename(store->paths[AJ_STORE_STATE], "projects", directory, name, NULL);
 }
 
+/* Until it is locked, another run may take it for a killed one's, and remove it. */
+static int create_locked(const char *path)
+{
+    for (;;) {
+        aj_autofd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+        if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0)
+            return -1;
+        if (aj_tree_still_names(AT_FDCWD, path, fd))
+            return aj_fd_steal(&fd);
+    }
+}
+
 /* It need not outlast a power cut, and so costs no start a wait for the disk. */
 gboolean aj_inventory_open(const AjStore *store, AjInventory *inventory, GError **error)
 {
@@ -156,9 +149,8 @@ gboolean aj_inventory_open(const AjStore *store, AjInventory *inventory, GError 
     g_autoptr(GString) data = pack(inventory);
 
     if (g_mkdir_with_parents(directory, S_IRWXU) == 0)
-        inventory->lock = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    if (inventory->lock >= 0 && TEMP_FAILURE_RETRY(flock(inventory->lock, LOCK_EX)) == 0 &&
-        aj_fd_write_all(inventory->lock, data->str, data->len))
+        inventory->lock = create_locked(path);
+    if (inventory->lock >= 0 && aj_fd_write_all(inventory->lock, data->str, data->len))
         return TRUE;
 
     aj_fail_errno(error, "cannot write %s", path);
@@ -195,14 +187,20 @@ GPtrArray *aj_inventory_claim_dead(const AjStore *store, const char *project, GE
 
     for (guint i = 0; runs != NULL && i < runs->len; i++) {
         const char *run = runs->pdata[i];
-        aj_autofd int fd = strchr(run, '-') != NULL ? -1 : aj_tree_open_file(directory, run);
+        /* On NFS, the lock needs it open for writing. */
+        aj_autofd int fd =
+            strchr(run, '-') != NULL ? -1 : aj_tree_open(directory, run, O_RDWR | O_NONBLOCK);
         g_autoptr(GString) data =
             fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? NULL : aj_fd_read_all(fd, MAX_BYTES);
         g_autofree char *file = g_build_filename(path, run, NULL);
 
-        /* An empty one is about to be locked, and one that is gone has been looked after. */
-        if (data == NULL || data->len == 0 || access(file, F_OK) < 0)
+        /* One that is gone has been looked after. */
+        if (data == NULL || !aj_tree_still_names(directory, run, fd))
             continue;
+        if (data->len == 0) {
+            unlinkat(directory, run, 0);
+            continue;
+        }
 
         AjInventory *inventory = unpack(data, run, file, *error == NULL ? error : NULL);
         if (inventory != NULL) {

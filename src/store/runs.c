@@ -59,7 +59,7 @@ GHashTable *aj_run_read_start(const AjStore *store, const char *id)
     return aj_json_parse_flat(head);
 }
 
-gboolean aj_run_is_in_project(GHashTable *start, const char *project)
+static gboolean is_in_project(GHashTable *start, const char *project)
 {
     g_autofree char *as_logged = g_utf8_make_valid(project, -1);
 
@@ -74,7 +74,7 @@ static const char *find_latest(const AjStore *store, const GPtrArray *ids, const
     for (guint i = 0; i < ids->len; i++) {
         g_autoptr(GHashTable) start = aj_run_read_start(store, ids->pdata[i]);
 
-        if (!aj_run_is_in_project(start, project) ||
+        if (!is_in_project(start, project) ||
             g_strcmp0(g_hash_table_lookup(start, "time"), latest_time) <= 0)
             continue;
         g_free(latest_time);

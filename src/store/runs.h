@@ -19,8 +19,6 @@ GPtrArray *aj_run_list(const AjStore *store);
 /* The members of its first line, or NULL. */
 GHashTable *aj_run_read_start(const AjStore *store, const char *id);
 
-gboolean aj_run_is_in_project(GHashTable *start, const char *project);
-
 /*
  * Of `ids`, the one that starts with `prefix`, or where that is NULL the project's latest. `what`
  * names them in an error.

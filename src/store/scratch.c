@@ -31,9 +31,8 @@ G_NORETURN static void be_janitor(int lifeline, const char *parent_path, const c
     setsid();
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         aj_fd_redirect_to_null(fd);
-    aj_fd_close_others(&lifeline, 1);
 
-    if (read(lifeline, &nothing, 1) != 0)
+    if (!aj_fd_close_others(&lifeline, 1) || read(lifeline, &nothing, 1) != 0)
         _exit(1);
 
     /* After a SIGKILL the jail may still be dying, and writing. */
@@ -55,8 +54,7 @@ static gboolean start_janitor(AjScratch *scratch, const char *parent, const char
     scratch->janitor = fork();
     if (scratch->janitor == 0)
         be_janitor(waiting_end, parent, name);
-    /* It has a moment more in our process group; a kill that finds it there is left to the sweep.
-     */
+    /* It has a moment more in our process group; a kill there is left to the sweep. */
     return scratch->janitor > 0;
 }
 
@@ -92,6 +90,8 @@ void aj_scratch_free(AjScratch *scratch)
     aj_fd_clear(&scratch->lifeline);
     if (scratch->janitor > 0)
         TEMP_FAILURE_RETRY(waitpid(scratch->janitor, NULL, 0));
+    if (scratch->lock >= 0)
+        aj_tree_remove(AT_FDCWD, scratch->path); /* The janitor may have been killed. */
     aj_fd_clear(&scratch->lock);
     g_free(scratch->path);
     g_free(scratch);

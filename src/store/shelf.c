@@ -25,12 +25,13 @@ static char *make_slot(const AjShelf *shelf, const char *path, GError **error)
     g_autofree char *relative =
         g_strdup_printf("runs/%s/%s/%" G_GINT64_FORMAT, shelf->run, shelf->name, last);
     g_autofree char *slot = aj_store_make(shelf->store, AJ_STORE_STATE, relative, error);
-    g_autofree char *label = slot == NULL ? NULL : g_build_filename(slot, "path", NULL);
+    aj_autofd int place = slot == NULL ? -1 : open(slot, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GString) label = g_string_new(path);
 
     if (slot == NULL)
         return NULL;
-    if (g_file_set_contents_full(label, path, -1, G_FILE_SET_CONTENTS_NONE, S_IRUSR | S_IWUSR,
-                                 NULL))
+    /* On the disk first: without its label, what is shelved could not be found. */
+    if (aj_tree_write(place, "path", label) && fsync(place) == 0)
         return g_steal_pointer(&slot);
 
     aj_fail_errno(error, "cannot write in %s", slot);
@@ -62,6 +63,16 @@ gboolean aj_shelf_copy(const AjShelf *shelf, const char *path, const GString *co
     aj_autofd int fd = slot == NULL ? -1 : open(slot, O_PATH | O_CLOEXEC);
 
     return slot != NULL && (aj_tree_write(fd, "item", content) || fail_to_store(slot, path, error));
+}
+
+gboolean aj_shelf_copy_file(const AjShelf *shelf, const char *path, int fd, mode_t mode,
+                            GError **error)
+{
+    g_autofree char *slot = make_slot(shelf, path, error);
+    aj_autofd int place = slot == NULL ? -1 : open(slot, O_PATH | O_CLOEXEC);
+
+    return slot != NULL && (aj_tree_replace(place, "item", mode, aj_tree_fill_durably, &fd) ||
+                            fail_to_store(slot, path, error));
 }
 
 static void shelved_free(gpointer data)

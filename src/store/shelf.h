@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "store/store.h"
 
 #define AJ_SHELF_QUARANTINE "quarantine"
@@ -20,13 +22,16 @@ typedef struct {
     char *directory; /* where it lies */
 } AjShelved;
 
-/* Moves what is at a real path there, following no link. The error's code is ENOENT if it is gone.
- */
+/* Moves what is at a real path there, following no link. Fails with ENOENT if it is gone. */
 gboolean aj_shelf_take(const AjShelf *shelf, const char *path, GError **error);
 
 /* Stores a file's content, and leaves the file. */
 gboolean aj_shelf_copy(const AjShelf *shelf, const char *path, const GString *content,
                        GError **error);
+
+/* The same from an open file, with its mode. */
+gboolean aj_shelf_copy_file(const AjShelf *shelf, const char *path, int fd, mode_t mode,
+                            GError **error);
 
 /* AjShelved, the oldest first. */
 GPtrArray *aj_shelf_list(const AjShelf *shelf);

@@ -7,6 +7,7 @@
 
 #include "common/fd.h"
 #include "store/live.h"
+#include "store/reviews.h"
 #include "store/runs.h"
 #include "store/scratch.h"
 #include "store/shelf.h"
@@ -50,6 +51,8 @@ guint aj_store_sweep(const AjStore *store, gboolean thorough)
     aj_scratch_sweep(store);
     if (!thorough && !take_daily_turn(store))
         return 0;
+
+    aj_review_finish_drops(store, NULL);
 
     g_autoptr(GPtrArray) ids = aj_run_list(store);
     for (guint i = 0; i < ids->len; i++) {

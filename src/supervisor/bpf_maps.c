@@ -8,8 +8,8 @@
 #include "common/attach_protocol.h"
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/message.h"
-#include "supervisor/helper.h"
 
 struct AjBpfMaps {
     int fds[AJ_MAP_COUNT];
@@ -41,8 +41,8 @@ static gboolean converse(AjBpfMaps *maps, int channel, int cgroup, int socket, G
 {
     AjAttachMessage message = { "" };
 
-    if (!aj_message_send(channel, &message, sizeof message, cgroup, 0) ||
-        !aj_message_send(channel, &message, sizeof message, socket, 0))
+    if (!aj_helper_send(channel, &message, sizeof message, cgroup) ||
+        !aj_helper_send(channel, &message, sizeof message, socket))
         return aj_fail_errno(error, "cannot talk to " AJ_ATTACH_NAME);
 
     for (AjGateMap map = 0; map < AJ_MAP_COUNT; map++) {

@@ -6,11 +6,11 @@
 #include "common/broker_protocol.h"
 #include "common/channel.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/process.h"
 #include "common/socket.h"
 #include "jail/loopback.h"
 #include "policy/no_proxy.h"
-#include "supervisor/helper.h"
 
 enum {
     MAX_CONNECTIONS = 8192,
@@ -18,6 +18,8 @@ enum {
     /* How long the broker may go on delivering, after an exit and after an interruption. */
     PATIENCE_MS = 30000,
     HASTE_MS = 100,
+    /* Connections come in bursts, and one lookup serves a burst. Each is judged by itself. */
+    RESOLVED_FRESH_US = G_USEC_PER_SEC,
 };
 
 struct AjBrokerLink {
@@ -34,6 +36,8 @@ struct AjBrokerLink {
     gboolean ready;
     gboolean broken;
     GHashTable *passages; /* id → AjPassage, for each connection that the broker has */
+    GHashTable *resolved; /* name → the broker's message with its addresses */
+    gint64 resolved_since;
     guint32 last_id;
     guint capacity;
 };
@@ -89,6 +93,31 @@ static void answer_lookup(AjBrokerLink *link, const AjBrokerMessage *question)
     aj_channel_send(link->channel, &answer, -1);
 }
 
+static GHashTable *recently_resolved(AjBrokerLink *link)
+{
+    gint64 now = g_get_monotonic_time();
+
+    if (now - link->resolved_since > RESOLVED_FRESH_US) {
+        g_hash_table_remove_all(link->resolved);
+        link->resolved_since = now;
+    }
+    return link->resolved;
+}
+
+static void judge_resolved(AjBrokerLink *link, const AjPassage *passage, AjBrokerMessage *message)
+{
+    if (message->by_proxy) {
+        message->by_proxy = aj_egress_permit_proxy(link->egress, passage, message->addresses,
+                                                   message->address_count);
+        return;
+    }
+    if (passage->name != NULL)
+        g_hash_table_replace(recently_resolved(link), g_strdup(passage->name),
+                             g_memdup2(message, sizeof *message));
+    message->address_count = aj_egress_filter_addresses(link->egress, passage, message->addresses,
+                                                        message->address_count);
+}
+
 static void follow_connection(AjBrokerLink *link, AjBrokerMessage *message)
 {
     const AjPassage *passage = g_hash_table_lookup(link->passages, GUINT_TO_POINTER(message->id));
@@ -96,12 +125,7 @@ static void follow_connection(AjBrokerLink *link, AjBrokerMessage *message)
     if (passage == NULL)
         return;
     if (message->kind == AJ_BROKER_RESOLVED) {
-        if (message->by_proxy)
-            message->by_proxy = aj_egress_permit_proxy(link->egress, passage, message->addresses,
-                                                       message->address_count);
-        else
-            message->address_count = aj_egress_filter_addresses(
-                link->egress, passage, message->addresses, message->address_count);
+        judge_resolved(link, passage, message);
         message->kind = AJ_BROKER_PERMIT;
         aj_channel_send(link->channel, message, -1);
     } else if (message->kind == AJ_BROKER_WRONG_NAME) {
@@ -229,6 +253,20 @@ static void fill_dial_order(const AjPassage *passage, AjBrokerMessage *order)
     order->addresses[order->address_count++] = is_v4 ? aj_loopback_v6 : aj_loopback_v4;
 }
 
+/* FALSE where the name's addresses are known, and all of them refused. */
+static gboolean add_known_addresses(AjBrokerLink *link, const AjPassage *passage,
+                                    AjBrokerMessage *order)
+{
+    const AjBrokerMessage *known = g_hash_table_lookup(recently_resolved(link), passage->name);
+
+    if (known == NULL || order->by_proxy)
+        return TRUE;
+    memcpy(order->addresses, known->addresses, sizeof order->addresses);
+    order->address_count =
+        aj_egress_filter_addresses(link->egress, passage, order->addresses, known->address_count);
+    return order->address_count > 0;
+}
+
 static gboolean has_room(AjBrokerLink *link)
 {
     if (g_hash_table_size(link->passages) < link->capacity)
@@ -261,8 +299,12 @@ void aj_broker_link_pass(AjBrokerLink *link, AjPassage *taken, int client)
     AjBrokerMessage order = { .kind = AJ_BROKER_DIAL, .id = ++link->last_id };
     fill_dial_order(passage, &order);
     order.by_proxy = may_use_proxy(link, passage);
-    if (passage->name == NULL)
+    if (passage->name == NULL) {
         aj_egress_log_allowed(link->egress, passage, NULL);
+    } else if (!add_known_addresses(link, passage, &order)) {
+        aj_socket_reset(&client);
+        return;
+    }
     g_hash_table_insert(link->passages, GUINT_TO_POINTER(order.id), g_steal_pointer(&passage));
     aj_channel_send(link->channel, &order, client);
 }
@@ -322,6 +364,7 @@ AjBrokerLink *aj_broker_link_new(const AjEgress *egress, const char *program,
         .proxies = find_proxies(),
         .dns_socket = -1,
         .passages = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)aj_passage_free),
+        .resolved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .capacity = find_capacity(),
     };
     return link;
@@ -333,6 +376,7 @@ void aj_broker_link_free(AjBrokerLink *link)
     g_clear_handle_id(&link->dns_watch, g_source_remove);
     aj_fd_clear(&link->dns_socket);
     g_hash_table_unref(link->passages);
+    g_hash_table_unref(link->resolved);
     g_strfreev(link->proxies);
     g_free(link);
 }

@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/message.h"
+#include "common/socket.h"
 #include "common/text.h"
 
 #include "policy/link.h"
@@ -165,7 +166,7 @@ static gboolean on_request(int socket, GIOCondition condition, gpointer data)
 static gboolean on_connection(int listener, GIOCondition condition, gpointer data)
 {
     AjBrowser *browser = data;
-    int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int socket = aj_socket_accept(listener, NULL);
 
     (void)condition;
     if (socket < 0 || browser->requests->len == MAX_REQUESTS) {

@@ -6,12 +6,12 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/message.h"
 #include "jail/namespaces.h"
 #include "store/runs.h"
 #include "supervisor/bpf_maps.h"
 #include "supervisor/cgroup.h"
-#include "supervisor/helper.h"
 #include "supervisor/privilege.h"
 
 static AjCgroup *make_cgroup(AjControllers needed, GError **error)

@@ -26,6 +26,7 @@ typedef struct {
     const AjRule *rule;
     char *subject;
     char program[AJ_PROGRAM_NAME_SIZE];
+    gboolean has_odd_name; /* As a line, the subject could mean other commands. */
 } Attempt;
 
 static void tell_caller(const Attempt *attempt, const char *line)
@@ -81,12 +82,19 @@ static void conclude(AjAnswer answer, gpointer data)
         g_autofree char *why = g_strdup_printf("'%s' was not run: the rule is %s%s", subject, rule,
                                                explain_no(answer.by));
         g_autofree char *advice =
-            g_strdup_printf("to allow it, under [commands]: %s = allow", subject);
+            attempt->has_odd_name
+                ? g_strdup("no rule can name that program; give it a plain name")
+                : g_strdup_printf("to allow it, under [commands]: %s = allow", subject);
 
         tell_caller(attempt, why);
         guard->refused_caller = attempt->caller;
         guard->refused_rule = attempt->rule;
         guard->refused_until = g_get_monotonic_time() + PATH_SEARCH_US;
+        aj_wants_add_refused(
+            aj_summary_wants(guard->summary),
+            &(AjWant){ AJ_SECTION_COMMANDS, subject, AJ_VERDICT_ALLOW, event.program,
+                       .caution = attempt->has_odd_name ? "cannot be written in a profile" : NULL },
+            attempt->rule);
         aj_summary_add_refusal(guard->summary, subject, event.program, advice);
     }
     aj_notifier_answer(guard->notifier, attempt->id, answer.allowed ? AJ_CARRY_ON : EPERM);
@@ -98,13 +106,14 @@ static void decide(AjCommandGuard *guard, guint64 id, const AjExecRequest *reque
     const char *name = request->name;
     Attempt *attempt = g_new(Attempt, 1);
 
-    *attempt = (Attempt){ guard, id, request->caller, rule, aj_commands_subject(rule, name), "" };
+    *attempt =
+        (Attempt){ guard, id, request->caller, rule, .subject = aj_commands_subject(rule, name) };
     aj_caller_name(request->caller, attempt->program, sizeof attempt->program);
 
-    gboolean askable = rule->verdict == AJ_VERDICT_ASK && attempt->subject != NULL;
-    if (attempt->subject == NULL)
+    attempt->has_odd_name = attempt->subject == NULL;
+    if (attempt->has_odd_name)
         attempt->subject = aj_text_escape_short(name, 64);
-    if (!askable) {
+    if (rule->verdict != AJ_VERDICT_ASK || attempt->has_odd_name) {
         conclude((AjAnswer){ rule->verdict == AJ_VERDICT_ALLOW, NULL }, attempt);
         return;
     }

@@ -5,6 +5,7 @@
 
 #include "common/fd.h"
 #include "common/message.h"
+#include "common/socket.h"
 #include "store/live.h"
 
 typedef struct {
@@ -66,7 +67,7 @@ static gboolean on_request(int socket, GIOCondition condition, gpointer data)
 static gboolean on_connection(int listener, GIOCondition condition, gpointer data)
 {
     AjControl *control = data;
-    aj_autofd int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    aj_autofd int socket = aj_socket_accept(listener, NULL);
     struct ucred peer;
     socklen_t length = sizeof peer;
 

@@ -1,6 +1,7 @@
 #include "supervisor/egress.h"
 
 #include "common/hostname.h"
+#include "common/interfaces.h"
 #include "common/text.h"
 #include "jail/loopback.h"
 
@@ -15,13 +16,32 @@ void aj_passage_free(AjPassage *passage)
     g_free(passage);
 }
 
+/* A built-in profile denies only what its agent does well without, and tries at every start. */
+static gboolean is_expected(const AjRule *rule)
+{
+    return rule != NULL && rule->verdict == AJ_VERDICT_DENY && aj_rule_is_built_in(rule);
+}
+
 static void refuse(const AjEgress *egress, const AjEvent *event, const char *advice)
 {
     aj_audit_record(egress->audit, event);
-    /* A built-in profile denies only what its agent does well without, and tries at every start. */
-    if (event->rule == NULL || event->rule->verdict != AJ_VERDICT_DENY ||
-        !aj_rule_is_built_in(event->rule))
+    if (!is_expected(event->rule))
         aj_summary_add_refusal(egress->summary, event->subject, event->program, advice);
+}
+
+static void want(const AjEgress *egress, const char *subject, const char *program,
+                 const AjDecision *decision, AjVerdict verdict)
+{
+    const AjRule *rule = decision->rule;
+
+    if (decision->guarded == AJ_ADDRESS_LINK_LOCAL)
+        aj_wants_add(aj_summary_wants(egress->summary),
+                     &(AjWant){ AJ_SECTION_NETWORK, subject, verdict, program,
+                                .caution = "is link-local, where clouds hand out credentials" });
+    else if (!is_expected(rule))
+        aj_wants_add_refused(aj_summary_wants(egress->summary),
+                             &(AjWant){ AJ_SECTION_NETWORK, subject, verdict, .program = program },
+                             rule);
 }
 
 /* The line that would allow `subject`, unless an option stands in the way. */
@@ -59,8 +79,14 @@ gboolean aj_egress_answer_lookup(const AjEgress *egress, const char *asked, AjAd
     AjEvent event = { "resolve", name, decision.verdict, decision.rule,
                       .answered_by = decision.verdict == AJ_VERDICT_ASK ? "nobody" : NULL };
 
-    /* The question comes with the connection, when its port is known. Until then nothing leaves. */
-    if (decision.verdict == AJ_VERDICT_ASK && aj_questions_expect(egress->questions, name)) {
+    gboolean has_someone_to_ask =
+        decision.verdict == AJ_VERDICT_ASK && aj_questions_expect(egress->questions, name);
+    if (decision.verdict != AJ_VERDICT_ALLOW && !has_someone_to_ask)
+        want(egress, name, NULL, &decision, AJ_VERDICT_ALLOW);
+
+    /* The question, or for `learn` the refusal, waits for the port. Nothing leaves before. */
+    if (has_someone_to_ask ||
+        (decision.verdict == AJ_VERDICT_ASK && aj_summary_wants(egress->summary) != NULL)) {
         *address = aj_names_assign(egress->names, name);
         return TRUE;
     }
@@ -107,7 +133,7 @@ static AjDecision judge(const AjEgress *egress, AjPassage *passage)
     }
     passage->subject = aj_endpoint_format(destination);
     return aj_network_judge_address(egress->policy, destination,
-                                    aj_address_is_own(&destination->address), NULL);
+                                    aj_interfaces_have(&destination->address), NULL);
 }
 
 AjQuery aj_passage_query(const AjPassage *passage)
@@ -124,6 +150,8 @@ gboolean aj_egress_apply_answer(const AjEgress *egress, AjPassage *passage, AjAn
 
     g_autofree char *advice = advise(passage->subject, &(AjDecision){ .rule = passage->rule });
     AjEvent event = connect_event(passage, AJ_VERDICT_DENY, passage->rule, NULL);
+    want(egress, passage->subject, event.program, &(AjDecision){ .rule = passage->rule },
+         AJ_VERDICT_ALLOW);
     refuse(egress, &event, advice);
     return FALSE;
 }
@@ -162,6 +190,7 @@ AjPassage *aj_egress_admit(const AjEgress *egress, const AjDial *dial)
     g_autofree char *advice = advise(passage->subject, &decision);
     AjEvent event =
         connect_event(passage, decision.verdict, decision.rule, describe_class(decision.guarded));
+    want(egress, passage->subject, event.program, &decision, AJ_VERDICT_ALLOW);
     refuse(egress, &event, advice);
     return NULL;
 }
@@ -181,14 +210,15 @@ static void refuse_address(const AjEgress *egress, const AjPassage *passage,
     g_autofree char *advice = g_strdup_printf("%s; %s", reason, cure);
     AjEvent event = connect_event(passage, decision->verdict, decision->rule, reason);
 
+    want(egress, passage->subject, event.program, decision, AJ_VERDICT_ALLOW_PRIVATE);
     refuse(egress, &event, advice);
 }
 
 static AjDecision judge_resolved(const AjEgress *egress, const AjPassage *passage,
                                  const AjEndpoint *endpoint)
 {
-    return aj_network_judge_address(egress->policy, endpoint, aj_address_is_own(&endpoint->address),
-                                    passage->rule);
+    return aj_network_judge_address(egress->policy, endpoint,
+                                    aj_interfaces_have(&endpoint->address), passage->rule);
 }
 
 guint aj_egress_filter_addresses(const AjEgress *egress, const AjPassage *passage,

@@ -55,8 +55,7 @@ struct AjGate {
     /* May be NULL. Once the jail is gone, it reports what is left. */
     void (*finish)(AjGate *gate);
     void (*free)(AjGate *gate);
-    /* The jail has no loopback of its own, and Landlock refuses each connect() that it makes
-     * itself. */
+    /* The jail has no loopback of its own, and Landlock refuses its own connect() calls. */
     gboolean is_bare;
 
     /* Set by whoever takes the gate, before the main loop runs. */

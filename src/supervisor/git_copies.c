@@ -8,10 +8,9 @@
 #include "common/tree.h"
 #include "git/config.h"
 #include "git/lock.h"
-#include "git/settings.h"
+#include "git/merge.h"
 
 enum {
-    MAX_CHANGES = 200,
     LAST_ATTEMPTS = 50,
     LOCK_PAUSE_US = 10000,
 };
@@ -96,48 +95,7 @@ void aj_git_copies_foreach_directory(const AjGitCopies *copies,
     }
 }
 
-static gboolean is_in_section(gpointer key, gpointer unused, gpointer section)
-{
-    (void)unused;
-    return g_str_has_prefix(key, section) && strchr((char *)key + strlen(section), '.') == NULL;
-}
-
-/* Git takes the name of a remote that does not exist for a path. */
-static gboolean names_a_remote(const AjGitCopies *copies, const char *name, GHashTable *jail,
-                               GHashTable *host)
-{
-    g_autofree char *key = g_strdup_printf("remote.%s.url", name);
-    char **urls = g_hash_table_lookup(jail, key);
-
-    return strcmp(name, ".") == 0 || g_hash_table_contains(host, key) ||
-           (urls != NULL && aj_git_setting_may_merge(key, urls, TRUE, copies->project));
-}
-
-static gboolean may_merge(const AjGitCopies *copies, Copy *copy, const char *key, GHashTable *jail,
-                          GHashTable *host)
-{
-    char **values = g_hash_table_lookup(jail, key);
-    g_autofree char *section = g_strndup(key, strrchr(key, '.') + 1 - key);
-    gboolean is_new = g_hash_table_contains(copy->own, section) ||
-                      g_hash_table_find(host, is_in_section, section) == NULL;
-
-    g_autofree char *url_key = g_strconcat(section, "url", NULL);
-    char **urls = g_hash_table_lookup(jail, url_key);
-
-    if (values != NULL && g_str_has_prefix(key, "branch.") && g_str_has_suffix(key, ".remote") &&
-        !names_a_remote(copies, aj_git_config_get(jail, key), jail, host))
-        return FALSE;
-    /* Nothing of a new remote is merged without its URL. */
-    if (!aj_git_setting_may_merge(key, values, is_new, copies->project) ||
-        (is_new && urls != NULL && !aj_git_setting_may_merge(url_key, urls, TRUE, copies->project)))
-        return FALSE;
-    if (is_new)
-        g_hash_table_add(copy->own, g_steal_pointer(&section));
-    return TRUE;
-}
-
-/* Changes `host` and `jail` to what each should now hold. Where both have changed, the host wins.
- */
+/* Changes `host` and `jail` to what each should hold. Where both have changed, the host wins. */
 static gboolean merge(const AjGitCopies *copies, Copy *copy, GString *host, GString *jail)
 {
     g_autoptr(GHashTable) agreed = aj_git_config_parse(copy->agreed);
@@ -146,7 +104,7 @@ static gboolean merge(const AjGitCopies *copies, Copy *copy, GString *host, GStr
     g_autoptr(GPtrArray) changes =
         agreed == NULL || hosts == NULL || jails == NULL ? NULL : aj_git_config_diff(agreed, jails);
 
-    if (changes == NULL || changes->len > MAX_CHANGES) {
+    if (changes == NULL || changes->len > AJ_GIT_MAX_MERGED_KEYS) {
         g_string_assign(copy->dropped, g_string_equal(jail, copy->agreed) ? "" : "all of them");
         return FALSE;
     }
@@ -159,7 +117,7 @@ static gboolean merge(const AjGitCopies *copies, Copy *copy, GString *host, GStr
 
         if (g_ptr_array_find_with_equal_func(taken, key, g_str_equal, NULL))
             continue;
-        if (may_merge(copies, copy, key, jails, hosts))
+        if (aj_git_merge_allows(key, jails, hosts, copy->own, copies->project))
             aj_git_config_set(host, key, g_hash_table_lookup(jails, key));
         else
             g_ptr_array_add(private, (gpointer)key);

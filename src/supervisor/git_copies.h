@@ -14,8 +14,7 @@ void aj_git_copies_free(AjGitCopies *copies);
 void aj_git_copies_foreach_directory(const AjGitCopies *copies,
                                      void (*visit)(int fd, gpointer data), gpointer data);
 
-/* Brings each side the other's changes. FALSE where git held a lock, and it is to be tried again.
- */
+/* Brings each side the other's changes. FALSE where git held a lock: try again. */
 gboolean aj_git_copies_reconcile(AjGitCopies *copies);
 
 /* Once the jail is gone: merges for the last time, and names what was dropped. */

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "common/text.h"
+
 /* What finds the desktop and a keyring. Others, such as PYTHONPATH, may lead to the project. */
 static const char *const passed[] = {
     "HOME",
@@ -72,7 +74,7 @@ char *aj_host_program_find(const AjFileMap *files, const char *name)
 static gboolean is_passed(const char *name)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(passed); i++)
-        if (g_pattern_match_simple(passed[i], name))
+        if (aj_text_fits(passed[i], name))
             return TRUE;
     return FALSE;
 }

@@ -34,6 +34,10 @@ static void conclude(AjAnswer answer, gpointer data)
         g_autofree char *advice =
             g_strdup_printf("to allow it, under [http]: %s = allow", pending->rule->subject);
 
+        aj_wants_add_refused(aj_summary_wants(pending->egress->summary),
+                             &(AjWant){ AJ_SECTION_HTTP, pending->rule->subject, AJ_VERDICT_ALLOW,
+                                        .program = program },
+                             pending->rule);
         aj_summary_add_refusal(pending->egress->summary, subject, program, advice);
     }
     pending->done(answer.allowed ? NULL : refusal, pending->id, pending->data);

@@ -8,13 +8,12 @@
 #include "common/channel.h"
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/keeper_protocol.h"
-#include "common/message.h"
 #include "common/process.h"
 #include "common/text.h"
 #include "jail/trust_files.h"
 #include "policy/http.h"
-#include "supervisor/helper.h"
 #include "supervisor/http_guard.h"
 #include "supervisor/secrets.h"
 
@@ -37,8 +36,8 @@ static int spawn(AjKeeperLink *link, GError **error)
 
     if (socket < 0)
         return -1;
-    if (aj_message_send(socket, &vault, sizeof vault, link->secrets.vault, 0) &&
-        aj_message_send(socket, &authority, sizeof authority, link->authority, 0))
+    if (aj_helper_send(socket, &vault, sizeof vault, link->secrets.vault) &&
+        aj_helper_send(socket, &authority, sizeof authority, link->authority))
         return aj_fd_steal(&socket);
 
     aj_error_set(error, errno, "cannot talk to " AJ_KEEPER_NAME);
@@ -46,8 +45,7 @@ static int spawn(AjKeeperLink *link, GError **error)
     return -1;
 }
 
-/* The jail must trust it from its start, long before a keeper may be needed. */
-static gboolean make_authority(AjKeeperLink *link, AjPlan *plan, GError **error)
+static gboolean make_authority(AjKeeperLink *link, GError **error)
 {
     link->program = aj_process_find_helper(AJ_KEEPER_NAME, error);
     if (link->program == NULL)
@@ -57,17 +55,23 @@ static gboolean make_authority(AjKeeperLink *link, AjPlan *plan, GError **error)
         return aj_fail_errno(error, "cannot make room for the keeper's authority");
 
     aj_autofd int socket = spawn(link, error);
-    aj_autofd int unused = -1;
     AjKeeperMessage reply;
-    if (socket < 0)
+    if (socket < 0 ||
+        !aj_helper_hear_and_kill(link->program, socket, &link->pid, &reply, sizeof reply, error))
         return FALSE;
 
-    gboolean replied = aj_message_receive(socket, &reply, sizeof reply, &unused, 0);
-    aj_helper_kill(&link->pid);
     aj_keeper_message_clamp(&reply);
-    if (!replied || *reply.text != '\0')
-        return aj_fail(error, "the keeper of secrets did not start (%s); see agentjail doctor",
-                       replied ? reply.text : "it died");
+    return *reply.text == '\0' || aj_fail(error, "%s", reply.text);
+}
+
+/* The jail must trust it from its start, long before a keeper may be needed. */
+static gboolean add_authority(AjKeeperLink *link, AjPlan *plan, GError **error)
+{
+    if (!make_authority(link, error)) {
+        g_prefix_error(error, "the keeper of secrets did not start: ");
+        aj_error_refer_to_doctor(error);
+        return FALSE;
+    }
 
     g_autoptr(GString) stored = lseek(link->authority, 0, SEEK_SET) < 0
                                     ? NULL
@@ -79,18 +83,32 @@ static gboolean make_authority(AjKeeperLink *link, AjPlan *plan, GError **error)
     return TRUE;
 }
 
-AjKeeperLink *aj_keeper_link_new(AjPlan *plan, GError **error)
+static AjKeeperLink *allocate(void)
 {
-    g_autoptr(AjKeeperLink) link = g_new(AjKeeperLink, 1);
+    AjKeeperLink *link = g_new(AjKeeperLink, 1);
 
     *link = (AjKeeperLink){
         .authority = -1,
         .passages = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)aj_passage_free),
     };
+    return link;
+}
+
+AjKeeperLink *aj_keeper_link_new(AjPlan *plan, GError **error)
+{
+    g_autoptr(AjKeeperLink) link = allocate();
+
     if (!aj_secrets_gather(&link->secrets, plan, error) ||
-        (link->secrets.vault >= 0 && !make_authority(link, plan, error)))
+        (link->secrets.vault >= 0 && !add_authority(link, plan, error)))
         return NULL;
     return g_steal_pointer(&link);
+}
+
+gboolean aj_keeper_link_try(GError **error)
+{
+    g_autoptr(AjKeeperLink) link = allocate();
+
+    return aj_secrets_make_empty(&link->secrets, error) && make_authority(link, error);
 }
 
 void aj_keeper_link_stop(AjKeeperLink *link)

@@ -11,6 +11,9 @@ AjKeeperLink *aj_keeper_link_new(AjPlan *plan, GError **error);
 void aj_keeper_link_free(AjKeeperLink *link);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjKeeperLink, aj_keeper_link_free)
 
+/* Whether a keeper starts here, confines itself and makes a CA. */
+gboolean aj_keeper_link_try(GError **error);
+
 /*
  * Where the passage is to a kept host, the keeper takes *client, and a socket to the keeper takes
  * its place. FALSE where that was needed and could not be done.

@@ -22,6 +22,7 @@ struct AjMasks {
     const AjLayout *layout;
     const int *handles;
     GPtrArray *paths;
+    GHashTable *unplaced; /* the AjMount that a review left nothing to cover for */
     GHashTable *pinned; /* path → a descriptor, which keeps its inode's number from being reused */
 };
 
@@ -29,11 +30,13 @@ struct AjMasks {
 typedef struct {
     const AjMount *mount;
     struct statx status;
+    gboolean is_unseen; /* It may be whole, and has no status. */
 } Breach;
 
-static gboolean is_mask(const AjMount *mount)
+static gboolean is_mask(const AjMasks *masks, const AjMount *mount)
 {
-    return mount->container != NULL && mount->container->kind == AJ_MOUNT_HOST &&
+    return !g_hash_table_contains(masks->unplaced, mount) && mount->container != NULL &&
+           mount->container->kind == AJ_MOUNT_HOST &&
            (mount->kind != AJ_MOUNT_HOST ||
             (aj_mount_is_writable_host(mount->container) && !aj_mount_is_writable_host(mount)));
 }
@@ -54,10 +57,10 @@ AjMasks *aj_masks_new(const AjLayout *layout, const int *handles)
 {
     AjMasks *masks = g_new(AjMasks, 1);
 
-    *masks = (AjMasks){ layout, handles, g_ptr_array_new(),
+    *masks = (AjMasks){ layout, handles, g_ptr_array_new(), g_hash_table_new(NULL, NULL),
                         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, close_pinned) };
     for (guint i = 0; i < layout->mounts->len; i++)
-        if (is_mask(layout->mounts->pdata[i]))
+        if (is_mask(masks, layout->mounts->pdata[i]))
             g_ptr_array_add(masks->paths, ((AjMount *)layout->mounts->pdata[i])->path);
     g_hash_table_foreach(layout->pins, hold_pin, masks->pinned);
     return masks;
@@ -66,6 +69,7 @@ AjMasks *aj_masks_new(const AjLayout *layout, const int *handles)
 void aj_masks_free(AjMasks *masks)
 {
     g_ptr_array_unref(masks->paths);
+    g_hash_table_unref(masks->unplaced);
     g_hash_table_unref(masks->pinned);
     g_free(masks);
 }
@@ -75,15 +79,38 @@ const GPtrArray *aj_masks_paths(const AjMasks *masks)
     return masks->paths;
 }
 
-/* As the jail sees it. -1 where nothing is there, or a mount is. */
+/* As the jail sees it. -1 where nothing is there, or a mount is, or it cannot be seen. */
 static int open_uncovered(const AjMasks *masks, const char *path, struct statx *status)
 {
     aj_autofd int fd = aj_tree_open(masks->handles[AJ_HANDLE_ROOT], path + 1, O_PATH | O_NOFOLLOW);
 
-    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_MNT_ID, status) < 0 ||
-        (status->stx_attributes & STATX_ATTR_MOUNT_ROOT))
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_MNT_ID, status) < 0)
         return -1;
-    return aj_fd_steal(&fd);
+    errno = 0;
+    return status->stx_attributes & STATX_ATTR_MOUNT_ROOT ? -1 : aj_fd_steal(&fd);
+}
+
+/* Of that function's last -1. The jail may have closed a directory above, for just this moment. */
+static gboolean could_not_see(void)
+{
+    return errno == EACCES || errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+}
+
+void aj_masks_begin(AjMasks *masks)
+{
+    for (guint i = 0; i < masks->layout->mounts->len; i++) {
+        AjMount *mount = masks->layout->mounts->pdata[i];
+        struct statx status;
+
+        if (!is_mask(masks, mount) || !mount->container->is_overlaid)
+            continue;
+
+        aj_autofd int fd =
+            aj_tree_open(masks->handles[AJ_HANDLE_ROOT], mount->path + 1, O_PATH | O_NOFOLLOW);
+        if (fd < 0 || (statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+                       !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT)))
+            g_hash_table_add(masks->unplaced, mount);
+    }
 }
 
 static GArray *find_breaches(const AjMasks *masks)
@@ -92,10 +119,13 @@ static GArray *find_breaches(const AjMasks *masks)
 
     for (guint i = 0; i < masks->layout->mounts->len; i++) {
         Breach breach = { .mount = masks->layout->mounts->pdata[i] };
-        aj_autofd int fd =
-            is_mask(breach.mount) ? open_uncovered(masks, breach.mount->path, &breach.status) : -1;
 
-        if (fd >= 0)
+        if (!is_mask(masks, breach.mount))
+            continue;
+
+        aj_autofd int fd = open_uncovered(masks, breach.mount->path, &breach.status);
+        breach.is_unseen = fd < 0 && could_not_see();
+        if (fd >= 0 || breach.is_unseen)
             g_array_append_val(breaches, breach);
     }
     return breaches;
@@ -129,7 +159,7 @@ static gboolean cover(const AjMasks *masks, const AjMount *mount, guint number)
     aj_autofd int target = open_uncovered(masks, mount->path, &status);
 
     if (target < 0)
-        return TRUE;
+        return !could_not_see();
     aj_fd_clear(&target);
     if (pin_again(masks, mount->path))
         target = open_uncovered(masks, mount->path, &status);
@@ -140,8 +170,7 @@ static gboolean cover(const AjMasks *masks, const AjMount *mount, guint number)
     aj_autofd int source =
         shows ? dup(target)
               : aj_tree_open(masks->handles[AJ_HANDLE_BACKSTAGE], name, O_PATH | O_NOFOLLOW);
-    aj_autofd int tree =
-        aj_mount_clone(source, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    aj_autofd int tree = aj_mount_clone(source, MOUNT_ATTR_RDONLY | AJ_MOUNT_INERT);
 
     return tree >= 0 && aj_mount_attach(tree, target);
 }
@@ -155,7 +184,7 @@ static gboolean cover_all(gconstpointer data, int *fd, GError **error)
         const AjMount *mount = masks->layout->mounts->pdata[i];
 
         /* It may be replaced once more as we work: one git command can do so several times. */
-        for (int attempt = 1; is_mask(mount) && !cover(masks, mount, i); attempt++)
+        for (int attempt = 1; is_mask(masks, mount) && !cover(masks, mount, i); attempt++)
             if (attempt == MAX_ATTEMPTS)
                 return aj_fail(error, "%s was replaced from outside, and could not be masked again",
                                mount->path);
@@ -185,6 +214,8 @@ static gboolean has_open(int process, const Breach *breach)
         g_autoptr(GString) info = aj_tree_read(infos, fds->pdata[i], 1 << 20);
         g_autofree char *link = g_build_filename("fd", fds->pdata[i], NULL);
 
+        if (breach->is_unseen && leads_into(process, link, path))
+            return TRUE;
         if (info != NULL &&
             (guint64)aj_text_number_after_key(info->str, "mnt_id:") == breach->status.stx_mnt_id &&
             ((guint64)aj_text_number_after_key(info->str, "ino:") == breach->status.stx_ino ||
@@ -242,7 +273,8 @@ gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
 
         if (!check_let_go(masks, breach, error))
             return FALSE;
-        g_ptr_array_add(renewed, breach->mount->path);
+        if (!breach->is_unseen)
+            g_ptr_array_add(renewed, breach->mount->path);
     }
     aj_freezer_continue(proc, frozen);
     return TRUE;

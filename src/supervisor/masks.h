@@ -9,6 +9,9 @@ typedef struct AjMasks AjMasks;
 AjMasks *aj_masks_new(const AjLayout *layout, const int *handles);
 void aj_masks_free(AjMasks *masks);
 
+/* Once the walls stand, and before the command starts. */
+void aj_masks_begin(AjMasks *masks);
+
 /* The paths of all. */
 const GPtrArray *aj_masks_paths(const AjMasks *masks);
 

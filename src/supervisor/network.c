@@ -1,10 +1,10 @@
 #include "supervisor/network.h"
 
-#include <glib-unix.h>
 #include <stdint.h>
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/socket.h"
 #include "jail/loopback.h"
 #include "policy/network.h"
 #include "supervisor/broker_link.h"
@@ -163,14 +163,11 @@ static void take_connection(const Listener *listener, int client, const AjEndpoi
 static void accept_some(const Listener *listener, guint most)
 {
     for (guint i = 0; i < most; i++) {
-        AjSockaddr address = { 0 };
-        socklen_t length = sizeof address;
         AjEndpoint source = { 0 };
-        int client = accept4(listener->socket, &address.any, &length, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        int client = aj_socket_accept(listener->socket, &source);
 
         if (client < 0)
             return;
-        aj_endpoint_from_sockaddr(&address.any, length, &source);
         take_connection(listener, client, &source);
     }
 }
@@ -332,7 +329,7 @@ gboolean aj_network_take_listener(AjNetwork *network, int socket, gboolean is_re
     socklen_t length = sizeof address;
 
     *listener = (Listener){ .network = network, .socket = socket, .is_relay = is_relay };
-    listener->watch = g_unix_fd_add(socket, G_IO_IN, on_connection, listener);
+    listener->watch = aj_fd_watch(socket, G_IO_IN, on_connection, listener);
     g_ptr_array_add(network->listeners, listener);
 
     if (getsockname(socket, &address.any, &length) < 0 ||
@@ -348,5 +345,6 @@ void aj_network_finish(AjNetwork *network, gboolean in_haste)
     for (guint i = 0; i < network->listeners->len; i++)
         accept_some(network->listeners->pdata[i], G_MAXUINT);
     aj_broker_link_finish(network->broker, in_haste);
-    aj_port_hints_give(&network->hints, network->ports, network->egress.summary);
+    aj_port_hints_give(&network->hints, network->egress.policy, network->ports,
+                       network->egress.summary);
 }

@@ -1,6 +1,5 @@
 #include "supervisor/notifier.h"
 
-#include <glib-unix.h>
 #include <sys/ioctl.h>
 
 #include "common/fd.h"
@@ -20,6 +19,8 @@ struct AjNotifier {
     int listener;
     guint watch;
     GArray *routes;
+    AjObserve observe;
+    gpointer observer;
 };
 
 static gboolean on_notification(int listener, GIOCondition condition, gpointer data)
@@ -27,6 +28,9 @@ static gboolean on_notification(int listener, GIOCondition condition, gpointer d
     AjNotifier *notifier = data;
     struct seccomp_notif request = { 0 };
 
+    /* The kernel says this where a signal came as it waited for its own lock. */
+    if (condition == G_IO_ERR)
+        return G_SOURCE_CONTINUE;
     if (!(condition & G_IO_IN)) {
         notifier->watch = 0;
         return G_SOURCE_REMOVE;
@@ -35,7 +39,11 @@ static gboolean on_notification(int listener, GIOCondition condition, gpointer d
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
         return G_SOURCE_CONTINUE;
 
-    for (guint i = 0; i < notifier->routes->len; i++) {
+    int answer =
+        notifier->observe != NULL ? notifier->observe(&request, notifier->observer) : ENOSYS;
+    gboolean is_routed = notifier->observe == NULL || answer == AJ_CARRY_ON;
+
+    for (guint i = 0; is_routed && i < notifier->routes->len; i++) {
         const Route *route = &g_array_index(notifier->routes, Route, i);
 
         if (route->call == request.data.nr) {
@@ -43,13 +51,12 @@ static gboolean on_notification(int listener, GIOCondition condition, gpointer d
             return G_SOURCE_CONTINUE;
         }
     }
-    aj_notifier_answer(notifier, request.id, ENOSYS);
+    aj_notifier_answer(notifier, request.id, answer);
     return G_SOURCE_CONTINUE;
 }
 
 AjNotifier *aj_notifier_new(int listener)
 {
-
     AjNotifier *notifier = g_new(AjNotifier, 1);
 
     /* From Linux 6.6, this hands the CPU straight over and back, and wakes no other. */
@@ -57,11 +64,9 @@ AjNotifier *aj_notifier_new(int listener)
 
     *notifier = (AjNotifier){
         .listener = listener,
-        .watch = g_unix_fd_add(listener, G_IO_IN, on_notification, notifier),
+        .watch = aj_fd_watch(listener, G_IO_IN, on_notification, notifier),
         .routes = g_array_new(FALSE, FALSE, sizeof(Route)),
     };
-    /* Else GLib takes the source out and puts it back for each call, at four more system calls. */
-    g_source_set_can_recurse(g_main_context_find_source_by_id(NULL, notifier->watch), TRUE);
     return notifier;
 }
 
@@ -78,6 +83,12 @@ void aj_notifier_route(AjNotifier *notifier, int call, AjNotified notified, gpoi
     Route route = { call, notified, data };
 
     g_array_append_val(notifier->routes, route);
+}
+
+void aj_notifier_observe(AjNotifier *notifier, AjObserve observe, gpointer data)
+{
+    notifier->observe = observe;
+    notifier->observer = data;
 }
 
 void aj_notifier_answer(const AjNotifier *notifier, guint64 id, int answer)

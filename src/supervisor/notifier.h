@@ -20,6 +20,10 @@ void aj_notifier_free(AjNotifier *notifier);
 
 void aj_notifier_route(AjNotifier *notifier, int call, AjNotified notified, gpointer data);
 
+/* It sees each request first, and gives the answer. AJ_CARRY_ON leaves that to a route, if any. */
+typedef int (*AjObserve)(const struct seccomp_notif *request, gpointer data);
+void aj_notifier_observe(AjNotifier *notifier, AjObserve observe, gpointer data);
+
 /* `answer` is AJ_CARRY_ON, 0 or an errno. */
 void aj_notifier_answer(const AjNotifier *notifier, guint64 id, int answer);
 

@@ -1,5 +1,7 @@
 #include "supervisor/port_hints.h"
 
+#include "policy/network.h"
+
 enum {
     MAX_HINTS = 3, /* of each kind */
     DNS_PORT = 53,
@@ -30,7 +32,8 @@ static gboolean has_listener(const char *sockets, guint port)
     return strstr(sockets, v4) != NULL || strstr(sockets, v6) != NULL;
 }
 
-void aj_port_hints_give(const AjPortHints *hints, const AjPorts *ports, AjSummary *summary)
+void aj_port_hints_give(const AjPortHints *hints, const AjPolicy *policy, const AjPorts *ports,
+                        AjSummary *summary)
 {
     g_autofree char *sockets = NULL;
     guint servers = 0;
@@ -45,7 +48,15 @@ void aj_port_hints_give(const AjPortHints *hints, const AjPorts *ports, AjSummar
                                       port, port, port);
         } else if (hints->dialled[port / 8] >> port % 8 & 1 && !aj_ports_was_open(ports, port)) {
             sockets = sockets != NULL ? sockets : read_hosts_sockets();
-            if (has_listener(sockets, port) && clients++ < MAX_HINTS)
+            if (!has_listener(sockets, port))
+                continue;
+
+            g_autofree char *subject = g_strdup_printf("localhost:%u", port);
+            aj_wants_add_refused(aj_summary_wants(summary),
+                                 &(AjWant){ AJ_SECTION_NETWORK, subject, AJ_VERDICT_ALLOW,
+                                            .detail = "a server of yours" },
+                                 aj_network_judge_localhost(policy, port).rule);
+            if (clients++ < MAX_HINTS)
                 aj_summary_add_notice(
                     summary,
                     "the jail has its own localhost; to reach the host's port %u: "

@@ -18,4 +18,5 @@ typedef struct {
 void aj_port_hints_note(AjPortHints *hints, guint16 port, gboolean by_server);
 
 /* Names the servers that were not published, and the host's that the jail tried to reach. */
-void aj_port_hints_give(const AjPortHints *hints, const AjPorts *ports, AjSummary *summary);
+void aj_port_hints_give(const AjPortHints *hints, const AjPolicy *policy, const AjPorts *ports,
+                        AjSummary *summary);

@@ -102,7 +102,7 @@ static gboolean on_visitor(int listener, GIOCondition condition, gpointer data)
 {
     const Door *door = data;
     AjPorts *ports = door->ports;
-    int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int client = aj_socket_accept(listener, NULL);
     int server = -1;
 
     (void)condition;

@@ -5,8 +5,7 @@
 
 typedef struct AjPorts AjPorts;
 
-/* Takes the host's ports. *namespace, the jail's network, is needed only once the main loop runs.
- */
+/* Takes the host's ports. *namespace, the jail's network, is not needed before the main loop. */
 AjPorts *aj_ports_new(const AjPolicy *policy, const int *namespace, GError **error);
 
 /* It passes on what the jail has last sent. */

@@ -6,10 +6,10 @@
 #include <sys/xattr.h>
 
 #include "common/error.h"
+#include "common/helper.h"
 #include "common/path.h"
 #include "common/process.h"
 #include "config.h"
-#include "supervisor/helper.h"
 
 static const char attribute[] = "security.capability";
 

@@ -10,6 +10,7 @@
 #include "common/broker_protocol.h"
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/landlock.h"
 #include "common/message.h"
 #include "common/process.h"
@@ -20,7 +21,7 @@
 #include "jail/syscalls.h"
 #include "supervisor/caller.h"
 #include "supervisor/cgroup_probes.h"
-#include "supervisor/helper.h"
+#include "supervisor/keeper_link.h"
 #include "supervisor/prompt.h"
 
 typedef gboolean (*Trial)(GError **error);
@@ -185,33 +186,26 @@ static char *try_broker(GError **error)
     g_autofree char *program = aj_process_find_helper(AJ_BROKER_NAME, error);
     GPid pid = 0;
     aj_autofd int socket = program == NULL ? -1 : aj_helper_spawn(program, NULL, &pid, error);
-    aj_autofd int none = -1;
     AjBrokerMessage first;
 
-    if (socket < 0)
+    if (socket < 0 || !aj_helper_hear_and_kill(program, socket, &pid, &first, sizeof first, error))
         return NULL;
-
-    gboolean answered = aj_message_receive(socket, &first, sizeof first, &none, 0);
-    aj_helper_kill(&pid);
-    if (answered && first.kind == AJ_BROKER_READY)
+    if (first.kind == AJ_BROKER_READY)
         return g_strdup("confines itself");
 
-    if (answered)
-        aj_fail(error, "%.*s", (int)sizeof first.text, first.text);
-    else
-        aj_fail(error, "%s ended as it started; install agentjail again", program);
+    aj_fail(error, "%.*s", (int)sizeof first.text, first.text);
     return NULL;
 }
 
+static char *try_keeper(GError **error)
+{
+    return aj_keeper_link_try(error) ? g_strdup("confines itself, and makes a CA") : NULL;
+}
+
 const AjProbe aj_probes[] = {
-    { "namespaces", try_namespaces },
-    { "mounts", try_mounts },
-    { "landlock", try_landlock },
-    { "seccomp", try_seccomp },
-    { "gate", try_gate },
-    { "broker", try_broker },
-    { "limits", aj_probe_limits },
-    { 0 },
+    { "namespaces", try_namespaces }, { "mounts", try_mounts },      { "landlock", try_landlock },
+    { "seccomp", try_seccomp },       { "gate", try_gate },          { "broker", try_broker },
+    { "keeper", try_keeper },         { "limits", aj_probe_limits }, { 0 },
 };
 
 GStrv aj_probe_notes(void)

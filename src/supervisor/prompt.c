@@ -6,8 +6,8 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/message.h"
-#include "supervisor/helper.h"
 
 enum {
     LAST_WAIT_US = 1500000,

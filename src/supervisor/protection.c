@@ -86,6 +86,8 @@ static void watch_above(AjProtection *protection, const GPtrArray *paths, GHashT
     }
 }
 
+static gboolean poll_instead(gpointer data);
+
 /* A directory on the way may be new, so the watches are set again each time. */
 static void check_sensitive_paths(AjProtection *protection)
 {
@@ -97,6 +99,8 @@ static void check_sensitive_paths(AjProtection *protection)
         watch_above(protection, aj_masks_paths(protection->masks), seen);
         watch_above(protection, protection->inventory->absent, seen);
     }
+    if (protection->must_poll && protection->poll_timer == 0)
+        protection->poll_timer = g_timeout_add(RETRY_MS, poll_instead, protection);
     if (protection->failure == NULL && !protection->setup.plan->is_bare &&
         !aj_masks_renew(protection->masks, renewed, &error))
         end_the_run(protection, error);
@@ -202,8 +206,6 @@ static gboolean start_watching(gpointer data)
     protection->watch = aj_directory_watch_new(on_change, protection);
     aj_git_copies_foreach_directory(protection->git, watch_settings, protection);
     aj_protection_catch_up(protection);
-    if (protection->must_poll)
-        protection->poll_timer = g_timeout_add(RETRY_MS, poll_instead, protection);
 
     aj_search_advance(protection->search, TOP_ENTRIES, g_get_monotonic_time() + FIRST_SLICE_US);
     keep_walking(protection);
@@ -237,6 +239,9 @@ AjProtection *aj_protection_new(const AjProtectionSetup *setup)
         .masks = aj_masks_new(setup->plan->layout, setup->handles),
         .sensitive_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
+    if (setup->review != NULL)
+        aj_aftermath_hand_over(setup->plan, inventory, setup->review);
+
     /* A first look shows what nested repositories had before the jail could touch them. */
     inventory->started = G_MAXINT64;
     aj_search_advance(protection->search, TOP_ENTRIES, g_get_monotonic_time() + FIRST_SLICE_US);
@@ -257,6 +262,7 @@ gboolean aj_protection_begin(AjProtection *protection, GError **error)
 {
     const AjProtectionSetup *setup = &protection->setup;
 
+    aj_masks_begin(protection->masks);
     protection->git = aj_git_copies_new(setup->plan, setup->handles[AJ_HANDLE_ROOT], error);
     protection->inventory->started = read_clock(CLOCK_REALTIME_COARSE);
     protection->start_timer = g_timeout_add(WATCH_AFTER_MS, start_watching, protection);
@@ -291,6 +297,10 @@ static void search_to_the_end(AjProtection *protection)
     const AjInventory *inventory = protection->inventory;
     gboolean all = protection->searches_all || index_has_changed(protection) ||
                    protection->unsearched->len >= MAX_UNSEARCHED;
+
+    /* With nowhere to search, what earlier runs left unsearched stays so. */
+    if (inventory->roots->len == 0)
+        return;
 
     aj_search_recheck(protection->search);
     if (protection->has_blind_spots)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jail/launch.h"
-#include "store/store.h"
+#include "store/reviews.h"
 #include "supervisor/audit.h"
 #include "supervisor/summary.h"
 
@@ -14,6 +14,7 @@ typedef struct {
     const int *handles;
     AjAudit *audit;
     AjSummary *summary;
+    AjReview *review; /* may be NULL */
 } AjProtectionSetup;
 
 typedef struct AjProtection AjProtection;

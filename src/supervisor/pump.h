@@ -12,8 +12,7 @@ typedef gsize (*AjPumpFilter)(char *block, gsize length, gpointer data);
 AjPump *aj_pump_new(int from, int to, AjPumpFilter filter, void (*ended)(gpointer), gpointer data);
 void aj_pump_free(AjPump *pump);
 
-/* Copies what there is to read now. A signal, or a reader that stalls so long (-1: no limit), ends
- * it. */
+/* Copies what can be read now, until a signal, or a reader's stall that long (-1: no limit). */
 void aj_pump_drain(AjPump *pump, int patience_ms);
 
 /* After `ended`: whether it was an error in reading, and not an end. */

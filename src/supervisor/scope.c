@@ -7,10 +7,10 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/message.h"
 #include "common/process.h"
 #include "common/scope_protocol.h"
-#include "supervisor/helper.h"
 
 enum {
     PATIENCE_MS = 10000,

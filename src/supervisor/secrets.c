@@ -166,6 +166,17 @@ static void warn_of_writable_roots(const AjPlan *plan)
     }
 }
 
+/* Takes a floating `content`. */
+static gboolean make_vault(AjSecrets *secrets, GVariant *content, GError **error)
+{
+    g_autoptr(GVariant) held = g_variant_ref_sink(content);
+
+    secrets->vault = memfd_create("vault", MFD_CLOEXEC);
+    return (secrets->vault >= 0 &&
+            aj_fd_write_all(secrets->vault, g_variant_get_data(held), g_variant_get_size(held))) ||
+           aj_fail_errno(error, "cannot hand the secrets to their keeper");
+}
+
 gboolean aj_secrets_gather(AjSecrets *secrets, AjPlan *plan, GError **error)
 {
     g_autoptr(GHashTable) domains = g_hash_table_new(g_str_hash, g_str_equal);
@@ -181,13 +192,14 @@ gboolean aj_secrets_gather(AjSecrets *secrets, AjPlan *plan, GError **error)
     warn_of_writable_roots(plan);
     g_autofree char *roots = aj_trust_files_host_roots(plan->policy->context);
     g_autofree gpointer *names = g_hash_table_get_keys_as_array(domains, NULL);
-    g_autoptr(GVariant) vault =
-        g_variant_ref_sink(g_variant_new("(s^as@a(ss))", roots, names, swaps));
+    return make_vault(secrets, g_variant_new("(s^as@a(ss))", roots, names, swaps), error);
+}
 
-    secrets->vault = memfd_create("vault", MFD_CLOEXEC);
-    return (secrets->vault >= 0 && aj_fd_write_all(secrets->vault, g_variant_get_data(vault),
-                                                   g_variant_get_size(vault))) ||
-           aj_fail_errno(error, "cannot hand the secrets to their keeper");
+gboolean aj_secrets_make_empty(AjSecrets *secrets, GError **error)
+{
+    *secrets = (AjSecrets){ NULL, -1 };
+    /* A CA must be for some name. */
+    return make_vault(secrets, g_variant_new_parsed("('', ['invalid'], @a(ss) [])"), error);
 }
 
 void aj_secrets_clear(AjSecrets *secrets)

@@ -10,6 +10,8 @@ typedef struct {
 
 /* This runs the commands that the user has named for them. */
 gboolean aj_secrets_gather(AjSecrets *secrets, AjPlan *plan, GError **error);
+/* A vault with no secret, on which to try a keeper. */
+gboolean aj_secrets_make_empty(AjSecrets *secrets, GError **error);
 void aj_secrets_clear(AjSecrets *secrets);
 
 /* A bit for each secret that this server may get. */

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/socket.h"
 #include "common/text.h"
 #include "common/tree.h"
 #include "supervisor/caller.h"
@@ -84,9 +85,9 @@ static void drop(Client *client)
     g_ptr_array_remove_fast(client->service->clients, client);
 }
 
-static AjSshBytes body_of(const GByteArray *message)
+static AjBytes body_of(const GByteArray *message)
 {
-    return (AjSshBytes){ message->data + HEADER, message->len - HEADER };
+    return (AjBytes){ message->data + HEADER, message->len - HEADER, FALSE };
 }
 
 /* Makes room for the body. */
@@ -228,7 +229,7 @@ static void on_answer(AjAnswer answer, gpointer data)
         send_failure(client);
 }
 
-static char *show(AjSshBytes bytes)
+static char *show(AjBytes bytes)
 {
     g_autofree char *text = g_strndup((const char *)bytes.data, bytes.length);
 
@@ -236,7 +237,7 @@ static char *show(AjSshBytes bytes)
 }
 
 /* The jail's own words come last. */
-static char *describe(const AjSshSigning *signing, AjSshBytes comment)
+static char *describe(const AjSshSigning *signing, AjBytes comment)
 {
     g_autofree char *key = show(comment);
     g_autofree char *name = show(signing->name);
@@ -263,7 +264,7 @@ static void ask(Client *client)
 
 static void judge(Client *client)
 {
-    AjSshBytes comment;
+    AjBytes comment;
 
     /* The agent takes other spellings of a key too, whose fingerprints no rule would match. */
     if (!aj_ssh_find_key(body_of(client->reply), client->signing.key, &comment)) {
@@ -365,7 +366,7 @@ static gboolean on_hangup(int fd, GIOCondition condition, gpointer data)
 static gboolean on_connection(int listener, GIOCondition condition, gpointer data)
 {
     AjSshAgent *service = data;
-    int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int socket = aj_socket_accept(listener, NULL);
     struct ucred peer;
     socklen_t size = sizeof peer;
 

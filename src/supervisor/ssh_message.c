@@ -5,89 +5,63 @@ enum {
     SHA256_BYTES = 32,
 };
 
-static gboolean take(AjSshBytes *rest, gsize length, AjSshBytes *taken)
+static AjBytes take_string(AjBytes *rest)
 {
-    if (length > rest->length)
-        return FALSE;
-    *taken = (AjSshBytes){ rest->data, length };
-    *rest = (AjSshBytes){ rest->data + length, rest->length - length };
-    return TRUE;
+    return aj_bytes_take_counted(rest, 4);
 }
 
-static gboolean take_number(AjSshBytes *rest, guint32 *number)
+static void skip_strings(AjBytes *rest, guint count)
 {
-    AjSshBytes bytes;
-
-    if (!take(rest, sizeof *number, &bytes))
-        return FALSE;
-    memcpy(number, bytes.data, sizeof *number);
-    *number = GUINT32_FROM_BE(*number);
-    return TRUE;
-}
-
-static gboolean take_string(AjSshBytes *rest, AjSshBytes *string)
-{
-    guint32 length;
-
-    return take_number(rest, &length) && take(rest, length, string);
-}
-
-static gboolean skip_strings(AjSshBytes *rest, guint count)
-{
-    AjSshBytes string;
-
     for (guint i = 0; i < count; i++)
-        if (!take_string(rest, &string))
-            return FALSE;
-    return TRUE;
+        take_string(rest);
 }
 
-static gboolean expect_byte(AjSshBytes *rest, guint8 wanted)
-{
-    AjSshBytes byte;
-
-    return take(rest, 1, &byte) && *byte.data == wanted;
-}
-
-static gboolean are_equal(AjSshBytes a, AjSshBytes b)
+static gboolean are_equal(AjBytes a, AjBytes b)
 {
     return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
 }
 
-static gboolean is_text(AjSshBytes bytes, const char *text)
+static gboolean is_text(AjBytes bytes, const char *text)
 {
-    return are_equal(bytes, (AjSshBytes){ (const guint8 *)text, strlen(text) });
+    return are_equal(bytes, (AjBytes){ (const guint8 *)text, strlen(text), FALSE });
+}
+
+/* Leaves `name` alone where there is none. */
+static gboolean take_name(AjBytes *rest, AjBytes *name)
+{
+    AjBytes taken = take_string(rest);
+
+    if (!taken.failed)
+        *name = taken;
+    return !taken.failed;
 }
 
 /*
  * RFC 4252, section 7. Whatever starts as a request to authenticate counts, whatever its method:
  * a server might take it, so it must not pass for "other".
  */
-static gboolean is_login(AjSshBytes data, AjSshBytes *user)
+static gboolean is_login(AjBytes data, AjBytes *user)
 {
-    return skip_strings(&data, 1) && expect_byte(&data, USERAUTH_REQUEST) &&
-           take_string(&data, user);
+    skip_strings(&data, 1);
+    return aj_bytes_take_number(&data, 1) == USERAUTH_REQUEST && take_name(&data, user);
 }
 
 /* OpenSSH's PROTOCOL.sshsig. Read as a length, its first bytes are more than any message has. */
-static gboolean is_file_signature(AjSshBytes data, AjSshBytes *space)
+static gboolean is_file_signature(AjBytes data, AjBytes *space)
 {
-    AjSshBytes magic;
-
-    return take(&data, strlen("SSHSIG"), &magic) && is_text(magic, "SSHSIG") &&
-           take_string(&data, space);
+    return is_text(aj_bytes_take(&data, strlen("SSHSIG")), "SSHSIG") && take_name(&data, space);
 }
 
-static gboolean read_signing(AjSshBytes rest, AjSshSigning *signing)
+static gboolean read_signing(AjBytes rest, AjSshSigning *signing)
 {
-    AjSshBytes data;
-    guint32 flags;
+    signing->key = take_string(&rest);
 
-    if (!take_string(&rest, &signing->key) || !take_string(&rest, &data) ||
-        !take_number(&rest, &flags) || rest.length != 0)
+    AjBytes data = take_string(&rest);
+    aj_bytes_take(&rest, 4); /* the flags */
+    if (rest.failed || rest.length != 0)
         return FALSE;
 
-    signing->name = (AjSshBytes){ data.data, 0 };
+    signing->name = (AjBytes){ data.data, 0, FALSE };
     if (is_login(data, &signing->name))
         signing->purpose = AJ_PURPOSE_LOGIN;
     else if (is_file_signature(data, &signing->name) && is_text(signing->name, "git"))
@@ -101,25 +75,21 @@ static gboolean read_signing(AjSshBytes rest, AjSshSigning *signing)
  * A key that is limited to some hosts signs only on a connection that is bound to one. The agent
  * checks the host's signature, and the binding ends with that connection.
  */
-static AjSshRequestKind read_extension(AjSshBytes rest)
+static AjSshRequestKind read_extension(AjBytes rest)
 {
-    AjSshBytes name;
+    AjBytes name = take_string(&rest);
 
-    if (!take_string(&rest, &name))
+    if (name.failed)
         return AJ_SSH_FORBIDDEN;
     if (!is_text(name, "session-bind@openssh.com"))
         return AJ_SSH_UNKNOWN_EXTENSION;
-    return skip_strings(&rest, 3) && rest.length == 1 ? AJ_SSH_BIND : AJ_SSH_FORBIDDEN;
+    skip_strings(&rest, 3);
+    return rest.length == 1 ? AJ_SSH_BIND : AJ_SSH_FORBIDDEN;
 }
 
-AjSshRequestKind aj_ssh_read_request(AjSshBytes message, AjSshSigning *signing)
+AjSshRequestKind aj_ssh_read_request(AjBytes message, AjSshSigning *signing)
 {
-    AjSshBytes type;
-
-    if (!take(&message, 1, &type))
-        return AJ_SSH_FORBIDDEN;
-
-    switch (*type.data) {
+    switch (aj_bytes_take_number(&message, 1)) {
     case AJ_SSH_REQUEST_IDENTITIES:
         return message.length == 0 ? AJ_SSH_LIST : AJ_SSH_FORBIDDEN;
     case AJ_SSH_SIGN_REQUEST:
@@ -131,21 +101,23 @@ AjSshRequestKind aj_ssh_read_request(AjSshBytes message, AjSshSigning *signing)
     }
 }
 
-gboolean aj_ssh_find_key(AjSshBytes list, AjSshBytes key, AjSshBytes *comment)
+gboolean aj_ssh_find_key(AjBytes list, AjBytes key, AjBytes *comment)
 {
-    AjSshBytes listed;
-    guint32 count;
-
-    if (!expect_byte(&list, AJ_SSH_IDENTITIES_ANSWER) || !take_number(&list, &count))
+    if (aj_bytes_take_number(&list, 1) != AJ_SSH_IDENTITIES_ANSWER)
         return FALSE;
-    for (; count > 0 && take_string(&list, &listed) && take_string(&list, comment); count--)
+    for (guint32 count = aj_bytes_take_number(&list, 4); count > 0; count--) {
+        AjBytes listed = take_string(&list);
+
+        if (!take_name(&list, comment))
+            return FALSE;
         if (are_equal(listed, key))
             return TRUE;
+    }
     return FALSE;
 }
 
 /* A certificate has its type, a nonce, and then the fields of its key. */
-static gboolean add_certified_key(GChecksum *sum, AjSshBytes rest)
+static gboolean add_certified_key(GChecksum *sum, AjBytes rest)
 {
     static const struct {
         const char *stem;
@@ -161,16 +133,15 @@ static gboolean add_certified_key(GChecksum *sum, AjSshBytes rest)
         { "sk-ssh-ed25519", "@openssh.com", 2 },
         { "sk-ecdsa-sha2-nistp256", "@openssh.com", 3 },
     };
-    AjSshBytes type;
+    AjBytes type = take_string(&rest);
 
-    if (!take_string(&rest, &type) || !skip_strings(&rest, 1))
-        return FALSE;
-
+    skip_strings(&rest, 1);
     for (gsize i = 0; i < G_N_ELEMENTS(types); i++) {
         g_autofree char *certified = g_strconcat(types[i].stem, "-cert-v01@openssh.com", NULL);
-        AjSshBytes after = rest;
+        AjBytes after = rest;
 
-        if (!is_text(type, certified) || !skip_strings(&after, types[i].fields))
+        skip_strings(&after, types[i].fields);
+        if (!is_text(type, certified) || after.failed)
             continue;
 
         g_autofree char *plain = g_strconcat(types[i].stem, types[i].ending, NULL);
@@ -184,7 +155,7 @@ static gboolean add_certified_key(GChecksum *sum, AjSshBytes rest)
     return FALSE;
 }
 
-char *aj_ssh_fingerprint(AjSshBytes key)
+char *aj_ssh_fingerprint(AjBytes key)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     guint8 digest[SHA256_BYTES];

@@ -1,6 +1,7 @@
 /* Reading the SSH agent's protocol. A message is given without the length that goes before it. */
 #pragma once
 
+#include "common/bytes.h"
 #include "policy/signing.h"
 
 enum {
@@ -10,11 +11,6 @@ enum {
     AJ_SSH_SIGN_REQUEST = 13,
     AJ_SSH_EXTENSION = 27,
 };
-
-typedef struct {
-    const guint8 *data;
-    gsize length;
-} AjSshBytes;
 
 typedef enum {
     AJ_SSH_LIST,
@@ -26,16 +22,16 @@ typedef enum {
 
 /* It points into its message. */
 typedef struct {
-    AjSshBytes key;
+    AjBytes key;
     AjPurpose purpose;
-    AjSshBytes name; /* a login's user, or a signature's namespace; may be empty */
+    AjBytes name; /* a login's user, or a signature's namespace; may be empty */
 } AjSshSigning;
 
 /* Fills `signing` for AJ_SSH_SIGN. */
-AjSshRequestKind aj_ssh_read_request(AjSshBytes message, AjSshSigning *signing);
+AjSshRequestKind aj_ssh_read_request(AjBytes message, AjSshSigning *signing);
 
 /* Whether the agent's list has this key, byte for byte. */
-gboolean aj_ssh_find_key(AjSshBytes list, AjSshBytes key, AjSshBytes *comment);
+gboolean aj_ssh_find_key(AjBytes list, AjBytes key, AjBytes *comment);
 
 /* As ssh-add -l shows it: a certificate has its key's. */
-char *aj_ssh_fingerprint(AjSshBytes key);
+char *aj_ssh_fingerprint(AjBytes key);

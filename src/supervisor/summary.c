@@ -14,6 +14,7 @@ typedef struct {
 } Refusal;
 
 struct AjSummary {
+    AjWants *wants;
     GPtrArray *refusals;
     gboolean has_more;
     GPtrArray *notices;
@@ -30,14 +31,20 @@ static void refusal_free(gpointer data)
     g_free(refusal);
 }
 
-AjSummary *aj_summary_new(void)
+AjSummary *aj_summary_new(AjWants *wants)
 {
     AjSummary *summary = g_new0(AjSummary, 1);
 
+    summary->wants = wants;
     summary->refusals = g_ptr_array_new_with_free_func(refusal_free);
     summary->notices = g_ptr_array_new_with_free_func(g_free);
     summary->warnings = g_ptr_array_new_with_free_func(g_free);
     return summary;
+}
+
+AjWants *aj_summary_wants(const AjSummary *summary)
+{
+    return summary->wants;
 }
 
 void aj_summary_free(AjSummary *summary)

@@ -1,11 +1,14 @@
 /* What the user is told at exit. Nothing is printed before: the agent owns the screen. */
 #pragma once
 
-#include <glib.h>
+#include "learn/wants.h"
 
 typedef struct AjSummary AjSummary;
 
-AjSummary *aj_summary_new(void);
+/* `wants` is NULL but for `agentjail learn`. */
+AjSummary *aj_summary_new(AjWants *wants);
+AjWants *aj_summary_wants(const AjSummary *summary);
+
 void aj_summary_free(AjSummary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjSummary, aj_summary_free)
 

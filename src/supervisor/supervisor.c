@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/doubt.h"
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/message.h"
@@ -22,6 +23,7 @@
 #include "supervisor/control.h"
 #include "supervisor/job.h"
 #include "supervisor/network.h"
+#include "supervisor/observer.h"
 #include "supervisor/protection.h"
 #include "supervisor/seccomp_gate.h"
 #include "supervisor/ssh_agent.h"
@@ -34,6 +36,7 @@ typedef struct {
     char *id;
     char *kept_home;
     AjScratch *scratch;
+    AjOverlayStorage *overlays;
     AjEnclosure *enclosure;
     AjLaunch launch;
     AjJail jail;
@@ -46,6 +49,7 @@ typedef struct {
     AjControl *control;
     gboolean stop_wanted;
     AjNotifier *notifier;
+    AjObserver *observer;
     AjCommandGuard commands;
     AjNetwork *network;
     AjPorts *ports;
@@ -102,10 +106,32 @@ static gboolean record_places(const Run *run, GError **error)
     return aj_places_record(run->request->store, run->policy->context->project, error);
 }
 
+static void prepare_overlays(Run *run)
+{
+    guint count = run->request->plan->overlaid->len;
+
+    run->overlays = g_new0(AjOverlayStorage, count + 1);
+    for (guint i = 0; i < count; i++)
+        run->overlays[i] = (AjOverlayStorage){ aj_review_upper_path(run->request->review, i),
+                                               aj_review_work_path(run->request->review, i) };
+    run->launch.storage.overlays = run->overlays;
+}
+
+static gboolean join_review(const Run *run, GError **error)
+{
+    AjReview *review = run->request->review;
+
+    if (review == NULL)
+        return TRUE;
+    g_ptr_array_add(review->runs, g_strdup(run->id));
+    return aj_review_save(review, error);
+}
+
 static gboolean prepare_storage(Run *run, GError **error)
 {
     const AjStore *store = run->request->store;
 
+    prepare_overlays(run);
     if (aj_policy_number(run->policy, AJ_SETTING_HOME) == AJ_HOME_PERSISTENT) {
         /* It holds links where the other has mount points. */
         g_autofree char *name = g_strconcat(
@@ -186,7 +212,12 @@ static void take_listener(Run *run, int listener)
         .questions = run->questions,
         .notifier = run->notifier,
     };
-    aj_command_guard_start(&run->commands);
+    if (run->launch.guards_commands)
+        aj_command_guard_start(&run->commands);
+    if (run->launch.learns)
+        run->observer = aj_observer_new(run->request->plan, run->handles[AJ_HANDLE_ROOT],
+                                        run->notifier, run->request->wants);
+
     gboolean is_bare = run->request->plan->is_bare;
 
     if (is_gated(run) && (is_bare || run->launch.gate == AJ_GATE_SECCOMP))
@@ -229,15 +260,14 @@ static gboolean take_descriptor(Run *run, const AjInitMessage *message, int fd, 
 /* The next descriptor from init, or -1 once it is ready. */
 static gboolean hear_init(const Run *run, AjInitMessage *message, int *fd, GError **error)
 {
-
     if (!aj_message_receive(run->jail.control, message, sizeof *message, fd, 0))
         return aj_fail(error,
                        "the jail's init died while it built the walls; see agentjail doctor");
-    if (message->kind == AJ_INIT_FAILED)
-        return aj_fail(error, "%.*s%s", (int)sizeof message->text, message->text,
-                       memchr(message->text, ';', sizeof message->text) != NULL
-                           ? ""
-                           : "; see agentjail doctor");
+    if (message->kind == AJ_INIT_FAILED) {
+        aj_fail(error, "%.*s", (int)sizeof message->text, message->text);
+        aj_error_refer_to_doctor(error);
+        return FALSE;
+    }
 
     return *fd >= 0 || message->kind == AJ_INIT_READY ||
            aj_fail(error, "too many files are open; raise the limit with ulimit -n");
@@ -302,12 +332,12 @@ static gboolean build_jail(Run *run, GError **error)
     if (run->bpf_gate != NULL)
         aj_network_take_gate(run->network, g_steal_pointer(&run->bpf_gate));
 
-    run->protection =
-        aj_protection_new(&(AjProtectionSetup){ request->plan, request->store, run->id, &run->jail,
-                                                run->handles, run->audit, run->summary });
+    run->protection = aj_protection_new(
+        &(AjProtectionSetup){ request->plan, request->store, run->id, &run->jail, run->handles,
+                              run->audit, run->summary, request->review });
     run->control = aj_control_new(request->store, run->id, run->questions, run->network,
                                   &run->stop_wanted, error);
-    if (run->control == NULL || !await_walls(run, error) ||
+    if (run->control == NULL || !join_review(run, error) || !await_walls(run, error) ||
         !aj_enclosure_admit(run->enclosure, run->jail.pid, error))
         return FALSE;
 
@@ -315,7 +345,8 @@ static gboolean build_jail(Run *run, GError **error)
     run->watchdog =
         aj_watchdog_new(run->enclosure, run->handles[AJ_HANDLE_PROC],
                         run->handles[AJ_HANDLE_MEMORY], run->audit, run->summary, error);
-    return run->watchdog != NULL && aj_protection_begin(run->protection, error);
+    return run->watchdog != NULL && aj_protection_begin(run->protection, error) &&
+           aj_doubt_check(error);
 }
 
 static gboolean fail_to_execute(const AjRunRequest *request, int failure, GError **error)
@@ -393,6 +424,7 @@ static void finish(Run *run, int status)
     /* First, since those who wait on a question are told through what follows. */
     g_clear_pointer(&run->questions, aj_questions_free);
     g_clear_pointer(&run->notifier, aj_notifier_free);
+    g_clear_pointer(&run->observer, aj_observer_free);
     g_clear_pointer(&run->network, aj_network_free);
     g_clear_pointer(&run->browser, aj_browser_free);
     g_clear_pointer(&run->ssh_agent, aj_ssh_agent_free);
@@ -410,6 +442,11 @@ static void finish(Run *run, int status)
     g_clear_pointer(&run->control, aj_control_free);
     g_clear_pointer(&run->audit, aj_audit_free);
     aj_summary_free(run->summary);
+    for (AjOverlayStorage *each = run->overlays; each != NULL && each->upper != NULL; each++) {
+        g_free(each->upper);
+        g_free(each->work);
+    }
+    g_free(run->overlays);
     g_free(run->kept_home);
     g_free(run->id);
 }
@@ -423,12 +460,13 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
         .jail = { .pid = -1, .control = -1 },
         .enclosure = request->enclosure,
         .master = -1,
-        .summary = aj_summary_new(),
+        .summary = aj_summary_new(request->wants),
     };
 
     for (AjHandle handle = 0; handle < AJ_HANDLE_COUNT; handle++)
         run.handles[handle] = -1;
-    run.launch = (AjLaunch){ .plan = request->plan, .run_id = run.id };
+    run.launch =
+        (AjLaunch){ .plan = request->plan, .run_id = run.id, .learns = request->wants != NULL };
     *outcome = (AjOutcome){ .status = AJ_EXIT_FAILED };
 
     gboolean succeeded = build_jail(&run, error) && run_command(&run, outcome, error);

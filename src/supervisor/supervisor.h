@@ -2,7 +2,8 @@
 #pragma once
 
 #include "jail/plan.h"
-#include "store/store.h"
+#include "learn/wants.h"
+#include "store/reviews.h"
 #include "supervisor/enclosure.h"
 #include "supervisor/keeper_link.h"
 
@@ -11,6 +12,8 @@ typedef struct {
     AjEnclosure *enclosure; /* foreseen; the run builds and clears it */
     AjKeeperLink *keeper;
     const AjStore *store;
+    AjReview *review;           /* where the plan has overlays; the run is added to it */
+    AjWants *wants;             /* collects what is refused; may be NULL */
     const char *profile;        /* names the kept home: a profile's name, or a file's path */
     const char *install_hint;   /* for a command that is not found; may be NULL */
     const char *broker_program; /* needed for the allowlist only */

@@ -16,6 +16,7 @@ enum {
 struct AjSync {
     GPtrArray *seeds;
     GStrv forbidden;
+    GHashTable *unsaved; /* seed → the digest that a full store had no room for */
     int store;
     AjSummary *summary;
     int notifier;
@@ -78,7 +79,9 @@ static gboolean reconcile(const AjSync *sync, const AjSeed *seed)
     g_autoptr(GString) jail = aj_tree_read(store, seed->stored, MAX_BYTES);
     g_autofree char *host_digest = digest(host);
     g_autofree char *jail_digest = digest(jail);
-    const char *agreed = recorded == NULL ? "" : recorded->str;
+    const char *unsaved = g_hash_table_lookup(sync->unsaved, seed);
+    const char *saved = recorded == NULL ? "" : recorded->str;
+    const char *agreed = unsaved != NULL ? unsaved : saved;
     gboolean host_is_unchanged = strcmp(host_digest, agreed) == 0;
     gboolean jail_leads = host_is_unchanged && jail != NULL && jail->len > 0;
 
@@ -97,7 +100,11 @@ static gboolean reconcile(const AjSync *sync, const AjSeed *seed)
         return FALSE;
 
     g_autoptr(GString) now_agreed = g_string_new(jail_leads ? jail_digest : host_digest);
-    return strcmp(now_agreed->str, agreed) == 0 || aj_tree_write(store, agreed_path, now_agreed);
+    g_hash_table_remove(sync->unsaved, seed);
+    if (strcmp(now_agreed->str, saved) == 0 || aj_tree_write(store, agreed_path, now_agreed))
+        return TRUE;
+    g_hash_table_insert(sync->unsaved, (gpointer)seed, g_strdup(now_agreed->str));
+    return FALSE;
 }
 
 /* Both sides replace the file by renaming, so it is the directories that are watched. */
@@ -178,7 +185,10 @@ AjSync *aj_sync_new(const AjPlan *plan, int store, AjSummary *summary)
 
     *sync = (AjSync){ g_ptr_array_new(),
                       aj_setting_split(aj_policy_setting(plan->policy, AJ_SETTING_SYNC_FORBIDS)),
-                      store, summary, .notifier = -1 };
+                      g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                      store,
+                      summary,
+                      .notifier = -1 };
     for (guint i = 0; i < layout->seeds->len; i++)
         if (((const AjSeed *)layout->seeds->pdata[i])->grant->verdict == AJ_VERDICT_SYNC)
             g_ptr_array_add(sync->seeds, layout->seeds->pdata[i]);
@@ -203,5 +213,6 @@ void aj_sync_free(AjSync *sync)
     aj_fd_clear(&sync->store);
     g_ptr_array_unref(sync->seeds);
     g_strfreev(sync->forbidden);
+    g_hash_table_unref(sync->unsaved);
     g_free(sync);
 }

@@ -7,9 +7,9 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/message.h"
 #include "jail/init_protocol.h"
-#include "supervisor/helper.h"
 
 G_NORETURN static void run_errand(int channel, int namespace, AjErrand errand, gconstpointer data)
 {

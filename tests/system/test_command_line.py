@@ -77,13 +77,6 @@ def test_a_bad_option_names_its_cause_and_nothing_runs(user, options, words):
     assert listing(user.project) == []
 
 
-@pytest.mark.parametrize("options", [["--review"], ["--set", "jail.workspace=review"]],
-                         ids=" ".join)
-def test_what_is_not_built_is_an_error(user, options):
-    assert_refused(user.agentjail(*options, "--", "touch", "ran"), "this version cannot")
-    assert listing(user.project) == []
-
-
 def test_a_word_that_is_no_profile_gets_the_likely_cures(user):
     assert_refused(user.agentjail("claude"), "'claude-code'", "agentjail -- claude")
     assert_refused(user.agentjail("git", "status"), "has no command")

@@ -62,11 +62,20 @@ def test_nothing_but_a_button_allows(user, desktop, way):
 
 def test_a_crashed_prompt_is_a_no(user, desktop):
     desktop.start_server()
-    jail = user.start_jailed(GET, "--set", "jail.ask=wait")
+    jail = user.start_jailed(f"{GET}; curl -sf other.test", "--set", "jail.ask=wait", "--allow",
+                             "other.test")
     desktop.await_prompt()
-    os.kill(pids_named("agentjail-prompt")[0], signal.SIGSEGV)
+    os.kill(pids_named("agentjail-prompt")[0], signal.SIGKILL)
     out, err = jail.communicate(timeout=20)
-    assert out == "refused\n" and "prompt crashed" in err
+    assert out == "refused\nhello from other.test\n" and "prompt crashed" in err
+
+
+def test_a_prompt_does_not_outlive_its_server(user, desktop):
+    desktop.start_server()
+    jail = user.start_jailed(GET)
+    desktop.await_prompt()
+    desktop.server.kill()
+    assert jail.communicate(timeout=20)[0] == "refused\n"
 
 
 def test_an_answer_elsewhere_withdraws_the_notification(user, desktop):

@@ -88,10 +88,20 @@ def test_doctor_finds_every_wall_here(user):
     assert missing_walls(user.agentjail("doctor", "--json")) == set()
 
 
+@pytest.mark.parametrize("harm", ["rm", "cp /bin/false", "cp ~/slow"])
+def test_doctor_names_a_helper_that_is_missing_or_broken(user, harm):
+    # Its orders come late, so one helper is gone before them, and the other leaves them unread.
+    late = ("strace", "-o", "/dev/null", "-e", "inject=sendmsg:delay_enter=100ms")
+    user.write(user.home / "slow", "#!/bin/sh\n/bin/sleep 0.5\n")
+    ok(user.free(f"cp -r {user.prefix} ~/moved; {harm} ~/moved/libexec/agentjail/agentjail-keeper"))
+    result = user.run(*late, user.home / "moved/bin/agentjail", "doctor", "--json")
+    assert missing_walls(result) == {"keeper"} and "install agentjail again" in result.stdout
+
+
 @pytest.mark.parametrize("call, walls", [
-    ("landlock_create_ruleset", {"landlock", "broker"}),
-    ("landlock_restrict_self", {"landlock", "broker"}),
-    ("seccomp", {"seccomp", "gate", "broker"}),
+    ("landlock_create_ruleset", {"landlock", "broker", "keeper"}),
+    ("landlock_restrict_self", {"landlock", "broker", "keeper"}),
+    ("seccomp", {"seccomp", "gate", "broker", "keeper"}),
     ("pidfd_getfd", {"gate"}),
     ("pivot_root", {"mounts"}),
     ("capset", {"namespaces"}),

@@ -163,6 +163,22 @@ def test_a_protected_path_that_appears_is_quarantined_but_never_through_a_link(u
     assert precious.read_text() == "mine" and not os.path.lexists(user.project / "ci")
 
 
+def test_closing_a_directory_does_not_keep_a_replaced_file_unmasked(user):
+    secret = user.write(user.project / "conf/secret", "old secret\n")
+    jail = user.start_jailed("""
+        getent hosts a.test; sleep 0.1; echo ready; read; chmod 0 conf; echo closed; read
+        getent hosts b.test; chmod 700 conf; cat conf/secret
+    """, "--set", "filesystem.conf/secret=hide", stdin=subprocess.PIPE)
+    jail.stdout.readline()
+    jail.send_signal(signal.SIGSTOP)
+    user.write(user.project / "conf/new", "new secret\n").rename(secret)
+    print(file=jail.stdin, flush=True)
+    jail.stdout.readline()
+    jail.send_signal(signal.SIGCONT)
+    assert "new secret" not in jail.communicate("\n")[0]
+    assert ok(user.free("cat conf/secret")) == "new secret\n"
+
+
 @pytest.fixture
 def other_disk(user):
     run("mount", "-t", "tmpfs", "-o", "size=256k,mode=777", "tmpfs", user.outside)

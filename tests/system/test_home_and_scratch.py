@@ -92,6 +92,13 @@ def test_a_kept_copy_follows_the_host_and_keeps_the_jails_own_files(user):
     assert ok(user.jailed("cat ~/.tool/settings; ls ~/.tool", *flags)) == "two\nown\nsettings\n"
 
 
+def test_a_copy_is_made_on_a_file_system_that_takes_no_splice(user):
+    user.write(user.home / ".tool/settings", "x" * 40000)
+    assert ok(user.run("strace", "-fo", "/dev/null", "-e", "inject=sendfile:error=EINVAL",
+                       "agentjail", "--set", "filesystem.~/.tool=copy", "--", "cat",
+                       user.home / ".tool/settings")) == "x" * 40000
+
+
 def test_a_kept_home_of_a_newer_format_is_left_alone(user):
     ok(user.jailed("touch ~/kept", *KEPT))
     label = kept_store(user) / "about.json"
@@ -114,6 +121,20 @@ def test_a_synced_file_follows_both_sides_while_the_jail_runs(user):
     assert os.stat(login).st_mode & 0o077 == 0
     user.write(user.home / ".tool/new", "third\n").rename(login)
     assert jail.communicate(timeout=10) == ("first\nseen\n", "")
+
+
+def test_a_synced_file_follows_the_jail_though_the_store_cannot_note_its_last_state(user):
+    login = user.write(user.home / ".tool/login", "first\n")
+    jail = user.start_jailed("cd ~/.tool; echo; while read word; do echo $word >login; done",
+                             *SYNC, stdin=subprocess.PIPE)
+    jail.stdout.readline()
+    digests = kept_store(user) / "synced"
+    digests.chmod(0o755)
+    os.chown(digests, 0, 0)  # A directory of its own agentjail would just open again.
+    for word in ("second", "third"):
+        print(word, file=jail.stdin, flush=True)
+        wait_for(lambda: login.read_text() == f"{word}\n")
+    assert f"cannot keep {login} in step" in jail.communicate()[1]
 
 
 def test_a_synced_file_that_is_slowly_rewritten_in_place_is_not_lost(user):

@@ -13,6 +13,7 @@ import pytest
 
 from rig.internet import FORGE, MIRROR, accepts
 from rig.laptop import wait_for
+from rig.steps import spoil
 from rig.user import assert_refused, ok, pids_named
 
 RIG = Path(__file__).parent / "rig"
@@ -211,17 +212,19 @@ def test_a_request_waits_for_its_answer_and_always_is_remembered(user, received)
     assert ok(user.jailed(script, *flags)) == "{}"
 
 
-def test_the_keeper_is_confined_and_a_dead_one_is_replaced(user, received):
-    jail = user.start_jailed(f"for i in 1 2; do {SEND} https://kept.test/; echo; read; done; true",
-                             *SECRET, stdin=subprocess.PIPE)
-    assert jail.stdout.readline() == "{}\n"
+def test_the_keeper_is_confined_and_one_killed_in_mid_reply_is_replaced(user, received):
+    jail = user.start_jailed(f"""
+        {SEND} -N https://kept.test/events || echo cut
+        {SEND} -f -X DELETE https://kept.test/ || echo refused; {SEND} https://kept.test/
+    """, *SECRET, "--set", "http.DELETE kept.test=deny")
+    assert jail.stdout.readline() == "one\n"
     [keeper] = pids_named("agentjail-keeper")
     assert "Seccomp:\t2" in Path(f"/proc/{keeper}/status").read_text()
     assert user.run("cat", f"/proc/{keeper}/maps").returncode != 0
     os.kill(keeper, signal.SIGKILL)
-    wait_for(lambda: not Path(f"/proc/{keeper}").exists())
 
-    assert jail.communicate("\n\n", timeout=20) == ("{}\n", "")
+    assert jail.communicate(timeout=20)[0] == "cut\nrefused\n{}"
+    assert lines(received) == ["GET /events", "GET /"]
     assert [REAL in each["headers"]["authorization"] for each in received()] == [True, True]
 
 
@@ -239,6 +242,14 @@ def test_a_value_comes_from_a_command_that_only_the_user_can_name(user, received
 
     user.write(user.project / ".agentjail.ini", line)
     assert_refused(user.agentjail("trust", "--yes"), ".agentjail.ini:2", "config.ini")
+
+
+@once
+def test_a_root_that_cannot_be_parsed_spoils_no_other(user, received):
+    odd = user.write(user.outside / "odd.pem",
+                     "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----\n")
+    script = f"{SEND} https://kept.test/ -k"
+    assert ok(user.jailed(script, *SECRET, env={"NODE_EXTRA_CA_CERTS": odd})) == "{}"
 
 
 @once
@@ -303,3 +314,13 @@ def test_git_pushes_with_no_token_inside_and_only_after_a_yes(user, internet):
     finally:
         forge.kill()
         forge.wait()
+
+
+@once
+@pytest.mark.parametrize("call", ["prctl", "close_range", "landlock_restrict_self", "seccomp"])
+def test_a_keeper_that_cannot_confine_itself_stops_the_run(user, call):
+    result = spoil(user, "fail", (1, call, 1), *SECRET, "--", "touch", "ran")
+    assert result.returncode == 125 and "the keeper of secrets did not start" in result.stderr
+    assert result.stderr.count("; ") == 1, "it names one cure"
+    assert not (user.project / "ran").exists()
+    ok(user.jailed("touch ran", *SECRET))

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from rig.internet import LAPTOP, PRIVATE, RESOLVER, WEB, WEB_V6
-from rig.laptop import NAME, landlock_abi, replace, wait_for
+from rig.laptop import NAME, landlock_abi, replace, run, wait_for
 from rig.user import assert_refused, ok, pids_named
 
 pytestmark = pytest.mark.usefixtures("internet")
@@ -361,6 +361,33 @@ def test_g18_text_from_the_jail_is_shown_as_text(user):
     for text in (summary, ok(user.agentjail("log")), ok(user.agentjail("log", "--json"))):
         assert text.replace("\n", "").isprintable()
         assert "u202e" in text
+
+
+@pytest.mark.gates("seccomp")
+def test_a_lookup_may_need_tcp(user):
+    replace("/etc/resolv.conf", f"nameserver {RESOLVER}\noptions use-vc\n")
+    try:
+        assert ok(user.jailed(f"{GET} allowed.test", *ALLOW)) == HELLO
+    finally:
+        replace("/etc/resolv.conf", f"nameserver {RESOLVER}\n")
+
+
+def test_an_address_that_the_machine_takes_in_mid_run_is_guarded_at_once(user):
+    jail = user.start_jailed(f"while read; do {GET} allowed.test 2>&- || echo failed; done", *ALLOW,
+                             stdin=subprocess.PIPE)
+
+    def get():
+        print(file=jail.stdin, flush=True)
+        return jail.stdout.readline()
+
+    assert get() == HELLO
+    run("ip", "address", "add", WEB, "dev", "lo")
+    try:
+        assert get() == "failed\n"
+    finally:
+        run("ip", "address", "delete", f"{WEB}/32", "dev", "lo")
+    assert get() == HELLO
+    assert f"resolves to {WEB}, a private address" in jail.communicate()[1]
 
 
 def test_repeats_are_counted_and_a_flood_is_bounded(user):

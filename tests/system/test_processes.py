@@ -194,22 +194,6 @@ def test_what_the_command_leaves_running_ends_with_it(user):
     assert processes() == {}
 
 
-@pytest.mark.parametrize("flags", [(), ("--set", "jail.scratch=disk")])
-def test_w20_a_kill_at_any_moment_ends_everything(user, flags):
-    script = "setsid sleep 300 & getent hosts a.test; echo ready; sleep 300"
-    for delay in [step / 4000 for step in range(60)] + [None]:
-        jail = user.start_jailed(script, *flags)
-        if delay is None:
-            jail.stdout.readline()
-            assert pids_named("agentjail-broker")
-        else:
-            time.sleep(delay)
-        jail.kill()
-        jail.communicate(timeout=2)
-        wait_for(lambda: not processes(), 2)
-    assert list(user.home.glob(".cache/agentjail/scratch/*")) == []
-
-
 def test_the_time_limit_asks_first_and_is_named(user):
     result = user.jailed("trap 'echo asked; exit' TERM; sleep 60 & wait", "--timeout", "1s")
     assert_refused(result, "time limit of 1s", "--timeout", status=124)

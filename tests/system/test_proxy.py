@@ -2,6 +2,7 @@
 
 import base64
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -102,11 +103,40 @@ def test_slow_lookups_do_not_switch_the_guard_off(user, proxy, internet):
     assert result.stdout == HELLO and "allow private" in result.stderr
 
 
+@pytest.mark.gates("seccomp")
+def test_plain_http_goes_through_the_keeper_and_the_proxy_whole(user, proxy):
+    script = user.python("""
+        import socket, time
+        with socket.create_connection(("allowed.test", 80)) as server:
+            server.sendall(b"POST / HTTP/1.1\\r\\nHost: allowed.test\\r\\n"
+                           b"Content-Length: 4\\r\\n\\r\\n")
+            time.sleep(0.2)
+            server.sendall(b"body")
+            print(server.makefile().read().split("\\n\\n")[1], end="")
+    """)
+    assert ok(user.jailed(script, *ALLOW, "--set", "http.DELETE allowed.test=deny")) == HELLO
+    assert proxy.requests() == ["POST http://allowed.test/ HTTP/1.1"]
+
+
 def test_what_is_not_web_traffic_goes_direct_as_it_would_outside(user, proxy):
     script = f"""exec 3<>/dev/tcp/allowed.test/{BANNER_PORT} 4<>/dev/tcp/allowed.test/{ECHO_PORT}
                  echo SSH-2.0-x >&4; head -1 <&3; head -1 <&4"""
     assert ok(user.jailed(script, *ALLOW)) == "220 ready\nSSH-2.0-x\n"
     assert proxy.requests() == []
+
+
+@pytest.mark.gates("seccomp")
+def test_a_peer_that_vanishes_would_be_noticed_with_a_proxy_and_without(user, proxy):
+    def keep_alive_is_on(peer):
+        listed = subprocess.check_output(["ss", "-Htno", "state", "established", "dst", peer])
+        return b"timer:(keepalive," in listed
+
+    jail = user.start_jailed(f"""
+        exec 3<>/dev/tcp/allowed.test/443 4<>/dev/tcp/allowed.test/{ECHO_PORT}; read
+    """, *ALLOW, stdin=subprocess.PIPE)
+    wait_for(lambda: keep_alive_is_on(f"{PRIVATE}:{proxy.port}"))
+    wait_for(lambda: keep_alive_is_on(f":{ECHO_PORT}"))
+    assert jail.communicate("\n") == ("", "")
 
 
 def test_the_password_stays_out_of_the_jail_the_log_and_the_summary(user, proxy):

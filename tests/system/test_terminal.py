@@ -50,7 +50,8 @@ def test_w17_dev_tty_new_terminals_and_modes_are_as_outside(user, terminal):
 
 def test_w17_dev_stdout_can_be_a_pipe_or_a_file_outside(user, terminal):
     command = "agentjail -- sh -c 'echo text >/dev/stdout; echo said >/dev/stderr'"
-    assert set(terminal.run(f"{command} | tr a-z A-Z").split()) == {"said", "TEXT"}
+    # Written at once, the pipe's line could land inside the one that is relayed.
+    assert terminal.run(f"echo $({command} | tr a-z A-Z)") == "said\r\nTEXT\r\n"
     assert terminal.run(f"{command} >{user.outside}/out") == "said\r\n"
     assert (user.outside / "out").read_text() == "text\n"
 
@@ -180,9 +181,14 @@ def test_in_a_pipeline_a_command_that_asks_gets_the_keyboard(user, terminal, lin
 
 
 def test_in_the_background_it_prints_and_stops_only_to_read(user, terminal):
-    terminal.enter("agentjail -- sh -c 'echo printed; head -1 | tr a-z A-Z' &")
+    terminal.enter("agentjail -- " + script(user, """
+        until test -e go; do sleep 0.02; done; echo printed; head -1 | tr a-z A-Z
+    """) + " &")
+    terminal.expect(PROMPT)  # Else it could land inside the line that is relayed.
+    user.write(user.project / "go")
     terminal.expect("printed\r\n")
-    wait_for(lambda: "T" in states("agentjail"))
+    # The supervisor itself: init's sentinel has the same name, and stops sooner.
+    wait_for(lambda: processes()[min(pids_named("agentjail"))][1] == "T")
     terminal.enter("fg")
     wait_for(terminal.is_raw)
     terminal.type("word\r")

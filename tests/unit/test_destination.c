@@ -59,6 +59,7 @@ TEST(doubtful_destinations_are_errors)
     static const char *const cases[][2] = {
         { "", "not a host" },
         { "a b", "not a host" },
+        { "a\xfc", "not a host" },
         { "a..example", "not a host" },
         { "*example", "not a host" },
         { "a.*.example", "not a host" },

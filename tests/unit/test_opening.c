@@ -141,8 +141,7 @@ TEST(a_hello_with_stray_records_is_refused)
 
 TEST(a_length_that_overruns_its_container_is_refused)
 {
-    /* Back from the name: the low bytes of its length, the list's, the extension's and all theirs.
-     */
+    /* Back from the name: the low bytes of its length, the list's, the extension's and the sum. */
     static const gsize distances[] = { 1, 4, 6, 17 };
 
     for (gsize i = 0; i < G_N_ELEMENTS(distances); i++) {

@@ -195,17 +195,6 @@ TEST(a_misspelling_gets_the_nearest_word)
         expect_refused(cases[i].text, 2, cases[i].nearest);
 }
 
-TEST(what_cannot_be_enforced_yet_is_refused)
-{
-    static const char *const texts[] = {
-        "[jail]\nworkspace = review",
-
-    };
-
-    for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
-        expect_refused(texts[i], 2, "this version cannot");
-}
-
 TEST(a_file_holds_ten_thousand_rules_and_no_more)
 {
     g_autoptr(GString) text = g_string_new("[network]\n");
@@ -313,7 +302,6 @@ int main(void)
         cmocka_unit_test(lines_give_their_rules),
         cmocka_unit_test(mistakes_are_named_with_their_line),
         cmocka_unit_test(a_misspelling_gets_the_nearest_word),
-        cmocka_unit_test(what_cannot_be_enforced_yet_is_refused),
         cmocka_unit_test(a_file_holds_ten_thousand_rules_and_no_more),
         cmocka_unit_test(durations_take_units),
         cmocka_unit_test(other_durations_are_refused),

@@ -69,6 +69,13 @@ TEST(the_nearest_word_allows_for_slips)
         expect_text(cases[i][0], aj_text_nearest(cases[i][0], words), cases[i][1]);
 }
 
+TEST(a_pattern_sees_each_byte_of_broken_utf8_and_no_more)
+{
+    assert_true(aj_text_fits("*main", "\xfcmain"));
+    assert_false(aj_text_fits("*main", "\xe2\0 main"));
+    assert_true(aj_text_fits("gr?n", "grün"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -76,6 +83,7 @@ int main(void)
         cmocka_unit_test(any_bytes_become_utf8_without_controls),
         cmocka_unit_test(shortening_counts_characters_after_escaping),
         cmocka_unit_test(the_nearest_word_allows_for_slips),
+        cmocka_unit_test(a_pattern_sees_each_byte_of_broken_utf8_and_no_more),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

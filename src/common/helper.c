@@ -1,4 +1,4 @@
-#include "supervisor/helper.h"
+#include "common/helper.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -51,6 +51,21 @@ int aj_helper_spawn(const char *program, char **environment, GPid *pid, GError *
     *pid = 0;
     aj_error_set(error, failure, "cannot start %s", program);
     return -1;
+}
+
+gboolean aj_helper_send(int socket, const void *message, gsize size, int fd)
+{
+    return aj_message_send(socket, message, size, fd, 0) || errno == EPIPE || errno == ECONNRESET;
+}
+
+gboolean aj_helper_hear_and_kill(const char *program, int socket, GPid *pid, void *message,
+                                 gsize size, GError **error)
+{
+    aj_autofd int none = -1;
+    gboolean heard = aj_message_receive(socket, message, size, &none, 0);
+
+    aj_helper_kill(pid);
+    return heard || aj_fail(error, "%s ended as it started; install agentjail again", program);
 }
 
 void aj_helper_kill(GPid *pid)

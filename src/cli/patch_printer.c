@@ -1,0 +1,226 @@
+#include "cli/patch_printer.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/pager.h"
+#include "cli/table.h"
+#include "common/text.h"
+#include "review/patch.h"
+
+typedef struct {
+    const AjReport *report;
+    gboolean is_for_people; /* and not for `git apply` */
+    gboolean is_coloured;
+} Printer;
+
+/* Git must get tabs and the CR of a CRLF as they are. Those, a BOM and joiners steer nothing. */
+static void append_escaped(GString *shown, const char *line)
+{
+    static const char *const harmless[] = { "\t", "\xef\xbb\xbf", "\xe2\x80\x8c", "\xe2\x80\x8d",
+                                            NULL };
+    g_autoptr(GString) piece = g_string_new(NULL);
+
+    for (const char *next = line;;) {
+        const char *const *kept = harmless;
+
+        while (*kept != NULL && !g_str_has_prefix(next, *kept))
+            kept++;
+        if (*kept == NULL && *next != '\0' && strcmp(next, "\r") != 0) {
+            g_string_append_c(piece, *next++);
+            continue;
+        }
+
+        g_autofree char *escaped = aj_text_escape(piece->str);
+        g_string_append(shown, escaped);
+        g_string_append(shown, *kept != NULL ? *kept : next);
+        if (*kept == NULL)
+            return;
+        next += strlen(*kept);
+        g_string_truncate(piece, 0);
+    }
+}
+
+static GString *escape_lines(const GString *text)
+{
+    g_autofree char *copy = g_strdup(text->str);
+    GString *shown = g_string_sized_new(text->len);
+
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n")) != NULL;) {
+        append_escaped(shown, line);
+        if (rest != NULL)
+            g_string_append_c(shown, '\n');
+    }
+    return shown;
+}
+
+static AjStyle style_of_hunk_line(char mark)
+{
+    return mark == '+'   ? AJ_STYLE_GOOD
+           : mark == '-' ? AJ_STYLE_BAD
+           : mark == '@' ? AJ_STYLE_FAINT
+                         : AJ_STYLE_PLAIN;
+}
+
+/* `text` is escaped. With AJ_STYLE_PLAIN, each line has the style of its mark. */
+static void print_lines(const Printer *printer, const char *prefix, const char *text, AjStyle style)
+{
+    for (gsize length; *text != '\0'; text += length + (text[length] == '\n')) {
+        AjStyle own = style != AJ_STYLE_PLAIN ? style : style_of_hunk_line(*text);
+        gboolean is_styled = printer->is_coloured && own != AJ_STYLE_PLAIN;
+
+        length = strcspn(text, "\n");
+        if (is_styled)
+            printf("\033[%sm", aj_style_code(own));
+        fputs(prefix, stdout);
+        fwrite(text, 1, length, stdout);
+        fputs(is_styled ? "\033[0m\n" : "\n", stdout);
+    }
+}
+
+G_GNUC_PRINTF(3, 4)
+static void print_note(const Printer *printer, AjStyle style, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *note = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autofree char *escaped = aj_text_escape(note);
+    print_lines(printer, "# ", escaped, style);
+}
+
+static void print_commit(const Printer *printer, const AjCommit *commit)
+{
+    g_autoptr(GDateTime) time =
+        g_date_time_new_from_unix_utc(CLAMP(commit->time, 0, G_GINT64_CONSTANT(1) << 37));
+    g_autofree char *date = g_date_time_format_iso8601(time);
+    g_autofree char *id = aj_text_escape(commit->id);
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(commit->message), "\n", -1);
+
+    print_lines(printer, "commit ", id, AJ_STYLE_UNSURE);
+    aj_print("Author: %s", commit->author);
+    aj_print("Date:   %s", date);
+    putchar('\n');
+    for (char **line = lines; *line != NULL; line++)
+        aj_print("    %s", *line);
+    putchar('\n');
+    for (char **file = commit->files; *file != NULL; file++)
+        aj_print("  * %s", *file);
+    putchar('\n');
+}
+
+static gboolean print_as_binary(const Printer *printer, const AjPatch *patch, GError **error)
+{
+    if (printer->is_for_people) {
+        puts("Binary files differ");
+        return TRUE;
+    }
+
+    g_autoptr(GString) data = aj_differ_compare(printer->report->differ, AJ_DIFF_BINARY,
+                                                patch->before, patch->after, error);
+    g_autoptr(GString) escaped = data == NULL ? NULL : escape_lines(data);
+
+    if (escaped != NULL)
+        fputs(escaped->str, stdout);
+    return escaped != NULL;
+}
+
+static gboolean print_one(const Printer *printer, const AjChange *change, const AjPatch *patch,
+                          GError **error)
+{
+    g_autofree char *name = aj_report_name(printer->report, change);
+    g_autoptr(GString) shown = patch->hunks == NULL ? NULL : escape_lines(patch->hunks);
+    gboolean is_exact = shown != NULL && !patch->has_nuls && g_string_equal(shown, patch->hunks);
+
+    if (patch->is_too_large) {
+        print_note(printer, AJ_STYLE_UNSURE, "%s %s, which is too large for a patch",
+                   aj_report_verb(change), name);
+        return TRUE;
+    }
+    /* `git apply` refuses a whole patch that has such a path. */
+    if (change->kind == AJ_CHANGE_GIT || g_ascii_strcasecmp(change->name, ".git") == 0) {
+        print_note(printer, AJ_STYLE_STRONG, "%s %s:", aj_report_verb(change), name);
+        print_lines(printer, "# ", shown != NULL ? shown->str : "(binary)", AJ_STYLE_PLAIN);
+        return TRUE;
+    }
+    /* All that has changed is a part of its mode that git has no word for. */
+    if (strchr(patch->header->str, '\n')[1] == '\0')
+        return TRUE;
+    /* One escape code must not be a way to keep a file from being read. */
+    if (shown != NULL && !is_exact && !printer->is_for_people) {
+        print_note(printer, AJ_STYLE_FAINT,
+                   "%s has control characters, so its patch is binary; spelled out:", name);
+        print_lines(printer, "# ", shown->str, AJ_STYLE_FAINT);
+    }
+
+    print_lines(printer, "", patch->header->str, AJ_STYLE_STRONG);
+    if (shown == NULL || (!is_exact && !printer->is_for_people))
+        return print_as_binary(printer, patch, error);
+    if (shown->len > 0)
+        print_lines(printer, "", patch->names->str, AJ_STYLE_STRONG);
+    print_lines(printer, "", shown->str, AJ_STYLE_PLAIN);
+    return TRUE;
+}
+
+static gboolean print_change(const Printer *printer, const AjChange *change, GError **error)
+{
+    const AjReport *report = printer->report;
+    g_autofree char *name = aj_report_name(report, change);
+    g_autoptr(GPtrArray) patches =
+        aj_patches_make(change, aj_change_label(change, report->changes->review),
+                        report->hash_length, report->differ, error);
+    mode_t before = change->before.mode;
+    mode_t after = change->after.mode;
+
+    if (patches == NULL)
+        return FALSE;
+    if (change->kind == AJ_CHANGE_WATCHED)
+        print_note(printer, AJ_STYLE_UNSURE, "watched: programs outside the jail obey %s", name);
+    if ((before & S_IFMT) == (after & S_IFMT) && before != after)
+        print_note(printer, AJ_STYLE_FAINT, "mode of %s: %04o -> %04o", name, before & ALLPERMS,
+                   after & ALLPERMS);
+    else if (aj_change_is_directory(change))
+        print_note(printer, AJ_STYLE_FAINT, "%s %s", aj_report_verb(change), name);
+
+    for (guint i = 0; i < patches->len; i++)
+        if (!print_one(printer, change, patches->pdata[i], error))
+            return FALSE;
+    return TRUE;
+}
+
+static gboolean print_all(const Printer *printer, GError **error)
+{
+    const AjReport *report = printer->report;
+    g_autoptr(GPtrArray) remarks = aj_report_remarks(report, G_MAXUINT);
+
+    for (guint i = 0; i < remarks->len; i++)
+        print_note(printer, AJ_STYLE_UNSURE, "%s", (const char *)remarks->pdata[i]);
+    if (remarks->len > 0)
+        putchar('\n');
+    for (guint i = 0; i < report->history.commits->len; i++)
+        print_commit(printer, &g_array_index(report->history.commits, AjCommit, i));
+    for (guint i = 0; i < report->gits->len; i++) {
+        const AjChange *change = report->gits->pdata[i];
+
+        if ((change->content != NULL || strcmp(change->name, "exclude") == 0) &&
+            !print_change(printer, change, error))
+            return FALSE;
+    }
+    for (guint i = 0; i < report->listed->len && !ferror(stdout); i++)
+        if (!print_change(printer, report->listed->pdata[i], error))
+            return FALSE;
+    return TRUE;
+}
+
+gboolean aj_print_patch(const AjReport *report, GError **error)
+{
+    Printer printer = { report, isatty(STDOUT_FILENO), aj_wants_colour() };
+    AjPager pager;
+
+    aj_pager_open(&pager, report->changes->review->project);
+    gboolean printed = print_all(&printer, error);
+    aj_pager_close(&pager);
+    return printed;
+}

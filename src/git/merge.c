@@ -1,0 +1,114 @@
+#include "git/merge.h"
+
+#include "git/config.h"
+#include "git/settings.h"
+
+enum {
+    MAX_HARMFUL_KEYS = 100,
+    MAX_NEW_LINES = 2000, /* which bounds the time that one config can take */
+};
+
+static gboolean is_in_section(gpointer key, gpointer unused, gpointer section)
+{
+    (void)unused;
+    return g_str_has_prefix(key, section) && strchr((char *)key + strlen(section), '.') == NULL;
+}
+
+/* Git takes the name of a remote that does not exist for a path. */
+static gboolean names_a_remote(const char *name, GHashTable *jail, GHashTable *host,
+                               const char *project)
+{
+    g_autofree char *key = g_strdup_printf("remote.%s.url", name);
+    char **urls = g_hash_table_lookup(jail, key);
+
+    return strcmp(name, ".") == 0 || g_hash_table_contains(host, key) ||
+           (urls != NULL && aj_git_setting_may_merge(key, urls, TRUE, project));
+}
+
+gboolean aj_git_merge_allows(const char *key, GHashTable *jail, GHashTable *host, GHashTable *own,
+                             const char *project)
+{
+    char **values = g_hash_table_lookup(jail, key);
+    g_autofree char *section = g_strndup(key, strrchr(key, '.') + 1 - key);
+    gboolean is_new = g_hash_table_contains(own, section) ||
+                      g_hash_table_find(host, is_in_section, section) == NULL;
+
+    g_autofree char *url_key = g_strconcat(section, "url", NULL);
+    char **urls = g_hash_table_lookup(jail, url_key);
+
+    if (values != NULL && g_str_has_prefix(key, "branch.") && g_str_has_suffix(key, ".remote") &&
+        !names_a_remote(aj_git_config_get(jail, key), jail, host, project))
+        return FALSE;
+    /* Nothing of a new remote is merged without its URL. */
+    if (!aj_git_setting_may_merge(key, values, is_new, project) ||
+        (is_new && urls != NULL && !aj_git_setting_may_merge(url_key, urls, TRUE, project)))
+        return FALSE;
+    if (is_new)
+        g_hash_table_add(own, g_steal_pointer(&section));
+    return TRUE;
+}
+
+static void add_name(GString *names, const char *key)
+{
+    g_string_append_printf(names, "%s%s", names->len == 0 ? "" : ", ", key);
+}
+
+GString *aj_git_merge(GString *host, const GString *jail, const char *project)
+{
+    g_autoptr(GHashTable) hosts = aj_git_config_parse(host);
+    g_autoptr(GHashTable) jails = aj_git_config_parse(jail);
+    g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) keys =
+        hosts == NULL || jails == NULL ? NULL : aj_git_config_diff(hosts, jails);
+
+    if (keys == NULL || keys->len > AJ_GIT_MAX_MERGED_KEYS)
+        return NULL;
+
+    GString *dropped = g_string_new(NULL);
+    for (guint i = 0; i < keys->len; i++) {
+        if (aj_git_merge_allows(keys->pdata[i], jails, hosts, own, project))
+            aj_git_config_set(host, keys->pdata[i], g_hash_table_lookup(jails, keys->pdata[i]));
+        else
+            add_name(dropped, keys->pdata[i]);
+    }
+    return dropped;
+}
+
+/* A worktree's own file would else be a way round the rules of the merge. */
+static gboolean is_inert(const char *path, const char *key, char **values, const char *project)
+{
+    g_autofree char *git_directory = g_path_get_dirname(path);
+
+    return (!g_str_has_suffix(path, ".worktree") || g_str_has_prefix(key, "core.") ||
+            g_str_has_prefix(key, "index.")) &&
+           aj_git_setting_is_inert(key, values, git_directory, project);
+}
+
+GString *aj_git_cleanse(GString *text, GHashTable *accepted, const char *path, const char *project)
+{
+    g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) now = text == NULL ? NULL : aj_git_config_parse(text);
+    g_autoptr(GString) names = g_string_new(NULL);
+    guint count = 0;
+    guint lines = 0;
+
+    if (now == NULL)
+        return NULL;
+
+    accepted = accepted != NULL ? accepted : none;
+    g_autoptr(GPtrArray) keys = aj_git_config_diff(accepted, now);
+
+    for (guint i = 0; i < keys->len && count <= MAX_HARMFUL_KEYS; i++) {
+        const char *key = keys->pdata[i];
+        char **values = g_hash_table_lookup(now, key);
+
+        if (values != NULL && (lines += g_strv_length(values)) > MAX_NEW_LINES)
+            return NULL;
+        if (values == NULL || is_inert(path, key, values, project))
+            continue;
+        aj_git_config_set(text, key, g_hash_table_lookup(accepted, key));
+        add_name(names, key);
+        count++;
+    }
+    return count > MAX_HARMFUL_KEYS ? NULL : g_steal_pointer(&names);
+}

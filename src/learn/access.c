@@ -1,0 +1,216 @@
+#include "learn/access.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "jail/reach.h"
+
+/* The jail has these of its own, or programs try them in passing and do well without. */
+static const char *const passed_over[] = {
+    "/proc",          "/dev/pts",    "/dev/ptmx",     "/dev/fd",
+    "/dev/stdin",     "/dev/stdout", "/dev/stderr",   "/sys/fs/selinux",
+    "/sys/fs/cgroup", "/run/nscd",   "/var/run/nscd", "/run/systemd/userdb",
+    "/dev/log",
+};
+
+#define SECRET_NAMES                                                                               \
+    ".*/(\\.env(\\.(?!example|sample|template).+)?|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|"              \
+    "\\.?credentials(\\.\\w+)?|\\.netrc|\\.npmrc|\\.pypirc|[^/]+\\.(key|p12|pfx|kdbx))"
+
+/* What a shell, git or the desktop runs by itself. */
+#define RUN_OUTSIDE                                                                                \
+    ".*/(\\.(bashrc|bash_profile|bash_login|profile|zshrc|zshenv|zprofile|gitconfig)|"             \
+    "(\\.git|\\.local/bin|\\.config/(autostart|systemd|environment\\.d|fish|git))(/.*)?)"
+
+enum {
+    /* Work on a path grows with the square of its depth, and holds up the supervisor. */
+    MAX_DEPTH = 48,
+};
+
+static int open_in_jail(const AjAccessJudge *judge, const char *path)
+{
+    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+
+    return syscall(SYS_openat2, judge->root, path, &how, sizeof how);
+}
+
+static gboolean is_in_jail(const AjAccessJudge *judge, const char *path)
+{
+    aj_autofd int fd = open_in_jail(judge, path);
+
+    return fd >= 0;
+}
+
+char *aj_access_find_interpreter(const AjAccessJudge *judge, const char *path)
+{
+    aj_autofd int found = open_in_jail(judge, path);
+    g_autofree char *link = aj_fd_path(found);
+    char head[256] = "";
+    struct stat status;
+
+    aj_autofd int fd = fstat(found, &status) == 0 && S_ISREG(status.st_mode)
+                           ? open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                           : -1;
+    if (read(fd, head, sizeof head - 1) < 2 || !g_str_has_prefix(head, "#!"))
+        return NULL;
+
+    const char *name = head + 2 + strspn(head + 2, " \t");
+    return *name == '/' ? g_strndup(name, strcspn(name, " \t\n")) : NULL;
+}
+
+static gboolean is_passed_over(const char *path)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(passed_over); i++)
+        if (aj_path_beneath(path, passed_over[i]) != NULL)
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean is_too_deep(const char *path)
+{
+    guint depth = 0;
+
+    for (const char *slash = path; (slash = strchr(slash, '/')) != NULL; slash++)
+        depth++;
+    return depth > MAX_DEPTH;
+}
+
+static gboolean is_worth_judging(const AjResolved *place)
+{
+    for (guint i = 0; i < place->links->len; i++)
+        if (is_passed_over(((const AjLink *)place->links->pdata[i])->path))
+            return FALSE;
+    return !is_passed_over(place->real) && !is_too_deep(place->real);
+}
+
+static gboolean is_jails_own(const AjAccessJudge *judge, const char *real)
+{
+    AjMountKind kind = aj_layout_lookup(judge->plan->layout, real)->kind;
+
+    return kind == AJ_MOUNT_PRIVATE || kind == AJ_MOUNT_SCRATCH || kind == AJ_MOUNT_GIT_CONFIG;
+}
+
+static gboolean is_hidden(const AjAccessJudge *judge, const char *real)
+{
+    const AjGrant *grant = aj_file_map_lookup(judge->plan->files, real);
+
+    return grant != NULL && grant->verdict == AJ_VERDICT_HIDE && !grant->seals;
+}
+
+static gboolean refuses_reading(const AjAccessJudge *judge, const char *path,
+                                const AjResolved *place, AjFileUse use)
+{
+    if (!place->exists || (use != AJ_USE_GLANCE && access(place->real, R_OK) < 0))
+        return FALSE;
+    /* A mask is there, and is not the file. */
+    return !is_in_jail(judge, path) || (use != AJ_USE_GLANCE && is_hidden(judge, place->real));
+}
+
+/* `target` is the file or, for a change of name, its directory. */
+static gboolean refuses_writing(const AjAccessJudge *judge, const char *path,
+                                const AjResolved *target)
+{
+    const AjReach *reach = aj_path_lookup_deepest(judge->reach, target->real);
+
+    return target->exists && access(target->real, W_OK) == 0 &&
+           !((reach->can_write || is_jails_own(judge, target->real)) && is_in_jail(judge, path));
+}
+
+static gboolean refuses(const AjAccessJudge *judge, const char *path, const AjResolved *place,
+                        AjFileUse use)
+{
+    return use >= AJ_USE_WRITE ? refuses_writing(judge, path, place)
+                               : refuses_reading(judge, path, place, use);
+}
+
+/* A rule makes the user's own links again, but follows none that the jail can see or make. */
+static char *choose_name(const AjAccessJudge *judge, const char *path, const AjResolved *place)
+{
+    g_autofree char *plain = g_canonicalize_filename(path, NULL);
+    const AjLink *first = place->links->len > 0 ? place->links->pdata[0] : NULL;
+
+    if (first != NULL && aj_path_beneath(plain, first->path) != NULL &&
+        aj_layout_lookup(judge->plan->layout, first->path)->kind != AJ_MOUNT_HOST &&
+        aj_file_map_untrusted_link(judge->plan->files, place) == NULL &&
+        strstr(path, "/../") == NULL && !g_str_has_suffix(path, "/..") && !is_too_deep(plain))
+        return g_steal_pointer(&plain);
+    return g_strdup(place->real);
+}
+
+static char *find_caution(const AjAccessJudge *judge, const AjResolved *place, gboolean writes)
+{
+    const AjGrant *grant = aj_file_map_lookup(judge->plan->files, place->real);
+    g_autofree char *origin = grant == NULL ? NULL : aj_origin_format(&grant->rule->origin);
+
+    if (grant != NULL && is_hidden(judge, place->real))
+        return aj_rule_is_built_in(grant->rule)
+                   ? g_strdup("holds secrets, or leads out of the jail")
+                   : g_strconcat("is hidden by ", origin, NULL);
+    if (grant != NULL && grant->verdict == AJ_VERDICT_PROTECT && writes)
+        return g_strconcat("is protected by ", origin, NULL);
+    for (guint i = 0; i < place->links->len; i++)
+        if (is_hidden(judge, ((const AjLink *)place->links->pdata[i])->path))
+            return g_strdup("is reached through what is hidden");
+    if (writes && aj_text_matches(RUN_OUTSIDE, place->real))
+        return g_strdup("decides what runs outside the jail");
+    if (!S_ISDIR(place->status.st_mode) && aj_text_matches(SECRET_NAMES, place->real))
+        return g_strdup("looks like a secret");
+    return NULL;
+}
+
+GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse use, AjWant *want)
+{
+    g_autoptr(AjResolver) resolver = aj_resolver_new();
+    g_autofree char *directory = g_path_get_dirname(path);
+    g_auto(AjResolved) place = { 0 };
+    gboolean writes = use >= AJ_USE_WRITE;
+
+    if (is_passed_over(path))
+        return NULL;
+    aj_resolve(resolver, path, &place);
+    if (!is_worth_judging(&place))
+        return NULL;
+
+    /* mkdir -p tries each directory on its way, and goes on where one is there. */
+    if ((use == AJ_USE_REMOVE && !place.exists) ||
+        (use == AJ_USE_ADD && S_ISDIR(place.status.st_mode) && is_in_jail(judge, path)))
+        return NULL;
+    if ((use == AJ_USE_CREATE || use == AJ_USE_ADD) && is_jails_own(judge, place.real) &&
+        is_in_jail(judge, directory)) {
+        if (place.exists)
+            aj_wants_note_made(judge->wants, place.real);
+        return NULL;
+    }
+
+    if (use >= AJ_USE_ADD ? !S_ISDIR(place.status.st_mode) || use == AJ_USE_REMOVE
+                          : use == AJ_USE_CREATE && !place.exists) {
+        path = directory;
+        aj_resolved_clear(&place);
+        aj_resolve(resolver, path, &place);
+    }
+    if (!is_worth_judging(&place) || !refuses(judge, path, &place, use))
+        return NULL;
+
+    /* A detour may fail where the place itself is open, and its line would replace a rule. */
+    g_autofree char *name = choose_name(judge, path, &place);
+    if (!refuses(judge, name, &place, use))
+        return NULL;
+
+    GStrv texts = g_new0(char *, 3);
+    texts[0] = g_steal_pointer(&name);
+    texts[1] = find_caution(judge, &place, writes);
+    *want = (AjWant){
+        .section = AJ_SECTION_FILESYSTEM,
+        .subject = texts[0],
+        .verdict = writes ? AJ_VERDICT_WRITE : AJ_VERDICT_READ,
+        .caution = texts[1],
+        .is_glance = use == AJ_USE_GLANCE,
+        .is_directory = S_ISDIR(place.status.st_mode),
+    };
+    return texts;
+}

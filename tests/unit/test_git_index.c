@@ -1,0 +1,245 @@
+#include "support.h"
+
+#include <fcntl.h>
+
+#include "git/index.h"
+
+enum {
+    SHA1 = 20,
+    SHA256 = 32,
+    EXTENDED = 0x4000,
+    INTENT_TO_ADD = 0x2000,
+};
+
+/* What an index is made from. All of its entries are alike but for their names. */
+typedef struct {
+    guint version;
+    guint hash_length;
+    const char *names; /* with spaces between */
+    guint32 mode;
+    guint16 flags;
+    guint16 more_flags;
+    char id;               /* each byte of the object's */
+    char status;           /* each byte of the cached file status */
+    char extension_byte;   /* the extension holds a hash of these */
+    const char *extension; /* its signature, or NULL */
+} Recipe;
+
+static const Recipe plain = { 2, SHA1, ".env a/b a/c", .mode = 0100644, .id = 1 };
+
+static void put_bytes(GString *bytes, char byte, gsize count)
+{
+    while (count-- > 0)
+        g_string_append_c(bytes, byte);
+}
+
+static void put_number(GString *bytes, guint32 number, int length)
+{
+    while (length-- > 0)
+        g_string_append_c(bytes, (char)(number >> 8 * length));
+}
+
+static void put_entry(GString *bytes, const Recipe *recipe, const char *name, const char *previous)
+{
+    gsize start = bytes->len;
+
+    put_bytes(bytes, recipe->status, 24);
+    put_number(bytes, recipe->mode, 4);
+    put_bytes(bytes, recipe->status, 12);
+    put_bytes(bytes, recipe->id, recipe->hash_length);
+    put_number(bytes,
+               recipe->flags | (recipe->more_flags != 0 ? EXTENDED : 0) | MIN(strlen(name), 0xfff),
+               2);
+    put_number(bytes, recipe->more_flags, recipe->more_flags != 0 ? 2 : 0);
+
+    if (recipe->version == 4) {
+        for (; *name != '\0' && *name == *previous; previous++)
+            name++;
+
+        gsize dropped = strlen(previous);
+        if (dropped > 0x7f)
+            put_number(bytes, 0x80 | ((dropped >> 7) - 1), 1);
+        put_number(bytes, dropped & 0x7f, 1);
+    }
+    g_string_append(bytes, name);
+    put_bytes(bytes, 0, recipe->version == 4 ? 1 : 8 - (bytes->len - start) % 8);
+}
+
+static GString *build(const Recipe *recipe)
+{
+    g_auto(GStrv) names = g_strsplit(recipe->names, " ", -1);
+    GString *bytes = g_string_new("DIRC");
+
+    put_number(bytes, recipe->version, 4);
+    put_number(bytes, g_strv_length(names), 4);
+    for (gsize i = 0; names[i] != NULL; i++)
+        put_entry(bytes, recipe, names[i], i == 0 ? "" : names[i - 1]);
+    if (recipe->extension != NULL) {
+        g_string_append(bytes, recipe->extension);
+        put_number(bytes, recipe->hash_length, 4);
+        put_bytes(bytes, recipe->extension_byte, recipe->hash_length);
+    }
+    put_bytes(bytes, 0, recipe->hash_length); /* as with index.skipHash */
+    return bytes;
+}
+
+static void write_bytes(const char *path, const char *bytes, gsize length)
+{
+    assert_true(g_file_set_contents_full(path, bytes, (gssize)length, G_FILE_SET_CONTENTS_NONE,
+                                         0600, NULL));
+}
+
+static void write_index(const char *path, const Recipe *recipe)
+{
+    g_autoptr(GString) bytes = build(recipe);
+
+    write_bytes(path, bytes->str, bytes->len);
+}
+
+static gboolean open_index(AjIndex *index, gsize hash_length)
+{
+    return aj_index_open(index, open("index", O_RDONLY | O_CLOEXEC), hash_length);
+}
+
+static char *read_digest(gsize hash_length)
+{
+    g_auto(AjIndex) index;
+
+    return open_index(&index, hash_length) ? aj_index_digest(&index) : NULL;
+}
+
+static gboolean stage_the_same(const Recipe *a, const Recipe *b)
+{
+    write_index("index", a);
+    g_autofree char *first = read_digest(a->hash_length);
+    write_index("index", b);
+    g_autofree char *second = read_digest(b->hash_length);
+
+    expect(first != NULL && second != NULL, "a sound index has no digest");
+    return strcmp(first, second) == 0;
+}
+
+static void expect_names(const Recipe *recipe)
+{
+    g_auto(GStrv) names = g_strsplit(recipe->names, " ", -1);
+    g_auto(AjIndex) index = { 0 };
+
+    write_index("index", recipe);
+    assert_true(open_index(&index, recipe->hash_length));
+    for (char **name = names; *name != NULL; name++)
+        expect(aj_index_next(&index) && strcmp(index.name->str, *name) == 0,
+               "version %u with ids of %u bytes loses %s", recipe->version, recipe->hash_length,
+               *name);
+    assert_false(aj_index_next(&index));
+}
+
+/* The names need each amount of padding, and one needs two bytes to be dropped in version 4. */
+TEST(names_are_read_in_every_format)
+{
+    g_autofree char *longest = g_strnfill(300, 'c');
+    g_autofree char *names =
+        g_strconcat("a ab a/b a/bc a/bcd a/bcde a/bd/ef a/bd/efg b/", longest, " b/d e", NULL);
+    Recipe recipe = plain;
+
+    recipe.names = names;
+    for (recipe.version = 2; recipe.version <= 4; recipe.version++) {
+        for (recipe.hash_length = SHA1; recipe.hash_length <= SHA256;
+             recipe.hash_length += SHA256 - SHA1) {
+            recipe.more_flags = 0;
+            expect_names(&recipe);
+            recipe.more_flags = INTENT_TO_ADD;
+            if (recipe.version > 2)
+                expect_names(&recipe);
+        }
+    }
+    expect_names(&(Recipe){ 2, SHA1, .names = "" });
+}
+
+TEST(the_digest_is_blind_to_caches_and_format)
+{
+    Recipe others[] = { plain, plain, plain };
+
+    others[0].status = 7;
+    others[1].version = 4;
+    others[2].extension = "TREE";
+    for (gsize i = 0; i < G_N_ELEMENTS(others); i++)
+        expect(stage_the_same(&plain, &others[i]), "row %zu changes the digest", i);
+}
+
+TEST(the_digest_sees_all_that_is_staged)
+{
+    Recipe others[] = { plain, plain, plain, plain, plain, plain };
+
+    others[0].names = ".env a/b a/d";
+    others[1].mode = 0100755;
+    others[2].id = 2;
+    others[3].flags = 0x1000; /* a stage of a merge */
+    others[4].version = 3;
+    others[4].more_flags = INTENT_TO_ADD;
+    others[5].extension = "link";
+    for (gsize i = 0; i < G_N_ELEMENTS(others); i++)
+        expect(!stage_the_same(&plain, &others[i]), "row %zu leaves the digest", i);
+}
+
+TEST(what_is_malformed_has_no_digest)
+{
+    g_autoptr(GString) bytes = build(&plain);
+    g_autofree char *too_long = g_strnfill(PATH_MAX + 1, 'a');
+
+    assert_null(read_digest(SHA1));
+    /* The last entry's padding, and the checksum, say nothing. */
+    for (gsize length = 0; length < bytes->len - SHA1 - 6; length++) {
+        write_bytes("index", bytes->str, length);
+        expect(read_digest(SHA1) == NULL, "its first %zu bytes have a digest", length);
+    }
+    write_bytes("index", g_string_overwrite(bytes, 0, "CRID")->str, bytes->len);
+    assert_null(read_digest(SHA1));
+    write_index("index", &(Recipe){ 2, SHA1, .names = too_long });
+    assert_null(read_digest(SHA1));
+}
+
+TEST(only_a_whole_name_is_tracked)
+{
+    AjRepository repository = { scratch, scratch, TRUE };
+    Recipe recipe = plain;
+
+    assert_false(aj_repository_tracks(&(AjRepository){ 0 }, ".env"));
+    assert_false(aj_repository_tracks(&repository, ".env"));
+    write_index("index", &recipe);
+    assert_true(aj_repository_tracks(&repository, ".env"));
+    assert_true(aj_repository_tracks(&repository, "a/c"));
+    assert_false(aj_repository_tracks(&repository, "a"));
+    assert_false(aj_repository_tracks(&repository, "z"));
+
+    recipe.hash_length = SHA256;
+    write_index("index", &recipe);
+    make_file("config", "[extensions]\n\tobjectFormat = sha256\n");
+    assert_true(aj_repository_tracks(&repository, "a/c"));
+}
+
+TEST(a_split_index_has_only_the_part_that_it_names)
+{
+    AjRepository repository = { scratch, scratch, TRUE };
+
+    write_index("index", &(Recipe){ 2, SHA1, "new", .extension = "link", .extension_byte = 0x11 });
+    write_index("sharedindex.1111111111111111111111111111111111111111", &plain);
+    write_index("sharedindex.2222222222222222222222222222222222222222",
+                &(Recipe){ 2, SHA1, .names = "stale" });
+    assert_true(aj_repository_tracks(&repository, "new"));
+    assert_true(aj_repository_tracks(&repository, ".env"));
+    assert_false(aj_repository_tracks(&repository, "stale"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scratch_test(names_are_read_in_every_format),
+        scratch_test(the_digest_is_blind_to_caches_and_format),
+        scratch_test(the_digest_sees_all_that_is_staged),
+        scratch_test(what_is_malformed_has_no_digest),
+        scratch_test(only_a_whole_name_is_tracked),
+        scratch_test(a_split_index_has_only_the_part_that_it_names),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
