@@ -13,6 +13,7 @@ import pytest
 from rig.desktop import Desktop
 from rig.internet import MODEL
 from rig.laptop import wait_for
+from rig.review import assert_clean, commit_files, snapshot
 from rig.user import listing, ok, processes
 
 pytestmark = pytest.mark.large
@@ -86,6 +87,31 @@ def test_it_edits_compiles_and_commits_and_gets_no_further(user, model):
     user.write(user.project / "main.c", 'int puts(const char *); int main() { puts("old"); }\n')
     ok(user.run("claude", *UNATTENDED, env=KEY))
     assert [failed for failed, _ in model.results()] == [False] * 5
+
+
+def test_under_review_a_deleted_project_is_whole_after_discard(user, model):
+    commit_files(user, {"main.c": "int main() {}\n", "docs/notes": "years of work\n"})
+    before = snapshot(user.project)
+    model.serve("find . -mindepth 1 -delete 2>/dev/null; ls")
+
+    result = user.agentjail("--review", "claude-code", *UNATTENDED, env=KEY)
+    assert ok(result) == "DONE\n" and "deleted  docs/notes" in result.stderr
+    assert "main.c" not in model.results()[0][1]
+    ok(user.agentjail("discard"))
+    assert snapshot(user.project) == before
+    assert_clean(user)
+
+
+def test_under_review_its_commit_is_there_after_apply(user, model):
+    commit_files(user, {"main.c": "int main() { return 1; }\n", ".gitignore": "app\n"})
+    model.serve("sed -i s/1/0/ main.c && cc -o app main.c && ./app", "git commit -qam 'Fix it'")
+
+    result = user.agentjail("--review", "claude-code", *UNATTENDED, env=KEY)
+    assert ok(result) == "DONE\n" and "Fix it" in result.stderr
+    assert ok(user.free("git log -1 --format=%s")) == "files\n"
+    ok(user.agentjail("apply"))
+    assert ok(user.free("./app && git log -1 --format=%s")) == "Fix it\n"
+    assert_clean(user)
 
 
 def test_the_api_gets_its_key_and_the_jail_has_it_nowhere(user, model):

@@ -1,0 +1,34 @@
+"""The system calls of a run, one by one, and what becomes of it when one goes wrong."""
+
+import collections
+import re
+
+from rig import programs
+from rig.user import ok
+
+SUPERVISOR, INIT, COMMAND = range(3)
+Step = collections.namedtuple("Step", "generation call nth line")
+
+
+def list_steps(user, *arguments, **options):
+    """Those of the supervisor, of init until it forks, and of that child until its exec."""
+    directory = user.mkdir(user.outside / "traces")
+    ok(user.run("strace", "-ff", "-o", directory / "of", "agentjail", *arguments, **options))
+    traces = [path.read_text() for path in directory.iterdir()]
+
+    steps = []
+    for generation, mark in enumerate(("CLONE_NEWPID", "pivot_root(", "setpgid(0, 0)")):
+        [trace] = (trace for trace in traces if mark in trace)
+        seen = collections.Counter()
+        for line, call in re.findall(r"^((\w+)\(.*)", trace, re.M):
+            seen[call] += 1
+            steps.append(Step(generation, call, seen[call], line))
+            if (generation, call) in ((INIT, "clone"), (COMMAND, "execve")):
+                break
+    return steps[1:]
+
+
+def spoil(user, how, step, *arguments, **options):
+    """Runs agentjail, and makes that step fail, or kills there."""
+    injector = programs.build(user.prefix.parent, "inject", "-lseccomp")
+    return user.run(injector, how, *step[:3], user.prefix / "bin/agentjail", *arguments, **options)
