@@ -1,6 +1,7 @@
 """The eBPF gate as a logged-in user gets it, after `sudo agentjail setup`."""
 
 import os
+import signal
 import socket
 import time
 from pathlib import Path
@@ -52,14 +53,33 @@ def test_a_killed_run_leaves_no_scope(jails):
     await_no_scopes()
 
 
-def test_when_systemd_gives_no_scope_the_other_means_serve_and_it_is_said(jails, tmp_path):
+@pytest.fixture
+def bus_path(jails, tmp_path):
+    """Where the jails look for the bus of a systemd that is not there."""
     runtime = tmp_path / "run"
     (runtime / "systemd").mkdir(parents=True)
     (runtime / "systemd/private").touch()
-    (runtime / "bus").touch()
     jails.env["XDG_RUNTIME_DIR"] = str(runtime)
+    return runtime / "bus"
 
+
+def test_when_systemd_gives_no_scope_the_other_means_serve_and_it_is_said(jails, bus_path):
+    bus_path.touch()
     result = jails.run("--cpus", "1", "--", "nproc")
     assert result.stdout == "1\n" and "limits were held without a cgroup" in result.stderr
     assert jails.audit("start")[0]["gate"] == "seccomp"
     assert jails.run("--set", "jail.gate=bpf", "--", "true").returncode == 125
+
+
+def test_so_they_do_when_the_helper_is_killed_as_it_asks(jails, bus_path):
+    with socket.create_server(str(bus_path), family=socket.AF_UNIX) as bus:
+        jail = jails.start("--cpus", "1", "--", "nproc")
+        bus.settimeout(100)
+        with bus.accept()[0] as asker:
+            assert asker.recv(1) == b"\0"
+            [helper] = Path(f"/proc/{jail.pid}/task/{jail.pid}/children").read_text().split()
+            assert Path(f"/proc/{helper}/comm").read_text() == "agentjail-scope\n"
+            os.kill(int(helper), signal.SIGKILL)
+            out, err = jail.communicate(timeout=100)
+    assert out == "1\n" and "limits were held without a cgroup" in err
+    assert jails.audit("start")[0]["gate"] == "seccomp"
