@@ -4,3 +4,6 @@ tested_libraries = [broker, keeper, supervisor, learn, guard, store, jail, git, 
 if cmocka.found()
   subdir('unit')
 endif
+if cmocka.found() or get_option('libfuzzer')
+  subdir('fuzz')
+endif

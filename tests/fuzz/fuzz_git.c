@@ -1,0 +1,146 @@
+/* The files of git that a jail can write. The first byte chooses which. */
+#include "fuzz.h"
+#include "git/config.h"
+#include "git/ignore.h"
+#include "git/index.h"
+#include "git/merge.h"
+#include "git/refs.h"
+#include "git/settings.h"
+
+#define PROJECT "/home/ada/shop"
+
+enum {
+    MAX_EDITS = 8,
+};
+
+static gboolean are_same(char **values, char **others)
+{
+    return values == NULL || others == NULL
+               ? values == others
+               : g_strv_equal((const char *const *)values, (const char *const *)others);
+}
+
+static void check_edit(GString *text, const char *key, char **values)
+{
+    g_autoptr(GHashTable) before = aj_git_config_parse(text);
+
+    aj_git_config_set(text, key, values);
+
+    g_autoptr(GHashTable) after = aj_git_config_parse(text);
+    require(after != NULL);
+    require(are_same(g_hash_table_lookup(after, key), values));
+
+    g_autoptr(GPtrArray) changed = aj_git_config_diff(before, after);
+    require(changed->len == 0 || (changed->len == 1 && strcmp(changed->pdata[0], key) == 0));
+}
+
+/* Makes one config like another, a key at a time. */
+static void fuzz_edits(AjBytes input)
+{
+    g_autoptr(GString) text = string_of(take_part(&input));
+    g_autoptr(GString) model = string_of(input);
+    g_autoptr(GHashTable) had = aj_git_config_parse(text);
+    g_autoptr(GHashTable) wanted = aj_git_config_parse(model);
+    g_autoptr(GPtrArray) keys = had && wanted ? aj_git_config_diff(had, wanted) : NULL;
+
+    for (guint i = 0; keys != NULL && i < MIN(keys->len, MAX_EDITS); i++)
+        check_edit(text, keys->pdata[i], g_hash_table_lookup(wanted, keys->pdata[i]));
+}
+
+static void fuzz_merge(AjBytes input)
+{
+    g_autoptr(GString) host = string_of(take_part(&input));
+    g_autoptr(GString) jail = string_of(input);
+    g_autoptr(GHashTable) before = aj_git_config_parse(host);
+    g_autoptr(GString) dropped = aj_git_merge(host, jail, PROJECT);
+
+    if (dropped == NULL)
+        return;
+
+    g_autoptr(GHashTable) after = aj_git_config_parse(host);
+    require(after != NULL);
+
+    g_autoptr(GPtrArray) keys = aj_git_config_diff(before, after);
+    for (guint i = 0; i < keys->len; i++)
+        require(aj_git_setting_may_merge(keys->pdata[i], g_hash_table_lookup(after, keys->pdata[i]),
+                                         TRUE, PROJECT));
+}
+
+static void fuzz_cleansing(AjBytes input)
+{
+    g_autoptr(GString) earlier = string_of(take_part(&input));
+    g_autoptr(GString) text = string_of(input);
+    g_autoptr(GHashTable) accepted = aj_git_config_parse(earlier);
+    g_autoptr(GString) removed = aj_git_cleanse(text, accepted, PROJECT "/.git/config", PROJECT);
+
+    if (removed == NULL)
+        return;
+
+    g_autoptr(GString) left = aj_git_cleanse(text, accepted, PROJECT "/.git/config", PROJECT);
+    require(left != NULL && left->len == 0);
+}
+
+static void fuzz_index(AjBytes input, gsize hash_length)
+{
+    g_auto(AjIndex) index = { 0 };
+
+    if (!aj_index_open(&index, file_of(input), hash_length))
+        return;
+    g_free(aj_index_digest(&index));
+    require(index.name->len <= PATH_MAX);
+}
+
+/* The files are HEAD, one loose ref and packed-refs. */
+static GString *read_ref_file(const char *path, gconstpointer files)
+{
+    static const char *const paths[] = { "/git/HEAD", "/git/refs/heads/main", "/git/packed-refs" };
+    AjBytes rest = *(const AjBytes *)files;
+
+    require(g_str_has_prefix(path, "/git/") && strstr(path, "..") == NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(paths); i++) {
+        AjBytes content = take_part(&rest);
+
+        if (strcmp(path, paths[i]) == 0)
+            return string_of(content);
+    }
+    return NULL;
+}
+
+static void fuzz_refs(AjBytes input)
+{
+    g_autoptr(AjRefs) refs = aj_refs_new("/git", "/git", read_ref_file, &input);
+    g_autoptr(GList) ids = g_hash_table_get_values(aj_refs_packed(refs));
+
+    g_free(aj_refs_describe_head(refs));
+    for (const GList *id = ids; id != NULL; id = id->next)
+        require(aj_git_is_object_id(id->data));
+}
+
+static void fuzz_ignore(AjBytes input)
+{
+    g_autofree char *text = take_text(&input);
+    g_autofree char *path = take_text(&input);
+    g_autoptr(GPtrArray) patterns = aj_ignore_parse(text);
+
+    /* Every pattern for files is one for directories too. */
+    require(aj_ignore_judge(patterns, path, FALSE) == AJ_IGNORE_UNSAID ||
+            aj_ignore_judge(patterns, path, TRUE) != AJ_IGNORE_UNSAID);
+}
+
+void fuzz(AjBytes input)
+{
+    guint reader = aj_bytes_take_number(&input, 1);
+
+    if (reader == 'e')
+        fuzz_edits(input);
+    else if (reader == 'm')
+        fuzz_merge(input);
+    else if (reader == 'c')
+        fuzz_cleansing(input);
+    else if (reader == 'x' || reader == 'X')
+        fuzz_index(input, reader == 'x' ? 20 : 32);
+    else if (reader == 'r')
+        fuzz_refs(input);
+    else if (reader == 'i')
+        fuzz_ignore(input);
+}

@@ -1,0 +1,142 @@
+/* HTTP heads, as the broker and the keeper read them. The first byte chooses the reader. */
+#include "broker/opening.h"
+#include "broker/proxy_talk.h"
+#include "fuzz.h"
+#include "keeper/request.h"
+
+#define HOST "example.org"
+
+static AjOpening inspect(const char *text, gsize length)
+{
+    g_autofree char *other = NULL;
+    AjOpening verdict = aj_opening_inspect((const guint8 *)text, length, HOST, &other);
+
+    require(other == NULL || (verdict == AJ_OPENING_REFUSED && g_utf8_validate(other, -1, NULL)));
+    return verdict;
+}
+
+static void fuzz_opening(const char *text, gsize length)
+{
+    AjOpening whole = inspect(text, length);
+
+    /* The broker looks no further once it has accepted. */
+    for (gsize cut = 0; cut < length; cut += 1 + cut / 4)
+        require(inspect(text, cut) != AJ_OPENING_ACCEPTED || whole == AJ_OPENING_ACCEPTED);
+}
+
+static gboolean is_one_head(const char *text)
+{
+    return aj_proxy_head_length(text, strlen(text)) == strlen(text);
+}
+
+static void fuzz_forwarding(const char *text, gsize length)
+{
+    const AjProxy proxy = { "proxy.example", 3128, "Proxy-Authorization: Basic YTpi\r\n" };
+    gsize head = aj_proxy_head_length(text, length);
+    gsize body;
+    guint16 port;
+    gboolean is_tunnel;
+
+    aj_proxy_sniff(text, length);
+    g_autoptr(GString) request =
+        head == 0 ? NULL : aj_proxy_forward_request(&proxy, HOST ":81", text, head, &body);
+    if (request == NULL)
+        return;
+
+    g_autofree char *host = aj_proxy_read_target(request->str, request->len, &port, &is_tunnel);
+    require(g_strcmp0(host, HOST) == 0 && port == 81 && !is_tunnel);
+    require(is_one_head(request->str) && head + body <= AJ_PROXY_MAX_BYTES);
+}
+
+static void fuzz_greeting(const char *text, gsize length)
+{
+    gsize head = aj_proxy_head_length(text, length);
+    guint16 port;
+    gboolean is_tunnel;
+    g_autofree char *host = aj_proxy_read_target(text, head, &port, &is_tunnel);
+    g_autoptr(GString) request = aj_proxy_direct_request(text, head);
+
+    require(host == NULL || (port != 0 && is_one_head(request->str)));
+}
+
+static void fuzz_reply(const char *text, gsize length)
+{
+    g_autofree char *bare = aj_proxy_bare_reply(text, length);
+
+    require(aj_proxy_status(text, length) < 1000 && is_one_head(bare));
+}
+
+static void fuzz_proxy_url(const char *url)
+{
+    AjProxy proxy;
+
+    if (aj_proxy_parse(url, &proxy, NULL))
+        require(proxy.port != 0 && strcspn(proxy.login, "\r\n") + 2 >= strlen(proxy.login));
+    aj_proxy_clear(&proxy);
+}
+
+/* What the keeper sends on must mean what it has judged. */
+static void check_formatted(const AjRequest *request)
+{
+    g_autoptr(GString) head = g_string_new(NULL);
+    g_auto(AjRequest) again = { 0 };
+    AjRequest plain = *request;
+
+    /* Its added header could make a second Connection, which only a client is refused. */
+    plain.was_for_proxy = FALSE;
+    aj_request_format(&plain, head);
+    require(is_one_head(head->str));
+    require(aj_request_parse(head, HOST, 443, &again, NULL));
+    require(strcmp(again.method, request->method) == 0 && strcmp(again.path, request->path) == 0);
+    require(strcmp(again.query, request->query) == 0 && again.names->len == request->names->len);
+    require(again.body_length == request->body_length && again.is_chunked == request->is_chunked);
+    require(inspect(head->str, head->len) == AJ_OPENING_ACCEPTED);
+}
+
+static void fuzz_keeper(AjBytes input)
+{
+    g_autoptr(GString) head = string_of(input);
+    g_auto(AjRequest) request = { 0 };
+
+    if (!aj_request_parse(head, HOST, 443, &request, NULL))
+        return;
+    aj_request_swap(&request, &(AjSwap){ "placeholder", "secret" });
+    check_formatted(&request);
+    if (!aj_request_normalize(&request, NULL))
+        return;
+    check_formatted(&request);
+
+    g_autofree char *once = g_strdup(request.path);
+    require(strstr(once, "/../") == NULL && strstr(once, "//") == NULL);
+    require(aj_request_normalize(&request, NULL) && strcmp(request.path, once) == 0);
+}
+
+static void fuzz_chunk_size(const char *line)
+{
+    guint64 size;
+
+    if (aj_request_parse_chunk_size(line, &size))
+        require(size <= G_MAXINT64 && size == g_ascii_strtoull(line, NULL, 16));
+}
+
+void fuzz(AjBytes input)
+{
+    guint reader = aj_bytes_take_number(&input, 1);
+    const char *bytes = (const char *)input.data;
+    g_autofree char *text = g_strndup(bytes, strnlen(bytes, input.length));
+
+    if (reader == 'o')
+        fuzz_opening(bytes, input.length);
+    else if (reader == 'f')
+        fuzz_forwarding(bytes, input.length);
+    else if (reader == 'g')
+        fuzz_greeting(bytes, input.length);
+    else if (reader == 'r')
+        fuzz_reply(bytes, input.length);
+    else if (reader == 'u')
+        fuzz_proxy_url(text);
+    else if (reader == 'k')
+        fuzz_keeper(input);
+    else if (reader == 'c')
+        fuzz_chunk_size(text);
+}

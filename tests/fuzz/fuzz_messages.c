@@ -1,0 +1,158 @@
+/* What one process of agentjail's leaves for another. The first byte chooses the reader. */
+#include <sys/socket.h>
+
+#include "cli/view.h"
+#include "common/broker_protocol.h"
+#include "common/diff_protocol.h"
+#include "common/fd.h"
+#include "common/json.h"
+#include "common/keeper_protocol.h"
+#include "common/message.h"
+#include "common/text.h"
+#include "common/tree.h"
+#include "fuzz.h"
+#include "store/record.h"
+
+static void fuzz_json(AjBytes input)
+{
+    g_autofree char *text = take_text(&input);
+    g_autoptr(GHashTable) members = aj_json_parse_flat(text);
+    g_autoptr(GString) json = g_string_new(NULL);
+
+    require(members == NULL || g_hash_table_size(members) > 0);
+
+    /* Any text at all can be written, and adds no member or line of its own. */
+    aj_json_open(json, NULL, '{');
+    aj_json_string(json, "text", text);
+    aj_json_close(json, '}');
+
+    g_autoptr(GHashTable) again = aj_json_parse_flat(json->str);
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    require(again != NULL && g_hash_table_size(again) == 1 && strchr(json->str, '\n') == NULL);
+    require(g_strcmp0(g_hash_table_lookup(again, "text"), valid) == 0);
+}
+
+static void check_shown(const char *text)
+{
+    g_autofree char *shown = aj_text_escape_short(text, 100);
+
+    require(g_utf8_validate(shown, -1, NULL));
+    for (const char *next = shown; *next != '\0'; next = g_utf8_next_char(next))
+        require(aj_text_is_plain(g_utf8_get_char(next)));
+}
+
+/* The input is repeated to fill a message, so that a short one reaches the last byte too. */
+static void receive(AjBytes input, void *message, gsize size)
+{
+    g_autofree guint8 *sent = g_malloc0(size);
+    int pair[2];
+    int fd;
+
+    for (gsize i = 0; i < size && input.length > 0; i++)
+        sent[i] = input.data[i % input.length];
+    require(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0);
+
+    aj_autofd int sender = pair[0];
+    aj_autofd int receiver = pair[1];
+    require(aj_message_send(sender, sent, size, -1, 0));
+    require(aj_message_receive(receiver, message, size, &fd, 0) && fd < 0);
+}
+
+static void fuzz_broker_message(AjBytes input)
+{
+    AjBrokerMessage message;
+
+    receive(input, &message, sizeof message);
+    aj_broker_message_clamp(&message);
+    require(strlen(message.text) < sizeof message.text);
+    check_shown(message.text);
+    for (guint i = 0; i < message.address_count; i++) {
+        g_autofree char *text = aj_address_format(&message.addresses[i]);
+        AjAddress again;
+
+        require(aj_address_parse(text, &again) && aj_address_equal(&again, &message.addresses[i]));
+    }
+}
+
+static void fuzz_keeper_message(AjBytes input)
+{
+    AjKeeperMessage message;
+
+    receive(input, &message, sizeof message);
+    aj_keeper_message_clamp(&message);
+    require(strlen(message.method) < sizeof message.method);
+    require(strlen(message.text) < sizeof message.text);
+    check_shown(message.text);
+}
+
+static void fuzz_diff_answer(AjBytes input)
+{
+    aj_autofd int memory = file_of(input);
+    g_autoptr(GVariant) answer = aj_diff_get(memory, AJ_DIFF_COMMITS_TYPE);
+
+    require(answer != NULL);
+    g_variant_unref(g_variant_get_normal_form(answer));
+}
+
+static void fuzz_record(AjBytes input)
+{
+    g_autoptr(GString) data = string_of(input);
+    g_autoptr(GVariant) record = aj_record_unpack(data, "(uuaayaay)", 1, "record", NULL);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+
+    if (record == NULL)
+        return;
+    aj_record_unpack_paths(g_variant_get_child_value(record, 2), paths);
+    aj_record_unpack_paths(g_variant_get_child_value(record, 3), paths);
+
+    g_autoptr(GString) again = aj_record_pack(record);
+    require(g_string_equal(again, data));
+}
+
+static GString *policy_copy;
+
+/* meson.build has view_copy.c call this in place of aj_tree_read(). */
+typeof(aj_tree_read) read_policy_copy;
+GString *read_policy_copy(G_GNUC_UNUSED int directory, G_GNUC_UNUSED const char *path,
+                          G_GNUC_UNUSED gsize limit)
+{
+    return g_steal_pointer(&policy_copy);
+}
+
+static AjView *read_view(GString *copy)
+{
+    policy_copy = copy;
+    return aj_view_read_copy(NULL);
+}
+
+static void fuzz_view(AjBytes input)
+{
+    g_autoptr(AjView) view = read_view(string_of(input));
+
+    if (view == NULL)
+        return;
+    for (AjSection section = 0; section < AJ_SECTION_COUNT; section++)
+        for (guint i = 0; i < view->policy->rules[section]->len; i++)
+            g_free(aj_rule_describe(view->policy->rules[section]->pdata[i]));
+
+    g_autoptr(AjView) again = read_view(aj_view_write_copy(view));
+    require(again != NULL && g_hash_table_size(again->reach) == g_hash_table_size(view->reach));
+}
+
+void fuzz(AjBytes input)
+{
+    guint reader = aj_bytes_take_number(&input, 1);
+
+    if (reader == 'j')
+        fuzz_json(input);
+    else if (reader == 'b')
+        fuzz_broker_message(input);
+    else if (reader == 'k')
+        fuzz_keeper_message(input);
+    else if (reader == 'd')
+        fuzz_diff_answer(input);
+    else if (reader == 'r')
+        fuzz_record(input);
+    else if (reader == 'v')
+        fuzz_view(input);
+}

@@ -1,0 +1,50 @@
+fuzz_main = get_option('libfuzzer') ? [] : files('replay.c')
+fuzz_support = static_library(
+  'fuzz-support',
+  files('fuzz.c'),
+  fuzz_main,
+  include_directories: includes,
+  dependencies: glib,
+)
+
+# It reads from a fixed path, where a test cannot put a file.
+fuzz_view = static_library(
+  'fuzz-view',
+  files(
+    '../../src/cli/consent.c',
+    '../../src/cli/invocation.c',
+    '../../src/cli/options.c',
+    '../../src/cli/project.c',
+    '../../src/cli/table.c',
+    '../../src/cli/view.c',
+    '../../src/cli/view_copy.c',
+  ),
+  c_args: '-Daj_tree_read=read_policy_copy',
+  include_directories: includes,
+  dependencies: glib,
+)
+
+foreach name : ['dns', 'git', 'http', 'messages', 'profile', 'ssh', 'tls']
+  target = executable(
+    'fuzz-' + name,
+    files('fuzz_' + name + '.c'),
+    include_directories: includes,
+    link_whole: fuzz_support,
+    link_with: [fuzz_view, tested_libraries],
+    link_args: get_option('libfuzzer') ? '-fsanitize=fuzzer' : [],
+    dependencies: [glib, seccomp],
+  )
+  if not get_option('libfuzzer')
+    test(
+      'corpus-' + name,
+      target,
+      args: meson.current_source_dir() / 'corpus' / name,
+      suite: 'fuzz',
+      env: {
+        'G_SLICE': 'always-malloc',
+        'G_DEBUG': 'fatal-warnings',
+        'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
+      },
+    )
+  endif
+endforeach
