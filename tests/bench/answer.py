@@ -2,11 +2,10 @@
 
 import json
 import socket
-import statistics
 import subprocess
 import time
 
-from harness import medians
+from harness import middle_mean, run_times
 
 
 def until_it_flows(listener):
@@ -29,7 +28,7 @@ def until_it_flows(listener):
 def main():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         times = [until_it_flows(listener) for _ in range(50)]
-    [run] = medians([["agentjail", "--", "true"]], 50)
-    print(f"an answer takes effect in {statistics.median(times) * 1000:.1f} ms "
-          f"(at worst {max(times) * 1000:.1f} ms): {statistics.median(times) / run:.2f} times "
-          f"an empty run")
+    [run] = run_times([["agentjail", "--", "true"]], 50)
+    usual = middle_mean(times)
+    print(f"an answer takes effect in {usual * 1000:.1f} ms (at worst {max(times) * 1000:.1f} ms): "
+          f"{usual / run:.2f} times an empty run")

@@ -1,5 +1,6 @@
-"""Runs the benchmarks: bench.py PROGRAM_DIRECTORY [NAME...]"""
+"""Runs the benchmarks, as root: bench.py PROGRAM_DIRECTORY [NAME...]"""
 
+import os
 import sys
 from pathlib import Path
 
@@ -8,19 +9,23 @@ import command_rule
 import gates
 import keeper
 import large_repository
-import many_rules
-import startup
-from harness import workplace
+import peers
+import review
+import scale
+from workplace import workplace
 
 BENCHMARKS = {
     each.__name__: each.main
-    for each in (startup, large_repository, gates, keeper, answer, command_rule, many_rules)
+    for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule)
 }
 
 if __name__ == "__main__":
     names = sys.argv[2:] or list(BENCHMARKS)
     if not set(names) <= set(BENCHMARKS):
         sys.exit(f"the benchmarks are: {', '.join(BENCHMARKS)}")
-    with workplace(Path(sys.argv[1])):
+    if os.geteuid() != 0:
+        sys.exit("root must make the test hosts and the user; run scripts/bench")
+    sys.stdout.reconfigure(line_buffering=True)
+    with workplace(Path(sys.argv[1]).resolve()):
         for name in names:
             BENCHMARKS[name]()

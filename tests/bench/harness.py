@@ -1,77 +1,14 @@
-"""A throw-away home and project, and a fair way to compare commands in it."""
+"""Fair ways to compare: the commands take turns, so that a change in load meets them all alike."""
 
 import contextlib
 import os
-import shutil
+import random
 import statistics
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
-NOBODY = 65534
-
-
-@contextlib.contextmanager
-def delegated_cgroup():
-    """Root makes one for the unprivileged user, as systemd would."""
-    mount = Path("/sys/fs/cgroup")
-    mount /= "." if (mount / "cgroup.procs").exists() else "unified"
-    own = mount / Path("/proc/self/cgroup").read_text().split("0::/")[1].strip()
-    path = own / f"bench-{os.getpid()}"
-    path.mkdir()
-    for each in (path, path / "cgroup.procs"):
-        os.chown(each, NOBODY, NOBODY)
-    (path / "cgroup.procs").write_text("0")
-    try:
-        yield
-    finally:
-        (own / "cgroup.procs").write_text("0")
-        while "populated 1" in (path / "cgroup.events").read_text():
-            time.sleep(0.01)  # bubblewrap's init outlives it a little.
-        path.rmdir()
-
-
-@contextlib.contextmanager
-def as_nobody():
-    """Root stays the saved id, for cleaning up. A program that we start does not get it."""
-    os.setgroups([])
-    os.setresgid(NOBODY, NOBODY, 0)
-    os.setresuid(NOBODY, NOBODY, 0)
-    try:
-        yield
-    finally:
-        os.setresuid(0, 0, 0)
-
-
-@contextlib.contextmanager
-def workplace(programs):
-    """Moves this process into a fresh project, as an unprivileged user with a fresh home."""
-    with contextlib.ExitStack() as stack:
-        base = Path(stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="agentjail-bench-", dir="/var/tmp")))
-        for name in ("bin", "home"):
-            (base / name).mkdir()
-        for program in programs.glob("agentjail*"):
-            if program.is_file():
-                shutil.copy(program, base / "bin")
-        if os.geteuid() == 0:
-            base.chmod(0o755)
-            os.chown(base / "home", NOBODY, NOBODY)
-            subprocess.run([base / "bin/agentjail", "setup"], stdout=subprocess.DEVNULL)
-            stack.enter_context(delegated_cgroup())
-            stack.enter_context(as_nobody())
-
-        config = base / "home/.config/agentjail/config.ini"
-        config.parent.mkdir(parents=True)
-        config.write_text("[jail]\ngate = seccomp\n")
-        project = base / "home/project"
-        project.mkdir(parents=True)
-        os.chdir(project)
-        os.environ.clear()
-        os.environ.update(HOME=str(base / "home"), PATH=f"{base}/bin:/usr/bin:/bin")
-        subprocess.run(["git", "init", "-q"], check=True)
-        yield project
+from workplace import as_user
 
 
 def seconds(command):
@@ -81,9 +18,56 @@ def seconds(command):
     return time.perf_counter() - start
 
 
-def medians(commands, rounds):
-    """The commands take turns, so that a change in load meets them all alike."""
-    for command in commands:
-        seconds(command)
-    times = [[seconds(command) for command in commands] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*times)]
+def middle_mean(figures):
+    """Of the middle half. Where times fall into two groups, a median jumps between them."""
+    quarter = len(figures) // 4
+    return statistics.mean(sorted(figures)[quarter:len(figures) - quarter])
+
+
+def in_turns(measure, contenders, rounds):
+    """Each one's figure, after a round to warm up. Who follows whom matters, so that varies."""
+    dice = random.Random(1)
+    figures = [[] for _ in contenders]
+    for _ in range(rounds + 1):
+        for number in dice.sample(range(len(contenders)), len(contenders)):
+            figures[number].append(measure(contenders[number]))
+    return [middle_mean(each[1:]) for each in figures]
+
+
+def run_times(commands, rounds):
+    """The seconds that each takes from start to exit."""
+    return in_turns(seconds, commands, rounds)
+
+
+@contextlib.contextmanager
+def started(commands):
+    with contextlib.ExitStack() as stack:
+        workers = [stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE,
+                                                        stdout=subprocess.PIPE, bufsize=0))
+                   for command in commands]
+        time.sleep(2)  # sandbox-runtime's proxy starts to listen after its command has started.
+        yield workers
+
+
+def turn(worker, order=""):
+    """A worker does a piece of work for each line, and answers with a number."""
+    worker.stdin.write(f"{order}\n".encode())
+    return float(worker.stdout.readline())
+
+
+def take_turns(workers, rounds, order=""):
+    return in_turns(lambda worker: turn(worker, order), workers, rounds)
+
+
+def family(pid):
+    children = (path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [pid, *(each for child in " ".join(children).split() for each in family(int(child)))]
+
+
+def megabytes(pid, file, key):
+    with as_user(0):  # Some shield their memory from their own user.
+        return int(Path(f"/proc/{pid}/{file}").read_text().split(f"\n{key}:")[1].split()[0]) / 1024
+
+
+def name_of(pid):
+    return Path(f"/proc/{pid}/comm").read_text().strip()

@@ -1,12 +1,13 @@
 """Start-up and `git status` with 200,000 files, 5,000 of them hidden, and 300 worktrees."""
 
+import contextlib
 import os
 import subprocess
 import time
 from pathlib import Path
 
-from harness import medians
-from startup import bubblewrap
+from contenders import bubblewrap
+from harness import run_times
 
 JAIL = ["agentjail", "--hide", "hidden", "--"]
 
@@ -16,9 +17,9 @@ def git(*arguments):
                     *arguments], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def build():
+def fill(files):
     git("init")
-    for number in range(200_000):
+    for number in range(files):
         place = Path("hidden" if number < 5000 else f"src/{number // 2000}/{number // 20}")
         place.mkdir(parents=True, exist_ok=True)
         (place / str(number)).touch()
@@ -27,22 +28,30 @@ def build():
     time.sleep(1)
     git("add", "-A")
     git("commit", "-qm", "all")
-    for number in range(300):
-        git("worktree", "add", "--detach", "--no-checkout", f"../worktrees/{number}")
     os.sync()
+
+
+def repository(name, files):
+    """Its path. It is made at the first use."""
+    path = Path.home() / name
+    if not path.exists():
+        path.mkdir()
+        with contextlib.chdir(path):
+            fill(files)
+    return path
 
 
 def main():
     before = Path.cwd()
-    (before.parent / "large").mkdir()
-    os.chdir(before.parent / "large")
-    build()
+    os.chdir(repository("large", 200_000))
+    for number in range(300):
+        git("worktree", "add", "--detach", "--no-checkout", f"../worktrees/{number}")
 
-    ours, theirs = medians([[*JAIL, "true"], [*bubblewrap(JAIL), "true"]], 300)
+    ours, theirs = run_times([[*JAIL, "true"], [*bubblewrap(JAIL), "true"]], 300)
     print(f"start-up in a large repository: agentjail {ours * 1000:.1f} ms, "
           f"bubblewrap {theirs * 1000:.1f} ms: {ours / theirs:.2f} times")
     status = ["git", "status", "--short"]
-    inside, outside = medians([[*JAIL, *status], status], 41)
+    inside, outside = run_times([[*JAIL, *status], status], 41)
     print(f"git status there: {inside * 1000:.0f} ms in the jail with its start, "
           f"{outside * 1000:.0f} ms outside: {inside / outside:.2f} times")
     os.chdir(before)
