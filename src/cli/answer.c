@@ -9,6 +9,7 @@
 #include "cli/table.h"
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/helper.h"
 #include "common/json.h"
 #include "common/message.h"
 #include "store/live.h"
@@ -30,8 +31,9 @@ gboolean aj_answer_send(const AjStore *store, GHashTable *question, AjControlKin
     AjControlMessage message = { .kind = kind, .choice = choice };
 
     g_strlcpy(message.text, id, sizeof message.text);
-    if (socket >= 0 && aj_message_send(socket, &message, sizeof message, -1, 0) &&
-        poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, REPLY_WAIT_MS) == 0)
+    if (socket >= 0 && !aj_helper_send(socket, &message, sizeof message, -1))
+        return aj_fail_errno(error, "cannot send the answer to %s", id);
+    if (socket >= 0 && poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, REPLY_WAIT_MS) == 0)
         return aj_fail(error,
                        "the jail of %s is suspended; it gets this answer if you continue it "
                        "with fg before the question runs out",

@@ -4,14 +4,6 @@
 
 #include "common/fd.h"
 
-gboolean aj_diff_put(int memory, GVariant *value)
-{
-    g_autoptr(GVariant) held = g_variant_ref_sink(value);
-
-    return ftruncate(memory, 0) == 0 && lseek(memory, 0, SEEK_SET) == 0 &&
-           aj_fd_write_all(memory, g_variant_get_data(held), g_variant_get_size(held));
-}
-
 GVariant *aj_diff_get(int memory, const char *type)
 {
     GString *data =

@@ -35,6 +35,5 @@ typedef struct {
     char text[252];
 } AjDiffMessage;
 
-/* Replaces what is in the file. Takes a floating `value`. Failure is told through errno. */
-gboolean aj_diff_put(int memory, GVariant *value);
+/* What aj_fd_put_variant() has put there. Failure is told through errno. */
 GVariant *aj_diff_get(int memory, const char *type);

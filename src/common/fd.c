@@ -26,6 +26,14 @@ gboolean aj_fd_write_all(int fd, const void *data, gsize length)
     return TRUE;
 }
 
+gboolean aj_fd_put_variant(int fd, GVariant *value)
+{
+    g_autoptr(GVariant) held = g_variant_ref_sink(value);
+
+    return ftruncate(fd, 0) == 0 && lseek(fd, 0, SEEK_SET) == 0 &&
+           aj_fd_write_all(fd, g_variant_get_data(held), g_variant_get_size(held));
+}
+
 GString *aj_fd_read_all(int fd, gsize limit)
 {
     g_autoptr(GString) content = g_string_new(NULL);

@@ -17,6 +17,9 @@ static inline int aj_fd_steal(int *fd)
 
 gboolean aj_fd_write_all(int fd, const void *data, gsize length);
 
+/* Replaces what is in the file. Takes a floating `value`. */
+gboolean aj_fd_put_variant(int fd, GVariant *value);
+
 /* Reads to the end. More than `limit` bytes is EFBIG. */
 GString *aj_fd_read_all(int fd, gsize limit);
 

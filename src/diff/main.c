@@ -63,7 +63,7 @@ static gboolean serve(AjDiffKind kind, int memory, const int objects[2], GError 
     if (answer == NULL)
         return aj_fail(error, "%s",
                        git_error_last() != NULL ? git_error_last()->message : "libgit2 failed");
-    return aj_diff_put(memory, answer) || aj_fail_errno(error, "it cannot write the answer");
+    return aj_fd_put_variant(memory, answer) || aj_fail_errno(error, "it cannot write the answer");
 }
 
 static void reply(const GError *error)
@@ -71,7 +71,8 @@ static void reply(const GError *error)
     AjDiffMessage message = { .kind = error == NULL ? AJ_DIFF_DONE : AJ_DIFF_FAILED };
 
     g_strlcpy(message.text, error == NULL ? "" : error->message, sizeof message.text);
-    aj_message_send(AJ_HELPER_CHANNEL_FD, &message, sizeof message, -1, 0);
+    if (!aj_message_send(AJ_HELPER_CHANNEL_FD, &message, sizeof message, -1, 0))
+        _exit(AJ_EXIT_FAILED); /* Else each would wait for the other. */
 }
 
 int main(void)

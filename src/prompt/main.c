@@ -29,8 +29,8 @@ static void reply(AjPromptOutcome outcome, AjChoice choice)
     static gboolean replied;
     AjPromptReply message = { outcome, choice };
 
-    if (!replied)
-        aj_message_send(AJ_HELPER_CHANNEL_FD, &message, sizeof message, -1, 0);
+    if (!replied && !aj_message_send(AJ_HELPER_CHANNEL_FD, &message, sizeof message, -1, 0))
+        shutdown(AJ_HELPER_CHANNEL_FD, SHUT_RDWR); /* It counts as a no, and withdraws us. */
     replied = TRUE;
 }
 

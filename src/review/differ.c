@@ -44,30 +44,43 @@ void aj_differ_free(AjDiffer *differ)
     g_free(differ);
 }
 
-/* A failure to send shows when the reply is read. */
-static void send_order(const AjDiffer *differ, AjDiffKind kind, int fd)
+static gboolean send_order(const AjDiffer *differ, AjDiffKind kind, int fd, GError **error)
 {
-    aj_message_send(differ->channel, &(AjDiffMessage){ .kind = kind }, sizeof(AjDiffMessage), fd,
-                    0);
+    AjDiffMessage order = { .kind = kind };
+
+    return aj_helper_send(differ->channel, &order, sizeof order, fd) ||
+           aj_fail_errno(error, "cannot give " AJ_DIFF_NAME " its order");
+}
+
+static int open_objects(const AjChanges *changes, AjSide side)
+{
+    if (changes == NULL)
+        return -1;
+
+    g_autofree char *path = aj_review_git_path(changes->review, TRUE, "objects");
+    const AjChange *objects = g_hash_table_lookup(changes->by_path, path);
+
+    if (side == AJ_SIDE_USER)
+        return aj_tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    return objects == NULL
+               ? -1
+               : aj_tree_open(objects->top[side], objects->relative, O_PATH | O_DIRECTORY);
 }
 
 static gboolean start(AjDiffer *differ, GError **error)
 {
     g_autofree char *program = aj_process_find_helper(AJ_DIFF_NAME, error);
-    g_autofree char *path = aj_review_git_path(differ->changes->review, TRUE, "objects");
-    const AjChange *objects = g_hash_table_lookup(differ->changes->by_path, path);
-    aj_autofd int users = aj_tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-    aj_autofd int jails = objects == NULL ? -1
-                                          : aj_tree_open(objects->top[AJ_SIDE_JAIL],
-                                                         objects->relative, O_PATH | O_DIRECTORY);
+    aj_autofd int users = open_objects(differ->changes, AJ_SIDE_USER);
+    aj_autofd int jails = open_objects(differ->changes, AJ_SIDE_JAIL);
 
     differ->channel = program == NULL ? -1 : aj_helper_spawn(program, NULL, &differ->pid, error);
     if (differ->channel < 0)
         return FALSE;
-    send_order(differ, AJ_DIFF_USERS_OBJECTS, users);
-    send_order(differ, AJ_DIFF_JAILS_OBJECTS, jails);
     differ->memory = memfd_create("diff", MFD_CLOEXEC);
-    return TRUE;
+    if (differ->memory < 0)
+        return aj_fail_errno(error, "cannot make a file in memory for " AJ_DIFF_NAME);
+    return send_order(differ, AJ_DIFF_USERS_OBJECTS, users, error) &&
+           send_order(differ, AJ_DIFF_JAILS_OBJECTS, jails, error);
 }
 
 static gboolean await_reply(const AjDiffer *differ, int milliseconds, GError **error)
@@ -89,15 +102,11 @@ static GVariant *ask(AjDiffer *differ, AjDiffKind kind, GVariant *question, cons
     g_autoptr(GVariant) held = g_variant_ref_sink(question);
     GVariant *answer = NULL;
 
-    if (differ->pid == 0 && !start(differ, error))
-        return NULL;
-    if (!aj_diff_put(differ->memory, held)) {
-        aj_fail_errno(error, "cannot hand a file to " AJ_DIFF_NAME);
-        return NULL;
-    }
-
-    send_order(differ, kind, differ->memory);
-    if (!await_reply(differ, kind == AJ_DIFF_COMMITS ? COMMITS_MS : -1, error))
+    if ((differ->pid == 0 && !start(differ, error)) ||
+        (!aj_fd_put_variant(differ->memory, held) &&
+         !aj_fail_errno(error, "cannot hand a file to " AJ_DIFF_NAME)) ||
+        !send_order(differ, kind, differ->memory, error) ||
+        !await_reply(differ, kind == AJ_DIFF_COMMITS ? COMMITS_MS : -1, error))
         stop(differ);
     else if ((answer = aj_diff_get(differ->memory, type)) == NULL)
         aj_fail_errno(error, "cannot read the answer of " AJ_DIFF_NAME);
@@ -127,4 +136,14 @@ GVariant *aj_differ_find_commits(AjDiffer *differ, const GPtrArray *tips, GError
     return ask(differ, AJ_DIFF_COMMITS,
                g_variant_new_strv((const char *const *)tips->pdata, tips->len),
                AJ_DIFF_COMMITS_TYPE, error);
+}
+
+gboolean aj_differ_try(GError **error)
+{
+    g_autoptr(AjDiffer) differ = aj_differ_new(NULL);
+    g_autoptr(GString) before = g_string_new("before\n");
+    g_autoptr(GString) after = g_string_new("after\n");
+    g_autoptr(GString) hunks = aj_differ_compare(differ, AJ_DIFF_HUNKS, before, after, error);
+
+    return hunks != NULL;
 }

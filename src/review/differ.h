@@ -16,3 +16,6 @@ GString *aj_differ_compare(AjDiffer *differ, AjDiffKind kind, const GString *bef
 
 /* Of type AJ_DIFF_COMMITS_TYPE. */
 GVariant *aj_differ_find_commits(AjDiffer *differ, const GPtrArray *tips, GError **error);
+
+/* Whether it starts, confines itself and compares two texts. */
+gboolean aj_differ_try(GError **error);

@@ -19,6 +19,7 @@
 #include "jail/mount.h"
 #include "jail/namespaces.h"
 #include "jail/syscalls.h"
+#include "review/differ.h"
 #include "supervisor/caller.h"
 #include "supervisor/cgroup_probes.h"
 #include "supervisor/keeper_link.h"
@@ -231,6 +232,13 @@ GStrv aj_probe_notes(void)
     if (aj_probe_listener_is_taken(NULL))
         g_strv_builder_add(
             lines, "something else holds the seccomp listener, so command rules are not in force");
+
+    g_autoptr(GError) failure = NULL;
+    if (!aj_differ_try(&failure)) {
+        g_autofree char *line = g_strconcat("diff cannot show a review: ", failure->message, NULL);
+
+        g_strv_builder_add(lines, line);
+    }
 
     g_autofree char *prompt = aj_process_find_helper(AJ_PROMPT_NAME, NULL);
     if (prompt == NULL)

@@ -77,8 +77,12 @@ AjPrompt *aj_prompt_new(const char *program, const AjPromptRequest *request,
     if (socket < 0)
         return NULL;
     reap_those_gone();
-    /* If this fails the helper has died, which its socket is about to show. */
-    aj_message_send(socket, request, sizeof *request, -1, MSG_DONTWAIT);
+    if (!aj_helper_send(socket, request, sizeof *request, -1)) {
+        aj_fail_errno(error, "cannot give " AJ_PROMPT_NAME " its question");
+        aj_helper_kill(&pid);
+        aj_fd_clear(&socket);
+        return NULL;
+    }
 
     AjPrompt *prompt = g_new(AjPrompt, 1);
     *prompt =

@@ -172,8 +172,7 @@ static gboolean make_vault(AjSecrets *secrets, GVariant *content, GError **error
     g_autoptr(GVariant) held = g_variant_ref_sink(content);
 
     secrets->vault = memfd_create("vault", MFD_CLOEXEC);
-    return (secrets->vault >= 0 &&
-            aj_fd_write_all(secrets->vault, g_variant_get_data(held), g_variant_get_size(held))) ||
+    return (secrets->vault >= 0 && aj_fd_put_variant(secrets->vault, held)) ||
            aj_fail_errno(error, "cannot hand the secrets to their keeper");
 }
 

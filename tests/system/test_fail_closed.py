@@ -98,6 +98,14 @@ def test_doctor_names_a_helper_that_is_missing_or_broken(user, harm):
     assert missing_walls(result) == {"keeper"} and "install agentjail again" in result.stdout
 
 
+@pytest.mark.parametrize("harm", ["rm", "cp /bin/false"])
+def test_doctor_notes_that_a_review_could_not_be_shown(user, harm):
+    assert "cannot show a review" not in ok(user.agentjail("doctor"))
+    ok(user.free(f"cp -r {user.prefix} ~/moved; {harm} ~/moved/libexec/agentjail/agentjail-diff"))
+    said = ok(user.run(user.home / "moved/bin/agentjail", "doctor"))
+    assert re.search("cannot show a review: .*agentjail-diff", said)
+
+
 @pytest.mark.parametrize("call, walls", [
     ("landlock_create_ruleset", {"landlock", "broker", "keeper"}),
     ("landlock_restrict_self", {"landlock", "broker", "keeper"}),

@@ -174,6 +174,27 @@ def test_a_diff_whose_helper_is_killed_says_so_and_loses_nothing(user):
     assert "+b\n" in ok(user.agentjail("diff"))
 
 
+@pytest.mark.parametrize("step", [
+    (0, "memfd_create", 1), (0, "sendmsg", 1), (0, "sendmsg", 2), (0, "sendmsg", 3),
+    (1, "sendmsg", 1),
+], ids=str)
+def test_a_message_that_is_lost_between_diff_and_its_helper_leaves_neither_waiting(user, step):
+    commit_files(user, {"a": "a\n"})
+    reviewed(user, "echo b >a")
+    result = spoil(user, "fail", step, "diff")
+    assert "injected" in result.stderr and "agentjail-diff" in result.stderr + result.stdout
+
+
+def test_an_answer_that_cannot_be_sent_is_an_error_and_leaves_the_question_open(user):
+    jail = user.start_jailed("/bin/echo done", "--set", "jail.ask=wait", "--set",
+                             "commands.echo=ask")
+    [question] = wait_for(user.pending)
+    result = spoil(user, "fail", (0, "sendmsg", 1), "approve", question["id"])
+    assert result.returncode == 125 and "cannot send the answer" in result.stderr
+    ok(user.agentjail("approve", question["id"]))
+    assert jail.communicate(timeout=20)[0] == "done\n"
+
+
 @pytest.fixture
 def small_home(user):
     run("mount", "-t", "tmpfs", "-o", f"size=2m,nr_inodes=999,uid={UID},gid={UID}", "tmpfs",
