@@ -28,7 +28,8 @@ def measure(everyone):
     found = {"start": named(everyone, run_times([[*each.prefix, "true"] for each in everyone], 60))}
     working = [each for each in everyone if each.has_project]
     online = [each for each in working if each.has_allowlist]
-    found["memory"] = named(working[2:], map(idle_megabytes, working[2:]))
+    sandboxes = [each for each in working if each.prefix]
+    found["memory"] = named(sandboxes, map(idle_megabytes, sandboxes))
     with started([*each.prefix, "bench-worker"] for each in working) as workers:
         connected = [worker for each, worker in zip(working, workers) if each.has_allowlist]
         found["connection"] = named(online, take_turns(connected, 41, "get 50 /small"))
