@@ -81,6 +81,12 @@ def test_for_root_whom_the_rlimit_spares_a_storm_is_killed(user):
     assert result.stdout == "137\n" and "tasks limit of 20" in result.stderr
 
 
+def test_so_it_is_on_a_kernel_whose_rlimit_would_count_the_users_other_processes(user):
+    result = user.run("setarch", "--uname-2.6", "agentjail", "--tasks", "20", "--", "bash", "-c",
+                      f"{user.python(STORM)}; echo $?")
+    assert result.stdout == "137\n" and "tasks limit of 20" in result.stderr
+
+
 @pytest.mark.parametrize("wrapper", ["exec", "timeout 50"])
 def test_a_runaway_child_is_killed_and_the_larger_agent_lives(user, wrapper):
     agent = user.python(f"""

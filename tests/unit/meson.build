@@ -23,6 +23,7 @@ unit_subjects = [
   'layers',
   'names',
   'network',
+  'notifier',
   'opening',
   'path',
   'proxy',
