@@ -209,7 +209,13 @@ guard = static_library(
 
 learn = static_library(
   'learn',
-  files('learn/access.c', 'learn/grants.c', 'learn/lessons.c', 'learn/wants.c'),
+  files(
+    'learn/access.c',
+    'learn/cautions.c',
+    'learn/grants.c',
+    'learn/lessons.c',
+    'learn/wants.c',
+  ),
   dependencies: glib,
 )
 

@@ -170,6 +170,9 @@ int aj_cli_learn(AjArguments *arguments, GError **error)
     if (!arguments->save)
         return outcome.status;
 
+    /* Saving may have an error of its own. */
+    if (*error != NULL)
+        aj_say("%s", (*error)->message);
     g_clear_error(error);
     return save(&invocation, lessons, error) ? outcome.status : AJ_EXIT_FAILED;
 }

@@ -8,6 +8,7 @@ typedef enum {
     AJ_USE_GLANCE,
     AJ_USE_READ,
     AJ_USE_RUN,
+    AJ_USE_ENSURE, /* it is read, or made where it is missing */
     AJ_USE_WRITE,  /* the file, which must be there */
     AJ_USE_CREATE, /* the file, or else its directory */
     AJ_USE_ADD,    /* a new name in its directory */

@@ -208,6 +208,7 @@ static void add_observed(Builder *builder, const AjPolicy *policy)
     for (const AjFileCall *call = aj_file_calls; call->name != NULL; call++)
         add(builder, SCMP_ACT_NOTIFY, call->name, call->empty_flag != 0,
             &(struct scmp_arg_cmp){ call->empty_flag, SCMP_CMP_MASKED_EQ, AT_EMPTY_PATH, 0 });
+    add(builder, SCMP_ACT_NOTIFY, "bind", 0, NULL);
     add(builder, SCMP_ACT_NOTIFY, "connect", 0, NULL);
     add(builder, SCMP_ACT_NOTIFY, "listen", 0, NULL);
 }

@@ -1,13 +1,18 @@
 #include "jail/resolve.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #include "common/doubt.h"
+#include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
 
 enum {
     MAX_LINKS = 40, /* as the kernel */
+    WARY_STEPS = 256,
 };
 
 typedef struct {
@@ -20,6 +25,7 @@ struct AjResolver {
     GHashTable *entries;
     /* The last directory entered: a real path, so the next walk through it can start there. */
     GString *shortcut;
+    gboolean is_wary;
 };
 
 static void entry_free(gpointer data)
@@ -45,6 +51,15 @@ AjResolver *aj_resolver_new(void)
 
     resolver->entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, entry_free);
     resolver->shortcut = g_string_new("/");
+    resolver->is_wary = FALSE;
+    return resolver;
+}
+
+AjResolver *aj_resolver_new_wary(void)
+{
+    AjResolver *resolver = aj_resolver_new();
+
+    resolver->is_wary = TRUE;
     return resolver;
 }
 
@@ -55,6 +70,24 @@ void aj_resolver_free(AjResolver *resolver)
     g_free(resolver);
 }
 
+/* An automounter, or AFS, takes a name that it does not list for that of a host to look up. */
+static gboolean might_reach_a_host(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    aj_autofd int directory = open(parent, O_PATH | O_CLOEXEC);
+    struct statfs system;
+
+    if (fstatfs(directory, &system) < 0)
+        return TRUE;
+    if (system.f_type != AUTOFS_SUPER_MAGIC && system.f_type != AFS_SUPER_MAGIC &&
+        system.f_type != AFS_FS_MAGIC)
+        return FALSE;
+
+    g_autoptr(GPtrArray) names = aj_tree_list(directory);
+    return names == NULL ||
+           !g_ptr_array_find_with_equal_func(names, strrchr(path, '/') + 1, g_str_equal, NULL);
+}
+
 static const Entry *examine(AjResolver *resolver, const char *path)
 {
     Entry *entry = g_hash_table_lookup(resolver->entries, path);
@@ -63,7 +96,9 @@ static const Entry *examine(AjResolver *resolver, const char *path)
         return entry;
 
     entry = g_new0(Entry, 1);
-    if (lstat(path, &entry->status) < 0) {
+    if (resolver->is_wary && strcmp(path, "/") != 0 && might_reach_a_host(path)) {
+        entry->failure = errno = ENOENT;
+    } else if (lstat(path, &entry->status) < 0) {
         entry->failure = errno;
     } else if (S_ISLNK(entry->status.st_mode)) {
         entry->target = g_file_read_link(path, NULL);
@@ -129,10 +164,14 @@ void aj_resolve(AjResolver *resolver, const char *absolute, AjResolved *resolved
     g_autoptr(GString) pending = g_string_new(rest != NULL ? rest : absolute);
 
     *resolved = (AjResolved){ .exists = TRUE, .links = g_ptr_array_new_with_free_func(link_free) };
-    while (pending->len > 0) {
+    for (guint steps = 0; pending->len > 0; steps++) {
         gsize length = strcspn(pending->str, "/");
         gboolean is_dots = length <= 2 && strspn(pending->str, ".") == length;
 
+        if (resolver->is_wary && steps == WARY_STEPS) {
+            resolved->exists = FALSE;
+            break;
+        }
         if (is_dots && length == 2)
             step_up(current);
         if (!is_dots && current->len > 1)

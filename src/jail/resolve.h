@@ -22,6 +22,10 @@ typedef struct {
 typedef struct AjResolver AjResolver;
 
 AjResolver *aj_resolver_new(void);
+
+/* For paths of a jail's choosing. One is missing if it takes many steps, or could reach a host. */
+AjResolver *aj_resolver_new_wary(void);
+
 void aj_resolver_free(AjResolver *resolver);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjResolver, aj_resolver_free)
 

@@ -7,8 +7,8 @@
 
 #include "common/fd.h"
 #include "common/path.h"
-#include "common/text.h"
 #include "jail/reach.h"
+#include "learn/cautions.h"
 
 /* The jail has these of its own, or programs try them in passing and do well without. */
 static const char *const passed_over[] = {
@@ -17,15 +17,6 @@ static const char *const passed_over[] = {
     "/sys/fs/cgroup", "/run/nscd",   "/var/run/nscd", "/run/systemd/userdb",
     "/dev/log",
 };
-
-#define SECRET_NAMES                                                                               \
-    ".*/(\\.env(\\.(?!example|sample|template).+)?|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|"              \
-    "\\.?credentials(\\.\\w+)?|\\.netrc|\\.npmrc|\\.pypirc|[^/]+\\.(key|p12|pfx|kdbx))"
-
-/* What a shell, git or the desktop runs by itself. */
-#define RUN_OUTSIDE                                                                                \
-    ".*/(\\.(bashrc|bash_profile|bash_login|profile|zshrc|zshenv|zprofile|gitconfig)|"             \
-    "(\\.git|\\.local/bin|\\.config/(autostart|systemd|environment\\.d|fish|git))(/.*)?)"
 
 enum {
     /* Work on a path grows with the square of its depth, and holds up the supervisor. */
@@ -97,9 +88,7 @@ static gboolean is_jails_own(const AjAccessJudge *judge, const char *real)
 
 static gboolean is_hidden(const AjAccessJudge *judge, const char *real)
 {
-    const AjGrant *grant = aj_file_map_lookup(judge->plan->files, real);
-
-    return grant != NULL && grant->verdict == AJ_VERDICT_HIDE && !grant->seals;
+    return aj_cautions_find_rule(judge->plan, real, AJ_VERDICT_HIDE) != NULL;
 }
 
 static gboolean refuses_reading(const AjAccessJudge *judge, const char *path,
@@ -142,37 +131,88 @@ static char *choose_name(const AjAccessJudge *judge, const char *path, const AjR
     return g_strdup(place->real);
 }
 
-static char *find_caution(const AjAccessJudge *judge, const AjResolved *place, gboolean writes)
+/* A file may be missing there all the same: under review, or as it has only just been made. */
+static gboolean is_granted(const AjAccessJudge *judge, const char *real, gboolean writes)
 {
-    const AjGrant *grant = aj_file_map_lookup(judge->plan->files, place->real);
-    g_autofree char *origin = grant == NULL ? NULL : aj_origin_format(&grant->rule->origin);
+    const AjMount *mount = aj_layout_lookup(judge->plan->layout, real);
 
-    if (grant != NULL && is_hidden(judge, place->real))
-        return aj_rule_is_built_in(grant->rule)
-                   ? g_strdup("holds secrets, or leads out of the jail")
-                   : g_strconcat("is hidden by ", origin, NULL);
-    if (grant != NULL && grant->verdict == AJ_VERDICT_PROTECT && writes)
-        return g_strconcat("is protected by ", origin, NULL);
-    for (guint i = 0; i < place->links->len; i++)
-        if (is_hidden(judge, ((const AjLink *)place->links->pdata[i])->path))
-            return g_strdup("is reached through what is hidden");
-    if (writes && aj_text_matches(RUN_OUTSIDE, place->real))
-        return g_strdup("decides what runs outside the jail");
-    if (!S_ISDIR(place->status.st_mode) && aj_text_matches(SECRET_NAMES, place->real))
-        return g_strdup("looks like a secret");
-    return NULL;
+    return writes ? aj_mount_is_writable_host(mount) : mount->kind == AJ_MOUNT_HOST;
+}
+
+static void resolve(const char *path, AjResolved *place)
+{
+    g_autoptr(AjResolver) resolver = aj_resolver_new_wary();
+
+    aj_resolve(resolver, path, place);
+}
+
+static GStrv judge_place(const AjAccessJudge *judge, const char *path, const AjResolved *place,
+                         AjFileUse use, AjWant *want)
+{
+    gboolean writes = use >= AJ_USE_WRITE;
+
+    if (!is_worth_judging(place) || !refuses(judge, path, place, use))
+        return NULL;
+
+    /* A detour may fail where the place itself is open, and its line would replace a rule. */
+    g_autofree char *name = choose_name(judge, path, place);
+    if (!refuses(judge, name, place, use) ||
+        (strcmp(name, place->real) == 0 && is_granted(judge, name, writes)))
+        return NULL;
+
+    /* A program looks for its state there at every start, and one warning says all. */
+    const AjGrant *parting = aj_cautions_find_rule(judge->plan, place->real, AJ_VERDICT_PRIVATE);
+    if (parting != NULL && use == AJ_USE_GLANCE)
+        return NULL;
+
+    AjCaution caution = aj_cautions_judge(judge->plan, judge->run_outside, path, place, writes);
+    GStrv texts = g_new0(char *, 3);
+    texts[0] = parting != NULL ? g_strdup(parting->place.real) : g_steal_pointer(&name);
+    texts[1] = caution.text;
+    *want = (AjWant){
+        .section = AJ_SECTION_FILESYSTEM,
+        .subject = texts[0],
+        .verdict = writes ? AJ_VERDICT_WRITE : AJ_VERDICT_READ,
+        .caution = texts[1],
+        .guard = caution.guard,
+        .is_glance = use == AJ_USE_GLANCE,
+        .is_directory = S_ISDIR(place->status.st_mode),
+    };
+    return texts;
+}
+
+/* Making or removing a name needs its directory, which must not be a way past its own warning. */
+static GStrv judge_name(const AjAccessJudge *judge, const char *path, const AjResolved *entry,
+                        AjFileUse use, AjWant *want)
+{
+    g_autofree char *directory = g_path_get_dirname(path);
+    g_auto(AjResolved) place = { 0 };
+
+    resolve(directory, &place);
+
+    GStrv texts = judge_place(judge, directory, &place, use, want);
+    if (texts == NULL || want->caution != NULL)
+        return texts;
+
+    AjCaution caution = aj_cautions_judge(judge->plan, judge->run_outside, path, entry, TRUE);
+    if (caution.text == NULL)
+        return texts;
+    g_free(texts[0]);
+    want->subject = texts[0] = choose_name(judge, path, entry);
+    want->caution = texts[1] = caution.text;
+    want->guard = caution.guard;
+    want->is_directory = S_ISDIR(entry->status.st_mode);
+    return texts;
 }
 
 GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse use, AjWant *want)
 {
-    g_autoptr(AjResolver) resolver = aj_resolver_new();
     g_autofree char *directory = g_path_get_dirname(path);
     g_auto(AjResolved) place = { 0 };
-    gboolean writes = use >= AJ_USE_WRITE;
 
     if (is_passed_over(path))
         return NULL;
-    aj_resolve(resolver, path, &place);
+    resolve(path, &place);
     if (!is_worth_judging(&place))
         return NULL;
 
@@ -180,37 +220,18 @@ GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse us
     if ((use == AJ_USE_REMOVE && !place.exists) ||
         (use == AJ_USE_ADD && S_ISDIR(place.status.st_mode) && is_in_jail(judge, path)))
         return NULL;
-    if ((use == AJ_USE_CREATE || use == AJ_USE_ADD) && is_jails_own(judge, place.real) &&
-        is_in_jail(judge, directory)) {
+    if ((use == AJ_USE_CREATE || use == AJ_USE_ADD || use == AJ_USE_ENSURE) &&
+        is_jails_own(judge, place.real) && is_in_jail(judge, directory)) {
         if (place.exists)
             aj_wants_note_made(judge->wants, place.real);
         return NULL;
     }
+    if (use == AJ_USE_ENSURE)
+        use = place.exists ? AJ_USE_READ : AJ_USE_CREATE;
 
-    if (use >= AJ_USE_ADD ? !S_ISDIR(place.status.st_mode) || use == AJ_USE_REMOVE
-                          : use == AJ_USE_CREATE && !place.exists) {
-        path = directory;
-        aj_resolved_clear(&place);
-        aj_resolve(resolver, path, &place);
-    }
-    if (!is_worth_judging(&place) || !refuses(judge, path, &place, use))
-        return NULL;
-
-    /* A detour may fail where the place itself is open, and its line would replace a rule. */
-    g_autofree char *name = choose_name(judge, path, &place);
-    if (!refuses(judge, name, &place, use))
-        return NULL;
-
-    GStrv texts = g_new0(char *, 3);
-    texts[0] = g_steal_pointer(&name);
-    texts[1] = find_caution(judge, &place, writes);
-    *want = (AjWant){
-        .section = AJ_SECTION_FILESYSTEM,
-        .subject = texts[0],
-        .verdict = writes ? AJ_VERDICT_WRITE : AJ_VERDICT_READ,
-        .caution = texts[1],
-        .is_glance = use == AJ_USE_GLANCE,
-        .is_directory = S_ISDIR(place.status.st_mode),
-    };
-    return texts;
+    gboolean needs_directory = use >= AJ_USE_ADD
+                                   ? !S_ISDIR(place.status.st_mode) || use == AJ_USE_REMOVE
+                                   : use == AJ_USE_CREATE && !place.exists;
+    return needs_directory ? judge_name(judge, path, &place, use, want)
+                           : judge_place(judge, path, &place, use, want);
 }

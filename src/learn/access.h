@@ -10,6 +10,7 @@ typedef struct {
     GHashTable *reach;
     int root; /* the jail's */
     AjWants *wants;
+    GPtrArray *run_outside; /* of aj_cautions_find_run_outside() */
 } AjAccessJudge;
 
 /*

@@ -4,6 +4,8 @@
 
 #include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
+#include "learn/cautions.h"
 
 /* Directories whose entries have nothing to do with each other. */
 #define SHARED                                                                                     \
@@ -22,12 +24,15 @@ static gboolean has_shared_name(const char *directory, const AjPlan *plan)
                            : aj_text_matches(SHARED, directory);
 }
 
+/* Or one that a line would take from its rule. */
 static gboolean is_shared(const char *directory, const AjPlan *plan)
 {
     g_autofree char *real = realpath(directory, NULL);
 
     return real == NULL || aj_path_beneath(plan->files->home, real) != NULL ||
            aj_path_beneath(plan->policy->context->project, real) != NULL ||
+           aj_cautions_find_rule(plan, real, AJ_VERDICT_HIDE) != NULL ||
+           aj_cautions_find_rule(plan, real, AJ_VERDICT_PRIVATE) != NULL ||
            has_shared_name(directory, plan) || has_shared_name(real, plan);
 }
 
@@ -120,16 +125,40 @@ static gboolean is_only_on_the_way(const Merger *merger, const AjWant *want)
 }
 
 /* Its warning would be of no use if the line for its directory gave it away. */
-static gboolean needs_hiding(const Merger *merger, const AjWant *want, const char *family,
-                             const AjPlan *plan)
+static gboolean needs_guard(const Merger *merger, const AjWant *want, const char *family)
 {
     const char *common = g_hash_table_lookup(merger->families, family);
-    const AjGrant *present = aj_file_map_lookup(plan->files, want->subject);
 
-    return want->caution != NULL && want->verdict == AJ_VERDICT_READ &&
-           (present == NULL || present->verdict != AJ_VERDICT_HIDE) &&
+    return want->guard != AJ_VERDICT_NONE &&
            (find_highest(merger->written, want->subject) != NULL ||
-            (common != NULL && aj_path_beneath(want->subject, common) != NULL));
+            (want->guard == AJ_VERDICT_HIDE && common != NULL &&
+             aj_path_beneath(want->subject, common) != NULL));
+}
+
+static void add_guard(AjWants *grants, const char *path, AjVerdict verdict)
+{
+    aj_wants_add(grants, &(AjWant){ AJ_SECTION_FILESYSTEM, path, .verdict = verdict });
+}
+
+/* Whether or not the command has asked for them. */
+static void protect_what_runs(const Merger *merger, const AjPlan *plan, AjWants *grants)
+{
+    g_autoptr(GPtrArray) places = aj_cautions_find_run_outside(plan);
+    g_autoptr(GList) lines = g_hash_table_get_keys(merger->written);
+
+    for (const GList *line = lines; line != NULL; line = line->next) {
+        g_autofree char *real = realpath(line->data, NULL);
+        g_autofree char *dot_git = g_build_filename(line->data, ".git", NULL);
+
+        if (real == NULL)
+            continue;
+        if (aj_tree_has(real, ".git"))
+            add_guard(grants, dot_git, AJ_VERDICT_PROTECT);
+        for (guint i = 0; i < places->len; i++)
+            if (aj_path_beneath(places->pdata[i], real) != NULL &&
+                aj_cautions_find_rule(plan, places->pdata[i], AJ_VERDICT_HIDE) == NULL)
+                add_guard(grants, places->pdata[i], AJ_VERDICT_PROTECT);
+    }
 }
 
 static void add_grant(const Merger *merger, const AjWant *want, const AjPlan *plan, AjWants *grants)
@@ -147,8 +176,8 @@ static void add_grant(const Merger *merger, const AjWant *want, const AjPlan *pl
     /* Shells and version managers look at such directories whether or not they need them. */
     if (grant.caution == want->caution || !want->is_glance)
         aj_wants_add(grants, &grant);
-    if (needs_hiding(merger, want, family, plan))
-        aj_wants_add(grants, &(AjWant){ want->section, want->subject, .verdict = AJ_VERDICT_HIDE });
+    if (needs_guard(merger, want, family))
+        add_guard(grants, want->subject, want->guard);
 }
 
 AjWants *aj_grants_merge(const AjWants *wants, const AjPlan *plan)
@@ -184,5 +213,6 @@ AjWants *aj_grants_merge(const AjWants *wants, const AjPlan *plan)
     for (guint i = 0; i < files->len; i++)
         if (!is_only_on_the_way(&merger, files->pdata[i]))
             add_grant(&merger, files->pdata[i], plan, grants);
+    protect_what_runs(&merger, plan, grants);
     return grants;
 }

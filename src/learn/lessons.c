@@ -113,6 +113,17 @@ static GHashTable *find_dialled_hosts(const AjWants *wants)
     return hosts;
 }
 
+/* That would beat a line for the same host without the port. */
+static gboolean has_rule_of_its_own(const char *subject, const AjPolicy *policy)
+{
+    const GPtrArray *rules = policy->rules[AJ_SECTION_NETWORK];
+
+    for (guint i = 0; i < rules->len; i++)
+        if (strcmp(((const AjRule *)rules->pdata[i])->subject, subject) == 0)
+            return TRUE;
+    return FALSE;
+}
+
 static void learn_host(GHashTable *lessons, const AjWant *want, GHashTable *dialled,
                        const AjPlan *plan)
 {
@@ -124,7 +135,7 @@ static void learn_host(GHashTable *lessons, const AjWant *want, GHashTable *dial
         return;
     /* No port means these two. */
     if ((g_str_has_suffix(subject, ":443") || g_str_has_suffix(subject, ":80")) &&
-        !g_str_has_prefix(subject, "localhost:"))
+        !g_str_has_prefix(subject, "localhost:") && !has_rule_of_its_own(subject, plan->policy))
         *strrchr(subject, ':') = '\0';
     general.subject = subject;
     learn(lessons, &general, plan);

@@ -12,6 +12,7 @@ typedef struct {
     const char *detail;  /* may be NULL */
     gboolean is_glance;  /* of a path: the jail asked only whether it is there */
     gboolean is_directory;
+    AjVerdict guard; /* of a path with a caution: see AjCaution */
 } AjWant;
 
 typedef struct {

@@ -11,6 +11,7 @@
 #include "jail/namespaces.h"
 #include "jail/reach.h"
 #include "learn/access.h"
+#include "learn/cautions.h"
 #include "policy/lookup.h"
 #include "supervisor/caller.h"
 
@@ -65,9 +66,11 @@ static AjFileUse use_of_open(int flags)
 {
     if (flags & O_PATH)
         return AJ_USE_GLANCE;
+
+    gboolean writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
     if (flags & O_CREAT)
-        return AJ_USE_CREATE;
-    return (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC) ? AJ_USE_WRITE : AJ_USE_READ;
+        return writes || (flags & O_EXCL) ? AJ_USE_CREATE : AJ_USE_ENSURE;
+    return writes ? AJ_USE_WRITE : AJ_USE_READ;
 }
 
 static void note_argument(const AjObserver *observer, const struct seccomp_notif *request,
@@ -87,7 +90,8 @@ static void note_socket(const AjObserver *observer, const struct seccomp_notif *
     if (aj_caller_read((pid_t)request->pid, request->data.args[1], &address,
                        MIN((guint32)request->data.args[2], sizeof address - 1)) &&
         address.sun_family == AF_UNIX)
-        note_named(observer, request, AT_FDCWD, address.sun_path, AJ_USE_WRITE);
+        note_named(observer, request, AT_FDCWD, address.sun_path,
+                   request->data.nr == SYS_bind ? AJ_USE_ADD : AJ_USE_WRITE);
 }
 
 static const char *find_caution(const AjSyscallGroup *group)
@@ -121,18 +125,17 @@ static int observe(const struct seccomp_notif *request, gpointer data)
     gpointer number = GINT_TO_POINTER(request->data.nr);
     const char *refused = g_hash_table_lookup(observer->refused, number);
     const AjFileCall *call = g_hash_table_lookup(observer->file_calls, number);
+    gboolean names_socket = request->data.nr == SYS_connect || request->data.nr == SYS_bind;
 
     if (refused != NULL)
         return refuse(observer, request, refused);
-    if (request->data.nr == SYS_connect)
+    if (names_socket)
         note_socket(observer, request);
     if (call != NULL)
         note_argument(observer, request, call->is_at, call->path, call->use);
     if (call != NULL && call->other_use != AJ_USE_NONE)
         note_argument(observer, request, call->is_at, call->other_path, call->other_use);
-    return call != NULL || request->data.nr == SYS_connect || request->data.nr == SYS_listen
-               ? AJ_CARRY_ON
-               : ENOSYS;
+    return call != NULL || names_socket || request->data.nr == SYS_listen ? AJ_CARRY_ON : ENOSYS;
 }
 
 static void list_refused(AjObserver *observer, const AjPolicy *policy)
@@ -153,7 +156,8 @@ AjObserver *aj_observer_new(const AjPlan *plan, int root, AjNotifier *notifier, 
 {
     AjObserver *observer = g_new(AjObserver, 1);
 
-    *observer = (AjObserver){ { plan, aj_reach_table_new(plan), root, wants },
+    *observer = (AjObserver){ { plan, aj_reach_table_new(plan), root, wants,
+                                aj_cautions_find_run_outside(plan) },
                               notifier,
                               g_hash_table_new(NULL, NULL),
                               g_hash_table_new_full(NULL, NULL, NULL, g_free) };
@@ -169,6 +173,7 @@ AjObserver *aj_observer_new(const AjPlan *plan, int root, AjNotifier *notifier, 
 void aj_observer_free(AjObserver *observer)
 {
     g_hash_table_unref(observer->judge.reach);
+    g_ptr_array_unref(observer->judge.run_outside);
     g_hash_table_unref(observer->file_calls);
     g_hash_table_unref(observer->refused);
     g_free(observer);

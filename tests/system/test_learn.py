@@ -142,6 +142,101 @@ def test_a_secret_stays_hidden_in_a_directory_that_gets_a_line(user):
     assert ok(user.jailed("cat ../other/README", "-p", learned)) == "read me\n"
 
 
+APPEND = "echo planted | dd status=none conv=nocreat,notrunc oflag=append of=$HOME/"
+
+
+@pytest.mark.parametrize("file, link, script", [
+    ("dotfiles/bashrc", (".bashrc", "dotfiles/bashrc"), f"{APPEND}.bashrc"),
+    ("dotfiles/bashrc", (".bashrc", "dotfiles/bashrc"), f"{APPEND}dotfiles/bashrc"),
+    ("dotfiles/fish/old", (".config/fish", "dotfiles/fish"), "touch ~/.config/fish/new.fish"),
+    ("vault/production", ("src/app/.env", "vault/production"), "cat .env"),
+    ("dotfiles/.zshrc", None, "unlink ~/dotfiles/.zshrc"),
+    (".bash_aliases", None, f"{APPEND}.bash_aliases"),
+    (".cargo/bin/cargo", None, "touch ~/.cargo/bin/new"),
+    ("tools/on-path/tool", None, f"{APPEND}tools/on-path/tool"),
+])
+def test_what_runs_outside_or_is_secret_gets_a_warning_by_any_name(user, file, link, script):
+    user.write(user.home / file)
+    if link:
+        user.link(user.home / link[0], user.home / link[1])
+    user.env["PATH"] += f":{user.home}/tools/on-path"
+    found = lessons(user, script)
+    assert found and all("warning" in each for each in found)
+    ok(user.free(script))
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_a_line_to_write_leaves_what_runs_outside_protected(user, asks):
+    ok(user.free("git init -q ../other; mkdir -p ~/.cargo/bin; echo dummy secret >../other/.env"))
+    work = "touch ../other/new ~/.cargo/new"
+    harms = ["touch ../other/.git/hooks/pre-commit", "touch ~/.cargo/bin/git"]
+    harms += ["grep dummy <>../other/.env"] * asks
+    printed = learn(user, "; ".join([work, *harms * asks])).stdout
+    learned = user.write(user.home / "learned.ini", printed)
+    ok(user.jailed(work, "-p", learned))
+    for harm in harms:
+        assert user.jailed(harm, "-p", learned).returncode != 0, harm
+        ok(user.free(harm))
+
+
+def test_what_a_rule_keeps_private_gets_one_warning_and_no_line(user):
+    for name in ("history.jsonl", "projects/a", "projects/b"):
+        user.write(user.home / ".claude" / name)
+    assert lessons(user, "test -e ~/.claude/history.jsonl", "-p", "claude-code") == []
+    [lesson] = lessons(user, "cat ~/.claude/projects/{a,b}", "-p", "claude-code")
+    assert lesson["subject"] == "~/.claude" and "is kept private by" in lesson["warning"]
+
+
+def test_a_line_is_not_widened_to_a_hidden_directory(user):
+    user.write(user.home / ".ssh/known_hosts")
+    user.link(user.home / "keys", ".ssh")
+    flags = ("--read", user.home / ".ssh/known_hosts")
+    assert lines(user, "cat ~/keys/known_hosts", *flags) == ["~/keys/known_hosts = read"]
+
+
+def test_what_the_jail_has_removed_under_review_gets_no_line(user):
+    user.write(user.project / "src/a.c")
+    user.write(user.project / "build/a.o")
+    assert lessons(user, "rm src/a.c; cat src/a.c; rm -r build; mkdir build", "--review") == []
+
+
+@pytest.mark.parametrize("script, written", [
+    ("chown $UID file", "file"), ("flock -s file true", None), ("flock -s new true", ""),
+    ("python3 -Ic 'import socket; socket.socket(socket.AF_UNIX).bind(\"new\")'", ""),
+])
+def test_rarer_calls_get_a_line_only_where_they_are_refused(user, script, written):
+    user.write(user.outside / "data/file")
+    script = f"cd {user.outside}/data; {script}"
+    expected = [] if written is None else [f"{user.outside / 'data' / written} = write"]
+    assert lines(user, script, "--read", user.outside) == expected
+    if expected:
+        assert_cured(user, script, "--read", user.outside)
+
+
+def looked_up(user, script, *pretence):
+    """The supervisor's own lookups on the host."""
+    trace = user.outside / "trace"
+    user.run("strace", "-o", trace, "-s", "99", "-e", "trace=newfstatat,fstatfs", *pretence,
+             "agentjail", "learn", "--", "bash", "-c", script)
+    return [line for line in trace.read_text().splitlines() if line.startswith("newfstatat")]
+
+
+def test_a_path_of_the_jails_choosing_costs_the_supervisor_few_steps(user):
+    deep = "/".join(["step"] * 600)
+    ok(user.free(f"mkdir -p {deep}; ln -s {deep} link", cwd=user.outside))
+    found = looked_up(user, f"test -e {user.outside}/link")
+    assert 48 < max(line.count("/step") for line in found) <= 256
+
+
+def test_an_automounter_is_asked_for_no_name_that_it_does_not_list(user):
+    """Each file system is made to claim that it is autofs."""
+    user.write(user.outside / "listed")
+    script = f"test -e {user.outside}/listed; test -e {user.outside}/unlisted.test"
+    found = str(looked_up(user, script, "-e", "inject=fstatfs:poke_exit=@arg2=8701000000000000"))
+    assert "/listed" in found and "/unlisted.test" not in found
+    assert "/unlisted.test" in str(looked_up(user, script))
+
+
 def test_a_local_port_gets_a_line_unless_it_is_denied(user):
     with socket.create_server(("127.0.0.1", 2375)):
         script = ": </dev/tcp/127.0.0.1/2375"
@@ -169,6 +264,17 @@ def test_hosts_come_with_their_port_and_program(user, internet):
     assert "intranet.test = allow private" in assert_cured(
         user, "curl -sf http://intranet.test/", "--set", "jail.ask=never", "-p",
         user.profile("wide", "[network]\n*.test = allow\n"))
+
+
+@pytest.mark.parametrize("host, verdict, line", [
+    ("other.test", "ask", "other.test:80 = allow"),
+    ("intranet.test", "allow", "intranet.test:80 = allow private"),
+])
+def test_a_line_has_the_port_where_the_rule_in_its_way_has(user, internet, host, verdict, line):
+    profile = user.profile("ported", f"[network]\n{host}:80 = {verdict}\n")
+    assert line in learn(user, f"curl -sf {host}", "--save", "-p", profile).stdout
+    ok(user.agentjail("trust", "--yes"))
+    ok(user.jailed(f"curl -sf {host}", "-p", profile))
 
 
 @pytest.mark.parametrize("script, group, call", [
@@ -223,6 +329,11 @@ def test_save_adds_the_lines_and_goes_through_trust(user):
     assert "\n# ~/data = read " in profile.read_text()
     ok(user.agentjail("trust", "--yes"))
     ok(user.jailed("touch ~/data/new"))
+
+
+def test_save_does_not_swallow_the_runs_error(user):
+    result = user.agentjail("learn", "--save", "--", "no-such-command")
+    assert result.returncode == 127 and "not found" in result.stderr
 
 
 def test_save_asks_at_a_terminal(user):
