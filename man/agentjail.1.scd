@@ -183,7 +183,8 @@ default is this project's latest. Output is coloured on a terminal, unless
 	Carry those changes over, but no git hook, harmful git setting, device or
 	setuid bit. Where you have changed the same file, or the repository's HEAD,
 	it names that, changes nothing and exits 125. *--force* goes on, and keeps
-	your versions as a backup. If it is cut short, run it again.
+	your versions as a backup. Commits with a forged or missing object are
+	refused in any case. If it is cut short, run it again.
 
 *discard* [*--run* _RUN_]
 	Drop them.

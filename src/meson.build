@@ -133,6 +133,7 @@ git = static_library(
     'git/index.c',
     'git/lock.c',
     'git/merge.c',
+    'git/obeyed.c',
     'git/refs.c',
     'git/repository.c',
     'git/settings.c',
@@ -224,6 +225,7 @@ review = static_library(
   files(
     'review/apply.c',
     'review/changes.c',
+    'review/checkouts.c',
     'review/differ.c',
     'review/drafts.c',
     'review/git_vetting.c',
@@ -233,8 +235,11 @@ review = static_library(
     'review/keepsakes.c',
     'review/ledger.c',
     'review/patch.c',
+    'review/ref_ledger.c',
+    'review/ref_merge.c',
     'review/report.c',
     'review/review.c',
+    'review/soundness.c',
     'review/vetting.c',
   ),
   dependencies: glib,
@@ -394,7 +399,7 @@ executable(
 
 executable(
   'agentjail-diff',
-  files('diff/commits.c', 'diff/hunks.c', 'diff/main.c'),
+  files('diff/commits.c', 'diff/database.c', 'diff/flaws.c', 'diff/hunks.c', 'diff/main.c'),
   link_with: [filters, common],
   dependencies: [glib, libgit2],
   install: true,

@@ -3,7 +3,9 @@
 #include "cli/settling.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "review/git_vetting.h"
 #include "review/review.h"
+#include "review/soundness.h"
 
 enum {
     MOST_NAMED = 50,
@@ -30,6 +32,26 @@ static gboolean tell_of_moved_head(const AjReview *review, const AjJournal *jour
         return FALSE;
     aj_say("conflict: the repository's HEAD was %s, and is now %s", review->head, head);
     return TRUE;
+}
+
+/* Its state is left out, so HEAD would stay half-way, and a stash that it holds would be lost. */
+static gboolean tell_of_rebase(const AjChanges *changes, const GPtrArray *chosen)
+{
+    gboolean has_git = FALSE;
+
+    for (guint i = 0; i < chosen->len; i++)
+        has_git |= ((const AjChange *)chosen->pdata[i])->kind == AJ_CHANGE_GIT;
+    for (guint i = 0; has_git && i < changes->all->len; i++) {
+        const AjChange *change = changes->all->pdata[i];
+
+        if (!change->differs || !change->is_left_out || !aj_change_is_of_a_rebase(change))
+            continue;
+        aj_say(
+            "conflict: %s is of an unfinished rebase; finish or abort it under agentjail --review",
+            aj_change_label(change, changes->review));
+        return TRUE;
+    }
+    return FALSE;
 }
 
 static guint tell_of_conflicts(const AjChanges *changes, const GPtrArray *chosen)
@@ -98,11 +120,13 @@ gboolean aj_settling_apply(const AjStore *store, AjReview *review, const GPtrArr
         changes == NULL ? NULL : aj_apply_choose(changes, paths, journal, error);
     AjApplied applied = { 0 };
 
-    if (chosen == NULL)
+    if (chosen == NULL || !aj_check_soundness(changes, error))
         return FALSE;
 
-    gboolean has_moved = tell_of_moved_head(review, journal, chosen, paths->len == 0);
-    if (tell_of_conflicts(changes, chosen) + has_moved > 0 && !force)
+    guint conflicts = tell_of_moved_head(review, journal, chosen, paths->len == 0);
+    conflicts += tell_of_rebase(changes, chosen);
+    conflicts += tell_of_conflicts(changes, chosen);
+    if (conflicts > 0 && !force)
         return aj_fail(error,
                        "nothing was applied; name the other paths, or use agentjail apply --force, "
                        "which keeps your versions as a backup");

@@ -10,6 +10,8 @@
 #define AJ_DIFF_SIDES_TYPE "(ayay)"
 /* The ids that refs have been moved to. */
 #define AJ_DIFF_TIPS_TYPE "as"
+/* New loose objects and pack indexes, as paths among the objects, and those ids. */
+#define AJ_DIFF_NEWS_TYPE "(asas)"
 /* Each commit's id, author, time, message and changed files, and whether there are more. */
 #define AJ_DIFF_COMMITS_TYPE "(a(sayxayaay)b)"
 
@@ -25,6 +27,7 @@ typedef enum {
     AJ_DIFF_HUNKS,  /* The answer, of type "ay", starts at the first "@@". */
     AJ_DIFF_BINARY, /* It starts at "GIT binary patch". */
     AJ_DIFF_COMMITS,
+    AJ_DIFF_FLAW, /* The answer, of type "ay", is empty or tells the first. */
 
     AJ_DIFF_DONE,
     AJ_DIFF_FAILED, /* `text` says why */

@@ -1,10 +1,7 @@
 #include "diff/commits.h"
 
-#include <git2.h>
-#include <git2/sys/odb_backend.h>
-
 #include "common/diff_protocol.h"
-#include "common/fd.h"
+#include "diff/database.h"
 
 enum {
     MAX_COMMITS = 200,
@@ -13,30 +10,11 @@ enum {
     MAX_TREES = 100000,
 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_odb, git_odb_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_repository, git_repository_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_object, git_object_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_commit, git_commit_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_tree, git_tree_free)
-
 typedef struct {
     git_repository *repository;
     GPtrArray *files;
     guint trees;
 } Comparison;
-
-/* Not git_odb_open(), which would follow the alternates that the jail has named. */
-static gboolean add_objects(git_odb *database, int directory)
-{
-    g_autofree char *path = aj_fd_path(directory);
-    git_odb_backend *loose;
-    git_odb_backend *packed;
-
-    return directory < 0 || (git_odb_backend_loose(&loose, path, -1, 0, 0, 0) == 0 &&
-                             git_odb_add_backend(database, loose, 1) == 0 &&
-                             git_odb_backend_pack(&packed, path) == 0 &&
-                             git_odb_add_backend(database, packed, 2) == 0);
-}
 
 static git_tree *open_subtree(const Comparison *comparison, const git_tree_entry *entry)
 {
@@ -175,13 +153,9 @@ static GVariant *walk_from(git_repository *repository, git_odb *users, GVariant 
 
 GVariant *aj_commits_find_new(int users_objects, int jails_objects, GVariant *tips)
 {
-    g_autoptr(git_odb) users = NULL;
-    g_autoptr(git_odb) both = NULL;
-    g_autoptr(git_repository) repository = NULL;
+    g_auto(AjDatabase) database;
 
-    if (git_odb_new(&users) < 0 || git_odb_new(&both) < 0 || !add_objects(users, users_objects) ||
-        !add_objects(both, users_objects) || !add_objects(both, jails_objects) ||
-        git_repository_wrap_odb(&repository, both) < 0)
-        return NULL;
-    return walk_from(repository, users, tips);
+    return aj_database_open(&database, users_objects, jails_objects)
+               ? walk_from(database.repository, database.users, tips)
+               : NULL;
 }

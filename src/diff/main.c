@@ -13,6 +13,7 @@
 #include "common/message.h"
 #include "common/process.h"
 #include "diff/commits.h"
+#include "diff/flaws.h"
 #include "diff/hunks.h"
 
 static int receive(AjDiffMessage *order)
@@ -51,15 +52,18 @@ static gboolean confine(int objects[2], GError **error)
 
 static gboolean serve(AjDiffKind kind, int memory, const int objects[2], GError **error)
 {
-    g_autoptr(GVariant) question =
-        aj_diff_get(memory, kind == AJ_DIFF_COMMITS ? AJ_DIFF_TIPS_TYPE : AJ_DIFF_SIDES_TYPE);
+    const char *type = kind == AJ_DIFF_COMMITS ? AJ_DIFF_TIPS_TYPE
+                       : kind == AJ_DIFF_FLAW  ? AJ_DIFF_NEWS_TYPE
+                                               : AJ_DIFF_SIDES_TYPE;
+    g_autoptr(GVariant) question = aj_diff_get(memory, type);
 
     if (question == NULL)
         return aj_fail_errno(error, "it cannot read the question");
 
     GVariant *answer = kind == AJ_DIFF_COMMITS
                            ? aj_commits_find_new(objects[0], objects[1], question)
-                           : aj_hunks_make(question, kind == AJ_DIFF_BINARY);
+                       : kind == AJ_DIFF_FLAW ? aj_flaws_find(objects[0], objects[1], question)
+                                              : aj_hunks_make(question, kind == AJ_DIFF_BINARY);
     if (answer == NULL)
         return aj_fail(error, "%s",
                        git_error_last() != NULL ? git_error_last()->message : "libgit2 failed");

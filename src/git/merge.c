@@ -1,5 +1,6 @@
 #include "git/merge.h"
 
+#include "common/text.h"
 #include "git/config.h"
 #include "git/settings.h"
 
@@ -25,6 +26,17 @@ static gboolean names_a_remote(const char *name, GHashTable *jail, GHashTable *h
            (urls != NULL && aj_git_setting_may_merge(key, urls, TRUE, project));
 }
 
+/* With that switch these would hold for every worktree, unless they were moved, which is not done.
+ */
+static gboolean would_misplace_worktrees(const char *key, GHashTable *host)
+{
+    const char *bare = aj_git_config_get(host, "core.bare");
+
+    return strcmp(key, "extensions.worktreeconfig") == 0 &&
+           (g_hash_table_contains(host, "core.worktree") ||
+            (bare != NULL && !aj_text_matches("(?i)false|no|off|0|", bare)));
+}
+
 gboolean aj_git_merge_allows(const char *key, GHashTable *jail, GHashTable *host, GHashTable *own,
                              const char *project)
 {
@@ -36,6 +48,8 @@ gboolean aj_git_merge_allows(const char *key, GHashTable *jail, GHashTable *host
     g_autofree char *url_key = g_strconcat(section, "url", NULL);
     char **urls = g_hash_table_lookup(jail, url_key);
 
+    if (would_misplace_worktrees(key, host))
+        return FALSE;
     if (values != NULL && g_str_has_prefix(key, "branch.") && g_str_has_suffix(key, ".remote") &&
         !names_a_remote(aj_git_config_get(jail, key), jail, host, project))
         return FALSE;

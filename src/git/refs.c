@@ -2,10 +2,11 @@
 
 #include <fcntl.h>
 
+#include "common/text.h"
 #include "common/tree.h"
 
 enum {
-    MAX_BYTES = 256 << 20,
+    LONGEST_VALUE = 1024,
 };
 
 struct AjRefs {
@@ -19,7 +20,7 @@ struct AjRefs {
 static GString *read_from_host(const char *path, gconstpointer unused)
 {
     (void)unused;
-    return aj_tree_read(AT_FDCWD, path, MAX_BYTES);
+    return aj_tree_read(AT_FDCWD, path, AJ_REFS_MAX_BYTES);
 }
 
 AjRefs *aj_refs_new(const char *git_directory, const char *common_directory, AjGitRead read,
@@ -51,20 +52,75 @@ static GString *read_file(const AjRefs *refs, const char *directory, const char 
     return refs->read(path, refs->data);
 }
 
+gboolean aj_git_is_ref_name(const char *name)
+{
+    return strlen(name) <= LONGEST_VALUE &&
+           aj_text_matches("(?!.*\\.\\.)refs(/(?!\\.)[^\\x00-\\x20\\x7f/]++(?<!\\.lock))++", name);
+}
+
+char *aj_refs_parse_loose(const GString *text)
+{
+    const char *value = text->str + (g_str_has_prefix(text->str, "ref:") ? strlen("ref:") : 0);
+
+    return g_strstrip(g_strndup(value, LONGEST_VALUE));
+}
+
+/* Cuts a line of packed-refs after its id, and gives the name. NULL for any other line. */
+static const char *split_packed(char *line)
+{
+    const char *id = strsep(&line, " ");
+
+    return aj_git_is_object_id(id) ? line : NULL;
+}
+
+GHashTable *aj_refs_parse_packed(const GString *text)
+{
+    GHashTable *packed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autofree char *copy = text == NULL ? NULL : g_strdup(text->str);
+    char *rest = copy;
+
+    for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
+        const char *name = split_packed(line);
+
+        if (name != NULL)
+            g_hash_table_replace(packed, g_strdup(name), g_strdup(line));
+    }
+    return packed;
+}
+
+GString *aj_refs_edit_packed(const GString *text, GHashTable *edits)
+{
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(edits), (GCompareFunc)strcmp);
+    g_autoptr(GString) added = g_string_new(NULL);
+    g_autofree char *copy = g_strdup(text->str);
+    GString *result = g_string_new(NULL);
+    gboolean keeps = TRUE;
+    char *rest = copy;
+
+    for (const GList *name = names; name != NULL; name = name->next)
+        if (g_hash_table_lookup(edits, name->data) != NULL)
+            g_string_append_printf(added, "%s %s\n", (char *)g_hash_table_lookup(edits, name->data),
+                                   (char *)name->data);
+
+    for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
+        g_autofree char *split = g_strdup(line);
+        const char *name = split_packed(split);
+
+        /* The heading vouches that all is sorted and peeled. A "^" line is of the ref before it. */
+        if (*line != '^')
+            keeps = name != NULL ? !g_hash_table_contains(edits, name) : added->len == 0;
+        if (keeps && *line != '\0')
+            g_string_append_printf(result, "%s\n", line);
+    }
+    return g_string_append(result, added->str);
+}
+
 GHashTable *aj_refs_packed(AjRefs *refs)
 {
-    if (refs->packed != NULL)
-        return refs->packed;
+    if (refs->packed == NULL) {
+        g_autoptr(GString) text = read_file(refs, refs->common_directory, "packed-refs");
 
-    g_autoptr(GString) text = read_file(refs, refs->common_directory, "packed-refs");
-    char *rest = text == NULL ? NULL : text->str;
-
-    refs->packed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
-        const char *id = strsep(&line, " ");
-
-        if (line != NULL && aj_git_is_object_id(id))
-            g_hash_table_replace(refs->packed, g_strdup(line), g_strdup(id));
+        refs->packed = aj_refs_parse_packed(text);
     }
     return refs->packed;
 }
@@ -73,14 +129,13 @@ char *aj_refs_read(AjRefs *refs, const char *name)
 {
     gboolean is_head = strcmp(name, "HEAD") == 0;
 
-    if (!is_head && (!g_str_has_prefix(name, "refs/") || strstr(name, "..") != NULL))
+    if (strstr(name, "..") != NULL || !aj_text_matches("(?s)refs/.*|(worktrees/[^/]+/)?HEAD", name))
         return NULL;
 
     g_autoptr(GString) text =
         read_file(refs, is_head ? refs->git_directory : refs->common_directory, name);
-    if (text == NULL)
-        return g_strdup(g_hash_table_lookup(aj_refs_packed(refs), name));
-    return g_strstrip(g_strndup(text->str + (g_str_has_prefix(text->str, "ref:") ? 4 : 0), 1024));
+    return text != NULL ? aj_refs_parse_loose(text)
+                        : g_strdup(g_hash_table_lookup(aj_refs_packed(refs), name));
 }
 
 char *aj_refs_describe_head(AjRefs *refs)

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "common/doubt.h"
-#include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
 #include "git/config.h"
@@ -21,7 +20,7 @@ gboolean aj_is_under_dot_git(const char *path)
     return strstr(path, "/.git/") != NULL || g_str_has_suffix(path, "/.git");
 }
 
-static char *resolve_from(const char *base, const char *path)
+char *aj_git_resolve(const char *base, const char *path)
 {
     g_autofree char *whole = g_build_filename(*path == '/' ? "/" : base, path, NULL);
     char real[PATH_MAX];
@@ -35,25 +34,24 @@ static char *resolve_from(const char *base, const char *path)
 /* The path in a file of one line. */
 static char *read_pointer(const char *directory, const char *name, const char *prefix)
 {
-    g_autofree char *path = resolve_from(directory, name);
+    g_autofree char *path = aj_git_resolve(directory, name);
     g_autoptr(GString) text = path == NULL ? NULL : aj_tree_read(AT_FDCWD, path, 1 << 20);
 
     if (text == NULL || !g_str_has_prefix(text->str, prefix))
         return NULL;
     while (text->len > 0 && strchr("\r\n", text->str[text->len - 1]) != NULL)
         g_string_truncate(text, text->len - 1);
-    return resolve_from(directory, text->str + MIN(strlen(prefix), text->len));
+    return aj_git_resolve(directory, text->str + MIN(strlen(prefix), text->len));
 }
 
 char *aj_repository_follow(const char *directory)
 {
     char *target = read_pointer(directory, ".git", "gitdir: ");
 
-    return target != NULL ? target : resolve_from(directory, ".git");
+    return target != NULL ? target : aj_git_resolve(directory, ".git");
 }
 
-/* By its place, since the commondir file could say anything. */
-static char *find_common_directory(const char *git_directory)
+char *aj_repository_common_directory(const char *git_directory)
 {
     g_autofree char *common = g_path_get_dirname(git_directory);
 
@@ -75,7 +73,7 @@ static gboolean points_back(const AjRepository *repository, const char *project)
     g_autofree char *path = g_build_filename(repository->git_directory, "config", NULL);
     g_autoptr(GHashTable) config = aj_git_config_load(path);
     const char *tree = aj_git_config_get(config, "core.worktree");
-    g_autofree char *named = tree == NULL ? NULL : resolve_from(repository->git_directory, tree);
+    g_autofree char *named = tree == NULL ? NULL : aj_git_resolve(repository->git_directory, tree);
 
     return g_strcmp0(named, project) == 0;
 }
@@ -89,7 +87,7 @@ void aj_repository_find(const char *project, AjRepository *repository)
         return;
 
     /* What is in the project cannot vouch for anything around it. */
-    repository->common_directory = find_common_directory(target);
+    repository->common_directory = aj_repository_common_directory(target);
     repository->git_directory = g_steal_pointer(&target);
     repository->is_vouched_for =
         aj_path_beneath(repository->git_directory, project) != NULL
@@ -105,64 +103,9 @@ void aj_repository_clear(AjRepository *repository)
 
 gsize aj_repository_hash_length(const char *git_directory)
 {
-    g_autofree char *common = find_common_directory(git_directory);
+    g_autofree char *common = aj_repository_common_directory(git_directory);
     g_autofree char *path = g_build_filename(common, "config", NULL);
     g_autoptr(GHashTable) config = aj_git_config_load(path);
 
     return g_strcmp0(aj_git_config_get(config, "extensions.objectformat"), "sha256") == 0 ? 32 : 20;
-}
-
-static void add_if_inside(GPtrArray *paths, const char *checkout, const char *path)
-{
-    const char *name = path == NULL ? NULL : aj_path_beneath(path, checkout);
-
-    if (name != NULL && *name != '\0')
-        g_ptr_array_add(paths, g_strdup(path));
-}
-
-static void add_named(GPtrArray *paths, const char *checkout, const char *base, char **values)
-{
-    for (; values != NULL && *values != NULL; values++) {
-        g_autofree char *path = g_canonicalize_filename(*values, base);
-        g_autofree char *real = resolve_from(base, *values);
-
-        if (**values == '~')
-            continue;
-        add_if_inside(paths, checkout, path);
-        add_if_inside(paths, checkout, g_strcmp0(real, path) != 0 ? real : NULL);
-    }
-}
-
-static void add_targets_of_hooks(GPtrArray *paths, const char *checkout, const char *common)
-{
-    g_autofree char *hooks = g_build_filename(common, "hooks", NULL);
-    aj_autofd int directory = open(hooks, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
-
-    if (names == NULL)
-        aj_doubt_note(hooks);
-    for (guint i = 0; names != NULL && i < names->len; i++) {
-        const char *name = names->pdata[i];
-        g_autofree char *target =
-            g_str_has_suffix(name, ".sample") ? NULL : resolve_from(hooks, name);
-
-        if (target != NULL && aj_path_beneath(target, common) == NULL)
-            add_if_inside(paths, checkout, target);
-    }
-}
-
-void aj_repository_find_obeyed(const AjRepository *repository, const char *checkout,
-                               GPtrArray *paths)
-{
-    const char *common = repository->common_directory;
-
-    if (common == NULL)
-        return;
-
-    g_autofree char *path = g_build_filename(common, "config", NULL);
-    g_autoptr(GHashTable) config = aj_git_config_load(path);
-
-    add_named(paths, checkout, checkout, g_hash_table_lookup(config, "core.hookspath"));
-    add_named(paths, checkout, common, g_hash_table_lookup(config, "include.path"));
-    add_targets_of_hooks(paths, checkout, common);
 }

@@ -13,18 +13,20 @@ typedef struct {
 void aj_repository_find(const char *project, AjRepository *repository);
 void aj_repository_clear(AjRepository *repository);
 
+/* The real path of one that may be relative to `base`. NULL if there is none. */
+char *aj_git_resolve(const char *base, const char *path);
+
 /* Where DIRECTORY/.git leads, be it a directory, a link or a file. NULL if nowhere. */
 char *aj_repository_follow(const char *directory);
+
+/* By its place, since the commondir file could say anything. */
+char *aj_repository_common_directory(const char *git_directory);
 
 /* Whether git would take a real path for a repository, or for a worktree's part of one. */
 gboolean aj_is_git_directory(const char *path);
 
 /* Whether an absolute path is a .git, or lies in one. */
 gboolean aj_is_under_dot_git(const char *path);
-
-/* Adds the paths in a checkout from which its repository takes hooks or more settings. */
-void aj_repository_find_obeyed(const AjRepository *repository, const char *checkout,
-                               GPtrArray *paths);
 
 /* The bytes in the id of an object there. */
 gsize aj_repository_hash_length(const char *git_directory);

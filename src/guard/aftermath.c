@@ -2,6 +2,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
+#include "git/obeyed.h"
 #include "git/repository.h"
 #include "guard/search.h"
 #include "guard/watched.h"

@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "git/refs.h"
 #include "review/drafts.h"
@@ -111,12 +112,12 @@ static gboolean takes_part(const AjChange *change, Step step)
         return step == STEP_MODES || (step == STEP_DIRECTORIES && !S_ISDIR(change->before.mode));
     if (change->after.mode == 0)
         return FALSE;
-    if (change->content != NULL ||
-        (change->kind == AJ_CHANGE_GIT && strcmp(change->name, "HEAD") == 0))
+    if (change->in_git == NULL)
+        return step == (change->content != NULL ? STEP_HEADS : STEP_FILES);
+    if (aj_text_matches("(.+/)?HEAD|config(\\.worktree)?", change->in_git))
         return step == STEP_HEADS;
-    if (change->kind != AJ_CHANGE_GIT)
-        return step == STEP_FILES;
-    return step == (strstr(change->path, "/objects/") != NULL ? STEP_OBJECTS : STEP_REFS);
+    return step ==
+           (aj_text_matches("(?s)(lfs/)?objects/.+", change->in_git) ? STEP_OBJECTS : STEP_REFS);
 }
 
 /* ESTALE where the user has saved the file in the moment since it was examined. */

@@ -12,6 +12,7 @@
 
 enum {
     MAX_DEPTH = 200,
+    LARGEST_COMPARED = 64 << 20,
     LONGEST_DIRECTORY = PATH_MAX - NAME_MAX - 2,
 };
 
@@ -94,6 +95,17 @@ gboolean aj_change_is_same(const AjChange *change)
     return aj_fd_hold_the_same(before, after);
 }
 
+gboolean aj_change_only_appends(const AjChange *change)
+{
+    if (!S_ISREG(change->before.mode) || !S_ISREG(change->after.mode))
+        return FALSE;
+
+    g_autoptr(GString) before = aj_change_read(change, AJ_SIDE_USER, LARGEST_COMPARED);
+    g_autoptr(GString) after = aj_change_read(change, AJ_SIDE_JAIL, LARGEST_COMPARED);
+    return before != NULL && after != NULL && before->len <= after->len &&
+           memcmp(before->str, after->str, before->len) == 0;
+}
+
 gboolean aj_change_was_copied(const AjChange *change)
 {
     aj_autofd int fd =
@@ -150,6 +162,21 @@ static gboolean fail_to_read(const AjChange *change, GError **error)
     return FALSE;
 }
 
+static AjChange *new_child(AjChange *parent, const char *name)
+{
+    AjChange *child = g_new(AjChange, 1);
+    char *path = g_strconcat(parent->path, "/", name, NULL);
+
+    *child = (AjChange){
+        .parent = parent,
+        .top = { parent->top[0], parent->top[1] },
+        .path = path,
+        .relative = path + (parent->relative - parent->path) + (parent->parent == NULL),
+        .name = path + strlen(parent->path) + 1,
+    };
+    return child;
+}
+
 static gboolean scan(AjChanges *changes, AjChange *change, const int parents[2], int depth,
                      GError **error);
 
@@ -172,16 +199,7 @@ static gboolean scan_directory(AjChanges *changes, AjChange *change, const int f
         if (i > 0 && strcmp(names->pdata[i], names->pdata[i - 1]) == 0)
             continue;
 
-        AjChange *child = g_new(AjChange, 1);
-        char *path = g_strconcat(change->path, "/", names->pdata[i], NULL);
-
-        *child = (AjChange){
-            .parent = change,
-            .top = { change->top[0], change->top[1] },
-            .path = path,
-            .relative = path + (change->relative - change->path) + (change->parent == NULL),
-            .name = path + strlen(change->path) + 1,
-        };
+        AjChange *child = new_child(change, names->pdata[i]);
         if (!scan(changes, child, fds, depth + 1, error))
             return FALSE;
     }
@@ -293,9 +311,49 @@ int aj_changes_open(const AjChanges *changes, AjSide side, const char *path)
 
 GString *aj_changes_read(const AjChanges *changes, AjSide side, const char *path, gsize limit)
 {
-    aj_autofd int fd = aj_changes_open(changes, side, path);
+    const AjChange *change = g_hash_table_lookup(changes->by_path, path);
 
+    if (side == AJ_SIDE_JAIL && change != NULL && change->content != NULL)
+        return g_string_new_len(change->content->str, (gssize)change->content->len);
+
+    aj_autofd int fd = aj_changes_open(changes, side, path);
     return fd < 0 ? NULL : aj_fd_read_all(fd, limit);
+}
+
+AjChange *aj_changes_find(const AjChanges *changes, const char *directory, const char *name)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+
+    return g_hash_table_lookup(changes->by_path, path);
+}
+
+static AjChange *include_child(AjChanges *changes, AjChange *parent, const char *name)
+{
+    AjChange *child = aj_changes_find(changes, parent->path, name);
+    guint place = 0;
+
+    if (child != NULL)
+        return child;
+    child = new_child(parent, name);
+    child->before = child->after = aj_changes_look(changes, AJ_SIDE_USER, child->path);
+    child->is_absent = TRUE;
+    g_ptr_array_find(changes->all, parent, &place);
+    g_ptr_array_insert(changes->all, (int)place + 1, child);
+    g_hash_table_insert(changes->by_path, child->path, child);
+    return child;
+}
+
+/* Where the user has no file, none of the directories above it is needed. */
+AjChange *aj_changes_include(AjChanges *changes, AjChange *above, const char *relative)
+{
+    g_autofree char *path = g_build_filename(above->path, relative, NULL);
+    g_auto(GStrv) names = g_strsplit(relative, "/", -1);
+
+    if (aj_changes_look(changes, AJ_SIDE_USER, path).mode == 0)
+        return include_child(changes, above, relative);
+    for (char **name = names; *name != NULL; name++)
+        above = include_child(changes, above, *name);
+    return above;
 }
 
 gboolean aj_changes_are_empty(const AjChanges *changes)

@@ -38,14 +38,17 @@ struct AjChange {
     const char *name;
     AjFileState before;
     AjFileState after;
-    gboolean covers;  /* the jail sees nothing of what the user has beneath */
-    gboolean differs; /* else it is only on the way to a change, or is a needless copy */
+    gboolean covers;    /* the jail sees nothing of what the user has beneath */
+    gboolean differs;   /* else it is only on the way to a change, or is a needless copy */
+    gboolean is_absent; /* from the overlay: it was dropped, or included for the sake of a ref */
+    gboolean is_pinned; /* the jail needs it, though it does not differ */
 
     /* From the ledger. */
     const char *conflict; /* what the user has done to it meanwhile */
 
     /* From vetting. */
     AjChangeKind kind;
+    const char *in_git; /* its path in the innermost git directory above it, or NULL */
     gboolean is_left_out;
     gboolean holds_changes; /* something beneath it differs */
     const char *objection;  /* why it is left out, or a part of it; NULL beneath one that is */
@@ -67,7 +70,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjChanges, aj_changes_free)
 
 gboolean aj_changes_are_empty(const AjChanges *changes);
 
-/* These take any real path under review, and follow no link. */
+AjChange *aj_changes_find(const AjChanges *changes, const char *directory, const char *name);
+
+/* The entry at a path beneath `above`. A new one has the user's state on both sides. */
+AjChange *aj_changes_include(AjChanges *changes, AjChange *above, const char *relative);
+
+/* These take any real path under review, and follow no link. What is read is `content`, if any. */
 AjFileState aj_changes_look(const AjChanges *changes, AjSide side, const char *path);
 int aj_changes_open(const AjChanges *changes, AjSide side, const char *path);
 GString *aj_changes_read(const AjChanges *changes, AjSide side, const char *path, gsize limit);
@@ -80,6 +88,9 @@ GString *aj_change_read(const AjChange *change, AjSide side, gsize limit);
 
 /* Whether both sides have the same type, mode and content. */
 gboolean aj_change_is_same(const AjChange *change);
+
+/* Whether the jail's file is the user's, with more at its end. */
+gboolean aj_change_only_appends(const AjChange *change);
 
 /* Whether the jail's file began as a copy of one of the user's. */
 gboolean aj_change_was_copied(const AjChange *change);

@@ -19,14 +19,16 @@ enum {
 
 struct AjDiffer {
     const AjChanges *changes;
+    char *objects; /* NULL where only texts are compared */
     GPid pid;
     int channel;
     int memory;
 };
 
-AjDiffer *aj_differ_new(const AjChanges *changes)
+AjDiffer *aj_differ_new(const AjChanges *changes, const char *git_directory)
 {
-    AjDiffer differ = { changes, 0, -1, -1 };
+    char *objects = git_directory == NULL ? NULL : g_build_filename(git_directory, "objects", NULL);
+    AjDiffer differ = { changes, objects, 0, -1, -1 };
 
     return g_memdup2(&differ, sizeof differ);
 }
@@ -41,6 +43,7 @@ static void stop(AjDiffer *differ)
 void aj_differ_free(AjDiffer *differ)
 {
     stop(differ);
+    g_free(differ->objects);
     g_free(differ);
 }
 
@@ -52,16 +55,14 @@ static gboolean send_order(const AjDiffer *differ, AjDiffKind kind, int fd, GErr
            aj_fail_errno(error, "cannot give " AJ_DIFF_NAME " its order");
 }
 
-static int open_objects(const AjChanges *changes, AjSide side)
+static int open_objects(const AjDiffer *differ, AjSide side)
 {
-    if (changes == NULL)
+    if (differ->objects == NULL)
         return -1;
-
-    g_autofree char *path = aj_review_git_path(changes->review, TRUE, "objects");
-    const AjChange *objects = g_hash_table_lookup(changes->by_path, path);
-
     if (side == AJ_SIDE_USER)
-        return aj_tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+        return aj_tree_open(AT_FDCWD, differ->objects, O_PATH | O_DIRECTORY);
+
+    const AjChange *objects = g_hash_table_lookup(differ->changes->by_path, differ->objects);
     return objects == NULL
                ? -1
                : aj_tree_open(objects->top[side], objects->relative, O_PATH | O_DIRECTORY);
@@ -70,8 +71,8 @@ static int open_objects(const AjChanges *changes, AjSide side)
 static gboolean start(AjDiffer *differ, GError **error)
 {
     g_autofree char *program = aj_process_find_helper(AJ_DIFF_NAME, error);
-    aj_autofd int users = open_objects(differ->changes, AJ_SIDE_USER);
-    aj_autofd int jails = open_objects(differ->changes, AJ_SIDE_JAIL);
+    aj_autofd int users = open_objects(differ, AJ_SIDE_USER);
+    aj_autofd int jails = open_objects(differ, AJ_SIDE_JAIL);
 
     differ->channel = program == NULL ? -1 : aj_helper_spawn(program, NULL, &differ->pid, error);
     if (differ->channel < 0)
@@ -138,9 +139,20 @@ GVariant *aj_differ_find_commits(AjDiffer *differ, const GPtrArray *tips, GError
                AJ_DIFF_COMMITS_TYPE, error);
 }
 
+char *aj_differ_find_flaw(AjDiffer *differ, const GPtrArray *files, const GPtrArray *tips,
+                          GError **error)
+{
+    GVariant *news =
+        g_variant_new("(@as@as)", g_variant_new_strv((const char *const *)files->pdata, files->len),
+                      g_variant_new_strv((const char *const *)tips->pdata, tips->len));
+    g_autoptr(GVariant) answer = ask(differ, AJ_DIFF_FLAW, news, "ay", error);
+
+    return answer == NULL ? NULL : g_variant_dup_bytestring(answer, NULL);
+}
+
 gboolean aj_differ_try(GError **error)
 {
-    g_autoptr(AjDiffer) differ = aj_differ_new(NULL);
+    g_autoptr(AjDiffer) differ = aj_differ_new(NULL, NULL);
     g_autoptr(GString) before = g_string_new("before\n");
     g_autoptr(GString) after = g_string_new("after\n");
     g_autoptr(GString) hunks = aj_differ_compare(differ, AJ_DIFF_HUNKS, before, after, error);

@@ -37,10 +37,11 @@ static gboolean write_file(const AjChange *change, int directory, const char *na
                            gboolean waits)
 {
     const struct timespec times[] = { { 0, UTIME_OMIT }, { time / 1000000000, time % 1000000000 } };
-    aj_autofd int source = aj_change_open(change, AJ_SIDE_JAIL);
-    aj_autofd int fd = source < 0 ? -1
-                                  : openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                                           S_IRUSR | S_IWUSR);
+    aj_autofd int source = change->content != NULL ? -1 : aj_change_open(change, AJ_SIDE_JAIL);
+    aj_autofd int fd =
+        source < 0 && change->content == NULL
+            ? -1
+            : openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 
     return fd >= 0 &&
            (change->content != NULL

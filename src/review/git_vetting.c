@@ -8,22 +8,27 @@
 #include "common/tree.h"
 #include "git/config.h"
 #include "git/merge.h"
+#include "review/checkouts.h"
 
 /* Paths in a git directory. */
-#define OBJECTS "objects/([0-9a-f]{2}/[0-9a-f]+|pack/pack-[0-9a-f]+\\.\\w+)|lfs/objects/.+"
+#define OBJECTS "objects/([0-9a-f]{2}/[0-9a-f]+|pack/[-\\w]+\\.\\w+)|lfs/objects/.+"
 #define FILES                                                                                      \
     OBJECTS                                                                                        \
     "|(\\w+_)?HEAD|MERGE_(MSG|MODE|RR|AUTOSTASH)|SQUASH_MSG|AUTO_MERGE|BISECT_\\w+|index|"         \
     "sharedindex\\.\\w+|packed-refs|shallow|description|locked|config(\\.worktree)?|"              \
-    "commondir|gitdir|(refs|logs|reftable|rr-cache)/.+|info/(exclude|refs|sparse-checkout)"
+    "commondir|gitdir|(refs|logs|reftable|rr-cache)/.+|info/(exclude|sparse-checkout)"
 #define DIRECTORIES                                                                                \
     "(?!.*\\.lock$)((objects|refs|logs|rr-cache|lfs|modules|worktrees)(/"                          \
     ".+)?|reftable|info|hooks|branches)"
 /* Caches, and what git keeps only while it works. */
 #define PASSING                                                                                    \
-    ".+\\.lock|FETCH_HEAD|\\w+_EDITMSG|gc\\.(pid|log)|hooks/[-\\w]+\\.sample|"                     \
+    ".+\\.lock|FETCH_HEAD|\\w+_EDITMSG|gc\\.(pid|log)|info/refs|hooks/[-\\w]+\\.sample|"           \
     "lfs/(tmp|logs|cache)/.+|objects/(info/(packs|commit-graph.*)|(.+/)?\\.?tmp[-_].*|"            \
-    "pack/multi-pack-index.*)"
+    "pack/(multi-pack-index.*|.+\\.(bitmap|rev)))"
+/* What the common directory holds for the main checkout alone. */
+#define MAIN_CHECKOUTS                                                                             \
+    "(\\w+_)?HEAD|MERGE_\\w+|SQUASH_MSG|AUTO_MERGE|BISECT_\\w+|index|sharedindex\\.\\w+|config\\." \
+    "worktree|logs/HEAD|info/sparse-checkout|(modules|rebase-\\w+|sequencer)(/.*)?"
 
 /* A directory that git could take for a repository, on either side or with parts from both. */
 typedef struct {
@@ -33,6 +38,7 @@ typedef struct {
     gboolean is_removed;   /* by the jail */
     gboolean is_assembled; /* the jail has completed it around settings or hooks that were there */
     gboolean is_foreign;   /* it belongs to a checkout that is not under review */
+    gboolean has_foreign_checkout; /* it is shared with such a one, which is the main one */
 } Repository;
 
 typedef struct {
@@ -88,16 +94,18 @@ static gboolean had_settings_or_hooks(const Vetting *vetting, const AjChange *di
            (hooks >= 0 && (names == NULL || names->len > 0));
 }
 
-static gboolean is_another_checkouts(const Vetting *vetting, const AjChange *directory)
+static gboolean is_projects(const AjReview *review, const AjChange *directory)
 {
-    const AjReview *review = vetting->changes->review;
-    g_autofree char *path = g_build_filename(directory->path, "gitdir", NULL);
-    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, PATH_MAX);
-    g_autofree char *checkout =
-        text == NULL ? NULL : g_canonicalize_filename(text->str, directory->path);
+    return strcmp(directory->path, review->common_directory) == 0 ||
+           strcmp(directory->path, review->git_directory) == 0;
+}
 
-    return checkout != NULL && strcmp(directory->path, review->git_directory) != 0 &&
-           aj_path_beneath(checkout, review->project) == NULL;
+/* As by `rm -rf .git; git init`. */
+static gboolean is_begun_anew(const Vetting *vetting, const AjChange *directory)
+{
+    const AjChange *objects = aj_changes_find(vetting->changes, directory->path, "objects");
+
+    return objects != NULL && S_ISDIR(objects->before.mode) && objects->covers;
 }
 
 /* Counted from the innermost. NULL beyond the outermost. */
@@ -130,8 +138,8 @@ static gboolean is_part_of(const Repository *outer, const AjChange *directory, g
 static void enter_if_repository(Vetting *vetting, AjChange *change)
 {
     const Repository *outer = find_proper(vetting);
-    gboolean is_named =
-        is_dot_git(change) || strcmp(change->path, vetting->changes->review->common_directory) == 0;
+    const AjReview *review = vetting->changes->review;
+    gboolean is_named = is_dot_git(change) || strcmp(change->path, review->common_directory) == 0;
 
     /* What a worktree takes for its common directory needs no HEAD. */
     if (!is_named && !is_repository(vetting, either, change) &&
@@ -142,9 +150,13 @@ static void enter_if_repository(Vetting *vetting, AjChange *change)
     Repository repository = {
         .top = change,
         .is_proper = is_named || is_part_of(outer, change, was_one),
-        .is_removed = !is_repository(vetting, jails, change),
+        .is_removed = !is_repository(vetting, jails, change) ||
+                      (is_projects(review, change) && is_begun_anew(vetting, change)),
         .is_assembled = !is_named && !was_one && had_settings_or_hooks(vetting, change),
-        .is_foreign = outer != NULL && (outer->is_foreign || is_another_checkouts(vetting, change)),
+        .has_foreign_checkout = outer == NULL && aj_checkout_is_foreign(review, change->path) &&
+                                is_projects(review, change),
+        .is_foreign =
+            outer != NULL && (outer->is_foreign || aj_checkout_is_foreign(review, change->path)),
     };
 
     g_array_append_val(vetting->around, repository);
@@ -252,16 +264,26 @@ static void vet_in_any(const Vetting *vetting, const Repository *repository, AjC
         aj_change_leave_out(change, "would lead git to another repository");
 }
 
+gboolean aj_change_is_of_a_rebase(const AjChange *change)
+{
+    return change->in_git != NULL &&
+           aj_text_matches("(rebase-\\w+|sequencer)(/.*)?", change->in_git);
+}
+
 static void vet_in_proper(AjChange *change, const char *rest)
 {
     /* Git's directories come and go, and an object is the same whoever wrote it. */
     if (change->before.mode == 0 && (S_ISDIR(change->after.mode) || aj_text_matches(OBJECTS, rest)))
         change->conflict = NULL;
+    /* `git gc` writes every reflog anew. One that is removed goes by what is said of its ref. */
+    if (change->conflict != NULL && g_str_has_prefix(rest, "logs/") &&
+        (change->after.mode == 0 || aj_change_only_appends(change)))
+        change->conflict = NULL;
     if (change->after.mode == 0 ||
         (S_ISDIR(change->after.mode) && aj_text_matches(DIRECTORIES, rest)) ||
         (S_ISREG(change->after.mode) && aj_text_matches(FILES, rest)))
         return;
-    aj_change_leave_out(change, aj_text_matches("(rebase-\\w+|sequencer)(/.*)?", rest)
+    aj_change_leave_out(change, aj_change_is_of_a_rebase(change)
                                     ? "belongs to an unfinished rebase, which can run commands"
                                     : "is not a part of a repository's history");
 }
@@ -275,6 +297,7 @@ static gboolean is_needless(const Repository *repository, const AjChange *change
         (change->after.mode == 0 && repository->is_removed && !repository->is_foreign))
         return FALSE;
     return repository->is_foreign ||
+           (repository->has_foreign_checkout && aj_text_matches(MAIN_CHECKOUTS, rest)) ||
            (change->before.mode != 0 && aj_text_matches("(lfs/)?objects(/.+)?", rest)) ||
            (aj_text_matches(PASSING, rest) && !S_ISDIR(change->after.mode));
 }
@@ -288,8 +311,7 @@ static gboolean keep_users_history(const Vetting *vetting, AjChange *change)
     for (guint i = vetting->around->len; i > 0 && (each = around(vetting, i - 1)) != NULL; i--) {
         gboolean is_top = change == each->top;
 
-        if (each->is_removed && (strcmp(each->top->path, review->common_directory) == 0 ||
-                                 strcmp(each->top->path, review->git_directory) == 0)) {
+        if (each->is_removed && is_projects(review, each->top)) {
             change->differs |= is_top;
             aj_change_leave_out(
                 change, is_top ? "is the project's repository, which the jail has wrecked" : NULL);
@@ -308,8 +330,10 @@ static void vet(const Vetting *vetting, AjChange *change)
     const Repository *proper = find_proper(vetting);
     const Repository *each;
 
-    if (proper != NULL)
+    if (proper != NULL) {
         change->kind = AJ_CHANGE_GIT;
+        change->in_git = aj_path_beneath(change->path, proper->top->path);
+    }
     if (keep_users_history(vetting, change) || !aj_change_is_applicable(change))
         return;
     if (is_dot_git(change) && change->after.mode != 0 && !S_ISDIR(change->after.mode))
@@ -319,7 +343,7 @@ static void vet(const Vetting *vetting, AjChange *change)
         if (change->after.mode != 0 || !each->is_removed)
             vet_in_any(vetting, each, change);
     if (proper != NULL && aj_change_is_applicable(change))
-        vet_in_proper(change, aj_path_beneath(change->path, proper->top->path));
+        vet_in_proper(change, change->in_git);
 }
 
 void aj_vet_repositories(AjChanges *changes)

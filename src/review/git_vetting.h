@@ -7,3 +7,6 @@
 #include "review/changes.h"
 
 void aj_vet_repositories(AjChanges *changes);
+
+/* Or of a cherry-pick or revert of several commits, or of `git am`. */
+gboolean aj_change_is_of_a_rebase(const AjChange *change);

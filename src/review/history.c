@@ -1,6 +1,7 @@
 #include "review/history.h"
 
 #include "common/path.h"
+#include "common/text.h"
 #include "git/refs.h"
 
 static void ref_clear(gpointer data)
@@ -48,7 +49,7 @@ static gboolean is_applied(const AjChanges *changes, const char *path)
 static GString *read_result(const char *path, gconstpointer changes)
 {
     return aj_changes_read(changes, is_applied(changes, path) ? AJ_SIDE_JAIL : AJ_SIDE_USER, path,
-                           AJ_DIFF_MAX_BYTES);
+                           AJ_REFS_MAX_BYTES);
 }
 
 static void add_name(gpointer name, gpointer unused, gpointer names)
@@ -57,7 +58,7 @@ static void add_name(gpointer name, gpointer unused, gpointer names)
     g_hash_table_add(names, name);
 }
 
-static void find_moved_refs(AjHistory *history, const AjChanges *changes)
+void aj_history_read_refs(AjHistory *history, const AjChanges *changes)
 {
     g_autofree char *own = aj_review_git_path(changes->review, FALSE, NULL);
     g_autofree char *common = aj_review_git_path(changes->review, TRUE, NULL);
@@ -66,6 +67,7 @@ static void find_moved_refs(AjHistory *history, const AjChanges *changes)
     g_autoptr(AjRefs) after = aj_refs_new(own, common, read_result, changes);
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
+    aj_history_init(history);
     g_hash_table_add(names, "HEAD");
     for (guint i = 0; i < changes->all->len; i++) {
         const AjChange *change = changes->all->pdata[i];
@@ -73,7 +75,8 @@ static void find_moved_refs(AjHistory *history, const AjChanges *changes)
 
         if (name == NULL || !aj_change_is_applicable(change))
             continue;
-        if (g_str_has_prefix(name, "refs/"))
+        if (g_str_has_prefix(name, "refs/") || (aj_text_matches("worktrees/[^/]+/HEAD", name) &&
+                                                strcmp(change->parent->path, own) != 0))
             g_hash_table_add(names, (gpointer)name);
         if (history->caveat == NULL && g_str_has_prefix(name, "reftable/"))
             history->caveat = g_strdup("refs in a reftable are not read");
@@ -120,9 +123,7 @@ void aj_history_read(AjHistory *history, const AjChanges *changes, AjDiffer *dif
 {
     g_autoptr(GPtrArray) tips = g_ptr_array_new();
 
-    aj_history_init(history);
-    find_moved_refs(history, changes);
-
+    aj_history_read_refs(history, changes);
     for (guint i = 0; i < history->refs->len; i++) {
         const AjMovedRef *ref = &g_array_index(history->refs, AjMovedRef, i);
 

@@ -25,6 +25,8 @@ typedef struct {
 
 /* An empty one. */
 void aj_history_init(AjHistory *history);
+/* Without the commits. */
+void aj_history_read_refs(AjHistory *history, const AjChanges *changes);
 void aj_history_read(AjHistory *history, const AjChanges *changes, AjDiffer *differ);
 void aj_history_clear(AjHistory *history);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjHistory, aj_history_clear)

@@ -9,10 +9,6 @@
 #include "common/tree.h"
 #include "store/shelf.h"
 
-enum {
-    MAX_QUARANTINED = 1000,
-};
-
 /* An earlier try may have put it there, or an earlier version. */
 static gboolean back_up_into(int directory, const AjChange *change)
 {
@@ -67,6 +63,20 @@ gboolean aj_keep_backups(const AjStore *store, const AjReview *review, const GPt
     return TRUE;
 }
 
+static gboolean shelve(const AjShelf *shelf, const AjChange *change, GError **error)
+{
+    if (S_ISLNK(change->after.mode)) {
+        g_autoptr(GString) target = aj_change_read(change, AJ_SIDE_JAIL, PATH_MAX);
+
+        return target != NULL ? aj_shelf_copy_link(shelf, change->path, target->str, error)
+                              : aj_fail_errno(error, "cannot read the review's %s", change->path);
+    }
+
+    aj_autofd int fd = aj_change_open(change, AJ_SIDE_JAIL);
+    return aj_shelf_copy_file(shelf, change->path, fd, (change->after.mode & ACCESSPERMS) | S_IRUSR,
+                              error);
+}
+
 gboolean aj_keep_left_out(const AjStore *store, const AjChanges *changes, guint *count,
                           GError **error)
 {
@@ -77,20 +87,16 @@ gboolean aj_keep_left_out(const AjStore *store, const AjChanges *changes, guint 
     for (guint i = 0; i < earlier->len; i++)
         g_hash_table_add(kept, ((AjShelved *)earlier->pdata[i])->path);
 
-    for (guint i = 0; i < changes->all->len && *count < MAX_QUARANTINED; i++) {
+    for (guint i = 0; i < changes->all->len; i++) {
         const AjChange *change = changes->all->pdata[i];
         gboolean is_lost =
             change->is_left_out || (change->content != NULL && change->objection != NULL);
 
         /* With no objection of its own, it is a part of something that cannot be brought back. */
-        if (!change->differs || !is_lost || change->objection == NULL ||
-            !S_ISREG(change->after.mode))
+        if (!change->differs || !is_lost || change->objection == NULL || change->is_absent ||
+            !(S_ISREG(change->after.mode) || S_ISLNK(change->after.mode)))
             continue;
-
-        aj_autofd int fd = aj_change_open(change, AJ_SIDE_JAIL);
-        if (!g_hash_table_contains(kept, change->path) &&
-            !aj_shelf_copy_file(&shelf, change->path, fd,
-                                (change->after.mode & ACCESSPERMS) | S_IRUSR, error))
+        if (!g_hash_table_contains(kept, change->path) && !shelve(&shelf, change, error))
             return FALSE;
         ++*count;
     }

@@ -5,7 +5,6 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "git/index.h"
-#include "git/refs.h"
 #include "store/record.h"
 
 #define ENTRY "(ayuutxxxbbs)"
@@ -31,7 +30,6 @@ struct AjLedger {
 
     /* While it compares. */
     const AjChanges *changes;
-    AjRefs *refs;
     int may_have_moves; /* -1 until it is known */
 };
 
@@ -152,29 +150,10 @@ static gboolean is_index(const AjChange *change, const AjReview *review)
             strstr(change->path, "/.git/modules/") != NULL);
 }
 
-/* Its name, or NULL. `git gc` moves a ref out of its file, so it is the value that counts. */
-static const char *find_ref(const AjChange *change, const AjReview *review)
-{
-    const char *name = *review->common_directory == '\0'
-                           ? NULL
-                           : aj_path_beneath(change->path, review->common_directory);
-
-    return name != NULL && g_str_has_prefix(name, "refs/") && !aj_change_is_directory(change)
-               ? name
-               : NULL;
-}
-
 static char *digest(const AjLedger *ledger, const AjChange *change, AjSide side)
 {
     const AjFileState *state = side == AJ_SIDE_USER ? &change->before : &change->after;
-    const char *ref = side == AJ_SIDE_USER ? find_ref(change, ledger->changes->review) : NULL;
 
-    if (ref != NULL) {
-        g_autofree char *value = aj_refs_read(ledger->refs, ref);
-        g_autofree char *line = g_strconcat(value != NULL ? value : "", "\n", NULL);
-
-        return g_compute_checksum_for_string(G_CHECKSUM_SHA256, line, -1);
-    }
     if (is_index(change, ledger->changes->review))
         return digest_index(change->path, aj_change_open(change, side));
 
@@ -256,7 +235,7 @@ static Base *note(AjLedger *ledger, const AjChange *change)
         base.is_contested = is_news || was_changed_in_the_run(ledger, change);
     }
     /* What the jail has removed is not read: that may be the whole project. */
-    if (!base.is_contested && (change->after.mode != 0 || find_ref(change, review) != NULL))
+    if (!base.is_contested && change->after.mode != 0)
         base.digest = digest(ledger, change, AJ_SIDE_USER);
     return put(ledger, change->path, base);
 }
@@ -277,8 +256,6 @@ static gboolean has_user_changed(const AjLedger *ledger, const AjChange *change,
 {
     if (base->is_contested)
         return TRUE;
-    if (base->digest != NULL && find_ref(change, ledger->changes->review) != NULL)
-        return !has_digest(ledger, change, AJ_SIDE_USER, base);
     return has_moved_on(&change->before, base) && (change->before.mode != base->state.mode ||
                                                    !has_digest(ledger, change, AJ_SIDE_USER, base));
 }
@@ -298,19 +275,14 @@ static void compare(const AjLedger *ledger, AjChange *change, const Base *base)
         (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode) && !base->is_contested) ||
         !has_user_changed(ledger, change, base))
         return;
-    change->conflict = change->before.mode == 0 && find_ref(change, ledger->changes->review) == NULL
-                           ? "removed"
-                       : base->state.mode == 0 && base->digest == NULL ? "added"
-                                                                       : "changed";
+    change->conflict = change->before.mode == 0 ? "removed"
+                       : base->state.mode == 0  ? "added"
+                                                : "changed";
 }
 
 void aj_ledger_compare(AjLedger *ledger, AjChanges *changes)
 {
-    g_autoptr(AjRefs) refs =
-        aj_refs_new(changes->review->git_directory, changes->review->common_directory, NULL, NULL);
-
     ledger->changes = changes;
-    ledger->refs = refs;
     for (guint i = 0; i < changes->all->len; i++) {
         AjChange *change = changes->all->pdata[i];
 
@@ -321,5 +293,4 @@ void aj_ledger_compare(AjLedger *ledger, AjChanges *changes)
         const Base *base = g_hash_table_lookup(ledger->bases, change->path);
         compare(ledger, change, base != NULL ? base : note(ledger, change));
     }
-    ledger->refs = NULL;
 }

@@ -24,11 +24,10 @@ static gboolean is_worth_naming(const AjChange *change, const char *common)
         (parent->before.mode == 0 || parent->after.mode == 0))
         return FALSE;
     if (in_own != NULL &&
-        aj_text_matches("(worktrees/[^/]+/)?((ORIG_)?HEAD|logs/HEAD)|packed-refs|info/refs|refs/.+",
-                        in_own))
+        aj_text_matches("(worktrees/[^/]+/)?((ORIG_)?HEAD|logs/HEAD)|packed-refs|refs/.+", in_own))
         return FALSE;
-    return change->after.mode == 0 ||
-           !aj_text_matches(".*/(objects|logs)/.+(?<!/refs/stash)", change->path);
+    return change->after.mode == 0 || change->in_git == NULL ||
+           !aj_text_matches("((lfs/)?objects|logs)/.+(?<!/refs/stash)", change->in_git);
 }
 
 static void sort_in(AjReport *report, AjChange *change, const char *common, GPtrArray *unwatched)
@@ -60,7 +59,7 @@ AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths)
 
     *report = (AjReport){
         .changes = changes,
-        .differ = aj_differ_new(changes),
+        .differ = aj_differ_new(changes, common),
         .listed = g_ptr_array_new(),
         .objected = g_ptr_array_new(),
         .gits = g_ptr_array_new(),

@@ -9,6 +9,8 @@
 #include "git/refs.h"
 #include "review/journal.h"
 #include "review/ledger.h"
+#include "review/ref_ledger.h"
+#include "review/ref_merge.h"
 #include "review/vetting.h"
 
 char *aj_review_describe_head(const AjReview *review)
@@ -82,28 +84,31 @@ gboolean aj_review_is_untouched(const AjReview *review)
     return TRUE;
 }
 
-static AjChanges *examine_with(AjReview *review, AjLedger *ledger, GError **error)
+static AjChanges *examine_with(AjReview *review, AjLedger *ledger, GHashTable *refs, GError **error)
 {
-    AjChanges *changes = ledger == NULL ? NULL : aj_changes_scan(review, error);
+    g_autoptr(AjChanges) changes = refs == NULL ? NULL : aj_changes_scan(review, error);
 
-    if (changes != NULL) {
-        aj_ledger_compare(ledger, changes);
-        aj_vet(changes);
-    }
-    return changes;
+    if (changes == NULL)
+        return NULL;
+    aj_ledger_compare(ledger, changes);
+    if (!aj_merge_refs(changes, refs, error))
+        return NULL;
+    aj_vet(changes);
+    return g_steal_pointer(&changes);
 }
 
 AjChanges *aj_review_examine(AjReview *review, GError **error)
 {
     g_autoptr(AjLedger) ledger = aj_ledger_load(review, error);
+    g_autoptr(GHashTable) refs = ledger == NULL ? NULL : aj_ref_ledger_load(review, error);
 
-    return examine_with(review, ledger, error);
+    return examine_with(review, ledger, refs, error);
 }
 
 /* A needless copy would keep the user's later changes to that file from the next run. */
 static gboolean prune(const AjChange *change)
 {
-    if (change->differs || change->holds_changes || change->parent == NULL ||
+    if (change->differs || change->holds_changes || change->is_pinned || change->parent == NULL ||
         change->parent->covers || (change->covers && S_ISDIR(change->after.mode)))
         return FALSE;
 
@@ -122,7 +127,8 @@ AjChanges *aj_review_note(AjReview *review, int index, const GPtrArray *settled,
     for (guint i = 0; settled != NULL && i < settled->len; i++)
         aj_ledger_settle(ledger, settled->pdata[i]);
 
-    g_autoptr(AjChanges) changes = examine_with(review, ledger, error);
+    g_autoptr(GHashTable) refs = aj_ref_ledger_load(review, error);
+    g_autoptr(AjChanges) changes = examine_with(review, ledger, refs, error);
     g_autoptr(GPtrArray) kept = g_ptr_array_new();
     if (changes == NULL)
         return NULL;
@@ -132,14 +138,16 @@ AjChanges *aj_review_note(AjReview *review, int index, const GPtrArray *settled,
         AjChange *change = changes->all->pdata[i - 1];
 
         review->has_git_changes |= change->kind == AJ_CHANGE_GIT && aj_change_is_applicable(change);
-        if (!prune(change))
+        change->is_absent = change->is_absent || prune(change);
+        if (!change->is_absent)
             g_ptr_array_add(kept, change);
     }
     if (aj_changes_are_empty(changes))
         return g_steal_pointer(&changes);
 
     review->is_noted = TRUE;
-    return aj_ledger_save(ledger, review, kept, error) && aj_review_save(review, error)
+    return aj_ref_ledger_save(refs, changes, error) &&
+                   aj_ledger_save(ledger, review, kept, error) && aj_review_save(review, error)
                ? g_steal_pointer(&changes)
                : NULL;
 }

@@ -1,7 +1,7 @@
 #include "review/vetting.h"
 
 #include "common/path.h"
-#include "git/repository.h"
+#include "git/obeyed.h"
 #include "policy/expand.h"
 #include "review/git_vetting.h"
 
@@ -58,13 +58,38 @@ static gboolean concerns(const Places *places, const AjChange *change)
     return FALSE;
 }
 
-static void protect_what_git_obeys(Places *protected, const char *checkout)
+/* A checkout that the jail has added takes the user's global settings, and a worktree more. */
+static void find_new_repository(const AjChanges *changes, const char *checkout,
+                                AjRepository *repository)
+{
+    const AjChange *dot_git = aj_changes_find(changes, checkout, ".git");
+
+    *repository = (AjRepository){ 0 };
+    if (dot_git == NULL || !aj_change_is_applicable(dot_git) || dot_git->after.mode == 0)
+        return;
+
+    g_autoptr(GString) text = aj_change_read(dot_git, AJ_SIDE_JAIL, PATH_MAX);
+    gboolean is_pointer = text != NULL && g_str_has_prefix(text->str, "gitdir: ");
+    const char *target = is_pointer ? text->str + strlen("gitdir: ") : ".git";
+    g_autofree char *line = g_strndup(target, strcspn(target, "\n"));
+
+    repository->git_directory = g_canonicalize_filename(line, checkout);
+    repository->common_directory = aj_repository_common_directory(repository->git_directory);
+}
+
+static void protect_what_git_obeys(Places *protected, const AjChanges *changes,
+                                   const AjChange *checkout)
 {
     g_autoptr(GPtrArray) obeyed = g_ptr_array_new_with_free_func(g_free);
     AjRepository repository;
 
-    aj_repository_find(checkout, &repository);
-    aj_repository_find_obeyed(&repository, checkout, obeyed);
+    if (S_ISDIR(checkout->before.mode)) {
+        aj_repository_find(checkout->path, &repository);
+        aj_repository_find_obeyed(&repository, checkout->path, obeyed);
+        aj_repository_clear(&repository);
+    }
+    find_new_repository(changes, checkout->path, &repository);
+    aj_repository_find_obeyed(&repository, checkout->path, obeyed);
     aj_repository_clear(&repository);
     places_add(protected, obeyed, FALSE);
 }
@@ -99,9 +124,8 @@ static void vet_places(AjChanges *changes)
              concerns(&watched, change)))
             change->kind = AJ_CHANGE_WATCHED;
         /* With a repository that is removed, its hooks may go too. */
-        if (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode) &&
-            change->kind != AJ_CHANGE_GIT)
-            protect_what_git_obeys(&protected, change->path);
+        if (S_ISDIR(change->after.mode) && change->kind != AJ_CHANGE_GIT)
+            protect_what_git_obeys(&protected, changes, change);
         if (guarded == NULL || aj_path_beneath(change->path, guarded) == NULL)
             guarded = concerns(&protected, change) ? change->path : NULL;
 

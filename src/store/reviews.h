@@ -1,6 +1,6 @@
 /*
- * Unsettled reviews: reviews/PROJECT in the data directory. It holds the record `about`, and for
- * root number N the overlay's N/upper and N/work.
+ * Unsettled reviews: reviews/PROJECT in the data directory. It holds the record `about`, the
+ * ledgers, and for root number N the overlay's N/upper and N/work.
  */
 #pragma once
 

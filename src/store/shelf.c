@@ -75,6 +75,16 @@ gboolean aj_shelf_copy_file(const AjShelf *shelf, const char *path, int fd, mode
                             fail_to_store(slot, path, error));
 }
 
+gboolean aj_shelf_copy_link(const AjShelf *shelf, const char *path, const char *target,
+                            GError **error)
+{
+    g_autofree char *slot = make_slot(shelf, path, error);
+    aj_autofd int place = slot == NULL ? -1 : open(slot, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return slot != NULL && ((symlinkat(target, place, "item") == 0 && fsync(place) == 0) ||
+                            fail_to_store(slot, path, error));
+}
+
 static void shelved_free(gpointer data)
 {
     AjShelved *shelved = data;

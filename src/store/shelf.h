@@ -33,6 +33,9 @@ gboolean aj_shelf_copy(const AjShelf *shelf, const char *path, const GString *co
 gboolean aj_shelf_copy_file(const AjShelf *shelf, const char *path, int fd, mode_t mode,
                             GError **error);
 
+gboolean aj_shelf_copy_link(const AjShelf *shelf, const char *path, const char *target,
+                            GError **error);
+
 /* AjShelved, the oldest first. */
 GPtrArray *aj_shelf_list(const AjShelf *shelf);
 

@@ -106,6 +106,30 @@ static GString *read_ref_file(const char *path, gconstpointer files)
     return NULL;
 }
 
+/* One ref goes and one comes, and no other changes. */
+static void check_packed_edit(AjBytes input, GHashTable *before)
+{
+    g_autoptr(GString) text = read_ref_file("/git/packed-refs", &input);
+    g_autoptr(GHashTable) edits = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree char *id = g_strnfill(40, 'a');
+    g_autoptr(GList) names = g_hash_table_get_keys(before);
+
+    if (names == NULL)
+        return;
+    g_hash_table_insert(edits, names->data, NULL);
+    g_hash_table_insert(edits, "refs/tags/new", id);
+
+    g_autoptr(GString) edited = aj_refs_edit_packed(text, edits);
+    g_autoptr(GHashTable) after = aj_refs_parse_packed(edited);
+    require(g_strcmp0(g_hash_table_lookup(after, "refs/tags/new"), id) == 0);
+    for (const GList *name = names; name != NULL; name = name->next) {
+        GHashTable *source = g_hash_table_contains(edits, name->data) ? edits : before;
+
+        require(g_strcmp0(g_hash_table_lookup(after, name->data),
+                          g_hash_table_lookup(source, name->data)) == 0);
+    }
+}
+
 static void fuzz_refs(AjBytes input)
 {
     g_autoptr(AjRefs) refs = aj_refs_new("/git", "/git", read_ref_file, &input);
@@ -114,6 +138,7 @@ static void fuzz_refs(AjBytes input)
     g_free(aj_refs_describe_head(refs));
     for (const GList *id = ids; id != NULL; id = id->next)
         require(aj_git_is_object_id(id->data));
+    check_packed_edit(input, aj_refs_packed(refs));
 }
 
 static void fuzz_ignore(AjBytes input)

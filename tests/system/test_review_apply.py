@@ -160,8 +160,6 @@ PAGER = "printf '[core]\\npager = evil\\n'"
     ("echo /evil >.git/objects/info/alternates", ".git/objects/info/alternates"),
     ("ln -sf /evil .git/logs/HEAD", ".git/logs/HEAD"),
     ("rm -r .git/logs; ln -s /evil .git/logs", ".git/logs"),
-    ("mkdir .git/rebase-merge; echo exec evil >.git/rebase-merge/git-rebase-todo",
-     ".git/rebase-merge/git-rebase-todo"),
     ("echo gitdir: ../evil >dir/.git", "dir/.git"),
     ("ln -s ../evil dir/.git", "dir/.git"),
     (f"{BARE}; {PAGER} >x/config", "x/config"),
@@ -191,8 +189,38 @@ def test_what_git_would_run_is_left_out_and_named(user, script, path):
     assert f"Left out: {path} " in ok(user.agentjail("apply"))
     assert (user.project / "a").read_text() == "work\n"
     assert "evil" not in str(snapshot(user.project))
-    assert "rebase" not in ok(user.free("git status"))
     assert "evil" in str(snapshot(user.project / "../plain"))
+
+
+@pytest.mark.parametrize("setup, script, place", [
+    ("git config core.hooksPath '~/src/app/h'", "true", "."),
+    ("git config extensions.worktreeConfig true; git config --worktree core.hooksPath h", "true",
+     "."),
+    ("git config -f shared core.hooksPath h; git config include.path ../shared", "true", "."),
+    ("git config -f ~/a core.hooksPath h; git config includeIf.gitdir:app/.path '~/a'", "true",
+     "."),
+    ("git config --global core.hooksPath h", "true", "."),
+    ("git config --global core.hooksPath h", "git init -q new", "new"),
+    ("git config core.hooksPath h", "git worktree add -q new", "new"),
+])
+def test_hooks_are_left_out_however_git_is_told_where_they_are(user, setup, script, place):
+    commit_files(user, FILES)
+    ok(user.free(setup))
+    script += f"; cd {place}; mkdir h; echo echo ran >h/pre-commit; chmod +x h/pre-commit"
+    commit = f"git -C {place} commit -q --allow-empty -m mine 2>&1"
+    reviewed(user, script)
+    assert "h/pre-commit is where git takes hooks" in ok(user.agentjail("apply"))
+    assert ok(user.free(commit)) == ""
+    assert ok(user.free(f"({script.split(';', 1)[1]}); {commit}")) == "ran\n"
+
+
+def test_a_moved_repository_loses_none_of_what_is_left_out(user):
+    ok(user.free("git init -q n; ln -s ../../x n/.git/hooks/pre-commit; mkdir n/.git/annex; "
+                 "touch n/.git/annex/{1..1010}"))
+    reviewed(user, "mv n m")
+    ok(user.free(re.search("agentjail restore.*", ok(user.agentjail("apply")))[0]))
+    assert len(os.listdir(user.project / "m/.git/annex")) == 1010
+    assert os.readlink(user.project / "m/.git/hooks/pre-commit") == "../../x"
 
 
 def test_what_is_left_out_can_be_brought_back(user):
@@ -221,6 +249,7 @@ def test_setuid_bits_are_dropped(user):
 
 @pytest.mark.parametrize("script", [
     "rm -rf .git 2>/dev/null || true",
+    "rm -rf .git 2>/dev/null || true; git init -q; git add -A; git commit -qm anew",
     "chmod -R u+w .git/objects; for file in .git/objects/??/*; do echo forged >$file; done",
     "rm -rf .git/objects/??",
     "touch .git/objects/{HEAD,commondir}; rm -rf .git/objects/??",
@@ -236,6 +265,7 @@ def test_the_users_history_is_never_lost(user, script):
     assert_clean(user)
     assert_clean(user, cwd=user.project / "../linked")
     assert large.exists()
+    assert ok(user.free("git log -1 --format=%s linked")) == "files\n"
 
 
 def test_paths_take_a_part_and_leave_the_rest(user):
@@ -333,15 +363,6 @@ def test_what_leaves_the_content_alone_is_no_conflict(user, during):
 
     ok(user.agentjail("apply"))
     assert ok(user.free("git log -1 --format=%s; git status -s")) == "its\n M dir/c\n"
-
-
-def test_packing_refs_is_no_conflict_and_hides_none(user):
-    commit_files(user, FILES)
-    reviewed(user, "echo its >a; git commit -qam its; git branch side")
-    ok(user.free("git gc -q"))
-    assert report(user)["conflicts"] == []
-    ok(user.free("git branch side; git gc -q"))
-    assert "refs/heads/side was changed" in user.agentjail("apply").stderr
 
 
 def test_a_move_is_no_conflict_and_a_directorys_mode_is_the_users(user):

@@ -121,6 +121,34 @@ TEST(a_reader_replaces_the_hosts_files)
     assert_string_equal(head, "refs/heads/main");
 }
 
+TEST(an_edit_takes_a_tags_peeled_line_along)
+{
+    g_autoptr(GString) text =
+        g_string_new("# pack-refs with: peeled sorted \n" OLD " refs/tags/a\n^" NEW "\n" OLD
+                     " refs/tags/b\n^" NEW "\n");
+    g_autoptr(GHashTable) edits = g_hash_table_new(g_str_hash, g_str_equal);
+
+    g_hash_table_insert(edits, "refs/tags/a", NULL);
+    g_autoptr(GString) shorter = aj_refs_edit_packed(text, edits);
+    assert_string_equal(shorter->str,
+                        "# pack-refs with: peeled sorted \n" OLD " refs/tags/b\n^" NEW "\n");
+
+    g_hash_table_insert(edits, "refs/tags/a", NEW);
+    g_autoptr(GString) moved = aj_refs_edit_packed(text, edits);
+    assert_string_equal(moved->str, OLD " refs/tags/b\n^" NEW "\n" NEW " refs/tags/a\n");
+}
+
+TEST(a_name_from_the_jails_packed_file_leads_nowhere_else)
+{
+    static const char *const refused[] = { "HEAD",           "refs",     "refs/",    "refs//a",
+                                           "refs/../config", "refs/./a", "refs/a b", "refs/a\nb",
+                                           "refs/a.lock",    "refs/a/" };
+
+    assert_true(aj_git_is_ref_name("refs/heads/caf\xc3\xa9/v1.0"));
+    for (gsize i = 0; i < G_N_ELEMENTS(refused); i++)
+        assert_false(aj_git_is_ref_name(refused[i]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +160,8 @@ int main(void)
         scratch_test(head_is_described_in_each_state),
         scratch_test(any_change_to_a_reftable_counts),
         scratch_test(a_reader_replaces_the_hosts_files),
+        cmocka_unit_test(an_edit_takes_a_tags_peeled_line_along),
+        cmocka_unit_test(a_name_from_the_jails_packed_file_leads_nowhere_else),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
