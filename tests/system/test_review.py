@@ -115,6 +115,26 @@ def test_a_record_from_a_newer_version_is_left_alone(user):
     assert about.read_bytes() == newer and (about.parent / "0/upper/new").exists()
 
 
+@pytest.mark.parametrize("name", ["ledger", "refs"])
+@pytest.mark.parametrize("damage", [lambda data: b"\x02" + data[1:], lambda data: b""],
+                         ids=["newer", "empty"])
+def test_a_ledger_that_cannot_be_read_stops_apply_and_loses_nothing(user, name, damage):
+    commit_files(user, FILES)
+    reviewed(user, "echo its >a.txt; git commit -qam its")
+    [ledger] = (user.home / ".local/share/agentjail/reviews").glob(f"*/{name}")
+    whole, before = ledger.read_bytes(), snapshot(user.project)
+    ledger.write_bytes(damage(whole))
+
+    assert_refused(user.agentjail("apply"), "damaged, or from a newer agentjail")
+    user.jailed("true", *REVIEW)
+    assert ledger.read_bytes() == damage(whole) and snapshot(user.project) == before
+
+    ledger.write_bytes(whole)
+    ok(user.agentjail("apply"))
+    assert ok(user.free("git log -1 --format=%s")) == "its\n"
+    assert_clean(user)
+
+
 def test_masks_hold_under_review(user):
     commit_files(user, FILES)
     user.write(user.project / ".env", "TOKEN=secret\n")
