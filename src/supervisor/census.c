@@ -11,6 +11,9 @@ enum {
     STAT_FIRST_TIME = 14,
     STAT_LAST_TIME = 17,
     FEW_FAULTS = 256,
+    MOST_WALKS = 8,
+    /* The counts in a process's status are only approximate. */
+    FEW_BYTES = 4 * 1024 * 1024,
 };
 
 static GString *read_about(int proc, pid_t pid, const char *file)
@@ -58,6 +61,7 @@ static gboolean examine(int proc, AjProcess *process)
     process->memory =
         sum_kibibytes(status, (const char *const[]){ "RssAnon:", "RssShmem:", "VmSwap:", NULL });
     process->shared_memory = aj_text_number_after_key(status->str, "RssShmem:") * 1024;
+    process->resident = aj_text_number_after_key(status->str, "VmRSS:") * 1024;
     return TRUE;
 }
 
@@ -93,31 +97,47 @@ static gboolean borrows_memory(int proc, const AjProcess *child, gint64 share)
            examine(proc, &parent) && ABS(parent.memory - child->memory) < child->memory / 8;
 }
 
-static void weigh(int proc, AjProcess *process)
+/* Linux 6.1 skips a mapping each time that its walk gives way to the process's own mmap(). */
+static gboolean misses_much(const GString *shares, const AjProcess *before, const AjProcess *after)
+{
+    gint64 seen = aj_text_number_after_key(shares->str, "Rss:") * 1024;
+
+    return MIN(before->resident, after->resident) - seen > MAX(before->memory / 4, FEW_BYTES);
+}
+
+/* FALSE if another try may do better. Until one succeeds, shared pages count in full. */
+static gboolean try_to_weigh(int proc, AjProcess *process)
 {
     g_autoptr(GString) shares = read_about(proc, process->pid, "smaps_rollup");
+    AjProcess now = { .pid = process->pid };
 
     if (shares == NULL && errno != ESRCH && errno != ENOENT)
-        return;
+        return TRUE;
 
     gint64 share =
         shares == NULL
             ? 0
             : sum_kibibytes(shares,
                             (const char *const[]){ "Pss_Anon:", "Pss_Shmem:", "SwapPss:", NULL });
-    gboolean counts = share > 0 && !borrows_memory(proc, process, share);
-    AjProcess now = { .pid = process->pid };
+    gboolean counts =
+        shares != NULL && !borrows_memory(proc, process, share) && examine(proc, &now);
+
+    if (counts && misses_much(shares, process, &now))
+        return FALSE;
 
     /* If it has called exec since, the share that we read may be its parent's. */
-    process->memory = counts && examine(proc, &now) ? MIN(share, now.memory) : 0;
+    process->memory = counts ? MIN(share, now.memory) : 0;
     process->shared_memory =
         counts ? aj_text_number_after_key(shares->str, "Pss_Shmem:") * 1024 : 0;
+    return TRUE;
 }
 
 void aj_census_weigh(int proc, GArray *processes)
 {
     for (guint i = 0; i < processes->len; i++)
-        weigh(proc, &g_array_index(processes, AjProcess, i));
+        for (guint walks = 0; walks < MOST_WALKS; walks++)
+            if (try_to_weigh(proc, &g_array_index(processes, AjProcess, i)))
+                break;
     g_array_sort(processes, compare_sizes);
 }
 

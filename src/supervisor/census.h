@@ -11,6 +11,7 @@ typedef struct {
     /* In bytes, without what files back. Until it is weighed, shared pages count in full. */
     gint64 memory;
     gint64 shared_memory; /* the part of that in tmpfs, memfd and the like */
+    gint64 resident;      /* all that it maps and is in memory, files too */
     char name[16];
 } AjProcess;
 

@@ -245,8 +245,7 @@ static gboolean patrol(gpointer data)
     return G_SOURCE_REMOVE;
 }
 
-/* The kernel would kill the largest process, and that is often the agent. */
-static void forestall_oom_killer(AjWatchdog *watchdog)
+static gint64 cgroup_excess(const AjWatchdog *watchdog)
 {
     static const char *const reclaimable[] = { "active_file", "inactive_file", "slab_reclaimable" };
     gint64 limit = watchdog->limits[AJ_LIMIT_MEMORY].amount;
@@ -255,12 +254,22 @@ static void forestall_oom_killer(AjWatchdog *watchdog)
 
     for (gsize i = 0; i < G_N_ELEMENTS(reclaimable) && excess > 0; i++)
         excess -= aj_cgroup_read(watchdog->cgroup, "memory.stat", reclaimable[i]);
-    if (excess <= 0)
+    return excess;
+}
+
+/* The kernel would kill the largest process, and that is often the agent. */
+static void forestall_oom_killer(AjWatchdog *watchdog)
+{
+    if (cgroup_excess(watchdog) <= 0)
         return;
 
     g_autoptr(GArray) processes = take_census(watchdog);
     aj_census_weigh(watchdog->proc, processes);
-    free_memory(watchdog, processes, excess);
+
+    /* If the hog has ended meanwhile, the agent must not pay for it. */
+    gint64 excess = cgroup_excess(watchdog);
+    if (excess > 0)
+        free_memory(watchdog, processes, excess);
 }
 
 static void read_counters(AjWatchdog *watchdog)

@@ -52,6 +52,23 @@ def test_a_memory_hog_is_killed_and_the_larger_agent_lives(jails):
     assert jails.run(*agent).stdout == "0\n"
 
 
+def test_a_process_that_is_busy_mapping_memory_is_weighed_whole(jails):
+    jail = jails.start(*jails.python("""
+        import mmap, os
+        kept = [b"x" * (4 << 20) for _ in range(10)]
+        print(flush=True)
+        while not os.path.exists("enough"):
+            for _ in range(100): mmap.mmap(-1, 4096).close()
+    """))
+    jail.stdout.readline()
+    try:
+        weights = [json.loads(jails.run("ps", "--json").stdout)["memory"] for _ in range(12)]
+    finally:
+        (jails.project / "enough").touch()
+        jail.communicate()
+    assert min(weights) > 40 << 20
+
+
 def test_memory_that_no_process_maps_counts_too(jails):
     result = jails.run("--memory", "64M", *jails.python("""
         import os
