@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Shared by scripts/run, scripts/test and scripts/bench. Its own words go to standard error.
+# Shared by the other scripts. Its own words go to standard error.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PATH=$PATH:/usr/sbin:/sbin
@@ -49,6 +49,22 @@ need_bpf_tools() {
     need_program clang
     need_program bpftool
     need libbpf-dev pkg-config --exists libbpf
+}
+
+need_packaging_tools() {
+    need_program git
+    need_program dh debhelper
+    need build-essential test -e /usr/share/build-essential/list
+    need_program lintian
+    need_program mmdebstrap
+    need_program aarch64-linux-gnu-gcc gcc-aarch64-linux-gnu
+    need libc6-dev-arm64-cross test -e /usr/aarch64-linux-gnu/include/stdio.h
+}
+
+need_vm_tools() {
+    need_program qemu-system-x86_64 qemu-system-x86
+    need_program mmdebstrap
+    need_program mke2fs e2fsprogs
 }
 
 # package_name dnf|pacman PACKAGE: its name for a Debian package. Only the build's are known.
