@@ -1,6 +1,7 @@
 #include "supervisor/masks.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
@@ -32,6 +33,11 @@ typedef struct {
     struct statx status;
     gboolean is_unseen; /* It may be whole, and has no status. */
 } Breach;
+
+typedef struct {
+    const AjMasks *masks;
+    gboolean *was_covered; /* by a mount's number, in memory that the visiting child shares */
+} Renewal;
 
 static gboolean is_mask(const AjMasks *masks, const AjMount *mount)
 {
@@ -153,8 +159,9 @@ static gboolean pin_again(const AjMasks *masks, const char *path)
     return tree >= 0 && aj_mount_attach(tree, directory);
 }
 
-static gboolean cover(const AjMasks *masks, const AjMount *mount, guint number)
+static gboolean cover(const Renewal *renewal, const AjMount *mount, guint number)
 {
+    const AjMasks *masks = renewal->masks;
     struct statx status;
     aj_autofd int target = open_uncovered(masks, mount->path, &status);
 
@@ -172,24 +179,47 @@ static gboolean cover(const AjMasks *masks, const AjMount *mount, guint number)
               : aj_tree_open(masks->handles[AJ_HANDLE_BACKSTAGE], name, O_PATH | O_NOFOLLOW);
     aj_autofd int tree = aj_mount_clone(source, MOUNT_ATTR_RDONLY | AJ_MOUNT_INERT);
 
-    return tree >= 0 && aj_mount_attach(tree, target);
+    renewal->was_covered[number] = tree >= 0 && aj_mount_attach(tree, target);
+    return renewal->was_covered[number];
 }
 
 static gboolean cover_all(gconstpointer data, int *fd, GError **error)
 {
-    const AjMasks *masks = data;
+    const Renewal *renewal = data;
+    const AjMasks *masks = renewal->masks;
 
     (void)fd;
     for (guint i = 0; i < masks->layout->mounts->len; i++) {
         const AjMount *mount = masks->layout->mounts->pdata[i];
 
         /* It may be replaced once more as we work: one git command can do so several times. */
-        for (int attempt = 1; is_mask(masks, mount) && !cover(masks, mount, i); attempt++)
+        for (int attempt = 1; is_mask(masks, mount) && !cover(renewal, mount, i); attempt++)
             if (attempt == MAX_ATTEMPTS)
                 return aj_fail(error, "%s was replaced from outside, and could not be masked again",
                                mount->path);
     }
     return TRUE;
+}
+
+/* Only the child knows which it covered: more may have been replaced since we looked. */
+static gboolean cover_from_inside(const AjMasks *masks, GPtrArray *renewed, GError **error)
+{
+    const GPtrArray *mounts = masks->layout->mounts;
+    size_t size = mounts->len * sizeof(gboolean);
+    Renewal renewal = { masks, mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+                                    -1, 0) };
+
+    if (renewal.was_covered == MAP_FAILED)
+        return aj_fail_errno(error, "a file was replaced from outside, and cannot be masked again");
+
+    gboolean done =
+        aj_visit(masks->handles[AJ_HANDLE_MOUNT_NAMESPACE], cover_all, &renewal, NULL, error);
+
+    for (guint i = 0; i < mounts->len; i++)
+        if (renewal.was_covered[i])
+            g_ptr_array_add(renewed, ((AjMount *)mounts->pdata[i])->path);
+    munmap(renewal.was_covered, size);
+    return done;
 }
 
 static gboolean leads_into(int directory, const char *link, const char *path)
@@ -265,17 +295,12 @@ gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
     aj_freezer_await(proc, frozen);
 
     g_autoptr(GArray) breaches = find_breaches(masks);
-    if (!aj_visit(masks->handles[AJ_HANDLE_MOUNT_NAMESPACE], cover_all, masks, NULL, error))
+    if (!cover_from_inside(masks, renewed, error))
         return FALSE;
 
-    for (guint i = 0; i < breaches->len; i++) {
-        const Breach *breach = &g_array_index(breaches, Breach, i);
-
-        if (!check_let_go(masks, breach, error))
+    for (guint i = 0; i < breaches->len; i++)
+        if (!check_let_go(masks, &g_array_index(breaches, Breach, i), error))
             return FALSE;
-        if (!breach->is_unseen)
-            g_ptr_array_add(renewed, breach->mount->path);
-    }
     aj_freezer_continue(proc, frozen);
     return TRUE;
 }

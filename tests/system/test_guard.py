@@ -306,6 +306,21 @@ def test_g5_so_are_a_hidden_directory_gits_config_and_the_resolvers_file(user):
     assert "evil" not in (user.project / ".git/config").read_text()
 
 
+def test_g5_a_file_that_is_replaced_while_another_is_masked_is_logged_too(user):
+    ok(user.free("touch first second"))
+    # This holds the supervisor up between its look at the masks and their renewal.
+    slow = ("strace", "-o", "/dev/null", "-e", "inject=socketpair:delay_enter=400ms")
+    jail = user.start(*slow, "agentjail", "--hide", "first", "--hide", "second", "--",
+                      "bash", "-c", "echo ready; read; cat first second", stdin=subprocess.PIPE)
+    jail.stdout.readline()
+    ok(user.free("echo secret >new; mv new first"))
+    wait_for(lambda: ("bash", "T") in processes().values() or masked_again(user))
+    ok(user.free("sleep 0.1; echo secret >new; mv new second"))
+
+    wait_for(lambda: masked_again(user) == 2)
+    assert "secret" not in jail.communicate("\n")[0]
+
+
 @pytest.mark.parametrize("grab", ["exec 3<key", "ln key hard"])
 def test_g5_a_jail_that_gets_hold_of_the_new_file_is_ended(user, grab):
     user.write(user.project / "key")
