@@ -146,6 +146,8 @@ def test_g17_an_earlier_ctrl_c_does_not_let_the_jail_interrupt_its_caller(user, 
     """)
     terminal.enter(script(user, "trap 'echo hit' INT; agentjail -- bash inner; echo after"))
     terminal.expect("ready")
+    # A signal that comes just before bash's read has its trap put off until the read ends.
+    wait_for(lambda: set(states("bash")) == {"S"})
     terminal.type(CTRL_C)
     terminal.expect("handled")
     terminal.type("\r")
