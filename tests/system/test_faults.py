@@ -207,9 +207,15 @@ def small_home(user):
 
 def fill(filler, what):
     with contextlib.suppress(OSError):
-        filler.mkdir()
-        for number in range(999):
+        filler.mkdir(exist_ok=True)
+        for number in range(len(os.listdir(filler)), 999):
             (filler / str(number)).write_bytes(b"x" * 4096 if what == "blocks" else b"")
+
+
+def fill_again(filler, what):
+    """A run gives a little room back as it ends."""
+    wait_for(lambda: not processes())
+    fill(filler, what)
 
 
 @pytest.mark.gates("seccomp")
@@ -237,9 +243,12 @@ def test_a_full_disk_widens_nothing_and_loses_nothing_stored(user, internet, sma
                    "this run only", "No space left")
     out, err = jail.communicate(timeout=30)
     assert out == "refused\nhello from other.test\n" and "No space left" in err
-    assert_refused(user.jailed("touch ran"), "No space left")
+    fill_again(user.home / "filler", what)
+    # Without the flags it would drop its copy of the login, and so find room.
+    assert_refused(user.jailed("touch ran", *flags), "No space left")
     trusted = profile.read_text()
     user.write(profile, trusted + "[network]\ndenied.test = allow\n")
+    fill_again(user.home / "filler", what)
     assert_refused(user.agentjail("trust", "--yes"), "No space left")
     assert snapshot(stored, without=["homes"]) == before
     assert login.read_text() in ("first\n", "second\n")
