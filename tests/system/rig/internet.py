@@ -138,16 +138,23 @@ class Internet(contextlib.ExitStack):
         )
         Path("/run/sshd").mkdir()
 
-        self.spawn(*self.inside("nginx", "-e", here / "nginx.err", "-c", here / "nginx.conf"))
-        self.spawn(*self.inside("/usr/sbin/sshd", "-D", "-f", here / "sshd.conf"))
-        self.spawn(*self.inside(sys.executable, Path(__file__).with_name("raw_servers.py"), WEB))
-        self.spawn(*self.inside(
-            "dnsmasq", "--keep-in-foreground", "--conf-file=/dev/null", "--no-resolv", "--no-hosts",
-            "--local=/#/", "--user=root", "--pid-file=", f"--addn-hosts={here}/hosts",
-            "--log-queries", f"--log-facility={here}/resolver.log",
-        ))
-        for address in ((WEB, 80), (WEB, 22), (WEB, SOURCE_PORT), (RESOLVER, 53)):
-            wait_for(lambda: accepts(address))
+        commands = {
+            (WEB, 80): ("nginx", "-e", here / "nginx.err", "-c", here / "nginx.conf"),
+            (WEB, 22): ("/usr/sbin/sshd", "-D", "-f", here / "sshd.conf"),
+            (WEB, SOURCE_PORT): (sys.executable, Path(__file__).with_name("raw_servers.py"), WEB),
+            (RESOLVER, 53): (
+                "dnsmasq", "--keep-in-foreground", "--conf-file=/dev/null", "--no-resolv",
+                "--no-hosts", "--local=/#/", "--user=root", "--pid-file=",
+                f"--addn-hosts={here}/hosts", "--log-queries",
+                f"--log-facility={here}/resolver.log",
+            ),
+        }
+        servers = {address: self.spawn(*self.inside(*command))
+                   for address, command in commands.items()}
+        for address, server in servers.items():
+            # In a guest, all four start on one emulated processor.
+            wait_for(lambda: accepts(address) or server.poll() is not None, 60)
+            assert server.returncode is None, f"{commands[address]} ended at its start"
 
     def resolver_log(self):
         return (self.directory / "resolver.log").read_text()
