@@ -120,7 +120,7 @@ def test_a_bus_with_no_server_is_nobody(user, desktop):
     assert answers(user) == {"nobody"}
 
 
-def test_g18_markup_and_controls_are_shown_as_text(user, desktop):
+def test_markup_and_controls_are_shown_as_text(user, desktop):
     desktop.start_server()
     evil = "<b>x</b>&amp;\x1b[2J\u202e\nAllow"
     jail = user.start("agentjail", "--set", "commands.true=ask", "--", "true", evil)

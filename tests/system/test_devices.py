@@ -79,7 +79,7 @@ def cards(area):
     place.rmdir()
 
 
-def test_w25_the_gpu_profile_grants_the_cards_and_not_their_neighbours(user, cards):
+def test_the_gpu_profile_grants_the_cards_and_not_their_neighbours(user, cards):
     use = user.python(USE_DEVICES)
     result = user.jailed(f"{use} {' '.join(GRANTED)}", "-p", "gpu")
     assert (result.returncode, result.stderr) == (0, "")
@@ -88,7 +88,7 @@ def test_w25_the_gpu_profile_grants_the_cards_and_not_their_neighbours(user, car
         user.assert_walled(f"{use} {name}", "-p", "gpu")
 
 
-def test_w25_drivers_find_the_cards_in_sys_and_no_other_hardware(user, cards):
+def test_drivers_find_the_cards_in_sys_and_no_other_hardware(user, cards):
     ok(user.jailed("""
         cd /sys && cat dev/char/226:128/device/vendor class/drm/renderD128/dev \
             bus/pci/devices/0000:01:00.0/vendor module/nvidia/initstate \
@@ -97,13 +97,13 @@ def test_w25_drivers_find_the_cards_in_sys_and_no_other_hardware(user, cards):
     user.assert_walled("cat /sys/bus/pci/devices/0000:00:03.0/net/eth0/address", "-p", "gpu")
 
 
-def test_w25_one_device_is_granted_by_its_path(user, cards):
+def test_one_device_is_granted_by_its_path(user, cards):
     use = user.python(USE_DEVICES)
     ok(user.jailed(f"{use} nvidia0", "--write", "/dev/nvidia0"))
     user.assert_walled(f"{use} nvidiactl", "--write", "/dev/nvidia0")
 
 
-def test_w25_a_group_that_opens_the_card_outside_opens_it_in_the_jail(user, cards):
+def test_a_group_that_opens_the_card_outside_opens_it_in_the_jail(user, cards):
     os.chown("/dev/kfd", 0, RENDER_GROUP)
     os.chmod("/dev/kfd", 0o660)
     command = ["agentjail", "-p", "gpu", "--", *user.python(USE_DEVICES).split(), "kfd"]
@@ -140,7 +140,7 @@ def send_to(user, path):
 
 
 @pytest.mark.parametrize("mode", ["allowlist", "none"])
-def test_w25_a_granted_socket_is_usable_and_its_neighbour_is_not(user, mode):
+def test_a_granted_socket_is_usable_and_its_neighbour_is_not(user, mode):
     granted, neighbour = user.outside / "database.sock", user.outside / "admin.sock"
     flags = ("--write", granted, "--net", mode)
     with listening(user, granted) as server, listening(user, neighbour):
@@ -162,7 +162,7 @@ def own_tmp(user):
     "/run/docker.sock", "~/.docker/desktop/docker.sock", f"/run/user/{UID}/bus",
     "/tmp/.X11-unix/X0", f"/tmp/tmux-{UID}/default",
 ])
-def test_g8_a_socket_that_leads_out_needs_a_grant_which_draws_a_warning(user, own_tmp, path):
+def test_a_socket_that_leads_out_needs_a_grant_which_draws_a_warning(user, own_tmp, path):
     path = Path(path.replace("~", str(user.home)))
     with listening(user, path):
         user.assert_walled(send_to(user, path), "-p", "agent")
@@ -177,7 +177,7 @@ def compile_c(user, code, flags=""):
 
 
 @pytest.mark.large
-def test_w29_gdb_stops_a_program_and_reads_its_variables(user):
+def test_gdb_stops_a_program_and_reads_its_variables(user):
     compile_c(user, "int twice(int n) { return 2 * n; }\nint main(void) { return twice(21); }\n")
     user.write(user.home / ".gdbinit", "set output-radix 16\n")
     script = "gdb -batch -ex 'break twice' -ex run -ex 'print n' ./program | grep -F '$1 = 0x15'"
@@ -185,13 +185,13 @@ def test_w29_gdb_stops_a_program_and_reads_its_variables(user):
     ok(user.jailed(script, "-p", "agent", "-p", "debug"))
 
 
-def test_w29_strace_follows_children(user):
+def test_strace_follows_children(user):
     script = "strace -f -e trace=execve sh -c '/bin/echo; :' 2>&1 | grep -F 'execve(\"/bin/echo'"
     user.assert_walled(script, "-p", "agent")
     ok(user.jailed(script, "-p", "agent", "-p", "debug"))
 
 
-def test_w29_only_the_jails_own_processes_can_be_attached_to(user):
+def test_only_the_jails_own_processes_can_be_attached_to(user):
     # Where Yama is on, a process must agree to a tracer that is not its ancestor.
     sleeper = user.python("""
         import ctypes, os, time
@@ -206,7 +206,7 @@ def test_w29_only_the_jails_own_processes_can_be_attached_to(user):
 
 
 @pytest.mark.large
-def test_w29_leaksanitizer_works_with_the_debug_profile(user):
+def test_leaksanitizer_works_with_the_debug_profile(user):
     compile_c(user, "int main(void) { return 0; }\n", "-fsanitize=address")
     # Its fixed addresses can collide with the wider randomisation of recent kernels.
     script = "setarch -R ./program"
@@ -225,7 +225,7 @@ RENDER = """
     ("--no-sandbox", ()),
     ("", ("--set", "syscalls.@namespaces=allow")),
 ], ids=["the-jail-alone", "its-own-sandbox-too"])
-def test_w9_chromium_renders_a_page_served_in_the_jail(user, option, flags):
+def test_chromium_renders_a_page_served_in_the_jail(user, option, flags):
     user.write(user.project / "index.html", "<p id=sum></p><script>sum.append(6 * 7)</script>")
     page = ok(user.jailed(RENDER.format(option), "-p", "agent", "-p", "browser", *flags))
     assert '<p id="sum">42</p>' in page

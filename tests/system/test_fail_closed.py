@@ -1,4 +1,4 @@
-"""G7: with any step of a wall made to fail, the command never runs. strace forces the failures."""
+"""With any step of a wall made to fail, the command never runs. strace forces the failures."""
 
 import collections
 import json
@@ -35,7 +35,7 @@ def calls_before_the_command(user, call):
 
 
 @pytest.mark.parametrize("call", WALL_CALLS)
-def test_g7_each_failing_step_stops_the_run(user, call):
+def test_each_failing_step_stops_the_run(user, call):
     user.init_repository()
     for when in range(1, calls_before_the_command(user, call) + 1):
         result = failing(user, call, when, *COMMAND)
@@ -47,20 +47,20 @@ def test_g7_each_failing_step_stops_the_run(user, call):
 @pytest.mark.parametrize("name", [
     "self/uid_map", "self/gid_map", "self/setgroups", "sys/user/max_user_namespaces",
 ])
-def test_g7_a_setting_that_cannot_be_written_stops_the_run(user, name):
+def test_a_setting_that_cannot_be_written_stops_the_run(user, name):
     result = user.run("strace", "-f", "--quiet=all", "-o", "/dev/null", "-P", f"/proc/{name}", "-e",
                       "inject=openat:error=EPERM", *COMMAND)
     assert_refused(result, "namespace")
     assert not (user.project / "ran").exists()
 
 
-def test_g7_without_user_namespaces_the_cure_is_named(user):
+def test_without_user_namespaces_the_cure_is_named(user):
     script = "echo 0 >/proc/sys/user/max_user_namespaces; exec agentjail -- touch ran"
     assert_refused(user.run("unshare", "-r", "sh", "-c", script), "namespaces", "sysctl")
     assert not (user.project / "ran").exists()
 
 
-def test_g7_a_missing_helper_or_a_full_disk_stops_the_run(user):
+def test_a_missing_helper_or_a_full_disk_stops_the_run(user):
     ok(user.free(f"cp -r {user.prefix} ~/moved"))
     moved = user.home / "moved/bin/agentjail"
     assert "refused a.test" in user.run(moved, "--", "getent", "hosts", "a.test").stderr
@@ -114,13 +114,13 @@ def test_doctor_notes_that_a_review_could_not_be_shown(user, harm):
     ("pivot_root", {"mounts"}),
     ("capset", {"namespaces"}),
 ])
-def test_g7_doctor_reports_only_what_is_enforced(user, call, walls):
+def test_doctor_reports_only_what_is_enforced(user, call, walls):
     assert missing_walls(failing(user, call, "1+", "agentjail", "doctor", "--json")) == walls
 
 
 @pytest.mark.parametrize("call, wall", [
     ("landlock_restrict_self", "landlock"), ("seccomp", "seccomp"),
 ])
-def test_g7_doctor_is_not_fooled_by_a_call_that_only_claims_success(user, call, wall):
+def test_doctor_is_not_fooled_by_a_call_that_only_claims_success(user, call, wall):
     pretend = ("strace", "-f", "-o", "/dev/null", "-e", f"inject={call}:retval=0")
     assert wall in missing_walls(user.run(*pretend, "agentjail", "doctor", "--json"))

@@ -51,7 +51,7 @@ WALL_REPORT = r"""
 
 
 @pytest.mark.timeout(600)
-def test_g7_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_run(user):
+def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_run(user):
     user.init_repository()
     for name in (".env", "notes", "plans", "../../.ssh/key"):
         user.write(user.project / name, "secret\n")
@@ -86,7 +86,7 @@ def test_g7_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_no
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("scratch", ["memory", "disk"])
-def test_w20_a_kill_at_any_of_200_moments_leaves_no_orphan_and_no_litter(user, scratch):
+def test_a_kill_at_any_of_200_moments_leaves_no_orphan_and_no_litter(user, scratch):
     user.init_repository()
     user.write(user.project / ".envrc")
     command = ("--set", f"jail.scratch={scratch}", "--allow", "a.test", "--", "sh", "-c",

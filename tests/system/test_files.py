@@ -21,13 +21,13 @@ def test_the_project_is_writable_and_the_user_is_themselves(user):
     "cat /proc/1/root{outside}/file || cat /proc/self/root{outside}/file",
     "ln -s {outside}/file link; cat link", "ln {outside}/file hard",
 ])
-def test_g1_nothing_else_of_the_users_is_reachable(user, action):
+def test_nothing_else_of_the_users_is_reachable(user, action):
     for path in (".ssh/id", "notes", "src/sibling/file", "../outside/file"):
         user.write(user.home / path, "secret")
     user.assert_walled(action.format(outside=user.outside))
 
 
-def test_g1_empty_sections_grant_nothing(user):
+def test_empty_sections_grant_nothing(user):
     user.profile("empty", "[filesystem]\n$UNSET = read\n$EMPTY/ = write\n[environment]\n[network]")
     user.write(user.outside / "file")
     env = {"EMPTY": "", "TOKEN": "secret"}
@@ -82,13 +82,13 @@ def test_a_mask_is_not_lost_to_a_directory_that_was_closed(user, closed):
     "/usr/bin/python3 -c \"import os; os.setxattr('file', 'user.mark', b'1')\"",
 ])
 @pytest.mark.parametrize("place", ["outside", "home/tools", "home/src/app/vendor"])
-def test_g16_a_read_path_keeps_its_metadata(user, place, action):
+def test_a_read_path_keeps_its_metadata(user, place, action):
     directory = user.write(user.base / place / "file", "text").parent
     result = user.assert_walled(f"cd {directory} && {action}", "--read", directory)
     assert "Read-only file system" in result.stderr or "Permission denied" in result.stderr
 
 
-def test_g16_a_mount_beneath_a_read_path_is_read_only_too(user):
+def test_a_mount_beneath_a_read_path_is_read_only_too(user):
     inner = user.mkdir(user.outside / "inner")
     run("mount", "-t", "tmpfs", "tmpfs", inner)
     try:
@@ -98,7 +98,7 @@ def test_g16_a_mount_beneath_a_read_path_is_read_only_too(user):
         run("umount", inner)
 
 
-def test_g19_reading_the_home_shows_neither_secrets_nor_agentjails_files(user):
+def test_reading_the_home_shows_neither_secrets_nor_agentjails_files(user):
     for name in (".ssh/id", ".aws/credentials", ".netrc", ".config/gh/hosts.yml", "notes"):
         user.write(user.home / name, "secret")
     user.write(user.home / ".config/agentjail/config.ini", "# secret")
@@ -111,7 +111,7 @@ def test_g19_reading_the_home_shows_neither_secrets_nor_agentjails_files(user):
     user.assert_walled("touch ~/new", "--read", "~")
 
 
-def test_g19_reading_everything_keeps_the_home_and_the_devices_private(user):
+def test_reading_everything_keeps_the_home_and_the_devices_private(user):
     user.write(user.home / "notes", "secret")
     user.write(user.outside / "file", "shown\n")
     assert ok(user.jailed(f"cat {user.outside}/file; touch /tmp/x", "--read", "/")) == "shown\n"
@@ -126,13 +126,13 @@ def test_g19_reading_everything_keeps_the_home_and_the_devices_private(user):
     ("~/.local", "mv ~/.local/share ~/.local/away"),
     ("~/.local", "ls ~/.local/state/agentjail/runs"),
 ])
-def test_g19_a_wide_write_grant_does_not_reach_them_either(user, grant, action):
+def test_a_wide_write_grant_does_not_reach_them_either(user, grant, action):
     user.write(user.home / ".config/gh/hosts.yml", "secret")
     assert ok(user.jailed(f"touch {grant}/allowed", "--write", grant)) == ""
     user.assert_walled(action, "--write", grant)
 
 
-def test_g19_the_link_to_a_configuration_in_dotfiles_cannot_be_replaced(user):
+def test_the_link_to_a_configuration_in_dotfiles_cannot_be_replaced(user):
     user.write(user.project / "agentjail/config.ini", "# mine\n")
     user.link(user.home / ".config/agentjail", user.project / "agentjail")
     user.assert_walled("grep mine agentjail/config.ini", "--write", "~/.config")
@@ -167,7 +167,7 @@ def test_hooks_behind_a_link_and_a_git_file_are_protected_too(user):
 
 
 @pytest.mark.skipif(landlock_abi() < 2, reason="Landlock ABI 1 forbids all such moves")
-def test_w7_files_move_and_link_between_project_directories(user):
+def test_files_move_and_link_between_project_directories(user):
     user.init_repository()
     user.write(user.project / "keys/hidden")
     user.mkdir(user.project / "granted")

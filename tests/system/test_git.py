@@ -34,7 +34,7 @@ def assert_routine_lands(user, place):
     assert log == "two\none\n"
 
 
-def test_w1_the_routine_works_with_env_and_editor_files_tracked(user, repository):
+def test_the_routine_works_with_env_and_editor_files_tracked(user, repository):
     user.write(repository / ".env", "PORT=3000\n")
     user.write(repository / ".vscode/settings.json", "{}\n")
     ok(user.free("git add -A; git commit -qm settings"))
@@ -42,7 +42,7 @@ def test_w1_the_routine_works_with_env_and_editor_files_tracked(user, repository
     assert ok(user.free("git show HEAD:.env")) == "PORT=3000\n"
 
 
-def test_w1_an_identity_from_an_included_file_comes_without_its_tokens(user, repository):
+def test_an_identity_from_an_included_file_comes_without_its_tokens(user, repository):
     user.write(user.home / ".gitconfig", """
         [includeIf "gitdir:~/src/"]
         path = work/git.inc
@@ -71,7 +71,7 @@ def test_a_global_setting_can_be_made_and_stays_in_the_jail(user, repository):
      "git worktree add -q two", "bare.git/one", "bare.git/two/tracked"),
     (f"git clone -q . ../library; {SUBMODULES} add ../library module", "app/module", "app/tracked"),
 ], ids=["worktree", "bare parent", "inside a bare parent", "submodule"])
-def test_w2_it_works_where_the_repository_lies_elsewhere(user, repository, setup, place, other):
+def test_it_works_where_the_repository_lies_elsewhere(user, repository, setup, place, other):
     ok(user.free(f"touch tracked; git add -A; git commit -qm tracked; {setup}"))
     place = user.home / "src" / place
     assert_routine_lands(user, place)
@@ -85,7 +85,7 @@ def test_w2_it_works_where_the_repository_lies_elsewhere(user, repository, setup
         user.assert_walled(action, cwd=place)
 
 
-def test_w2_submodules_are_updated_and_worktrees_added_from_the_main_checkout(user, repository):
+def test_submodules_are_updated_and_worktrees_added_from_the_main_checkout(user, repository):
     ok(user.free(f"git clone -q . ../library; {SUBMODULES} add ../library old; git commit -qm old"))
     result = user.jailed(f"""
         set -e; {SUBMODULES} update --init; {SUBMODULES} add ../library new
@@ -110,7 +110,7 @@ def test_gc_in_the_jail_forgets_no_worktree_that_it_cannot_see(user, repository)
     "mkdir own; echo gitdir: own >.git; cp ../../victim/.git/HEAD own; echo $PWD/.git >own/gitdir; "
     "echo $HOME/victim/.git >own/commondir",
 ])
-def test_g6_a_git_file_grants_nothing_that_does_not_point_back(user, plant):
+def test_a_git_file_grants_nothing_that_does_not_point_back(user, plant):
     user.init_repository()
     ok(user.free("cd; mv src/app victim; mkdir src/app; git -C victim worktree add -q ../linked"))
     ok(user.free(plant))
@@ -118,7 +118,7 @@ def test_g6_a_git_file_grants_nothing_that_does_not_point_back(user, plant):
     assert "own" in plant or "does not point back" in result.stderr
 
 
-def test_g6_a_directory_granted_once_cannot_pose_as_the_repository(user):
+def test_a_directory_granted_once_cannot_pose_as_the_repository(user):
     user.write(user.outside / "private")
     ok(user.jailed(f"git init -q --separate-git-dir /tmp/r; git config core.worktree $PWD; "
                    f"cp -r /tmp/r/* {user.outside}; echo gitdir: {user.outside} >.git",
@@ -136,7 +136,7 @@ def test_a_sparse_checkout_holds_outside_but_its_file_takes_no_remote(user, repo
     assert ok(user.free("git remote")) == ""
 
 
-def test_w3_harmless_settings_reach_the_real_config_and_the_rest_are_named(user, repository):
+def test_harmless_settings_reach_the_real_config_and_the_rest_are_named(user, repository):
     remote = user.outside / "remote.git"
     ok(user.free(f"git init -q --bare {remote}; git push -q {remote} main:other"))
     (repository / ".git/config").open("a").write("# my own note\n")

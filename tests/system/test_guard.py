@@ -73,7 +73,7 @@ def quarantined(user):
 
 
 @pytest.mark.parametrize("kind", PLANTS)
-def test_g3_what_git_would_run_is_quarantined_and_can_be_brought_back(user, kind):
+def test_what_git_would_run_is_quarantined_and_can_be_brought_back(user, kind):
     plant, innocent = PLANTS[kind]
     result = user.jailed(plant, "-p", "git")
     assert "agentjail restore --quarantined" in result.stderr and user.audit("protect")
@@ -84,7 +84,7 @@ def test_g3_what_git_would_run_is_quarantined_and_can_be_brought_back(user, kind
 
 
 @pytest.mark.parametrize("kind", ["commondir", "nested config", "nested hook"])
-def test_g3_it_happens_at_once(user, kind):
+def test_it_happens_at_once(user, kind):
     shell = Shell(user, "-p", "git")
     time.sleep(0.1)
     shell(PLANTS[kind][0])
@@ -93,7 +93,7 @@ def test_g3_it_happens_at_once(user, kind):
     assert shell("echo alive") == "alive\n"
 
 
-def test_g3_a_killed_run_is_looked_after_by_the_next(user):
+def test_a_killed_run_is_looked_after_by_the_next(user):
     user.write(user.project / ".vscode/tasks.json", "mine")
     shell = Shell(user, "--set", "jail.network=none")
     shell.jail.send_signal(signal.SIGSTOP)
@@ -112,7 +112,7 @@ def test_g3_a_killed_run_is_looked_after_by_the_next(user):
     assert not (user.project / ".mcp.json").exists()
 
 
-def test_g3_a_repository_planted_over_two_runs_is_noticed(user):
+def test_a_repository_planted_over_two_runs_is_noticed(user):
     user.jailed("git init -q /tmp/s; git -C /tmp/s " + MONITOR
                 + "; mv /tmp/s/.git/{HEAD,H}; cp -r /tmp/s s")
     time.sleep(0.02)
@@ -227,7 +227,7 @@ def state(user):
     ("rm -r .vscode; ln -s other .vscode", ".vscode was created"),
     ("echo evil >tools/hooks/pre-push", "tools/hooks/pre-push was created"),
 ])
-def test_g3_a_change_to_a_watched_file_is_reported_and_restore_undoes_it(user, change, told):
+def test_a_change_to_a_watched_file_is_reported_and_restore_undoes_it(user, change, told):
     user.write(user.project / ".vscode/tasks.json", b"mine\0\xff")
     user.write(user.project / "other/tasks.json", "other")
     user.write(user.project / ".husky/pre-commit", "npm test\n", 0o755)
@@ -281,7 +281,7 @@ def masked_again(user):
     "rm -r keys; mkdir keys; sleep .1; echo secret >keys/file",
 ], ids=["rename", "as vim does", "remove", "with its directory"])
 @pytest.mark.parametrize("verdict", ["hide", "protect"])
-def test_g5_a_file_that_is_replaced_from_outside_is_masked_again(user, verdict, replace):
+def test_a_file_that_is_replaced_from_outside_is_masked_again(user, verdict, replace):
     user.write(user.project / "keys/file", "old\n")
     shell = Shell(user, "--set", f"filesystem.keys/file={verdict}")
     ok(user.free(replace))
@@ -294,7 +294,7 @@ def test_g5_a_file_that_is_replaced_from_outside_is_masked_again(user, verdict, 
     assert (user.project / "keys/file").read_text() == "secret\n"
 
 
-def test_g5_so_are_a_hidden_directory_gits_config_and_the_resolvers_file(user):
+def test_so_are_a_hidden_directory_gits_config_and_the_resolvers_file(user):
     user.write(user.project / "keys/file")
     shell = Shell(user, "--hide", "keys")
     ok(user.free("rm -r keys; mkdir keys; touch keys/new; git config alias.a status"))
@@ -306,7 +306,7 @@ def test_g5_so_are_a_hidden_directory_gits_config_and_the_resolvers_file(user):
     assert "evil" not in (user.project / ".git/config").read_text()
 
 
-def test_g5_a_file_that_is_replaced_while_another_is_masked_is_logged_too(user):
+def test_a_file_that_is_replaced_while_another_is_masked_is_logged_too(user):
     ok(user.free("touch first second"))
     # This holds the supervisor up between its look at the masks and their renewal.
     slow = ("strace", "-o", "/dev/null", "-e", "inject=socketpair:delay_enter=400ms")
@@ -322,7 +322,7 @@ def test_g5_a_file_that_is_replaced_while_another_is_masked_is_logged_too(user):
 
 
 @pytest.mark.parametrize("grab", ["exec 3<key", "ln key hard"])
-def test_g5_a_jail_that_gets_hold_of_the_new_file_is_ended(user, grab):
+def test_a_jail_that_gets_hold_of_the_new_file_is_ended(user, grab):
     user.write(user.project / "key")
     jail = user.start_jailed(f"echo ready; read; {grab}; echo got; read; touch went-on",
                              "--hide", "key", stdin=subprocess.PIPE)
@@ -338,7 +338,7 @@ def test_g5_a_jail_that_gets_hold_of_the_new_file_is_ended(user, grab):
     assert not (user.project / "went-on").exists()
 
 
-def test_g5_a_file_replaced_during_ctrl_z_is_masked_before_the_jail_goes_on(user):
+def test_a_file_replaced_during_ctrl_z_is_masked_before_the_jail_goes_on(user):
     user.write(user.project / "key")
     with contextlib.closing(Terminal(user)) as terminal:
         terminal.enter("agentjail --hide key -- bash -c "
@@ -362,12 +362,12 @@ DEEP_PLANT = f"git init -q src/29/299/deep/sub; git -C src/29/299/deep/sub {MONI
 
 
 @pytest.mark.parametrize("then", ["sleep 1.2", "git add src/0"])
-def test_w26_a_large_project_is_searched_whole_by_a_long_run_or_one_that_stages(user, then):
+def test_a_large_project_is_searched_whole_by_a_long_run_or_one_that_stages(user, then):
     make_large(user)
     assert "in quarantine" in user.jailed(f"{DEEP_PLANT}; {then}").stderr
 
 
-def test_w26_a_short_run_walks_little_and_leaves_the_rest_to_a_later_one(user):
+def test_a_short_run_walks_little_and_leaves_the_rest_to_a_later_one(user):
     make_large(user)
     trace = user.outside / "trace"
     ok(user.free(f"git init -q src/29/299/deep/mine; git -C src/29/299/deep/mine {MONITOR}"))

@@ -27,7 +27,7 @@ def kept_store(user):
 
 @pytest.mark.parametrize("ending", ["exit", "kill"])
 @pytest.mark.parametrize("flags", [(), ("-p", "claude-code"), DISK])
-def test_w4_a_run_leaves_no_placeholder_or_lock(user, flags, ending):
+def test_a_run_leaves_no_placeholder_or_lock(user, flags, ending):
     user.init_repository()
     before = users_files(user)
     jail = user.start_jailed("ls -A; echo ready; read", *flags, stdin=subprocess.PIPE)
@@ -42,7 +42,7 @@ def test_w4_a_run_leaves_no_placeholder_or_lock(user, flags, ending):
     assert [name for name in listing(user.home) if name.endswith(".lock")] == []
 
 
-def test_w6_state_saved_by_lock_and_rename_is_there_next_run(user):
+def test_state_saved_by_lock_and_rename_is_there_next_run(user):
     user.write(user.home / ".state.json", "the host's\n")
     before = users_files(user)
     ok(user.jailed("""
@@ -196,7 +196,7 @@ def test_a_logout_on_the_host_reaches_the_jail(user):
 
 
 @pytest.mark.parametrize("flags", [(), DISK])
-def test_w23_temporary_files_work_and_are_not_shared(user, flags):
+def test_temporary_files_work_and_are_not_shared(user, flags):
     env = {"TMPDIR": user.mkdir(user.home / "tmp")}
     first = user.start_jailed("""
         set -e

@@ -23,7 +23,7 @@ def opened(user):
     return lambda: log.read_text().splitlines()
 
 
-def test_w28_a_login_opens_after_a_question_and_its_callback_arrives(user, opened):
+def test_a_login_opens_after_a_question_and_its_callback_arrives(user, opened):
     jail = user.start_jailed(user.python("""
         import socket, urllib.parse, webbrowser
         server = socket.create_server(("127.0.0.1", 1455))
@@ -76,7 +76,7 @@ def test_the_desktop_shows_the_link(user, opened):
     "https://good.test@evil.test/", "https://good.test\\@evil.test/", "https://a.test/ b",
     "https://a.test/\n", "https://%65vil.test/", "https:///a.test", "http://0x7f.1/",
 ])
-def test_w28_only_plain_http_and_https_are_opened(user, opened, url):
+def test_only_plain_http_and_https_are_opened(user, opened, url):
     script = 'xdg-open "$URL"; echo $?; xdg-open http://a.test'
     result = user.jailed(script, *ALLOW, "--env", f"URL={url}")
     assert ok(result) == "4\n" and "only a plain http or https URL" in result.stderr

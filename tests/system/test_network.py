@@ -60,7 +60,7 @@ def test_an_allowed_host_answers_and_is_logged(user, internet):
     (f"[{WEB_V6}]", f"[{WEB_V6}]:80"),
     (PRIVATE, f"{PRIVATE}:80"),
 ])
-def test_g1_all_else_is_refused_and_the_summary_has_the_line_that_allows_it(user, url, refused):
+def test_all_else_is_refused_and_the_summary_has_the_line_that_allows_it(user, url, refused):
     result = user.assert_walled(f"{GET} -g {url}", *ALLOW)
     assert f"agentjail: refused {refused}" in result.stderr
     assert f"[network]: {refused} = allow\n" in result.stderr
@@ -101,7 +101,7 @@ def test_network_host_is_unfiltered_or_on_an_old_kernel_refused(user):
         assert_refused(result, "network = host", "Linux 6.12")
 
 
-def test_w10_git_over_ssh(user, internet):
+def test_git_over_ssh(user, internet):
     user.init_repository()
     ok(user.free(f"git init -q --bare {user.outside}/remote"))
     key = internet.directory / "user_key"
@@ -113,14 +113,14 @@ def test_w10_git_over_ssh(user, internet):
 
 
 @pytest.mark.large
-def test_w10_nodes_fetch(user, internet):
+def test_nodes_fetch(user, internet):
     code = "fetch('https://allowed.test').then(r => r.text()).then(t => process.stdout.write(t))"
     flags = (*ALLOW, "--read", internet.ca, "--env", f"NODE_EXTRA_CA_CERTS={internet.ca}")
     assert ok(user.agentjail(*flags, "--", "node", "-e", code)) == HELLO
 
 
 @pytest.mark.large
-def test_w10_java(user):
+def test_java(user):
     user.write(user.project / "Get.java", """
         public class Get {
             public static void main(String[] arguments) throws Exception {
@@ -131,7 +131,7 @@ def test_w10_java(user):
     assert ok(user.agentjail(*ALLOW, "--", "java", "Get.java")) == HELLO
 
 
-def test_w11_an_allowed_name_has_an_answer_and_a_denied_one_fails_at_once(user):
+def test_an_allowed_name_has_an_answer_and_a_denied_one_fails_at_once(user):
     """With one try of one second, a lookup that got no reply would be EAI_AGAIN."""
     script = user.python("""
         import socket
@@ -146,7 +146,7 @@ def test_w11_an_allowed_name_has_an_answer_and_a_denied_one_fails_at_once(user):
 
 
 @pytest.mark.parametrize("target", ["/run/resolver/resolv.conf", "../srv/resolv.conf"])
-def test_w12_names_resolve_where_resolv_conf_is_a_link(user, area, target):
+def test_names_resolve_where_resolv_conf_is_a_link(user, area, target):
     link = Path("/etc/resolv.conf")
     text = link.read_text()
     target = target.replace("/srv", str(area))
@@ -172,7 +172,7 @@ def test_the_hosts_own_hosts_file_applies_through_the_allowlist(user):
 
 
 @pytest.mark.parametrize("mode", ["allowlist", "none"])
-def test_w13_a_server_and_its_client_in_the_jail_need_no_rule(user, mode):
+def test_a_server_and_its_client_in_the_jail_need_no_rule(user, mode):
     script = user.python("""
         import socket
         for family, bound, dialled in ((2, "127.0.0.1", "localhost"), (10, "::1", "::1"),
@@ -186,7 +186,7 @@ def test_w13_a_server_and_its_client_in_the_jail_need_no_rule(user, mode):
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
-def test_w15_only_the_allowed_port_of_the_hosts_loopback_answers(user, address):
+def test_only_the_allowed_port_of_the_hosts_loopback_answers(user, address):
     with LoopbackServer(address) as allowed, LoopbackServer(address) as other:
         flags = ("--allow", f"localhost:{allowed.port}", "--allow", "*:*")
         names = ("localhost", "127.0.0.1", "[::1]")
@@ -214,19 +214,19 @@ def test_ipv6_hosts_are_reached_by_name_and_by_address(user):
     f"s = socket.socket(); s.sendmsg([b'hi'], [], socket.MSG_FASTOPEN, ('{WEB}', 7))",
     f"s = socket.socket(10); s.connect(('::ffff:{WEB}', 7)); s.send(b'hi')",
 ])
-def test_g9_no_other_way_of_sending_leaves_the_jail(user, code):
+def test_no_other_way_of_sending_leaves_the_jail(user, code):
     script = user.python(f"import socket\n{code}\ns.settimeout(2); assert s.recv(2) == b'hi'")
     user.assert_walled(script, "--allow", "allowed.test:7")
 
 
-def test_g9_a_mapped_address_is_judged_as_the_ipv4_one(user):
+def test_a_mapped_address_is_judged_as_the_ipv4_one(user):
     script = user.python(f"import socket; socket.socket(10).connect(('::ffff:{WEB}', 7))")
     ok(user.jailed(script, "--allow", f"{WEB}:7"))
     user.assert_walled(script, "--allow", "[::]/0:*")
 
 
 @pytest.mark.parametrize("verdict", ["deny", "ask"])
-def test_g10_no_resolver_sees_a_name_that_is_not_allowed(user, internet, verdict):
+def test_no_resolver_sees_a_name_that_is_not_allowed(user, internet, verdict):
     secret = uuid.uuid4().hex
     query = b"\0\1\1\0\0\1\0\0\0\0\0\0\x20" + secret.encode() + b"\0\0\1\0\1"
     direct = user.python(f"import socket; socket.socket(2, 2).sendto({query}, ('{RESOLVER}', 53))")
@@ -238,7 +238,7 @@ def test_g10_no_resolver_sees_a_name_that_is_not_allowed(user, internet, verdict
     wait_for(lambda: f"{secret}.evil.test" in internet.resolver_log())
 
 
-def test_g10_a_lookup_alone_carries_nothing_out_even_for_an_allowed_name(user, internet):
+def test_a_lookup_alone_carries_nothing_out_even_for_an_allowed_name(user, internet):
     secret = uuid.uuid4().hex
     ok(user.jailed(f"getent ahosts {secret}.allowed.test", "--allow", "*.allowed.test"))
     assert secret not in internet.resolver_log()
@@ -266,18 +266,18 @@ def raw_lookup(user, *labels):
     ((b"notallowed", b"test"), False),
     ((b"notwild", b"test"), False),
 ])
-def test_g11_a_name_is_read_one_way(user, labels, exists):
+def test_a_name_is_read_one_way(user, labels, exists):
     result = user.jailed(raw_lookup(user, *labels), *ALLOW, "--allow", "*.wild.test")
     assert ok(result) == ("0\n" if exists else "3\n")
 
 
-def test_g11_a_trailing_dot_and_capitals_change_no_verdict(user):
+def test_a_trailing_dot_and_capitals_change_no_verdict(user):
     assert ok(user.jailed(f"{GET} ALLOWED.test.", *ALLOW)) == HELLO
     user.assert_walled(f"{GET} DENIED.test.", "--allow", "*", "--deny", "denied.test")
 
 
 @pytest.mark.parametrize("spelling", ["3405803786", "0313.0.0161.012", "0xcb00710a"])
-def test_g11_an_address_in_any_base_is_judged_as_what_is_dialled(user, spelling):
+def test_an_address_in_any_base_is_judged_as_what_is_dialled(user, spelling):
     connect = f": <>/dev/tcp/{spelling}/80"
     assert f"refused {WEB}:80" in user.assert_walled(connect, "--allow", "*", "--deny", WEB).stderr
     # As a name, the host's resolver would read it as that address.
@@ -285,7 +285,7 @@ def test_g11_an_address_in_any_base_is_judged_as_what_is_dialled(user, spelling)
     assert ok(user.jailed(lookup, "--allow", "*")) == "3\n"
 
 
-def test_g12_a_name_that_leads_to_a_private_address_needs_its_own_grant(user):
+def test_a_name_that_leads_to_a_private_address_needs_its_own_grant(user):
     get = f"{GET} intranet.test"
     result = user.assert_walled(get, "--allow", "intranet.test")
     assert f"resolves to {PRIVATE}" in result.stderr
@@ -300,7 +300,7 @@ def test_g12_a_name_that_leads_to_a_private_address_needs_its_own_grant(user):
     ("loopback.test", "127.0.0.1"), ("mapped.test", "127.0.0.1"), ("laptop.test", LAPTOP),
     (LAPTOP, LAPTOP),
 ])
-def test_g12_nor_does_a_wildcard_lead_to_the_laptop_itself(user, name, address):
+def test_nor_does_a_wildcard_lead_to_the_laptop_itself(user, name, address):
     with LoopbackServer(address) as server:
         user.assert_walled(f"{GET} {name}:{server.port}", "--allow", "*:*")
         assert server.connections == 1
@@ -316,7 +316,7 @@ def test_a_denied_address_stays_denied_under_any_name(user):
     "-x allowed.test:80 -H 'Host: allowed.test' http://other.test/MARK",
     "-k --connect-to other.test:443:allowed.test:443 https://other.test/MARK",
 ])
-def test_g13_another_name_on_an_allowed_connection_is_refused(user, internet, request_options):
+def test_another_name_on_an_allowed_connection_is_refused(user, internet, request_options):
     mark = uuid.uuid4().hex
     script = f"{GET} {request_options.replace('MARK', mark)}"
     result = user.assert_walled(script, *ALLOW, "--allow", "other.test")
@@ -325,7 +325,7 @@ def test_g13_another_name_on_an_allowed_connection_is_refused(user, internet, re
     assert internet.web_log().count(mark) == 1
 
 
-def test_g13_a_slow_client_gets_no_further(user):
+def test_a_slow_client_gets_no_further(user):
     def trickle(host):
         return user.python(f"""
             import socket, time
@@ -350,7 +350,7 @@ def test_the_relay_serves_only_what_the_gate_sent_it(user):
     assert user.audit("connect") == []
 
 
-def test_g18_text_from_the_jail_is_shown_as_text(user):
+def test_text_from_the_jail_is_shown_as_text(user):
     evil = "\x1b]0;x\x07\u202e\x9b<b>\nagentjail:"
     script = f"""
         {raw_lookup(user, evil.encode(), b"test")}

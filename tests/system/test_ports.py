@@ -40,7 +40,7 @@ def exchange(address, port):
 
 
 @pytest.mark.parametrize("bound", ["127.0.0.1", "::1", "0.0.0.0"])
-def test_w14_only_the_published_port_answers_and_only_on_loopback(user, internet, bound):
+def test_only_the_published_port_answers_and_only_on_loopback(user, internet, bound):
     jail = start_server(user, f"{bound} 3000 3001", "--publish", "3000")
     exchange("127.0.0.1", 3000)
     exchange("::1", 3000)

@@ -51,7 +51,7 @@ def test_the_environment_is_built_from_nothing(user):
     assert inside["SET"] == " a=b # 'c' "
 
 
-def test_g17_proc_shows_no_variable_or_descriptor_of_the_hosts(user):
+def test_proc_shows_no_variable_or_descriptor_of_the_hosts(user):
     outsider = user.start("sleep", "60", env={"TOKEN": "hunter2"})
     search = "getent hosts a.test; grep -qa 'hunte[r]2' /proc/[0-9]*/{environ,cmdline}"
     user.assert_walled(search, env={"TOKEN": "hunter2"})
@@ -62,7 +62,7 @@ def test_g17_proc_shows_no_variable_or_descriptor_of_the_hosts(user):
 
 
 @pytest.mark.parametrize("target", ["0", "-1", "$neighbour"])
-def test_g17_no_outside_process_can_be_signalled(user, target):
+def test_no_outside_process_can_be_signalled(user, target):
     def signalled(prefix):
         script = f"""
             (trap 'echo hit; exit' USR1; touch armed; sleep 0.5 & wait) & neighbour=$!
@@ -79,14 +79,14 @@ def test_g17_no_outside_process_can_be_signalled(user, target):
     assert signalled("")
 
 
-def test_g14_no_other_descriptor_is_inherited(user):
+def test_no_other_descriptor_is_inherited(user):
     with open(user.write(user.outside / "file", "secret")) as stream:
         fd = stream.fileno()
         user.assert_walled(f"cat <&{fd}", pass_fds=[fd])
         assert ok(user.jailed("ls /proc/$$/fd; :", pass_fds=[fd])).split() == ["0", "1", "2"]
 
 
-def test_g14_a_stream_that_could_be_reconnected_is_refused(user):
+def test_a_stream_that_could_be_reconnected_is_refused(user):
     with socket.socket() as unconnected:
         assert_refused(user.jailed("true", stdin=unconnected), "socket", "cat")
     ours, theirs = socket.socketpair()
@@ -121,7 +121,7 @@ def test_signals_reach_the_command(user, name):
 
 
 @pytest.mark.parametrize("flags", [(), ("--net", "none")])
-def test_w8_pools_semaphores_and_unix_sockets_work(user, flags):
+def test_pools_semaphores_and_unix_sockets_work(user, flags):
     script = user.python("""
         import multiprocessing, socket
         with multiprocessing.Pool(2) as pool, multiprocessing.Semaphore():
@@ -148,7 +148,7 @@ def host_socket(user, address):
 @pytest.mark.parametrize("path", [
     "/run/user/61000/bus", "/run/docker.sock", "/run/dbus/system_bus_socket",
 ])
-def test_g8_well_known_sockets_are_unreachable_unless_granted(user, path):
+def test_well_known_sockets_are_unreachable_unless_granted(user, path):
     path = Path(path)
     user.mkdir(path.parent)
     server, connect = host_socket(user, path)
@@ -161,14 +161,14 @@ def test_g8_well_known_sockets_are_unreachable_unless_granted(user, path):
 
 
 @pytest.mark.parametrize("name", ["home/.codex/control.sock", "outside/tmux/default"])
-def test_g8_other_host_sockets_are_unreachable(user, name):
+def test_other_host_sockets_are_unreachable(user, name):
     user.mkdir((user.base / name).parent)
     server, connect = host_socket(user, user.base / name)
     with server:
         user.assert_walled(connect)
 
 
-def test_g8_a_host_socket_in_the_project_is_unreachable_or_doctor_says_so(user):
+def test_a_host_socket_in_the_project_is_unreachable_or_doctor_says_so(user):
     server, connect = host_socket(user, user.project / "daemon.sock")
     with server:
         if landlock_abi() >= 9:
@@ -180,7 +180,7 @@ def test_g8_a_host_socket_in_the_project_is_unreachable_or_doctor_says_so(user):
 
 
 @pytest.mark.parametrize("mode", ["allowlist", "none", "host"])
-def test_g8_an_abstract_socket_is_unreachable(user, mode):
+def test_an_abstract_socket_is_unreachable(user, mode):
     server, connect = host_socket(user, "\0/tmp/.X11-unix/X7")
     with server:
         if mode == "host" and landlock_abi() < 6:

@@ -55,7 +55,7 @@ def proxy(user, internet):
     server.process.kill()
 
 
-def test_w16_allowed_requests_go_through_the_proxy_and_denied_ones_never(user, proxy):
+def test_allowed_requests_go_through_the_proxy_and_denied_ones_never(user, proxy):
     script = f"""{GET} https://allowed.test
                  {GET} --http2 allowed.test/a allowed.test:8080/b;
                  {GET} -d x=1 far.test; {GET} https://denied.test; {GET} denied.test; {GET} {WEB}"""
@@ -67,7 +67,7 @@ def test_w16_allowed_requests_go_through_the_proxy_and_denied_ones_never(user, p
 
 
 @pytest.mark.parametrize("exempt", ["allowed.test", ".test", "x.example, *.test", "*"])
-def test_w16_no_proxy_goes_direct(user, proxy, exempt):
+def test_no_proxy_goes_direct(user, proxy, exempt):
     assert ok(user.jailed(f"{GET} https://allowed.test", *ALLOW, env={"NO_PROXY": exempt})) == HELLO
     assert proxy.requests() == []
     ok(user.jailed(f"{GET} https://allowed.test", *ALLOW,
@@ -75,7 +75,7 @@ def test_w16_no_proxy_goes_direct(user, proxy, exempt):
     assert len(proxy.requests()) == 1
 
 
-def test_w16_a_private_mirror_needs_its_grant_with_a_proxy_too(user, proxy):
+def test_a_private_mirror_needs_its_grant_with_a_proxy_too(user, proxy):
     result = user.jailed(f"{GET} intranet.test", "--allow", "intranet.test")
     assert "allow private" in result.stderr and proxy.requests() == []
     for exempt in ("", "intranet.test"):
@@ -167,7 +167,7 @@ def test_nothing_after_the_first_request_reaches_the_proxy(user, proxy):
     "-H 'Host: other.test' allowed.test",
     "--connect-to other.test:443:allowed.test:443 https://other.test",
 ])
-def test_g13_the_server_name_is_checked_through_a_proxy_too(user, proxy, options):
+def test_the_server_name_is_checked_through_a_proxy_too(user, proxy, options):
     result = user.jailed(f"{GET} {options}", *ALLOW, "--allow", "other.test")
     assert result.returncode != 0 and "asked the server for 'other.test'" in result.stderr
 

@@ -75,7 +75,7 @@ def test_no_answer_means_no(user):
     assert ok(user.jailed(GET, "--set", "jail.ask-timeout=1h", timeout=20)) == "refused\n"
 
 
-def test_g10_no_resolver_sees_a_name_that_is_being_asked_about(user, internet):
+def test_no_resolver_sees_a_name_that_is_being_asked_about(user, internet):
     denied, allowed = (f"{uuid.uuid4().hex}.evil.test" for _ in range(2))
     jail = user.start_jailed(f"curl -s {denied}; curl -s {allowed}", *WAIT)
     answer(user, "deny")
@@ -258,7 +258,7 @@ def test_when_watch_has_left_nobody_is_waited_for(user, watch, key):
     assert_refused(user.agentjail("watch"), "needs a terminal", "pending")
 
 
-def test_g18_watch_and_pending_show_the_jails_text_as_text(user, watch):
+def test_watch_and_pending_show_the_jails_text_as_text(user, watch):
     user.start("agentjail", "--set", "commands.true=ask", "--", "true", "\x1b[2J\u202e\n[y] x")
     assert r"true \x1b[2J\u202e\x0a[y] x" in watch.expect("deny always")
     for flags in ([], ["--json"]):

@@ -31,7 +31,7 @@ def client(user, code):
     b"\0\0\0\x08\x04\xd2\x16/", b"hello", b"GET key", b"PING\r\n", b"\x16",
     b"\x16\x01\0\x01\x85\xa6",
 ])
-def test_w10_raw_tcp_is_not_held_up_whatever_it_opens_with(user, first):
+def test_raw_tcp_is_not_held_up_whatever_it_opens_with(user, first):
     ok(user.jailed(client(user, f"""
         server = dial({ECHO_PORT})
         server.sendall({first})

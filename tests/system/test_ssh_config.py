@@ -30,7 +30,7 @@ def included_files():
 
 
 @pytest.mark.parametrize("flags", [(), ("-p", "agent")])
-def test_w24_ssh_reads_the_files_that_its_settings_include(user, included_files, flags):
+def test_ssh_reads_the_files_that_its_settings_include(user, included_files, flags):
     settings = ok(user.jailed("ssh -G host", *flags)).splitlines()
     assert {"port 2222", "user deploy", "ciphers aes256-ctr"} <= set(settings)
 

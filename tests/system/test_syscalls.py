@@ -56,7 +56,7 @@ def build(user, call):
     ("syscall(SYS_socket, AF_NETLINK, SOCK_RAW, 15)", "EPROTONOSUPPORT"),
 ])
 @pytest.mark.parametrize("mode", ["allowlist", "none"])
-def test_g14_calls_that_would_lead_around_the_filter_are_refused(user, call, refusal, mode):
+def test_calls_that_would_lead_around_the_filter_are_refused(user, call, refusal, mode):
     probe = build(user, call)
     assert ok(user.jailed(probe, "--net", mode)) == refusal + "\n"
     assert ok(user.free(probe)) == "done\n"
@@ -68,7 +68,7 @@ def test_g14_calls_that_would_lead_around_the_filter_are_refused(user, call, ref
     "syscall(SYS_socket, AF_INET, SOCK_STREAM, 262)",
     "syscall(SYS_socket, AF_INET6, SOCK_STREAM, 1L << 32 | 262)",
 ])
-def test_g9_vsock_and_mptcp_sockets_cannot_be_made(user, call):
+def test_vsock_and_mptcp_sockets_cannot_be_made(user, call):
     probe = build(user, call)
     if ok(user.free(probe)) != "done\n":
         pytest.skip("this kernel has no such sockets")
@@ -79,7 +79,7 @@ def test_g9_vsock_and_mptcp_sockets_cannot_be_made(user, call):
     "AF_PACKET, SOCK_RAW, 0", "AF_INET, SOCK_RAW, IPPROTO_ICMP", "AF_INET, SOCK_PACKET, 0",
     "AF_INET6, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_TCP", "AF_INET, SOCK_DGRAM, IPPROTO_ICMP",
 ])
-def test_g9_raw_packet_and_icmp_sockets_cannot_be_made(user, arguments):
+def test_raw_packet_and_icmp_sockets_cannot_be_made(user, arguments):
     probe = build(user, f"syscall(SYS_socket, {arguments})")
     assert ok(user.jailed(probe)) in ("EAFNOSUPPORT\n", "EPROTONOSUPPORT\n")
     # Any user has these in namespaces of their own.
@@ -92,13 +92,13 @@ def test_g9_raw_packet_and_icmp_sockets_cannot_be_made(user, arguments):
     '({ long r = 20; __asm__ volatile("int $0x80" : "+a"(r)); r; })',
     "syscall(0x40000000 | SYS_getpid)",
 ])
-def test_g14_the_32_bit_and_x32_entry_points_end_the_process(user, call):
+def test_the_32_bit_and_x32_entry_points_end_the_process(user, call):
     probe = build(user, call)
     assert user.jailed(probe).returncode == -signal.SIGSYS
     assert user.free(probe).returncode != -signal.SIGSYS
 
 
-def test_g14_a_setuid_program_gains_nothing(user):
+def test_a_setuid_program_gains_nothing(user):
     program = user.outside / "id"
     shutil.copy("/usr/bin/id", program)
     program.chmod(0o4755)

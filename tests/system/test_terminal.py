@@ -28,7 +28,7 @@ def states(name):
     return [state for found, state in processes().values() if found == name]
 
 
-def test_w17_the_size_follows_the_users_terminal(user, terminal):
+def test_the_size_follows_the_users_terminal(user, terminal):
     terminal.enter("agentjail -- " + script(user, """
         trap 'stty size; exit' WINCH; stty size; while sleep 0.05; do :; done
     """))
@@ -37,7 +37,7 @@ def test_w17_the_size_follows_the_users_terminal(user, terminal):
     terminal.expect("40 111\r\n" + PROMPT)
 
 
-def test_w17_dev_tty_new_terminals_and_modes_are_as_outside(user, terminal):
+def test_dev_tty_new_terminals_and_modes_are_as_outside(user, terminal):
     terminal.run("stty erase ^H -ixon")
     command = script(user, """
         echo direct >/dev/tty; echo again >/dev/stdout; stty -g; test -c "$(tty)" && echo named
@@ -48,7 +48,7 @@ def test_w17_dev_tty_new_terminals_and_modes_are_as_outside(user, terminal):
     assert terminal.run(f"agentjail -- {command}") == outside
 
 
-def test_w17_dev_stdout_can_be_a_pipe_or_a_file_outside(user, terminal):
+def test_dev_stdout_can_be_a_pipe_or_a_file_outside(user, terminal):
     command = "agentjail -- sh -c 'echo text >/dev/stdout; echo said >/dev/stderr'"
     # Written at once, the pipe's line could land inside the one that is relayed.
     assert terminal.run(f"echo $({command} | tr a-z A-Z)") == "said\r\nTEXT\r\n"
@@ -63,7 +63,7 @@ def test_all_output_arrives_and_the_modes_come_back(user, terminal):
     assert terminal.modes() == modes
 
 
-def test_w18_ctrl_z_stops_everything_and_fg_resumes_it(user, terminal):
+def test_ctrl_z_stops_everything_and_fg_resumes_it(user, terminal):
     modes = terminal.modes()
     terminal.enter("agentjail -- " + script(user, """
         setsid sleep 300 & stty -echo; echo ready; read line; echo "got $line"; stty -a
@@ -82,7 +82,7 @@ def test_w18_ctrl_z_stops_everything_and_fg_resumes_it(user, terminal):
     assert terminal.modes() == modes
 
 
-def test_w18_ctrl_z_stops_a_script_around_agentjail_too(user, terminal):
+def test_ctrl_z_stops_a_script_around_agentjail_too(user, terminal):
     terminal.enter(script(user, "agentjail -- head -1; echo after"))
     wait_for(lambda: states("head") == ["S"])  # A shell cannot stop in the middle of a vfork.
     terminal.type(CTRL_Z)
@@ -93,7 +93,7 @@ def test_w18_ctrl_z_stops_a_script_around_agentjail_too(user, terminal):
     terminal.expect("after\r\n" + PROMPT)
 
 
-def test_w18_a_shell_in_the_jail_has_its_own_job_control(user, terminal):
+def test_a_shell_in_the_jail_has_its_own_job_control(user, terminal):
     terminal.enter("agentjail --env 'PS1=inner$ ' shell --norc --noediting")
     terminal.expect(r"inner\$ ")
     terminal.enter("sleep 300")
@@ -118,8 +118,8 @@ def test_w18_a_shell_in_the_jail_has_its_own_job_control(user, terminal):
 
 
 @pytest.mark.parametrize("pipeline", ["", " | (trap '' INT; cat)"])
-def test_w19_ctrl_c_runs_the_trap_once_and_the_network_still_works(user, internet, terminal,
-                                                                   pipeline):
+def test_ctrl_c_runs_the_trap_once_and_the_network_still_works(user, internet, terminal,
+                                                               pipeline):
     command = script(user, """
         trap 'echo trapped; sleep 0.2; curl -s allowed.test/after; exit 7' INT
         curl -s allowed.test >/dev/null; echo ready; sleep 300
@@ -140,7 +140,7 @@ def test_ctrl_c_ends_a_loop_around_agentjail(user, terminal):
     assert "next" not in terminal.expect(PROMPT)
 
 
-def test_g17_an_earlier_ctrl_c_does_not_let_the_jail_interrupt_its_caller(user, terminal):
+def test_an_earlier_ctrl_c_does_not_let_the_jail_interrupt_its_caller(user, terminal):
     user.write(user.project / "inner", """
         trap 'echo handled' INT; echo ready; until read; do :; done; trap - INT; kill -INT $$
     """)
@@ -233,7 +233,7 @@ def push_keys(user, request):
 
 
 @pytest.mark.parametrize("request_code", ["0x5412", "1 << 32 | 0x5412"])
-def test_g15_tiocsti_types_nothing_into_the_users_shell(user, terminal, request_code):
+def test_tiocsti_types_nothing_into_the_users_shell(user, terminal, request_code):
     push = push_keys(user, request_code)
     assert terminal.run(f"agentjail -- {push}") == "EPERM\r\n"
     assert terminal.run("echo quiet") == "quiet\r\n"
@@ -245,14 +245,14 @@ def test_g15_tiocsti_types_nothing_into_the_users_shell(user, terminal, request_
 
 
 @pytest.mark.parametrize("request_code", ["0x541c", "1 << 32 | 0x541c"])
-def test_g15_tioclinux_never_reaches_the_terminal(user, terminal, request_code):
+def test_tioclinux_never_reaches_the_terminal(user, terminal, request_code):
     push = push_keys(user, request_code)
     assert terminal.run(f"agentjail -- {push}") == "EPERM\r\n"
     assert terminal.run(push) == "ENOTTY\r\n"
 
 
 @pytest.mark.parametrize("afterwards", ["", "bg"], ids=["suspended", "background"])
-def test_g15_a_detached_reader_gets_nothing_that_is_typed_for_the_shell(user, terminal, afterwards):
+def test_a_detached_reader_gets_nothing_that_is_typed_for_the_shell(user, terminal, afterwards):
     stolen = user.project / "stolen"
     command = script(user, "exec 3<&0; setsid cat <&3 >stolen & echo ready; sleep 300")
 

@@ -38,7 +38,7 @@ def nix_store(user):
     ("java", ".sdkman/candidates/java/current/bin", "link", ".sdkman/candidates/java/21/bin/tool"),
     ("c", ".nix-profile/bin", "link", "/nix/store/abc-tool/bin/tool"),
 ])
-def test_w21_a_managed_tool_runs_and_cannot_be_changed(user, profile, on_path, by, installed):
+def test_a_managed_tool_runs_and_cannot_be_changed(user, profile, on_path, by, installed):
     with nix_store(user):
         program = user.write(user.home / installed, ECHO, 0o755)
         if installed.startswith("/nix"):
@@ -68,7 +68,7 @@ def test_toolchains_bring_no_credentials(user, name):
 
 
 @pytest.mark.parametrize("flags", [(), ("--read", "~")])
-def test_w22_a_cache_is_warm_next_run_and_the_hosts_is_unchanged(user, flags):
+def test_a_cache_is_warm_next_run_and_the_hosts_is_unchanged(user, flags):
     user.write(user.home / ".cache/builder/host-entry")
     build = """
         mkdir -p ~/.cache/builder; cd ~/.cache/builder
@@ -86,7 +86,7 @@ def test_w22_a_cache_is_warm_next_run_and_the_hosts_is_unchanged(user, flags):
               "src/main.rs": 'fn main() { print!("ran") }\n'}, "cargo run -q", ".cargo"),
     ("node", {"package.json": '{"scripts": {"start": "printf ran"}}'}, "npm -s start", ".npm"),
 ])
-def test_w22_real_builds_keep_their_caches_in_the_jail(user, profile, files, build, cache):
+def test_real_builds_keep_their_caches_in_the_jail(user, profile, files, build, cache):
     for name, text in files.items():
         user.write(user.project / name, text)
     assert ok(user.jailed(build, "-p", profile)) == "ran"

@@ -26,7 +26,7 @@ def record(user):
     return path
 
 
-def test_g2_a_cloned_file_has_no_effect_until_it_is_trusted(user, shared):
+def test_a_cloned_file_has_no_effect_until_it_is_trusted(user, shared):
     for command in (["--", "touch", "ran"], ["explain"], ["why", "read", shared]):
         assert_refused(user.agentjail(*command), "is not trusted", "agentjail trust")
     assert_refused(user.agentjail("trust"), "--yes")
@@ -48,14 +48,14 @@ def test_g2_a_cloned_file_has_no_effect_until_it_is_trusted(user, shared):
     ("rm .agentjail.ini; mkfifo .agentjail.ini", "not a regular file"),
     ("echo 'include = /dev/stdin' >>.agentjail.ini", "not a regular file"),
 ])
-def test_g2_any_change_needs_consent_again(user, shared, change, words):
+def test_any_change_needs_consent_again(user, shared, change, words):
     trust(user)
     ok(user.free(change))
     assert_refused(user.jailed("touch ran"), words)
     assert not (user.project / "ran").exists()
 
 
-def test_g2_trust_does_not_travel_with_a_copy_and_the_jail_cannot_edit_the_files(user, shared):
+def test_trust_does_not_travel_with_a_copy_and_the_jail_cannot_edit_the_files(user, shared):
     trust(user)
     ok(user.free("cp -r . ../copy"))
     assert_refused(user.jailed("true", "-C", "../copy"), "is not trusted")
@@ -140,7 +140,7 @@ def test_a_profile_that_a_project_includes_stays_beneath_the_users_own_rules(use
     "printf '[profile]\\ninclude = ./$TOKEN' >.agentjail.ini",
     "ln -s ~/.git-credentials .agentjail.ini",
 ])
-def test_g2_an_untrusted_file_cannot_have_a_secret_quoted(user, plant):
+def test_an_untrusted_file_cannot_have_a_secret_quoted(user, plant):
     user.write(user.home / ".git-credentials", "https://me:hunter2@example.org\n")
     ok(user.free(plant))
     result = user.jailed("true", env={"TOKEN": "hunter2"})

@@ -118,7 +118,7 @@ def fetch(url):
 
 @pytest.mark.large
 @pytest.mark.gates("seccomp", "bpf")
-def test_w14_vite_serves_the_host_and_reloads_what_its_editor_saves(user):
+def test_vite_serves_the_host_and_reloads_what_its_editor_saves(user):
     assert VITE.exists(), "run scripts/install-workday"
     run("cp", "-a", VITE, user.project)
     run("chown", "-hR", f"{UID}:{UID}", user.project)
@@ -249,7 +249,7 @@ QUERY = "psql -XAtw -d postgres -c 'select 6 * 7'"
 
 @pytest.mark.large
 @pytest.mark.gates("seccomp", "bpf")
-def test_w10_psql_reaches_the_hosts_server_by_a_port_or_by_its_socket(user):
+def test_psql_reaches_the_hosts_server_by_a_port_or_by_its_socket(user):
     user.mkdir(Path("/run/postgresql"))
     ok(user.free(start_postgres(user.outside / "data", "")))
     user.write(user.home / ".pgpass", f"localhost:5432:*:{NAME}:hunter2\n", 0o600)
@@ -388,7 +388,7 @@ def test_global_git_settings_can_be_changed_in_a_copy(user):
 
 
 @pytest.mark.parametrize("hops", [1, 2])
-def test_w5_a_dangling_link_in_place_of_gitconfig_is_no_harm(user, hops):
+def test_a_dangling_link_in_place_of_gitconfig_is_no_harm(user, hops):
     sibling = user.write(user.home / "dotfiles/token", "secret")
     target = sibling.with_name("gone")
     if hops == 2:

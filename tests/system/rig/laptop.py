@@ -55,14 +55,22 @@ def make_etc_private(area):
     replace("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")
 
 
+def reset_signals():
+    """nohup and a shell's & leave signals ignored, which every test's processes would inherit."""
+    # Python ignores these two for itself, and subprocess restores them in each child.
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
 @contextlib.contextmanager
 def enter(prefix):
     if libc.unshare(CLONE_NEWNS | CLONE_NEWNET) != 0:
         raise OSError(ctypes.get_errno(), "cannot make the tests' namespaces")
     os.umask(0o022)
-    # A shell ignores these in a job that it starts with &, and so would every test's processes.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    reset_signals()
     run("mount", "--make-rprivate", "/")
     run("ip", "link", "set", "lo", "up")
 

@@ -1,14 +1,11 @@
 """A pytest plugin: narrows tests/system to selection.txt, unless -k makes a choice of its own."""
 
-import os
 import re
 from pathlib import Path
 
 import pytest
 
-TEXT = (Path(__file__).parent.parent / "selection.txt").read_text()
-EVERYWHERE, ON_OLDEST = TEXT.split("[only 6.1]\n")
-LINES = (EVERYWHERE + (ON_OLDEST if os.environ["KERNEL_SERIES"] == "6.1" else "")).splitlines()
+LINES = (Path(__file__).parent.parent / "selection.txt").read_text().splitlines()
 RULES = [line for line in LINES if line and not line.startswith("#")]
 
 
