@@ -31,9 +31,14 @@ need_program() {
     need "${2:-$1}" command -v "$1"
 }
 
+# agentjail-init is linked statically. Fedora packages that library apart from the headers.
+has_static_libc() {
+    [[ $(cc -print-file-name=libc.a) == /* ]]
+}
+
 need_build_tools() {
     need_program cc gcc
-    need libc6-dev cc -E -include stdio.h -x c /dev/null
+    need libc6-dev has_static_libc
     need_program meson
     need_program ninja ninja-build
     need_program pkg-config
@@ -41,6 +46,7 @@ need_build_tools() {
     need libseccomp-dev pkg-config --exists libseccomp
     need libgnutls28-dev pkg-config --exists gnutls
     need libgit2-dev pkg-config --exists libgit2
+    need libjansson-dev pkg-config --exists jansson
     need libnotify-dev pkg-config --exists libnotify
     need_program scdoc
 }
@@ -72,13 +78,14 @@ package_name() {
     local dnf=$2 pacman=$2
     case $2 in
     gcc | meson | scdoc | clang) ;;
-    libc6-dev) dnf=glibc-devel pacman=glibc ;;
+    libc6-dev) dnf=glibc-static pacman=glibc ;;
     ninja-build) pacman=ninja ;;
     pkg-config) dnf=pkgconf-pkg-config pacman=pkgconf ;;
     libglib2.0-dev) dnf=glib2-devel pacman=glib2 ;;
     libseccomp-dev) dnf=libseccomp-devel pacman=libseccomp ;;
     libgnutls28-dev) dnf=gnutls-devel pacman=gnutls ;;
     libgit2-dev) dnf=libgit2-devel pacman=libgit2 ;;
+    libjansson-dev) dnf=jansson-devel pacman=jansson ;;
     libnotify-dev) dnf=libnotify-devel pacman=libnotify ;;
     bpftool) pacman=bpf ;;
     libbpf-dev) dnf=libbpf-devel pacman=libbpf ;;
@@ -126,6 +133,46 @@ quietly() {
     output=$("$@" 2>&1 </dev/null) && return
     say "$output"
     return 1
+}
+
+# debian_sources SUITE: this machine's apt sources for Debian, rewritten to name that suite.
+debian_sources() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --no-release-info --format 'deb $(REPO_URI) $(RELEASE) $(COMPONENT)' |
+        sed -nE "s/ (bookworm|trixie)(-security)? main$/ $1\\2 main/p" | sort -u
+}
+
+# bootstrap SUITE DIRECTORY [MMDEBSTRAP OPTION...]: makes a Debian root, with this machine's
+# package sources and apt's download settings.
+bootstrap() {
+    local sources settings
+    sources=$(debian_sources "$1")
+    if [[ -z $sources ]]; then
+        say "To make a Debian root, apt's sources must name Debian 12 or 13"
+        return 1
+    fi
+    mapfile -t settings < <(
+        apt-config dump | sed -nE 's/^Acquire::(https?::|Check-(Date|Valid-Until) )/--aptopt=&/p'
+    )
+    quietly as_root unshare --mount mmdebstrap "${settings[@]}" --dpkgopt=force-unsafe-io \
+        "${@:3}" "$1" "$2" "$sources"
+}
+
+# in_root DIRECTORY COMMAND...: runs a command as root, with that directory as /. It uses
+# pivot_root, since the kernel refuses user namespaces in a chroot.
+in_root() {
+    # shellcheck disable=SC2016
+    as_root env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin LANG=C.UTF-8 \
+        unshare --mount --pid --fork --kill-child sh -ec '
+            mount --bind "$0" "$0"
+            cd "$0"
+            mount -t proc proc proc
+            mount --rbind /dev dev
+            mount --rbind /sys sys
+            pivot_root . mnt
+            cd /
+            umount --lazy /mnt
+            "$@"' "$@"
 }
 
 # build NAME [MESON OPTION...]: builds in build/NAME.
