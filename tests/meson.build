@@ -1,5 +1,5 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
-tested_libraries = [broker, keeper, supervisor, learn, review, guard, store, jail, git, policy, filters, common]
+tested_libraries = [broker, keeper, libraries]
 
 if cmocka.found()
   subdir('unit')

@@ -4,17 +4,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/probes.h"
 #include "cli/project.h"
 #include "common/error.h"
-#include "common/helper.h"
 #include "common/path.h"
 #include "common/process.h"
 #include "common/tree.h"
+#include "protocol/helper.h"
 #include "store/answers.h"
 #include "store/live.h"
 #include "store/places.h"
 #include "store/runs.h"
-#include "supervisor/probes.h"
 
 static char *find_home(GError **error)
 {
@@ -78,7 +78,7 @@ gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *argumen
 
 void aj_invocation_clear(AjInvocation *invocation)
 {
-    aj_enclosure_clear(&invocation->enclosure);
+    aj_machine_clear(&invocation->machine);
     g_clear_pointer(&invocation->plan, aj_plan_free);
     g_clear_pointer(&invocation->policy, aj_policy_free);
     aj_store_clear(&invocation->store);
@@ -175,6 +175,8 @@ gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile
     }
 
     gint64 namespaces = aj_policy_number(invocation->policy, AJ_SETTING_NAMESPACES);
+    gboolean has_namespaces = namespaces != AJ_NAMESPACES_OFF &&
+                              (namespaces != AJ_NAMESPACES_OPTIONAL || aj_probe_has_namespaces());
     AjPlanRequest request = {
         .policy = invocation->policy,
         .own_directories = (const char *const *)invocation->store.paths,
@@ -182,10 +184,10 @@ gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile
         .history = { writable_since, was_untracked, &invocation->store },
         .arguments = command,
         .from_profile = from_profile,
-        .is_bare = namespaces == AJ_NAMESPACES_OFF ||
-                   (namespaces == AJ_NAMESPACES_OPTIONAL && !aj_probe_has_namespaces()),
+        .features = AJ_HAS_VISIBLE_CALLS |
+                    (has_namespaces ? AJ_HAS_MOUNTS | AJ_HAS_OWN_NETWORK | AJ_HAS_OWN_PIDS : 0),
     };
     invocation->plan = aj_plan_new(&request, error);
     return invocation->plan != NULL &&
-           aj_enclosure_foresee(&invocation->enclosure, invocation->plan, error);
+           aj_machine_probe(&invocation->machine, invocation->plan, error);
 }

@@ -3,9 +3,9 @@
 
 #include "cli/consent.h"
 #include "cli/options.h"
-#include "jail/plan.h"
+#include "plan/machine.h"
+#include "plan/plan.h"
 #include "store/store.h"
-#include "supervisor/enclosure.h"
 
 typedef struct {
     AjContext context;
@@ -20,7 +20,7 @@ typedef struct {
     char *prompt_program;
     AjPolicy *policy;
     AjPlan *plan;
-    AjEnclosure enclosure;
+    AjMachine machine;
 } AjInvocation;
 
 /* Finds the home and agentjail's directories. */

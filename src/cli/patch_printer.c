@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "changes/patch.h"
 #include "cli/pager.h"
 #include "cli/table.h"
 #include "common/text.h"
-#include "review/patch.h"
 
 typedef struct {
     const AjReport *report;

@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "common/path.h"
 #include "common/tree.h"
-#include "jail/resolve.h"
+#include "plan/resolve.h"
 #include "store/places.h"
 
 static const char *const markers[] = { AJ_PROJECT_FILE, ".git" };

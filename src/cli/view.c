@@ -16,7 +16,7 @@ AjView *aj_view_from_plan(const AjPlan *plan, const AjLimits *limits)
         .reach = aj_reach_table_new(plan),
     };
     for (AjLimitKind kind = 0; kind < AJ_LIMIT_COUNT; kind++)
-        view->means[kind] = limits->of[kind].means;
+        view->method[kind] = limits->of[kind].method;
     for (guint i = 0; i < plan->files->candidates->len; i++) {
         const AjGrant *grant = plan->files->candidates->pdata[i];
 
@@ -52,7 +52,7 @@ AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, con
                             (profile != NULL || *arguments->rest == NULL);
     if (!aj_invocation_make_plan(invocation, from_profile, arguments->rest, error))
         return NULL;
-    return aj_view_from_plan(invocation->plan, &invocation->enclosure.limits);
+    return aj_view_from_plan(invocation->plan, &invocation->machine.limits);
 }
 
 void aj_view_free(AjView *view)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/invocation.h"
-#include "jail/limits.h"
-#include "jail/reach.h"
+#include "plan/limits.h"
+#include "plan/reach.h"
 
 typedef struct {
     const AjPolicy *policy;
@@ -11,7 +11,7 @@ typedef struct {
     GPtrArray *implied;  /* the rules that agentjail added by itself, where they have an effect */
     GPtrArray *warnings;
     GHashTable *reach;
-    AjMeans means[AJ_LIMIT_COUNT];
+    AjLimitMethod method[AJ_LIMIT_COUNT];
 
     /* What a view that was read from a copy owns. */
     GString *copy;

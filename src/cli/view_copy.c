@@ -145,7 +145,7 @@ GString *aj_view_write_copy(const AjView *view)
     put_text(&writer, view->policy->context->project);
     put_text(&writer, view->program);
     for (AjLimitKind kind = 0; kind < AJ_LIMIT_COUNT; kind++)
-        put_number(&writer, view->means[kind]);
+        put_number(&writer, view->method[kind]);
     for (AjSection section = 0; section < AJ_SECTION_COUNT; section++) {
         put_rules(&writer, view->policy->rules[section]);
         put_rules(&writer, view->policy->answers[section]);
@@ -180,7 +180,7 @@ AjView *aj_view_read_copy(GError **error)
     view->context.uid = geteuid();
     view->program = take_text(&reader);
     for (AjLimitKind kind = 0; kind < AJ_LIMIT_COUNT; kind++)
-        view->means[kind] = take_up_to(&reader, AJ_MEANS_TMPFS);
+        view->method[kind] = take_up_to(&reader, AJ_METHOD_TMPFS);
 
     view->policy = view->own_policy = aj_policy_new(&view->context);
     for (AjSection section = 0; section < AJ_SECTION_COUNT; section++) {

@@ -11,7 +11,7 @@ extern const struct sock_fprog aj_filter_gated_guards;
 extern const struct sock_fprog aj_filter_exec_guards;
 extern const struct sock_fprog aj_filter_gated_exec_guards;
 extern const struct sock_fprog aj_filter_fixed_affinity;
-extern const struct sock_fprog aj_filter_bare;
+extern const struct sock_fprog aj_filter_landlock_only;
 extern const struct sock_fprog aj_filter_no_unix_sockets;
 extern const struct sock_fprog aj_filter_broker;
 extern const struct sock_fprog aj_filter_keeper;

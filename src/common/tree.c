@@ -11,8 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/doubt.h"
 #include "common/fd.h"
+#include "common/lookup_error.h"
 #include "common/text.h"
 
 enum {
@@ -25,7 +25,7 @@ int aj_tree_open(int directory, const char *path, int flags)
     int fd = syscall(SYS_openat2, directory, *path == '\0' ? "." : path, &how, sizeof how);
 
     if (fd < 0)
-        aj_doubt_note(path);
+        aj_lookup_error_note(path);
     return fd;
 }
 
@@ -49,7 +49,7 @@ GString *aj_tree_read(int directory, const char *path, gsize limit)
     GString *content = fd < 0 ? NULL : aj_fd_read_all(fd, limit);
 
     if (content == NULL)
-        aj_doubt_note(path);
+        aj_lookup_error_note(path);
     return content;
 }
 
@@ -268,7 +268,7 @@ GPtrArray *aj_tree_list(int directory)
     aj_autofd int fd = aj_tree_open(directory, "", O_RDONLY | O_DIRECTORY);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (stream == NULL) {
-        aj_doubt_note("");
+        aj_lookup_error_note("");
         return NULL;
     }
     aj_fd_steal(&fd);
@@ -284,7 +284,7 @@ GPtrArray *aj_tree_list(int directory)
     closedir(stream);
     g_ptr_array_sort(names, aj_text_compare_indirect);
     errno = failure;
-    aj_doubt_note("");
+    aj_lookup_error_note("");
     return failure == 0 ? g_steal_pointer(&names) : NULL;
 }
 
@@ -330,7 +330,7 @@ gboolean aj_tree_has(const char *directory, const char *name)
 
     if (lstat(path, &status) == 0)
         return TRUE;
-    aj_doubt_note(path);
+    aj_lookup_error_note(path);
     return FALSE;
 }
 

@@ -98,7 +98,8 @@ static gboolean is_inert(const char *path, const char *key, char **values, const
            aj_git_setting_is_inert(key, values, git_directory, project);
 }
 
-GString *aj_git_cleanse(GString *text, GHashTable *accepted, const char *path, const char *project)
+GString *aj_git_strip_unsafe(GString *text, GHashTable *accepted, const char *path,
+                             const char *project)
 {
     g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) now = text == NULL ? NULL : aj_git_config_parse(text);

@@ -21,4 +21,5 @@ GString *aj_git_merge(GString *host, const GString *jail, const char *project);
  * For a repository of the jail's own: takes each harmful setting that `accepted` lacks out of
  * `text`, and names them. NULL where it is past mending. `accepted` and `text` may be NULL.
  */
-GString *aj_git_cleanse(GString *text, GHashTable *accepted, const char *path, const char *project);
+GString *aj_git_strip_unsafe(GString *text, GHashTable *accepted, const char *path,
+                             const char *project);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "common/doubt.h"
+#include "common/lookup_error.h"
 #include "common/path.h"
 #include "common/tree.h"
 #include "git/config.h"
@@ -27,7 +27,7 @@ char *aj_git_resolve(const char *base, const char *path)
 
     if (realpath(whole, real) != NULL)
         return g_strdup(real);
-    aj_doubt_note(whole);
+    aj_lookup_error_note(whole);
     return NULL;
 }
 

@@ -11,7 +11,7 @@
 #include "git/lock.h"
 #include "git/merge.h"
 #include "git/repository.h"
-#include "store/shelf.h"
+#include "store/saved_files.h"
 
 enum {
     MAX_QUARANTINED = 1000,
@@ -22,8 +22,8 @@ enum {
 struct AjInspector {
     const AjInventory *inventory;
     const GArray *earlier;
-    AjTeller teller;
-    AjShelf quarantine;
+    AjReportFunc report;
+    AjSavedFiles quarantine;
     guint taken;
     GHashTable *exempt;
     GHashTable *accepted; /* the path of a config → its settings before the jail could change it */
@@ -31,15 +31,15 @@ struct AjInspector {
 };
 
 AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory,
-                              const GArray *earlier, AjTeller teller)
+                              const GArray *earlier, AjReportFunc report)
 {
     AjInspector *inspector = g_new(AjInspector, 1);
 
     *inspector = (AjInspector){
         .inventory = inventory,
         .earlier = earlier,
-        .teller = teller,
-        .quarantine = { store, inventory->run, AJ_SHELF_QUARANTINE },
+        .report = report,
+        .quarantine = { store, inventory->run, AJ_SAVED_QUARANTINE },
         .exempt = g_hash_table_new(g_str_hash, g_str_equal),
         .accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                           (GDestroyNotify)g_hash_table_unref),
@@ -109,7 +109,7 @@ static void note_failure(AjInspector *inspector, const char *path, const GError 
 {
     g_autofree char *what = g_strconcat("appeared, and is still there: ", error->message, NULL);
 
-    inspector->teller.tell(path, what, inspector->teller.data);
+    inspector->report.tell(path, what, inspector->report.data);
     if (inspector->failure == NULL)
         inspector->failure = g_error_copy(error);
 }
@@ -118,11 +118,11 @@ static void quarantine(AjInspector *inspector, const char *path)
 {
     g_autoptr(GError) error = NULL;
 
-    if (has_room(inspector, &error) && aj_shelf_take(&inspector->quarantine, path, &error))
-        inspector->teller.tell(path,
+    if (has_room(inspector, &error) && aj_saved_files_take(&inspector->quarantine, path, &error))
+        inspector->report.tell(path,
                                "appeared or changed during the run, and is in quarantine; if it is "
                                "yours: agentjail restore --quarantined",
-                               inspector->teller.data);
+                               inspector->report.data);
     else if (error->code != ENOENT)
         note_failure(inspector, path, error);
 }
@@ -177,15 +177,15 @@ static gboolean mend_config(AjInspector *inspector, const char *path, const AjGi
 {
     g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
     g_autoptr(GString) clean = text == NULL ? NULL : g_string_new_len(text->str, (gssize)text->len);
-    g_autoptr(GString) names = aj_git_cleanse(clean, g_hash_table_lookup(inspector->accepted, path),
-                                              path, inspector->inventory->project);
+    g_autoptr(GString) names = aj_git_strip_unsafe(
+        clean, g_hash_table_lookup(inspector->accepted, path), path, inspector->inventory->project);
     g_autoptr(GError) error = NULL;
 
     if (lock == NULL || (names != NULL && names->len == 0))
         return names == NULL || names->len > 0;
 
     if (names == NULL || !has_room(inspector, &error) ||
-        !aj_shelf_copy(&inspector->quarantine, path, text, &error) ||
+        !aj_saved_files_copy(&inspector->quarantine, path, text, &error) ||
         !aj_git_lock_rewrite(lock, clean)) {
         quarantine(inspector, path);
         return TRUE;
@@ -196,7 +196,7 @@ static gboolean mend_config(AjInspector *inspector, const char *path, const AjGi
         "got settings that could run code, which are in quarantine (%s); if they are yours: "
         "agentjail restore --quarantined",
         shown);
-    inspector->teller.tell(path, what, inspector->teller.data);
+    inspector->report.tell(path, what, inspector->report.data);
     return TRUE;
 }
 
@@ -219,10 +219,10 @@ static void check_config(AjInspector *inspector, const char *git_directory, cons
 
     if (!all_new && !g_hash_table_contains(inspector->accepted, path) &&
         !is_in_a_run(inspector, aj_tree_birth(git_directory)) && strcmp(name, "config") == 0) {
-        inspector->teller.tell(path,
+        inspector->report.tell(path,
                                "changed before agentjail had seen it, and has settings that can "
                                "run code; check that they are yours",
-                               inspector->teller.data);
+                               inspector->report.data);
         return;
     }
 

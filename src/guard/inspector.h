@@ -9,13 +9,13 @@ typedef struct {
     /* `what` is the rest of a sentence about `path`. */
     void (*tell)(const char *path, const char *what, gpointer data);
     gpointer data;
-} AjTeller;
+} AjReportFunc;
 
 typedef struct AjInspector AjInspector;
 
 /* It blames the jail for what has changed since the inventory began, or in one of `earlier`. */
 AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory,
-                              const GArray *earlier, AjTeller teller);
+                              const GArray *earlier, AjReportFunc report);
 void aj_inspector_free(AjInspector *inspector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjInspector, aj_inspector_free)
 

@@ -8,8 +8,8 @@
 #include "common/move.h"
 #include "common/path.h"
 #include "common/tree.h"
-#include "jail/glob.h"
-#include "jail/resolve.h"
+#include "plan/glob.h"
+#include "plan/resolve.h"
 
 enum {
     MAX_FILE_BYTES = 1024 * 1024,
@@ -176,15 +176,15 @@ static gboolean fill_from_bytes(int fd, gconstpointer content)
     return aj_fd_write_all(fd, data, length) && fsync(fd) == 0;
 }
 
-gboolean aj_watched_put_back(const char *path, const AjWatchedFile *before, const AjShelf *replaced,
-                             GError **error)
+gboolean aj_watched_put_back(const char *path, const AjWatchedFile *before,
+                             const AjSavedFiles *replaced, GError **error)
 {
     aj_autofd int present = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
 
     if (!before->is_whole)
         return aj_fail(error, "no copy of %s was kept, as it was too large; restore it with git",
                        path);
-    if (present >= 0 && !aj_shelf_take(replaced, path, error))
+    if (present >= 0 && !aj_saved_files_take(replaced, path, error))
         return FALSE;
     if (before->mode == 0)
         return TRUE;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/inventory.h"
-#include "store/shelf.h"
+#include "store/saved_files.h"
 
 /* Path → AjWatchedFile, for all that the patterns name, with the links on the way to them. */
 GHashTable *aj_watched_survey(const AjInventory *inventory);
@@ -14,5 +14,5 @@ void aj_watched_keep_changes(AjInventory *inventory);
 const char *aj_watched_describe_change(const char *path, const AjWatchedFile *before);
 
 /* What is in its place goes onto the shelf. */
-gboolean aj_watched_put_back(const char *path, const AjWatchedFile *before, const AjShelf *replaced,
-                             GError **error);
+gboolean aj_watched_put_back(const char *path, const AjWatchedFile *before,
+                             const AjSavedFiles *replaced, GError **error);

@@ -1,7 +1,7 @@
 /* Filling the private store with the host's files that `copy` rules name. */
 #pragma once
 
-#include "jail/plan.h"
+#include "plan/plan.h"
 
 /*
  * In a `kept` store a file is copied again only when the host's has changed, so the jail's own

@@ -10,12 +10,12 @@
 
 #include "common/error.h"
 #include "common/fd.h"
-#include "common/message.h"
+#include "common/freezer.h"
 #include "common/tree.h"
-#include "jail/bare.h"
-#include "jail/environment.h"
-#include "jail/freezer.h"
-#include "jail/init_protocol.h"
+#include "jail/landlock_only.h"
+#include "plan/environment.h"
+#include "protocol/init_protocol.h"
+#include "protocol/message.h"
 
 typedef struct {
     int control;
@@ -36,10 +36,10 @@ G_NORETURN static void execute(const AjLaunch *launch, const Init *init, gboolea
     environ = g_environ_setenv(g_strdupv(plan->environment), "AGENTJAIL", launch->run_id, TRUE);
     if (launch->gate == AJ_GATE_PROXY)
         environ = aj_environment_add_proxy(environ);
-    if (plan->is_bare) {
+    if (!(plan->features & AJ_HAS_MOUNTS)) {
         g_autoptr(GError) error = NULL;
 
-        environ = aj_bare_move_environment(launch, environ);
+        environ = aj_landlock_only_move_environment(launch, environ);
         /* Else it could kill init, and outlive the run. */
         if (!aj_landlock_step_down(&error)) {
             aj_init_send_failure(init->control, error);

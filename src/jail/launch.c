@@ -6,12 +6,12 @@
 
 #include "common/error.h"
 #include "common/fd.h"
-#include "common/message.h"
-#include "jail/bare.h"
+#include "host/namespaces.h"
 #include "jail/init.h"
-#include "jail/init_protocol.h"
-#include "jail/namespaces.h"
+#include "jail/landlock_only.h"
 #include "jail/walls.h"
+#include "protocol/init_protocol.h"
+#include "protocol/message.h"
 
 G_NORETURN static void become_init(AjLaunch *launch, int control, uid_t uid, gid_t gid)
 {
@@ -21,7 +21,7 @@ G_NORETURN static void become_init(AjLaunch *launch, int control, uid_t uid, gid
     if (!aj_walls_build(launch, control, uid, gid, &terminal, &error) ||
         !aj_init_serve(launch, control, terminal, &error))
         aj_init_send_failure(control, error);
-    aj_bare_end_all();
+    aj_landlock_only_end_all();
     _exit(error == NULL ? 0 : AJ_EXIT_FAILED);
 }
 
@@ -37,7 +37,7 @@ gboolean aj_jail_launch(AjLaunch *launch, AjJail *jail, GError **error)
         return FALSE;
 
     jail->control = ends[0];
-    jail->is_bare = launch->plan->is_bare;
+    jail->is_bare = !(launch->plan->features & AJ_HAS_MOUNTS);
     launch->supervisor = getpid();
     jail->pid = aj_namespaces_fork(
         jail->is_bare ? 0 : AJ_NAMESPACES & ~(host_network ? CLONE_NEWNET : 0), error);

@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "jail/limits.h"
 #include "jail/root.h"
+#include "plan/limits.h"
 
 /* What the supervisor changed for itself, and the command gets back. */
 typedef struct {

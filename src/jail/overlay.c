@@ -9,7 +9,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
-#include "jail/mount.h"
+#include "host/mount.h"
 
 #define CURE "or run without --review"
 
@@ -34,7 +34,7 @@ gboolean aj_overlay_choose(AjPlan *plan, GError **error)
 
     if (aj_policy_number(plan->policy, AJ_SETTING_WORKSPACE) != AJ_WORKSPACE_REVIEW)
         return TRUE;
-    if (plan->is_bare)
+    if (!(plan->features & AJ_HAS_MOUNTS))
         return aj_fail(error, "a review is an overlay, which cannot be mounted without "
                               "namespaces; allow them (see agentjail doctor), " CURE);
 

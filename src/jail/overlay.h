@@ -1,7 +1,7 @@
 /* Review mode: the project, and its repository, as overlays that take all of the jail's changes. */
 #pragma once
 
-#include "jail/plan.h"
+#include "plan/plan.h"
 
 /* Where one overlay keeps them. Both are real paths. */
 typedef struct {

@@ -9,17 +9,17 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "host/mount.h"
+#include "jail/builtin_files.h"
 #include "jail/copy.h"
-#include "jail/fixtures.h"
-#include "jail/mount.h"
 
 typedef struct {
     const AjPlan *plan;
     AjLandlock *landlock;
     int root;
     /* The directory that /proc covers in the end. What must exist but not be seen goes there. */
-    int backstage;
-    guint backstage_count;
+    int staging;
+    guint staging_count;
     int memory;
     int scratch;
     int store;
@@ -35,7 +35,7 @@ static void close_attached(gpointer fd)
 static void builder_clear(Builder *builder)
 {
     aj_fd_clear(&builder->root);
-    aj_fd_clear(&builder->backstage);
+    aj_fd_clear(&builder->staging);
     aj_fd_clear(&builder->memory);
     aj_fd_clear(&builder->scratch);
     aj_fd_clear(&builder->store);
@@ -44,11 +44,11 @@ static void builder_clear(Builder *builder)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Builder, builder_clear)
 
-static int make_backstage(Builder *builder, mode_t type)
+static int make_staging(Builder *builder, mode_t type)
 {
-    g_autofree char *name = g_strdup_printf("%u", builder->backstage_count++);
+    g_autofree char *name = g_strdup_printf("%u", builder->staging_count++);
 
-    return aj_tree_make(builder->backstage, name, type);
+    return aj_tree_make(builder->staging, name, type);
 }
 
 /* An empty file takes no block, so their number is limited too. */
@@ -83,9 +83,9 @@ static gboolean begin(Builder *builder, const AjStorage *storage, GError **error
 
     aj_autofd int old_root = open("/", O_PATH | O_CLOEXEC);
     builder->root = aj_mount_new_at(old_root, "tmpfs", AJ_MOUNT_INERT, open_to_read);
-    builder->backstage = builder->root < 0 ? -1 : aj_tree_make(builder->root, "proc", S_IFDIR);
+    builder->staging = builder->root < 0 ? -1 : aj_tree_make(builder->root, "proc", S_IFDIR);
 
-    aj_autofd int place = builder->backstage < 0 ? -1 : make_backstage(builder, S_IFDIR);
+    aj_autofd int place = builder->staging < 0 ? -1 : make_staging(builder, S_IFDIR);
     builder->memory = attach_memory(place, storage->memory_size);
     if (builder->memory < 0)
         return aj_fail_errno(error, "cannot mount the jail's root");
@@ -121,14 +121,14 @@ static gboolean fail_to_place(const char *path, GError **error)
     return aj_fail_errno(error, "cannot mount %s in the jail", path);
 }
 
-/* They stand backstage, and the mounts in the project are taken from them. */
+/* They stand staging, and the mounts in the project are taken from them. */
 static gboolean mount_overlays(Builder *builder, const AjStorage *storage, GError **error)
 {
     const GPtrArray *roots = builder->plan->overlaid;
 
     for (guint i = 0; i < roots->len; i++) {
         aj_autofd int lower = aj_tree_open(AT_FDCWD, roots->pdata[i], O_PATH | O_DIRECTORY);
-        aj_autofd int stand = lower < 0 ? -1 : make_backstage(builder, S_IFDIR);
+        aj_autofd int stand = lower < 0 ? -1 : make_staging(builder, S_IFDIR);
 
         if (stand < 0)
             return fail_to_place(roots->pdata[i], error);
@@ -192,7 +192,7 @@ static int make_scratch(const Builder *builder, const char *name)
 
 static int make_text(const Builder *builder, const char *name, const char *text)
 {
-    aj_autofd int fd = openat(builder->backstage, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+    aj_autofd int fd = openat(builder->staging, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                               S_IRUSR | S_IRGRP | S_IROTH);
 
     return fd >= 0 && aj_fd_write_all(fd, text, strlen(text)) ? aj_fd_steal(&fd) : -1;
@@ -212,11 +212,11 @@ static int open_source(Builder *builder, const AjMount *mount, guint number)
     case AJ_MOUNT_TEXT:
         return make_text(builder, name, mount->source);
     case AJ_MOUNT_GIT_CONFIG:
-        return symlinkat(mount->source, builder->backstage, name) < 0
+        return symlinkat(mount->source, builder->staging, name) < 0
                    ? -1
-                   : aj_tree_open(builder->backstage, name, O_PATH | O_NOFOLLOW);
+                   : aj_tree_open(builder->staging, name, O_PATH | O_NOFOLLOW);
     default:
-        return aj_tree_make(builder->backstage, name, S_IFDIR);
+        return aj_tree_make(builder->staging, name, S_IFDIR);
     }
 }
 
@@ -308,7 +308,7 @@ static gboolean place(Builder *builder, guint number, GError **error)
 
 /*
  * The kernel will not rename or remove what is a mount point anywhere in the namespace. Making it
- * one backstage, and not where the jail sees it, keeps renames in and out of it from EXDEV.
+ * one staging, and not where the jail sees it, keeps renames in and out of it from EXDEV.
  */
 static gboolean pin(Builder *builder, const char *path, GError **error)
 {
@@ -321,7 +321,7 @@ static gboolean pin(Builder *builder, const char *path, GError **error)
     if (source < 0 || fstat(source, &status) < 0)
         return fail_to_place(path, error);
 
-    aj_autofd int stand = make_backstage(builder, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG);
+    aj_autofd int stand = make_staging(builder, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG);
     aj_autofd int weight = stand < 0 ? -1 : aj_mount_clone(stand, 0);
     aj_autofd int pinned = weight < 0 ? -1 : aj_mount_clone(source, 0);
 
@@ -366,7 +366,7 @@ gboolean aj_root_enter(const AjPlan *plan, const AjStorage *storage, AjLandlock 
         .plan = plan,
         .landlock = landlock,
         .root = -1,
-        .backstage = -1,
+        .staging = -1,
         .memory = -1,
         .scratch = -1,
         .store = -1,
@@ -378,13 +378,14 @@ gboolean aj_root_enter(const AjPlan *plan, const AjStorage *storage, AjLandlock 
     if (!begin(&builder, storage, error) || !mount_overlays(&builder, storage, error) ||
         !aj_copy_seeds(plan, builder.store, storage->kept_home != NULL, error) ||
         !place_layout(&builder, error) ||
-        !aj_fixtures_place(&(AjFixtureSite){ plan, landlock, builder.root, builder.backstage },
-                           &parts->browser_listener, &parts->ssh_agent_listener, error) ||
+        !aj_builtin_files_place(
+            &(AjBuiltinFileSite){ plan, landlock, builder.root, builder.staging },
+            &parts->browser_listener, &parts->ssh_agent_listener, error) ||
         !pivot(&builder, error))
         return FALSE;
 
     parts->store = aj_fd_steal(&builder.store);
-    parts->backstage = aj_fd_steal(&builder.backstage);
+    parts->staging = aj_fd_steal(&builder.staging);
     parts->memory = aj_fd_steal(&builder.memory);
     return TRUE;
 }

@@ -15,7 +15,7 @@ typedef struct {
 /* What the supervisor gets of it. */
 typedef struct {
     int store; /* the private one, which holds the home */
-    int backstage;
+    int staging;
     int memory;
     int browser_listener;
     int ssh_agent_listener; /* -1 without that service */

@@ -15,7 +15,7 @@ static const struct sock_fprog *const prebuilt[] = {
 AjFilterKind aj_syscalls_choose_guards(const AjLaunch *launch)
 {
     gboolean gated =
-        (launch->gate == AJ_GATE_SECCOMP || launch->plan->is_bare) &&
+        (launch->gate == AJ_GATE_SECCOMP || !(launch->plan->features & AJ_HAS_OWN_NETWORK)) &&
         aj_policy_number(launch->plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST;
 
     if (launch->learns)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jail/filter_builder.h"
+#include "host/filter_builder.h"
 #include "jail/launch.h"
 
 /* The guards that a policy needs: only what has rules is sent to the supervisor. */

@@ -7,15 +7,15 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/filter.h"
-#include "common/message.h"
-#include "jail/bare.h"
-#include "jail/filter_builder.h"
-#include "jail/init_protocol.h"
-#include "jail/loopback.h"
-#include "jail/namespaces.h"
+#include "host/filter_builder.h"
+#include "host/loopback.h"
+#include "host/namespaces.h"
+#include "jail/landlock_only.h"
 #include "jail/streams.h"
 #include "jail/syscalls.h"
 #include "policy/network.h"
+#include "protocol/init_protocol.h"
+#include "protocol/message.h"
 
 static gboolean require(gboolean done, const char *step, GError **error)
 {
@@ -53,7 +53,7 @@ static gboolean build_network(const AjLaunch *launch, int control, GError **erro
     const AjPolicy *policy = launch->plan->policy;
     AjNetworkMode mode = aj_policy_number(policy, AJ_SETTING_NETWORK);
 
-    if (launch->plan->is_bare)
+    if (!(launch->plan->features & AJ_HAS_MOUNTS))
         return mode != AJ_NETWORK_ALLOWLIST ||
                listen_on_both(control, AJ_INIT_RELAY_LISTENER, &aj_loopback_v4, 0, error);
     if (mode != AJ_NETWORK_HOST && !aj_loopback_bring_up(mode == AJ_NETWORK_ALLOWLIST, error))
@@ -117,7 +117,7 @@ static gboolean build_root(const AjLaunch *launch, int control, AjLandlock *land
            hand_over(control, AJ_INIT_BROWSER_LISTENER, parts.browser_listener, error) &&
            (parts.ssh_agent_listener < 0 ||
             hand_over(control, AJ_INIT_SSH_AGENT_LISTENER, parts.ssh_agent_listener, error)) &&
-           hand_over_handle(control, AJ_HANDLE_BACKSTAGE, parts.backstage, error) &&
+           hand_over_handle(control, AJ_HANDLE_STAGING, parts.staging, error) &&
            hand_over_handle(control, AJ_HANDLE_MEMORY, parts.memory, error) &&
            hand_over_handle(control, AJ_HANDLE_ROOT, open("/", O_PATH), error) &&
            hand_over_handle(control, AJ_HANDLE_PROC, open("/proc", O_PATH), error) &&
@@ -138,7 +138,7 @@ static gboolean build_filters(AjLaunch *launch, int control, GError **error)
         return aj_fail_errno(error, "cannot learn which gate is in place");
     if (gate.value)
         launch->gate = AJ_GATE_BPF;
-    if (launch->limits->of[AJ_LIMIT_CPUS].means == AJ_MEANS_AFFINITY &&
+    if (launch->limits->of[AJ_LIMIT_CPUS].method == AJ_METHOD_AFFINITY &&
         !aj_filter_load(&aj_filter_fixed_affinity, NULL, error))
         return FALSE;
 
@@ -146,21 +146,22 @@ static gboolean build_filters(AjLaunch *launch, int control, GError **error)
            (listener < 0 || hand_over(control, AJ_INIT_SECCOMP_LISTENER, listener, error));
 }
 
-static gboolean build_bare_walls(AjLaunch *launch, int control, int *terminal, GError **error)
+static gboolean build_landlock_only_walls(AjLaunch *launch, int control, int *terminal,
+                                          GError **error)
 {
     AjLandlock landlock;
 
     return
         /* It does not die with the supervisor, but sees its socket close, and ends the others. */
         require(setsid() >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
-                    prctl(PR_SET_NAME, AJ_BARE_INIT_NAME) == 0,
+                    prctl(PR_SET_NAME, AJ_INIT_NAME) == 0,
                 "give the jail its own session", error) &&
         require(aj_fd_close_others(&control, 1), "close inherited descriptors", error) &&
         build_network(launch, control, error) &&
         aj_landlock_begin_offline(&landlock, launch->landlock_abi, error) &&
         aj_streams_allow_reopening(&landlock, error) &&
-        hand_over(control, AJ_INIT_PRIVATE_STORE, aj_bare_arrange_files(launch, &landlock, error),
-                  error) &&
+        hand_over(control, AJ_INIT_PRIVATE_STORE,
+                  aj_landlock_only_arrange_files(launch, &landlock, error), error) &&
         hand_over_handle(control, AJ_HANDLE_PROC, open("/proc", O_PATH), error) &&
         build_terminal(launch, control, terminal, error) &&
         (*terminal < 0 || aj_landlock_allow(&landlock, *terminal,
@@ -170,8 +171,8 @@ static gboolean build_bare_walls(AjLaunch *launch, int control, int *terminal, G
         aj_capabilities_clear(error) &&
         require(prctl(PR_SET_DUMPABLE, 0) == 0, "shield the jail's init", error) &&
         aj_limits_impose(launch->limits, error) && aj_landlock_enforce(&landlock, error) &&
-        aj_bare_check_signals(launch->supervisor, error) &&
-        aj_filter_load(&aj_filter_bare, NULL, error) &&
+        aj_landlock_only_check_signals(launch->supervisor, error) &&
+        aj_filter_load(&aj_filter_landlock_only, NULL, error) &&
         (launch->landlock_abi >= AJ_LANDLOCK_ABI_UNIX_SOCKETS ||
          aj_filter_load(&aj_filter_no_unix_sockets, NULL, error)) &&
         build_filters(launch, control, error);
@@ -183,8 +184,8 @@ gboolean aj_walls_build(AjLaunch *launch, int control, uid_t uid, gid_t gid, int
     const AjPolicy *policy = launch->plan->policy;
     AjLandlock landlock;
 
-    if (launch->plan->is_bare)
-        return build_bare_walls(launch, control, terminal, error);
+    if (!(launch->plan->features & AJ_HAS_MOUNTS))
+        return build_landlock_only_walls(launch, control, terminal, error);
 
     return
         /* Had the supervisor died before this, the order to start would never come. */

@@ -7,8 +7,8 @@
 
 #include "common/fd.h"
 #include "common/path.h"
-#include "jail/reach.h"
-#include "learn/cautions.h"
+#include "learn/warnings.h"
+#include "plan/reach.h"
 
 /* The jail has these of its own, or programs try them in passing and do well without. */
 static const char *const passed_over[] = {
@@ -88,7 +88,7 @@ static gboolean is_jails_own(const AjAccessJudge *judge, const char *real)
 
 static gboolean is_hidden(const AjAccessJudge *judge, const char *real)
 {
-    return aj_cautions_find_rule(judge->plan, real, AJ_VERDICT_HIDE) != NULL;
+    return aj_warnings_find_rule(judge->plan, real, AJ_VERDICT_HIDE) != NULL;
 }
 
 static gboolean refuses_reading(const AjAccessJudge *judge, const char *path,
@@ -147,7 +147,7 @@ static void resolve(const char *path, AjResolved *place)
 }
 
 static GStrv judge_place(const AjAccessJudge *judge, const char *path, const AjResolved *place,
-                         AjFileUse use, AjWant *want)
+                         AjFileUse use, AjRefusal *want)
 {
     gboolean writes = use >= AJ_USE_WRITE;
 
@@ -161,15 +161,15 @@ static GStrv judge_place(const AjAccessJudge *judge, const char *path, const AjR
         return NULL;
 
     /* A program looks for its state there at every start, and one warning says all. */
-    const AjGrant *parting = aj_cautions_find_rule(judge->plan, place->real, AJ_VERDICT_PRIVATE);
+    const AjGrant *parting = aj_warnings_find_rule(judge->plan, place->real, AJ_VERDICT_PRIVATE);
     if (parting != NULL && use == AJ_USE_GLANCE)
         return NULL;
 
-    AjCaution caution = aj_cautions_judge(judge->plan, judge->run_outside, path, place, writes);
+    AjWarning caution = aj_warnings_judge(judge->plan, judge->run_outside, path, place, writes);
     GStrv texts = g_new0(char *, 3);
     texts[0] = parting != NULL ? g_strdup(parting->place.real) : g_steal_pointer(&name);
     texts[1] = caution.text;
-    *want = (AjWant){
+    *want = (AjRefusal){
         .section = AJ_SECTION_FILESYSTEM,
         .subject = texts[0],
         .verdict = writes ? AJ_VERDICT_WRITE : AJ_VERDICT_READ,
@@ -183,7 +183,7 @@ static GStrv judge_place(const AjAccessJudge *judge, const char *path, const AjR
 
 /* Making or removing a name needs its directory, which must not be a way past its own warning. */
 static GStrv judge_name(const AjAccessJudge *judge, const char *path, const AjResolved *entry,
-                        AjFileUse use, AjWant *want)
+                        AjFileUse use, AjRefusal *want)
 {
     g_autofree char *directory = g_path_get_dirname(path);
     g_auto(AjResolved) place = { 0 };
@@ -194,7 +194,7 @@ static GStrv judge_name(const AjAccessJudge *judge, const char *path, const AjRe
     if (texts == NULL || want->caution != NULL)
         return texts;
 
-    AjCaution caution = aj_cautions_judge(judge->plan, judge->run_outside, path, entry, TRUE);
+    AjWarning caution = aj_warnings_judge(judge->plan, judge->run_outside, path, entry, TRUE);
     if (caution.text == NULL)
         return texts;
     g_free(texts[0]);
@@ -205,7 +205,7 @@ static GStrv judge_name(const AjAccessJudge *judge, const char *path, const AjRe
     return texts;
 }
 
-GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse use, AjWant *want)
+GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse use, AjRefusal *want)
 {
     g_autofree char *directory = g_path_get_dirname(path);
     g_auto(AjResolved) place = { 0 };
@@ -223,7 +223,7 @@ GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse us
     if ((use == AJ_USE_CREATE || use == AJ_USE_ADD || use == AJ_USE_ENSURE) &&
         is_jails_own(judge, place.real) && is_in_jail(judge, directory)) {
         if (place.exists)
-            aj_wants_note_made(judge->wants, place.real);
+            aj_refusals_note_made(judge->refusals, place.real);
         return NULL;
     }
     if (use == AJ_USE_ENSURE)

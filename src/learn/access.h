@@ -1,23 +1,23 @@
 /* Whether the jail is refused a file that its user could have used outside. */
 #pragma once
 
-#include "jail/file_calls.h"
-#include "jail/plan.h"
-#include "learn/wants.h"
+#include "decide/refusals.h"
+#include "host/file_calls.h"
+#include "plan/plan.h"
 
 typedef struct {
     const AjPlan *plan;
     GHashTable *reach;
     int root; /* the jail's */
-    AjWants *wants;
-    GPtrArray *run_outside; /* of aj_cautions_find_run_outside() */
+    AjRefusals *refusals;
+    GPtrArray *run_outside; /* of aj_warnings_find_run_outside() */
 } AjAccessJudge;
 
 /*
  * `path` is absolute, as the jail spelled it. Where it is refused, this fills in all of `want` but
  * its program, and returns the text that its subject and caution lie in.
  */
-GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse use, AjWant *want);
+GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse use, AjRefusal *want);
 
 /* The interpreter that a script in the jail names, or NULL. */
 char *aj_access_find_interpreter(const AjAccessJudge *judge, const char *path);

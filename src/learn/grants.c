@@ -5,7 +5,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
-#include "learn/cautions.h"
+#include "learn/warnings.h"
 
 /* Directories whose entries have nothing to do with each other. */
 #define SHARED                                                                                     \
@@ -31,13 +31,13 @@ static gboolean is_shared(const char *directory, const AjPlan *plan)
 
     return real == NULL || aj_path_beneath(plan->files->home, real) != NULL ||
            aj_path_beneath(plan->policy->context->project, real) != NULL ||
-           aj_cautions_find_rule(plan, real, AJ_VERDICT_HIDE) != NULL ||
-           aj_cautions_find_rule(plan, real, AJ_VERDICT_PRIVATE) != NULL ||
+           aj_warnings_find_rule(plan, real, AJ_VERDICT_HIDE) != NULL ||
+           aj_warnings_find_rule(plan, real, AJ_VERDICT_PRIVATE) != NULL ||
            has_shared_name(directory, plan) || has_shared_name(real, plan);
 }
 
 /* Who reads one file of a directory goes on to the next; who writes one gets only that. */
-static char *widen(const AjWant *want, const AjPlan *plan)
+static char *widen(const AjRefusal *want, const AjPlan *plan)
 {
     g_autofree char *directory = g_path_get_dirname(want->subject);
 
@@ -73,16 +73,16 @@ static void join_family(GHashTable *families, const char *path, const AjPlan *pl
     g_free(family);
 }
 
-static gboolean is_idle(const AjWant *want, const AjWants *wants, const AjPlan *plan)
+static gboolean is_idle(const AjRefusal *want, const AjRefusals *refusals, const AjPlan *plan)
 {
     if (want->section != AJ_SECTION_FILESYSTEM)
         return TRUE;
 
-    const char *made = aj_path_lookup_deepest(wants->made, want->subject);
+    const char *made = aj_path_lookup_deepest(refusals->made, want->subject);
     return want->verdict == AJ_VERDICT_READ && made != NULL && !is_shared(made, plan);
 }
 
-static const char *find_caution(const AjWant *want, const AjPlan *plan)
+static const char *find_caution(const AjRefusal *want, const AjPlan *plan)
 {
     if (want->caution != NULL || !want->is_directory || !is_shared(want->subject, plan) ||
         aj_path_beneath(want->subject, plan->policy->context->project) != NULL)
@@ -109,7 +109,7 @@ typedef struct {
     GHashTable *on_the_way; /* to what is wanted; a grant makes those directories appear */
 } Merger;
 
-static void gather(const Merger *merger, const AjWant *want, const AjPlan *plan)
+static void gather(const Merger *merger, const AjRefusal *want, const AjPlan *plan)
 {
     g_autofree char *path = widen(want, plan);
 
@@ -119,13 +119,13 @@ static void gather(const Merger *merger, const AjWant *want, const AjPlan *plan)
         join_family(merger->families, path, plan);
 }
 
-static gboolean is_only_on_the_way(const Merger *merger, const AjWant *want)
+static gboolean is_only_on_the_way(const Merger *merger, const AjRefusal *want)
 {
     return want->is_glance && g_hash_table_contains(merger->on_the_way, want->subject);
 }
 
 /* Its warning would be of no use if the line for its directory gave it away. */
-static gboolean needs_guard(const Merger *merger, const AjWant *want, const char *family)
+static gboolean needs_guard(const Merger *merger, const AjRefusal *want, const char *family)
 {
     const char *common = g_hash_table_lookup(merger->families, family);
 
@@ -135,15 +135,15 @@ static gboolean needs_guard(const Merger *merger, const AjWant *want, const char
              aj_path_beneath(want->subject, common) != NULL));
 }
 
-static void add_guard(AjWants *grants, const char *path, AjVerdict verdict)
+static void add_guard(AjRefusals *grants, const char *path, AjVerdict verdict)
 {
-    aj_wants_add(grants, &(AjWant){ AJ_SECTION_FILESYSTEM, path, .verdict = verdict });
+    aj_refusals_add(grants, &(AjRefusal){ AJ_SECTION_FILESYSTEM, path, .verdict = verdict });
 }
 
 /* Whether or not the command has asked for them. */
-static void protect_what_runs(const Merger *merger, const AjPlan *plan, AjWants *grants)
+static void protect_what_runs(const Merger *merger, const AjPlan *plan, AjRefusals *grants)
 {
-    g_autoptr(GPtrArray) places = aj_cautions_find_run_outside(plan);
+    g_autoptr(GPtrArray) places = aj_warnings_find_run_outside(plan);
     g_autoptr(GList) lines = g_hash_table_get_keys(merger->written);
 
     for (const GList *line = lines; line != NULL; line = line->next) {
@@ -156,17 +156,18 @@ static void protect_what_runs(const Merger *merger, const AjPlan *plan, AjWants 
             add_guard(grants, dot_git, AJ_VERDICT_PROTECT);
         for (guint i = 0; i < places->len; i++)
             if (aj_path_beneath(places->pdata[i], real) != NULL &&
-                aj_cautions_find_rule(plan, places->pdata[i], AJ_VERDICT_HIDE) == NULL)
+                aj_warnings_find_rule(plan, places->pdata[i], AJ_VERDICT_HIDE) == NULL)
                 add_guard(grants, places->pdata[i], AJ_VERDICT_PROTECT);
     }
 }
 
-static void add_grant(const Merger *merger, const AjWant *want, const AjPlan *plan, AjWants *grants)
+static void add_grant(const Merger *merger, const AjRefusal *want, const AjPlan *plan,
+                      AjRefusals *grants)
 {
     g_autofree char *path = widen(want, plan);
     g_autofree char *family = find_family(path, plan);
     const char *written = find_highest(merger->written, want->subject);
-    AjWant grant = *want;
+    AjRefusal grant = *want;
 
     grant.caution = find_caution(want, plan);
     if (grant.caution == NULL) {
@@ -175,25 +176,25 @@ static void add_grant(const Merger *merger, const AjWant *want, const AjPlan *pl
     }
     /* Shells and version managers look at such directories whether or not they need them. */
     if (grant.caution == want->caution || !want->is_glance)
-        aj_wants_add(grants, &grant);
+        aj_refusals_add(grants, &grant);
     if (needs_guard(merger, want, family))
         add_guard(grants, want->subject, want->guard);
 }
 
-AjWants *aj_grants_merge(const AjWants *wants, const AjPlan *plan)
+AjRefusals *aj_grants_merge(const AjRefusals *refusals, const AjPlan *plan)
 {
     g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) families = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) on_the_way = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     Merger merger = { written, families, on_the_way };
-    AjWants *grants = aj_wants_new();
+    AjRefusals *grants = aj_refusals_new();
 
-    for (guint i = 0; i < wants->all->len; i++) {
-        AjWant *want = wants->all->pdata[i];
+    for (guint i = 0; i < refusals->all->len; i++) {
+        AjRefusal *want = refusals->all->pdata[i];
         g_autofree char *above = g_strdup(want->subject);
 
-        if (is_idle(want, wants, plan))
+        if (is_idle(want, refusals, plan))
             continue;
         g_ptr_array_add(files, want);
         while (aj_path_pop(above) && g_hash_table_add(on_the_way, g_strdup(above)))
@@ -203,7 +204,7 @@ AjWants *aj_grants_merge(const AjWants *wants, const AjPlan *plan)
     /* What is written comes first, since it need not be granted for reading too. */
     for (AjVerdict verdict = AJ_VERDICT_WRITE; verdict >= AJ_VERDICT_READ; verdict--) {
         for (guint i = 0; i < files->len; i++) {
-            const AjWant *want = files->pdata[i];
+            const AjRefusal *want = files->pdata[i];
 
             if (want->verdict == verdict && find_caution(want, plan) == NULL &&
                 !is_only_on_the_way(&merger, want) && find_highest(written, want->subject) == NULL)

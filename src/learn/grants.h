@@ -1,8 +1,8 @@
 /* Merging the refused paths into the directories that a person would grant. */
 #pragma once
 
-#include "jail/plan.h"
-#include "learn/wants.h"
+#include "decide/refusals.h"
+#include "plan/plan.h"
 
 /* The wants of files, each with the path of the grant that covers it as its subject. */
-AjWants *aj_grants_merge(const AjWants *wants, const AjPlan *plan);
+AjRefusals *aj_grants_merge(const AjRefusals *refusals, const AjPlan *plan);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "review/changes.h"
+#include "changes/changes.h"
 
 typedef struct AjLedger AjLedger;
 

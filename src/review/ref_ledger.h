@@ -1,7 +1,7 @@
 /* What each ref held when the jail began to change it, or the file in which git packs it. */
 #pragma once
 
-#include "review/changes.h"
+#include "changes/changes.h"
 
 /* A value is an id or the name of another ref, and NULL where there is no such ref. */
 typedef struct {

@@ -1,12 +1,12 @@
 #include "review/ref_merge.h"
 
+#include "changes/checkouts.h"
 #include "common/error.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
 #include "git/refs.h"
 #include "git/repository.h"
-#include "review/checkouts.h"
 #include "review/ref_ledger.h"
 
 /* Of one repository. */

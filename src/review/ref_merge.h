@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "review/changes.h"
+#include "changes/changes.h"
 
 /*
  * Leaves as changes only what moves a ref as the jail has, with the user's packed-refs, edited, in

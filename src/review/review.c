@@ -3,15 +3,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "changes/journal.h"
+#include "changes/vetting.h"
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/tree.h"
 #include "git/refs.h"
-#include "review/journal.h"
 #include "review/ledger.h"
 #include "review/ref_ledger.h"
 #include "review/ref_merge.h"
-#include "review/vetting.h"
 
 char *aj_review_describe_head(const AjReview *review)
 {

@@ -1,8 +1,8 @@
 /* The life of a review: before a run, after it, and when it is looked at. */
 #pragma once
 
-#include "jail/plan.h"
-#include "review/changes.h"
+#include "changes/changes.h"
+#include "plan/plan.h"
 
 /* The project's review, ready for a run of `plan`. *index, maybe -1, is for aj_review_note(). */
 AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index, GError **error);

@@ -12,7 +12,7 @@ typedef enum {
     AJ_STORE_COUNT,
 } AjStorePart;
 
-typedef struct {
+typedef struct AjStore {
     char *paths[AJ_STORE_COUNT + 1]; /* ends with NULL */
 } AjStore;
 

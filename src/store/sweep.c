@@ -9,8 +9,8 @@
 #include "store/live.h"
 #include "store/reviews.h"
 #include "store/runs.h"
+#include "store/saved_files.h"
 #include "store/scratch.h"
-#include "store/shelf.h"
 
 enum {
     DAY_SECONDS = 24 * 60 * 60,
@@ -37,8 +37,10 @@ static gboolean take_daily_turn(const AjStore *store)
 
 static gboolean holds_users_files(const AjStore *store, const char *run)
 {
-    g_autoptr(GPtrArray) quarantined = aj_shelf_list(&(AjShelf){ store, run, AJ_SHELF_QUARANTINE });
-    g_autoptr(GPtrArray) replaced = aj_shelf_list(&(AjShelf){ store, run, AJ_SHELF_REPLACED });
+    g_autoptr(GPtrArray) quarantined =
+        aj_saved_files_list(&(AjSavedFiles){ store, run, AJ_SAVED_QUARANTINE });
+    g_autoptr(GPtrArray) replaced =
+        aj_saved_files_list(&(AjSavedFiles){ store, run, AJ_SAVED_REPLACED });
 
     return quarantined->len + replaced->len > 0;
 }

@@ -1,7 +1,7 @@
 /* A query to the DNS stub. */
-#include "broker/dns_packet.h"
 #include "common/hostname.h"
 #include "fuzz.h"
+#include "helpers/broker/dns_packet.h"
 
 enum {
     HEADER_LENGTH = 12,

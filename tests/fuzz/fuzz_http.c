@@ -1,27 +1,28 @@
 /* HTTP heads, as the broker and the keeper read them. The first byte chooses the reader. */
-#include "broker/opening.h"
-#include "broker/proxy_talk.h"
 #include "fuzz.h"
-#include "keeper/request.h"
+#include "helpers/broker/proxy_talk.h"
+#include "helpers/broker/server_name.h"
+#include "helpers/keeper/request.h"
 
 #define HOST "example.org"
 
-static AjOpening inspect(const char *text, gsize length)
+static AjServerNameCheck inspect(const char *text, gsize length)
 {
     g_autofree char *other = NULL;
-    AjOpening verdict = aj_opening_inspect((const guint8 *)text, length, HOST, &other);
+    AjServerNameCheck verdict = aj_server_name_inspect((const guint8 *)text, length, HOST, &other);
 
-    require(other == NULL || (verdict == AJ_OPENING_REFUSED && g_utf8_validate(other, -1, NULL)));
+    require(other == NULL ||
+            (verdict == AJ_SERVER_NAME_REFUSED && g_utf8_validate(other, -1, NULL)));
     return verdict;
 }
 
 static void fuzz_opening(const char *text, gsize length)
 {
-    AjOpening whole = inspect(text, length);
+    AjServerNameCheck whole = inspect(text, length);
 
     /* The broker looks no further once it has accepted. */
     for (gsize cut = 0; cut < length; cut += 1 + cut / 4)
-        require(inspect(text, cut) != AJ_OPENING_ACCEPTED || whole == AJ_OPENING_ACCEPTED);
+        require(inspect(text, cut) != AJ_SERVER_NAME_ACCEPTED || whole == AJ_SERVER_NAME_ACCEPTED);
 }
 
 static gboolean is_one_head(const char *text)
@@ -90,7 +91,7 @@ static void check_formatted(const AjRequest *request)
     require(strcmp(again.method, request->method) == 0 && strcmp(again.path, request->path) == 0);
     require(strcmp(again.query, request->query) == 0 && again.names->len == request->names->len);
     require(again.body_length == request->body_length && again.is_chunked == request->is_chunked);
-    require(inspect(head->str, head->len) == AJ_OPENING_ACCEPTED);
+    require(inspect(head->str, head->len) == AJ_SERVER_NAME_ACCEPTED);
 }
 
 static void fuzz_keeper(AjBytes input)

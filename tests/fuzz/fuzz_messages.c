@@ -2,15 +2,15 @@
 #include <sys/socket.h>
 
 #include "cli/view.h"
-#include "common/broker_protocol.h"
-#include "common/diff_protocol.h"
 #include "common/fd.h"
 #include "common/json.h"
-#include "common/keeper_protocol.h"
-#include "common/message.h"
 #include "common/text.h"
 #include "common/tree.h"
 #include "fuzz.h"
+#include "protocol/broker_protocol.h"
+#include "protocol/diff_protocol.h"
+#include "protocol/keeper_protocol.h"
+#include "protocol/message.h"
 #include "store/record.h"
 
 static void fuzz_json(AjBytes input)

@@ -1,6 +1,6 @@
 /* A message of the SSH agent's protocol, read as a request and as the agent's list of keys. */
 #include "fuzz.h"
-#include "supervisor/ssh_message.h"
+#include "services/ssh_message.h"
 
 static void check_fingerprint(AjBytes key)
 {

@@ -10,15 +10,7 @@ fuzz_support = static_library(
 # It reads from a fixed path, where a test cannot put a file.
 fuzz_view = static_library(
   'fuzz-view',
-  files(
-    '../../src/cli/consent.c',
-    '../../src/cli/invocation.c',
-    '../../src/cli/options.c',
-    '../../src/cli/project.c',
-    '../../src/cli/table.c',
-    '../../src/cli/view.c',
-    '../../src/cli/view_copy.c',
-  ),
+  files('../../src/cli/view_copy.c'),
   c_args: '-Daj_tree_read=read_policy_copy',
   include_directories: includes,
   dependencies: glib,

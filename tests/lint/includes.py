@@ -6,47 +6,72 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# Each may include those on later lines, but not the others on its own.
+# A folder may include those on later lines, but not the others on its own line.
 LAYERS = [
     {"cli"},
-    {"supervisor"},
-    {"guard", "review", "learn", "generate"},
-    {"jail", "store"},
+    {"run"},
+    {"console", "services"},
+    {"net", "guard", "limits", "review", "learn"},
+    {"decide", "changes", "jail"},
+    {"plan", "store"},
+    {"host"},
     {"git", "policy"},
+    {"protocol"},
     {"common"},
 ]
-HELPERS = {"attach", "broker", "diff", "keeper", "prompt", "scope"}
+# A helper may include protocol, common and the folders given here. Nothing else includes a helper.
+HELPERS = {
+    "attach": set(),
+    "broker": {"helpers/http"},
+    "diff": set(),
+    "http": set(),
+    "init": set(),
+    "keeper": {"helpers/http"},
+    "parse": {"git", "policy"},
+    "prompt": set(),
+    "scope": set(),
+}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 
 
-def allowed_directories() -> dict[str, set[str]]:
-    allowed = {helper: {helper, "common"} for helper in HELPERS}
+def allowed_folders() -> dict[str, set[str]]:
+    allowed = {f"helpers/{name}": {f"helpers/{name}", "protocol", "common", *more}
+               for name, more in HELPERS.items()}
     for number, layer in enumerate(LAYERS):
-        for directory in layer:
-            allowed[directory] = {directory}.union(*LAYERS[number + 1:])
+        for folder in layer:
+            allowed[folder] = {folder}.union(*LAYERS[number + 1:])
     return allowed
 
 
+def folder_of(path: Path) -> str:
+    return "/".join(path.parts[:2 if path.parts[0] == "helpers" else 1])
+
+
 def find_violations(sources: Path) -> Iterator[str]:
-    allowed = allowed_directories()
+    allowed = allowed_folders()
     for path in sorted(sources.rglob("*.[ch]")):
-        own = path.relative_to(sources).parts[0]
+        name = path.relative_to(sources)
+        own = folder_of(name)
         if own not in allowed:
-            yield f"{path}: {own} is neither in a layer nor a helper"
+            yield f"{name}: {own} is neither in a layer nor a helper"
             continue
-        for number, line in enumerate(path.read_text(encoding="utf-8").split("\n"), 1):
+        for line in path.read_text(encoding="utf-8").split("\n"):
             if not (match := INCLUDE.match(line)):
                 continue
-            parts = Path(match[1]).parts
-            if ".." in parts:
-                yield f"{path}:{number}: name {match[1]} from the top of src"
-            elif parts[0] in allowed and parts[0] not in allowed[own]:
-                yield f"{path}:{number}: {own} may not include {match[1]}"
+            included = Path(match[1])
+            if ".." in included.parts:
+                yield f"{name}: name {included} from the top of src"
+            elif included.parts[1:] and (sources / included).exists() \
+                    and folder_of(included) not in allowed[own]:
+                yield f"{name}: {own} may not include {included}"
 
 
 def main() -> None:
-    violations = list(find_violations(Path(__file__).resolve().parents[2] / "src"))
+    here = Path(__file__).resolve().parent
+    exceptions = "".join(path.read_text() for path in here.glob("exceptions/*")).splitlines()
+    violations = [line for line in find_violations(here.parents[1] / "src")
+                  if line not in exceptions]
     if violations:
         sys.exit("\n".join(violations))
 

@@ -1,7 +1,7 @@
 #include "support.h"
 
-#include "broker/dns_packet.h"
 #include "common/hostname.h"
+#include "helpers/broker/dns_packet.h"
 
 /* Id 0x1234, recursion desired, one question and one additional record. */
 #define HEADER "\x12\x34\1\0\0\1\0\0\0\0\0\1"

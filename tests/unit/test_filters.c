@@ -10,7 +10,7 @@
 
 #include "bpf_interpreter.h"
 #include "common/filter.h"
-#include "jail/filter_builder.h"
+#include "host/filter_builder.h"
 #include "policy/syscall_table.h"
 
 #define ALLOWED SECCOMP_RET_ALLOW
@@ -370,7 +370,7 @@ TEST(the_programs_compiled_at_build_time_are_the_ones_tested_here)
         [AJ_FILTER_EXEC_GUARDS] = &aj_filter_exec_guards,
         [AJ_FILTER_GATED_EXEC_GUARDS] = &aj_filter_gated_exec_guards,
         [AJ_FILTER_FIXED_AFFINITY] = &aj_filter_fixed_affinity,
-        [AJ_FILTER_BARE] = &aj_filter_bare,
+        [AJ_FILTER_LANDLOCK_ONLY] = &aj_filter_landlock_only,
         [AJ_FILTER_NO_UNIX_SOCKETS] = &aj_filter_no_unix_sockets,
         [AJ_FILTER_BROKER] = &aj_filter_broker,
     };

@@ -1,8 +1,8 @@
 /* The eBPF gate's tables, read by its own code, against the policy that they are made from. */
 #include "support.h"
 
+#include "net/gate/gate_rows.h"
 #include "policy/network.h"
-#include "supervisor/gate_rows.h"
 
 static GArray *trie;
 

@@ -5,7 +5,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
-#include "jail/glob.h"
+#include "plan/glob.h"
 #include "policy/expand.h"
 
 static GPtrArray *expand(const char *relative, AjGlobPurpose purpose, GError **error)

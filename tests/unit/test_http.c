@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "keeper/request.h"
+#include "helpers/keeper/request.h"
 #include "policy/http.h"
 
 /* The head as it would be sent, or NULL. */

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "supervisor/names.h"
+#include "net/names.h"
 
 enum {
     CAPACITY = 65534,

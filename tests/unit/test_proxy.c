@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "broker/proxy_talk.h"
+#include "helpers/broker/proxy_talk.h"
 #include "policy/link.h"
 #include "policy/no_proxy.h"
 

@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "common/path.h"
-#include "jail/resolve.h"
+#include "plan/resolve.h"
 
 static void resolve(const char *relative, AjResolved *resolved)
 {

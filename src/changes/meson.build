@@ -1,0 +1,16 @@
+sources = files(
+  'apply.c',
+  'backups.c',
+  'changes.c',
+  'checkouts.c',
+  'differ.c',
+  'git_vetting.c',
+  'history.c',
+  'ignored.c',
+  'journal.c',
+  'object_check.c',
+  'patch.c',
+  'report.c',
+  'temp_files.c',
+  'vetting.c',
+)

@@ -1,0 +1,114 @@
+#include "changes/object_check.h"
+
+#include "changes/history.h"
+#include "common/error.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "common/tree.h"
+#include "git/config.h"
+#include "git/refs.h"
+#include "git/repository.h"
+
+static gboolean is_promise(gpointer key, gpointer unused, gpointer also_unused)
+{
+    (void)unused, (void)also_unused;
+    return aj_text_matches("remote\\..+\\.promisor|extensions\\.partialclone", key);
+}
+
+/* A shallow or partial clone, or one that borrows objects. */
+static gboolean may_lack_objects(const AjChanges *changes, const char *git_directory)
+{
+    g_autofree char *shallow = g_build_filename(git_directory, "shallow", NULL);
+    g_autofree char *path = g_build_filename(git_directory, "config", NULL);
+    g_autoptr(GHashTable) config = aj_git_config_load(path);
+
+    return aj_changes_look(changes, AJ_SIDE_JAIL, shallow).mode != 0 ||
+           aj_tree_has(git_directory, "objects/info/alternates") ||
+           g_hash_table_find(config, is_promise, NULL) != NULL;
+}
+
+static void add_tips(const AjChanges *changes, GPtrArray *tips)
+{
+    g_auto(AjHistory) history;
+
+    aj_history_read_refs(&history, changes);
+    for (guint i = 0; i < history.refs->len; i++) {
+        const char *id = g_array_index(history.refs, AjMovedRef, i).after;
+
+        if (aj_git_is_object_id(id))
+            g_ptr_array_add(tips, g_strdup(id));
+    }
+}
+
+static gboolean check_repository(const AjChanges *changes, const AjChange *top, GError **error)
+{
+    g_autofree char *objects = g_build_filename(top->path, "objects", NULL);
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    g_autoptr(GPtrArray) tips = g_ptr_array_new_with_free_func(g_free);
+    gboolean is_chosen = FALSE;
+
+    for (guint i = 0; i < changes->all->len; i++) {
+        const AjChange *change = changes->all->pdata[i];
+        const char *file = aj_path_beneath(change->path, objects);
+
+        is_chosen |= change->is_chosen && aj_path_beneath(change->path, top->path) != NULL;
+        if (file != NULL && change->is_chosen && change->after.mode != 0 &&
+            aj_text_matches("[0-9a-f]{2}/[0-9a-f]{38}|pack/[-\\w]+\\.idx", file))
+            g_ptr_array_add(files, (gpointer)file);
+    }
+    if (!is_chosen || aj_repository_hash_length(top->path) != 20)
+        return TRUE;
+    if (strcmp(top->path, changes->review->common_directory) == 0 &&
+        !may_lack_objects(changes, top->path))
+        add_tips(changes, tips);
+    if (files->len == 0 && tips->len == 0)
+        return TRUE;
+
+    g_autoptr(AjDiffer) differ = aj_differ_new(changes, top->path);
+    g_autofree char *flaw = aj_differ_find_flaw(differ, files, tips, error);
+
+    if (flaw == NULL || *flaw == '\0')
+        return flaw != NULL;
+    return aj_fail(error, "the changes to %s %s", aj_change_label(top, changes->review), flaw);
+}
+
+/* Reading a pipe, or through a link to one, would never end. */
+static gboolean check_types(const AjChanges *changes, GError **error)
+{
+    for (guint i = 0; i < changes->all->len; i++) {
+        const AjChange *change = changes->all->pdata[i];
+        mode_t mode = change->after.mode;
+
+        if (change->in_git != NULL && g_str_has_prefix(change->in_git, "objects/") && mode != 0 &&
+            !S_ISREG(mode) && !S_ISDIR(mode))
+            return aj_fail(error, "%s is no object", aj_change_label(change, changes->review));
+    }
+    return TRUE;
+}
+
+static gboolean is_users_repository(const AjChange *change)
+{
+    return change->kind == AJ_CHANGE_GIT && S_ISDIR(change->before.mode) &&
+           S_ISDIR(change->after.mode) && aj_tree_has(change->path, "objects") &&
+           aj_is_git_directory(change->path);
+}
+
+gboolean aj_check_objects(const AjChanges *changes, GError **error)
+{
+    gboolean has_git = FALSE;
+
+    for (guint i = 0; i < changes->all->len; i++) {
+        const AjChange *change = changes->all->pdata[i];
+
+        has_git |= change->is_chosen && change->kind == AJ_CHANGE_GIT;
+    }
+
+    gboolean is_sound = !has_git || check_types(changes, error);
+    for (guint i = 0; has_git && is_sound && i < changes->all->len; i++)
+        if (is_users_repository(changes->all->pdata[i]))
+            is_sound = check_repository(changes, changes->all->pdata[i], error);
+    if (!is_sound)
+        aj_error_add_cure(error, "nothing was applied; name the paths of the files to take those "
+                                 "without the commits");
+    return is_sound;
+}

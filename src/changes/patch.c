@@ -1,0 +1,199 @@
+#include "changes/patch.h"
+
+#include "common/error.h"
+#include "common/text.h"
+
+enum {
+    LARGEST_SPELLED = 2 * 1024 * 1024,
+};
+
+static void free_text(GString *text)
+{
+    if (text != NULL)
+        g_string_free(text, TRUE);
+}
+
+static void patch_free(gpointer data)
+{
+    AjPatch *patch = data;
+
+    free_text(patch->header);
+    free_text(patch->names);
+    free_text(patch->before);
+    free_text(patch->after);
+    free_text(patch->hunks);
+    g_free(patch);
+}
+
+/* 0 for what git does not track. */
+static guint gits_mode(mode_t mode)
+{
+    if (S_ISREG(mode))
+        return mode & S_IXUSR ? 0100755 : 0100644;
+    return S_ISLNK(mode) ? 0120000 : 0;
+}
+
+static char *quote(const char *side, const char *name)
+{
+    g_autofree char *whole = g_strconcat(side, name, NULL);
+    g_autofree char *shown = aj_text_escape(whole);
+
+    if (strcmp(whole, shown) == 0 && strpbrk(whole, "\"\\") == NULL)
+        return g_steal_pointer(&whole);
+
+    g_autofree char *escaped = g_strescape(whole, NULL);
+    return g_strdup_printf("\"%s\"", escaped);
+}
+
+static char *name_blob(const GString *content, guint mode, gsize hash_length)
+{
+    g_autoptr(GChecksum) id =
+        g_checksum_new(hash_length == 20 ? G_CHECKSUM_SHA1 : G_CHECKSUM_SHA256);
+    g_autofree char *head = g_strdup_printf("blob %zu", content->len);
+
+    g_checksum_update(id, (const guchar *)head, (gssize)strlen(head) + 1);
+    g_checksum_update(id, (const guchar *)content->str, (gssize)content->len);
+    return mode == 0 ? g_strnfill(2 * hash_length, '0') : g_strdup(g_checksum_get_string(id));
+}
+
+static void write_header(AjPatch *patch, const char *name, const guint modes[2], gsize hash_length)
+{
+    g_autofree char *a = quote("a/", name);
+    g_autofree char *b = quote("b/", name);
+    const char *end = strchr(name, ' ') != NULL ? "\t" : "";
+
+    g_string_printf(patch->header, "diff --git %s %s\n", a, b);
+    if (modes[0] == 0 || modes[1] == 0)
+        g_string_append_printf(patch->header, "%s file mode %o\n",
+                               modes[0] == 0 ? "new" : "deleted", modes[0] | modes[1]);
+    else if (modes[0] != modes[1])
+        g_string_append_printf(patch->header, "old mode %o\nnew mode %o\n", modes[0], modes[1]);
+    g_string_printf(patch->names, "--- %s%s\n+++ %s%s\n", modes[0] == 0 ? "/dev/null" : a,
+                    modes[0] == 0 ? "" : end, modes[1] == 0 ? "/dev/null" : b,
+                    modes[1] == 0 ? "" : end);
+
+    if (patch->is_too_large ||
+        (modes[0] != 0 && modes[1] != 0 && g_string_equal(patch->before, patch->after)))
+        return;
+
+    g_autofree char *old_id = name_blob(patch->before, modes[0], hash_length);
+    g_autofree char *new_id = name_blob(patch->after, modes[1], hash_length);
+    g_string_append_printf(patch->header, "index %s..%s", old_id, new_id);
+    if (modes[0] == modes[1])
+        g_string_append_printf(patch->header, " %o", modes[0]);
+    g_string_append_c(patch->header, '\n');
+}
+
+/* All of a file as one hunk. It saves a trip to the helper for each file of a tree. */
+static GString *mark_each_line(const GString *text, char mark)
+{
+    GString *hunk = g_string_new(NULL);
+    guint count = 0;
+
+    for (const char *line = text->str; *line != '\0'; count++) {
+        gsize length = strcspn(line, "\n");
+
+        g_string_append_c(hunk, mark);
+        g_string_append_len(hunk, line, (gssize)length);
+        g_string_append(hunk, line[length] == '\n' ? "\n" : "\n\\ No newline at end of file\n");
+        line += length + (line[length] == '\n');
+    }
+
+    g_autofree char *head = mark == '+' ? g_strdup_printf("@@ -0,0 +1,%u @@\n", count)
+                                        : g_strdup_printf("@@ -1,%u +0,0 @@\n", count);
+    return g_string_prepend(hunk, count == 0 ? "" : head);
+}
+
+static gboolean has_nul(const GString *text)
+{
+    return strlen(text->str) != text->len;
+}
+
+static GString *spell_nuls(const GString *text)
+{
+    GString *spelled = g_string_new(text->str);
+
+    for (gsize at = strlen(text->str); at < text->len; at += 1 + strlen(text->str + at + 1))
+        g_string_append_printf(spelled, "\\x00%s", text->str + at + 1);
+    return spelled;
+}
+
+/* One NUL must not be a way to keep a script or a setting from being read. */
+static gboolean is_text_all_the_same(const AjPatch *patch, const AjChange *change)
+{
+    return patch->before->len + patch->after->len <= LARGEST_SPELLED &&
+           (change->kind == AJ_CHANGE_WATCHED || strcmp(change->name, ".gitignore") == 0 ||
+            g_str_has_prefix(patch->after->str, "#!") ||
+            (patch->before->len > 0 && !has_nul(patch->before)));
+}
+
+static gboolean find_hunks(AjPatch *patch, const AjChange *change, AjDiffer *differ, GError **error)
+{
+    gboolean is_same = g_string_equal(patch->before, patch->after);
+
+    patch->has_nuls = !is_same && (has_nul(patch->before) || has_nul(patch->after));
+    if (patch->is_too_large || (patch->has_nuls && !is_text_all_the_same(patch, change)))
+        return TRUE;
+
+    g_autoptr(GString) before = spell_nuls(patch->before);
+    g_autoptr(GString) after = spell_nuls(patch->after);
+
+    if (is_same)
+        patch->hunks = g_string_new(NULL);
+    else if (before->len == 0 || after->len == 0)
+        patch->hunks = before->len == 0 ? mark_each_line(after, '+') : mark_each_line(before, '-');
+    else
+        patch->hunks = aj_differ_compare(differ, AJ_DIFF_HUNKS, before, after, error);
+
+    for (const char *line = patch->hunks == NULL ? NULL : patch->hunks->str; line != NULL;
+         line = strchr(line, '\n')) {
+        line += *line == '\n';
+        patch->added += *line == '+';
+        patch->removed += *line == '-';
+    }
+    return patch->hunks != NULL;
+}
+
+static gboolean add_patch(GPtrArray *patches, const AjChange *change, const char *name,
+                          const guint modes[2], gsize hash_length, AjDiffer *differ, GError **error)
+{
+    AjPatch *patch = g_new(AjPatch, 1);
+
+    *patch = (AjPatch){
+        .header = g_string_new(NULL),
+        .names = g_string_new(NULL),
+        .is_too_large = (modes[0] != 0 && change->before.size > AJ_DIFF_MAX_BYTES) ||
+                        (modes[1] != 0 && change->after.size > AJ_DIFF_MAX_BYTES),
+    };
+    g_ptr_array_add(patches, patch);
+
+    GString **sides[] = { &patch->before, &patch->after };
+    for (AjSide side = AJ_SIDE_USER; side <= AJ_SIDE_JAIL; side++) {
+        if (modes[side] == 0 || patch->is_too_large)
+            *sides[side] = g_string_new(NULL);
+        else if (side == AJ_SIDE_JAIL && change->content != NULL)
+            *sides[side] = g_string_new_len(change->content->str, (gssize)change->content->len);
+        else if ((*sides[side] = aj_change_read(change, side, AJ_DIFF_MAX_BYTES)) == NULL)
+            return aj_fail_errno(error, "cannot read %s", change->path);
+    }
+    write_header(patch, name, modes, hash_length);
+    return find_hunks(patch, change, differ, error);
+}
+
+GPtrArray *aj_patches_make(const AjChange *change, const char *name, gsize hash_length,
+                           AjDiffer *differ, GError **error)
+{
+    g_autoptr(GPtrArray) patches = g_ptr_array_new_with_free_func(patch_free);
+    guint before = gits_mode(change->before.mode);
+    guint after = gits_mode(change->after.mode);
+    gboolean changes_type = before != 0 && after != 0 && S_ISLNK(before) != S_ISLNK(after);
+
+    if (changes_type &&
+        !add_patch(patches, change, name, (const guint[]){ before, 0 }, hash_length, differ, error))
+        return NULL;
+    if ((before | after) != 0 &&
+        !add_patch(patches, change, name, (const guint[]){ changes_type ? 0 : before, after },
+                   hash_length, differ, error))
+        return NULL;
+    return g_steal_pointer(&patches);
+}

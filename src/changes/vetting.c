@@ -1,0 +1,184 @@
+#include "changes/vetting.h"
+
+#include "changes/git_vetting.h"
+#include "common/path.h"
+#include "git/control_files.h"
+#include "policy/expand.h"
+
+typedef struct {
+    GHashTable *paths;   /* those of the patterns that have no wildcard */
+    GHashTable *above;   /* the directories on the way to them */
+    GPtrArray *patterns; /* the others */
+} Places;
+
+static void places_add(Places *places, const GPtrArray *subjects, gboolean are_patterns)
+{
+    for (guint i = 0; i < subjects->len; i++) {
+        g_autofree char *each = g_strdup(subjects->pdata[i]);
+
+        if (are_patterns && strpbrk(each, "*?[\\") != NULL)
+            g_ptr_array_add(places->patterns, g_strdup(each));
+        else
+            g_hash_table_add(places->paths, g_strdup(each));
+        while (aj_path_pop(each))
+            g_hash_table_add(places->above, g_strdup(each));
+    }
+}
+
+static Places places_new(const GPtrArray *subjects, gboolean are_patterns)
+{
+    Places places = { g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                      g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                      g_ptr_array_new_with_free_func(g_free) };
+
+    places_add(&places, subjects, are_patterns);
+    return places;
+}
+
+static void places_clear(Places *places)
+{
+    g_hash_table_unref(places->paths);
+    g_hash_table_unref(places->above);
+    g_ptr_array_unref(places->patterns);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Places, places_clear)
+
+/* A link on the way decides what is there. */
+static gboolean concerns(const Places *places, const AjChange *change)
+{
+    g_autofree char *escaped = S_ISLNK(change->after.mode) ? aj_glob_escape(change->path) : NULL;
+
+    if (g_hash_table_contains(places->paths, change->path) ||
+        (escaped != NULL && (g_hash_table_contains(places->above, change->path) ||
+                             g_hash_table_contains(places->above, escaped))))
+        return TRUE;
+    for (guint i = 0; i < places->patterns->len; i++)
+        if (aj_path_matches(change->path, places->patterns->pdata[i]))
+            return TRUE;
+    return FALSE;
+}
+
+/* A checkout that the jail has added takes the user's global settings, and a worktree more. */
+static void find_new_repository(const AjChanges *changes, const char *checkout,
+                                AjRepository *repository)
+{
+    const AjChange *dot_git = aj_changes_find(changes, checkout, ".git");
+
+    *repository = (AjRepository){ 0 };
+    if (dot_git == NULL || !aj_change_is_applicable(dot_git) || dot_git->after.mode == 0)
+        return;
+
+    g_autoptr(GString) text = aj_change_read(dot_git, AJ_SIDE_JAIL, PATH_MAX);
+    gboolean is_pointer = text != NULL && g_str_has_prefix(text->str, "gitdir: ");
+    const char *target = is_pointer ? text->str + strlen("gitdir: ") : ".git";
+    g_autofree char *line = g_strndup(target, strcspn(target, "\n"));
+
+    repository->git_directory = g_canonicalize_filename(line, checkout);
+    repository->common_directory = aj_repository_common_directory(repository->git_directory);
+}
+
+static void protect_what_git_obeys(Places *protected, const AjChanges *changes,
+                                   const AjChange *checkout)
+{
+    g_autoptr(GPtrArray) obeyed = g_ptr_array_new_with_free_func(g_free);
+    AjRepository repository;
+
+    if (S_ISDIR(checkout->before.mode)) {
+        aj_repository_find(checkout->path, &repository);
+        aj_control_files_find(&repository, checkout->path, obeyed);
+        aj_repository_clear(&repository);
+    }
+    find_new_repository(changes, checkout->path, &repository);
+    aj_control_files_find(&repository, checkout->path, obeyed);
+    aj_repository_clear(&repository);
+    places_add(protected, obeyed, FALSE);
+}
+
+static void vet_type(AjChange *change)
+{
+    mode_t mode = change->after.mode;
+
+    if (S_ISSOCK(mode) && change->before.mode == 0) {
+        change->differs = FALSE;
+    } else if (mode != 0 && !S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode)) {
+        aj_change_leave_out(change, "is a pipe, a socket or a device");
+    } else if (S_ISREG(mode) && (mode & (S_ISUID | S_ISGID))) {
+        change->after.mode &= ~(S_ISUID | S_ISGID);
+        change->objection = "does not get its setuid or setgid bit";
+        change->is_left_out = aj_change_is_same(change);
+    }
+}
+
+/* From the top down. */
+static void vet_places(AjChanges *changes)
+{
+    g_auto(Places) watched = places_new(changes->review->watched, TRUE);
+    g_auto(Places) protected = places_new(changes->review->protected, FALSE);
+    const char *guarded = NULL;
+
+    for (guint i = 0; i < changes->all->len; i++) {
+        AjChange *change = changes->all->pdata[i];
+
+        if (change->kind != AJ_CHANGE_GIT &&
+            ((change->parent != NULL && change->parent->kind == AJ_CHANGE_WATCHED) ||
+             concerns(&watched, change)))
+            change->kind = AJ_CHANGE_WATCHED;
+        /* With a repository that is removed, its hooks may go too. */
+        if (S_ISDIR(change->after.mode) && change->kind != AJ_CHANGE_GIT)
+            protect_what_git_obeys(&protected, changes, change);
+        if (guarded == NULL || aj_path_beneath(change->path, guarded) == NULL)
+            guarded = concerns(&protected, change) ? change->path : NULL;
+
+        if (!change->differs || change->is_left_out)
+            continue;
+        if (guarded == NULL)
+            vet_type(change);
+        else
+            aj_change_leave_out(
+                change, aj_change_is_directory(change) && !S_ISLNK(change->after.mode)
+                            ? NULL
+                            : "is where git takes hooks or settings from, or a rule protects it");
+    }
+}
+
+/* Where a directory is not made, or not replaced, nothing happens in it. */
+static void spread_down(AjChanges *changes)
+{
+    for (guint i = 0; i < changes->all->len; i++) {
+        AjChange *change = changes->all->pdata[i];
+        const AjChange *parent = change->parent;
+
+        if (parent != NULL && !aj_change_is_applicable(parent) &&
+            (!S_ISDIR(parent->before.mode) ||
+             (parent->after.mode != 0 && !S_ISDIR(parent->after.mode))))
+            change->is_left_out = TRUE;
+    }
+}
+
+/* A directory stays if something in it does. */
+static void spread_up(AjChanges *changes)
+{
+    for (guint i = changes->all->len; i > 0; i--) {
+        const AjChange *change = changes->all->pdata[i - 1];
+        AjChange *parent = change->parent;
+
+        if (parent == NULL)
+            continue;
+        parent->holds_changes |= change->differs || change->holds_changes;
+        if (change->before.mode == 0 || aj_change_is_applicable(change) ||
+            S_ISDIR(parent->after.mode) || !aj_change_is_applicable(parent))
+            continue;
+        if (parent->after.mode == 0)
+            parent->differs = FALSE;
+        else
+            aj_change_leave_out(parent, "would replace a directory with files that must stay");
+    }
+}
+
+void aj_vet(AjChanges *changes)
+{
+    aj_vet_repositories(changes);
+    vet_places(changes);
+    spread_down(changes);
+    spread_up(changes);
+}

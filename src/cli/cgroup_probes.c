@@ -1,0 +1,99 @@
+#include "cli/cgroup_probes.h"
+
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/address.h"
+#include "common/error.h"
+#include "common/fd.h"
+#include "host/cgroup.h"
+#include "host/namespaces.h"
+#include "host/privilege.h"
+#include "net/gate/bpf_maps.h"
+#include "plan/limits.h"
+#include "protocol/helper.h"
+#include "protocol/message.h"
+#include "store/runs.h"
+
+static AjCgroup *make_cgroup(AjControllers needed, GError **error)
+{
+    g_autofree char *id = aj_run_new_id();
+
+    return aj_cgroup_new(aj_cgroup_survey(needed), id, error);
+}
+
+/* Its namespace has no route, so without the gate the error would be another. */
+G_NORETURN static void be_subject(int channel)
+{
+    AjSockaddr address;
+    socklen_t length =
+        aj_endpoint_to_sockaddr(&(AjEndpoint){ AJ_IPV4(192, 0, 2, 1), 80 }, AF_INET, &address);
+    int none;
+    int word = 0;
+
+    if (aj_message_send(channel, &word, sizeof word, socket(AF_UNIX, SOCK_DGRAM, 0), 0) &&
+        aj_message_receive(channel, &word, sizeof word, &none, 0) &&
+        connect(socket(AF_INET, SOCK_STREAM, 0), &address.any, length) < 0)
+        aj_message_send(channel, &(int){ errno }, sizeof word, -1, 0);
+    _exit(0);
+}
+
+static gboolean try_on(int channel, pid_t subject, const char *helper, const AjCgroup *cgroup,
+                       GError **error)
+{
+    aj_autofd int sample = -1;
+    aj_autofd int none = -1;
+    int word = 0;
+
+    if (!aj_message_receive(channel, &word, sizeof word, &sample, 0))
+        return aj_fail(error, "the trial died");
+
+    g_autoptr(AjBpfMaps) maps = aj_bpf_maps_attach(helper, cgroup->fd, sample, error);
+    if (maps == NULL || !aj_cgroup_write(cgroup, "cgroup.procs", error, "%d", subject))
+        return FALSE;
+
+    return (aj_message_send(channel, &word, sizeof word, -1, 0) &&
+            aj_message_receive(channel, &word, sizeof word, &none, 0) && word == EPERM) ||
+           aj_fail(error, "it is attached, but does not refuse");
+}
+
+gboolean aj_probe_bpf_gate(GError **error)
+{
+    g_autofree char *helper = aj_privilege_find_helper(error);
+    g_autoptr(AjCgroup) cgroup = helper == NULL ? NULL : make_cgroup(0, error);
+    int ends[2];
+
+    if (cgroup == NULL || !aj_message_pair(ends, error))
+        return FALSE;
+
+    aj_autofd int channel = ends[0];
+    GPid subject = aj_namespaces_fork(CLONE_NEWUSER | CLONE_NEWNET, error);
+
+    if (subject == 0) {
+        close(ends[0]);
+        be_subject(ends[1]);
+    }
+    close(ends[1]);
+
+    gboolean refuses = subject > 0 && try_on(channel, subject, helper, cgroup, error);
+    aj_helper_kill(&subject);
+    return refuses;
+}
+
+char *aj_probe_limits(GError **error)
+{
+    g_autoptr(AjCgroup) cgroup =
+        make_cgroup(AJ_CONTROLLER_MEMORY | AJ_CONTROLLER_CPU | AJ_CONTROLLER_PIDS, NULL);
+    GString *text = g_string_new(NULL);
+
+    (void)error;
+    for (AjLimitKind kind = 0; kind < AJ_LIMIT_COUNT; kind++) {
+        AjLimitMethod method =
+            aj_limit_choose_method(kind, cgroup == NULL ? 0 : cgroup->controllers);
+
+        g_string_append_printf(text, "%s%s by %s", kind == 0 ? "" : ", ", aj_limit_name(kind),
+                               aj_limit_method_name(method));
+    }
+    return g_string_free(text, FALSE);
+}

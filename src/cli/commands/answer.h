@@ -1,0 +1,8 @@
+#pragma once
+
+#include "protocol/question_protocol.h"
+#include "store/store.h"
+
+/* Gives an open question its answer, through its run's control socket. */
+gboolean aj_answer_send(const AjStore *store, GHashTable *question, AjControlKind kind,
+                        AjChoice choice, GError **error);

@@ -1,0 +1,122 @@
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/rule_json.h"
+#include "cli/table.h"
+#include "cli/view.h"
+#include "common/error.h"
+#include "common/json.h"
+
+/* What is not a line of a profile is put as a comment, so that the rest reads back as one. */
+static void add_rules(AjTable *table, const GPtrArray *rules, gboolean as_comment, const char *note)
+{
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+        g_autofree char *subject = aj_rule_format_subject(rule);
+        g_autofree char *value = aj_rule_format_value(rule);
+        g_autofree char *line = g_strconcat(as_comment ? "# " : "", subject, " = ", value, NULL);
+        g_autofree char *origin = aj_origin_format(&rule->origin);
+        g_autofree char *comment = g_strconcat("# ", note, origin, NULL);
+
+        aj_table_add(table, { line, aj_style_for_verdict(aj_verdict_name(rule->verdict)) },
+                     { comment, AJ_STYLE_FAINT });
+    }
+}
+
+static void add_means(AjTable *table, const AjView *view)
+{
+    for (AjLimitKind kind = 0; kind < AJ_LIMIT_COUNT; kind++) {
+        g_autofree char *line = g_strdup_printf("# %s is held by: %s", aj_limit_name(kind),
+                                                aj_limit_method_name(view->method[kind]));
+
+        if (view->method[kind] != AJ_METHOD_NONE)
+            aj_table_add(table, { line, AJ_STYLE_FAINT });
+    }
+}
+
+static void print_comment(const char *start, const char *rest, AjStyle style)
+{
+    aj_print_row({ start, style }, { rest, style });
+}
+
+static void print_text(const AjView *view)
+{
+    const AjPolicy *policy = view->policy;
+    AjTable *table = aj_table_new();
+
+    print_comment("# The project is", policy->context->project, AJ_STYLE_FAINT);
+    if (aj_policy_number(policy, AJ_SETTING_NETWORK) == AJ_NETWORK_HOST)
+        print_comment(
+            "# A weaker jail:", "the host's network is open, and [network] is not enforced.",
+            AJ_STYLE_UNSURE);
+    for (guint i = 0; i < view->warnings->len; i++)
+        print_comment("# Warning:", view->warnings->pdata[i], AJ_STYLE_UNSURE);
+
+    for (AjSection section = 0; section < AJ_SECTION_COUNT; section++) {
+        g_autofree char *header = g_strdup_printf("[%s]", aj_section_name(section));
+
+        if (policy->rules[section]->len + policy->answers[section]->len == 0)
+            continue;
+        aj_table_add(table, AJ_PLAIN(""));
+        aj_table_add(table, { header, AJ_STYLE_STRONG });
+        add_rules(table, policy->rules[section], FALSE, "");
+        add_rules(table, policy->answers[section], TRUE, "remembered, in place of an ask: ");
+        if (section == AJ_SECTION_FILESYSTEM)
+            add_rules(table, view->implied, TRUE, "");
+        if (section == AJ_SECTION_LIMITS)
+            add_means(table, view);
+    }
+    aj_table_finish(table);
+}
+
+static void append_rules(GString *json, const GPtrArray *rules)
+{
+    for (guint i = 0; i < rules->len; i++)
+        aj_rule_to_json(json, NULL, rules->pdata[i]);
+}
+
+static void print_json(const AjView *view)
+{
+    g_autoptr(GString) json = g_string_new(NULL);
+
+    aj_json_open(json, NULL, '{');
+    aj_json_string(json, "project", view->policy->context->project);
+    aj_json_string(json, "program", view->program);
+
+    aj_json_open(json, "rules", '[');
+    for (AjSection section = 0; section < AJ_SECTION_COUNT; section++)
+        append_rules(json, view->policy->rules[section]);
+    append_rules(json, view->implied);
+    aj_json_close(json, ']');
+
+    aj_json_open(json, "answers", '[');
+    for (AjSection section = 0; section < AJ_SECTION_COUNT; section++)
+        append_rules(json, view->policy->answers[section]);
+    aj_json_close(json, ']');
+
+    aj_json_open(json, "limits", '{');
+    for (AjLimitKind kind = 0; kind < AJ_LIMIT_COUNT; kind++)
+        aj_json_string(json, aj_limit_name(kind), aj_limit_method_name(view->method[kind]));
+    aj_json_close(json, '}');
+    aj_json_open(json, "warnings", '[');
+    for (guint i = 0; i < view->warnings->len; i++)
+        aj_json_string(json, NULL, view->warnings->pdata[i]);
+    aj_json_close(json, ']');
+    aj_json_close(json, '}');
+    puts(json->str);
+}
+
+int aj_cli_explain(AjArguments *arguments, GError **error)
+{
+    g_auto(AjInvocation) invocation = { 0 };
+    g_autoptr(AjView) view =
+        aj_view_open(&invocation, arguments, aj_arguments_word(arguments), error);
+
+    if (view == NULL)
+        return AJ_EXIT_FAILED;
+    if (arguments->json)
+        print_json(view);
+    else
+        print_text(view);
+    return 0;
+}

@@ -1,0 +1,163 @@
+#include "cli/commands/run.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/probes.h"
+#include "cli/review_commands.h"
+#include "cli/view.h"
+#include "common/error.h"
+#include "common/text.h"
+#include "guard/baseline.h"
+#include "policy/source.h"
+#include "review/review.h"
+
+/* The word may also have been meant as a subcommand, or as a command. */
+static gboolean check_profile_name(const char *name, const AjContext *context, GError **error)
+{
+    g_auto(GStrv) profiles = aj_source_names(context);
+
+    if (strchr(name, '/') != NULL ? access(name, X_OK) < 0 || g_str_has_suffix(name, ".ini")
+                                  : g_strv_contains((const char *const *)profiles, name))
+        return TRUE;
+
+    g_auto(GStrv) commands = aj_cli_command_names();
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)profiles);
+    g_strv_builder_addv(builder, (const char **)commands);
+
+    g_auto(GStrv) known = g_strv_builder_end(builder);
+    return aj_fail(error,
+                   "'%s' is not a profile or a subcommand; did you mean '%s'? (to run a "
+                   "command, write: agentjail -- %s)",
+                   name, aj_text_nearest(name, (const char *const *)known), name);
+}
+
+static gboolean prepare(AjInvocation *invocation, const AjArguments *arguments, const char *profile,
+                        GError **error)
+{
+    if (profile == NULL && *arguments->rest == NULL)
+        return aj_fail(error, "there is nothing to run; try 'agentjail shell', 'agentjail -- "
+                              "COMMAND' or 'agentjail --help'");
+
+    if (!aj_invocation_init(invocation, arguments, error) ||
+        (profile != NULL && !check_profile_name(profile, &invocation->context, error)) ||
+        !aj_invocation_load_policy(invocation, arguments, profile, AJ_TRUST_OFFER, error))
+        return FALSE;
+    if (profile != NULL && aj_policy_setting(invocation->policy, AJ_SETTING_COMMAND) == NULL)
+        return aj_fail(error, "the profile %s has no command; write: agentjail -p %s -- COMMAND",
+                       profile, profile);
+
+    /* Before the plan, which would protect what a killed run has planted. */
+    aj_baseline_recover(&invocation->store, invocation->project);
+    return aj_store_create(&invocation->store, error) &&
+           aj_invocation_make_plan(invocation, profile != NULL, arguments->rest, error);
+}
+
+static char *name_kept_home(const AjArguments *arguments, const char *profile,
+                            const AjContext *context)
+{
+    if (profile == NULL)
+        profile = arguments->profiles->len > 0 ? arguments->profiles->pdata[0] : "base";
+    if (strchr(profile, '/') == NULL)
+        return g_strdup(profile);
+    return g_canonicalize_filename(profile, context->directory);
+}
+
+/* Dies as the command did, so that our caller can tell a signal from an exit. */
+static void pass_signal_on(const AjOutcome *outcome)
+{
+    sigset_t only;
+
+    sigemptyset(&only);
+    sigaddset(&only, outcome->signal);
+    prctl(PR_SET_DUMPABLE, 0); /* A core of ours would be of no use. */
+    signal(outcome->signal, SIG_DFL);
+    kill(outcome->signal_from_keyboard ? 0 : getpid(), outcome->signal);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+}
+
+static gboolean supervise_under_review(const AjInvocation *invocation, AjRunRequest *request,
+                                       AjOutcome *outcome, GError **error)
+{
+    gboolean is_at_terminal =
+        isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+    AjReviewEnding ending = { .index = -1 };
+    g_autoptr(AjReview) review =
+        aj_review_prepare(&invocation->store, invocation->plan, &ending.index, error);
+
+    if (review == NULL)
+        return FALSE;
+    if (review->runs->len > 0 && !request->quiet)
+        aj_say("going on from the unsettled review of run %s", aj_review_id(review));
+
+    request->review = review;
+    gboolean has_run = aj_supervise(request, outcome, error);
+
+    ending.may_ask = is_at_terminal && has_run && request->refusals == NULL &&
+                     (outcome->signal == 0 || outcome->signal_from_keyboard);
+    ending.is_quiet = request->quiet || (!has_run && outcome->status == AJ_EXIT_FAILED);
+    aj_review_command_conclude(&invocation->store, review, &ending);
+    return has_run;
+}
+
+static gboolean check_can_learn(const AjPlan *plan, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if (!(plan->features & AJ_HAS_MOUNTS))
+        return aj_fail(error, "learn cannot tell what is refused without namespaces; allow them, "
+                              "or use agentjail why");
+    return !aj_probe_listener_is_taken(&cause) ||
+           aj_fail(error, "learn needs a seccomp listener: %s", cause->message);
+}
+
+gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *refusals,
+                AjOutcome *outcome, GError **error)
+{
+    const char *profile =
+        arguments->after_separator || *arguments->rest == NULL ? NULL : *arguments->rest++;
+
+    *outcome = (AjOutcome){ .status = AJ_EXIT_FAILED };
+    if (!prepare(invocation, arguments, profile, error) ||
+        (refusals != NULL && !check_can_learn(invocation->plan, error)))
+        return FALSE;
+
+    g_autoptr(AjKeeperLink) keeper = aj_keeper_link_new(invocation->plan, error);
+    if (keeper == NULL)
+        return FALSE;
+
+    g_autoptr(AjView) view = aj_view_from_plan(invocation->plan, &invocation->machine.limits);
+    invocation->plan->policy_copy = aj_view_write_copy(view);
+
+    const AjRule *install = aj_policy_setting(invocation->policy, AJ_SETTING_INSTALL);
+    g_autofree char *home_name = name_kept_home(arguments, profile, &invocation->context);
+    AjRunRequest request = {
+        .plan = invocation->plan,
+        .machine = &invocation->machine,
+        .keeper = keeper,
+        .store = &invocation->store,
+        .refusals = refusals,
+        .profile = home_name,
+        .install_hint = profile != NULL && install != NULL ? install->value : NULL,
+        .broker_program = invocation->broker_program,
+        .prompt_program = invocation->prompt_program,
+        .quiet = arguments->quiet,
+    };
+
+    return invocation->plan->overlaid->len > 0
+               ? supervise_under_review(invocation, &request, outcome, error)
+               : aj_supervise(&request, outcome, error);
+}
+
+int aj_cli_run(AjArguments *arguments, GError **error)
+{
+    g_auto(AjInvocation) invocation = { 0 };
+    AjOutcome outcome;
+
+    if (aj_run(&invocation, arguments, NULL, &outcome, error) && outcome.signal != 0)
+        pass_signal_on(&outcome);
+    return outcome.status;
+}

@@ -1,0 +1,152 @@
+#include "cli/review_commands.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/patch_printer.h"
+#include "cli/probes.h"
+#include "common/error.h"
+#include "common/fd.h"
+#include "common/process.h"
+#include "common/text.h"
+#include "host/namespaces.h"
+#include "review/review.h"
+
+enum {
+    MOST_FILES = 10,
+    MOST_OF_A_KIND = 5,
+};
+
+AjReview *aj_review_command_find(AjInvocation *invocation, AjArguments *arguments, GPtrArray *paths,
+                                 GError **error)
+{
+    aj_arguments_take_rest(arguments);
+    if (!aj_invocation_init(invocation, arguments, error))
+        return NULL;
+
+    for (guint i = 0; i < arguments->words->len; i++) {
+        if (*(const char *)arguments->words->pdata[i] == '\0') {
+            aj_fail(error, "a path is empty; leave it out, or write . for all");
+            return NULL;
+        }
+        g_ptr_array_add(paths,
+                        g_canonicalize_filename(arguments->words->pdata[i], invocation->directory));
+    }
+    return aj_review_find(&invocation->store, invocation->project, arguments->run, error);
+}
+
+gboolean aj_review_command_take_powers(GError **error)
+{
+    /* AppArmor would let the namespace be made, and then leave us in it with no ids. */
+    return (aj_namespaces_are_restricted() && !aj_probe_has_namespaces()) ||
+           aj_namespaces_take_owners_powers(error);
+}
+
+static void tell_changes(const AjReport *report)
+{
+    const GArray *commits = report->history.commits;
+    g_autoptr(GPtrArray) remarks = aj_report_remarks(report, MOST_OF_A_KIND);
+
+    aj_say("the project is unchanged; under review:");
+    for (guint i = 0; i < MIN(report->listed->len, MOST_FILES); i++) {
+        const AjChange *change = report->listed->pdata[i];
+        g_autofree char *name = aj_report_name(report, change);
+
+        aj_say("    %-8s %s%s", aj_report_verb(change), name,
+               change->kind == AJ_CHANGE_WATCHED ? " (watched)" : "");
+    }
+    if (report->listed->len > MOST_FILES)
+        aj_say("    and %u more files", report->listed->len - MOST_FILES);
+
+    for (guint i = 0; i < MIN(commits->len, MOST_OF_A_KIND); i++) {
+        const AjCommit *commit = &g_array_index(commits, AjCommit, i);
+        int length = (int)strcspn(commit->message, "\n");
+
+        aj_say("    commit   %.12s %.*s", commit->id, MIN(length, 100), commit->message);
+    }
+    if (commits->len > MOST_OF_A_KIND)
+        aj_say("    and %u more commits", commits->len - MOST_OF_A_KIND);
+    for (guint i = 0; i < remarks->len; i++)
+        aj_say("    %s", (const char *)remarks->pdata[i]);
+    aj_say(
+        "see it with agentjail diff, keep it with agentjail apply, drop it with agentjail discard");
+}
+
+/* The run gave both up, so that a pipe could close. */
+static gboolean regain_terminal(void)
+{
+    aj_autofd int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
+
+    return terminal >= 0 && tcgetpgrp(terminal) == getpgrp() && dup2(terminal, STDIN_FILENO) >= 0 &&
+           dup2(terminal, STDOUT_FILENO) >= 0;
+}
+
+/* "later" for an empty line and for none, and "" for what is not a choice. */
+static const char *ask_choice(void)
+{
+    static const char *const choices[][2] = {
+        { "diff", "d" }, { "apply", "a" }, { "discard", "x" }, { "later", "l" }
+    };
+    char line[32];
+
+    aj_ask_line("diff (d), apply (a), discard (x) or later (Enter)?", line, sizeof line);
+    for (gsize i = 0; i < G_N_ELEMENTS(choices); i++)
+        if (g_ascii_strcasecmp(line, choices[i][0]) == 0 ||
+            g_ascii_strcasecmp(line, choices[i][1]) == 0)
+            return choices[i][0];
+    return *line == '\0' ? "later" : "";
+}
+
+static gboolean offer_choice(const AjStore *store, AjReview *review, const AjReport *report,
+                             GError **error)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+
+    for (;;) {
+        const char *choice = ask_choice();
+
+        if (strcmp(choice, "apply") == 0)
+            return aj_review_command_apply(store, review, all, FALSE, error);
+        if (strcmp(choice, "discard") == 0)
+            return aj_review_command_discard(review, error);
+        if (strcmp(choice, "later") == 0)
+            return TRUE;
+        if (strcmp(choice, "diff") == 0 && !aj_print_patch(report, error))
+            return FALSE;
+    }
+}
+
+static gboolean conclude(const AjStore *store, AjReview *review, const AjReviewEnding *ending,
+                         GError **error)
+{
+    aj_autofd int index = ending->index;
+
+    if (review->runs->len == 0 || aj_review_is_untouched(review))
+        return aj_review_drop(review, error);
+    aj_process_release_signals();
+
+    g_autoptr(AjChanges) changes = aj_review_command_take_powers(error)
+                                       ? aj_review_note(review, aj_fd_steal(&index), NULL, error)
+                                       : NULL;
+    if (changes == NULL)
+        return FALSE;
+    if (aj_changes_are_empty(changes))
+        return aj_review_drop(review, error);
+    if (ending->is_quiet)
+        return TRUE;
+
+    g_autoptr(AjReport) report = aj_report_new(changes, NULL);
+    tell_changes(report);
+    return !ending->may_ask || !regain_terminal() || offer_choice(store, review, report, error);
+}
+
+void aj_review_command_conclude(const AjStore *store, AjReview *review,
+                                const AjReviewEnding *ending)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!conclude(store, review, ending, &error))
+        aj_say("%s", error->message);
+    fflush(stdout);
+}

@@ -1,9 +1,0 @@
-/* A run, for `agentjail` itself and for `agentjail learn`. */
-#pragma once
-
-#include "cli/invocation.h"
-#include "supervisor/supervisor.h"
-
-/* `wants` may be NULL. The outcome is filled in also where this fails. */
-gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjWants *wants,
-                AjOutcome *outcome, GError **error);

@@ -1,0 +1,117 @@
+#include "common/pump.h"
+
+#include <glib-unix.h>
+#include <poll.h>
+
+#include "common/fd.h"
+#include "common/process.h"
+
+enum {
+    /* More than a pseudo-terminal holds, and an end to a writer that will not stop. */
+    MAX_DRAINED_BLOCKS = 256,
+};
+
+struct AjPump {
+    int from;
+    int to;
+    AjPumpFilter filter;
+    void (*ended)(gpointer data);
+    gpointer data;
+    guint watch;
+    gboolean watches_writer;
+    gboolean source_failed;
+    gsize start;
+    gsize end;
+    char block[16384];
+};
+
+typedef enum {
+    MOVED,
+    NOTHING_TO_READ,
+    NO_ROOM,
+    ENDED,
+} Progress;
+
+static Progress step(AjPump *pump)
+{
+    if (pump->start == pump->end) {
+        gssize length = read(pump->from, pump->block, sizeof pump->block);
+
+        pump->source_failed = length < 0 && errno != EAGAIN && errno != EINTR;
+        if (length <= 0)
+            return length < 0 && !pump->source_failed ? NOTHING_TO_READ : ENDED;
+        pump->start = 0;
+        pump->end =
+            pump->filter == NULL ? (gsize)length : pump->filter(pump->block, length, pump->data);
+    }
+
+    gssize written = write(pump->to, pump->block + pump->start, pump->end - pump->start);
+    if (written < 0 && errno != EAGAIN && errno != EINTR)
+        return ENDED;
+    pump->start += MAX(written, 0);
+    return pump->start == pump->end ? MOVED : NO_ROOM;
+}
+
+static gboolean on_ready(int fd, GIOCondition condition, gpointer data);
+
+static void watch(AjPump *pump, gboolean writer)
+{
+    if (pump->watch != 0 && pump->watches_writer == writer)
+        return;
+    g_clear_handle_id(&pump->watch, g_source_remove);
+    pump->watches_writer = writer;
+    pump->watch =
+        g_unix_fd_add(writer ? pump->to : pump->from, writer ? G_IO_OUT : G_IO_IN, on_ready, pump);
+}
+
+static gboolean on_ready(int fd, GIOCondition condition, gpointer data)
+{
+    AjPump *pump = data;
+    Progress progress = step(pump);
+
+    (void)fd;
+    if (progress == ENDED || (progress != MOVED && (condition & (G_IO_HUP | G_IO_ERR)) &&
+                              pump->watches_writer == (progress == NO_ROOM))) {
+        pump->watch = 0;
+        pump->ended(pump->data);
+        return G_SOURCE_REMOVE;
+    }
+    watch(pump, progress == NO_ROOM);
+    return G_SOURCE_CONTINUE;
+}
+
+AjPump *aj_pump_new(int from, int to, AjPumpFilter filter, void (*ended)(gpointer), gpointer data)
+{
+    AjPump *pump = g_new(AjPump, 1);
+
+    *pump = (AjPump){ .from = from, .to = to, .filter = filter, .ended = ended, .data = data };
+    watch(pump, FALSE);
+    return pump;
+}
+
+void aj_pump_free(AjPump *pump)
+{
+    g_clear_handle_id(&pump->watch, g_source_remove);
+    g_free(pump);
+}
+
+void aj_pump_drain(AjPump *pump, int patience_ms)
+{
+    aj_autofd int interruptions = aj_process_open_interruptions();
+    struct pollfd waits[] = { { pump->to, POLLOUT, 0 }, { interruptions, POLLIN, 0 } };
+
+    for (int blocks = 0; blocks < MAX_DRAINED_BLOCKS;) {
+        Progress progress = step(pump);
+
+        if (progress == MOVED)
+            blocks++;
+        else if (progress != NO_ROOM || poll(waits, G_N_ELEMENTS(waits), patience_ms) <= 0 ||
+                 waits[0].revents != POLLOUT)
+            return;
+    }
+}
+
+gboolean aj_pump_source_failed(const AjPump *pump)
+{
+    return pump->source_failed;
+}

@@ -1,0 +1,94 @@
+#include "decide/question_text.h"
+
+#include "common/json.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "policy/signing.h"
+
+typedef struct {
+    const char *kind;
+    const char *verb;
+    const char *grant_before;
+    const char *grant_after;
+} Wording;
+
+static gboolean is_signing(const AjQuery *query)
+{
+    return query->section == AJ_SECTION_SERVICES && aj_signing_is_subject(query->subject);
+}
+
+static const Wording *find_wording(const AjQuestionText *question)
+{
+    static const Wording wordings[AJ_SECTION_COUNT] = {
+        [AJ_SECTION_NETWORK] = { "connect", "Connect to", "connections to ", "" },
+        [AJ_SECTION_COMMANDS] = { "command", "Run", "every '", "'" },
+        [AJ_SECTION_HTTP] = { "http", "Send", "every request ", "" },
+        [AJ_SECTION_SERVICES] = { "service", "Open in", "opening any link in your ", "" },
+    };
+    static const Wording signing = { "service", "Sign with", "every signature for ", "" };
+
+    return is_signing(question->query) ? &signing : &wordings[question->query->section];
+}
+
+GString *aj_question_to_json(const AjQuestionText *question)
+{
+    g_autofree char *time = aj_text_timestamp();
+    GString *json = g_string_new(NULL);
+
+    aj_json_open(json, NULL, '{');
+    aj_json_number(json, "format", 1);
+    aj_json_string(json, "id", question->id);
+    aj_json_string(json, "run", question->run);
+    aj_json_string(json, "kind", find_wording(question)->kind);
+    aj_json_string(json, "subject", question->query->subject);
+    aj_json_string(json, "program", question->query->program);
+    aj_json_string(json, "detail", question->query->detail);
+    aj_json_string(json, "project", question->context->project);
+    aj_json_string(json, "time", time);
+    aj_json_close(json, '}');
+    return json;
+}
+
+static char *name_project(const AjContext *context)
+{
+    const char *in_home = aj_path_beneath(context->project, context->home);
+    g_autofree char *name = g_strconcat(in_home != NULL ? "~/" : "",
+                                        in_home != NULL ? in_home : context->project, NULL);
+
+    return aj_text_escape_short(name, 80);
+}
+
+/* A title is cut at its end, and the end of a host's name is what tells whose it is. */
+static char *make_title(const AjQuestionText *question, const char *subject)
+{
+    const glong room = 40;
+    glong length = g_utf8_strlen(subject, -1);
+
+    gboolean fits = length <= room || question->query->section == AJ_SECTION_COMMANDS ||
+                    question->query->section == AJ_SECTION_HTTP || is_signing(question->query);
+
+    return g_strdup_printf("%s %s%s?", find_wording(question)->verb, fits ? "" : "...",
+                           fits ? subject : g_utf8_offset_to_pointer(subject, length - room));
+}
+
+void aj_question_to_prompt(const AjQuestionText *question, AjPromptRequest *request)
+{
+    const AjQuery *query = question->query;
+    g_autofree char *project = name_project(question->context);
+    g_autofree char *subject = aj_text_escape_short(query->subject, 260);
+    g_autofree char *title = make_title(question, subject);
+    g_autoptr(GString) body = g_string_new(NULL);
+
+    /* Some servers join the lines, so each is a sentence. The jail's own words come last. */
+    g_string_append_printf(body, "Project: %s.\n", project);
+    g_string_append_printf(body, "Grants: %s%s%s.\n", find_wording(question)->grant_before, subject,
+                           find_wording(question)->grant_after);
+    g_string_append_printf(body, "In a terminal: agentjail approve %s\n", question->id);
+    g_string_append_printf(body, "Asked by: %s",
+                           *query->program != '\0' ? query->program : "a program");
+    if (query->detail != NULL)
+        g_string_append_printf(body, ", for: %s", query->detail);
+
+    g_strlcpy(request->title, title, sizeof request->title);
+    g_strlcpy(request->body, body->str, sizeof request->body);
+}

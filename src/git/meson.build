@@ -1,0 +1,11 @@
+sources = files(
+  'config.c',
+  'control_files.c',
+  'ignore.c',
+  'index.c',
+  'lock.c',
+  'merge.c',
+  'refs.c',
+  'repository.c',
+  'settings.c',
+)

@@ -1,0 +1,306 @@
+#include "guard/masks.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "common/freezer.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "common/tree.h"
+#include "host/mount.h"
+#include "jail/run_in_namespace.h"
+#include "protocol/init_protocol.h"
+
+enum {
+    MAX_ATTEMPTS = 20,
+};
+
+struct AjMasks {
+    const AjLayout *layout;
+    const int *handles;
+    GPtrArray *paths;
+    GHashTable *unplaced; /* the AjMount that a review left nothing to cover for */
+    GHashTable *pinned; /* path → a descriptor, which keeps its inode's number from being reused */
+};
+
+/* What lies in a mask's place, uncovered. */
+typedef struct {
+    const AjMount *mount;
+    struct statx status;
+    gboolean is_unseen; /* It may be whole, and has no status. */
+} Breach;
+
+typedef struct {
+    const AjMasks *masks;
+    gboolean *was_covered; /* by a mount's number, in memory that the visiting child shares */
+} Renewal;
+
+static gboolean is_mask(const AjMasks *masks, const AjMount *mount)
+{
+    return !g_hash_table_contains(masks->unplaced, mount) && mount->container != NULL &&
+           mount->container->kind == AJ_MOUNT_HOST &&
+           (mount->kind != AJ_MOUNT_HOST ||
+            (aj_mount_is_writable_host(mount->container) && !aj_mount_is_writable_host(mount)));
+}
+
+static void close_pinned(gpointer fd)
+{
+    aj_fd_clear(&(int){ GPOINTER_TO_INT(fd) });
+}
+
+static void hold_pin(gpointer path, gpointer unused, gpointer pinned)
+{
+    (void)unused;
+    g_hash_table_insert(pinned, path,
+                        GINT_TO_POINTER(aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW)));
+}
+
+AjMasks *aj_masks_new(const AjLayout *layout, const int *handles)
+{
+    AjMasks *masks = g_new(AjMasks, 1);
+
+    *masks = (AjMasks){ layout, handles, g_ptr_array_new(), g_hash_table_new(NULL, NULL),
+                        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, close_pinned) };
+    for (guint i = 0; i < layout->mounts->len; i++)
+        if (is_mask(masks, layout->mounts->pdata[i]))
+            g_ptr_array_add(masks->paths, ((AjMount *)layout->mounts->pdata[i])->path);
+    g_hash_table_foreach(layout->pins, hold_pin, masks->pinned);
+    return masks;
+}
+
+void aj_masks_free(AjMasks *masks)
+{
+    g_ptr_array_unref(masks->paths);
+    g_hash_table_unref(masks->unplaced);
+    g_hash_table_unref(masks->pinned);
+    g_free(masks);
+}
+
+const GPtrArray *aj_masks_paths(const AjMasks *masks)
+{
+    return masks->paths;
+}
+
+/* As the jail sees it. -1 where nothing is there, or a mount is, or it cannot be seen. */
+static int open_uncovered(const AjMasks *masks, const char *path, struct statx *status)
+{
+    aj_autofd int fd = aj_tree_open(masks->handles[AJ_HANDLE_ROOT], path + 1, O_PATH | O_NOFOLLOW);
+
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_MNT_ID, status) < 0)
+        return -1;
+    errno = 0;
+    return status->stx_attributes & STATX_ATTR_MOUNT_ROOT ? -1 : aj_fd_steal(&fd);
+}
+
+/* Of that function's last -1. The jail may have closed a directory above, for just this moment. */
+static gboolean could_not_see(void)
+{
+    return errno == EACCES || errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+}
+
+void aj_masks_begin(AjMasks *masks)
+{
+    for (guint i = 0; i < masks->layout->mounts->len; i++) {
+        AjMount *mount = masks->layout->mounts->pdata[i];
+        struct statx status;
+
+        if (!is_mask(masks, mount) || !mount->container->is_overlaid)
+            continue;
+
+        aj_autofd int fd =
+            aj_tree_open(masks->handles[AJ_HANDLE_ROOT], mount->path + 1, O_PATH | O_NOFOLLOW);
+        if (fd < 0 || (statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+                       !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT)))
+            g_hash_table_add(masks->unplaced, mount);
+    }
+}
+
+static GArray *find_breaches(const AjMasks *masks)
+{
+    GArray *breaches = g_array_new(FALSE, FALSE, sizeof(Breach));
+
+    for (guint i = 0; i < masks->layout->mounts->len; i++) {
+        Breach breach = { .mount = masks->layout->mounts->pdata[i] };
+
+        if (!is_mask(masks, breach.mount))
+            continue;
+
+        aj_autofd int fd = open_uncovered(masks, breach.mount->path, &breach.status);
+        breach.is_unseen = fd < 0 && could_not_see();
+        if (fd >= 0 || breach.is_unseen)
+            g_array_append_val(breaches, breach);
+    }
+    return breaches;
+}
+
+/* A directory above that was replaced too is pinned by binding it onto itself. */
+static gboolean pin_again(const AjMasks *masks, const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    gpointer held;
+    struct statx now;
+    struct stat before;
+
+    if (!g_hash_table_lookup_extended(masks->pinned, parent, NULL, &held))
+        return TRUE;
+    if (!pin_again(masks, parent))
+        return FALSE;
+
+    aj_autofd int directory = open_uncovered(masks, parent, &now);
+    if (directory < 0 ||
+        (fstat(GPOINTER_TO_INT(held), &before) == 0 && before.st_ino == now.stx_ino))
+        return TRUE;
+
+    aj_autofd int tree = aj_mount_clone(directory, 0);
+    return tree >= 0 && aj_mount_attach(tree, directory);
+}
+
+static gboolean cover(const Renewal *renewal, const AjMount *mount, guint number)
+{
+    const AjMasks *masks = renewal->masks;
+    struct statx status;
+    aj_autofd int target = open_uncovered(masks, mount->path, &status);
+
+    if (target < 0)
+        return !could_not_see();
+    aj_fd_clear(&target);
+    if (pin_again(masks, mount->path))
+        target = open_uncovered(masks, mount->path, &status);
+
+    /* In place of a private copy, the jail gets the new original to read. */
+    gboolean shows = mount->kind == AJ_MOUNT_HOST || mount->grant->verdict == AJ_VERDICT_COPY;
+    g_autofree char *name = aj_mount_source_name(number);
+    aj_autofd int source =
+        shows ? dup(target)
+              : aj_tree_open(masks->handles[AJ_HANDLE_STAGING], name, O_PATH | O_NOFOLLOW);
+    aj_autofd int tree = aj_mount_clone(source, MOUNT_ATTR_RDONLY | AJ_MOUNT_INERT);
+
+    renewal->was_covered[number] = tree >= 0 && aj_mount_attach(tree, target);
+    return renewal->was_covered[number];
+}
+
+static gboolean cover_all(gconstpointer data, int *fd, GError **error)
+{
+    const Renewal *renewal = data;
+    const AjMasks *masks = renewal->masks;
+
+    (void)fd;
+    for (guint i = 0; i < masks->layout->mounts->len; i++) {
+        const AjMount *mount = masks->layout->mounts->pdata[i];
+
+        /* It may be replaced once more as we work: one git command can do so several times. */
+        for (int attempt = 1; is_mask(masks, mount) && !cover(renewal, mount, i); attempt++)
+            if (attempt == MAX_ATTEMPTS)
+                return aj_fail(error, "%s was replaced from outside, and could not be masked again",
+                               mount->path);
+    }
+    return TRUE;
+}
+
+/* Only the child knows which it covered: more may have been replaced since we looked. */
+static gboolean cover_from_inside(const AjMasks *masks, GPtrArray *renewed, GError **error)
+{
+    const GPtrArray *mounts = masks->layout->mounts;
+    size_t size = mounts->len * sizeof(gboolean);
+    Renewal renewal = { masks, mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+                                    -1, 0) };
+
+    if (renewal.was_covered == MAP_FAILED)
+        return aj_fail_errno(error, "a file was replaced from outside, and cannot be masked again");
+
+    gboolean done = aj_run_in_namespace(masks->handles[AJ_HANDLE_MOUNT_NAMESPACE], cover_all,
+                                        &renewal, NULL, error);
+
+    for (guint i = 0; i < mounts->len; i++)
+        if (renewal.was_covered[i])
+            g_ptr_array_add(renewed, ((AjMount *)mounts->pdata[i])->path);
+    munmap(renewal.was_covered, size);
+    return done;
+}
+
+static gboolean leads_into(int directory, const char *link, const char *path)
+{
+    char target[PATH_MAX] = "";
+
+    return readlinkat(directory, link, target, sizeof target - 1) > 0 &&
+           aj_path_beneath(target, path);
+}
+
+/* Its descriptors' links are closed to us where a process hides from debuggers; fdinfo is not. */
+static gboolean has_open(int process, const Breach *breach)
+{
+    const char *path = breach->mount->path;
+    aj_autofd int infos = aj_tree_open(process, "fdinfo", O_PATH);
+    g_autoptr(GPtrArray) fds = aj_tree_list(infos);
+    g_autoptr(GString) maps = aj_tree_read(process, "maps", 64 << 20);
+    g_autofree char *mapped =
+        g_strconcat(" ", path, S_ISDIR(breach->status.stx_mode) ? "/" : "\n", NULL);
+
+    for (guint i = 0; fds != NULL && i < fds->len; i++) {
+        g_autoptr(GString) info = aj_tree_read(infos, fds->pdata[i], 1 << 20);
+        g_autofree char *link = g_build_filename("fd", fds->pdata[i], NULL);
+
+        if (breach->is_unseen && leads_into(process, link, path))
+            return TRUE;
+        if (info != NULL &&
+            (guint64)aj_text_number_after_key(info->str, "mnt_id:") == breach->status.stx_mnt_id &&
+            ((guint64)aj_text_number_after_key(info->str, "ino:") == breach->status.stx_ino ||
+             leads_into(process, link, path)))
+            return TRUE;
+    }
+    return leads_into(process, "cwd", path) || (maps != NULL && strstr(maps->str, mapped) != NULL);
+}
+
+static gboolean check_let_go(const AjMasks *masks, const Breach *breach, GError **error)
+{
+    int proc = masks->handles[AJ_HANDLE_PROC];
+    g_autoptr(GPtrArray) names = aj_tree_list(proc);
+    gboolean is_held =
+        names == NULL || (S_ISREG(breach->status.stx_mode) && breach->status.stx_nlink > 1 &&
+                          breach->mount->grant->place.status.st_nlink == 1);
+
+    /* Such as /etc/resolv.conf, which is covered only so that lookups work. */
+    if (breach->mount->grant->text != NULL)
+        return TRUE;
+
+    for (guint i = 0; !is_held && i < names->len; i++) {
+        aj_autofd int process = g_ascii_isdigit(*(char *)names->pdata[i])
+                                    ? aj_tree_open(proc, names->pdata[i], O_PATH)
+                                    : -1;
+
+        is_held = process >= 0 && has_open(process, breach);
+    }
+    return !is_held ||
+           aj_fail(error,
+                   "%s was replaced from outside, and the jail got hold of it before it "
+                   "was masked again",
+                   breach->mount->path);
+}
+
+gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
+{
+    int proc = masks->handles[AJ_HANDLE_PROC];
+    g_autoptr(GArray) frozen = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GArray) first_seen = find_breaches(masks);
+
+    if (first_seen->len == 0)
+        return TRUE;
+
+    /* Init too, or it would take this for the command's own stop. */
+    aj_freezer_stop_all(proc, 0, frozen);
+    aj_freezer_await(proc, frozen);
+
+    g_autoptr(GArray) breaches = find_breaches(masks);
+    if (!cover_from_inside(masks, renewed, error))
+        return FALSE;
+
+    for (guint i = 0; i < breaches->len; i++)
+        if (!check_let_go(masks, &g_array_index(breaches, Breach, i), error))
+            return FALSE;
+    aj_freezer_continue(proc, frozen);
+    return TRUE;
+}

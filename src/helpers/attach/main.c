@@ -1,0 +1,129 @@
+/* agentjail-attach: the only privileged code. It attaches its own program, and exits. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "gate.skel.h"
+#include "gate_maps.h"
+#include "helpers/attach/checks.h"
+#include "protocol/attach_protocol.h"
+
+enum {
+    CHANNEL_FD = 3,
+    EXIT_FAILED = 125,
+};
+
+typedef union {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+} Attachment;
+
+static int receive_descriptor(void)
+{
+    AjAttachMessage message;
+    Attachment attachment = { 0 };
+    struct iovec body = { &message, sizeof message };
+    struct msghdr envelope = {
+        .msg_iov = &body,
+        .msg_iovlen = 1,
+        .msg_control = &attachment,
+        .msg_controllen = sizeof attachment,
+    };
+    int fd = -1;
+
+    if (recvmsg(CHANNEL_FD, &envelope, 0) == sizeof message &&
+        attachment.header.cmsg_level == SOL_SOCKET && attachment.header.cmsg_type == SCM_RIGHTS &&
+        attachment.header.cmsg_len == CMSG_LEN(sizeof fd))
+        memcpy(&fd, CMSG_DATA(&attachment.header), sizeof fd);
+    return fd;
+}
+
+static int send_descriptor(int fd)
+{
+    AjAttachMessage message = { "" };
+    Attachment attachment = { { CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS } };
+    struct iovec body = { &message, sizeof message };
+    struct msghdr envelope = {
+        .msg_iov = &body,
+        .msg_iovlen = 1,
+        .msg_control = &attachment,
+        .msg_controllen = sizeof attachment,
+    };
+
+    memcpy(CMSG_DATA(&attachment.header), &fd, sizeof fd);
+    return sendmsg(CHANNEL_FD, &envelope, MSG_NOSIGNAL) == sizeof message;
+}
+
+static int fail(const char *problem, int errnum)
+{
+    AjAttachMessage message = { "" };
+
+    snprintf(message.problem, sizeof message.problem, "%s%s%s", problem, errnum != 0 ? ": " : "",
+             errnum != 0 ? strerror(errnum) : "");
+    if (send(CHANNEL_FD, &message, sizeof message, MSG_NOSIGNAL) < 0)
+        fputs(
+            "agentjail: this is a helper that agentjail starts by itself; run agentjail instead\n",
+            stderr);
+    return EXIT_FAILED;
+}
+
+/* Not by a link, whose end would let everything through. These last as long as the cgroup. */
+static int attach(const struct gate *gate, int cgroup)
+{
+    struct bpf_program *program = NULL;
+
+    while ((program = bpf_object__next_program(gate->obj, program)) != NULL) {
+        enum bpf_attach_type type = bpf_program__expected_attach_type(program);
+        const char *objection = aj_check_nothing_displaced(cgroup, type);
+
+        if (objection != NULL)
+            return fail(objection, 0);
+        if (bpf_prog_attach(bpf_program__fd(program), cgroup, type, BPF_F_ALLOW_MULTI) != 0)
+            return fail("cannot attach the program", errno);
+    }
+    return 0;
+}
+
+/* A program's descriptor would let its holder attach it anywhere, so only maps leave. */
+static int hand_over(const struct gate *gate)
+{
+    const struct bpf_map *maps[AJ_MAP_COUNT] = {
+        [AJ_MAP_ALLOWLIST] = gate->maps.aj_allowlist,
+        [AJ_MAP_STATE] = gate->maps.aj_state,
+        [AJ_MAP_RECORDS] = gate->maps.aj_records,
+        [AJ_MAP_REFUSALS] = gate->maps.aj_refusals,
+    };
+
+    for (int i = 0; i < AJ_MAP_COUNT; i++)
+        if (!send_descriptor(bpf_map__fd(maps[i])))
+            return EXIT_FAILED;
+    return 0;
+}
+
+int main(void)
+{
+    __u64 cookie = 0;
+
+    clearenv();
+    libbpf_set_print(NULL);
+
+    int cgroup = receive_descriptor();
+    int socket = receive_descriptor();
+    const char *objection = aj_check_cgroup(cgroup);
+
+    if (objection != NULL || (objection = aj_check_socket(socket, &cookie)) != NULL)
+        return fail(objection, 0);
+
+    struct gate *gate = gate__open();
+    if (gate == NULL)
+        return fail("cannot open the program", errno);
+
+    gate->rodata->jail_namespace = cookie;
+    if (gate__load(gate) != 0)
+        return fail("cannot load the program", errno);
+
+    /* The constants are frozen by now. Still, the caller gets neither their map nor our mapping. */
+    return attach(gate, cgroup) != 0 ? EXIT_FAILED : hand_over(gate);
+}

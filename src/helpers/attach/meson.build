@@ -1,0 +1,5 @@
+helper = declare_dependency(
+  sources: [files('checks.c', 'main.c'), gate_skeleton],
+  include_directories: gate_includes,
+  dependencies: libbpf,
+)

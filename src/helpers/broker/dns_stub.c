@@ -1,0 +1,66 @@
+#include "helpers/broker/dns_stub.h"
+
+#include "helpers/broker/dns_packet.h"
+#include "helpers/broker/poller.h"
+
+enum {
+    /* With this many unanswered, the rest wait in the socket. */
+    MAX_PENDING = 256,
+    /* So that a burst of lookups is not dropped, which costs each client five seconds. */
+    SOCKET_BUFFER = 4 * 1024 * 1024,
+};
+
+typedef struct {
+    AjDnsQuery query;
+    AjSockaddr client;
+    socklen_t client_length;
+} Pending;
+
+static struct {
+    AjPoller watch;
+    AjChannel *supervisor;
+    GHashTable *pending;
+    guint32 last_id;
+} stub;
+
+static void on_query(AjPoller *watch)
+{
+    g_autofree Pending *pending = g_new(Pending, 1);
+    guint8 packet[AJ_DNS_MAX_PACKET];
+
+    pending->client_length = sizeof pending->client;
+
+    gssize length = recvfrom(watch->fd, packet, sizeof packet, MSG_DONTWAIT, &pending->client.any,
+                             &pending->client_length);
+    if (length < 0 || !aj_dns_parse_query(packet, length, &pending->query))
+        return;
+
+    AjBrokerMessage lookup = { .kind = AJ_BROKER_LOOKUP, .id = ++stub.last_id };
+    g_strlcpy(lookup.text, pending->query.name, sizeof lookup.text);
+    g_hash_table_insert(stub.pending, GUINT_TO_POINTER(lookup.id), g_steal_pointer(&pending));
+    aj_channel_send(stub.supervisor, &lookup, -1);
+    if (g_hash_table_size(stub.pending) >= MAX_PENDING)
+        aj_poller_set(watch, 0);
+}
+
+void aj_dns_stub_start(int socket, AjChannel *supervisor)
+{
+    stub.watch = (AjPoller){ .fd = socket, .ready = on_query };
+    stub.supervisor = supervisor;
+    stub.pending = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &(int){ SOCKET_BUFFER }, sizeof(int));
+    aj_poller_set(&stub.watch, EPOLLIN);
+}
+
+void aj_dns_stub_answer(const AjBrokerMessage *answer)
+{
+    Pending *pending = g_hash_table_lookup(stub.pending, GUINT_TO_POINTER(answer->id));
+
+    if (pending == NULL)
+        return;
+    aj_dns_make_reply(&pending->query, answer->address_count > 0 ? answer->addresses : NULL);
+    sendto(stub.watch.fd, pending->query.packet, pending->query.length, MSG_DONTWAIT,
+           &pending->client.any, pending->client_length);
+    g_hash_table_remove(stub.pending, GUINT_TO_POINTER(answer->id));
+    aj_poller_set(&stub.watch, EPOLLIN);
+}

@@ -1,0 +1,9 @@
+/* The jail's name server. It asks the supervisor, and never another server. */
+#pragma once
+
+#include "protocol/broker_protocol.h"
+#include "protocol/channel.h"
+
+/* Takes `socket`. */
+void aj_dns_stub_start(int socket, AjChannel *supervisor);
+void aj_dns_stub_answer(const AjBrokerMessage *answer);

@@ -1,0 +1,28 @@
+broker = static_library(
+  'broker',
+  files(
+    'confine.c',
+    'connection.c',
+    'dialer.c',
+    'dns_packet.c',
+    'dns_stub.c',
+    'flow.c',
+    'http_head.c',
+    'peek.c',
+    'poller.c',
+    'proxy_server.c',
+    'proxy_talk.c',
+    'resolver.c',
+    'server_name.c',
+    'tls_hello.c',
+    'upstream_proxy.c',
+  ),
+  include_directories: includes,
+  dependencies: glib,
+)
+
+helper = declare_dependency(
+  sources: files('main.c'),
+  link_with: [broker, filters, protocol, common],
+  dependencies: glib,
+)

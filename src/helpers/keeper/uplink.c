@@ -1,0 +1,56 @@
+#include "helpers/keeper/uplink.h"
+
+#include <unistd.h>
+
+#include "common/process.h"
+#include "protocol/message.h"
+
+static GMutex lock;
+static GHashTable *waiting; /* id → the GAsyncQueue for its verdict */
+
+static void send_or_exit(const AjKeeperMessage *message)
+{
+    if (!aj_message_send(AJ_HELPER_CHANNEL_FD, message, sizeof *message, -1, 0))
+        _exit(0);
+}
+
+void aj_uplink_tell(AjKeeperKind kind, guint32 id, const char *text)
+{
+    AjKeeperMessage message = { .kind = kind, .id = id };
+
+    g_strlcpy(message.text, text != NULL ? text : "", sizeof message.text);
+    send_or_exit(&message);
+}
+
+char *aj_uplink_judge(guint32 id, const char *method, const char *path)
+{
+    AjKeeperMessage message = { .kind = AJ_KEEPER_REQUEST, .id = id };
+    g_autoptr(GAsyncQueue) queue = g_async_queue_new();
+
+    if (g_strlcpy(message.method, method, sizeof message.method) >= sizeof message.method ||
+        g_strlcpy(message.text, path, sizeof message.text) >= sizeof message.text)
+        return g_strdup("the request's method or path is too long to be judged");
+
+    g_mutex_lock(&lock);
+    if (waiting == NULL)
+        waiting = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_async_queue_unref);
+    g_hash_table_insert(waiting, GUINT_TO_POINTER(id), g_async_queue_ref(queue));
+    g_mutex_unlock(&lock);
+    send_or_exit(&message);
+
+    g_autofree char *refusal = g_async_queue_pop(queue);
+    return *refusal == '\0' ? NULL : g_steal_pointer(&refusal);
+}
+
+void aj_uplink_deliver(const AjKeeperMessage *verdict)
+{
+    gpointer id = GUINT_TO_POINTER(verdict->id);
+
+    g_mutex_lock(&lock);
+    GAsyncQueue *queue = waiting == NULL ? NULL : g_hash_table_lookup(waiting, id);
+    if (queue != NULL) {
+        g_async_queue_push(queue, g_strdup(verdict->text));
+        g_hash_table_remove(waiting, id);
+    }
+    g_mutex_unlock(&lock);
+}

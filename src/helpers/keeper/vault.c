@@ -1,0 +1,69 @@
+#include "helpers/keeper/vault.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "protocol/keeper_protocol.h"
+
+static const char *roots_text;
+static const char **domains;
+static AjSwap swaps[AJ_KEEPER_MAX_SECRETS];
+static guint swap_count;
+
+gboolean aj_vault_open(int fd, GError **error)
+{
+    static GVariant *vault; /* All the texts above point into it. */
+    off_t size = lseek(fd, 0, SEEK_END);
+    void *bytes = size < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    g_autoptr(GVariantIter) secrets = NULL;
+
+    if (bytes == MAP_FAILED)
+        return aj_fail_errno(error, "the keeper cannot read its secrets");
+
+    vault = g_variant_new_from_data(G_VARIANT_TYPE(AJ_KEEPER_VAULT_TYPE), bytes, size, FALSE, NULL,
+                                    NULL);
+    g_variant_get(vault, "(&s^a&sa(ss))", &roots_text, &domains, &secrets);
+    while (swap_count < G_N_ELEMENTS(swaps) &&
+           g_variant_iter_next(secrets, "(&s&s)", &swaps[swap_count].placeholder,
+                               &swaps[swap_count].value))
+        swap_count++;
+    return TRUE;
+}
+
+const char *const *aj_vault_domains(void)
+{
+    return domains;
+}
+
+static gpointer load_roots(gpointer unused)
+{
+    static const char end_mark[] = "-----END CERTIFICATE-----";
+    gnutls_certificate_credentials_t roots = NULL;
+
+    (void)unused;
+    if (gnutls_certificate_allocate_credentials(&roots) < 0)
+        return NULL;
+    /* One by one, since GnuTLS drops a whole bundle for one that it cannot parse. */
+    for (const char *start = roots_text, *end; (end = strstr(start, end_mark)) != NULL;
+         start = end) {
+        end += strlen(end_mark);
+        gnutls_certificate_set_x509_trust_mem(
+            roots, &(gnutls_datum_t){ (guint8 *)start, end - start }, GNUTLS_X509_FMT_PEM);
+    }
+    return roots;
+}
+
+gnutls_certificate_credentials_t aj_vault_roots(void)
+{
+    static GOnce once = G_ONCE_INIT;
+
+    return g_once(&once, load_roots, NULL);
+}
+
+void aj_vault_authorize(AjRequest *request, guint64 secrets)
+{
+    for (guint i = 0; i < swap_count; i++)
+        if (secrets >> i & 1)
+            aj_request_swap(request, &swaps[i]);
+}

@@ -1,0 +1,134 @@
+/* agentjail-prompt: one question as a desktop notification. */
+#include <libnotify/notify.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "common/process.h"
+#include "protocol/message.h"
+#include "protocol/question_protocol.h"
+
+/* None is called "default": a click on the body must never be an answer. */
+static const struct {
+    const char *action;
+    const char *label;
+    AjChoice choice;
+} buttons[] = {
+    { "allow", "Allow (this run)", AJ_CHOICE_ALLOW_RUN },
+    { "always", "Always (this project)", AJ_CHOICE_ALLOW_ALWAYS },
+    { "deny", "Deny", AJ_CHOICE_DENY_RUN },
+};
+
+static gint withdrawn;
+
+/* Only the first counts: a server may close the notification after a button. */
+static void reply(AjPromptOutcome outcome, AjChoice choice)
+{
+    static gboolean replied;
+    AjPromptReply message = { outcome, choice };
+
+    if (!replied && !aj_message_send(AJ_HELPER_CHANNEL_FD, &message, sizeof message, -1, 0))
+        shutdown(AJ_HELPER_CHANNEL_FD, SHUT_RDWR); /* It counts as a no, and withdraws us. */
+    replied = TRUE;
+}
+
+static void on_button(NotifyNotification *notification, char *action, gpointer choice)
+{
+    (void)notification, (void)action;
+    reply(AJ_PROMPT_CHOSEN, GPOINTER_TO_INT(choice));
+}
+
+static void on_closed(NotifyNotification *notification, gpointer unused)
+{
+    (void)notification, (void)unused;
+    reply(AJ_PROMPT_CLOSED, 0);
+    _exit(0);
+}
+
+/* Its successor would give our number to another notification, and libnotify goes by that alone. */
+static void on_server_gone(GDBusConnection *bus, const char *name, gpointer unused)
+{
+    (void)bus, (void)name;
+    on_closed(NULL, unused);
+}
+
+/* On a thread of its own, since libnotify's calls can hang for as long as the server does. */
+static gpointer await_withdrawal(gpointer unused)
+{
+    char nothing;
+
+    (void)unused;
+    TEMP_FAILURE_RETRY(recv(AJ_HELPER_CHANNEL_FD, &nothing, 1, 0));
+    g_atomic_int_set(&withdrawn, TRUE);
+    g_main_context_wakeup(NULL);
+    g_usleep(G_USEC_PER_SEC);
+    _exit(0);
+}
+
+static gboolean has(GList *capabilities, const char *name)
+{
+    return g_list_find_custom(capabilities, name, (GCompareFunc)g_strcmp0) != NULL;
+}
+
+/* A server that claims no markup may render some all the same, and would not decode an entity. */
+static char *prepare_body(const char *text, GList *capabilities)
+{
+    return has(capabilities, "body-markup") ? g_markup_escape_text(text, -1)
+                                            : g_strdelimit(g_strdup(text), "<>&", '?');
+}
+
+static NotifyNotification *show(const AjPromptRequest *request)
+{
+    GList *capabilities = notify_init("agentjail") ? notify_get_server_caps() : NULL;
+    g_autofree char *title = g_utf8_make_valid(request->title, -1);
+    g_autofree char *text = g_utf8_make_valid(request->body, -1);
+    g_autofree char *body = prepare_body(text, capabilities);
+    gboolean has_buttons = has(capabilities, "actions");
+    NotifyNotification *notification = notify_notification_new(title, body, "agentjail");
+
+    g_list_free_full(capabilities, g_free);
+    notify_notification_set_hint(notification, "desktop-entry", g_variant_new_string("agentjail"));
+    /* Anything less is held back by "do not disturb", or slides away unread. */
+    notify_notification_set_urgency(notification, NOTIFY_URGENCY_CRITICAL);
+    notify_notification_set_timeout(notification, request->timeout_ms);
+    for (gsize i = 0; has_buttons && i < G_N_ELEMENTS(buttons); i++)
+        notify_notification_add_action(notification, buttons[i].action, buttons[i].label, on_button,
+                                       GINT_TO_POINTER(buttons[i].choice), NULL);
+    g_signal_connect(notification, "closed", G_CALLBACK(on_closed), NULL);
+
+    if (!notify_is_initted() || !notify_notification_show(notification, NULL)) {
+        g_object_unref(notification);
+        return NULL;
+    }
+    if (!has_buttons)
+        reply(AJ_PROMPT_NO_BUTTONS, 0);
+    return notification;
+}
+
+int main(void)
+{
+    static const int channel = AJ_HELPER_CHANNEL_FD;
+    AjPromptRequest request;
+    aj_autofd int none = -1;
+
+    if (!aj_process_is_helper() || !aj_fd_close_others(&channel, 1) || chdir("/") < 0 ||
+        !aj_message_receive(channel, &request, sizeof request, &none, 0))
+        return AJ_EXIT_FAILED;
+    request.title[sizeof request.title - 1] = request.body[sizeof request.body - 1] = '\0';
+    g_thread_unref(g_thread_new("withdrawal", await_withdrawal, NULL));
+
+    NotifyNotification *notification = show(&request);
+    if (notification == NULL) {
+        reply(AJ_PROMPT_NO_SERVER, 0);
+        return 0;
+    }
+
+    g_bus_watch_name(G_BUS_TYPE_SESSION, "org.freedesktop.Notifications",
+                     G_BUS_NAME_WATCHER_FLAGS_NONE, NULL, on_server_gone, NULL, NULL);
+    while (!g_atomic_int_get(&withdrawn))
+        g_main_context_iteration(NULL, TRUE);
+    notify_notification_close(notification, NULL);
+    return 0;
+}

@@ -1,0 +1,5 @@
+helper = declare_dependency(
+  sources: files('main.c'),
+  link_with: [protocol, common],
+  dependencies: [gio, notify],
+)

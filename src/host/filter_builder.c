@@ -1,0 +1,387 @@
+#include "host/filter_builder.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "host/file_calls.h"
+#include "host/namespaces.h"
+#include "policy/lookup.h"
+
+/* The kernel ignores the high half of an int, so a rule must too. */
+/* clang-format off */
+#define IS(argument, value) { argument, SCMP_CMP_MASKED_EQ, 0xffffffff, value }
+#define HAS(argument, bit) { argument, SCMP_CMP_MASKED_EQ, bit, bit }
+/* clang-format on */
+
+typedef struct {
+    scmp_filter_ctx context;
+    guint32 architecture;
+    int failure; /* the first one, as a negative errno */
+} Builder;
+
+/* The same on every architecture, and newer than the oldest libseccomp that we build with. */
+static const struct {
+    const char *name;
+    int number;
+} recent_calls[] = {
+    { "cachestat", 451 },     { "fchmodat2", 452 },      { "map_shadow_stack", 453 },
+    { "futex_wake", 454 },    { "futex_wait", 455 },     { "futex_requeue", 456 },
+    { "statmount", 457 },     { "listmount", 458 },      { "mseal", 462 },
+    { "setxattrat", 463 },    { "getxattrat", 464 },     { "listxattrat", 465 },
+    { "removexattrat", 466 }, { "open_tree_attr", 467 }, { "file_getattr", 468 },
+    { "file_setattr", 469 },
+};
+
+static const struct {
+    const char *call;
+    int refusal;
+    guint count;
+    struct scmp_arg_cmp when[2];
+} guards[] = {
+    /* Typing into a terminal, and loading line disciplines. */
+    { "ioctl", EPERM, 1, { IS(1, TIOCSTI) } },
+    { "ioctl", EPERM, 1, { IS(1, TIOCLINUX) } },
+    { "ioctl", EPERM, 1, { IS(1, TIOCSETD) } },
+    /* Were the supervisor's listener ever closed, the jail could answer its own questions. */
+    { "seccomp", EPERM, 1, { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
+    /* TCP Fast Open connects without connect(). Clients fall back on these errors. */
+    { "sendto", EOPNOTSUPP, 1, { HAS(3, MSG_FASTOPEN) } },
+    { "sendmsg", EOPNOTSUPP, 1, { HAS(2, MSG_FASTOPEN) } },
+    { "sendmmsg", EOPNOTSUPP, 1, { HAS(3, MSG_FASTOPEN) } },
+    { "setsockopt", ENOPROTOOPT, 2, { IS(1, IPPROTO_TCP), IS(2, TCP_FASTOPEN_CONNECT) } },
+    { "socketpair", EAFNOSUPPORT, 1, { { 0, SCMP_CMP_NE, AF_UNIX, 0 } } },
+    /* Of netlink, only the list of interfaces and routes. */
+    { "socket", EPROTONOSUPPORT, 2, { IS(0, AF_NETLINK), { 2, SCMP_CMP_NE, 0, 0 } } },
+};
+
+/* Threads, memory, the relay, and what getaddrinfo() does to read its files and ask a resolver. */
+static const char broker_calls[] =
+    "access bind brk clock_gettime clock_nanosleep close connect epoll_create1 epoll_ctl "
+    "epoll_pwait epoll_wait eventfd2 exit exit_group faccessat faccessat2 fcntl fstat futex "
+    "getegid geteuid getgid getpeername getpid getrandom getsockname getsockopt gettid "
+    "gettimeofday getuid lseek madvise mmap mprotect mremap munmap newfstatat openat pipe2 poll "
+    "ppoll pread64 read readlink readlinkat recvfrom recvmsg restart_syscall rseq rt_sigaction "
+    "rt_sigprocmask rt_sigreturn sched_getaffinity sched_getattr sched_yield sendmmsg sendmsg "
+    "sendto set_robust_list setsockopt shutdown splice statx uname write writev";
+
+/* Threads, memory, and bytes on the descriptors that it is given. */
+static const char keeper_calls[] =
+    "brk clock_gettime close exit exit_group fcntl fstat futex getpid getrandom gettid "
+    "gettimeofday lseek madvise mmap mprotect mremap munmap poll ppoll read recvfrom recvmsg "
+    "restart_syscall rseq rt_sigaction rt_sigprocmask rt_sigreturn sched_yield sendmsg "
+    "set_robust_list setsockopt shutdown write writev";
+
+/* Memory, and reading what Landlock lets it. */
+static const char diff_calls[] =
+    "access brk clock_gettime close exit exit_group faccessat faccessat2 fcntl fstat ftruncate "
+    "futex "
+    "getdents64 getpid getrandom gettid gettimeofday lseek madvise mmap mprotect mremap munmap "
+    "newfstatat openat pread64 read recvmsg restart_syscall rt_sigreturn sendmsg statx sysinfo "
+    "write";
+
+static int find_number(const Builder *builder, const char *call)
+{
+    int number = seccomp_syscall_resolve_name(call);
+
+    /* libseccomp takes a bare number only for the architecture that it runs on. */
+    for (gsize i = 0; number == __NR_SCMP_ERROR && i < G_N_ELEMENTS(recent_calls); i++)
+        if (strcmp(call, recent_calls[i].name) == 0)
+            return builder->architecture == seccomp_arch_native() ? recent_calls[i].number : -2;
+    if (number != __NR_SCMP_ERROR &&
+        seccomp_syscall_resolve_name_arch(builder->architecture, call) < 0)
+        return -2;
+    return number;
+}
+
+static void add(Builder *builder, guint32 action, const char *call, guint count,
+                const struct scmp_arg_cmp *when)
+{
+    int number = find_number(builder, call);
+    int result = 0;
+
+    if (number == __NR_SCMP_ERROR)
+        result = -EINVAL;
+    else if (number != -2) /* -2: not on this architecture, where it stays ENOSYS */
+        result = seccomp_rule_add_array(builder->context, action, number, count, when);
+    if (builder->failure == 0)
+        builder->failure = result;
+}
+
+int aj_filter_find_refusal(const AjPolicy *policy, const AjSyscallGroup *group, const char *call)
+{
+    const AjRule *rule = policy == NULL ? NULL : aj_policy_syscall_rule(policy, group, call);
+
+    if (rule == NULL)
+        return group->refusal;
+    if (rule->verdict == AJ_VERDICT_ALLOW)
+        return 0;
+    return group->refusal != 0 ? group->refusal : EPERM;
+}
+
+gboolean aj_filter_allows_namespaces(const AjPolicy *policy)
+{
+    return aj_filter_find_refusal(policy, aj_syscall_group_find("@namespaces"), "unshare") == 0;
+}
+
+/* Init must never wait for the supervisor, and of the calls that a rule can deny it uses one. */
+static gboolean is_refused_by_observer(const AjPolicy *policy, const AjSyscallGroup *group,
+                                       const char *call)
+{
+    return !group->fixed && aj_filter_find_refusal(policy, group, call) != 0 &&
+           strcmp(call, "openat2") != 0 && seccomp_syscall_resolve_name(call) >= 0;
+}
+
+static void add_allowlist(Builder *builder, const AjPolicy *policy, gboolean learns)
+{
+    for (const AjSyscallGroup *group = aj_syscall_groups; group->name != NULL; group++) {
+        g_auto(GStrv) calls = g_strsplit(group->calls, " ", -1);
+
+        for (char **call = calls; *call != NULL; call++) {
+            /* A refusal here would come before the other filter's notification. */
+            int refusal = learns && is_refused_by_observer(policy, group, *call)
+                              ? 0
+                              : aj_filter_find_refusal(policy, group, *call);
+
+            if (refusal != ENOSYS)
+                add(builder, refusal == 0 ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(refusal), *call, 0,
+                    NULL);
+        }
+    }
+}
+
+/* Refuses socket() for every value of an argument but the bits set in `allowed`. */
+static void refuse_others(Builder *builder, int refusal, const struct scmp_arg_cmp *family,
+                          guint argument, guint64 allowed)
+{
+    struct scmp_arg_cmp when[2] = { { argument, SCMP_CMP_GE, g_bit_storage(allowed), 0 } };
+    guint count = family == NULL ? 1 : 2;
+
+    if (family != NULL)
+        when[1] = *family;
+    add(builder, SCMP_ACT_ERRNO(refusal), "socket", count, when);
+
+    for (guint value = 0; value < g_bit_storage(allowed); value++) {
+        when[0] = (struct scmp_arg_cmp)IS(argument, value);
+        if (!(allowed >> value & 1))
+            add(builder, SCMP_ACT_ERRNO(refusal), "socket", count, when);
+    }
+}
+
+/* The families that a network namespace confines (vsock is not one), with TCP and UDP only. */
+static void add_socket_guards(Builder *builder)
+{
+    static const struct scmp_arg_cmp internet[] = { IS(0, AF_INET), IS(0, AF_INET6) };
+    static const int other_types[] = { SOCK_RAW, SOCK_RDM, SOCK_SEQPACKET, SOCK_DCCP, SOCK_PACKET };
+
+    refuse_others(builder, EAFNOSUPPORT, NULL, 0,
+                  1 << AF_UNIX | 1 << AF_INET | 1 << AF_INET6 | 1 << AF_NETLINK);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(internet); i++) {
+        refuse_others(builder, EPROTONOSUPPORT, &internet[i], 2,
+                      1 << IPPROTO_IP | 1 << IPPROTO_TCP | 1 << IPPROTO_UDP);
+        for (gsize j = 0; j < G_N_ELEMENTS(other_types); j++) {
+            struct scmp_arg_cmp when[] = { internet[i],
+                                           { 1, SCMP_CMP_MASKED_EQ, 0xf, other_types[j] } };
+
+            add(builder, SCMP_ACT_ERRNO(EPROTONOSUPPORT), "socket", 2, when);
+        }
+    }
+}
+
+static void add_observed(Builder *builder, const AjPolicy *policy)
+{
+    for (const AjSyscallGroup *group = aj_syscall_groups; group->name != NULL; group++) {
+        g_auto(GStrv) calls = g_strsplit(group->calls, " ", -1);
+
+        for (char **call = calls; *call != NULL; call++)
+            if (is_refused_by_observer(policy, group, *call))
+                add(builder, SCMP_ACT_NOTIFY, *call, 0, NULL);
+    }
+    for (const AjFileCall *call = aj_file_calls; call->name != NULL; call++)
+        add(builder, SCMP_ACT_NOTIFY, call->name, call->empty_flag != 0,
+            &(struct scmp_arg_cmp){ call->empty_flag, SCMP_CMP_MASKED_EQ, AT_EMPTY_PATH, 0 });
+    add(builder, SCMP_ACT_NOTIFY, "bind", 0, NULL);
+    add(builder, SCMP_ACT_NOTIFY, "connect", 0, NULL);
+    add(builder, SCMP_ACT_NOTIFY, "listen", 0, NULL);
+}
+
+static void add_guards(Builder *builder, const AjPolicy *policy, AjFilterKind kind)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(guards); i++)
+        add(builder, SCMP_ACT_ERRNO(guards[i].refusal), guards[i].call, guards[i].count,
+            guards[i].when);
+    add_socket_guards(builder);
+
+    for (guint flag = 1; flag != 0 && !aj_filter_allows_namespaces(policy); flag <<= 1)
+        if (flag & AJ_NAMESPACES)
+            add(builder,
+                kind == AJ_FILTER_LEARNING_GUARDS ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(EPERM),
+                "clone", 1, &(struct scmp_arg_cmp)HAS(0, flag));
+
+    if (kind == AJ_FILTER_LEARNING_GUARDS)
+        add_observed(builder, policy);
+    if (kind == AJ_FILTER_GATED_GUARDS || kind == AJ_FILTER_GATED_EXEC_GUARDS) {
+        add(builder, SCMP_ACT_NOTIFY, "connect", 0, NULL);
+        add(builder, SCMP_ACT_NOTIFY, "listen", 0, NULL);
+    }
+    if (kind == AJ_FILTER_EXEC_GUARDS || kind == AJ_FILTER_GATED_EXEC_GUARDS) {
+        add(builder, SCMP_ACT_NOTIFY, "execve", 0, NULL);
+        add(builder, SCMP_ACT_NOTIFY, "execveat", 0, NULL);
+    }
+}
+
+/* What namespaces would have kept inside, and Landlock does not. */
+static void add_landlock_only(Builder *builder)
+{
+    /* listen() binds a socket by itself, unseen by Landlock. */
+    static const char shared[] = "listen mq_open mq_unlink msgctl msgget msgrcv msgsnd semctl "
+                                 "semget semop semtimedop shmat shmctl shmget";
+    static const char *const by_pid[] = { "prlimit64", "sched_setaffinity", "sched_setattr",
+                                          "sched_setparam", "sched_setscheduler" };
+    static const struct scmp_arg_cmp internet[] = { IS(0, AF_INET), IS(0, AF_INET6) };
+    /* The gate connects the jail's socket on the host's network, where these would steer it. */
+    static const int steering[][2] = {
+        { SOL_SOCKET, SO_BINDTODEVICE },
+        { SOL_SOCKET, SO_BINDTOIFINDEX },
+        { IPPROTO_IP, IP_OPTIONS },
+        { IPPROTO_IP, IP_UNICAST_IF },
+        { IPPROTO_IPV6, IPV6_UNICAST_IF },
+        { IPPROTO_IPV6, IPV6_RTHDR },
+        { IPPROTO_IPV6, IPV6_2292PKTOPTIONS },
+        { IPPROTO_TCP, TCP_ULP },
+    };
+    const guint32 refusal = SCMP_ACT_ERRNO(EPERM);
+    g_auto(GStrv) calls = g_strsplit(shared, " ", -1);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(steering); i++)
+        add(builder, refusal, "setsockopt", 2,
+            (struct scmp_arg_cmp[]){ IS(1, steering[i][0]), IS(2, steering[i][1]) });
+    for (char **call = calls; *call != NULL; call++)
+        add(builder, refusal, *call, 0, NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(by_pid); i++)
+        add(builder, refusal, by_pid[i], 1, &(struct scmp_arg_cmp){ 0, SCMP_CMP_NE, 0, 0 });
+
+    /* Only the form that means "this process": PRIO_PROCESS is 0, and IOPRIO_WHO_PROCESS 1. */
+    for (guint64 is_io = 0; is_io <= 1; is_io++) {
+        const char *call = is_io ? "ioprio_set" : "setpriority";
+
+        add(builder, refusal, call, 1, &(struct scmp_arg_cmp){ 0, SCMP_CMP_NE, is_io, 0 });
+        add(builder, refusal, call, 1, &(struct scmp_arg_cmp){ 1, SCMP_CMP_NE, 0, 0 });
+    }
+    for (gsize i = 0; i < G_N_ELEMENTS(internet); i++)
+        add(builder, SCMP_ACT_ERRNO(EACCES), "socket", 2,
+            (struct scmp_arg_cmp[]){ internet[i], { 1, SCMP_CMP_MASKED_EQ, 0xf, SOCK_DGRAM } });
+}
+
+/* A pair of the two other types can be pointed at any name. */
+static void add_no_unix_sockets(Builder *builder)
+{
+    static const int types[] = { SOCK_DGRAM, SOCK_RAW };
+
+    add(builder, SCMP_ACT_ERRNO(EACCES), "socket", 1, &(struct scmp_arg_cmp)IS(0, AF_UNIX));
+    for (gsize i = 0; i < G_N_ELEMENTS(types); i++)
+        add(builder, SCMP_ACT_ERRNO(EACCES), "socketpair", 1,
+            &(struct scmp_arg_cmp){ 1, SCMP_CMP_MASKED_EQ, 0xf, types[i] });
+}
+
+/* It may start threads, and no process. */
+static void add_helper(Builder *builder, const char *list)
+{
+    g_auto(GStrv) calls = g_strsplit(list, " ", -1);
+
+    for (char **call = calls; *call != NULL; call++)
+        add(builder, SCMP_ACT_ALLOW, *call, 0, NULL);
+    add(builder, SCMP_ACT_ALLOW, "clone", 1,
+        &(struct scmp_arg_cmp){ 0, SCMP_CMP_MASKED_EQ, CLONE_THREAD | AJ_NAMESPACES,
+                                CLONE_THREAD });
+}
+
+/* No Unix socket: one would reach the session bus on most kernels. */
+static void add_broker(Builder *builder)
+{
+    static const int families[] = { AF_INET, AF_INET6 };
+    static const struct scmp_arg_cmp routes[] = { IS(0, AF_NETLINK), IS(2, 0) };
+
+    add_helper(builder, broker_calls);
+    for (gsize i = 0; i < G_N_ELEMENTS(families); i++)
+        add(builder, SCMP_ACT_ALLOW, "socket", 1, &(struct scmp_arg_cmp)IS(0, families[i]));
+    add(builder, SCMP_ACT_ALLOW, "socket", G_N_ELEMENTS(routes), routes);
+    add(builder, SCMP_ACT_ALLOW, "ioctl", 1, &(struct scmp_arg_cmp)IS(1, FIONREAD));
+}
+
+static int configure(const Builder *builder)
+{
+    int result = 0;
+
+    if (builder->architecture != seccomp_arch_native()) {
+        result = seccomp_arch_remove(builder->context, SCMP_ARCH_NATIVE);
+        result = result < 0 ? result : seccomp_arch_add(builder->context, builder->architecture);
+    }
+    /* The 32-bit and x32 entry points have other numbers, and so no rules. */
+    if (result == 0)
+        result = seccomp_attr_set(builder->context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+    /* A binary tree: the kernel runs the program once for every call when it is loaded. */
+    return result < 0 ? result : seccomp_attr_set(builder->context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
+}
+
+static GString *export_program(const Builder *builder)
+{
+    aj_autofd int fd = memfd_create("filter", MFD_CLOEXEC);
+    int result = builder->failure;
+
+    if (fd < 0)
+        return NULL;
+    if (result == 0)
+        result = seccomp_export_bpf(builder->context, fd);
+    errno = -result;
+    return result == 0 && lseek(fd, 0, SEEK_SET) == 0 ? aj_fd_read_all(fd, G_MAXUINT16) : NULL;
+}
+
+GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy *policy,
+                         GError **error)
+{
+    gboolean is_for_jail = kind == AJ_FILTER_ALLOWLIST || kind == AJ_FILTER_LEARNING_ALLOWLIST;
+    gboolean is_allowlist = is_for_jail || kind == AJ_FILTER_BROKER || kind == AJ_FILTER_KEEPER ||
+                            kind == AJ_FILTER_DIFF;
+
+    /* Else libseccomp asks the running kernel, which at build time is not the one that counts. */
+    seccomp_api_set(6);
+
+    Builder builder = {
+        .context = seccomp_init(is_allowlist ? SCMP_ACT_ERRNO(ENOSYS) : SCMP_ACT_ALLOW),
+        .architecture = architecture,
+    };
+    builder.failure = builder.context == NULL ? -ENOMEM : configure(&builder);
+
+    if (is_for_jail)
+        add_allowlist(&builder, policy, kind == AJ_FILTER_LEARNING_ALLOWLIST);
+    else if (kind == AJ_FILTER_BROKER)
+        add_broker(&builder);
+    else if (kind == AJ_FILTER_KEEPER)
+        add_helper(&builder, keeper_calls);
+    else if (kind == AJ_FILTER_DIFF)
+        add_helper(&builder, diff_calls);
+    else if (kind == AJ_FILTER_LANDLOCK_ONLY)
+        add_landlock_only(&builder);
+    else if (kind == AJ_FILTER_NO_UNIX_SOCKETS)
+        add_no_unix_sockets(&builder);
+    else if (kind == AJ_FILTER_FIXED_AFFINITY)
+        /* It claims success and does nothing, since .NET does not start where it fails. */
+        add(&builder, SCMP_ACT_ERRNO(0), "sched_setaffinity", 0, NULL);
+    else
+        add_guards(&builder, policy, kind);
+
+    GString *program = export_program(&builder);
+    if (program == NULL)
+        aj_fail_errno(error, "cannot compile the seccomp filter");
+    seccomp_release(builder.context);
+    return program;
+}

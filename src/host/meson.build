@@ -1,0 +1,12 @@
+sources = files(
+  'apparmor.c',
+  'cgroup.c',
+  'file_calls.c',
+  'filter_builder.c',
+  'loopback.c',
+  'mount.c',
+  'namespaces.c',
+  'privilege.c',
+  'processes.c',
+  'scope.c',
+)

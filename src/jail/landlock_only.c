@@ -1,0 +1,230 @@
+#include "jail/landlock_only.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/tree.h"
+#include "jail/copy.h"
+#include "policy/signing.h"
+#include "policy/source.h"
+
+#define WITHOUT "without namespaces"
+
+static gboolean refuse(const AjRule *rule, const char *what, GError **error)
+{
+    g_autofree char *origin = aj_origin_format(&rule->origin);
+
+    return aj_fail(error,
+                   "%s: %s cannot be enforced " WITHOUT "; leave it out, or grant less around it",
+                   origin, what);
+}
+
+/* Trust notices a change to a project's file, and the guard one to git's. */
+static gboolean has_other_guard(const AjPlan *plan, const AjGrant *grant)
+{
+    const GPtrArray *sources = plan->policy->project_sources;
+    const char *common = plan->repository.common_directory;
+
+    for (guint i = 0; i < sources->len; i++)
+        if (strcmp(((const AjSource *)sources->pdata[i])->path, grant->named) == 0)
+            return TRUE;
+    /* The guard follows no link. */
+    return g_str_has_suffix(grant->place.real, "/.git") ||
+           (common != NULL && aj_path_beneath(grant->named, common) != NULL &&
+            strcmp(grant->named, grant->place.real) == 0);
+}
+
+/* Landlock cannot deny beneath an allow, and nothing can stand in another's place. */
+static gboolean check_mount(const AjPlan *plan, const AjMount *mount, GError **error)
+{
+    const AjGrant *grant = mount->grant;
+
+    if (grant == NULL || grant->text != NULL || grant->seals)
+        return TRUE;
+
+    gboolean is_built_in = aj_rule_is_built_in(grant->rule);
+    if (mount->container->kind != AJ_MOUNT_HOST)
+        return mount->kind != AJ_MOUNT_PRIVATE || is_built_in ||
+               refuse(grant->rule, mount->path, error);
+    if (aj_mount_is_writable_host(mount) ||
+        (mount->kind == AJ_MOUNT_HOST && !aj_mount_is_writable_host(mount->container)))
+        return TRUE;
+
+    if (grant->is_untracked)
+        g_ptr_array_add(plan->files->warnings,
+                        g_strdup_printf("%s is not hidden " WITHOUT, mount->path));
+
+    gboolean is_harmless = grant->is_untracked ||
+                           (grant->verdict == AJ_VERDICT_PROTECT && has_other_guard(plan, grant)) ||
+                           (aj_path_beneath(mount->path, "/etc") != NULL &&
+                            !aj_mount_is_writable_host(mount->container) &&
+                            (grant->verdict == AJ_VERDICT_COPY ||
+                             (access(mount->path, R_OK) < 0 && access(mount->path, X_OK) < 0)));
+    return (is_built_in && is_harmless) || refuse(grant->rule, mount->path, error);
+}
+
+static gboolean check_rules(const AjPolicy *policy, GError **error)
+{
+    const GPtrArray *calls = policy->rules[AJ_SECTION_SYSCALLS];
+    const AjRule *network = aj_policy_setting(policy, AJ_SETTING_NETWORK);
+    const AjRule *gate = aj_policy_setting(policy, AJ_SETTING_GATE);
+
+    for (guint i = 0; i < calls->len; i++) {
+        const AjRule *rule = calls->pdata[i];
+
+        if (rule->verdict == AJ_VERDICT_ALLOW && strcmp(rule->subject, "@debug") != 0)
+            return refuse(rule, "a jail with these system calls", error);
+    }
+    if (policy->rules[AJ_SECTION_PORTS]->len > 0)
+        return refuse(policy->rules[AJ_SECTION_PORTS]->pdata[0], "a published port", error);
+    if (aj_signing_find_grant(policy) != NULL)
+        return refuse(aj_signing_find_grant(policy), "the ssh-agent service", error);
+    if (network->number == AJ_NETWORK_HOST)
+        return refuse(network, "a jail on the host's network", error);
+    return gate->number == AJ_GATE_AUTO || gate->number == AJ_GATE_PROXY ||
+           refuse(gate, "this gate", error);
+}
+
+gboolean aj_landlock_only_check(const AjPlan *plan, GError **error)
+{
+    const GPtrArray *mounts = plan->layout->mounts;
+    int abi = aj_landlock_abi(error);
+
+    if (abi == 0)
+        return FALSE;
+    if (abi < AJ_LANDLOCK_ABI_SCOPES)
+        return aj_fail(
+            error,
+            WITHOUT ", this kernel (Landlock ABI %d) cannot keep a jail from signalling your "
+                    "programs%s; use Linux 6.12, or allow user namespaces (see agentjail doctor)",
+            abi, abi < AJ_LANDLOCK_ABI_PORTS ? ", or off the network" : "");
+    if (getuid() == 0 || geteuid() == 0)
+        return aj_fail(error, WITHOUT ", a jail of root's could change the modes of the system's "
+                                      "files; run it as another user");
+
+    for (guint i = 1; i < mounts->len; i++)
+        if (!check_mount(plan, mounts->pdata[i], error))
+            return FALSE;
+
+    g_ptr_array_add(plan->files->warnings,
+                    g_strdup("a weaker jail, " WITHOUT
+                             ": it sees your process list, can change the modes and times "
+                             "of your files, and cannot run servers; see agentjail-profile(5)"));
+    return check_rules(plan->policy, error);
+}
+
+static const char *find_store(const AjLaunch *launch)
+{
+    return launch->storage.kept_home != NULL ? launch->storage.kept_home : launch->storage.scratch;
+}
+
+static gboolean allow_own(int parent, const char *name, AjLandlock *landlock, GError **error)
+{
+    aj_autofd int directory = aj_tree_make(parent, name, S_IFDIR);
+
+    return directory >= 0 ? aj_landlock_allow(landlock, directory,
+                                              AJ_ACCESS_READ | AJ_ACCESS_CHANGE, name, error)
+                          : aj_fail_errno(error, "cannot make the jail's %s", name);
+}
+
+/* What would be mounted in the private home is a link there, to the original. */
+static gboolean furnish(const AjPlan *plan, const AjMount *mount, int store, GError **error)
+{
+    const char *in_home = aj_path_beneath(mount->path, plan->files->home);
+
+    if (in_home == NULL || *in_home == '\0' || mount->container->kind == AJ_MOUNT_HOST)
+        return TRUE;
+
+    g_autofree char *stored = g_build_filename("home", in_home, NULL);
+    g_autoptr(GString) text = g_string_new(mount->source);
+    gboolean done = TRUE;
+
+    if (mount->kind == AJ_MOUNT_TEXT)
+        done = aj_tree_write(store, stored, text);
+    else if (mount->kind == AJ_MOUNT_HOST || mount->kind == AJ_MOUNT_LINK)
+        done = aj_tree_make_link(store, stored,
+                                 mount->kind == AJ_MOUNT_HOST ? mount->path : mount->source);
+    return done || aj_fail_errno(error, "cannot put %s in the jail's home", mount->path);
+}
+
+static gboolean place_trust(const AjPlan *plan, int scratch, GError **error)
+{
+    return plan->trust_bundle == NULL ||
+           (aj_tree_write(scratch, "run" AJ_TRUST_BUNDLE, plan->trust_bundle) &&
+            aj_tree_write(scratch, "run" AJ_TRUST_EXTRA, plan->trust_extra)) ||
+           aj_fail_errno(error, "cannot give the jail the keeper's certificate");
+}
+
+int aj_landlock_only_arrange_files(const AjLaunch *launch, AjLandlock *landlock, GError **error)
+{
+    const GPtrArray *mounts = launch->plan->layout->mounts;
+    aj_autofd int store = aj_tree_open(AT_FDCWD, find_store(launch), O_PATH | O_DIRECTORY);
+    aj_autofd int scratch = aj_tree_open(AT_FDCWD, launch->storage.scratch, O_PATH | O_DIRECTORY);
+    aj_autofd int proc = open("/proc", O_PATH | O_CLOEXEC);
+
+    if (!allow_own(store, "home", landlock, error) || !allow_own(scratch, "tmp", landlock, error) ||
+        !allow_own(scratch, "run", landlock, error) || !place_trust(launch->plan, scratch, error) ||
+        !aj_landlock_allow(landlock, proc, AJ_ACCESS_READ, "/proc", error) ||
+        !aj_copy_seeds(launch->plan, store, launch->storage.kept_home != NULL, error))
+        return -1;
+
+    for (guint i = 1; i < mounts->len; i++) {
+        const AjMount *mount = mounts->pdata[i];
+
+        if ((mount->kind == AJ_MOUNT_HOST && !aj_root_allow_in_place(mount, landlock, error)) ||
+            !furnish(launch->plan, mount, store, error))
+            return -1;
+    }
+    return aj_fd_steal(&store);
+}
+
+GStrv aj_landlock_only_move_environment(const AjLaunch *launch, GStrv environment)
+{
+    const AjPlan *plan = launch->plan;
+    g_autofree char *temporary = g_build_filename(launch->storage.scratch, "tmp", NULL);
+    g_autofree char *runtime = g_build_filename(launch->storage.scratch, "run", NULL);
+
+    /* HOME itself, and such as CARGO_HOME. */
+    for (char **entry = environment; *entry != NULL; entry++) {
+        const char *value = strchr(*entry, '=') + 1;
+        const char *rest = aj_path_beneath(value, plan->policy->context->home);
+        g_autofree char *real =
+            rest == NULL ? NULL : g_build_filename(plan->files->home, rest, NULL);
+
+        if (strcmp(value, AJ_TRUST_BUNDLE) == 0 || strcmp(value, AJ_TRUST_EXTRA) == 0) {
+            g_autofree char *old = *entry;
+
+            *entry = g_strdup_printf("%.*s%s%s", (int)(value - old), old, runtime, value);
+        }
+        if (real == NULL || strchr(value, ':') != NULL ||
+            (*rest != '\0' && aj_layout_lookup(plan->layout, real)->kind != AJ_MOUNT_PRIVATE))
+            continue;
+
+        g_autofree char *old = *entry;
+        g_autofree char *moved = g_build_filename(find_store(launch), "home", rest, NULL);
+        *entry = g_strdup_printf("%.*s%s", (int)(value - old), old, moved);
+    }
+    environment = g_environ_unsetenv(environment, "BROWSER");
+    environment = g_environ_setenv(environment, "TMPDIR", temporary, TRUE);
+
+    return g_environ_setenv(environment, "XDG_RUNTIME_DIR", runtime, TRUE);
+}
+
+static gboolean signals_are_confined;
+
+gboolean aj_landlock_only_check_signals(pid_t supervisor, GError **error)
+{
+    signals_are_confined = kill(supervisor, 0) < 0 && errno == EPERM;
+    return signals_are_confined || aj_fail(error, "this kernel's Landlock does not confine "
+                                                  "signals; use another, or allow user namespaces");
+}
+
+void aj_landlock_only_end_all(void)
+{
+    while (signals_are_confined && (kill(-1, SIGKILL), waitpid(-1, NULL, __WALL)) > 0)
+        continue;
+}

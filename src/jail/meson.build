@@ -1,0 +1,16 @@
+sources = files(
+  'builtin_files.c',
+  'caller.c',
+  'copy.c',
+  'init.c',
+  'io_timeout.c',
+  'landlock_only.c',
+  'launch.c',
+  'overlay.c',
+  'root.c',
+  'run_in_namespace.c',
+  'seccomp_listener.c',
+  'streams.c',
+  'syscalls.c',
+  'walls.c',
+)

@@ -1,9 +1,0 @@
-/* What a jail needs to use the SSH agent that it is lent. */
-#pragma once
-
-#include "jail/plan.h"
-
-#define AJ_SSH_AGENT_SOCKET "/.agentjail-ssh-agent"
-
-/* Does nothing unless a rule lends the agent, and the host has one. */
-void aj_ssh_grants_imply(AjPlan *plan);

@@ -1,0 +1,1 @@
+sources = files('access.c', 'grants.c', 'suggestions.c', 'warnings.c')

@@ -1,0 +1,395 @@
+#include "net/broker_link.h"
+
+#include <glib-unix.h>
+#include <sys/resource.h>
+
+#include "common/fd.h"
+#include "common/process.h"
+#include "common/socket.h"
+#include "host/loopback.h"
+#include "policy/no_proxy.h"
+#include "protocol/broker_protocol.h"
+#include "protocol/channel.h"
+#include "protocol/helper.h"
+
+enum {
+    MAX_CONNECTIONS = 8192,
+    SPARE_DESCRIPTORS = 256,
+    /* How long the broker may go on delivering, after an exit and after an interruption. */
+    PATIENCE_MS = 30000,
+    HASTE_MS = 100,
+    /* Connections come in bursts, and one lookup serves a burst. Each is judged by itself. */
+    RESOLVED_FRESH_US = G_USEC_PER_SEC,
+};
+
+struct AjBrokerLink {
+    const AjEgress *egress;
+    const char *program;
+    const AjBrokerEvents *events;
+    gpointer data;
+    GStrv proxies; /* the broker's whole environment */
+
+    int dns_socket;
+    guint dns_watch;
+    GPid pid;
+    AjChannel *channel;
+    gboolean ready;
+    gboolean broken;
+    GHashTable *passages; /* id → AjConnection, for each connection that the broker has */
+    GHashTable *resolved; /* name → the broker's message with its addresses */
+    gint64 resolved_since;
+    guint32 last_id;
+    guint capacity;
+};
+
+static void watch_dns(AjBrokerLink *link);
+
+/* Programs disagree on the letter case. Most prefer the lower. */
+static const char *get_either_case(const char *name)
+{
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    const char *value = g_getenv(lower);
+
+    if (value == NULL || *value == '\0')
+        value = g_getenv(name);
+    return value == NULL ? "" : value;
+}
+
+static GStrv find_proxies(void)
+{
+    static const char *const names[] = { "HTTPS_PROXY", "HTTP_PROXY" };
+    GStrv environment = g_new0(char *, 1);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(names); i++)
+        if (*get_either_case(names[i]) != '\0')
+            environment = g_environ_setenv(environment, names[i], get_either_case(names[i]), TRUE);
+    return environment;
+}
+
+static gboolean may_use_proxy(const AjBrokerLink *link, const AjConnection *passage)
+{
+    const AjEndpoint *destination = &passage->dial.destination;
+
+    return *link->proxies != NULL && !aj_loopback_holds(&destination->address) &&
+           !aj_no_proxy_matches(get_either_case("NO_PROXY"), passage->name, destination);
+}
+
+static void stop_broker(AjBrokerLink *link)
+{
+    g_clear_pointer(&link->channel, aj_channel_free);
+    aj_helper_kill(&link->pid);
+}
+
+static void answer_lookup(AjBrokerLink *link, const AjBrokerMessage *question)
+{
+    AjBrokerMessage answer = { .kind = AJ_BROKER_ANSWER, .id = question->id };
+
+    if (aj_egress_answer_lookup(link->egress, question->text, &answer.addresses[0]))
+        answer.address_count = 1;
+
+    const char *name = aj_names_find(link->egress->names, &answer.addresses[0]);
+    if (name != NULL)
+        link->events->name_given(name, &answer.addresses[0], link->data);
+    aj_channel_send(link->channel, &answer, -1);
+}
+
+static GHashTable *recently_resolved(AjBrokerLink *link)
+{
+    gint64 now = g_get_monotonic_time();
+
+    if (now - link->resolved_since > RESOLVED_FRESH_US) {
+        g_hash_table_remove_all(link->resolved);
+        link->resolved_since = now;
+    }
+    return link->resolved;
+}
+
+static void judge_resolved(AjBrokerLink *link, const AjConnection *passage,
+                           AjBrokerMessage *message)
+{
+    if (message->by_proxy) {
+        message->by_proxy = aj_egress_permit_proxy(link->egress, passage, message->addresses,
+                                                   message->address_count);
+        return;
+    }
+    if (passage->name != NULL)
+        g_hash_table_replace(recently_resolved(link), g_strdup(passage->name),
+                             g_memdup2(message, sizeof *message));
+    message->address_count = aj_egress_filter_addresses(link->egress, passage, message->addresses,
+                                                        message->address_count);
+}
+
+static void follow_connection(AjBrokerLink *link, AjBrokerMessage *message)
+{
+    const AjConnection *passage =
+        g_hash_table_lookup(link->passages, GUINT_TO_POINTER(message->id));
+
+    if (passage == NULL)
+        return;
+    if (message->kind == AJ_BROKER_RESOLVED) {
+        judge_resolved(link, passage, message);
+        message->kind = AJ_BROKER_PERMIT;
+        aj_channel_send(link->channel, message, -1);
+    } else if (message->kind == AJ_BROKER_WRONG_NAME) {
+        aj_egress_log_wrong_name(link->egress, passage, message->text);
+    } else if (message->kind == AJ_BROKER_CLOSED) {
+        if (message->by_proxy)
+            aj_summary_add_warning(
+                link->egress->summary,
+                "%s was not reached: %s; check that variable, or name the host in NO_PROXY",
+                passage->subject, message->text);
+        if (*message->text != '\0')
+            aj_egress_log_allowed(link->egress, passage, message->text);
+        g_hash_table_remove(link->passages, GUINT_TO_POINTER(message->id));
+    }
+}
+
+static void warn_of_broker(AjBrokerLink *link, const char *cause)
+{
+    aj_summary_add_warning(link->egress->summary,
+                           "the jail had no network: %s; see agentjail doctor", cause);
+}
+
+static void on_broker_message(void *received, int fd, gpointer data)
+{
+    AjBrokerLink *link = data;
+    AjBrokerMessage *message = received;
+
+    aj_autofd int client = fd;
+    AjDial dial = { .destination.port = message->port,
+                    .is_tcp = TRUE,
+                    .is_plain_request = message->is_plain_request != 0 };
+
+    aj_broker_message_clamp(message);
+    if (message->kind == AJ_BROKER_WANTS && client >= 0)
+        link->events->wanted(message->text, &dial, aj_fd_steal(&client), link->data);
+    else if (message->kind == AJ_BROKER_READY)
+        link->ready = TRUE;
+    else if (message->kind == AJ_BROKER_FAILED)
+        warn_of_broker(link, message->text);
+    else if (message->kind == AJ_BROKER_LOOKUP)
+        answer_lookup(link, message);
+    else
+        follow_connection(link, message);
+}
+
+static void give_up_on_broker(AjBrokerLink *link, const char *cause)
+{
+    warn_of_broker(link, cause);
+    link->broken = TRUE;
+    aj_fd_clear(&link->dns_socket); /* Lookups now fail at once. */
+}
+
+/* Its connections have died with it. The next use starts another, unless this one never worked. */
+static void on_broker_closed(gpointer data)
+{
+    AjBrokerLink *link = data;
+
+    stop_broker(link);
+    g_hash_table_remove_all(link->passages);
+    if (link->ready)
+        watch_dns(link);
+    else
+        give_up_on_broker(link, AJ_BROKER_NAME " ended as it started");
+}
+
+static gboolean ensure_broker(AjBrokerLink *link)
+{
+    static const AjChannelClass class = {
+        sizeof(AjBrokerMessage),
+        on_broker_message,
+        on_broker_closed,
+    };
+    g_autoptr(GError) error = NULL;
+
+    if (link->channel != NULL || link->broken)
+        return !link->broken;
+
+    g_clear_handle_id(&link->dns_watch, g_source_remove);
+    int socket = aj_helper_spawn(link->program, link->proxies, &link->pid, &error);
+    if (socket < 0) {
+        give_up_on_broker(link, error->message);
+        return FALSE;
+    }
+
+    link->ready = FALSE;
+    link->channel = aj_channel_new(socket, &class, link);
+    if (link->dns_socket >= 0)
+        aj_channel_send(link->channel, &(AjBrokerMessage){ .kind = AJ_BROKER_SERVE_DNS },
+                        fcntl(link->dns_socket, F_DUPFD_CLOEXEC, 0));
+    return TRUE;
+}
+
+static gboolean on_first_query(int socket, GIOCondition condition, gpointer link)
+{
+    (void)socket, (void)condition;
+    ensure_broker(link);
+    return G_SOURCE_REMOVE;
+}
+
+static void watch_dns(AjBrokerLink *link)
+{
+    if (link->dns_socket >= 0)
+        link->dns_watch = g_unix_fd_add(link->dns_socket, G_IO_IN, on_first_query, link);
+}
+
+static void fill_dial_order(const AjConnection *passage, AjBrokerMessage *order)
+{
+    const AjAddress *dialled = &passage->dial.destination.address;
+
+    order->port = passage->dial.destination.port;
+    order->is_plain_request = passage->dial.is_plain_request;
+    if (passage->name != NULL) {
+        g_strlcpy(order->text, passage->name, sizeof order->text);
+        return;
+    }
+
+    if (!aj_loopback_holds(dialled)) {
+        order->addresses[order->address_count++] = *dialled;
+        return;
+    }
+
+    /* It was judged as localhost. The host's server may listen on only one of the two. */
+    gboolean is_v4 = aj_address_is_v4(dialled);
+    order->addresses[order->address_count++] = is_v4 ? aj_loopback_v4 : aj_loopback_v6;
+    order->addresses[order->address_count++] = is_v4 ? aj_loopback_v6 : aj_loopback_v4;
+}
+
+/* FALSE where the name's addresses are known, and all of them refused. */
+static gboolean add_known_addresses(AjBrokerLink *link, const AjConnection *passage,
+                                    AjBrokerMessage *order)
+{
+    const AjBrokerMessage *known = g_hash_table_lookup(recently_resolved(link), passage->name);
+
+    if (known == NULL || order->by_proxy)
+        return TRUE;
+    memcpy(order->addresses, known->addresses, sizeof order->addresses);
+    order->address_count =
+        aj_egress_filter_addresses(link->egress, passage, order->addresses, known->address_count);
+    return order->address_count > 0;
+}
+
+static gboolean has_room(AjBrokerLink *link)
+{
+    if (g_hash_table_size(link->passages) < link->capacity)
+        return TRUE;
+
+    g_autofree char *reason = g_strdup_printf("more than %u at once", link->capacity);
+    aj_audit_record(link->egress->audit,
+                    &(AjEvent){ "limit", "connections", AJ_VERDICT_DENY, .reason = reason });
+    aj_summary_add_refusal(link->egress->summary, "some connections", NULL, reason);
+    return FALSE;
+}
+
+void aj_broker_link_greet(AjBrokerLink *link, int client)
+{
+    if (ensure_broker(link))
+        aj_channel_send(link->channel, &(AjBrokerMessage){ .kind = AJ_BROKER_GREET }, client);
+    else
+        aj_socket_reset(&client);
+}
+
+void aj_broker_link_pass(AjBrokerLink *link, AjConnection *taken, int client)
+{
+    g_autoptr(AjConnection) passage = taken;
+
+    if (passage == NULL || !has_room(link) || !ensure_broker(link)) {
+        aj_socket_reset(&client);
+        return;
+    }
+
+    AjBrokerMessage order = { .kind = AJ_BROKER_DIAL, .id = ++link->last_id };
+    fill_dial_order(passage, &order);
+    order.by_proxy = may_use_proxy(link, passage);
+    if (passage->name == NULL) {
+        aj_egress_log_allowed(link->egress, passage, NULL);
+    } else if (!add_known_addresses(link, passage, &order)) {
+        aj_socket_reset(&client);
+        return;
+    }
+    g_hash_table_insert(link->passages, GUINT_TO_POINTER(order.id), g_steal_pointer(&passage));
+    aj_channel_send(link->channel, &order, client);
+}
+
+/* The broker has two descriptors for each connection, and the same limit as we have. */
+static guint find_capacity(void)
+{
+    struct rlimit limit = { 0 };
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return MIN(MAX_CONNECTIONS, (limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS)) / 2);
+}
+
+static gboolean on_out_of_patience(gpointer given_up)
+{
+    *(gboolean *)given_up = TRUE;
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_interruption(int signals, GIOCondition condition, gpointer given_up)
+{
+    (void)signals, (void)condition;
+    return on_out_of_patience(given_up);
+}
+
+void aj_broker_link_finish(AjBrokerLink *link, gboolean in_haste)
+{
+    if (g_hash_table_size(link->passages) == 0)
+        return;
+
+    gboolean given_up = FALSE;
+    aj_autofd int interruptions = aj_process_open_interruptions();
+    guint watch = g_unix_fd_add(interruptions, G_IO_IN, on_interruption, &given_up);
+    guint timer = g_timeout_add(in_haste ? HASTE_MS : PATIENCE_MS, on_out_of_patience, &given_up);
+
+    aj_channel_send(link->channel, &(AjBrokerMessage){ .kind = AJ_BROKER_FINISH }, -1);
+    while (!given_up && g_hash_table_size(link->passages) > 0)
+        g_main_context_iteration(NULL, TRUE);
+    g_source_remove(watch);
+    g_source_remove(timer);
+
+    if (g_hash_table_size(link->passages) > 0 && !in_haste)
+        aj_summary_add_warning(link->egress->summary,
+                               "a server had not taken all that the command sent, and was cut off");
+}
+
+AjBrokerLink *aj_broker_link_new(const AjEgress *egress, const char *program,
+                                 const AjBrokerEvents *events, gpointer data)
+{
+    AjBrokerLink *link = g_new(AjBrokerLink, 1);
+
+    *link = (AjBrokerLink){
+        .egress = egress,
+        .program = program,
+        .events = events,
+        .data = data,
+        .proxies = find_proxies(),
+        .dns_socket = -1,
+        .passages = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)aj_connection_free),
+        .resolved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .capacity = find_capacity(),
+    };
+    return link;
+}
+
+void aj_broker_link_free(AjBrokerLink *link)
+{
+    stop_broker(link);
+    g_clear_handle_id(&link->dns_watch, g_source_remove);
+    aj_fd_clear(&link->dns_socket);
+    g_hash_table_unref(link->passages);
+    g_hash_table_unref(link->resolved);
+    g_strfreev(link->proxies);
+    g_free(link);
+}
+
+void aj_broker_link_take_dns_socket(AjBrokerLink *link, int socket)
+{
+    link->dns_socket = socket;
+    watch_dns(link);
+}
+
+guint aj_broker_link_capacity(const AjBrokerLink *link)
+{
+    return link->capacity;
+}

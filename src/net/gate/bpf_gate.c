@@ -1,0 +1,198 @@
+#include "net/gate/bpf_gate.h"
+
+#include <glib-unix.h>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "net/gate/bpf_maps.h"
+#include "net/gate/gate_rows.h"
+
+enum {
+    REFUSALS_PER_TURN = 64,
+};
+
+/* What the trie has for a made-up address, to be removed when another name gets it. */
+typedef struct {
+    char *name;
+    GArray *rows;
+} Tenant;
+
+typedef struct {
+    AjGate gate;
+    const AjPolicy *policy;
+    AjBpfMaps *maps;
+    guint watch;
+    GHashTable *tenants; /* the address, as text → Tenant */
+} BpfGate;
+
+static void tenant_free(gpointer data)
+{
+    Tenant *tenant = data;
+
+    g_free(tenant->name);
+    g_array_unref(tenant->rows);
+    g_free(tenant);
+}
+
+static void describe_call(const AjGateCall *call, AjDial *dial)
+{
+    g_autofree char *thread_name = g_strndup(call->thread_name, sizeof call->thread_name);
+
+    *dial = (AjDial){ .destination.port = call->port, .is_tcp = call->is_tcp };
+    memcpy(dial->destination.address.bytes, call->address.bytes, sizeof call->address);
+    aj_caller_name_afterwards((pid_t)call->process, (pid_t)call->thread, thread_name, dial->program,
+                              sizeof dial->program);
+}
+
+static void read_refusals(BpfGate *gate, guint most)
+{
+    AjGateCall call;
+    AjDial dial;
+
+    for (guint i = 0; i < most && aj_bpf_maps_next_refusal(gate->maps, &call); i++) {
+        if (call.kind != AJ_CALL_OUTWARD) {
+            gate->gate.judge->port_used(call.port, call.kind == AJ_CALL_LISTEN, gate->gate.data);
+        } else {
+            describe_call(&call, &dial);
+            gate->gate.judge->refused(&dial, gate->gate.data);
+        }
+    }
+}
+
+static gboolean on_refusals(int fd, GIOCondition condition, gpointer gate)
+{
+    (void)fd, (void)condition;
+    read_refusals(gate, REFUSALS_PER_TURN);
+    return G_SOURCE_CONTINUE;
+}
+
+static void finish(AjGate *base)
+{
+    BpfGate *gate = (BpfGate *)base;
+    guint64 lost = 0;
+
+    read_refusals(gate, G_MAXUINT);
+    aj_bpf_map_get(gate->maps, AJ_MAP_STATE, &(guint32){ AJ_STATE_LOST_REFUSALS }, &lost);
+    if (lost > 0)
+        base->judge->lost(lost, base->data);
+}
+
+static gboolean claim(AjGate *base, const AjEndpoint *client, guint16 relay_port, AjDial *dial)
+{
+    const AjBpfMaps *maps = ((BpfGate *)base)->maps;
+    AjGateTicket ticket = { .client_port = client->port, .relay_port = relay_port };
+    AjGateCall call = { 0 };
+
+    memcpy(ticket.client.bytes, client->address.bytes, sizeof ticket.client);
+    if (!aj_bpf_map_get(maps, AJ_MAP_RECORDS, &ticket, &call) ||
+        !aj_bpf_map_remove(maps, AJ_MAP_RECORDS, &ticket))
+        return FALSE;
+
+    describe_call(&call, dial);
+    return TRUE;
+}
+
+static gboolean put_row(const BpfGate *gate, const AjGateRow *row)
+{
+    return aj_bpf_map_put(gate->maps, AJ_MAP_ALLOWLIST, &row->key, &row->entry);
+}
+
+static gboolean put_rows(const BpfGate *gate, const GArray *rows)
+{
+    for (guint i = 0; i < rows->len; i++)
+        if (!put_row(gate, &g_array_index(rows, AjGateRow, i)))
+            return FALSE;
+    return TRUE;
+}
+
+static gboolean put_state(const BpfGate *gate, guint32 which, guint64 value)
+{
+    return aj_bpf_map_put(gate->maps, AJ_MAP_STATE, &which, &value);
+}
+
+static gboolean learn_name(BpfGate *gate, const char *name, const AjAddress *address)
+{
+    g_autofree char *text = aj_address_format(address);
+    Tenant *tenant = g_hash_table_lookup(gate->tenants, text);
+
+    if (tenant != NULL && strcmp(tenant->name, name) == 0)
+        return TRUE;
+    for (guint i = 0; tenant != NULL && i < tenant->rows->len; i++)
+        aj_bpf_map_remove(gate->maps, AJ_MAP_ALLOWLIST,
+                          &g_array_index(tenant->rows, AjGateRow, i).key);
+
+    tenant = g_new(Tenant, 1);
+    *tenant = (Tenant){ g_strdup(name), aj_gate_rows_for_name(gate->policy, name, address) };
+    g_hash_table_replace(gate->tenants, g_steal_pointer(&text), tenant);
+    return put_rows(gate, tenant->rows);
+}
+
+static gboolean learn_verdict(BpfGate *gate, const AjEndpoint *endpoint, AjVerdict verdict)
+{
+    g_autofree char *text = aj_address_format(&endpoint->address);
+    Tenant *tenant = g_hash_table_lookup(gate->tenants, text);
+    AjGateRow row = aj_gate_row_exact(endpoint, verdict);
+    AjGateEntry present = { 0 };
+
+    if (aj_bpf_map_get(gate->maps, AJ_MAP_ALLOWLIST, &row.key, &present) &&
+        present.verdict == row.entry.verdict)
+        return TRUE;
+    if (tenant != NULL)
+        g_array_append_val(tenant->rows, row);
+    return put_row(gate, &row);
+}
+
+static gboolean learn(AjGate *base, const AjGateFact *fact)
+{
+    BpfGate *gate = (BpfGate *)base;
+    const AjEndpoint *endpoint = &fact->endpoint;
+
+    switch (fact->kind) {
+    case AJ_FACT_RELAY:
+        return put_state(gate,
+                         aj_address_is_v4(&endpoint->address) ? AJ_STATE_RELAY_PORT_V4
+                                                              : AJ_STATE_RELAY_PORT_V6,
+                         endpoint->port);
+    case AJ_FACT_CAN_ASK:
+        return put_state(gate, AJ_STATE_CAN_ASK, TRUE);
+    case AJ_FACT_NAME:
+        return learn_name(gate, fact->name, &endpoint->address);
+    default:
+        return learn_verdict(gate, endpoint, fact->verdict);
+    }
+}
+
+static void free_gate(AjGate *base)
+{
+    BpfGate *gate = (BpfGate *)base;
+
+    g_clear_handle_id(&gate->watch, g_source_remove);
+    aj_bpf_maps_free(gate->maps);
+    g_hash_table_unref(gate->tenants);
+    g_free(gate);
+}
+
+AjGate *aj_bpf_gate_new(const AjPolicy *policy, const char *helper, int cgroup, int socket,
+                        GError **error)
+{
+    g_autoptr(GArray) rows = aj_gate_rows_for_policy(policy);
+    AjBpfMaps *maps = aj_bpf_maps_attach(helper, cgroup, socket, error);
+
+    if (maps == NULL)
+        return NULL;
+
+    BpfGate *gate = g_new(BpfGate, 1);
+    *gate = (BpfGate){
+        .gate = { .claim = claim, .learn = learn, .finish = finish, .free = free_gate },
+        .policy = policy,
+        .maps = maps,
+        .watch = g_unix_fd_add(aj_bpf_maps_refusal_fd(maps), G_IO_IN, on_refusals, gate),
+        .tenants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, tenant_free),
+    };
+    if (put_rows(gate, rows))
+        return &gate->gate;
+
+    aj_fail_errno(error, "cannot fill the gate's maps");
+    free_gate(&gate->gate);
+    return NULL;
+}

@@ -1,0 +1,67 @@
+#include "net/port_hints.h"
+
+#include "policy/network.h"
+
+enum {
+    MAX_HINTS = 3, /* of each kind */
+    DNS_PORT = 53,
+};
+
+void aj_port_hints_note(AjPortHints *hints, guint16 port, gboolean by_server)
+{
+    if (port != 0 && port != DNS_PORT && port < AJ_FIRST_PASSING_PORT)
+        (by_server ? hints->served : hints->dialled)[port / 8] |= 1 << port % 8;
+}
+
+static char *read_hosts_sockets(void)
+{
+    g_autofree char *v4 = NULL;
+    g_autofree char *v6 = NULL;
+
+    g_file_get_contents("/proc/net/tcp", &v4, NULL, NULL);
+    g_file_get_contents("/proc/net/tcp6", &v6, NULL, NULL);
+    return g_strconcat(v4 != NULL ? v4 : "", v6, NULL);
+}
+
+/* Only a listener has no peer. */
+static gboolean has_listener(const char *sockets, guint port)
+{
+    g_autofree char *v4 = g_strdup_printf(":%04X %08d:0000 0A", port, 0);
+    g_autofree char *v6 = g_strdup_printf(":%04X %032d:0000 0A", port, 0);
+
+    return strstr(sockets, v4) != NULL || strstr(sockets, v6) != NULL;
+}
+
+void aj_port_hints_give(const AjPortHints *hints, const AjPolicy *policy, const AjPorts *ports,
+                        AjSummary *summary)
+{
+    g_autofree char *sockets = NULL;
+    guint servers = 0;
+    guint clients = 0;
+
+    for (guint port = 0; port < AJ_FIRST_PASSING_PORT; port++) {
+        if (hints->served[port / 8] >> port % 8 & 1) {
+            if (!aj_ports_was_open(ports, port) && servers++ < MAX_HINTS)
+                aj_summary_add_notice(summary,
+                                      "a server listened on port %u; to reach it from outside: "
+                                      "--publish %u, or under [ports]: %u = publish",
+                                      port, port, port);
+        } else if (hints->dialled[port / 8] >> port % 8 & 1 && !aj_ports_was_open(ports, port)) {
+            sockets = sockets != NULL ? sockets : read_hosts_sockets();
+            if (!has_listener(sockets, port))
+                continue;
+
+            g_autofree char *subject = g_strdup_printf("localhost:%u", port);
+            aj_refusals_add_refused(aj_summary_refusals(summary),
+                                    &(AjRefusal){ AJ_SECTION_NETWORK, subject, AJ_VERDICT_ALLOW,
+                                                  .detail = "a server of yours" },
+                                    aj_network_judge_localhost(policy, port).rule);
+            if (clients++ < MAX_HINTS)
+                aj_summary_add_notice(
+                    summary,
+                    "the jail has its own localhost; to reach the host's port %u: "
+                    "--allow localhost:%u, or under [network]: localhost:%u = allow",
+                    port, port, port);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+#include "plan/environment.h"
+
+#include <unistd.h>
+
+#include "common/text.h"
+#include "host/loopback.h"
+#include "policy/lookup.h"
+#include "protocol/browser_protocol.h"
+
+/* The host's values of these would be wrong inside, so only a rule that names one changes it. */
+static void set_own(GHashTable *values, const AjPolicy *policy, const char *name, const char *value)
+{
+    const AjRule *rule = aj_policy_variable_rule(policy, name);
+
+    if (rule == NULL || strcmp(rule->subject, name) != 0)
+        g_hash_table_replace(values, g_strdup(name), (gpointer)value);
+}
+
+static void add_entry(gpointer name, gpointer value, gpointer entries)
+{
+    g_ptr_array_add(entries, g_strconcat(name, "=", value, NULL));
+}
+
+GStrv aj_environment_build(const AjPolicy *policy, const char *runtime_directory)
+{
+    const AjContext *context = policy->context;
+    const GPtrArray *rules = policy->rules[AJ_SECTION_ENVIRONMENT];
+    g_autoptr(GHashTable) values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (char **entry = context->environment; *entry != NULL; entry++) {
+        gsize length = strcspn(*entry, "=");
+        g_autofree char *name = g_strndup(*entry, length);
+        const AjRule *rule = aj_policy_variable_rule(policy, name);
+
+        if (rule != NULL && rule->verdict == AJ_VERDICT_PASS && (*entry)[length] == '=')
+            g_hash_table_replace(values, g_steal_pointer(&name), *entry + length + 1);
+    }
+
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+
+        if (rule->verdict == AJ_VERDICT_SET)
+            g_hash_table_replace(values, g_strdup(rule->subject), rule->value);
+    }
+
+    set_own(values, policy, "BROWSER", AJ_OPENER);
+    set_own(values, policy, "HOME", context->home);
+    set_own(values, policy, "PWD", context->directory);
+    set_own(values, policy, "TMPDIR", "/tmp");
+    set_own(values, policy, "XDG_RUNTIME_DIR", runtime_directory);
+
+    GPtrArray *entries = g_ptr_array_new();
+    g_hash_table_foreach(values, add_entry, entries);
+    g_ptr_array_sort(entries, aj_text_compare_indirect);
+    g_ptr_array_add(entries, NULL);
+    return (GStrv)g_ptr_array_free(entries, FALSE);
+}
+
+void aj_environment_scrub(void)
+{
+    for (char **entry = environ; entry != NULL && *entry != NULL; entry++)
+        explicit_bzero(*entry, strlen(*entry));
+}
+
+GStrv aj_environment_add_proxy(GStrv environment)
+{
+    static const char own[] = "localhost,127.0.0.1,::1";
+    static const char *const settings[][2] = {
+        { "HTTPS_PROXY", AJ_PROXY_URL },
+        { "https_proxy", AJ_PROXY_URL },
+        { "HTTP_PROXY", AJ_PROXY_URL },
+        { "http_proxy", AJ_PROXY_URL },
+        { "NO_PROXY", own },
+        { "no_proxy", own },
+        { "NODE_USE_ENV_PROXY", "1" },
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(settings); i++)
+        environment = g_environ_setenv(environment, settings[i][0], settings[i][1], TRUE);
+    return environment;
+}

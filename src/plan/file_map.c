@@ -1,0 +1,434 @@
+#include "plan/file_map.h"
+
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/path.h"
+#include "git/index.h"
+#include "plan/glob.h"
+
+static void grant_free(gpointer data)
+{
+    AjGrant *grant = data;
+
+    g_free(grant->named);
+    aj_resolved_clear(&grant->place);
+    g_free(grant);
+}
+
+AjFileMap *aj_file_map_new(const char *home, AjWriteHistory history)
+{
+    AjFileMap *map = g_new(AjFileMap, 1);
+    g_auto(AjResolved) resolved = { 0 };
+
+    *map = (AjFileMap){
+        .history = history,
+        .resolver = aj_resolver_new(),
+        .candidates = g_ptr_array_new_with_free_func(grant_free),
+        .winners = g_hash_table_new(g_str_hash, g_str_equal),
+        .writable = g_hash_table_new(g_str_hash, g_str_equal),
+        .implied_rules = g_ptr_array_new_with_free_func((GDestroyNotify)aj_rule_free),
+        .warnings = g_ptr_array_new_with_free_func(g_free),
+        .texts = g_string_chunk_new(1024),
+    };
+    aj_resolve(map->resolver, home, &resolved);
+    map->home = g_steal_pointer(&resolved.real);
+    return map;
+}
+
+void aj_file_map_free(AjFileMap *map)
+{
+    aj_resolver_free(map->resolver);
+    g_free(map->home);
+    g_hash_table_unref(map->winners);
+    g_hash_table_unref(map->writable);
+    g_ptr_array_unref(map->candidates);
+    g_ptr_array_unref(map->implied_rules);
+    g_ptr_array_unref(map->warnings);
+    g_string_chunk_free(map->texts);
+    g_free(map);
+}
+
+const AjGrant *aj_file_map_lookup(const AjFileMap *map, const char *real)
+{
+    return aj_path_lookup_deepest(map->winners, real);
+}
+
+static gboolean is_writable(const AjFileMap *map, const char *real)
+{
+    return aj_path_lookup_deepest(map->writable, real) != NULL;
+}
+
+gboolean aj_file_map_is_tainted(const AjFileMap *map, const char *real, gint64 changed)
+{
+    return is_writable(map, real) ||
+           changed >= map->history.writable_since(real, map->history.data);
+}
+
+const AjLink *aj_file_map_untrusted_link(const AjFileMap *map, const AjResolved *place)
+{
+    for (guint i = 0; i < place->links->len; i++) {
+        const AjLink *link = place->links->pdata[i];
+
+        if (aj_file_map_is_tainted(map, link->path, link->changed))
+            return link;
+    }
+    return NULL;
+}
+
+gboolean aj_grant_shows_host(const AjGrant *grant)
+{
+    return grant != NULL &&
+           (grant->verdict == AJ_VERDICT_READ || grant->verdict == AJ_VERDICT_WRITE ||
+            grant->verdict == AJ_VERDICT_PROTECT);
+}
+
+static AjGrant *add_candidate(AjFileMap *map, const char *path, const AjRule *rule)
+{
+    AjGrant *grant = g_new(AjGrant, 1);
+
+    *grant = (AjGrant){ .named = g_strdup(path), .rule = rule, .verdict = rule->verdict };
+    aj_resolve(map->resolver, path, &grant->place);
+    g_ptr_array_add(map->candidates, grant);
+    return grant;
+}
+
+AjGrant *aj_file_map_imply(AjFileMap *map, const char *path, AjVerdict verdict, gboolean overrides,
+                           const char *reason)
+{
+    AjRule *rule = g_new(AjRule, 1);
+
+    *rule = (AjRule){
+        .section = AJ_SECTION_FILESYSTEM,
+        .subject = g_strdup(path),
+        .verdict = verdict,
+        .origin = { reason, 0, AJ_LAYER_IMPLIED },
+        .overrides = overrides,
+    };
+    g_ptr_array_add(map->implied_rules, rule);
+    return add_candidate(map, path, rule);
+}
+
+static gboolean blame(const AjRule *rule, GError **error)
+{
+    g_autofree char *origin = aj_origin_format(&rule->origin);
+
+    g_prefix_error(error, "%s: ", origin);
+    return FALSE;
+}
+
+static gboolean is_option(const AjRule *rule)
+{
+    return rule->origin.layer == AJ_LAYER_OPTIONS && rule->origin.line == 0;
+}
+
+/* Whether the verdict lets anything of the host's in. */
+static gboolean grants(AjVerdict verdict)
+{
+    return verdict >= AJ_VERDICT_READ;
+}
+
+static gboolean add_rule(AjFileMap *map, const AjRule *rule, GError **error)
+{
+    /* The root is the jail's own, so a grant of it stands for its entries. */
+    gboolean whole_root = strcmp(rule->subject, "/") == 0 && rule->verdict == AJ_VERDICT_READ;
+    static const char *const kept_private[] = { "/proc", "/dev", "/tmp", NULL };
+    AjGlobPurpose purpose = !grants(rule->verdict)              ? AJ_GLOB_HIDES
+                            : rule->verdict == AJ_VERDICT_WRITE ? AJ_GLOB_WIDENS
+                                                                : AJ_GLOB_MAY_NARROW;
+    g_autoptr(GPtrArray) paths = aj_glob_expand(whole_root ? "/*" : rule->subject, purpose, error);
+    gboolean found = rule->verdict == AJ_VERDICT_PROTECT || rule->verdict == AJ_VERDICT_PRIVATE ||
+                     rule->verdict == AJ_VERDICT_SYNC;
+
+    if (paths == NULL)
+        return FALSE;
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+
+        if ((whole_root && g_strv_contains(kept_private, path)) ||
+            (rule->verdict == AJ_VERDICT_COPY && aj_rule_is_built_in(rule) &&
+             access(path, R_OK) < 0 && errno == EACCES))
+            continue;
+
+        const AjResolved *place = &add_candidate(map, path, rule)->place;
+        found |= place->exists;
+        if (grants(rule->verdict) && rule->verdict != AJ_VERDICT_SYNC && !place->exists &&
+            place->links->len == 0 && place->obstacle == NULL)
+            g_ptr_array_remove_index(map->candidates, map->candidates->len - 1);
+    }
+    if (!found && is_option(rule))
+        return aj_fail(error, "%s does not exist; check the path, or create it first",
+                       rule->subject);
+    return TRUE;
+}
+
+/* The project goes first, so that a link in it cannot make some other place count as writable. */
+static void find_writable(AjFileMap *map, const char *project)
+{
+    g_hash_table_add(map->writable, (gpointer)project);
+    for (guint i = 0; i < map->candidates->len; i++) {
+        const AjGrant *grant = map->candidates->pdata[i];
+        /* agentjail's own directories hold the kept homes. */
+        gboolean own = grant->rule->overrides && grant->rule->origin.layer == AJ_LAYER_IMPLIED;
+
+        if ((own || grant->verdict == AJ_VERDICT_WRITE) && grant->place.exists &&
+            aj_file_map_untrusted_link(map, &grant->place) == NULL)
+            g_hash_table_add(map->writable, grant->place.real);
+    }
+}
+
+/* A mask must not be lost to something that an earlier jail put in its way. */
+static gboolean pass_obstacle(AjFileMap *map, AjGrant *grant, GError **error)
+{
+    if (grant->place.obstacle == NULL || grant->verdict == AJ_VERDICT_WRITE)
+        return TRUE;
+
+    g_auto(AjResolved) obstacle = { 0 };
+    aj_resolve(map->resolver, grant->place.obstacle, &obstacle);
+    /* A jail without namespaces can change the mode of any directory of the user's. */
+    if (!is_writable(map, obstacle.real) && grant->verdict != AJ_VERDICT_HIDE)
+        return TRUE;
+
+    if (S_ISDIR(obstacle.status.st_mode) && obstacle.status.st_uid == getuid())
+        return aj_fail(error, "cannot look into %s; run chmod u+rx on it", obstacle.real);
+    /* A .git file decides where the hooks are. */
+    if (S_ISREG(obstacle.status.st_mode) && grant->verdict == AJ_VERDICT_PROTECT) {
+        g_free(grant->place.real);
+        grant->place.real = g_steal_pointer(&obstacle.real);
+        grant->place.status = obstacle.status;
+        grant->place.exists = TRUE;
+    }
+    return TRUE;
+}
+
+/* Through a link that a jail could have made, a rule can only narrow. */
+static gboolean distrust_links(AjFileMap *map, AjGrant *grant, GError **error)
+{
+    const AjLink *link = aj_file_map_untrusted_link(map, &grant->place);
+
+    grant->mask_only = grant->verdict == AJ_VERDICT_PROTECT &&
+                       (link != NULL || grant->rule->origin.layer == AJ_LAYER_IMPLIED);
+    if (link == NULL || !grants(grant->verdict))
+        return TRUE;
+
+    if (grant->place.exists && !is_writable(map, grant->place.real)) {
+        g_autofree char *origin = aj_origin_format(&grant->rule->origin);
+        g_autofree char *problem =
+            g_strdup_printf("%s is a link that a jail could have made, so it is not followed; if "
+                            "you mean %s, name that",
+                            link->path, grant->place.real);
+
+        if (is_option(grant->rule))
+            return aj_fail(error, "%s", problem);
+        g_ptr_array_add(map->warnings, g_strdup_printf("%s: %s", origin, problem));
+    }
+    grant->mask_only = TRUE;
+    grant->verdict = grant->verdict == AJ_VERDICT_WRITE ? AJ_VERDICT_NONE : AJ_VERDICT_PROTECT;
+    return TRUE;
+}
+
+/* A mask on a tracked file would be committed. A directory named .env belongs to Python. */
+static void spare_if_tracked(const AjFileMap *map, AjGrant *grant, const AjRepository *repository,
+                             const char *project)
+{
+    if (grant->verdict != AJ_VERDICT_HIDE || grant->rule->origin.layer != AJ_LAYER_PROFILES ||
+        !grant->place.exists || !aj_rule_is_built_in(grant->rule) ||
+        aj_path_beneath(grant->named, project) == NULL)
+        return;
+
+    const char *name = aj_path_beneath(grant->place.real, project);
+
+    /* A jail can add any name to the index, so that has a say only the first time. */
+    grant->is_untracked =
+        !S_ISDIR(grant->place.status.st_mode) &&
+        (name == NULL || map->history.was_untracked(grant->place.real, map->history.data) ||
+         !aj_repository_tracks(repository, name));
+    if (!grant->is_untracked)
+        grant->verdict = AJ_VERDICT_NONE;
+}
+
+static gboolean check_allowed(const AjFileMap *map, const AjGrant *grant, GError **error)
+{
+    const char *real = grant->place.real;
+    mode_t mode = grant->place.status.st_mode;
+
+    if (grant->verdict == AJ_VERDICT_HIDE || grant->verdict == AJ_VERDICT_NONE ||
+        grant->mask_only || grant->rule->origin.layer == AJ_LAYER_IMPLIED)
+        return TRUE;
+
+    if (grant->verdict == AJ_VERDICT_WRITE && aj_path_beneath(map->home, real) != NULL)
+        return aj_fail(error,
+                       "writing %s would let the jail change your whole home, and so run "
+                       "code outside; grant the directories in it that you need",
+                       real);
+    if (strcmp(real, "/") == 0 || strcmp(real, "/dev") == 0 ||
+        aj_path_beneath(real, "/dev/pts") != NULL || aj_path_beneath(real, "/proc") != NULL)
+        return aj_fail(error, "the jail has a %s of its own; grant single files or devices", real);
+    if (S_ISSOCK(mode) && grant->verdict != AJ_VERDICT_WRITE && is_option(grant->rule))
+        return aj_fail(error, "%s is a socket, and using one is writing; grant it with --write",
+                       real);
+    if (grant->verdict == AJ_VERDICT_SYNC && grant->place.exists && !S_ISREG(mode))
+        return aj_fail(error, "%s is not a regular file; sync takes single files", real);
+    return TRUE;
+}
+
+static gboolean is_private_by_default(const AjGrant *grant)
+{
+    return grant->rule->origin.layer == AJ_LAYER_IMPLIED && grant->verdict == AJ_VERDICT_PRIVATE;
+}
+
+static gboolean is_effective(const AjGrant *grant)
+{
+    if (grant->verdict == AJ_VERDICT_PRIVATE || grant->verdict == AJ_VERDICT_SYNC)
+        return TRUE;
+    /* A missing hidden path stays, so that `why` can name its rule. */
+    if (grant->verdict == AJ_VERDICT_HIDE)
+        return TRUE;
+    /* A read-only mount does not keep anyone from connecting. */
+    return grant->verdict != AJ_VERDICT_NONE && grant->place.exists &&
+           (!S_ISSOCK(grant->place.status.st_mode) || grant->verdict == AJ_VERDICT_WRITE);
+}
+
+static void compete(AjFileMap *map, AjGrant *grant)
+{
+    const AjGrant *holder = g_hash_table_lookup(map->winners, grant->place.real);
+
+    /* The private home and scratch hide the host's already, and the jail needs them. */
+    if (holder != NULL && is_private_by_default(holder) && holder->text == NULL &&
+        grant->verdict <= AJ_VERDICT_PRIVATE)
+        return;
+    if (holder == NULL || aj_rule_beats(grant->rule, 0, holder->rule, 0))
+        g_hash_table_replace(map->winners, grant->place.real, grant);
+}
+
+static void pick_winners(AjFileMap *map)
+{
+    g_autoptr(GHashTable) overriding = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < map->candidates->len; i++) {
+        AjGrant *grant = map->candidates->pdata[i];
+
+        if (grant->rule->overrides)
+            g_hash_table_insert(overriding, grant->place.real, grant);
+    }
+
+    for (guint i = 0; i < map->candidates->len; i++) {
+        AjGrant *grant = map->candidates->pdata[i];
+
+        if (is_effective(grant) && grant->verdict != AJ_VERDICT_PROTECT &&
+            (grant->rule->overrides || is_private_by_default(grant) ||
+             aj_path_lookup_deepest(overriding, grant->place.real) == NULL))
+            compete(map, grant);
+    }
+
+    /* Last, because protecting a path is no reason to bring it out of hiding. */
+    for (guint i = 0; i < map->candidates->len; i++) {
+        AjGrant *grant = map->candidates->pdata[i];
+
+        if (!is_effective(grant) || grant->verdict != AJ_VERDICT_PROTECT)
+            continue;
+
+        const AjGrant *around = aj_file_map_lookup(map, grant->place.real);
+        if (grant->mask_only ? around != NULL && around->verdict == AJ_VERDICT_WRITE
+                             : around == NULL || around->verdict != AJ_VERDICT_HIDE)
+            compete(map, grant);
+    }
+}
+
+/* As where ~/.npmrc is a link into a repository of dotfiles. */
+static void warn_of_stray_masks(AjFileMap *map, const char *project)
+{
+    for (guint i = 0; i < map->candidates->len; i++) {
+        const AjGrant *grant = map->candidates->pdata[i];
+
+        if (grant->verdict == AJ_VERDICT_HIDE && grant->place.exists &&
+            grant->place.links->len > 0 && aj_path_beneath(grant->place.real, project) != NULL &&
+            aj_path_beneath(grant->named, project) == NULL && !is_option(grant->rule) &&
+            aj_file_map_lookup(map, grant->place.real) == grant)
+            g_ptr_array_add(map->warnings,
+                            g_strdup_printf("%s is hidden, being your %s; if git tracks it, do not "
+                                            "commit it from the jail",
+                                            grant->place.real, grant->named));
+    }
+}
+
+gboolean aj_file_map_settle(AjFileMap *map, const AjPolicy *policy, const AjRepository *repository,
+                            GError **error)
+{
+    const GPtrArray *rules = policy->rules[AJ_SECTION_FILESYSTEM];
+
+    for (guint i = 0; i < rules->len; i++)
+        if (((const AjRule *)rules->pdata[i])->verdict != AJ_VERDICT_WATCH &&
+            !add_rule(map, rules->pdata[i], error))
+            return blame(rules->pdata[i], error);
+
+    find_writable(map, policy->context->project);
+    for (guint i = 0; i < map->candidates->len; i++) {
+        AjGrant *grant = map->candidates->pdata[i];
+
+        spare_if_tracked(map, grant, repository, policy->context->project);
+        if (!pass_obstacle(map, grant, error) || !distrust_links(map, grant, error) ||
+            !check_allowed(map, grant, error))
+            return blame(grant->rule, error);
+    }
+    pick_winners(map);
+    warn_of_stray_masks(map, policy->context->project);
+    return TRUE;
+}
+
+void aj_file_map_offer(AjFileMap *map, const char *path, const char *reason)
+{
+    AjGrant *grant = aj_file_map_imply(map, path, AJ_VERDICT_READ, FALSE, reason);
+    const AjGrant *around = aj_file_map_lookup(map, grant->place.real);
+
+    if (!grant->place.exists || aj_file_map_untrusted_link(map, &grant->place) != NULL ||
+        (around != NULL && around->verdict == AJ_VERDICT_HIDE))
+        grant->verdict = AJ_VERDICT_NONE;
+    else if (around == NULL || (around->verdict == AJ_VERDICT_PRIVATE &&
+                                strcmp(around->place.real, grant->place.real) != 0))
+        g_hash_table_insert(map->winners, grant->place.real, grant);
+}
+
+void aj_file_map_offer_text(AjFileMap *map, const char *path, const char *text, const char *reason)
+{
+    aj_file_map_offer(map, path, reason);
+
+    AjGrant *grant = map->candidates->pdata[map->candidates->len - 1];
+    if (aj_file_map_lookup(map, grant->place.real) == grant)
+        grant->text = g_string_chunk_insert(map->texts, text);
+}
+
+void aj_file_map_cover(AjFileMap *map, const char *path, const char *text, const char *reason)
+{
+    const AjGrant *around = aj_file_map_lookup(map, path);
+
+    if (around == NULL || around->verdict != AJ_VERDICT_WRITE ||
+        strcmp(around->place.real, path) == 0)
+        return;
+
+    AjGrant *grant = aj_file_map_imply(map, path, AJ_VERDICT_PROTECT, FALSE, reason);
+    grant->text = g_string_chunk_insert(map->texts, text);
+    g_hash_table_insert(map->winners, grant->place.real, grant);
+}
+
+void aj_file_map_seal(AjFileMap *map, const char *real, const char *reason)
+{
+    const AjGrant *around = aj_file_map_lookup(map, real);
+
+    if (around == NULL || around->verdict != AJ_VERDICT_PRIVATE ||
+        strcmp(around->place.real, real) == 0)
+        return;
+
+    AjGrant *grant = aj_file_map_imply(map, real, AJ_VERDICT_HIDE, FALSE, reason);
+    grant->seals = TRUE;
+    g_hash_table_insert(map->winners, grant->place.real, grant);
+}
+
+void aj_file_map_single_out(AjFileMap *map, const char *real, const char *reason)
+{
+    if (g_hash_table_contains(map->winners, real))
+        return;
+
+    AjGrant *grant = aj_file_map_imply(map, real, AJ_VERDICT_WRITE, FALSE, reason);
+    g_hash_table_insert(map->winners, grant->place.real, grant);
+}

@@ -1,0 +1,271 @@
+#include "plan/git_grants.h"
+
+#include <fcntl.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/tree.h"
+#include "git/config.h"
+#include "plan/glob.h"
+#include "policy/expand.h"
+
+enum {
+    MAX_INCLUDE_DEPTH = 3,
+};
+
+static const char reason[] = "the project's repository";
+static const char *const naming_files[] = { "core.excludesfile", "core.attributesfile",
+                                            "commit.template", "http.sslcainfo", NULL };
+
+static void imply_in(AjFileMap *files, const char *directory, const char *name, AjVerdict verdict)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+
+    aj_file_map_imply(files, path, verdict, FALSE, reason);
+}
+
+/* The rules for .git/… hold for the directory that stands in its place. */
+static void repeat_protection(AjPlan *plan, const char *dot_git)
+{
+    const GPtrArray *rules = plan->policy->rules[AJ_SECTION_FILESYSTEM];
+    g_autofree char *from = aj_glob_escape(dot_git);
+    g_autofree char *to = aj_glob_escape(plan->repository.common_directory);
+
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+        const char *rest = aj_path_beneath(rule->subject, from);
+
+        if (rest == NULL || *rest == '\0' || rule->verdict > AJ_VERDICT_READ)
+            continue;
+
+        g_autofree char *pattern = g_build_filename(to, rest, NULL);
+        g_autoptr(GPtrArray) paths = aj_glob_expand(pattern, AJ_GLOB_HIDES, NULL);
+        for (guint j = 0; paths != NULL && j < paths->len; j++)
+            imply_in(plan->files, paths->pdata[j], NULL, MIN(rule->verdict, AJ_VERDICT_PROTECT));
+    }
+    imply_in(plan->files, plan->repository.git_directory, "commondir", AJ_VERDICT_PROTECT);
+    imply_in(plan->files, plan->repository.git_directory, "gitdir", AJ_VERDICT_PROTECT);
+    imply_in(plan->files, plan->repository.git_directory, "config.worktree", AJ_VERDICT_PROTECT);
+}
+
+/* Some keep their worktrees inside the bare repository itself. */
+static void hide_other_checkouts(AjPlan *plan)
+{
+    static const char *const gits_own[] = {
+        "branches", "hooks", "info",     "lfs",      "logs",      "modules",
+        "objects",  "refs",  "reftable", "rr-cache", "worktrees", NULL,
+    };
+    const char *common = plan->repository.common_directory;
+    aj_autofd int directory = aj_tree_open(AT_FDCWD, common, O_PATH);
+    g_autoptr(GPtrArray) names = aj_tree_list(directory);
+
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        aj_autofd int entry = aj_tree_open(directory, names->pdata[i], O_PATH | O_DIRECTORY);
+
+        if (entry >= 0 && !g_strv_contains(gits_own, names->pdata[i]))
+            imply_in(plan->files, common, names->pdata[i], AJ_VERDICT_HIDE);
+    }
+}
+
+static AjVerdict find_project_verdict(const AjPolicy *policy)
+{
+    const GPtrArray *rules = policy->rules[AJ_SECTION_FILESYSTEM];
+    g_autofree char *subject = aj_glob_escape(policy->context->project);
+
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+
+        if (rule->verdict == AJ_VERDICT_WRITE && strcmp(rule->subject, subject) == 0)
+            return AJ_VERDICT_WRITE;
+    }
+    return AJ_VERDICT_READ;
+}
+
+/* Else one run with --write DIR could dress DIR up as the repository, and keep it for good. */
+static gboolean could_be_forged(const AjPlan *plan, const char *dot_git)
+{
+    g_autofree char *objects = g_build_filename(plan->repository.common_directory, "objects", NULL);
+
+    return aj_file_map_is_tainted(plan->files, objects, aj_tree_birth(objects)) &&
+           aj_file_map_is_tainted(plan->files, dot_git, aj_tree_birth(dot_git)) &&
+           strstr(plan->repository.common_directory, "/.git/modules/") == NULL;
+}
+
+void aj_git_grants_imply(AjPlan *plan)
+{
+    const char *project = plan->policy->context->project;
+    const AjRepository *repository = &plan->repository;
+    g_autofree char *dot_git = g_build_filename(project, ".git", NULL);
+
+    aj_repository_find(project, &plan->repository);
+    if (repository->git_directory == NULL)
+        return;
+
+    aj_file_map_imply(plan->files, AJ_GIT_SCRATCH, AJ_VERDICT_PRIVATE, FALSE,
+                      "the jail's own git settings")
+        ->scratch = "git";
+    if (strcmp(repository->git_directory, dot_git) == 0)
+        return;
+
+    repeat_protection(plan, dot_git);
+    plan->repository.is_vouched_for &= !could_be_forged(plan, dot_git);
+    if (!repository->is_vouched_for || aj_path_beneath(repository->common_directory, project) ||
+        aj_path_beneath(plan->files->home, repository->common_directory))
+        return;
+
+    imply_in(plan->files, repository->common_directory, NULL, find_project_verdict(plan->policy));
+    if (aj_path_beneath(project, repository->common_directory) != NULL)
+        hide_other_checkouts(plan);
+}
+
+static char *resolve_setting(const AjPlan *plan, const char *file, const char *value)
+{
+    g_autofree char *directory = g_path_get_dirname(file);
+
+    if (g_str_has_prefix(value, "~/"))
+        return g_build_filename(plan->policy->context->home, value + 2, NULL);
+    return g_canonicalize_filename(value, directory);
+}
+
+static gboolean is_include(const char *key)
+{
+    return strcmp(key, "include.path") == 0 ||
+           (g_str_has_prefix(key, "includeif.") && g_str_has_suffix(key, ".path"));
+}
+
+/* Included files are where people keep tokens, so of those the jail gets only this. */
+static void offer_identity(AjPlan *plan, const char *path, GHashTable *config)
+{
+    g_autoptr(GString) text = g_string_new("# agentjail shows only your identity here\n");
+    g_autoptr(GList) keys = g_hash_table_get_keys(config);
+
+    for (const GList *key = keys; key != NULL; key = key->next)
+        if (strcmp(key->data, "user.name") == 0 || strcmp(key->data, "user.email") == 0 ||
+            g_strv_contains(naming_files, key->data) || is_include(key->data))
+            aj_git_config_set(text, key->data, g_hash_table_lookup(config, key->data));
+    aj_file_map_offer_text(plan->files, path, text->str, "your git identity");
+}
+
+static void follow_user_config(AjPlan *plan, const char *path, int depth)
+{
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(plan->files->resolver, path, &place);
+    const AjGrant *grant = aj_file_map_lookup(plan->files, place.real);
+
+    if (!place.exists || aj_file_map_untrusted_link(plan->files, &place) != NULL ||
+        aj_file_map_is_tainted(plan->files, place.real, aj_nanoseconds(&place.status.st_ctim)) ||
+        (depth == 0 && (grant == NULL || grant->verdict < AJ_VERDICT_PROTECT)))
+        return;
+
+    g_autoptr(GHashTable) config = aj_git_config_load(place.real);
+    g_autoptr(GList) keys = g_hash_table_get_keys(config);
+
+    if (depth > 0)
+        offer_identity(plan, path, config);
+    for (const GList *key = keys; key != NULL; key = key->next) {
+        for (char **value = g_hash_table_lookup(config, key->data); *value != NULL; value++) {
+            g_autofree char *named = resolve_setting(plan, path, *value);
+
+            if (is_include(key->data) && depth < MAX_INCLUDE_DEPTH)
+                follow_user_config(plan, named, depth + 1);
+            else if (g_strv_contains(naming_files, key->data) &&
+                     g_file_test(named, G_FILE_TEST_IS_REGULAR))
+                aj_file_map_offer(plan->files, named, "named in your git settings");
+        }
+    }
+}
+
+static void find_identity(AjPlan *plan)
+{
+    static const char *const files[] = { "~/.gitconfig",
+                                         "${XDG_CONFIG_HOME:-~/.config}/git/config" };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(files); i++) {
+        g_autofree char *path = NULL;
+
+        if (aj_expand(files[i], plan->policy->context, 0, &path, NULL) && *path == '/')
+            follow_user_config(plan, path, 0);
+    }
+}
+
+/* Else `git add -A` would commit a mask's comment in the file's name. */
+static void exclude_masks(AjPlan *plan)
+{
+    const GPtrArray *candidates = plan->files->candidates;
+    g_autoptr(GString) masks = g_string_new(NULL);
+
+    for (guint i = 0; i < candidates->len; i++) {
+        const AjGrant *grant = candidates->pdata[i];
+        const char *name = aj_path_beneath(grant->place.real, plan->policy->context->project);
+
+        if (grant->verdict != AJ_VERDICT_HIDE || !grant->place.exists || name == NULL ||
+            strchr(name, '\n') != NULL ||
+            aj_file_map_lookup(plan->files, grant->place.real) != grant)
+            continue;
+
+        g_autofree char *pattern = aj_glob_escape(name);
+        g_string_append_printf(masks, "/%s\n", pattern);
+    }
+
+    g_autofree char *path =
+        g_build_filename(plan->repository.common_directory, "info/exclude", NULL);
+    g_autoptr(GString) text =
+        masks->len == 0 ? NULL : aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
+
+    if (text == NULL)
+        return;
+    g_string_append_printf(text, "\n# hidden by agentjail\n%s", masks->str);
+    aj_file_map_cover(plan->files, path, text->str, "what is hidden stays out of commits");
+}
+
+/* From the jail, other worktrees look deleted, and `git gc` would forget them. */
+static void keep_other_worktrees(AjPlan *plan)
+{
+    g_autofree char *path = g_build_filename(plan->repository.common_directory, "worktrees", NULL);
+    static const char *const settings[][2] = {
+        { "GIT_CONFIG_COUNT", "1" },
+        { "GIT_CONFIG_KEY_0", "gc.worktreePruneExpire" },
+        { "GIT_CONFIG_VALUE_0", "never" },
+    };
+
+    if (access(path, F_OK) < 0 || g_environ_getenv(plan->environment, settings[0][0]) != NULL)
+        return;
+    for (gsize i = 0; i < G_N_ELEMENTS(settings); i++)
+        plan->environment =
+            g_environ_setenv(plan->environment, settings[i][0], settings[i][1], TRUE);
+}
+
+static void seal_main_checkout(AjPlan *plan)
+{
+    g_autofree char *path = g_strconcat(plan->repository.common_directory, "/", NULL);
+    char *dot_git = strstr(path, "/.git/");
+
+    if (dot_git == NULL || dot_git == path)
+        return;
+    *dot_git = '\0';
+    aj_file_map_seal(plan->files, path, "another checkout of the project's repository");
+}
+
+void aj_git_grants_complete(AjPlan *plan)
+{
+    const char *common = plan->repository.common_directory;
+
+    find_identity(plan);
+    if (common == NULL)
+        return;
+
+    if (aj_grant_shows_host(aj_file_map_lookup(plan->files, common))) {
+        exclude_masks(plan);
+        keep_other_worktrees(plan);
+        seal_main_checkout(plan);
+    } else if (!plan->repository.is_vouched_for) {
+        g_ptr_array_add(
+            plan->files->warnings,
+            g_strdup_printf(
+                ".git leads to %s, which does not point back or is a jail's work, so git will "
+                "not work; if that is this project's repository, grant it "
+                "with --write",
+                common));
+    }
+}

@@ -1,0 +1,381 @@
+#include "plan/layout.h"
+
+#include "common/error.h"
+#include "common/path.h"
+#include "git/config.h"
+#include "git/repository.h"
+
+typedef struct {
+    const AjFileMap *map;
+    const GPtrArray *overlaid;
+    const char *named_home;
+    AjLayout *layout;
+    GHashTable *occupied; /* the paths that a mount or a seed needs, with all above them */
+} Builder;
+
+typedef struct {
+    const AjGrant *grant;
+    char *path;               /* where it goes in the jail */
+    gboolean guards_original; /* of a private copy that stands elsewhere */
+} Placement;
+
+static void mount_free(gpointer data)
+{
+    AjMount *mount = data;
+
+    g_free(mount->path);
+    g_free(mount->source);
+    g_free(mount);
+}
+
+static void seed_free(gpointer data)
+{
+    AjSeed *seed = data;
+
+    g_free(seed->stored);
+    g_free(seed);
+}
+
+void aj_layout_free(AjLayout *layout)
+{
+    g_hash_table_unref(layout->mounts_by_path);
+    g_hash_table_unref(layout->pins);
+    g_ptr_array_unref(layout->mounts);
+    g_ptr_array_unref(layout->seeds);
+    g_free(layout);
+}
+
+const AjMount *aj_layout_lookup(const AjLayout *layout, const char *path)
+{
+    return aj_path_lookup_deepest(layout->mounts_by_path, path);
+}
+
+gboolean aj_mount_is_writable_host(const AjMount *mount)
+{
+    return mount->kind == AJ_MOUNT_HOST && mount->grant->verdict == AJ_VERDICT_WRITE;
+}
+
+char *aj_mount_source_name(guint number)
+{
+    return g_strdup_printf("mask-%u", number);
+}
+
+/* Adds `path` and the directories above it to a set, up to but without `top`. */
+static void add_with_parents(GHashTable *set, const char *path, const char *top)
+{
+    g_autofree char *each = g_strdup(path);
+
+    while (strcmp(each, top) != 0 && g_hash_table_add(set, g_strdup(each)))
+        aj_path_pop(each);
+}
+
+static void pin(AjLayout *layout, const char *path)
+{
+    const AjMount *container = aj_layout_lookup(layout, path);
+
+    if (aj_mount_is_writable_host(container))
+        add_with_parents(layout->pins, path, container->path);
+}
+
+static gboolean is_socket_or_device(const AjGrant *grant)
+{
+    mode_t mode = grant->place.status.st_mode;
+
+    return S_ISSOCK(mode) || S_ISCHR(mode) || S_ISBLK(mode);
+}
+
+/* Through an overlay, a socket would not reach its server. */
+static gboolean is_overlaid(const Builder *builder, const char *path, const AjGrant *grant)
+{
+    return aj_path_find_above(builder->overlaid, path) >= 0 && !is_socket_or_device(grant);
+}
+
+static void add_mount(Builder *builder, AjMountKind kind, const char *path, const char *source,
+                      const AjGrant *grant)
+{
+    AjLayout *layout = builder->layout;
+    AjMount *container = aj_path_lookup_deepest(layout->mounts_by_path, path);
+    AjMount *mount = g_new(AjMount, 1);
+    gboolean is_file = kind == AJ_MOUNT_TEXT || kind == AJ_MOUNT_LINK ||
+                       (grant != NULL && grant->place.exists && kind != AJ_MOUNT_SCRATCH &&
+                        !S_ISDIR(grant->place.status.st_mode));
+
+    *mount = (AjMount){ kind,
+                        g_strdup(path),
+                        g_strdup(source),
+                        !is_file,
+                        grant,
+                        container,
+                        FALSE,
+                        kind == AJ_MOUNT_HOST && is_overlaid(builder, path, grant) };
+    if (container != NULL) {
+        g_autofree char *parent = g_path_get_dirname(path);
+
+        container->contains_others = TRUE;
+        pin(layout, parent);
+    }
+    add_with_parents(builder->occupied, path, "/");
+    g_ptr_array_add(layout->mounts, mount);
+    g_hash_table_insert(layout->mounts_by_path, mount->path, mount);
+}
+
+static gboolean is_private(const AjGrant *grant)
+{
+    return grant->scratch == NULL && grant->text == NULL &&
+           (grant->verdict == AJ_VERDICT_PRIVATE || grant->verdict == AJ_VERDICT_COPY ||
+            grant->verdict == AJ_VERDICT_SYNC);
+}
+
+/* The grant's path as its rule has it, but beneath the real home. NULL if it is elsewhere. */
+static char *path_as_named_in_home(const Builder *builder, const AjGrant *grant)
+{
+    const char *rest = aj_path_beneath(grant->named, builder->named_home);
+
+    if (rest == NULL)
+        rest = aj_path_beneath(grant->named, builder->map->home);
+    if (rest == NULL || strstr(grant->named, "/..") != NULL)
+        return NULL;
+    return g_build_filename(builder->map->home, rest, NULL);
+}
+
+/*
+ * In the private home a copy stands under its own name, not where a dotfile manager's link leads:
+ * that may be inside the project, whose files it must not cover.
+ */
+static char *choose_path(const Builder *builder, const AjGrant *grant)
+{
+    g_autofree char *named = is_private(grant) ? path_as_named_in_home(builder, grant) : NULL;
+
+    if (named == NULL || aj_grant_shows_host(aj_file_map_lookup(builder->map, named)))
+        return g_strdup(grant->place.real);
+    return g_steal_pointer(&named);
+}
+
+static gboolean is_git_config(const Builder *builder, const AjGrant *grant)
+{
+    g_autofree char *directory = g_path_get_dirname(grant->place.real);
+
+    return grant->verdict == AJ_VERDICT_PROTECT && g_str_has_suffix(grant->place.real, "/config") &&
+           S_ISREG(grant->place.status.st_mode) &&
+           grant->place.status.st_size <= AJ_GIT_CONFIG_MAX_BYTES &&
+           aj_rule_is_built_in(grant->rule) &&
+           g_hash_table_contains(builder->map->winners, AJ_GIT_SCRATCH) &&
+           aj_is_git_directory(directory);
+}
+
+static void place_host(Builder *builder, const AjGrant *grant, const AjMount *container)
+{
+    /* A needless mount would make renames across it fail. */
+    if (container->kind == AJ_MOUNT_HOST && !is_socket_or_device(grant) &&
+        container->is_overlaid == is_overlaid(builder, grant->place.real, grant) &&
+        aj_mount_is_writable_host(container) == (grant->verdict == AJ_VERDICT_WRITE))
+        return;
+
+    gboolean needs_copy = is_git_config(builder, grant) && aj_mount_is_writable_host(container);
+
+    /* The overlay keeps the copy, and `apply` merges it. */
+    if (needs_copy && container->is_overlaid)
+        return;
+
+    g_autofree char *copy =
+        needs_copy ? g_strdup_printf(AJ_GIT_SCRATCH "/%u/config", builder->layout->mounts->len)
+                   : NULL;
+    add_mount(builder, copy != NULL ? AJ_MOUNT_GIT_CONFIG : AJ_MOUNT_HOST, grant->place.real, copy,
+              grant);
+}
+
+static void place_mask(Builder *builder, const AjGrant *grant)
+{
+    g_autofree char *origin = aj_origin_format(&grant->rule->origin);
+    g_autofree char *notice =
+        g_strdup_printf("# hidden by agentjail: %s\n", g_strdelimit(origin, "\r\n", ' '));
+
+    if (S_ISDIR(grant->place.status.st_mode))
+        add_mount(builder, AJ_MOUNT_EMPTY, grant->place.real, NULL, grant);
+    else
+        add_mount(builder, AJ_MOUNT_TEXT, grant->place.real, notice, grant);
+}
+
+static gboolean place_private(Builder *builder, const Placement *placement,
+                              const AjMount *container, GError **error)
+{
+    const AjGrant *grant = placement->grant;
+    const char *in_home = aj_path_beneath(placement->path, builder->map->home);
+    g_autofree char *stored =
+        container->kind == AJ_MOUNT_PRIVATE
+            ? g_build_filename(container->source, aj_path_beneath(placement->path, container->path),
+                               NULL)
+            : g_build_filename(in_home != NULL ? "home" : "elsewhere",
+                               in_home != NULL ? in_home : placement->path, NULL);
+
+    if (grant->verdict == AJ_VERDICT_SYNC && container->kind == AJ_MOUNT_HOST)
+        return TRUE; /* The jail has the host's own file. */
+    if (grant->verdict == AJ_VERDICT_SYNC && container->kind != AJ_MOUNT_PRIVATE) {
+        g_autofree char *origin = aj_origin_format(&grant->rule->origin);
+
+        return aj_fail(error,
+                       "%s: %s is outside the home; to sync it, make its directory 'private'",
+                       origin, placement->path);
+    }
+
+    if (container->kind != AJ_MOUNT_PRIVATE)
+        add_mount(builder, AJ_MOUNT_PRIVATE, placement->path, stored, grant);
+    add_with_parents(builder->occupied, placement->path, "/");
+
+    if (grant->verdict != AJ_VERDICT_PRIVATE) {
+        AjSeed *seed = g_new(AjSeed, 1);
+
+        *seed = (AjSeed){ grant, g_steal_pointer(&stored) };
+        g_ptr_array_add(builder->layout->seeds, seed);
+    }
+    return TRUE;
+}
+
+static gboolean place(Builder *builder, const Placement *placement, GError **error)
+{
+    const AjGrant *grant = placement->grant;
+    const AjMount *container = aj_layout_lookup(builder->layout, placement->path);
+
+    /* No mount point is ever made on the host. */
+    if (container->kind == AJ_MOUNT_HOST && !grant->place.exists)
+        return TRUE;
+
+    /* The host goes on using the original, as ~/.claude linked into a repository of dotfiles. */
+    if (placement->guards_original) {
+        if (aj_mount_is_writable_host(container))
+            add_mount(builder, AJ_MOUNT_HOST, placement->path, NULL, grant);
+        return TRUE;
+    }
+
+    if (is_private(grant))
+        return place_private(builder, placement, container, error);
+    if (grant->scratch != NULL)
+        add_mount(builder, AJ_MOUNT_SCRATCH, placement->path, grant->scratch, grant);
+    else if (grant->text != NULL)
+        add_mount(builder, AJ_MOUNT_TEXT, placement->path, grant->text, grant);
+    else if (aj_grant_shows_host(grant))
+        place_host(builder, grant, container);
+    else if (container->kind == AJ_MOUNT_HOST || grant->seals)
+        place_mask(builder, grant);
+    return TRUE;
+}
+
+static int compare_placements(gconstpointer a, gconstpointer b)
+{
+    return strcmp(((const Placement *)a)->path, ((const Placement *)b)->path);
+}
+
+static void placement_clear(gpointer placement)
+{
+    g_free(((Placement *)placement)->path);
+}
+
+static void add_placements(const Builder *builder, const AjGrant *grant, GArray *placements)
+{
+    const AjGrant *winner = g_hash_table_lookup(builder->map->winners, grant->place.real);
+    /* One file may be wanted under two names. */
+    gboolean is_twin = winner != NULL && winner->verdict == AJ_VERDICT_COPY &&
+                       grant->verdict == AJ_VERDICT_COPY &&
+                       strcmp(grant->named, winner->named) != 0;
+
+    if (winner != grant && !is_twin)
+        return;
+
+    Placement placement = { grant, choose_path(builder, grant), FALSE };
+    g_array_append_val(placements, placement);
+    if (strcmp(placement.path, grant->place.real) != 0) {
+        placement = (Placement){ grant, g_strdup(grant->place.real), TRUE };
+        g_array_append_val(placements, placement);
+    }
+}
+
+static gboolean place_winners(Builder *builder, GError **error)
+{
+    g_autoptr(GArray) placements = g_array_new(FALSE, FALSE, sizeof(Placement));
+    const GPtrArray *candidates = builder->map->candidates;
+
+    g_array_set_clear_func(placements, placement_clear);
+    for (guint i = 0; i < candidates->len; i++)
+        add_placements(builder, candidates->pdata[i], placements);
+
+    g_array_sort(placements, compare_placements);
+    for (guint i = 0; i < placements->len; i++)
+        if (!place(builder, &g_array_index(placements, Placement, i), error))
+            return FALSE;
+    return TRUE;
+}
+
+/* FALSE where something else needs the link's place. */
+static gboolean add_link(Builder *builder, const char *path, const char *target)
+{
+    const AjMount *container = aj_layout_lookup(builder->layout, path);
+
+    if (container->kind == AJ_MOUNT_HOST || container->kind == AJ_MOUNT_LINK ||
+        aj_path_beneath(path, "/proc") != NULL)
+        return TRUE;
+    if (g_hash_table_contains(builder->occupied, path))
+        return FALSE;
+    add_mount(builder, AJ_MOUNT_LINK, path, target, NULL);
+    return TRUE;
+}
+
+/* The user's own links are made again, so that a granted path works by the name it was given. */
+static void retrace_links(Builder *builder, const AjGrant *grant)
+{
+    for (guint i = 0; i < grant->place.links->len; i++) {
+        const AjLink *link = grant->place.links->pdata[i];
+
+        if (add_link(builder, link->path, link->target))
+            continue;
+
+        g_autofree char *named = path_as_named_in_home(builder, grant);
+        if (named != NULL)
+            add_link(builder, named, grant->place.real);
+        return;
+    }
+}
+
+static void place_links(Builder *builder)
+{
+    const AjFileMap *map = builder->map;
+
+    for (guint i = 0; i < map->candidates->len; i++) {
+        const AjGrant *grant = map->candidates->pdata[i];
+        const AjGrant *winner = aj_file_map_lookup(map, grant->place.real);
+
+        if (grant->verdict != AJ_VERDICT_NONE && grant->verdict != AJ_VERDICT_WRITE)
+            for (guint j = 0; j < grant->place.links->len; j++)
+                pin(builder->layout, ((const AjLink *)grant->place.links->pdata[j])->path);
+
+        if (grant->verdict > AJ_VERDICT_HIDE && !grant->mask_only && winner != NULL &&
+            winner->verdict != AJ_VERDICT_HIDE &&
+            (grant->place.exists || grant->verdict == AJ_VERDICT_PRIVATE))
+            retrace_links(builder, grant);
+    }
+
+    add_link(builder, "/dev/fd", "/proc/self/fd");
+    add_link(builder, "/dev/stdin", "/proc/self/fd/0");
+    add_link(builder, "/dev/stdout", "/proc/self/fd/1");
+    add_link(builder, "/dev/stderr", "/proc/self/fd/2");
+    add_link(builder, "/dev/ptmx", "pts/ptmx");
+}
+
+AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, const char *named_home,
+                        GError **error)
+{
+    g_autoptr(AjLayout) layout = g_new(AjLayout, 1);
+    g_autoptr(GHashTable) occupied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Builder builder = { map, overlaid, named_home, layout, occupied };
+
+    *layout = (AjLayout){
+        .mounts = g_ptr_array_new_with_free_func(mount_free),
+        .mounts_by_path = g_hash_table_new(g_str_hash, g_str_equal),
+        .seeds = g_ptr_array_new_with_free_func(seed_free),
+        .pins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    add_mount(&builder, AJ_MOUNT_EMPTY, "/", NULL, NULL);
+    if (!place_winners(&builder, error))
+        return NULL;
+    place_links(&builder);
+    return g_steal_pointer(&layout);
+}

@@ -1,0 +1,57 @@
+/* What the jail's root is made of. Working it out changes nothing. */
+#pragma once
+
+#include "plan/file_map.h"
+
+/* In the jail: its private copies of git's configuration. */
+#define AJ_GIT_SCRATCH "/.agentjail-git"
+
+typedef enum {
+    AJ_MOUNT_HOST,
+    AJ_MOUNT_SCRATCH,    /* `source` names a directory of the run's scratch */
+    AJ_MOUNT_PRIVATE,    /* `source` is a path in the private store */
+    AJ_MOUNT_EMPTY,      /* a read-only directory with nothing of the host's; the root is one */
+    AJ_MOUNT_TEXT,       /* a read-only file that holds `source` */
+    AJ_MOUNT_LINK,       /* a symbolic link to `source` */
+    AJ_MOUNT_GIT_CONFIG, /* such a link over the file: git locks and renames beside its target */
+} AjMountKind;
+
+typedef struct AjMount AjMount;
+struct AjMount {
+    AjMountKind kind;
+    char *path;
+    char *source;
+    gboolean is_directory;
+    const AjGrant *grant;
+    const AjMount *container; /* NULL for the root */
+    gboolean contains_others;
+    gboolean is_overlaid; /* it shows the host's files through an overlay */
+};
+
+/* A `copy` or `sync` grant, and the path in the private store that it fills. */
+typedef struct {
+    const AjGrant *grant;
+    char *stored;
+} AjSeed;
+
+typedef struct {
+    GPtrArray *mounts; /* each after its container; the root is first */
+    GHashTable *mounts_by_path;
+    GPtrArray *seeds;
+    /* Directories and links in writable places that must stay where they are, for a mask's sake. */
+    GHashTable *pins;
+} AjLayout;
+
+AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, const char *named_home,
+                        GError **error);
+void aj_layout_free(AjLayout *layout);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjLayout, aj_layout_free)
+
+/* The mount that an absolute path lies in. */
+const AjMount *aj_layout_lookup(const AjLayout *layout, const char *path);
+
+/* Whether it is a part of the host that the jail can change. */
+gboolean aj_mount_is_writable_host(const AjMount *mount);
+
+/* Backstage, the name of the source of the mask with this number among the mounts. */
+char *aj_mount_source_name(guint number);

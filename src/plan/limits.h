@@ -1,0 +1,47 @@
+/* The [limits] of a policy, each with the means that holds it on this machine. */
+#pragma once
+
+#include "host/cgroup.h"
+#include "plan/features.h"
+#include "policy/policy.h"
+
+typedef enum {
+    AJ_LIMIT_MEMORY, /* bytes */
+    AJ_LIMIT_CPUS,   /* thousandths */
+    AJ_LIMIT_TASKS,
+    AJ_LIMIT_SCRATCH, /* bytes */
+    AJ_LIMIT_COUNT,
+} AjLimitKind;
+
+typedef enum {
+    AJ_METHOD_NONE,
+    AJ_METHOD_CGROUP,
+    AJ_METHOD_WATCHDOG,
+    AJ_METHOD_AFFINITY,
+    AJ_METHOD_RLIMIT,
+    AJ_METHOD_TMPFS,
+} AjLimitMethod;
+
+typedef struct {
+    const AjRule *rule;
+    gint64 amount;
+    AjLimitMethod method;
+} AjLimit;
+
+typedef struct {
+    AjLimit of[AJ_LIMIT_COUNT];
+} AjLimits;
+
+/* Those that are worth making a cgroup for. The default task limit alone is not. */
+AjControllers aj_limits_controllers_needed(const AjPolicy *policy);
+
+AjLimitMethod aj_limit_choose_method(AjLimitKind kind, AjControllers controllers);
+gboolean aj_limits_choose(const AjPolicy *policy, AjControllers controllers, AjFeatures features,
+                          AjLimits *limits, GError **error);
+
+/* In init, within its user namespace: what the jail inherits. */
+gboolean aj_limits_impose(const AjLimits *limits, GError **error);
+
+gboolean aj_limit_is_default(const AjLimit *limit);
+const char *aj_limit_name(AjLimitKind kind);
+const char *aj_limit_method_name(AjLimitMethod method);

@@ -1,0 +1,16 @@
+sources = files(
+  'command.c',
+  'environment.c',
+  'file_map.c',
+  'git_grants.c',
+  'glob.c',
+  'host_program.c',
+  'layout.c',
+  'limits.c',
+  'machine.c',
+  'plan.c',
+  'reach.c',
+  'resolve.c',
+  'ssh_grants.c',
+  'trust_files.c',
+)

@@ -1,0 +1,13 @@
+/* What the parts of a running supervisor share. */
+#pragma once
+
+#include "plan/plan.h"
+
+typedef struct AjStore AjStore;
+
+/* Modules keep a pointer to this and none to the plan, so that the plan can be replaced. */
+typedef struct {
+    const char *id;
+    const AjPlan *plan;
+    const AjStore *store;
+} AjRunContext;

@@ -1,0 +1,25 @@
+#include "plan/ssh_grants.h"
+
+#include <unistd.h>
+
+#include "policy/signing.h"
+
+void aj_ssh_grants_imply(AjPlan *plan)
+{
+    const AjContext *context = plan->policy->context;
+    const char *agent = g_environ_getenv(context->environment, "SSH_AUTH_SOCK");
+
+    if (!(plan->features & AJ_HAS_MOUNTS) || agent == NULL || *agent != '/' ||
+        aj_signing_find_grant(plan->policy) == NULL)
+        return;
+
+    plan->ssh_agent = agent;
+    plan->environment =
+        g_environ_setenv(plan->environment, "SSH_AUTH_SOCK", AJ_SSH_AGENT_SOCKET, TRUE);
+
+    /* A copy, since ssh adds to it, and the host must not trust what the jail added. */
+    g_autofree char *known_hosts = g_build_filename(context->home, ".ssh/known_hosts", NULL);
+    if (access(known_hosts, R_OK) == 0)
+        aj_file_map_imply(plan->files, known_hosts, AJ_VERDICT_COPY, FALSE,
+                          "the ssh-agent service");
+}

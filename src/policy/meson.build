@@ -1,0 +1,31 @@
+sources = files(
+  'address_class.c',
+  'answers.c',
+  'commands.c',
+  'decode.c',
+  'describe.c',
+  'destination.c',
+  'expand.c',
+  'http.c',
+  'line.c',
+  'link.c',
+  'lookup.c',
+  'network.c',
+  'no_proxy.c',
+  'policy.c',
+  'quantity.c',
+  'reader.c',
+  'rule.c',
+  'secrets.c',
+  'settings.c',
+  'signing.c',
+  'source.c',
+  'syscall_table.c',
+)
+
+sources += custom_target(
+  input: builtin_profiles,
+  output: 'builtin_profiles.c',
+  command: [find_program('embed_profiles.py'), '@INPUT@'],
+  capture: true,
+)

@@ -1,0 +1,1 @@
+sources = files('channel.c', 'diff_protocol.c', 'helper.c', 'init_protocol.c', 'message.c')

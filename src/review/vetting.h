@@ -1,6 +1,0 @@
-/* Decides what each change is, and whether it may ever be applied. */
-#pragma once
-
-#include "review/changes.h"
-
-void aj_vet(AjChanges *changes);

@@ -1,0 +1,114 @@
+#include "run/control.h"
+
+#include <glib-unix.h>
+#include <sys/socket.h>
+
+#include "common/fd.h"
+#include "common/socket.h"
+#include "protocol/message.h"
+#include "store/live.h"
+
+typedef struct {
+    AjControl *control;
+    int socket;
+    guint watch;
+} Client;
+
+struct AjControl {
+    const AjStore *store;
+    const char *run;
+    AjQuestions *questions;
+    AjNetwork *network;
+    gboolean *stop_wanted;
+    int listener;
+    guint watch;
+    GPtrArray *clients;
+};
+
+static void client_free(gpointer data)
+{
+    Client *client = data;
+
+    g_source_remove(client->watch);
+    aj_fd_clear(&client->socket);
+    g_free(client);
+}
+
+static void answer(const Client *client, AjControlMessage *message)
+{
+    g_autofree char *id = g_strndup(message->text, sizeof message->text);
+    const char *by = message->kind == AJ_CONTROL_ANSWER_FROM_WATCH ? "watch" : "cli";
+    g_autoptr(GError) error = NULL;
+
+    aj_questions_answer(client->control->questions, id, message->choice, by, &error);
+    g_strlcpy(message->text, error == NULL ? "" : error->message, sizeof message->text);
+    aj_message_send(client->socket, message, sizeof *message, -1, MSG_DONTWAIT);
+}
+
+static gboolean on_request(int socket, GIOCondition condition, gpointer data)
+{
+    Client *client = data;
+    AjControlMessage message;
+    aj_autofd int none = -1;
+
+    (void)condition;
+    if (!aj_message_receive(socket, &message, sizeof message, &none, MSG_DONTWAIT) ||
+        message.kind > AJ_CONTROL_STOP || message.choice >= AJ_CHOICE_COUNT)
+        g_ptr_array_remove_fast(client->control->clients, client);
+    else if (message.kind == AJ_CONTROL_STOP)
+        *client->control->stop_wanted = TRUE;
+    else if (message.kind == AJ_CONTROL_WATCHING)
+        aj_network_look_for_answerers(client->control->network);
+    else
+        answer(client, &message);
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_connection(int listener, GIOCondition condition, gpointer data)
+{
+    AjControl *control = data;
+    aj_autofd int socket = aj_socket_accept(listener, NULL);
+    struct ucred peer;
+    socklen_t length = sizeof peer;
+
+    (void)condition;
+    if (socket < 0 || getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) < 0 ||
+        peer.uid != geteuid())
+        return G_SOURCE_CONTINUE;
+
+    Client *client = g_new(Client, 1);
+    *client = (Client){ control, socket, g_unix_fd_add(socket, G_IO_IN, on_request, client) };
+    aj_fd_steal(&socket);
+    g_ptr_array_add(control->clients, client);
+    return G_SOURCE_CONTINUE;
+}
+
+AjControl *aj_control_new(const AjStore *store, const char *run, AjQuestions *questions,
+                          AjNetwork *network, gboolean *stop_wanted, GError **error)
+{
+    int listener = aj_live_listen(store, run, error);
+    if (listener < 0)
+        return NULL;
+
+    AjControl *control = g_new(AjControl, 1);
+    *control = (AjControl){
+        .store = store,
+        .run = run,
+        .questions = questions,
+        .network = network,
+        .stop_wanted = stop_wanted,
+        .listener = listener,
+        .watch = g_unix_fd_add(listener, G_IO_IN, on_connection, control),
+        .clients = g_ptr_array_new_with_free_func(client_free),
+    };
+    return control;
+}
+
+void aj_control_free(AjControl *control)
+{
+    aj_live_unlist(control->store, control->run);
+    g_source_remove(control->watch);
+    aj_fd_clear(&control->listener);
+    g_ptr_array_unref(control->clients);
+    g_free(control);
+}

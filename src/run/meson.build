@@ -1,0 +1,1 @@
+sources = files('control.c', 'supervisor.c')

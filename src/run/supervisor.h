@@ -1,0 +1,31 @@
+/* One run, from its plan to its summary. */
+#pragma once
+
+#include "decide/refusals.h"
+#include "net/keeper_link.h"
+#include "plan/machine.h"
+#include "plan/plan.h"
+#include "store/reviews.h"
+
+typedef struct {
+    const AjPlan *plan;
+    AjMachine *machine; /* foreseen; the run builds and clears it */
+    AjKeeperLink *keeper;
+    const AjStore *store;
+    AjReview *review;           /* where the plan has overlays; the run is added to it */
+    AjRefusals *refusals;       /* collects what is refused; may be NULL */
+    const char *profile;        /* names the kept home: a profile's name, or a file's path */
+    const char *install_hint;   /* for a command that is not found; may be NULL */
+    const char *broker_program; /* needed for the allowlist only */
+    const char *prompt_program; /* NULL where it is missing */
+    gboolean quiet;
+} AjRunRequest;
+
+typedef struct {
+    int status;
+    int signal; /* what killed the command, or 0 */
+    gboolean signal_from_keyboard;
+} AjOutcome;
+
+/* The outcome is filled in also where this fails. */
+gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **error);

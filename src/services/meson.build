@@ -1,0 +1,10 @@
+sources = files(
+  'browser.c',
+  'command_rules.c',
+  'exec_request.c',
+  'learn_tracer.c',
+  'opener.c',
+  'ssh_agent.c',
+  'ssh_message.c',
+  'sync.c',
+)

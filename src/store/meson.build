@@ -1,0 +1,15 @@
+sources = files(
+  'answers.c',
+  'homes.c',
+  'inventory.c',
+  'live.c',
+  'places.c',
+  'record.c',
+  'reviews.c',
+  'runs.c',
+  'saved_files.c',
+  'scratch.c',
+  'store.c',
+  'sweep.c',
+  'trust.c',
+)
