@@ -12,6 +12,8 @@ enum {
     JOURNAL_FORMAT = 1,
 };
 
+static const AjRecordVersion versions[] = { { "(uuaayaay)", NULL } };
+
 static const char name[] = "journal";
 
 void aj_journal_free(AjJournal *journal)
@@ -25,8 +27,7 @@ void aj_journal_free(AjJournal *journal)
 AjJournal *aj_journal_open(const AjReview *review, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GVariant) record =
-        aj_record_load(review->directory, name, "(uuaayaay)", JOURNAL_FORMAT, &failure);
+    g_autoptr(GVariant) record = aj_record_load(review->directory, name, versions, &failure);
 
     if (record == NULL && failure->code != ENOENT) {
         g_propagate_error(error, g_steal_pointer(&failure));

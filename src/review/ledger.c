@@ -14,6 +14,8 @@ enum {
     LARGEST_DIGESTED = 1024 * 1024,
 };
 
+static const AjRecordVersion versions[] = { { "(ua" ENTRY ")", NULL } };
+
 typedef struct {
     AjFileState state;
     gboolean is_contested; /* the user changed it before it was noted */
@@ -75,8 +77,7 @@ static void unpack(AjLedger *ledger, GVariant *record)
 AjLedger *aj_ledger_load(const AjReview *review, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GVariant) record =
-        aj_record_load(review->directory, "ledger", "(ua" ENTRY ")", LEDGER_FORMAT, &failure);
+    g_autoptr(GVariant) record = aj_record_load(review->directory, "ledger", versions, &failure);
 
     if (record == NULL && failure->code != ENOENT) {
         g_propagate_error(error, g_steal_pointer(&failure));

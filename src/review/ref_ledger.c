@@ -11,6 +11,8 @@ enum {
     REF_LEDGER_FORMAT = 1,
 };
 
+static const AjRecordVersion versions[] = { { "(ua" BOOK ")", NULL } };
+
 static void note_free(gpointer data)
 {
     g_free(((AjRefNote *)data)->base);
@@ -79,8 +81,7 @@ static void unpack(GHashTable *ledger, GVariant *record)
 GHashTable *aj_ref_ledger_load(const AjReview *review, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    g_autoptr(GVariant) record =
-        aj_record_load(review->directory, "refs", "(ua" BOOK ")", REF_LEDGER_FORMAT, &failure);
+    g_autoptr(GVariant) record = aj_record_load(review->directory, "refs", versions, &failure);
 
     if (record == NULL && failure->code != ENOENT) {
         g_propagate_error(error, g_steal_pointer(&failure));

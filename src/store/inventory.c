@@ -10,12 +10,13 @@
 #include "store/record.h"
 
 #define FORMAT "(ux^ay@aay@aay@aay@aay@a(ayuayb))"
-#define TYPE "(uxayaayaayaayaaya(ayuayb))"
 
 enum {
     INVENTORY_FORMAT = 1,
     MAX_BYTES = 64 * 1024 * 1024,
 };
+
+static const AjRecordVersion versions[] = { { "(uxayaayaayaayaaya(ayuayb))", NULL } };
 
 static const char unsearched_name[] = "unsearched-1";
 
@@ -93,7 +94,7 @@ static GString *pack(const AjInventory *inventory)
 
 static AjInventory *unpack(const GString *data, const char *run, const char *path, GError **error)
 {
-    g_autoptr(GVariant) whole = aj_record_unpack(data, TYPE, INVENTORY_FORMAT, path, error);
+    g_autoptr(GVariant) whole = aj_record_unpack(data, versions, path, error);
 
     if (whole == NULL)
         return NULL;

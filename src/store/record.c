@@ -18,20 +18,33 @@ GString *aj_record_pack(GVariant *record)
     return g_string_new_len(g_variant_get_data(whole), (gssize)g_variant_get_size(whole));
 }
 
-GVariant *aj_record_unpack(const GString *data, const char *type, guint32 format, const char *path,
+GVariant *aj_record_unpack(const GString *data, const AjRecordVersion *versions, const char *path,
                            GError **error)
 {
     g_autoptr(GBytes) bytes = g_bytes_new(data->str, data->len);
-    g_autoptr(GVariant) whole =
-        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(type), bytes, FALSE));
+    g_autoptr(GVariant) record = NULL;
     guint32 found = 0;
+    guint32 current = 1;
 
-    /* It is read by itself, since another version has another type. */
+    while (versions[current - 1].upgrade != NULL)
+        current++;
+
+    /* The version is read first, since the type of the rest depends on it. */
     memcpy(&found, data->str, MIN(sizeof found, data->len));
-    if (found == format && g_variant_is_normal_form(whole))
-        return g_steal_pointer(&whole);
-    aj_fail(error, "%s is damaged, or from a newer agentjail; upgrade, or remove it", path);
-    return NULL;
+    if (found >= 1 && found <= current)
+        record = g_variant_ref_sink(
+            g_variant_new_from_bytes(G_VARIANT_TYPE(versions[found - 1].type), bytes, FALSE));
+    if (record == NULL || !g_variant_is_normal_form(record)) {
+        aj_fail(error, "%s is damaged, or from a newer agentjail; upgrade, or remove it", path);
+        return NULL;
+    }
+
+    for (; found < current; found++) {
+        g_autoptr(GVariant) old = record;
+
+        record = g_variant_take_ref(versions[found - 1].upgrade(old));
+    }
+    return g_steal_pointer(&record);
 }
 
 gboolean aj_record_save(const char *directory, const char *name, GVariant *record, GError **error)
@@ -46,14 +59,14 @@ gboolean aj_record_save(const char *directory, const char *name, GVariant *recor
     return FALSE;
 }
 
-GVariant *aj_record_load(const char *directory, const char *name, const char *type, guint32 format,
+GVariant *aj_record_load(const char *directory, const char *name, const AjRecordVersion *versions,
                          GError **error)
 {
     g_autofree char *path = g_build_filename(directory, name, NULL);
     g_autoptr(GString) data = aj_tree_read(AT_FDCWD, path, MAX_BYTES);
 
     if (data != NULL)
-        return aj_record_unpack(data, type, format, path, error);
+        return aj_record_unpack(data, versions, path, error);
     aj_fail_errno(error, "cannot read %s", path);
     return NULL;
 }

@@ -14,12 +14,13 @@
 #include "store/record.h"
 
 #define FORMAT "(ux^ay^ay^ay^ay@aay@aay@aay@aaybb)"
-#define TYPE "(uxayayayayaayaayaayaaybb)"
 #define DROPPED ".dropped-"
 
 enum {
     REVIEW_FORMAT = 1,
 };
+
+static const AjRecordVersion versions[] = { { "(uxayayayayaayaayaayaaybb)", NULL } };
 
 static AjReview *review_new(const char *directory)
 {
@@ -62,8 +63,7 @@ void aj_review_free(AjReview *review)
 
 static gboolean load(AjReview *review, GError **error)
 {
-    g_autoptr(GVariant) record =
-        aj_record_load(review->directory, "about", TYPE, REVIEW_FORMAT, error);
+    g_autoptr(GVariant) record = aj_record_load(review->directory, "about", versions, error);
     GVariant *lists[4];
 
     if (record == NULL)

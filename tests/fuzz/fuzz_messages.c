@@ -97,7 +97,8 @@ static void fuzz_diff_answer(AjBytes input)
 static void fuzz_record(AjBytes input)
 {
     g_autoptr(GString) data = string_of(input);
-    g_autoptr(GVariant) record = aj_record_unpack(data, "(uuaayaay)", 1, "record", NULL);
+    static const AjRecordVersion versions[] = { { "(uuaayaay)", NULL } };
+    g_autoptr(GVariant) record = aj_record_unpack(data, versions, "record", NULL);
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 
     if (record == NULL)

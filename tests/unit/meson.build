@@ -26,6 +26,7 @@ unit_subjects = [
   'path',
   'proxy',
   'reader',
+  'record',
   'resolve',
   'seccomp_listener',
   'server_name',
