@@ -1,1 +1,1 @@
-sources = files('control.c', 'supervisor.c')
+sources = files('control.c', 'prepare.c', 'supervisor.c', 'wiring.c')

@@ -1,0 +1,21 @@
+/* What a run needs before its jail starts: the launch settings, the storage and the cgroup. */
+#pragma once
+
+#include "run/run.h"
+#include "store/scratch.h"
+
+/* Owns what the launch points to. */
+typedef struct {
+    char *kept_home;
+    AjScratch *scratch;
+    AjOverlayStorage *overlays;
+} AjPrepared;
+
+/* Fills in run->launch. Clear `prepared` after a failure too. */
+gboolean aj_prepare_launch(AjRun *run, AjPrepared *prepared, GError **error);
+
+/* Records in the store which paths this jail can write. */
+gboolean aj_prepare_record_places(const AjRun *run, GError **error);
+
+/* Call it once the jail has ended: it removes the scratch directory. */
+void aj_prepared_clear(AjPrepared *prepared);

@@ -1,0 +1,21 @@
+/* The state of one run, which the files of this folder share. */
+#pragma once
+
+#include "decide/summary.h"
+#include "jail/launch.h"
+#include "plan/run_context.h"
+#include "protocol/init_protocol.h"
+#include "run/supervisor.h"
+
+typedef struct {
+    const AjRunRequest *request;
+    const AjPolicy *policy;
+    char *id;
+    AjRunContext context;
+    AjSummary *summary;
+    AjMachine *machine;
+    AjLaunch launch;
+    AjJail jail;
+    int handles[AJ_HANDLE_COUNT];
+    gboolean stop_wanted; /* set by `agentjail stop` */
+} AjRun;

@@ -1,0 +1,39 @@
+/*
+ * Creates, connects and frees the modules that serve a jail: the log, questions, network, services,
+ * guard and limits. The functions are listed in the order in which a run calls them.
+ */
+#pragma once
+
+#include "run/run.h"
+
+typedef struct AjWiring AjWiring;
+
+/* Before the jail starts: binds the published ports. */
+AjWiring *aj_wiring_new(AjRun *run, GError **error);
+
+/* Tries the eBPF gate on the network namespace of `socket`, and updates run->launch.gate. */
+gboolean aj_wiring_attach_gate(AjWiring *wiring, int socket, GError **error);
+
+/* Once the gate is chosen: opens the log and the control socket, and creates the modules. */
+gboolean aj_wiring_connect(AjWiring *wiring, GError **error);
+
+/* Takes a descriptor that the jail has sent, and gives it to the module that serves it. */
+gboolean aj_wiring_take(AjWiring *wiring, AjInitKind kind, int index, int fd, GError **error);
+
+/* Once the walls stand: applies the limits, and starts the network and the guard. */
+gboolean aj_wiring_start(AjWiring *wiring, GError **error);
+
+/* Lets the guard handle its pending events before a suspended jail continues. */
+void aj_wiring_catch_up(gpointer wiring);
+
+/* Once the jail has ended: the guard's last check. */
+gboolean aj_wiring_check_files(AjWiring *wiring, GError **error);
+
+/* Logs the last events of the limits and the network. `interrupted`: by a signal or `timed_out`. */
+void aj_wiring_finish(AjWiring *wiring, gboolean interrupted, gboolean timed_out);
+
+/* Frees the modules that serve the jail, which must have ended. */
+void aj_wiring_disconnect(AjWiring *wiring);
+
+/* Writes `status` to the log, prints the summary, and closes the control socket. */
+void aj_wiring_free(AjWiring *wiring, int status);
