@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "common/error.h"
 #include "common/text.h"
 #include "host/loopback.h"
 #include "policy/lookup.h"
@@ -56,6 +57,47 @@ GStrv aj_environment_build(const AjPolicy *policy, const char *runtime_directory
     return (GStrv)g_ptr_array_free(entries, FALSE);
 }
 
+void aj_environment_set(GStrv *environment, const char *name, const char *value)
+{
+    *environment = g_environ_setenv(*environment, name, value, TRUE);
+}
+
+void aj_environment_add_to_path(GStrv *environment, const char *directory, gboolean at_start)
+{
+    const char *path = g_environ_getenv(*environment, "PATH");
+
+    if (path == NULL)
+        return;
+
+    g_autofree char *longer =
+        g_strjoin(":", at_start ? directory : path, at_start ? path : directory, NULL);
+    aj_environment_set(environment, "PATH", longer);
+}
+
+gboolean aj_environment_add_git_setting(GStrv *environment, const char *key, const char *value,
+                                        GError **error)
+{
+    const char *text = g_environ_getenv(*environment, "GIT_CONFIG_COUNT");
+    guint64 count = 0;
+
+    /* git reads an empty count as 0. */
+    if (text != NULL && *text != '\0' &&
+        !g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT - 1, &count, NULL))
+        return aj_fail(error,
+                       "cannot set git's %s, since the jail's GIT_CONFIG_COUNT is not a number; "
+                       "correct it, or leave it out",
+                       key);
+
+    g_autofree char *key_name = g_strdup_printf("GIT_CONFIG_KEY_%u", (guint)count);
+    g_autofree char *value_name = g_strdup_printf("GIT_CONFIG_VALUE_%u", (guint)count);
+    g_autofree char *new_count = g_strdup_printf("%u", (guint)count + 1);
+
+    aj_environment_set(environment, key_name, key);
+    aj_environment_set(environment, value_name, value);
+    aj_environment_set(environment, "GIT_CONFIG_COUNT", new_count);
+    return TRUE;
+}
+
 void aj_environment_scrub(void)
 {
     for (char **entry = environ; entry != NULL && *entry != NULL; entry++)
@@ -76,6 +118,6 @@ GStrv aj_environment_add_proxy(GStrv environment)
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(settings); i++)
-        environment = g_environ_setenv(environment, settings[i][0], settings[i][1], TRUE);
+        aj_environment_set(&environment, settings[i][0], settings[i][1]);
     return environment;
 }

@@ -6,6 +6,7 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "git/config.h"
+#include "plan/environment.h"
 #include "plan/glob.h"
 #include "policy/expand.h"
 
@@ -219,21 +220,12 @@ static void exclude_masks(AjPlan *plan)
     aj_file_map_cover(plan->files, path, text->str, "what is hidden stays out of commits");
 }
 
-/* From the jail, other worktrees look deleted, and `git gc` would forget them. */
-static void keep_other_worktrees(AjPlan *plan)
+/* Other worktrees look deleted from inside the jail, so `git gc` would prune their metadata. */
+static gboolean keep_other_worktrees(AjPlan *plan, GError **error)
 {
-    g_autofree char *path = g_build_filename(plan->repository.common_directory, "worktrees", NULL);
-    static const char *const settings[][2] = {
-        { "GIT_CONFIG_COUNT", "1" },
-        { "GIT_CONFIG_KEY_0", "gc.worktreePruneExpire" },
-        { "GIT_CONFIG_VALUE_0", "never" },
-    };
-
-    if (access(path, F_OK) < 0 || g_environ_getenv(plan->environment, settings[0][0]) != NULL)
-        return;
-    for (gsize i = 0; i < G_N_ELEMENTS(settings); i++)
-        plan->environment =
-            g_environ_setenv(plan->environment, settings[i][0], settings[i][1], TRUE);
+    return !aj_tree_has(plan->repository.common_directory, "worktrees") ||
+           aj_environment_add_git_setting(&plan->environment, "gc.worktreePruneExpire", "never",
+                                          error);
 }
 
 static void seal_main_checkout(AjPlan *plan)
@@ -247,25 +239,25 @@ static void seal_main_checkout(AjPlan *plan)
     aj_file_map_seal(plan->files, path, "another checkout of the project's repository");
 }
 
-void aj_git_grants_complete(AjPlan *plan)
+gboolean aj_git_grants_complete(AjPlan *plan, GError **error)
 {
     const char *common = plan->repository.common_directory;
 
     find_identity(plan);
     if (common == NULL)
-        return;
+        return TRUE;
 
     if (aj_grant_shows_host(aj_file_map_lookup(plan->files, common))) {
         exclude_masks(plan);
-        keep_other_worktrees(plan);
         seal_main_checkout(plan);
-    } else if (!plan->repository.is_vouched_for) {
+        return keep_other_worktrees(plan, error);
+    }
+    if (!plan->repository.is_vouched_for)
         g_ptr_array_add(
             plan->files->warnings,
             g_strdup_printf(
                 ".git leads to %s, which does not point back or is a jail's work, so git will "
-                "not work; if that is this project's repository, grant it "
-                "with --write",
+                "not work; if that is this project's repository, grant it with --write",
                 common));
-    }
+    return TRUE;
 }

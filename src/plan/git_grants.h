@@ -7,4 +7,4 @@
 void aj_git_grants_imply(AjPlan *plan);
 
 /* After: the user's identity from included files, and no commit of a mask. */
-void aj_git_grants_complete(AjPlan *plan);
+gboolean aj_git_grants_complete(AjPlan *plan, GError **error);

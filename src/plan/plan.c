@@ -204,21 +204,10 @@ static void offer_agentjail(AjPlan *plan, const char *executable)
         aj_file_map_offer(plan->files, on_path, reason);
     } else if (path != NULL) {
         g_autofree char *directory = g_path_get_dirname(executable);
-        g_autofree char *longer = g_strconcat(path, ":", directory, NULL);
 
         aj_file_map_offer(plan->files, executable, reason);
-        plan->environment = g_environ_setenv(plan->environment, "PATH", longer, TRUE);
+        aj_environment_add_to_path(&plan->environment, directory, FALSE);
     }
-}
-
-static void offer_opener(AjPlan *plan)
-{
-    const char *path = g_environ_getenv(plan->environment, "PATH");
-    g_autofree char *longer =
-        path == NULL ? NULL : g_strconcat(AJ_OPENER_DIRECTORY ":", path, NULL);
-
-    if (longer != NULL)
-        plan->environment = g_environ_setenv(plan->environment, "PATH", longer, TRUE);
 }
 
 /* Whoever can talk to one of these can run code outside, or act as the user. */
@@ -269,14 +258,13 @@ AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
     aj_ssh_grants_imply(plan);
     if (!aj_file_map_settle(plan->files, plan->policy, &plan->repository, error) ||
         !aj_lookup_error_check(error) || !check_directory_visible(plan, error) ||
-        !choose_command(plan, request, error))
+        !choose_command(plan, request, error) || !aj_git_grants_complete(plan, error))
         return NULL;
 
-    aj_git_grants_complete(plan);
     plan->executable = g_strdup(request->own_programs[0]);
     offer_agentjail(plan, plan->executable);
     if (plan->features & AJ_HAS_MOUNTS)
-        offer_opener(plan);
+        aj_environment_add_to_path(&plan->environment, AJ_OPENER_DIRECTORY, TRUE);
     if (plan->policy->answers_problem != NULL)
         g_ptr_array_add(plan->files->warnings, g_strdup(plan->policy->answers_problem));
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "plan/environment.h"
 #include "policy/signing.h"
 
 void aj_ssh_grants_imply(AjPlan *plan)
@@ -14,8 +15,7 @@ void aj_ssh_grants_imply(AjPlan *plan)
         return;
 
     plan->ssh_agent = agent;
-    plan->environment =
-        g_environ_setenv(plan->environment, "SSH_AUTH_SOCK", AJ_SSH_AGENT_SOCKET, TRUE);
+    aj_environment_set(&plan->environment, "SSH_AUTH_SOCK", AJ_SSH_AGENT_SOCKET);
 
     /* A copy, since ssh adds to it, and the host must not trust what the jail added. */
     g_autofree char *known_hosts = g_build_filename(context->home, ".ssh/known_hosts", NULL);
