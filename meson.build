@@ -47,6 +47,7 @@ if get_option('libfuzzer')
 endif
 
 glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
+jansson = dependency('jansson', version: '>= 2.14', include_type: 'system')
 seccomp = dependency('libseccomp', version: '>= 2.5.4')
 
 gio = dependency('gio-2.0', version: '>= 2.74', include_type: 'system')

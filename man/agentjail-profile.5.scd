@@ -36,7 +36,8 @@ beside that directory applies to all your runs.
 Every line is _subject_ = _verdict_, split at its first unquoted *=*. A comment
 starts with *#* or *;* at the start of a line or after white space. Quotes go
 around a whole subject or value. Sections, settings, verdicts and host names may
-be in any letter case. The file may be UTF-8 or UTF-16, with any line ending.
+be in any letter case. The file may be UTF-8, or UTF-16 with a byte-order mark,
+and may have any line ending.
 
 Anything else is an error, reported as _FILE_:_LINE_ with the nearest valid
 word. So is one subject with two verdicts in a file, and any setting that this

@@ -28,7 +28,12 @@ foreach folder : [
   subdir(folder)
   set_variable(
     folder,
-    static_library(folder, sources, include_directories: gate_includes, dependencies: [glib, seccomp]),
+    static_library(
+      folder,
+      sources,
+      include_directories: gate_includes,
+      dependencies: [glib, jansson, seccomp],
+    ),
   )
 endforeach
 

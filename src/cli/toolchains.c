@@ -5,26 +5,37 @@
 
 #include "cli/project.h"
 #include "common/process.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "policy/expand.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* Where a manager will not be asked outright, it says where it failed to download from. */
+/* `pip config list` leaves out pip's default hosts, which only its internal modules know. */
+static const char pip_script[] =
+    "all=$(python3 -m pip config list) || exit\n"
+    "setting() {\n"
+    "    for section in :env: install global; do\n"
+    "        printf '%s\\n' \"$all\" | sed 's/\\\\n/ /g' | grep \"^$section.$1=\" && return\n"
+    "    done\n"
+    "}\n"
+    "setting index-url\n"
+    "python3 -c '\n"
+    "import sys\n"
+    "from pip._internal.models.index import PyPI\n"
+    "if sys.argv[1] == \"\" or PyPI.simple_url in sys.argv[1]:\n"
+    "    print(PyPI.simple_url, \"https://\" + PyPI.file_storage_domain)\n"
+    "' \"$(setting index-url)\" || setting index-url ||\n"
+    "    echo 'warning: pip did not name its default hosts; you will be asked about them'\n"
+    "setting extra-index-url";
+
+/* Cargo and Maven cannot print their registry, so it is read from a failed download's message. */
 const AjToolchain aj_toolchains[] = {
     { "node", WORDS("package.json"), "npm",
       "npm config get registry || npm ping --fetch-retries=0 2>&1 | grep PING", WORDS("~/.npmrc"),
       WORDS("NPM_CONFIG_*", "npm_config_*"), "npm_config_registry" },
     { "python", WORDS("pyproject.toml", "requirements.txt", "setup.py", "setup.cfg", "Pipfile"),
-      "pip",
-      "python3 -c '\n"
-      "from pip._internal.commands import create_command\n"
-      "from pip._internal.models.index import PyPI\n"
-      "options = create_command(\"install\").parse_args([])[0]\n"
-      "print(options.index_url, *options.extra_index_urls)\n"
-      "if options.index_url.rstrip(\"/\") == PyPI.simple_url:\n"
-      "    print(\"https://\" + PyPI.file_storage_domain)'",
-      WORDS("${XDG_CONFIG_HOME:-~/.config}/pip/pip.conf", "~/.pip/pip.conf"),
+      "pip", pip_script, WORDS("${XDG_CONFIG_HOME:-~/.config}/pip/pip.conf", "~/.pip/pip.conf"),
       WORDS("PIP_*", "XDG_CONFIG_HOME"), "PIP_INDEX_URL" },
     { "rust", WORDS("Cargo.toml"), "cargo",
       "cargo init -q --vcs none --name probe && echo 'any = \"1\"' >>Cargo.toml &&\n"
@@ -103,5 +114,11 @@ GStrv aj_toolchain_ask_registries(const AjToolchain *toolchain, const AjContext 
     g_spawn_sync(NULL, command, NULL, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &output, NULL, NULL,
                  NULL);
     aj_tree_remove(AT_FDCWD, empty);
-    return find_urls(output == NULL ? "" : output);
+    if (output == NULL)
+        return find_urls("");
+
+    const char *warning = aj_text_after_key(output, "warning: ");
+    if (warning != NULL && with_settings)
+        aj_say("warning: %.*s", (int)strcspn(warning, "\n"), warning);
+    return find_urls(output);
 }

@@ -1,4 +1,4 @@
-/* The little JSON that agentjail needs. A library would bring GObject into every start-up. */
+/* JSON. The writer is our own, since it must also escape characters that could steer a terminal. */
 #pragma once
 
 #include <glib.h>
@@ -12,5 +12,5 @@ void aj_json_boolean(GString *json, const char *key, gboolean value);
 /* A NULL value writes nothing. */
 void aj_json_string(GString *json, const char *key, const char *value);
 
-/* Reads an object of strings and whole numbers into a table of texts. NULL if it is not one. */
+/* Reads a non-empty object of strings and integers into a table of strings. NULL for other text. */
 GHashTable *aj_json_parse_flat(const char *text);

@@ -62,24 +62,23 @@ TEST(one_rule_reads_the_same_however_it_is_saved)
         expect_rules(forms[i], "2 network a.example=allow");
 }
 
-TEST(utf16_is_read_in_both_orders_with_or_without_a_mark)
+TEST(utf16_is_read_in_both_byte_orders_only_with_a_mark)
 {
     static const char *const encodings[] = { "UTF-16LE", "UTF-16BE" };
-    static const char *const marks[] = { "", "\ufeff" };
 
     for (gsize i = 0; i < G_N_ELEMENTS(encodings); i++) {
-        for (gsize j = 0; j < G_N_ELEMENTS(marks); j++) {
-            g_autofree char *text = g_strconcat(marks[j], "[filesystem]\r\n/é🔑 = hide\r\n", NULL);
-            gsize length = 0;
-            g_autofree char *bytes =
-                g_convert(text, -1, encodings[i], "UTF-8", NULL, &length, NULL);
-            g_autofree char *whole = read_bytes(bytes, length, NULL);
-            g_autoptr(GError) error = NULL;
+        gsize length = 0;
+        g_autofree char *bytes = g_convert("\ufeff[filesystem]\r\n/é🔑 = hide\r\n", -1, encodings[i],
+                                           "UTF-8", NULL, &length, NULL);
+        g_autofree char *whole = read_bytes(bytes, length, NULL);
+        g_autoptr(GError) cut_short = NULL;
+        g_autoptr(GError) unmarked = NULL;
 
-            assert_null(read_bytes(bytes, length - 1, &error));
-            expect_text(encodings[i], whole, "2 filesystem /é🔑=hide");
-            expect_error(encodings[i], error, "p.ini:1: ", "not a text file");
-        }
+        expect_text(encodings[i], whole, "2 filesystem /é🔑=hide");
+        assert_null(read_bytes(bytes, length - 1, &cut_short));
+        expect_error(encodings[i], cut_short, "p.ini:1: ", "not a text file; save it as UTF-8");
+        assert_null(read_bytes(bytes + 2, length - 2, &unmarked));
+        expect_error(encodings[i], unmarked, "p.ini:1: ", "not a text file; save it as UTF-8");
     }
 }
 
@@ -297,7 +296,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_rule_reads_the_same_however_it_is_saved),
-        cmocka_unit_test(utf16_is_read_in_both_orders_with_or_without_a_mark),
+        cmocka_unit_test(utf16_is_read_in_both_byte_orders_only_with_a_mark),
         cmocka_unit_test(a_nul_does_not_cut_a_file_short),
         cmocka_unit_test(lines_give_their_rules),
         cmocka_unit_test(mistakes_are_named_with_their_line),
