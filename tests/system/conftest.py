@@ -1,6 +1,7 @@
 """Black-box tests of an installed copy. pytest runs as root, and the product never does."""
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,13 @@ from rig.user import User
 def pytest_addoption(parser):
     parser.addoption("--prefix", type=Path, help="where agentjail is installed")
     parser.addoption("--agents", type=Path, help="the npm prefix that holds the real agents")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(specs):
+    """With -n, each worker gets a PID namespace of its own."""
+    for spec in specs:
+        spec.python = shlex.quote(str(Path(__file__).with_name("isolated-python")))
 
 
 def pytest_generate_tests(metafunc):

@@ -15,6 +15,7 @@ from rig import cgroups
 from rig.internet import ECHO_PORT, WEB, WEB_V6
 from rig.laptop import UID, run, wait_for
 from rig.user import assert_refused, ok, pids_named, processes
+from rig.waiting import is_blocked_in
 
 BPF = ("--set", "jail.gate=bpf")
 ALLOW = ("--allow", "allowed.test:*")
@@ -121,7 +122,7 @@ def test_only_the_seccomp_gate_needs_the_supervisor_for_a_connect(user, gate):
     if gate == "bpf":
         wait_for((user.project / "connected").exists)
     else:
-        time.sleep(0.5)
+        wait_for(lambda: is_blocked_in(*pids_named("python3"), "connect"))
         assert not (user.project / "connected").exists()
     jail.send_signal(signal.SIGCONT)
     assert jail.wait() == 0
@@ -146,7 +147,7 @@ SENDERS = """
     import errno, socket, sys
     def attempt(family, kind, host, connected):
         with socket.socket(family, kind) as client:
-            client.settimeout(5)
+            client.settimeout(60)
             try:
                 if connected:
                     client.connect((host, 80 if kind == 1 else 7))
@@ -192,9 +193,9 @@ def test_with_a_real_route_the_program_alone_refuses(user, internet):
 
 
 @only_bpf
-def test_killing_the_supervisor_leaves_the_program_on_guard(user, internet):
+def test_killing_the_supervisor_leaves_the_program_attached(user, internet):
     """Root puts a process where none of the jail's could be by then."""
-    jail = user.start_jailed("echo ready; sleep 60", *ALLOW)
+    jail = user.start_jailed("echo ready; sleep infinity", *ALLOW)
     jail.stdout.readline()
     [cgroup] = cgroups.children(user.cgroup)
     [sleeper] = wait_for(lambda: pids_named("sleep"))
@@ -315,7 +316,7 @@ def test_the_helper_refuses_what_is_another_users_or_in_use(user, cgroup):
     assert "of the caller's own" in ask_helper(user, cgroup, roots, pass_fds=[roots])
 
     (cgroup / "inner").mkdir()
-    occupant = user.start("sleep", "60")
+    occupant = user.start("sleep", "infinity")
     (cgroup / "inner/cgroup.procs").write_text(str(occupant.pid))
     assert "processes in it" in ask_helper(user, cgroup, "own")
     occupant.kill()
@@ -342,7 +343,8 @@ def gate_objects():
             if each.get("name", "").startswith(("aj_", "gate."))}
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.serial
+@pytest.mark.timeout(1800)
 @only_bpf
 def test_after_200_runs_some_of_them_killed_nothing_is_left(user, gate):
     before = gate_objects()
@@ -367,4 +369,4 @@ def test_after_200_runs_some_of_them_killed_nothing_is_left(user, gate):
 
     assert len(seen) >= 12
     assert cgroups.children(user.cgroup) == []
-    wait_for(lambda: gate_objects() <= before, 30)
+    wait_for(lambda: gate_objects() <= before)

@@ -12,7 +12,7 @@ import pytest
 
 from rig.desktop import Desktop
 from rig.internet import MODEL
-from rig.laptop import wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.review import assert_clean, commit_files, snapshot
 from rig.user import listing, ok, processes
 
@@ -134,7 +134,7 @@ def test_stopped_on_an_unknown_host_it_goes_on_after_the_click(user, model):
     assert "other.test:80" in desktop.notifications()[0] and model.results() == []
 
     desktop.press("Allow (this run)")
-    assert jail.communicate(timeout=60) == ("DONE\n", "")
+    assert jail.communicate(timeout=TIMEOUT) == ("DONE\n", "")
     assert model.results() == [(False, "hello from other.test"), (False, "carried on")]
 
 
@@ -238,7 +238,7 @@ def test_its_screen_draws_resizes_suspends_and_exits(user, model):
 
     def shows(pattern):
         try:
-            wait_for(lambda: re.search(pattern, tmux("capture-pane", "-p"), re.M), 30)
+            wait_for(lambda: re.search(pattern, tmux("capture-pane", "-p"), re.M))
         except AssertionError:
             pytest.fail(f"no {pattern!r} on:\n{tmux('capture-pane', '-p')}")
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from rig.laptop import wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.user import ok
 
 DENY_PUSH = ("--set", "commands.git push=deny")
@@ -66,7 +66,7 @@ def test_an_agent_is_asked_before_it_pushes_and_then_goes_on(user, remote):
     assert remote() == 0
 
     ok(user.agentjail("approve", "--always", asked["id"]))
-    assert (jail.wait(20), remote()) == (0, 2)
+    assert (jail.wait(TIMEOUT), remote()) == (0, 2)
     ok(user.jailed("git push -q origin main:third", "-p", "claude-code"))
 
 
@@ -85,7 +85,7 @@ def test_a_waiting_command_holds_up_no_other_and_can_be_killed(user):
     jail = user.start_jailed("id & read; uname; kill $!; wait $!; echo $?", "--set",
                              "commands.id=ask", "--set", "jail.ask=wait", stdin=subprocess.PIPE)
     wait_for(user.pending)
-    assert jail.communicate("\n", timeout=20)[0] == "Linux\n143\n"
+    assert jail.communicate("\n", timeout=TIMEOUT)[0] == "Linux\n143\n"
 
 
 def test_once_covers_only_the_command_line_that_was_shown(user):
@@ -95,7 +95,7 @@ def test_once_covers_only_the_command_line_that_was_shown(user):
     ids = {each["detail"]: each["id"] for each in user.pending()}
     ok(user.agentjail("approve", "--once", ids["echo b"]))
     ok(user.agentjail("deny", ids["echo a"]))
-    assert jail.communicate(timeout=20)[0] == "b\n"
+    assert jail.communicate(timeout=TIMEOUT)[0] == "b\n"
 
 
 def test_a_full_standard_error_cannot_hold_the_supervisor(user):
@@ -108,7 +108,7 @@ def test_a_full_standard_error_cannot_hold_the_supervisor(user):
         except PermissionError:
             print("refused")
     """)
-    assert ok(user.jailed(script, "--set", "commands.id=deny", timeout=20)) == "refused\n"
+    assert ok(user.jailed(script, "--set", "commands.id=deny", timeout=TIMEOUT)) == "refused\n"
 
 
 def test_a_catch_all_asks_about_each_program_by_name(user):

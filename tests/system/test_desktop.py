@@ -2,16 +2,16 @@
 
 import os
 import signal
-import time
 
 import pytest
 
 from rig.desktop import Desktop
-from rig.laptop import wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.user import ok, pids_named, processes
+from rig.waiting import TIME_LIMITS, await_idle
 
 pytestmark = pytest.mark.usefixtures("internet")
-GET = "curl -sf -m 30 allowed.test || echo refused"
+GET = "curl -sf allowed.test || echo refused"
 HELLO = "hello from allowed.test\n"
 
 
@@ -33,9 +33,9 @@ def test_each_button_does_what_it_says(user, desktop, label, output, next_run):
     desktop.start_server()
     jail = user.start_jailed(f"{GET}; {GET}")
     desktop.press(label)
-    assert jail.communicate(timeout=20)[0] == output * 2
+    assert jail.communicate(timeout=TIMEOUT)[0] == output * 2
     assert answers(user) == {"desktop"}
-    assert desktop.displayed() == 0
+    wait_for(lambda: desktop.displayed() == 0)
 
     [shown] = desktop.notifications()
     for text in ("~/src/app", "Asked by: curl", "connections to allowed.test:80", "'agentjail'"):
@@ -43,19 +43,31 @@ def test_each_button_does_what_it_says(user, desktop, label, output, next_run):
     assert ok(user.jailed(GET, "--no-ask")) == next_run
 
 
-@pytest.mark.parametrize("way", ["click", "click for its action", "close", "expire", "time out"])
+@pytest.mark.parametrize("way", ["click", "click for its action", "close", "expire"])
 def test_nothing_but_a_button_allows(user, desktop, way):
     desktop.start_server("do_action, close_current" if "action" in way else "close_current",
                          "[short]\ntimeout = 1\noverride_dbus_timeout = 1" * (way == "expire"))
-    limit = {"time out": "2", "expire": "3", "click for its action": "3"}.get(way, "1h")
-    jail = user.start_jailed(GET, "--set", f"jail.ask-timeout={limit}")
+    jail = user.start_jailed(GET, "--set", "jail.ask-timeout=1h")
     if "click" in way:
         desktop.click_body()
     elif way == "close":
         desktop.await_prompt()
+    # With no default action, that click leaves the notification open.
+    if way in ("close", "click for its action"):
         ok(user.run("dunstctl", "close"))
 
-    assert jail.communicate(timeout=20)[0] == "refused\n"
+    assert jail.communicate(timeout=TIMEOUT)[0] == "refused\n"
+    assert answers(user) <= {"nobody", "timeout"} and len(desktop.notifications()) == 1
+    wait_for(lambda: desktop.displayed() == 0)
+
+
+def test_a_prompt_that_times_out_is_a_no(user, desktop):
+    desktop.start_server()
+    for seconds in TIME_LIMITS:
+        assert ok(user.jailed(GET, "--set", f"jail.ask-timeout={seconds}")) == "refused\n"
+        await_idle()
+        if desktop.notifications():
+            break
     assert answers(user) <= {"nobody", "timeout"} and len(desktop.notifications()) == 1
     wait_for(lambda: desktop.displayed() == 0)
 
@@ -66,7 +78,7 @@ def test_a_crashed_prompt_is_a_no(user, desktop):
                              "other.test")
     desktop.await_prompt()
     os.kill(pids_named("agentjail-prompt")[0], signal.SIGKILL)
-    out, err = jail.communicate(timeout=20)
+    out, err = jail.communicate(timeout=TIMEOUT)
     assert out == "refused\nhello from other.test\n" and "prompt crashed" in err
 
 
@@ -75,12 +87,12 @@ def test_a_prompt_does_not_outlive_its_server(user, desktop):
     jail = user.start_jailed(GET)
     desktop.await_prompt()
     desktop.server.kill()
-    assert jail.communicate(timeout=20)[0] == "refused\n"
+    assert jail.communicate(timeout=TIMEOUT)[0] == "refused\n"
 
 
 def test_an_answer_elsewhere_withdraws_the_notification(user, desktop):
     desktop.start_server()
-    jail = user.start_jailed(f"{GET}; sleep 60")
+    jail = user.start_jailed(f"{GET}; sleep infinity")
     desktop.await_prompt()
     [question] = user.pending()
     assert f"agentjail approve {question['id']}" in desktop.notifications()[0]
@@ -98,7 +110,8 @@ def test_a_killed_jail_leaves_no_prompt(user, desktop, server_hangs):
     if server_hangs:
         desktop.server.send_signal(signal.SIGSTOP)
     jail.kill()
-    wait_for(lambda: not any("agentjail" in name for name, _ in processes().values()), 2)
+    # After 25 seconds, D-Bus's own time-out would end a prompt that hangs.
+    wait_for(lambda: not any("agentjail" in name for name, _ in processes().values()), 20)
     desktop.server.send_signal(signal.SIGCONT)
     wait_for(lambda: desktop.displayed() == 0)
     assert user.pending() == []
@@ -108,15 +121,15 @@ def test_on_a_server_without_buttons_the_question_waits_for_a_terminal(user, des
     desktop.start_server_without_buttons()
     jail = user.start_jailed(GET)
     [question] = wait_for(user.pending)
-    time.sleep(1)
+    await_idle()
     assert pids_named("agentjail-prompt")
 
     ok(user.agentjail("approve", question["id"]))
-    assert jail.communicate(timeout=20) == (HELLO, "")
+    assert jail.communicate(timeout=TIMEOUT) == (HELLO, "")
 
 
 def test_a_bus_with_no_server_is_nobody(user, desktop):
-    assert ok(user.jailed(GET, "--set", "jail.ask-timeout=1h", timeout=20)) == "refused\n"
+    assert ok(user.jailed(GET, "--set", "jail.ask-timeout=1h", timeout=TIMEOUT)) == "refused\n"
     assert answers(user) == {"nobody"}
 
 
@@ -125,7 +138,7 @@ def test_markup_and_controls_are_shown_as_text(user, desktop):
     evil = "<b>x</b>&amp;\x1b[2J\u202e\nAllow"
     jail = user.start("agentjail", "--set", "commands.true=ask", "--", "true", evil)
     desktop.press("Deny")
-    assert jail.wait(20) == 126
+    assert jail.wait(TIMEOUT) == 126
     assert r"&lt;b&gt;x&lt;/b&gt;&amp;amp;\x1b[2J\u202e\x0aAllow" in desktop.notifications()[0]
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from rig.laptop import UID, run
+from rig.laptop import TIMEOUT, UID, run
 from rig.user import ok
 
-RENDER_GROUP = 61001
+RENDER_GROUP = UID + 1
 CARD = "devices/pci0000:00/0000:00:02.0"
 NVIDIA_CARD = "devices/pci0000:00/0000:01:00.0"
 NETWORK_CARD = "devices/pci0000:00/0000:00:03.0"
@@ -123,7 +123,7 @@ def listening(user, path):
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(str(path))
         server.listen()
-        server.settimeout(20)
+        server.settimeout(TIMEOUT)
         path.chmod(0o777)
         try:
             yield server
@@ -159,11 +159,11 @@ def own_tmp(user):
 
 # /run and /tmp are the tests' own here, so each of these is a stand-in.
 @pytest.mark.parametrize("path", [
-    "/run/docker.sock", "~/.docker/desktop/docker.sock", f"/run/user/{UID}/bus",
-    "/tmp/.X11-unix/X0", f"/tmp/tmux-{UID}/default",
+    "/run/docker.sock", "~/.docker/desktop/docker.sock", "/run/user/{uid}/bus",
+    "/tmp/.X11-unix/X0", "/tmp/tmux-{uid}/default",
 ])
 def test_a_socket_that_leads_out_needs_a_grant_which_draws_a_warning(user, own_tmp, path):
-    path = Path(path.replace("~", str(user.home)))
+    path = Path(path.format(uid=UID).replace("~", str(user.home)))
     with listening(user, path):
         user.assert_walled(send_to(user, path), "-p", "agent")
         result = user.jailed(send_to(user, path), "--write", path, "--quiet")
@@ -194,9 +194,9 @@ def test_strace_follows_children(user):
 def test_only_the_jails_own_processes_can_be_attached_to(user):
     # Where Yama is on, a process must agree to a tracer that is not its ancestor.
     sleeper = user.python("""
-        import ctypes, os, time
+        import ctypes, os, signal
         ctypes.CDLL(None).prctl(0x59616d61, ctypes.c_long(-1))
-        print(os.getpid(), flush=True); time.sleep(100)
+        print(os.getpid(), flush=True); signal.pause()
     """)
     attach = "grep -m1 attached <(exec strace -p $pid 2>&1) && kill $pid"
     ok(user.jailed(f"read pid < <({sleeper}); {attach}", "-p", "debug"))

@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from rig.laptop import wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.user import ok, pids_named, processes
 
 FILES = ["vscode/tasks.json", "zed/tasks.json", "neovim/agentjail.lua", "emacs/agentjail.el"]
@@ -40,13 +40,14 @@ def test_a_build_gives_its_status_and_paths_that_the_editor_can_open(user, tasks
 @pytest.mark.parametrize("to_group", [False, True])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_output_comes_at_once_and_cancelling_ends_everything(user, tasks, number, to_group):
-    user.write(user.project / "Makefile", b"all:\n\t@printf started; setsid sleep 99 & sleep 99\n")
+    user.write(user.project / "Makefile",
+               b"all:\n\t@printf started; setsid sleep infinity & sleep infinity\n")
     task = user.start(*tasks[0])
     assert task.stdout.read(7) == "started"
     wait_for(lambda: len(pids_named("sleep")) == 2)
 
     os.kill(-task.pid if to_group else task.pid, number)
-    task.communicate(timeout=10)
+    task.communicate(timeout=TIMEOUT)
     assert task.returncode in (-number, 2), "make dies of it, or reports its child's death"
     wait_for(lambda: not processes())
 

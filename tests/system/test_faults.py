@@ -12,13 +12,13 @@ import pytest
 
 from rig import cgroups
 from rig.internet import SOURCE_PORT
-from rig.laptop import NAME, UID, run, wait_for
+from rig.laptop import NAME, TIMEOUT, UID, run, wait_for
 from rig.litter import Litter
 from rig.review import commit_files, listed, reviewed, snapshot
 from rig.steps import SUPERVISOR, list_steps, spoil
 from rig.user import assert_refused, listing, ok, pids_named, processes
 
-GET = "curl -sf -m 10"
+GET = "curl -sf -m 60"
 HELLO = "hello from allowed.test\n"
 
 # They cannot fail, or the allocator would abort.
@@ -50,7 +50,7 @@ WALL_REPORT = r"""
 """
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1800)
 def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_run(user):
     user.init_repository()
     for name in (".env", "notes", "plans", "../../.ssh/key"):
@@ -84,13 +84,13 @@ def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_r
         assert ok(user.run(*command[3:], stdin=stdin)).count("leak") == 8
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("scratch", ["memory", "disk"])
 def test_a_kill_at_any_of_200_moments_leaves_no_orphan_and_no_litter(user, scratch):
     user.init_repository()
     user.write(user.project / ".envrc")
     command = ("--set", f"jail.scratch={scratch}", "--allow", "a.test", "--", "sh", "-c",
-               "setsid sleep 999 & getent hosts a.test || wait")
+               "setsid sleep infinity & getent hosts a.test || wait")
 
     with Litter(user) as litter:
         steps = [step for step in list_steps(user, *command)
@@ -129,7 +129,7 @@ def test_a_broker_killed_in_mid_download_cuts_it_openly_and_is_replaced(user, in
                              "--allow", "allowed.test:*")
     jail.stdout.readline()
     os.kill(*pids_named("agentjail-broker"), signal.SIGKILL)
-    out, err = jail.communicate(timeout=30)
+    out, err = jail.communicate(timeout=TIMEOUT)
     assert out == "refused\n" + HELLO and "ConnectionResetError" in err
 
 
@@ -192,7 +192,7 @@ def test_an_answer_that_cannot_be_sent_is_an_error_and_leaves_the_question_open(
     result = spoil(user, "fail", (0, "sendmsg", 1), "approve", question["id"])
     assert result.returncode == 125 and "cannot send the answer" in result.stderr
     ok(user.agentjail("approve", question["id"]))
-    assert jail.communicate(timeout=20)[0] == "done\n"
+    assert jail.communicate(timeout=TIMEOUT)[0] == "done\n"
 
 
 @pytest.fixture
@@ -241,7 +241,7 @@ def test_a_full_disk_widens_nothing_and_loses_nothing_stored(user, internet, sma
     print(file=jail.stdin, flush=True)
     assert_refused(user.agentjail("approve", "--always", wait_for(user.pending)[0]["id"]),
                    "this run only", "No space left")
-    out, err = jail.communicate(timeout=30)
+    out, err = jail.communicate(timeout=TIMEOUT)
     assert out == "refused\nhello from other.test\n" and "No space left" in err
     fill_again(user.home / "filler", what)
     # Without the flags it would drop its copy of the login, and so find room.

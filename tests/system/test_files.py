@@ -1,13 +1,13 @@
 """What the jail can read and write."""
 
 import os
-import time
 from pathlib import Path
 
 import pytest
 
 from rig.laptop import landlock_abi, run
 from rig.user import assert_refused, listing, ok
+from rig.waiting import await_clock_tick
 
 
 def test_the_project_is_writable_and_the_user_is_themselves(user):
@@ -300,7 +300,7 @@ def test_a_link_that_a_jail_left_in_another_project_grants_nothing(user):
     other = user.mkdir(user.home / "src/other")
     user.link(user.home / ".tool", user.mkdir(other / "tool"))
     user.link(other / "mine", secret.parent)
-    time.sleep(0.02)  # File times move in ticks.
+    await_clock_tick()
     ok(user.jailed(f"ln -s {secret.parent} dist; ln -s {secret.parent} tool/planted", cwd=other))
 
     assert_refused(user.jailed("true", "--read", "../other/dist"), "not followed")

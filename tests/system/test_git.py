@@ -71,7 +71,7 @@ def test_a_global_setting_can_be_made_and_stays_in_the_jail(user, repository):
      "git worktree add -q two", "bare.git/one", "bare.git/two/tracked"),
     (f"git clone -q . ../library; {SUBMODULES} add ../library module", "app/module", "app/tracked"),
 ], ids=["worktree", "bare parent", "inside a bare parent", "submodule"])
-def test_it_works_where_the_repository_lies_elsewhere(user, repository, setup, place, other):
+def test_git_works_where_the_repository_lies_elsewhere(user, repository, setup, place, other):
     ok(user.free(f"touch tracked; git add -A; git commit -qm tracked; {setup}"))
     place = user.home / "src" / place
     assert_routine_lands(user, place)
@@ -235,7 +235,7 @@ def test_a_jail_cannot_bring_an_env_file_into_view_by_tracking_it(user, reposito
     assert "secret" not in ok(user.jailed("cat .env", *AGENT))
 
 
-def test_nor_by_an_index_that_git_does_not_use(user, repository):
+def test_an_index_that_git_does_not_use_brings_no_env_file_into_view(user, repository):
     ok(user.jailed(f"touch .env; GIT_INDEX_FILE=.git/sharedindex.{'0' * 40} git add .env; rm .env"))
     user.write(repository / ".env", "KEY=secret\n")
     assert "secret" not in ok(user.jailed("cat .env", *AGENT))

@@ -10,7 +10,8 @@ import pytest
 
 from rig.laptop import run, wait_for
 from rig.terminal import Terminal
-from rig.user import assert_refused, listing, ok, processes
+from rig.user import assert_refused, listing, ok, pids_named, processes
+from rig.waiting import await_clock_tick, await_file_watch, await_idle, is_blocked_in
 
 HOOK = "printf '#!/bin/sh\\ntouch ~/ran\\n' >{0}; chmod +x {0}"
 MONITOR = "config core.fsmonitor 'touch ~/ran #'"
@@ -84,9 +85,9 @@ def test_what_git_would_run_is_quarantined_and_can_be_brought_back(user, kind):
 
 
 @pytest.mark.parametrize("kind", ["commondir", "nested config", "nested hook"])
-def test_it_happens_at_once(user, kind):
+def test_quarantine_does_not_wait_for_the_end_of_the_run(user, kind):
     shell = Shell(user, "-p", "git")
-    time.sleep(0.1)
+    await_file_watch(shell.jail)
     shell(PLANTS[kind][0])
     wait_for(lambda: quarantined(user))
     wait_for(lambda: user.free("rm -f ~/ran") and not runs_on_the_host(user, PLANTS[kind][1]))
@@ -115,7 +116,7 @@ def test_a_killed_run_is_looked_after_by_the_next(user):
 def test_a_repository_planted_over_two_runs_is_noticed(user):
     user.jailed("git init -q /tmp/s; git -C /tmp/s " + MONITOR
                 + "; mv /tmp/s/.git/{HEAD,H}; cp -r /tmp/s s")
-    time.sleep(0.02)
+    await_clock_tick()
     user.jailed("mv s/.git/{H,HEAD}")
     assert quarantined(user) and not runs_on_the_host(user, "git -C s status")
 
@@ -134,7 +135,7 @@ def test_the_users_own_git_goes_on_undisturbed_outside(user):
 def test_a_nested_repository_of_the_users_keeps_what_it_had(user):
     ok(user.free("git init -q sub; git -C sub config alias.mine '!true'; "
                  + HOOK.format("sub/.git/hooks/pre-commit")))
-    time.sleep(0.02)
+    await_clock_tick()
     script = "git -C sub remote add x https://a.test/r; git -C sub config core.pager evil"
     assert "(core.pager)" in user.jailed(script).stderr
     assert ok(user.free("git -C sub config -l --local")).endswith(
@@ -166,10 +167,11 @@ def test_a_protected_path_that_appears_is_quarantined_but_never_through_a_link(u
 def test_closing_a_directory_does_not_keep_a_replaced_file_unmasked(user):
     secret = user.write(user.project / "conf/secret", "old secret\n")
     jail = user.start_jailed("""
-        getent hosts a.test; sleep 0.1; echo ready; read; chmod 0 conf; echo closed; read
+        getent hosts a.test; echo ready; read; chmod 0 conf; echo closed; read
         getent hosts b.test; chmod 700 conf; cat conf/secret
     """, "--set", "filesystem.conf/secret=hide", stdin=subprocess.PIPE)
     jail.stdout.readline()
+    await_file_watch(jail)
     jail.send_signal(signal.SIGSTOP)
     user.write(user.project / "conf/new", "new secret\n").rename(secret)
     print(file=jail.stdin, flush=True)
@@ -197,7 +199,7 @@ def test_quarantine_works_across_file_systems_and_loses_nothing_on_a_full_one(us
     assert listing(user.project / "kept") == ["d", "d/f", "l"]
 
     ok(user.free("rm -r kept"))
-    result = user.jailed(make.format("1M") + "; sleep 20", *flags)
+    result = user.jailed(make.format("1M") + "; sleep infinity", *flags)
     assert result.returncode == 125 and "kept appeared, and is still there" in result.stderr
     assert (user.project / "kept/d/f").stat().st_size == 1 << 20
 
@@ -275,16 +277,18 @@ def masked_again(user):
     return sum(line["reason"] == "was masked again" for line in user.audit("protect"))
 
 
-@pytest.mark.parametrize("replace", [
-    "echo secret >new; mv new keys/file", "mv keys/file keys/file~; echo secret >keys/file",
-    "rm keys/file; sleep .1; echo secret >keys/file",
-    "rm -r keys; mkdir keys; sleep .1; echo secret >keys/file",
+@pytest.mark.parametrize("steps", [
+    ["echo secret >new; mv new keys/file"], ["mv keys/file keys/file~; echo secret >keys/file"],
+    ["rm keys/file", "echo secret >keys/file"],
+    ["rm -r keys; mkdir keys", "echo secret >keys/file"],
 ], ids=["rename", "as vim does", "remove", "with its directory"])
 @pytest.mark.parametrize("verdict", ["hide", "protect"])
-def test_a_file_that_is_replaced_from_outside_is_masked_again(user, verdict, replace):
+def test_a_file_that_is_replaced_from_outside_is_masked_again(user, verdict, steps):
     user.write(user.project / "keys/file", "old\n")
     shell = Shell(user, "--set", f"filesystem.keys/file={verdict}")
-    ok(user.free(replace))
+    for step in steps:
+        ok(user.free(step))
+        await_idle()
     wait_for(lambda: masked_again(user))
 
     assert (shell("cat keys/file") == "secret\n") == (verdict == "protect")
@@ -294,7 +298,7 @@ def test_a_file_that_is_replaced_from_outside_is_masked_again(user, verdict, rep
     assert (user.project / "keys/file").read_text() == "secret\n"
 
 
-def test_so_are_a_hidden_directory_gits_config_and_the_resolvers_file(user):
+def test_a_hidden_directory_gits_config_and_resolv_conf_are_masked_again(user):
     user.write(user.project / "keys/file")
     shell = Shell(user, "--hide", "keys")
     ok(user.free("rm -r keys; mkdir keys; touch keys/new; git config alias.a status"))
@@ -314,8 +318,9 @@ def test_a_file_that_is_replaced_while_another_is_masked_is_logged_too(user):
                       "bash", "-c", "echo ready; read; cat first second", stdin=subprocess.PIPE)
     jail.stdout.readline()
     ok(user.free("echo secret >new; mv new first"))
-    wait_for(lambda: ("bash", "T") in processes().values() or masked_again(user))
-    ok(user.free("sleep 0.1; echo secret >new; mv new second"))
+    supervisor = min(pids_named("agentjail"))
+    wait_for(lambda: is_blocked_in(supervisor, "socketpair") or masked_again(user))
+    ok(user.free("echo secret >new; mv new second"))
 
     wait_for(lambda: masked_again(user) == 2)
     assert "secret" not in jail.communicate("\n")[0]
@@ -327,7 +332,7 @@ def test_a_jail_that_gets_hold_of_the_new_file_is_ended(user, grab):
     jail = user.start_jailed(f"echo ready; read; {grab}; echo got; read; touch went-on",
                              "--hide", "key", stdin=subprocess.PIPE)
     jail.stdout.readline()
-    time.sleep(0.1)
+    await_file_watch(jail)
     jail.send_signal(signal.SIGSTOP)
     ok(user.free("echo secret >new; mv new key"))
     print(file=jail.stdin, flush=True)
@@ -355,13 +360,14 @@ def test_a_file_replaced_during_ctrl_z_is_masked_before_the_jail_goes_on(user):
 def make_large(user):
     for number in range(300):
         user.write(user.project / f"src/{number // 10}/{number}/deep/file")
-    time.sleep(0.02)
+    await_clock_tick()
 
 
 DEEP_PLANT = f"git init -q src/29/299/deep/sub; git -C src/29/299/deep/sub {MONITOR}"
+UNTIL_FOUND = "while grep -qs fsmonitor src/29/299/deep/sub/.git/config; do sleep 0.05; done"
 
 
-@pytest.mark.parametrize("then", ["sleep 1.2", "git add src/0"])
+@pytest.mark.parametrize("then", [UNTIL_FOUND, "git add src/0"], ids=["long", "stages"])
 def test_a_large_project_is_searched_whole_by_a_long_run_or_one_that_stages(user, then):
     make_large(user)
     assert "in quarantine" in user.jailed(f"{DEEP_PLANT}; {then}").stderr
@@ -371,9 +377,16 @@ def test_a_short_run_walks_little_and_leaves_the_rest_to_a_later_one(user):
     make_large(user)
     trace = user.outside / "trace"
     ok(user.free(f"git init -q src/29/299/deep/mine; git -C src/29/299/deep/mine {MONITOR}"))
-    time.sleep(0.02)
-    ok(user.run("strace", "-o", trace, "-e", "trace=getdents64", "agentjail", "--", "true"))
+    await_clock_tick()
+
+    def run_is_short():
+        """agentjail takes a run of a second or more for a long one."""
+        start = time.monotonic()
+        ok(user.run("strace", "-o", trace, "-e", "trace=getdents64", "agentjail", "--", "true"))
+        return time.monotonic() - start < 1
+
+    wait_for(run_is_short)
     assert trace.read_text().count("getdents64") < 300
 
-    told = user.jailed(DEEP_PLANT).stderr + user.jailed("sleep 1.2").stderr
+    told = user.jailed(DEEP_PLANT).stderr + user.jailed(UNTIL_FOUND).stderr
     assert "deep/sub/.git/config" in told and "mine" not in told

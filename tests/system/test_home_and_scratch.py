@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from rig.laptop import wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.user import assert_refused, listing, ok, processes
 
 KEPT = ("--set", "jail.home=persistent")
@@ -120,7 +120,7 @@ def test_a_synced_file_follows_both_sides_while_the_jail_runs(user):
     wait_for(lambda: login.read_text() == "second\n")
     assert os.stat(login).st_mode & 0o077 == 0
     user.write(user.home / ".tool/new", "third\n").rename(login)
-    assert jail.communicate(timeout=10) == ("first\nseen\n", "")
+    assert jail.communicate(timeout=TIMEOUT) == ("first\nseen\n", "")
 
 
 def test_a_synced_file_follows_the_jail_though_the_store_cannot_note_its_last_state(user):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from rig.internet import FORGE, MIRROR, accepts
-from rig.laptop import wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.steps import spoil
 from rig.user import assert_refused, ok, pids_named
 
@@ -20,7 +20,7 @@ RIG = Path(__file__).parent / "rig"
 REAL = "ghp_dummyRealValue"
 ALLOW = ("--allow", "kept.test", "--allow", "unkept.test")
 SECRET = (*ALLOW, "--set", "secrets.TOKEN=kept.test")
-CURL = "curl -sS -m 20"
+CURL = "curl -sS -m 60"
 SEND = f'{CURL} -H "Authorization: Bearer $TOKEN"'
 once = pytest.mark.gates("seccomp")
 
@@ -150,7 +150,7 @@ def talk(user, *texts, flags):
     return ok(user.jailed(user.python(f"""
         import socket, ssl
         stream = ssl.create_default_context().wrap_socket(
-            socket.create_connection(("kept.test", 443), 20), server_hostname="kept.test")
+            socket.create_connection(("kept.test", 443), 60), server_hostname="kept.test")
         for text in {texts!r}:
             stream.sendall(text.encode())
             print(stream.recv(9999).decode())
@@ -208,7 +208,7 @@ def test_a_request_waits_for_its_answer_and_always_is_remembered(user, received)
     [asked] = wait_for(user.pending)
     assert (asked["kind"], asked["detail"], received()) == ("http", "DELETE kept.test/repo", [])
     ok(user.agentjail("approve", "--always", asked["id"]))
-    assert jail.communicate(timeout=20) == ("{}", "")
+    assert jail.communicate(timeout=TIMEOUT) == ("{}", "")
     assert ok(user.jailed(script, *flags)) == "{}"
 
 
@@ -223,7 +223,7 @@ def test_the_keeper_is_confined_and_one_killed_in_mid_reply_is_replaced(user, re
     assert user.run("cat", f"/proc/{keeper}/maps").returncode != 0
     os.kill(keeper, signal.SIGKILL)
 
-    assert jail.communicate(timeout=20)[0] == "cut\nrefused\n{}"
+    assert jail.communicate(timeout=TIMEOUT)[0] == "cut\nrefused\n{}"
     assert lines(received) == ["GET /events", "GET /"]
     assert [REAL in each["headers"]["authorization"] for each in received()] == [True, True]
 
@@ -309,7 +309,7 @@ def test_git_pushes_with_no_token_inside_and_only_after_a_yes(user, internet):
 
         jail = user.start_jailed(push, "-p", "github", "--set", "jail.ask=wait")
         ok(user.agentjail("approve", wait_for(user.pending)[0]["id"]))
-        assert jail.communicate(timeout=20) == ("", "") and jail.returncode == 0
+        assert jail.communicate(timeout=TIMEOUT) == ("", "") and jail.returncode == 0
         assert "main" in ok(user.run("git", "-C", user.outside / "git/app", "branch"))
     finally:
         forge.kill()

@@ -3,12 +3,14 @@
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
 from rig.desktop import Desktop
-from rig.laptop import wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.user import ok
+from rig.waiting import await_idle
 
 ALLOW = ("--set", "services.browser=allow")
 WAIT = ("--set", "jail.ask=wait")
@@ -136,7 +138,7 @@ def test_a_lingering_socket_sent_along_does_not_hold_the_supervisor(user, opened
     print(file=jail.stdin, flush=True)
     jail.stdout.readline()
     jail.send_signal(signal.SIGCONT)
-    assert jail.wait(30) == 0
+    assert jail.wait(TIMEOUT) == 0
 
 
 def test_a_callback_port_that_the_host_has_is_not_taken_over(user, opened):
@@ -147,7 +149,10 @@ def test_a_callback_port_that_the_host_has_is_not_taken_over(user, opened):
 
 
 def test_a_flood_of_links_is_capped(user, opened):
+    """The cap is a burst of 5, and then one link every 5 seconds."""
+    start = time.monotonic()
     jail = user.start_jailed("for i in {1..30}; do xdg-open http://a.test; done", *ALLOW,
                              stdin=subprocess.DEVNULL)
     assert "too many links" in jail.communicate()[1]
-    assert 5 <= wait_for(lambda: len(opened()) >= 5 and len(opened())) < 10
+    await_idle()
+    assert 5 <= len(opened()) <= 5 + (time.monotonic() - start) / 5

@@ -12,6 +12,7 @@ from rig.laptop import wait_for
 from rig.litter import Litter
 from rig.user import ok, pids_named, processes
 
+pytestmark = pytest.mark.serial
 PORT = 7007
 KIB = 1024
 MIB = 1024 * KIB
@@ -93,11 +94,11 @@ def test_past_the_cap_connections_are_reset_and_service_goes_on(user, load, hard
     jail = LoadedJail(user, load, hard_limit)
     # The client closes none until each has its outcome, so no refusal can have waited for room.
     assert jail.make("hold", WEB, PORT, cap + 500) == (cap, 500)
-    wait_for(lambda: jail.make("hold", "allowed.test", PORT, 100) == (100, 0), 60)
+    wait_for(lambda: jail.make("hold", "allowed.test", PORT, 100) == (100, 0))
     assert f"more than {cap} at once" in jail.end()
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1800)
 def test_a_flood_leaves_memory_descriptors_and_the_log_bounded(user, load):
     jail = LoadedJail(user, load)
     assert jail.make("hold", WEB, PORT, 1) == (1, 0)
@@ -108,7 +109,7 @@ def test_a_flood_leaves_memory_descriptors_and_the_log_bounded(user, load):
         assert jail.make("ask", "denied.test", first, count) == (0, count)
         assert jail.make("knock", WEB, first, count) == (0, count)
         assert jail.make("visit", WEB, PORT, count) == (count, 0)
-        wait_for(lambda: max(map(descriptors, pids)) < 50, 60)
+        wait_for(lambda: max(map(descriptors, pids)) < 50)
         return [resident_bytes(pid) for pid in pids]
 
     # By then the table of names, and each kind of event in the log, is full.

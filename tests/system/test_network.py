@@ -17,7 +17,7 @@ from rig.user import assert_refused, ok, pids_named
 
 pytestmark = pytest.mark.usefixtures("internet")
 ALLOW = ("--allow", "allowed.test")
-GET = "curl -sSf -m 10"
+GET = "curl -sSf -m 60"
 HELLO = "hello from allowed.test\n"
 
 
@@ -132,7 +132,7 @@ def test_java(user):
 
 
 def test_an_allowed_name_has_an_answer_and_a_denied_one_fails_at_once(user):
-    """With one try of one second, a lookup that got no reply would be EAI_AGAIN."""
+    """With one try, a lookup that got no reply would be EAI_AGAIN."""
     script = user.python("""
         import socket
         print(socket.getaddrinfo("allowed.test", 80, flags=socket.AI_ADDRCONFIG)[0][4][0][:7])
@@ -141,7 +141,7 @@ def test_an_allowed_name_has_an_answer_and_a_denied_one_fails_at_once(user):
         except socket.gaierror as error:
             print(error.errno == socket.EAI_NONAME)
     """)
-    flags = (*ALLOW, "--env", "RES_OPTIONS=timeout:1 attempts:1")
+    flags = (*ALLOW, "--env", "RES_OPTIONS=timeout:30 attempts:1")
     assert ok(user.jailed(script, *flags)) == "198.18.\nTrue\n"
 
 
@@ -215,7 +215,12 @@ def test_ipv6_hosts_are_reached_by_name_and_by_address(user):
     f"s = socket.socket(10); s.connect(('::ffff:{WEB}', 7)); s.send(b'hi')",
 ])
 def test_no_other_way_of_sending_leaves_the_jail(user, code):
-    script = user.python(f"import socket\n{code}\ns.settimeout(2); assert s.recv(2) == b'hi'")
+    script = user.python(f"""
+        import os, socket
+        {code}
+        s.settimeout(2 if "AGENTJAIL" in os.environ else 60)  # Only the control expects an echo.
+        assert s.recv(2) == b"hi"
+    """)
     user.assert_walled(script, "--allow", "allowed.test:7")
 
 
@@ -300,7 +305,7 @@ def test_a_name_that_leads_to_a_private_address_needs_its_own_grant(user):
     ("loopback.test", "127.0.0.1"), ("mapped.test", "127.0.0.1"), ("laptop.test", LAPTOP),
     (LAPTOP, LAPTOP),
 ])
-def test_nor_does_a_wildcard_lead_to_the_laptop_itself(user, name, address):
+def test_a_wildcard_does_not_lead_to_the_laptop_itself(user, name, address):
     with LoopbackServer(address) as server:
         user.assert_walled(f"{GET} {name}:{server.port}", "--allow", "*:*")
         assert server.connections == 1

@@ -10,9 +10,10 @@ from rig.internet import ECHO_PORT, LAPTOP, WEB
 from rig.laptop import landlock_abi, wait_for
 from rig.terminal import Terminal
 from rig.user import assert_refused, listing, ok, pids_named, processes
+from rig.waiting import await_usage_polls
 
 OFF = ("-q", "--set", "jail.namespaces=off")
-GET = "curl -sSf -m 20"
+GET = "curl -sSf -m 60"
 once = pytest.mark.gates("seccomp")
 
 
@@ -60,7 +61,7 @@ def test_it_is_only_ever_the_users_choice_and_is_named(user):
 ])
 def test_files_and_other_programs_stay_out_of_reach(user, action):
     user.write(user.home / ".ssh/key", "secret")
-    other = user.start("sleep", "60").pid
+    other = user.start("sleep", "infinity").pid
     if action == "kill -0 $PPID":
         assert user.jailed(action, *OFF).returncode == 1
     else:
@@ -81,7 +82,7 @@ def test_the_home_and_scratch_are_private_and_clean_themselves(user):
 @pytest.mark.parametrize("ending", ["exit", "kill", "timeout"])
 def test_every_process_ends_with_the_run_and_no_other(user, ending):
     bystander = user.start("tail", "-f", "/dev/null")
-    jail = user.start_jailed("(setsid sleep 60 &); echo ready; read", *OFF,
+    jail = user.start_jailed("(setsid sleep infinity &); echo ready; read", *OFF,
                              *(["--timeout", "1s"] * (ending == "timeout")), stdin=subprocess.PIPE)
     jail.stdout.readline()
     if ending == "kill":
@@ -194,9 +195,9 @@ def test_a_socket_cannot_be_steered_to_another_interface(user):
 @pytest.mark.parametrize("address", ["127.0.0.9", "127.0.0.1"])
 def test_a_localhost_rule_opens_no_other_address(user, address):
     with socket.create_server((address, 5123)) as server:
-        server.settimeout(0)
-        user.jailed(f"curl -m 1 --noproxy x http://{address}:5123", *OFF,
-                    "--allow", "localhost:5123")
+        jail = user.start_jailed(f"curl -s --noproxy x http://{address}:5123; echo refused", *OFF,
+                                 "--allow", "localhost:5123")
+        wait_for(lambda: select.select([server, jail.stdout], [], [], 0)[0])
         assert bool(select.select([server], [], [], 0)[0]) == (address == "127.0.0.1")
 
 
@@ -228,11 +229,17 @@ def test_what_git_would_run_is_still_quarantined(user):
 
 
 def test_the_watchdog_holds_the_jail_and_nothing_else(user):
-    hog = user.python("import time; kept = b'x' * (100 << 20); time.sleep(20)")
+    hog = user.python("import signal; kept = b'x' * (100 << 20); print(flush=True); signal.pause()")
     bystander = user.start(*hog.split())
+    bystander.stdout.readline()
     assert user.jailed(f"exec {hog}", *OFF, "--memory", "50M").returncode == -9
     assert bystander.poll() is None
-    assert ok(user.jailed("sleep .3; echo alive", *OFF, "--memory", "50M")) == "alive\n"
+
+    jail = user.start_jailed("echo; read; echo alive", *OFF, "--memory", "50M",
+                             stdin=subprocess.PIPE)
+    jail.stdout.readline()
+    await_usage_polls(jail)
+    assert (jail.communicate("\n")[0], jail.returncode) == ("alive\n", 0)
 
 
 def test_ctrl_z_stops_the_jail_alone(user):

@@ -15,9 +15,9 @@ from rig.mock_other_models import OPENAI_TOKEN
 from rig.terminal import Terminal
 from rig.user import listing, ok
 
-pytestmark = [pytest.mark.large, pytest.mark.gates("seccomp"), pytest.mark.timeout(300)]
+pytestmark = [pytest.mark.large, pytest.mark.gates("seccomp"), pytest.mark.timeout(900)]
 MANUAL = Path(__file__).parents[2] / "docs/agents.md"
-PATIENCE = 120
+AGENT_TIMEOUT = 300
 
 
 @dataclass
@@ -127,7 +127,7 @@ def terminal(user, model):
 
 
 def finish(user, *command, **options):
-    assert ok(user.run(*command, timeout=PATIENCE, **options)).strip() == "DONE"
+    assert ok(user.run(*command, timeout=AGENT_TIMEOUT, **options)).strip() == "DONE"
 
 
 def denied(user):
@@ -199,7 +199,7 @@ def test_codex_keeps_its_approvals(user, model):
     assert (user.project / "work").exists()
 
     bypass = user.agentjail("codex", *CODEX.task, "--dangerously-bypass-approvals-and-sandbox",
-                            env={CODEX.key: "dummy"}, timeout=PATIENCE)
+                            env={CODEX.key: "dummy"}, timeout=AGENT_TIMEOUT)
     assert ok(bypass) == "DONE\n" and "approval: never" in bypass.stderr
 
 
@@ -238,7 +238,7 @@ def test_codex_logs_in_through_the_hosts_browser(user, model):
     """, 0o755)
     model.serve()
     ok(user.agentjail("--set", "services.browser=allow", "codex", "login",
-                      env={"BROWSER": browser}, timeout=PATIENCE))
+                      env={"BROWSER": browser}, timeout=AGENT_TIMEOUT))
     assert_login_serves_everywhere(user, model, "codex", "codex", CODEX.task, token=OPENAI_TOKEN)
 
 
@@ -247,9 +247,9 @@ def test_a_gemini_login_in_one_jail_serves_everywhere(user, model, terminal):
                GEMINI.settings_text.replace("gemini-api-key", "oauth-personal"))
     model.serve()
     terminal.enter("agentjail gemini --skip-trust")
-    terminal.expect("authorization code", PATIENCE)
+    terminal.expect("authorization code", AGENT_TIMEOUT)
     terminal.type("dummy\r")
-    terminal.expect("Type your message", PATIENCE)
+    terminal.expect("Type your message", AGENT_TIMEOUT)
     assert denied(user) <= set(GEMINI.denied)
     ok(user.agentjail("stop"))
     assert_login_serves_everywhere(user, model, "gemini", "gemini", GEMINI.task, GEMINI.unconfined)
@@ -258,18 +258,18 @@ def test_a_gemini_login_in_one_jail_serves_everywhere(user, model, terminal):
 def test_an_opencode_login_in_one_jail_serves_everywhere(user, model, terminal):
     model.serve()
     terminal.enter("agentjail opencode auth login -p openai -m 'Manually enter API Key'; echo =$?")
-    terminal.expect("Enter your API key", PATIENCE)
+    terminal.expect("Enter your API key", AGENT_TIMEOUT)
     terminal.type("dummy-login\r")
-    terminal.expect("=0\r", PATIENCE)
+    terminal.expect("=0\r", AGENT_TIMEOUT)
     assert_login_serves_everywhere(user, model, "opencode", "opencode", OPENCODE.task)
 
 
 def test_a_claude_code_login_in_one_jail_serves_everywhere(user, model, terminal):
     model.serve()
     terminal.enter("agentjail claude-code auth login; echo =$?")
-    terminal.expect("Paste.*code", PATIENCE)
+    terminal.expect("Paste.*code", AGENT_TIMEOUT)
     terminal.type("dummy#dummy\r")
-    terminal.expect("=0\r", PATIENCE)
+    terminal.expect("=0\r", AGENT_TIMEOUT)
     assert_login_serves_everywhere(user, model, "claude-code", "claude", ("-p", "go"))
 
 
@@ -291,7 +291,7 @@ class Peer:
         pytest.fail(f"no answer to {method}: {self.process.stderr.read()}")
 
     def hang_up(self):
-        self.process.communicate(timeout=PATIENCE)
+        self.process.communicate(timeout=AGENT_TIMEOUT)
         return self.process.returncode
 
 

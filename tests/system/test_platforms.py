@@ -16,7 +16,7 @@ from rig.user import assert_refused, ok
 
 PROXY = ("--set", "jail.gate=proxy")
 ALLOW = ("--allow", "allowed.test")
-GET = "curl -sSf -m 20"
+GET = "curl -sSf -m 60"
 HELLO = "hello from allowed.test\n"
 once = pytest.mark.gates("seccomp")
 

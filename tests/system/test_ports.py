@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from rig.internet import LAPTOP
+from rig.laptop import TIMEOUT
 from rig.user import assert_refused, ok
 
 ECHO = """
@@ -31,7 +32,7 @@ def start_server(user, arguments, *flags):
 
 
 def exchange(address, port):
-    with socket.create_connection((address, port), timeout=20) as client:
+    with socket.create_connection((address, port), timeout=TIMEOUT) as client:
         for word in (b"ping", b"pong"):
             client.sendall(word)
             assert client.recv(9) == word
@@ -93,7 +94,7 @@ def test_many_visitors_and_a_large_answer_sent_at_exit(user):
             client.sendall(bytes(200_000)); client.close()
     """), "--publish", "3000")
     jail.stdout.readline()
-    clients = [socket.create_connection(("127.0.0.1", 3000), timeout=20) for _ in range(50)]
+    clients = [socket.create_connection(("127.0.0.1", 3000), timeout=TIMEOUT) for _ in range(50)]
     assert {len(client.makefile("rb").read()) for client in clients} == {200_000}
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from rig.laptop import landlock_abi, wait_for
+from rig.laptop import TIMEOUT, UID, landlock_abi, wait_for
 from rig.user import assert_refused, ok, pids_named, processes
+from rig.waiting import TIME_LIMITS
 
 NAMESPACES = "user mnt pid net ipc uts cgroup".split()
 
@@ -52,7 +53,7 @@ def test_the_environment_is_built_from_nothing(user):
 
 
 def test_proc_shows_no_variable_or_descriptor_of_the_hosts(user):
-    outsider = user.start("sleep", "60", env={"TOKEN": "hunter2"})
+    outsider = user.start("sleep", "infinity", env={"TOKEN": "hunter2"})
     search = "getent hosts a.test; grep -qa 'hunte[r]2' /proc/[0-9]*/{environ,cmdline}"
     user.assert_walled(search, env={"TOKEN": "hunter2"})
 
@@ -65,9 +66,11 @@ def test_proc_shows_no_variable_or_descriptor_of_the_hosts(user):
 def test_no_outside_process_can_be_signalled(user, target):
     def signalled(prefix):
         script = f"""
-            (trap 'echo hit; exit' USR1; touch armed; sleep 0.5 & wait) & neighbour=$!
+            (trap 'echo hit; exit' USR1; trap exit TERM; touch armed
+             while :; do sleep 0.01; done) &
+            neighbour=$!
             trap : USR1; until rm armed; do sleep 0.01; done 2>/dev/null
-            {prefix} bash -c "trap '' USR1; kill -USR1 -- {target}"; wait
+            {prefix} bash -c "trap '' USR1; kill -USR1 -- {target}"; kill $neighbour; wait
         """
         # The control's kill(-1) must reach nothing but what this test started.
         assert not processes()
@@ -114,10 +117,10 @@ def test_the_command_inherits_signal_handling_and_limits_unchanged(user):
 
 @pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2"])
 def test_signals_reach_the_command(user, name):
-    jail = user.start_jailed(f"trap 'echo got; exit 9' {name}; echo ready; sleep 30 & wait")
+    jail = user.start_jailed(f"trap 'echo got; exit 9' {name}; echo ready; sleep infinity & wait")
     jail.stdout.readline()
     jail.send_signal(getattr(signal, "SIG" + name))
-    assert (jail.communicate(timeout=10)[0], jail.returncode) == ("got\n", 9)
+    assert (jail.communicate(timeout=TIMEOUT)[0], jail.returncode) == ("got\n", 9)
 
 
 @pytest.mark.parametrize("flags", [(), ("--net", "none")])
@@ -146,10 +149,10 @@ def host_socket(user, address):
 
 
 @pytest.mark.parametrize("path", [
-    "/run/user/61000/bus", "/run/docker.sock", "/run/dbus/system_bus_socket",
+    "/run/user/{uid}/bus", "/run/docker.sock", "/run/dbus/system_bus_socket",
 ])
 def test_well_known_sockets_are_unreachable_unless_granted(user, path):
-    path = Path(path)
+    path = Path(path.format(uid=UID))
     user.mkdir(path.parent)
     server, connect = host_socket(user, path)
     with server:
@@ -190,31 +193,35 @@ def test_an_abstract_socket_is_unreachable(user, mode):
 
 
 def test_what_the_command_leaves_running_ends_with_it(user):
-    ok(user.jailed("setsid sleep 300 & nohup sleep 300 &"))
+    ok(user.jailed("setsid sleep infinity & nohup sleep infinity &"))
     assert processes() == {}
 
 
 def test_the_time_limit_asks_first_and_is_named(user):
-    result = user.jailed("trap 'echo asked; exit' TERM; sleep 60 & wait", "--timeout", "1s")
-    assert_refused(result, "time limit of 1s", "--timeout", status=124)
-    assert result.stdout == "asked\n"
+    script = "trap 'echo asked; exit' TERM; sleep infinity & echo ready; wait"
+    for seconds in TIME_LIMITS:
+        result = user.jailed(script, "--timeout", f"{seconds}s")
+        assert_refused(result, f"time limit of {seconds}s", "--timeout", status=124)
+        if result.stdout.startswith("ready"):
+            break
+    assert result.stdout == "ready\nasked\n"
     assert (user.audit("limit")[0]["subject"], user.audit("exit")[0]["status"]) == ("time", 124)
     assert user.jailed("exit 3", "--timeout", "1h").returncode == 3
 
 
-@pytest.mark.parametrize("script", ["trap '' TERM; sleep 60", "kill -STOP $$; sleep 60"])
+@pytest.mark.parametrize("script", ["trap '' TERM", "kill -STOP $$"])
 def test_the_time_limit_cannot_be_sat_out(user, script):
-    assert user.jailed(script, "--timeout", "0.2", timeout=30).returncode == 124
+    assert user.jailed(f"{script}; sleep infinity", "--timeout", "0.2").returncode == 124
     assert processes() == {}
 
 
 def test_the_time_limit_holds_even_while_the_supervisor_is_stopped(user):
-    jail = user.start_jailed("echo ready; exec sleep 60", "--timeout", "1")
+    jail = user.start_jailed("echo ready; exec sleep infinity", "--timeout", "1")
     jail.stdout.readline()
     jail.send_signal(signal.SIGSTOP)
-    wait_for(lambda: len(processes()) == 1)
+    wait_for(lambda: set(processes()) <= {jail.pid})
     jail.send_signal(signal.SIGCONT)
-    assert jail.wait(10) == 124
+    assert jail.wait(TIMEOUT) == 124
 
 
 def test_a_lingering_socket_cannot_hold_the_supervisor(user):
@@ -226,7 +233,7 @@ def test_a_lingering_socket_cannot_hold_the_supervisor(user):
             with contextlib.suppress(OSError):
                 client.connect(("203.0.113.99", 80))
         for round in range(150):
-            client = socket.create_connection(server.getsockname(), 5)
+            client = socket.create_connection(server.getsockname(), 60)
             client.send(bytes(1 << 23))
             client.setsockopt(1, socket.SO_LINGER, struct.pack("ii", 1, 600))
             threading.Thread(target=dial, args=(client,), daemon=True).start()
@@ -234,7 +241,7 @@ def test_a_lingering_socket_cannot_hold_the_supervisor(user):
             time.sleep(0.002); client.detach(); held = [*globals().get("held", []), server.accept()]
         socket.create_connection(server.getsockname()); print("served", flush=True); os._exit(0)
     """)
-    assert ok(user.jailed(script, timeout=30)) == "served\n"
+    assert ok(user.jailed(script, timeout=TIMEOUT)) == "served\n"
 
 
 def test_an_idle_jail_has_no_helper_and_never_wakes(user):
@@ -254,4 +261,4 @@ def test_an_idle_jail_has_no_helper_and_never_wakes(user):
         time.sleep(1.2)
         return switches() == before
 
-    wait_for(stays_asleep, 4)
+    wait_for(stays_asleep)

@@ -1,6 +1,7 @@
 """A company network: a real tinyproxy, and a certificate authority of its own."""
 
 import base64
+import re
 import socket
 import subprocess
 from pathlib import Path
@@ -11,7 +12,7 @@ from rig.internet import BANNER_PORT, ECHO_PORT, PRIVATE, WEB, accepts
 from rig.laptop import replace, run, wait_for
 from rig.user import ok
 
-GET = "curl -sSf -m 20"
+GET = "curl -sSf -m 60"
 HELLO = "hello from allowed.test\n"
 ALLOW = ("--allow", "allowed.test:*")
 
@@ -85,22 +86,27 @@ def test_a_private_mirror_needs_its_grant_with_a_proxy_too(user, proxy):
 
 
 @pytest.mark.gates("seccomp")
-def test_slow_lookups_do_not_switch_the_guard_off(user, proxy, internet):
+def test_slow_lookups_do_not_switch_the_private_address_check_off(user, proxy, internet):
     before = {name: Path(name).read_text() for name in ("/etc/hosts", "/etc/resolv.conf")}
     with socket.socket(type=socket.SOCK_DGRAM) as silent:
         silent.bind(("127.0.0.1", 53))
         replace("/etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:3 attempts:1\n")
         replace("/etc/hosts", f"{PRIVATE} intranet.test\n{WEB} allowed.test\n")
         try:
-            result = user.jailed(f"""
+            jail = user.start_jailed(f"""
                 {GET} allowed.test
                 for i in {{1..40}}; do {GET} $i.slow.test &>/dev/null & done
-                sleep .5; {GET} intranet.test
-            """, "--allow", "*.test")
+                read; {GET} intranet.test
+            """, "--allow", "*.test", stdin=subprocess.PIPE)
+            # That many lookups keep all of the broker's resolver threads busy.
+            asked = set()
+            while len(asked) < 32:
+                asked.update(re.findall(rb"(\d+)\x04slow", silent.recv(512)[12:]))
+            out, err = jail.communicate("\n")
         finally:
             for name, text in before.items():
                 replace(name, text)
-    assert result.stdout == HELLO and "allow private" in result.stderr
+    assert out == HELLO and "allow private" in err
 
 
 @pytest.mark.gates("seccomp")

@@ -2,18 +2,20 @@
 
 import contextlib
 import subprocess
+import time
 import uuid
 
 import pytest
 
 from rig.internet import ECHO_PORT, PRIVATE, WEB
-from rig.laptop import wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.terminal import Terminal
 from rig.user import assert_refused, ok
+from rig.waiting import await_idle
 
 pytestmark = pytest.mark.usefixtures("internet")
 WAIT = ("--set", "jail.ask=wait")
-GET = "curl -sf -m 30 allowed.test || echo refused"
+GET = "curl -sf allowed.test || echo refused"
 HELLO = "hello from allowed.test\n"
 
 
@@ -55,7 +57,7 @@ def test_once_asks_again_and_a_no_does_not(user):
     jail = user.start_jailed(f"{GET}; {GET}; {GET}", *WAIT)
     answer(user, "approve", "--once")
     answer(user, "deny")
-    out, err = jail.communicate(timeout=20)
+    out, err = jail.communicate(timeout=TIMEOUT)
     assert out == HELLO + "refused\n" * 2 and "--allow allowed.test:80" in err
 
 
@@ -72,7 +74,7 @@ def test_a_yes_grants_that_host_and_port_and_no_private_address(user):
 def test_no_answer_means_no(user):
     assert ok(user.jailed(GET, *WAIT, "--set", "jail.ask-timeout=0.2")) == "refused\n"
     assert user.audit("connect")[0]["answered_by"] == "timeout"
-    assert ok(user.jailed(GET, "--set", "jail.ask-timeout=1h", timeout=20)) == "refused\n"
+    assert ok(user.jailed(GET, "--set", "jail.ask-timeout=1h", timeout=TIMEOUT)) == "refused\n"
 
 
 def test_no_resolver_sees_a_name_that_is_being_asked_about(user, internet):
@@ -105,6 +107,8 @@ def test_fifty_connections_make_one_question_and_other_traffic_goes_on(user):
 
 
 def test_a_flood_of_hosts_is_capped_in_number_and_in_rate(user):
+    """The cap is 8 open questions, and after a burst of 20, one more every 5 seconds."""
+    start = time.monotonic()
     flood = user.python("""
         import socket
         for batch in range(5):
@@ -123,7 +127,7 @@ def test_a_flood_of_hosts_is_capped_in_number_and_in_rate(user):
             ok(user.agentjail("deny", each["id"]))
         print(file=jail.stdin, flush=True)
     jail.communicate()
-    assert asked[:2] == [8, 8] and 20 <= sum(asked) < 30
+    assert asked[:2] == [8, 8] and 20 <= sum(asked) <= 20 + (time.monotonic() - start) / 5
     assert sum(line.get("answered_by") == "limit" for line in user.audit()) == 500 - sum(asked)
 
 
@@ -221,21 +225,24 @@ def test_watch_answers_with_one_key(user, watch, key, output, next_run):
     shown = watch.expect(r"\[d\] deny always")
     assert all(text in shown for text in ("allowed.test:80", str(user.project), "curl"))
     watch.type(key)
-    assert jail.communicate(timeout=20)[0] == output
+    assert jail.communicate(timeout=TIMEOUT)[0] == output
     assert user.audit("connect")[0]["answered_by"] == "watch"
     assert user.agentjail("why", "connect", "allowed.test:80").returncode == next_run
 
 
 def test_watch_withdraws_what_is_answered_elsewhere_and_ignores_stray_keys(user, watch):
-    jail = user.start_jailed(f"{GET}; curl -s other.test || echo refused")
+    jail = user.start_jailed(f"{GET}; read; curl -s other.test || echo refused",
+                             stdin=subprocess.PIPE)
     watch.expect("allowed.test:80")
     watch.type("\x1b[A")
     answer(user, "deny")
     watch.expect("answered elsewhere")
     watch.type("y")
+    await_idle()
+    print(file=jail.stdin, flush=True)
     watch.expect(r"other.test:80[\s\S]*deny always")
     watch.type("n")
-    assert jail.communicate(timeout=20)[0] == "refused\n" * 2
+    assert jail.communicate(timeout=TIMEOUT)[0] == "refused\n" * 2
 
 
 def test_in_watch_a_key_pressed_twice_does_not_answer_the_next_question(user, watch):
@@ -254,7 +261,7 @@ def test_when_watch_has_left_nobody_is_waited_for(user, watch, key):
     watch.type(key)
     watch.expect("outer> ")
     assert not watch.is_raw()
-    assert ok(user.jailed(GET, timeout=20)) == "refused\n"
+    assert ok(user.jailed(GET, timeout=TIMEOUT)) == "refused\n"
     assert_refused(user.agentjail("watch"), "needs a terminal", "pending")
 
 

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from rig.internet import BANNER_PORT, ECHO_PORT, SINK_PORT, SOURCE_PORT
-from rig.laptop import wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.user import ok, pids_named
+from rig.waiting import await_idle
 
 pytestmark = pytest.mark.usefixtures("internet")
 ALLOW = ("--allow", "allowed.test:*")
@@ -20,9 +21,9 @@ ALLOW = ("--allow", "allowed.test:*")
 
 def client(user, code):
     prelude = """
-        import hashlib, random, socket, threading, time
+        import hashlib, random, socket, threading
         def dial(port):
-            return socket.create_connection(("allowed.test", port), timeout=20)
+            return socket.create_connection(("allowed.test", port), timeout=60)
     """
     return user.python(prelude.rstrip(" ") + code)
 
@@ -60,11 +61,14 @@ def test_stalled_readers_cost_little_stall_nobody_and_lose_nothing(user):
         stalled = [dial({SOURCE_PORT}) for _ in range(40)]
         for server in stalled:
             server.sendall(b"24\\n")
-        time.sleep(1)
+        print("asked", flush=True); input()
         echo = dial({ECHO_PORT}); echo.sendall(b"\\0"); print(echo.recv(1), flush=True); input()
         for server in stalled:
             assert server.makefile("rb").read() == bytes(range(256)) * 4096 * 24
     """), *ALLOW, stdin=subprocess.PIPE)
+    assert jail.stdout.readline() == "asked\n"
+    await_idle()  # Every buffer on the way is full.
+    print(file=jail.stdin, flush=True)
     assert jail.stdout.readline() == "b'\\x00'\n"
 
     [broker] = pids_named("agentjail-broker")
@@ -96,7 +100,7 @@ def test_a_server_that_is_down_shows_as_a_reset_and_in_the_log(user):
 def talk_to_host(user, code, *flags):
     """Starts a client whose `server` is connected to us, and returns it with our end."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(10)
+        listener.settimeout(TIMEOUT)
         port = listener.getsockname()[1]
         dial = f"import socket\nserver = socket.create_connection(('localhost', {port}))\n"
         script = user.python(dial + code)
@@ -139,7 +143,7 @@ except ConnectionResetError: print(total)""")
     wait_for(lambda: fcntl.ioctl(ours, termios.TIOCOUTQ, bytes(4)) == bytes(4))
     ours.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     ours.close()
-    time.sleep(0.2)
+    await_idle()
     assert jail.communicate("\n") == ("500000\n", "")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -9,6 +10,7 @@ from rig.laptop import UID, run, wait_for
 from rig.review import (REVIEW, assert_clean, commit_files, listed, reviewed, reviews, snapshot)
 from rig.terminal import PROMPT, Terminal
 from rig.user import assert_refused, listing, ok, processes
+from rig.waiting import await_file_watch
 
 FILES = {"a.txt": "a\n", "src/b.c": "b\n", "src/deep/c.c": "c\n"}
 WRECK = "chmod -R u+w .; rm -rf ./* .git 2>/dev/null || true; echo new >new; ls"
@@ -78,7 +80,7 @@ def test_the_next_run_goes_on_and_sees_the_users_other_changes(user):
 
 def test_a_review_outlives_a_kill_and_every_sweep(user):
     commit_files(user, FILES)
-    jail = user.start_jailed("echo work >>a.txt; echo ready; sleep 60", "--review")
+    jail = user.start_jailed("echo work >>a.txt; echo ready; sleep infinity", "--review")
     assert jail.stdout.readline() == "ready\n"
     assert reviews(user) == [] and listed(user) == {"a.txt": "modified"}
     for command in (["apply"], ["discard"], ["--review", "--", "true"]):
@@ -153,8 +155,11 @@ def test_a_mask_has_nothing_to_cover_where_an_earlier_run_removed_it(user):
     user.write(user.project / "copied", "secret\n")
     reviewed(user, "rm -r one two; ln -s /etc two; echo more >>copied")
     flags = ("--hide", "one/secret", "--hide", "two", "--hide", "copied")
-    script = "mkdir one; echo own >one/secret; sleep 0.2; cat one/secret; grep -c secret copied"
-    assert user.jailed(script, *REVIEW, *flags).stdout == "own\n0\n"
+    script = "mkdir one; echo own >one/secret; echo; read; cat one/secret; grep -c secret copied"
+    jail = user.start_jailed(script, *REVIEW, *flags, stdin=subprocess.PIPE)
+    jail.stdout.readline()
+    await_file_watch(jail)
+    assert jail.communicate("\n")[0] == "own\n0\n"
 
 
 @pytest.mark.parametrize("flags", [("--write", ".."), ("--read", "src", "--write", "src/deep")])

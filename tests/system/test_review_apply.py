@@ -10,6 +10,7 @@ import pytest
 from rig.review import (REVIEW, assert_clean, commit_files, listed, report, reviewed, reviews,
                         snapshot)
 from rig.user import assert_refused, listing, ok
+from rig.waiting import await_clock_tick
 
 FILES = {"a": "a\n", "b": "b\n", "dir/c": "c\n", "dir/sub/d": "d\n"}
 SUBMODULE = "git -c protocol.file.allow=always submodule -q"
@@ -65,7 +66,9 @@ def test_closed_directories_hard_links_and_the_order_of_times_come_through(user)
         mkdir closed; echo x >closed/x; ln closed/x twin; chmod 0 closed
         echo built >out; echo later >a; touch -d '2 days ago' out; touch -d yesterday a
     """)
-    ok(user.free("touch b; sleep 0.02; agentjail apply"))
+    ok(user.free("touch b"))
+    await_clock_tick()
+    ok(user.agentjail("apply"))
     found = snapshot(user.project)
     assert found["dir/sub"][0] == "dr-xr-xr-x" and found["dir/sub/new"][1] == b"new\n"
     assert found["closed"][0] == "d---------"
@@ -313,7 +316,8 @@ def test_a_conflict_is_named_and_nothing_changes(user, its, mine, words, when):
         jail.kill()
     if when != "during":
         jail.communicate("\n")
-    ok(user.free(f"sleep 0.01; {mine}"))
+    await_clock_tick()
+    ok(user.free(mine))
     if when == "during":
         jail.communicate("\n")
     if when == "between runs":
@@ -369,12 +373,14 @@ def test_a_move_is_no_conflict_and_a_directorys_mode_is_the_users(user):
     commit_files(user, FILES)
     jail = user.start_jailed("git mv a moved; echo its >dir/c; echo ready; read", *REVIEW, stdin=-1)
     assert jail.stdout.readline() == "ready\n"
-    ok(user.free("sleep 0.01; chmod 700 dir/sub; touch dir/swap; rm dir/swap; touch swap"))
+    await_clock_tick()
+    ok(user.free("chmod 700 dir/sub; touch dir/swap; rm dir/swap; touch swap"))
     jail.communicate("\n")
     ok(user.agentjail("apply"))
 
     jail = user.start_jailed("echo its >dir/sub/d; echo ready; read", *REVIEW, stdin=-1)
     assert jail.stdout.readline() == "ready\n"
-    ok(user.free("sleep 0.01; chmod 750 dir/sub"))
+    await_clock_tick()
+    ok(user.free("chmod 750 dir/sub"))
     jail.communicate("\n")
     assert "dir/sub was changed" in user.agentjail("apply").stderr

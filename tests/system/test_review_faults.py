@@ -39,6 +39,7 @@ class Scene:
         return [content for path, (_, content) in found.items() if path.endswith("/mine")]
 
 
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC"])
 @pytest.mark.parametrize("paths", [[], ["a", "was-file", "was-directory", "mine"]],
                          ids=["all", "some"])

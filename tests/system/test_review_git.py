@@ -6,6 +6,7 @@ import pytest
 
 from rig.review import REVIEW, assert_clean, commit_files, listed, report, reviewed, reviews
 from rig.user import assert_refused, ok
+from rig.waiting import await_clock_tick
 
 FILES = {"a": "a\n", "b": "b\n", "dir/c": "c\n"}
 NAMES = ["heads/a", "heads/b", "heads/d/e", "heads/d/f", "tags/t", "tags/u", "remotes/o/m"]
@@ -103,7 +104,8 @@ def test_what_the_user_does_to_refs_during_a_run_is_kept(user, its, mine, is_con
     jail = user.start_jailed(f"touch work; ({its}) >/dev/null; echo ready; read", *REVIEW, stdin=-1)
     assert jail.stdout.readline() == "ready\n"
     before = refs(user)
-    ok(user.free(f"sleep 0.02; {mine}"))
+    await_clock_tick()
+    ok(user.free(mine))
     users = refs(user).items() - before.items()
     jail.communicate("\n")
     assert (user.agentjail("apply").returncode != 0) == is_conflict

@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from rig.laptop import wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.terminal import Terminal
 from rig.user import assert_refused, ok, processes
 
@@ -45,9 +45,9 @@ def test_ps_lists_the_living_and_forgets_the_killed(user):
 
 
 @pytest.mark.parametrize("script, suspended, status", [
-    ("trap 'exit 3' TERM; echo; sleep 60 & wait", False, 3),
-    ("trap '' TERM; echo; sleep 60", False, -signal.SIGKILL),
-    ("echo; sleep 60", True, -signal.SIGTERM),
+    ("trap 'exit 3' TERM; echo; sleep infinity & wait", False, 3),
+    ("trap '' TERM; echo; sleep infinity", False, -signal.SIGKILL),
+    ("echo; sleep infinity", True, -signal.SIGTERM),
 ])
 def test_stop_ends_this_projects_jail_and_no_other(user, script, suspended, status):
     jail, _ = start(user, script)
@@ -57,7 +57,7 @@ def test_stop_ends_this_projects_jail_and_no_other(user, script, suspended, stat
         jail.send_signal(signal.SIGSTOP)
 
     ok(user.agentjail("stop"))
-    assert (jail.wait(5), list(running(user))) == (status, [other])
+    assert (jail.wait(TIMEOUT), list(running(user))) == (status, [other])
     assert_refused(user.agentjail("stop"), "no running jail")
     ok(user.agentjail("stop", other[:5]))
     wait_for(lambda: not processes())
@@ -75,7 +75,7 @@ def test_log_follows_a_run_to_its_end(user, ending, last):
         jail.kill()
     jail.communicate("\n")
     assert [json.loads(line)["event"] for line in follower.stdout] == last
-    assert follower.wait(5) == 0
+    assert follower.wait(TIMEOUT) == 0
 
 
 def age(path, days):
@@ -157,7 +157,9 @@ def test_output_is_coloured_on_a_terminal_only_and_not_with_no_color(user, comma
         coloured = terminal.run(f"agentjail {command}")
         plain = terminal.run(f"NO_COLOR=1 agentjail {command}")
     assert "\x1b[" in coloured and "\x1b" not in plain + ok(user.agentjail(*command.split()))
-    assert re.sub(r"\x1b\[\d+m|0:00:\d\d", "", coloured) == re.sub(r"0:00:\d\d", "", plain)
+    # The figures of ps change from one call to the next, and its columns' widths with them.
+    varying = r" +(?:[\d.:]+[KMG%]?(?= ))?" if command == "ps" else "^$"
+    assert re.sub(varying, "", re.sub(r"\x1b\[\d+m", "", coloured)) == re.sub(varying, "", plain)
 
 
 def random_options(generator, user):

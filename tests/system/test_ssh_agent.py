@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rig.desktop import Desktop
-from rig.laptop import UID, replace, wait_for
+from rig.laptop import TIMEOUT, UID, replace, wait_for
 from rig.user import assert_refused, ok
 
 
@@ -224,7 +224,7 @@ def test_a_client_may_leave_while_its_question_is_open(user, work):
     print(file=jail.stdin, flush=True)
     assert jail.stdout.readline() == "left\n"
     ok(user.agentjail("approve", question["id"]))
-    jail.communicate("\n", 30)
+    jail.communicate("\n", timeout=TIMEOUT)
     assert jail.returncode == 0
 
 

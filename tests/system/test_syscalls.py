@@ -127,5 +127,5 @@ def test_rules_allow_and_deny_calls_and_groups(user):
 
 
 def test_debugging_does_not_extend_to_the_jails_init(user):
-    result = user.jailed("timeout 5 strace -p 1", "--set", "syscalls.@debug=allow")
+    result = user.jailed("timeout 60 strace -p 1", "--set", "syscalls.@debug=allow")
     assert "Operation not permitted" in result.stderr

@@ -1,13 +1,13 @@
 """The jail's own terminal, driven from an interactive shell."""
 
 import contextlib
-import time
 
 import pytest
 
 from rig.laptop import wait_for
 from rig.terminal import PROMPT, Terminal
 from rig.user import pids_named, processes
+from rig.waiting import await_idle
 
 CTRL_C, CTRL_Z = "\x03", "\x1a"
 
@@ -66,7 +66,7 @@ def test_all_output_arrives_and_the_modes_come_back(user, terminal):
 def test_ctrl_z_stops_everything_and_fg_resumes_it(user, terminal):
     modes = terminal.modes()
     terminal.enter("agentjail -- " + script(user, """
-        setsid sleep 300 & stty -echo; echo ready; read line; echo "got $line"; stty -a
+        setsid sleep infinity & stty -echo; echo ready; read line; echo "got $line"; stty -a
     """))
     terminal.expect("ready")
     wait_for(lambda: states("sleep") == ["S"])
@@ -96,7 +96,7 @@ def test_ctrl_z_stops_a_script_around_agentjail_too(user, terminal):
 def test_a_shell_in_the_jail_has_its_own_job_control(user, terminal):
     terminal.enter("agentjail --env 'PS1=inner$ ' shell --norc --noediting")
     terminal.expect(r"inner\$ ")
-    terminal.enter("sleep 300")
+    terminal.enter("sleep infinity")
     wait_for(lambda: states("sleep") == ["S"])
     terminal.type(CTRL_Z)
     terminal.expect(r"Stopped[\s\S]*inner\$ ")
@@ -121,20 +121,23 @@ def test_a_shell_in_the_jail_has_its_own_job_control(user, terminal):
 def test_ctrl_c_runs_the_trap_once_and_the_network_still_works(user, internet, terminal,
                                                                pipeline):
     command = script(user, """
-        trap 'echo trapped; sleep 0.2; curl -s allowed.test/after; exit 7' INT
-        curl -s allowed.test >/dev/null; echo ready; sleep 300
+        trap 'echo trapped; read <go; curl -s allowed.test/after; exit 7' INT
+        mkfifo go; curl -s allowed.test >/dev/null; echo ready; sleep infinity
     """)
     terminal.enter(f"agentjail --allow allowed.test -- {command}{pipeline}")
     terminal.expect("ready")
     wait_for(lambda: states("sleep") == ["S"])
     terminal.type(CTRL_C)
-    out = terminal.expect(PROMPT)
+    out = terminal.expect("trapped")
+    await_idle()  # A second SIGINT would have arrived by now.
+    (user.project / "go").write_text("\n")
+    out += terminal.expect(PROMPT)
     assert out.count("trapped") == 1 and "hello from allowed.test" in out
     assert terminal.run("echo ${PIPESTATUS[0]}") == "7\r\n"
 
 
 def test_ctrl_c_ends_a_loop_around_agentjail(user, terminal):
-    terminal.enter(script(user, "for i in 1 2; do agentjail -- sleep 300; echo next; done"))
+    terminal.enter(script(user, "for i in 1 2; do agentjail -- sleep infinity; echo next; done"))
     wait_for(lambda: states("sleep") == ["S"])
     terminal.type(CTRL_C)
     assert "next" not in terminal.expect(PROMPT)
@@ -155,14 +158,14 @@ def test_an_earlier_ctrl_c_does_not_let_the_jail_interrupt_its_caller(user, term
 
 
 def test_the_time_limit_does_not_wait_for_a_terminal_that_takes_no_output(user, terminal):
-    terminal.enter("agentjail -q --timeout 1 -- sh -c 'touch started; exec yes'")
-    wait_for((user.project / "started").exists)
+    terminal.enter("agentjail -q --timeout 1 -- yes")
+    wait_for(user.gates_used)  # The log shows that the run has started.
     wait_for(lambda: not pids_named("agentjail"))
     assert user.audit("exit")[0]["status"] == 124
 
 
 def test_in_a_pipeline_the_keyboard_is_left_to_the_pager(user, terminal):
-    terminal.enter("agentjail -- sh -c 'echo text; exec sleep 300' | "
+    terminal.enter("agentjail -- sh -c 'echo text; exec sleep infinity' | "
                    "(read; echo ready; read key </dev/tty; echo pager got $key)")
     terminal.expect("ready")
     assert not terminal.is_raw()
@@ -172,7 +175,7 @@ def test_in_a_pipeline_the_keyboard_is_left_to_the_pager(user, terminal):
 
 @pytest.mark.parametrize("line", [
     "agentjail -- head -1 | tr a-z A-Z",
-    "agentjail -- timeout 20 head -1 | tr a-z A-Z",
+    "agentjail -- timeout 1h head -1 | tr a-z A-Z",
     "echo | agentjail -- sh -c 'head -1 /dev/tty | tr a-z A-Z'",
 ])
 def test_in_a_pipeline_a_command_that_asks_gets_the_keyboard(user, terminal, line):
@@ -186,7 +189,7 @@ def test_in_the_background_it_prints_and_stops_only_to_read(user, terminal):
     terminal.enter("agentjail -- " + script(user, """
         until test -e go; do sleep 0.02; done; echo printed; head -1 | tr a-z A-Z
     """) + " &")
-    terminal.expect(PROMPT)  # Else it could land inside the line that is relayed.
+    terminal.expect(PROMPT)  # The prompt could otherwise land inside the relayed line.
     user.write(user.project / "go")
     terminal.expect("printed\r\n")
     # The supervisor itself: init's sentinel has the same name, and stops sooner.
@@ -209,13 +212,13 @@ def test_fg_on_a_running_job_gives_it_the_keyboard(user, terminal):
 
 
 def test_the_time_limit_ends_a_command_that_stopped_itself(user, terminal):
-    terminal.run("agentjail --timeout 1 -- sh -c 'kill -STOP $$; sleep 300'")
+    terminal.run("agentjail --timeout 1 -- sh -c 'kill -STOP $$; sleep infinity'")
     wait_for(lambda: not pids_named("agentjail"))
     assert user.audit("exit")[0]["status"] == 124
 
 
 def test_closing_the_terminal_hangs_the_command_up(user, terminal):
-    terminal.enter("agentjail -- sh -c 'echo ready; sleep 300'")
+    terminal.enter("agentjail -- sh -c 'echo ready; sleep infinity'")
     terminal.expect("ready")
     terminal.close()
     wait_for(lambda: not processes())
@@ -254,7 +257,7 @@ def test_tioclinux_never_reaches_the_terminal(user, terminal, request_code):
 @pytest.mark.parametrize("afterwards", ["", "bg"], ids=["suspended", "background"])
 def test_a_detached_reader_gets_nothing_that_is_typed_for_the_shell(user, terminal, afterwards):
     stolen = user.project / "stolen"
-    command = script(user, "exec 3<&0; setsid cat <&3 >stolen & echo ready; sleep 300")
+    command = script(user, "exec 3<&0; setsid cat <&3 >stolen & echo ready; sleep infinity")
 
     def is_stolen(shell, prefix):
         shell.enter(prefix + command)
@@ -264,7 +267,7 @@ def test_a_detached_reader_gets_nothing_that_is_typed_for_the_shell(user, termin
         shell.expect(r"Stopped[\s\S]*" + PROMPT)
         for line in [": password", afterwards, afterwards] + [": password"] * 5:
             shell.type(line + "\n")
-            time.sleep(0.05)
+            await_idle()
         return "password" in stolen.read_text()
 
     assert not is_stolen(terminal, "agentjail -- ")

@@ -16,7 +16,7 @@ ECHO = Path("/bin/echo").read_bytes()
 
 @contextlib.contextmanager
 def nix_store(user):
-    """The mount is ours alone, but a mount point is real, and is taken away again."""
+    """The mount is private, but all workers share the mount point, so only one test may use it."""
     made = not os.path.exists("/nix")
     os.makedirs("/nix", exist_ok=True)
     run("mount", "--bind", user.mkdir(user.base / "nix"), "/nix")
@@ -39,7 +39,7 @@ def nix_store(user):
     ("c", ".nix-profile/bin", "link", "/nix/store/abc-tool/bin/tool"),
 ])
 def test_a_managed_tool_runs_and_cannot_be_changed(user, profile, on_path, by, installed):
-    with nix_store(user):
+    with nix_store(user) if installed.startswith("/nix") else contextlib.nullcontext():
         program = user.write(user.home / installed, ECHO, 0o755)
         if installed.startswith("/nix"):
             generation = user.link(user.home / ".local/state/nix/profiles/profile-1-link",

@@ -12,7 +12,7 @@ import pytest
 from rig import forge as forge_server
 from rig import packages
 from rig.internet import WEB, accepts
-from rig.laptop import NAME, UID, replace, run, wait_for
+from rig.laptop import NAME, TIMEOUT, UID, replace, run, wait_for
 from rig.user import ok
 
 FORGE_PORT = 8443
@@ -31,7 +31,7 @@ def forge(user, internet):
     keys = internet.directory
     internet.spawn(*internet.inside(sys.executable, forge_server.__file__, directory, WEB,
                                     FORGE_PORT, keys / "server.pem", keys / "server.key"))
-    wait_for(lambda: accepts((WEB, FORGE_PORT)), 30)
+    wait_for(lambda: accepts((WEB, FORGE_PORT)))
     return directory
 
 
@@ -93,7 +93,7 @@ class HotReload:
     """The WebSocket that Vite's page opens."""
 
     def __init__(self, port):
-        self.socket = socket.create_connection(("localhost", port), timeout=60)
+        self.socket = socket.create_connection(("localhost", port), timeout=TIMEOUT)
         self.socket.sendall((
             f"GET / HTTP/1.1\r\nHost: localhost:{port}\r\nConnection: Upgrade\r\n"
             "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
@@ -112,7 +112,7 @@ class HotReload:
 
 
 def fetch(url):
-    with urllib.request.urlopen(url, timeout=60) as answer:
+    with urllib.request.urlopen(url, timeout=TIMEOUT) as answer:
         return answer.read().decode()
 
 
@@ -141,7 +141,7 @@ def test_vite_serves_the_host_and_reloads_what_its_editor_saves(user):
     assert '"second"' in fetch("http://localhost:5173/main.ts")
 
     jail.terminate()
-    assert "agentjail:" not in jail.communicate(timeout=30)[1]
+    assert "agentjail:" not in jail.communicate(timeout=TIMEOUT)[1]
 
 
 @once
@@ -262,9 +262,9 @@ def test_psql_reaches_the_hosts_server_by_a_port_or_by_its_socket(user):
     fails_with("No such file or directory", user.assert_walled(QUERY, *AGENT))
     grant = ("--write", "/var/run/postgresql/.s.PGSQL.5432")
     assert unhindered(user.jailed(QUERY, *AGENT, *grant)) == "42\n"
-    # A server that is killed leaves its System V memory on the machine.
+    # A server that is killed would leave its shared memory in /dev/shm.
     ok(user.free(f"kill -INT $(head -1 {user.outside}/data/postmaster.pid)"))
-    wait_for(lambda: not (user.outside / "data/postmaster.pid").exists(), 30)
+    wait_for(lambda: not (user.outside / "data/postmaster.pid").exists())
 
 
 @pytest.mark.large

@@ -4,8 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from rig.laptop import wait_for
+from rig.laptop import UID, wait_for
 from rig.user import ok
+from rig.waiting import await_idle
 
 BUS = """
 <busconfig>
@@ -40,13 +41,14 @@ class Desktop:
         user.env["DBUS_SESSION_BUS_ADDRESS"] = bus.stdout.readline().strip()
 
     def start_screen(self):
-        # Only the abstract socket, which is confined to the tests' network namespace.
-        screen = self.user.start("Xvfb", "-displayfd", "1", "-nolisten", "unix", "-screen", "0",
-                                 "640x480x24")
+        # It listens only on the abstract socket, which stays in the tests' network namespace. It
+        # also names a file in /tmp after the display, so each test user takes another number.
+        screen = self.user.start("Xvfb", f":{UID % 1000 + 100}", "-displayfd", "1", "-nolisten",
+                                 "unix", "-screen", "0", "640x480x24")
         self.user.env["DISPLAY"] = ":" + screen.stdout.readline().strip()
 
     def await_server(self):
-        ok(self.user.run("gdbus", "wait", "--session", "-t", "20", "org.freedesktop.Notifications"))
+        ok(self.user.run("gdbus", "wait", "--session", "org.freedesktop.Notifications"))
 
     def start_server_without_buttons(self):
         self.start_screen()
@@ -67,7 +69,7 @@ class Desktop:
         return int(ok(self.user.run("dunstctl", "count", "displayed")))
 
     def await_prompt(self):
-        wait_for(lambda: self.displayed() == 1, 30)
+        wait_for(lambda: self.displayed() == 1)
 
     def notifications(self):
         """What the server has been sent, as it prints it."""
@@ -81,4 +83,6 @@ class Desktop:
 
     def click_body(self):
         self.await_prompt()
+        await_idle()  # dunst counts a notification before its window is up.
         ok(self.user.run("xdotool", "mousemove", "60", "20", "click", "1"))
+        await_idle()

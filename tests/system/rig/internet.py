@@ -152,8 +152,7 @@ class Internet(contextlib.ExitStack):
         servers = {address: self.spawn(*self.inside(*command))
                    for address, command in commands.items()}
         for address, server in servers.items():
-            # In a guest, all four start on one emulated processor.
-            wait_for(lambda: accepts(address) or server.poll() is not None, 60)
+            wait_for(lambda: accepts(address) or server.poll() is not None)
             assert server.returncode is None, f"{commands[address]} ended at its start"
 
     def resolver_log(self):

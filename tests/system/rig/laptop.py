@@ -5,25 +5,43 @@ import ctypes
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-UID = 61000
 NAME = "tester"
-CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
+# Seconds. Only a failing test waits this long, so it can allow for a very busy machine.
+TIMEOUT = 60
+CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWNET = 0x20000, 0x8000000, 0x40000000
 libc = ctypes.CDLL(None, use_errno=True)
+
+
+def reserve_uid():
+    """Picks a user id that no other run of the tests has, since the kernel limits processes,
+    inotify instances and pipe buffers by user. An abstract socket holds it until this process ends.
+    The id after it stays free, for tests that need another user."""
+    holder = socket.socket(socket.AF_UNIX)
+    for uid in range(61000, 61184, 2):
+        with contextlib.suppress(OSError):
+            holder.bind(f"\0agentjail-test-user-{uid}")
+            holder.detach()
+            return uid
+    raise RuntimeError("too many runs of the tests at once")
+
+
+UID = reserve_uid()
 
 
 def run(*command, **options):
     return subprocess.run([str(word) for word in command], check=True, **options)
 
 
-def wait_for(condition, seconds=10):
+def wait_for(condition, seconds=TIMEOUT):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
+        assert time.monotonic() < deadline, f"the condition did not hold within {seconds} s"
         time.sleep(0.01)
     return result
 
@@ -67,7 +85,7 @@ def reset_signals():
 
 @contextlib.contextmanager
 def enter(prefix):
-    if libc.unshare(CLONE_NEWNS | CLONE_NEWNET) != 0:
+    if libc.unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWNET) != 0:
         raise OSError(ctypes.get_errno(), "cannot make the tests' namespaces")
     os.umask(0o022)
     reset_signals()

@@ -8,7 +8,7 @@ import struct
 import termios
 import time
 
-from rig.laptop import UID
+from rig.laptop import TIMEOUT, UID
 
 PROMPT = "outer> "
 
@@ -45,7 +45,7 @@ class Terminal:
     def type(self, keys):
         os.write(self.master, keys.encode())
 
-    def expect(self, pattern, seconds=10):
+    def expect(self, pattern, seconds=TIMEOUT):
         """Reads on to a match, and returns all up to its end."""
         deadline = time.monotonic() + seconds
         while not (match := re.search(pattern, self.unread)):

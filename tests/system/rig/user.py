@@ -10,7 +10,7 @@ import textwrap
 from pathlib import Path
 
 from rig import cgroups
-from rig.laptop import NAME, UID, wait_for
+from rig.laptop import NAME, TIMEOUT, UID, wait_for
 
 
 def processes():
@@ -106,7 +106,7 @@ class User:
     def in_cgroup(self):
         return cgroups.visit(self.cgroup) if self.cgroup else contextlib.nullcontext()
 
-    def run(self, *command, input=None, timeout=60, **options):
+    def run(self, *command, input=None, timeout=4 * TIMEOUT, **options):
         if input is not None:
             options["stdin"] = subprocess.PIPE
         process = self.start(*command, **options)
