@@ -8,6 +8,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "jail/backend.h"
 #include "jail/copy.h"
 #include "policy/signing.h"
 #include "policy/source.h"
@@ -39,7 +40,8 @@ static gboolean has_other_guard(const AjPlan *plan, const AjGrant *grant)
 }
 
 /* Landlock cannot deny beneath an allow, and nothing can stand in another's place. */
-static gboolean check_mount(const AjPlan *plan, const AjMount *mount, GError **error)
+static gboolean check_mount(const AjPlan *plan, const AjMount *mount, GPtrArray *warnings,
+                            GError **error)
 {
     const AjGrant *grant = mount->grant;
 
@@ -55,8 +57,7 @@ static gboolean check_mount(const AjPlan *plan, const AjMount *mount, GError **e
         return TRUE;
 
     if (grant->is_untracked)
-        g_ptr_array_add(plan->files->warnings,
-                        g_strdup_printf("%s is not hidden " WITHOUT, mount->path));
+        g_ptr_array_add(warnings, g_strdup_printf("%s is not hidden " WITHOUT, mount->path));
 
     gboolean is_harmless = grant->is_untracked ||
                            (grant->verdict == AJ_VERDICT_PROTECT && has_other_guard(plan, grant)) ||
@@ -89,7 +90,7 @@ static gboolean check_rules(const AjPolicy *policy, GError **error)
            refuse(gate, "this gate", error);
 }
 
-gboolean aj_landlock_only_check(const AjPlan *plan, GError **error)
+static gboolean check(const AjPlan *plan, GPtrArray *warnings, GError **error)
 {
     const GPtrArray *mounts = plan->layout->mounts;
     int abi = aj_landlock_abi(error);
@@ -107,14 +108,19 @@ gboolean aj_landlock_only_check(const AjPlan *plan, GError **error)
                                       "files; run it as another user");
 
     for (guint i = 1; i < mounts->len; i++)
-        if (!check_mount(plan, mounts->pdata[i], error))
+        if (!check_mount(plan, mounts->pdata[i], warnings, error))
             return FALSE;
 
-    g_ptr_array_add(plan->files->warnings,
+    g_ptr_array_add(warnings,
                     g_strdup("a weaker jail, " WITHOUT
                              ": it sees your process list, can change the modes and times "
                              "of your files, and cannot run servers; see agentjail-profile(5)"));
     return check_rules(plan->policy, error);
+}
+
+gboolean aj_landlock_only_check(const AjPlan *plan, GError **error)
+{
+    return check(plan, plan->files->warnings, error);
 }
 
 static const char *find_store(const AjLaunch *launch)
@@ -228,3 +234,8 @@ void aj_landlock_only_end_all(void)
     while (signals_are_confined && (kill(-1, SIGKILL), waitpid(-1, NULL, __WALL)) > 0)
         continue;
 }
+
+const AjBackend aj_backend_landlock_only = {
+    .features = AJ_HAS_VISIBLE_CALLS,
+    .check = check,
+};

@@ -4,7 +4,6 @@
 #include "jail/launch.h"
 #include "protocol/helper.h"
 
-/* Refuses what it could not enforce, and adds to the plan's warnings what is lost. */
 gboolean aj_landlock_only_check(const AjPlan *plan, GError **error);
 
 /* Fills the private home, and makes the rules. Returns the private store. */

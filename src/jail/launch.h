@@ -14,7 +14,10 @@ typedef struct {
     struct rlimit descriptor_limit;
 } AjInheritance;
 
+typedef struct AjBackend AjBackend;
+
 typedef struct {
+    const AjBackend *backend;
     const AjPlan *plan;
     const char *run_id;
     pid_t supervisor;
@@ -32,6 +35,7 @@ typedef struct {
 typedef struct {
     pid_t pid;
     int control;
+    pid_t command; /* as numbered in the jail's /proc; 0 until it has started */
     gboolean is_bare;
 } AjJail;
 

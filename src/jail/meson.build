@@ -1,4 +1,5 @@
 sources = files(
+  'backend.c',
   'builtin_files.c',
   'caller.c',
   'copy.c',
@@ -7,6 +8,7 @@ sources = files(
   'landlock_only.c',
   'launch.c',
   'overlay.c',
+  'probe.c',
   'root.c',
   'run_in_namespace.c',
   'seccomp_listener.c',

@@ -1,54 +1,88 @@
 #include "jail/run_in_namespace.h"
 
 #include <linux/nsfs.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "host/namespaces.h"
 #include "protocol/helper.h"
-#include "protocol/init_protocol.h"
 #include "protocol/message.h"
 
-G_NORETURN static void run_errand(int channel, int namespace, AjNamespaceFunc function,
-                                  gconstpointer data)
-{
-    GError *error = NULL;
-    int fd = -1;
+typedef struct {
+    char failure[1024]; /* empty after a success */
+} Report;
 
-    if (setns(ioctl(namespace, NS_GET_USERNS), CLONE_NEWUSER) < 0 || setns(namespace, 0) < 0)
-        aj_fail_errno(&error, "cannot join the jail's namespaces");
-    if (error == NULL && function(data, &fd, &error))
-        aj_init_send(channel, AJ_INIT_READY, 0, fd);
-    else
-        aj_init_send_failure(channel, error);
+G_NORETURN static void report_and_exit(int channel, int fd, const GError *failure)
+{
+    Report report = { "" };
+
+    if (failure != NULL)
+        g_strlcpy(report.failure, failure->message, sizeof report.failure);
+    aj_message_send(channel, &report, sizeof report, fd, 0);
     _exit(0);
+}
+
+/* Closes `ends`, and reaps the child. `if_silent` is the error where no report comes. */
+static gboolean await_report(int ends[2], GPid child, int *fd, const char *if_silent,
+                             GError **error)
+{
+    aj_autofd int ours = ends[0];
+    aj_autofd int given = -1;
+    Report report;
+
+    aj_fd_clear(&ends[1]);
+    gboolean answered = aj_message_receive(ours, &report, sizeof report, &given, 0);
+    aj_helper_kill(&child);
+    if (!answered || *report.failure != '\0')
+        return aj_fail(error, "%s", answered ? report.failure : if_silent);
+    if (fd != NULL)
+        *fd = aj_fd_steal(&given);
+    return TRUE;
 }
 
 gboolean aj_run_in_namespace(int namespace, AjNamespaceFunc function, gconstpointer data, int *fd,
                              GError **error)
 {
-    aj_autofd int given = -1;
-    AjInitMessage report;
     int ends[2];
 
     if (!aj_message_pair(ends, error))
         return FALSE;
 
-    aj_autofd int ours = ends[0];
     GPid child = fork();
+    if (child == 0) {
+        GError *failure = NULL;
+        int result = -1;
 
-    if (child == 0)
-        run_errand(ends[1], namespace, function, data);
-    aj_fd_clear(&ends[1]);
+        if (setns(ioctl(namespace, NS_GET_USERNS), CLONE_NEWUSER) < 0 || setns(namespace, 0) < 0)
+            aj_fail_errno(&failure, "cannot join the jail's namespaces");
+        else if (!function(data, &result, &failure) && failure == NULL)
+            _exit(1);
+        report_and_exit(ends[1], result, failure);
+    }
+    return await_report(ends, child, fd, "cannot send a process into the jail", error);
+}
 
-    gboolean answered = child > 0 && aj_message_receive(ours, &report, sizeof report, &given, 0);
-    aj_helper_kill(&child);
-    if (!answered)
-        return aj_fail(error, "cannot send a process into the jail");
+gboolean aj_run_trial(int flags, gboolean (*trial)(GError **error), GError **error)
+{
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    int ends[2];
 
-    if (fd != NULL)
-        *fd = aj_fd_steal(&given);
-    return report.kind == AJ_INIT_READY || aj_fail(error, "%s", report.text);
+    if (!aj_message_pair(ends, error))
+        return FALSE;
+
+    GPid child = aj_namespaces_fork(flags, error);
+    if (child == 0) {
+        GError *failure = NULL;
+
+        if (!((flags == 0 || aj_namespaces_map_ids(uid, gid, &failure)) && trial(&failure)) &&
+            failure == NULL)
+            _exit(1);
+        report_and_exit(ends[1], -1, failure);
+    }
+    return await_report(ends, child, NULL,
+                        "the trial was killed; a filter around agentjail may forbid its calls",
+                        child < 0 ? NULL : error);
 }

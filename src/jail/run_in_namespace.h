@@ -1,11 +1,17 @@
-/* Doing one thing inside a running jail's namespaces, in a fresh child that the jail cannot see. */
+/* Runs one function in a short-lived child process, and returns its result. */
 #pragma once
 
 #include <glib.h>
 
-/* It has every capability there. It may give back one descriptor. */
+/* Has every capability in the child's user namespace. It may pass one descriptor back in *fd. */
 typedef gboolean (*AjNamespaceFunc)(gconstpointer data, int *fd, GError **error);
 
-/* Joins `namespace` and the user namespace that owns it. `fd` may be NULL. */
+/*
+ * The child joins `namespace`, which is a running jail's, and the user namespace that owns it. The
+ * jail cannot see the child. `fd` may be NULL.
+ */
 gboolean aj_run_in_namespace(int namespace, AjNamespaceFunc function, gconstpointer data, int *fd,
                              GError **error);
+
+/* The child gets the new namespaces in `flags` (CLONE_NEW*), or none if that is 0. */
+gboolean aj_run_trial(int flags, gboolean (*trial)(GError **error), GError **error);

@@ -10,6 +10,7 @@
 #include "host/filter_builder.h"
 #include "host/loopback.h"
 #include "host/namespaces.h"
+#include "jail/backend.h"
 #include "jail/landlock_only.h"
 #include "jail/streams.h"
 #include "jail/syscalls.h"
@@ -215,3 +216,7 @@ gboolean aj_walls_build(AjLaunch *launch, int control, uid_t uid, gid_t gid, int
         /* Last, so that the filter can refuse what the steps above used. */
         build_filters(launch, control, error);
 }
+
+const AjBackend aj_backend_namespaces = {
+    .features = AJ_HAS_MOUNTS | AJ_HAS_OWN_NETWORK | AJ_HAS_OWN_PIDS | AJ_HAS_VISIBLE_CALLS,
+};
