@@ -12,6 +12,53 @@ enum {
     MAX_CONFIGS = 64,
 };
 
+/*
+ * Every file under hooks/ counts as a hook: `git hook run` takes any name, and hooks often run
+ * their neighbours, such as pre-commit.legacy. Only the samples that `git init` writes are
+ * harmless.
+ */
+const AjControlFile aj_control_files[] = {
+    { "hooks/*.sample", AJ_CONTROL_HOOK, AJ_CONTROL_IGNORE, AJ_CONTROL_WITHHOLD, 0 },
+    { "hooks/**", AJ_CONTROL_HOOK, AJ_CONTROL_WITHHOLD, AJ_CONTROL_WITHHOLD,
+      AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_SUBMODULE },
+    { "config", AJ_CONTROL_SETTINGS, AJ_CONTROL_VET, AJ_CONTROL_VET,
+      AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_SUBMODULE },
+    { "config.worktree", AJ_CONTROL_SETTINGS, AJ_CONTROL_VET, AJ_CONTROL_VET,
+      AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_LINKED },
+    { "commondir", AJ_CONTROL_POINTER, AJ_CONTROL_VET, AJ_CONTROL_VET,
+      AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_LINKED },
+    /* This one names a worktree's checkout. Git takes no hooks or settings from there. */
+    { "gitdir", AJ_CONTROL_POINTER, AJ_CONTROL_IGNORE, AJ_CONTROL_VET, AJ_PROTECT_IN_LINKED },
+    { "rebase-merge/**", AJ_CONTROL_REBASE, AJ_CONTROL_REPORT, AJ_CONTROL_WITHHOLD, 0 },
+    { "rebase-apply/**", AJ_CONTROL_REBASE, AJ_CONTROL_REPORT, AJ_CONTROL_WITHHOLD, 0 },
+    { "sequencer/**", AJ_CONTROL_REBASE, AJ_CONTROL_REPORT, AJ_CONTROL_WITHHOLD, 0 },
+    { 0 },
+};
+
+/* On a file system that ignores case, git opens HOOKS when it asks for hooks. */
+const AjControlFile *aj_control_file_match(const char *path)
+{
+    g_autofree char *valid = g_utf8_make_valid(path, -1);
+    g_autofree char *folded = g_utf8_casefold(valid, -1);
+
+    for (const AjControlFile *file = aj_control_files; file->pattern != NULL; file++)
+        if (aj_path_matches(folded, file->pattern))
+            return file;
+    return NULL;
+}
+
+char *aj_control_file_path(const AjControlFile *file, const char *git_directory)
+{
+    return g_strdup_printf("%s/%.*s", git_directory, (int)strcspn(file->pattern, "/"),
+                           file->pattern);
+}
+
+gboolean aj_control_key_is_include(const char *key)
+{
+    return strcmp(key, "include.path") == 0 ||
+           (g_str_has_prefix(key, "includeif.") && g_str_has_suffix(key, ".path"));
+}
+
 typedef struct {
     const char *checkout;
     GPtrArray *paths;
@@ -26,7 +73,7 @@ static void add_if_inside(GPtrArray *paths, const char *checkout, const char *pa
         g_ptr_array_add(paths, g_strdup(path));
 }
 
-/* Gives the path as git spells it out. */
+/* Adds the path that a setting names, and its real path. Returns the path that git would open. */
 static char *add_named(const Search *search, const char *base, const char *value)
 {
     gboolean is_in_home = g_str_has_prefix(value, "~/");
@@ -42,8 +89,7 @@ static char *add_named(const Search *search, const char *base, const char *value
     return spelled;
 }
 
-/* Every value counts, and every include whatever its condition: a checkout can change which holds.
- */
+/* Reads every value and every conditional include, since a change of branch can activate any. */
 static void read_config(Search *search, const char *path)
 {
     g_autofree char *real = search->configs++ < MAX_CONFIGS ? aj_git_resolve("/", path) : NULL;
@@ -57,7 +103,7 @@ static void read_config(Search *search, const char *path)
         return;
     g_hash_table_iter_init(&each, config);
     while (g_hash_table_iter_next(&each, &key, &values)) {
-        gboolean is_include = g_str_has_prefix(key, "include") && g_str_has_suffix(key, ".path");
+        gboolean is_include = aj_control_key_is_include(key);
 
         if (!is_include && strcmp(key, "core.hookspath") != 0)
             continue;
@@ -81,8 +127,10 @@ static void add_targets_of_hooks(GPtrArray *paths, const char *checkout, const c
         aj_lookup_error_note(hooks);
     for (guint i = 0; names != NULL && i < names->len; i++) {
         const char *name = names->pdata[i];
-        g_autofree char *target =
-            g_str_has_suffix(name, ".sample") ? NULL : aj_git_resolve(hooks, name);
+        g_autofree char *hook = g_build_filename("hooks", name, NULL);
+        g_autofree char *target = aj_control_file_match(hook)->direct == AJ_CONTROL_IGNORE
+                                      ? NULL
+                                      : aj_git_resolve(hooks, name);
 
         if (target != NULL && aj_path_beneath(target, common) == NULL)
             add_if_inside(paths, checkout, target);

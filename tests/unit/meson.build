@@ -8,6 +8,7 @@ unit_support = static_library(
 unit_subjects = [
   'address',
   'commands',
+  'control_files',
   'destination',
   'dns',
   'expand',
