@@ -150,8 +150,6 @@ static gboolean was_untracked(const char *path, gconstpointer store)
 gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile, char **command,
                                  GError **error)
 {
-    static const char *const helpers[] = { AJ_BROKER_NAME, AJ_KEEPER_NAME, AJ_PROMPT_NAME,
-                                           AJ_ATTACH_NAME, AJ_SCOPE_NAME,  AJ_DIFF_NAME };
     gboolean needs_broker =
         aj_policy_number(invocation->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST;
     g_autofree char *executable = aj_process_executable(error);
@@ -167,12 +165,7 @@ gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile
 
     g_autoptr(GPtrArray) programs = g_ptr_array_new_null_terminated(0, g_free, TRUE);
     g_ptr_array_add(programs, g_steal_pointer(&executable));
-    for (gsize i = 0; i < G_N_ELEMENTS(helpers); i++) {
-        char *helper = aj_process_find_helper(helpers[i], NULL);
-
-        if (helper != NULL)
-            g_ptr_array_add(programs, helper);
-    }
+    aj_helper_list_programs(programs);
 
     gint64 namespaces = aj_policy_number(invocation->policy, AJ_SETTING_NAMESPACES);
     gboolean has_namespaces = namespaces != AJ_NAMESPACES_OFF &&

@@ -16,6 +16,7 @@ extern const struct sock_fprog aj_filter_no_unix_sockets;
 extern const struct sock_fprog aj_filter_broker;
 extern const struct sock_fprog aj_filter_keeper;
 extern const struct sock_fprog aj_filter_diff;
+extern const struct sock_fprog aj_filter_parse;
 
 /* Needs no_new_privs. With `listener`, also returns the descriptor for its notifications. */
 gboolean aj_filter_load(const struct sock_fprog *program, int *listener, GError **error);

@@ -3,22 +3,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/error.h"
-#include "common/text.h"
 #include "config.h"
-
-gboolean aj_process_is_helper(void)
-{
-    struct stat channel;
-
-    if (fstat(AJ_HELPER_CHANNEL_FD, &channel) == 0 && S_ISSOCK(channel.st_mode))
-        return TRUE;
-    aj_say("this is a helper that agentjail starts by itself; run agentjail instead");
-    return FALSE;
-}
 
 void aj_process_raise_descriptor_limit(struct rlimit *previous)
 {

@@ -3,14 +3,6 @@
 #include <glib.h>
 #include <sys/resource.h>
 
-enum {
-    /* Where a helper finds its end of the socket pair. */
-    AJ_HELPER_CHANNEL_FD = 3,
-};
-
-/* Whether agentjail started this helper. If not, it says so. */
-gboolean aj_process_is_helper(void);
-
 /* Lifts the soft limit on descriptors to the hard one. `previous` may be NULL. */
 void aj_process_raise_descriptor_limit(struct rlimit *previous);
 

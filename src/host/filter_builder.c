@@ -62,30 +62,29 @@ static const struct {
     { "socket", EPROTONOSUPPORT, 2, { IS(0, AF_NETLINK), { 2, SCMP_CMP_NE, 0, 0 } } },
 };
 
-/* Threads, memory, the relay, and what getaddrinfo() does to read its files and ask a resolver. */
-static const char broker_calls[] =
-    "access bind brk clock_gettime clock_nanosleep close connect epoll_create1 epoll_ctl "
-    "epoll_pwait epoll_wait eventfd2 exit exit_group faccessat faccessat2 fcntl fstat futex "
-    "getegid geteuid getgid getpeername getpid getrandom getsockname getsockopt gettid "
-    "gettimeofday getuid lseek madvise mmap mprotect mremap munmap newfstatat openat pipe2 poll "
-    "ppoll pread64 read readlink readlinkat recvfrom recvmsg restart_syscall rseq rt_sigaction "
-    "rt_sigprocmask rt_sigreturn sched_getaffinity sched_getattr sched_yield sendmmsg sendmsg "
-    "sendto set_robust_list setsockopt shutdown splice statx uname write writev";
-
-/* Threads, memory, and bytes on the descriptors that it is given. */
-static const char keeper_calls[] =
+/* What every confined helper may call: memory, time, and I/O on the descriptors that it has. */
+static const char common_helper_calls[] =
     "brk clock_gettime close exit exit_group fcntl fstat futex getpid getrandom gettid "
-    "gettimeofday lseek madvise mmap mprotect mremap munmap poll ppoll read recvfrom recvmsg "
-    "restart_syscall rseq rt_sigaction rt_sigprocmask rt_sigreturn sched_yield sendmsg "
-    "set_robust_list setsockopt shutdown write writev";
+    "gettimeofday lseek madvise mmap mprotect mremap munmap read recvmsg restart_syscall "
+    "rt_sigreturn sendmsg write";
 
-/* Memory, and reading what Landlock lets it. */
-static const char diff_calls[] =
-    "access brk clock_gettime close exit exit_group faccessat faccessat2 fcntl fstat ftruncate "
-    "futex "
-    "getdents64 getpid getrandom gettid gettimeofday lseek madvise mmap mprotect mremap munmap "
-    "newfstatat openat pread64 read recvmsg restart_syscall rt_sigreturn sendmsg statx sysinfo "
-    "write";
+/* What each may call besides. */
+static const char *const helper_calls[AJ_FILTER_COUNT] = {
+    /* Threads, the relay, and what getaddrinfo() does to read its files and ask a resolver. */
+    [AJ_FILTER_BROKER] =
+        "access bind clock_nanosleep connect epoll_create1 epoll_ctl epoll_pwait epoll_wait "
+        "eventfd2 faccessat faccessat2 getegid geteuid getgid getpeername getsockname getsockopt "
+        "getuid newfstatat openat pipe2 poll ppoll pread64 readlink readlinkat recvfrom rseq "
+        "rt_sigaction rt_sigprocmask sched_getaffinity sched_getattr sched_yield sendmmsg sendto "
+        "set_robust_list setsockopt shutdown splice statx uname writev",
+    /* Threads, and TLS on the sockets that it is given. */
+    [AJ_FILTER_KEEPER] = "poll ppoll recvfrom rseq rt_sigaction rt_sigprocmask sched_yield "
+                         "set_robust_list setsockopt shutdown writev",
+    /* Reading the files that Landlock allows. */
+    [AJ_FILTER_DIFF] =
+        "access faccessat faccessat2 ftruncate getdents64 newfstatat openat pread64 statx sysinfo",
+    [AJ_FILTER_PARSE] = "ftruncate pread64",
+};
 
 static int find_number(const Builder *builder, const char *call)
 {
@@ -113,6 +112,15 @@ static void add(Builder *builder, guint32 action, const char *call, guint count,
         result = seccomp_rule_add_array(builder->context, action, number, count, when);
     if (builder->failure == 0)
         builder->failure = result;
+}
+
+/* `list` holds names with a space between them. */
+static void add_list(Builder *builder, guint32 action, const char *list)
+{
+    g_auto(GStrv) calls = g_strsplit(list, " ", -1);
+
+    for (char **call = calls; *call != NULL; call++)
+        add(builder, action, *call, 0, NULL);
 }
 
 int aj_filter_find_refusal(const AjPolicy *policy, const AjSyscallGroup *group, const char *call)
@@ -292,13 +300,11 @@ static void add_no_unix_sockets(Builder *builder)
             &(struct scmp_arg_cmp){ 1, SCMP_CMP_MASKED_EQ, 0xf, types[i] });
 }
 
-/* It may start threads, and no process. */
-static void add_helper(Builder *builder, const char *list)
+/* A helper may start threads, and no process. */
+static void add_helper(Builder *builder, AjFilterKind kind)
 {
-    g_auto(GStrv) calls = g_strsplit(list, " ", -1);
-
-    for (char **call = calls; *call != NULL; call++)
-        add(builder, SCMP_ACT_ALLOW, *call, 0, NULL);
+    add_list(builder, SCMP_ACT_ALLOW, common_helper_calls);
+    add_list(builder, SCMP_ACT_ALLOW, helper_calls[kind]);
     add(builder, SCMP_ACT_ALLOW, "clone", 1,
         &(struct scmp_arg_cmp){ 0, SCMP_CMP_MASKED_EQ, CLONE_THREAD | AJ_NAMESPACES,
                                 CLONE_THREAD });
@@ -310,7 +316,7 @@ static void add_broker(Builder *builder)
     static const int families[] = { AF_INET, AF_INET6 };
     static const struct scmp_arg_cmp routes[] = { IS(0, AF_NETLINK), IS(2, 0) };
 
-    add_helper(builder, broker_calls);
+    add_helper(builder, AJ_FILTER_BROKER);
     for (gsize i = 0; i < G_N_ELEMENTS(families); i++)
         add(builder, SCMP_ACT_ALLOW, "socket", 1, &(struct scmp_arg_cmp)IS(0, families[i]));
     add(builder, SCMP_ACT_ALLOW, "socket", G_N_ELEMENTS(routes), routes);
@@ -349,8 +355,7 @@ GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy
                          GError **error)
 {
     gboolean is_for_jail = kind == AJ_FILTER_ALLOWLIST || kind == AJ_FILTER_LEARNING_ALLOWLIST;
-    gboolean is_allowlist = is_for_jail || kind == AJ_FILTER_BROKER || kind == AJ_FILTER_KEEPER ||
-                            kind == AJ_FILTER_DIFF;
+    gboolean is_allowlist = is_for_jail || helper_calls[kind] != NULL;
 
     /* Else libseccomp asks the running kernel, which at build time is not the one that counts. */
     seccomp_api_set(6);
@@ -365,10 +370,8 @@ GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy
         add_allowlist(&builder, policy, kind == AJ_FILTER_LEARNING_ALLOWLIST);
     else if (kind == AJ_FILTER_BROKER)
         add_broker(&builder);
-    else if (kind == AJ_FILTER_KEEPER)
-        add_helper(&builder, keeper_calls);
-    else if (kind == AJ_FILTER_DIFF)
-        add_helper(&builder, diff_calls);
+    else if (helper_calls[kind] != NULL)
+        add_helper(&builder, kind);
     else if (kind == AJ_FILTER_LANDLOCK_ONLY)
         add_landlock_only(&builder);
     else if (kind == AJ_FILTER_NO_UNIX_SOCKETS)

@@ -19,9 +19,11 @@ typedef enum {
     AJ_FILTER_BROKER,
     AJ_FILTER_KEEPER,
     AJ_FILTER_DIFF,
+    AJ_FILTER_PARSE,
     /* For `learn`: the second sends files, connections and what the first would refuse. */
     AJ_FILTER_LEARNING_ALLOWLIST,
     AJ_FILTER_LEARNING_GUARDS,
+    AJ_FILTER_COUNT,
 } AjFilterKind;
 
 /* `architecture` is a libseccomp token. With a NULL `policy`, every group has its default. */

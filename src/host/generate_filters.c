@@ -16,6 +16,7 @@ static const char *const names[] = {
     [AJ_FILTER_BROKER] = "broker",
     [AJ_FILTER_KEEPER] = "keeper",
     [AJ_FILTER_DIFF] = "diff",
+    [AJ_FILTER_PARSE] = "parse",
 };
 
 static void print_program(const char *name, const GString *compiled)

@@ -1,28 +1,58 @@
-/* Starting the helper programs. */
+/* The helper programs: how agentjail starts one, and how one starts and confines itself. */
 #pragma once
 
 #include <glib.h>
 
-#define AJ_INIT_NAME "agentjail-init"
-#define AJ_BROKER_NAME "agentjail-broker"
-#define AJ_KEEPER_NAME "agentjail-keeper"
-#define AJ_PROMPT_NAME "agentjail-prompt"
-#define AJ_ATTACH_NAME "agentjail-attach"
-#define AJ_SCOPE_NAME "agentjail-scope"
-#define AJ_DIFF_NAME "agentjail-diff"
+#include "common/filter.h"
+#include "protocol/greeting.h"
 
-/* Starts it in its own session, and returns our end of its socket. `environment` may be NULL. */
+#define AJ_ATTACH_NAME "agentjail-attach"
+#define AJ_BROKER_NAME "agentjail-broker"
+#define AJ_DIFF_NAME "agentjail-diff"
+#define AJ_INIT_NAME "agentjail-init"
+#define AJ_KEEPER_NAME "agentjail-keeper"
+#define AJ_PARSE_NAME "agentjail-parse"
+#define AJ_PROMPT_NAME "agentjail-prompt"
+#define AJ_SCOPE_NAME "agentjail-scope"
+
+/* In agentjail. */
+
+/* Appends the path of every helper that is installed. A jail must not be able to change them. */
+void aj_helper_list_programs(GPtrArray *paths);
+
+/*
+ * Starts a helper in a session of its own, checks its version, and returns our end of its socket.
+ * On failure no process is left, and *pid is 0. `environment` may be NULL.
+ */
 int aj_helper_spawn(const char *program, char **environment, GPid *pid, GError **error);
 
 /*
- * As aj_message_send(). That the helper has ended is no failure here: the next read shows it, after
- * the reason that it may have given.
+ * Like aj_message_send(), but succeeds if the helper has ended. The next read returns the reason
+ * that the helper gave, if any, and then the end.
  */
 gboolean aj_helper_send(int socket, const void *message, gsize size, int fd);
 
-/* Reads the message in which it says how its start went, and kills it. */
+/* Reads the message in which a helper reports whether it could start, and then kills the helper. */
 gboolean aj_helper_hear_and_kill(const char *program, int socket, GPid *pid, void *message,
                                  gsize size, GError **error);
 
-/* Kills and reaps it, unless *pid is 0, which it then becomes. */
+/* Kills and reaps the process, and sets *pid to 0. Does nothing if *pid is 0. */
 void aj_helper_kill(GPid *pid);
+
+/* In a helper. All but aj_helper_confine() exit on failure. */
+
+/* The first call in main(). Exchanges greetings, and closes every other inherited descriptor. */
+void aj_helper_start(void);
+
+/*
+ * Makes the process non-dumpable, ties its life to agentjail's, and applies Landlock and `filter`.
+ * It can then open only what lies beneath the `readable` descriptors, of which any may be -1.
+ * Call it before any thread starts, and before reading anything that a jail wrote.
+ */
+gboolean aj_helper_confine(const struct sock_fprog *filter, const int *readable, gsize count,
+                           GError **error);
+
+/* Waits for agentjail's next message. Returns the descriptor that came with it, or -1. */
+int aj_helper_receive(void *message, gsize size);
+
+void aj_helper_reply(const void *message, gsize size);

@@ -260,10 +260,12 @@ ASK_HELPER = """
             return socket_from(flags[word])
         return int(word) if word.isdigit() else os.open(word, os.O_RDONLY)
 
+    ours.send(b"agentjail helper protocol 1")
     for fd in (descriptor(first), descriptor(second)):
         socket.send_fds(ours, [bytes(256)], [fd])
     subprocess.run(["sh", "-c", 'exec "$0" 3<&0', helper], stdin=theirs)
     theirs.close()
+    ours.recv(256)  # its greeting
     while (reply := socket.recv_fds(ours, 256, 1))[0]:
         print(os.readlink(f"/proc/self/fd/{reply[1][0]}") if reply[1] else reply[0].decode())
 """

@@ -9,9 +9,9 @@
 #include "gate_maps.h"
 #include "helpers/attach/checks.h"
 #include "protocol/attach_protocol.h"
+#include "protocol/greeting.h"
 
 enum {
-    CHANNEL_FD = 3,
     EXIT_FAILED = 125,
 };
 
@@ -33,7 +33,7 @@ static int receive_descriptor(void)
     };
     int fd = -1;
 
-    if (recvmsg(CHANNEL_FD, &envelope, 0) == sizeof message &&
+    if (recvmsg(AJ_HELPER_CHANNEL_FD, &envelope, 0) == sizeof message &&
         attachment.header.cmsg_level == SOL_SOCKET && attachment.header.cmsg_type == SCM_RIGHTS &&
         attachment.header.cmsg_len == CMSG_LEN(sizeof fd))
         memcpy(&fd, CMSG_DATA(&attachment.header), sizeof fd);
@@ -53,7 +53,7 @@ static int send_descriptor(int fd)
     };
 
     memcpy(CMSG_DATA(&attachment.header), &fd, sizeof fd);
-    return sendmsg(CHANNEL_FD, &envelope, MSG_NOSIGNAL) == sizeof message;
+    return sendmsg(AJ_HELPER_CHANNEL_FD, &envelope, MSG_NOSIGNAL) == sizeof message;
 }
 
 static int fail(const char *problem, int errnum)
@@ -62,10 +62,7 @@ static int fail(const char *problem, int errnum)
 
     snprintf(message.problem, sizeof message.problem, "%s%s%s", problem, errnum != 0 ? ": " : "",
              errnum != 0 ? strerror(errnum) : "");
-    if (send(CHANNEL_FD, &message, sizeof message, MSG_NOSIGNAL) < 0)
-        fputs(
-            "agentjail: this is a helper that agentjail starts by itself; run agentjail instead\n",
-            stderr);
+    send(AJ_HELPER_CHANNEL_FD, &message, sizeof message, MSG_NOSIGNAL);
     return EXIT_FAILED;
 }
 
@@ -108,6 +105,12 @@ int main(void)
 
     clearenv();
     libbpf_set_print(NULL);
+
+    const char *problem = aj_greeting_exchange();
+    if (problem != NULL) {
+        fprintf(stderr, "agentjail: %s\n", problem);
+        return EXIT_FAILED;
+    }
 
     int cgroup = receive_descriptor();
     int socket = receive_descriptor();

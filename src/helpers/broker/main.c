@@ -1,16 +1,15 @@
 /* agentjail-broker: the DNS stub and the TCP relay of one jail. */
-#include <malloc.h>
-#include <signal.h>
+#include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/error.h"
-#include "common/process.h"
-#include "helpers/broker/confine.h"
+#include "common/fd.h"
 #include "helpers/broker/connection.h"
 #include "helpers/broker/dns_stub.h"
 #include "helpers/broker/poller.h"
 #include "helpers/broker/proxy_server.h"
-#include "protocol/message.h"
+#include "protocol/helper.h"
 
 static AjChannel *supervisor;
 
@@ -50,13 +49,24 @@ static void on_supervisor_gone(gpointer unused)
     _exit(0);
 }
 
-static gboolean report_start(const GError *failure)
+static gboolean confine(GError **error)
 {
-    AjBrokerMessage report = { .kind = failure == NULL ? AJ_BROKER_READY : AJ_BROKER_FAILED };
+    /* Network managers replace the file behind this link, so its whole directory is needed. */
+    g_autofree char *resolv_conf = realpath("/etc/resolv.conf", NULL);
+    g_autofree char *directory = g_path_get_dirname(resolv_conf != NULL ? resolv_conf : "/");
+    /* What getaddrinfo() reads and loads. */
+    const char *const paths[] = {
+        "/etc", "/usr", "/lib", "/lib64", "/nix/store", "/etc/hosts", "/etc/resolv.conf", directory,
+    };
+    int readable[G_N_ELEMENTS(paths)];
 
-    if (failure != NULL)
-        g_strlcpy(report.text, failure->message, sizeof report.text);
-    return aj_message_send(AJ_HELPER_CHANNEL_FD, &report, sizeof report, -1, 0);
+    for (gsize i = 0; i < G_N_ELEMENTS(paths); i++)
+        readable[i] = strcmp(paths[i], "/") == 0 ? -1 : open(paths[i], O_PATH | O_CLOEXEC);
+
+    gboolean confined = aj_helper_confine(&aj_filter_broker, readable, G_N_ELEMENTS(paths), error);
+    for (gsize i = 0; i < G_N_ELEMENTS(paths); i++)
+        aj_fd_clear(&readable[i]);
+    return confined;
 }
 
 int main(void)
@@ -64,14 +74,14 @@ int main(void)
     static const AjChannelClass class = { sizeof(AjBrokerMessage), on_order, on_supervisor_gone };
     g_autoptr(GError) error = NULL;
 
-    if (!aj_process_is_helper())
-        return AJ_EXIT_FAILED;
+    aj_helper_start();
 
-    signal(SIGPIPE, SIG_IGN);
-    mallopt(M_ARENA_MAX, 1); /* The lookup threads allocate too little to deserve one each. */
+    gboolean ready = confine(&error) && aj_poller_init(&error);
+    AjBrokerMessage report = { .kind = ready ? AJ_BROKER_READY : AJ_BROKER_FAILED };
 
-    gboolean ready = aj_broker_confine(&error) && aj_poller_init(&error);
-    if (!report_start(error) || !ready)
+    g_strlcpy(report.text, ready ? "" : error->message, sizeof report.text);
+    aj_helper_reply(&report, sizeof report);
+    if (!ready)
         return AJ_EXIT_FAILED;
 
     supervisor = aj_channel_new(AJ_HELPER_CHANNEL_FD, &class, NULL);

@@ -1,7 +1,6 @@
 broker = static_library(
   'broker',
   files(
-    'confine.c',
     'connection.c',
     'dialer.c',
     'dns_packet.c',

@@ -1,43 +1,16 @@
 /* agentjail-keeper: holds a run's secrets, and speaks TLS and HTTP for the hosts that need it. */
-#include <malloc.h>
-#include <signal.h>
-#include <sys/prctl.h>
-#include <unistd.h>
-
 #include "common/error.h"
 #include "common/fd.h"
-#include "common/filter.h"
-#include "common/landlock.h"
-#include "common/process.h"
 #include "helpers/keeper/authority.h"
 #include "helpers/keeper/session.h"
 #include "helpers/keeper/uplink.h"
 #include "helpers/keeper/vault.h"
-#include "protocol/message.h"
+#include "protocol/helper.h"
 
-/* It can open no file and no socket: the broker dials its servers. */
-static gboolean confine(GError **error)
-{
-    static const int channel = AJ_HELPER_CHANNEL_FD;
-    int abi = aj_landlock_abi(error);
-    AjLandlock landlock;
-
-    if (abi == 0)
-        return FALSE;
-    if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
-        !aj_fd_close_others(&channel, 1) || chdir("/") < 0)
-        return aj_fail_errno(error, "the keeper cannot part from the supervisor");
-    return aj_landlock_begin(&landlock, abi, error) && aj_landlock_enforce(&landlock, error) &&
-           aj_filter_load(&aj_filter_keeper, NULL, error);
-}
-
-/* Returns its descriptor, or -1. */
 static int receive(AjKeeperMessage *order)
 {
-    int fd;
+    int fd = aj_helper_receive(order, sizeof *order);
 
-    if (!aj_message_receive(AJ_HELPER_CHANNEL_FD, order, sizeof *order, &fd, 0))
-        _exit(0);
     aj_keeper_message_clamp(order);
     return fd;
 }
@@ -46,7 +19,8 @@ static gboolean start(GError **error)
 {
     AjKeeperMessage order;
 
-    if (!confine(error))
+    /* The keeper can open no file and no socket. The broker connects to its servers. */
+    if (!aj_helper_confine(&aj_filter_keeper, NULL, 0, error))
         return FALSE;
 
     aj_autofd int vault = receive(&order);
@@ -58,11 +32,8 @@ int main(void)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!aj_process_is_helper())
-        return AJ_EXIT_FAILED;
+    aj_helper_start();
 
-    signal(SIGPIPE, SIG_IGN);
-    mallopt(M_ARENA_MAX, 1);
     gboolean started = start(&error);
     aj_uplink_tell(AJ_KEEPER_READY, 0, started ? NULL : error->message);
     if (!started)

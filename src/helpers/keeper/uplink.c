@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "common/process.h"
+#include "protocol/helper.h"
 #include "protocol/message.h"
 
 static GMutex lock;

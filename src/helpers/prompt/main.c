@@ -1,12 +1,9 @@
 /* agentjail-prompt: one question as a desktop notification. */
 #include <libnotify/notify.h>
-#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/error.h"
-#include "common/fd.h"
-#include "common/process.h"
+#include "protocol/helper.h"
 #include "protocol/message.h"
 #include "protocol/question_protocol.h"
 
@@ -109,13 +106,10 @@ static NotifyNotification *show(const AjPromptRequest *request)
 
 int main(void)
 {
-    static const int channel = AJ_HELPER_CHANNEL_FD;
     AjPromptRequest request;
-    aj_autofd int none = -1;
 
-    if (!aj_process_is_helper() || !aj_fd_close_others(&channel, 1) || chdir("/") < 0 ||
-        !aj_message_receive(channel, &request, sizeof request, &none, 0))
-        return AJ_EXIT_FAILED;
+    aj_helper_start();
+    aj_helper_receive(&request, sizeof request);
     request.title[sizeof request.title - 1] = request.body[sizeof request.body - 1] = '\0';
     g_thread_unref(g_thread_new("withdrawal", await_withdrawal, NULL));
 

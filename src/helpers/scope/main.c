@@ -2,8 +2,7 @@
 #include <gio/gio.h>
 
 #include "common/error.h"
-#include "common/process.h"
-#include "protocol/message.h"
+#include "protocol/helper.h"
 #include "protocol/scope_protocol.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
@@ -77,18 +76,16 @@ int main(void)
 {
     g_autoptr(GError) error = NULL;
     AjScopeMessage message;
-    int socket;
 
-    if (!aj_process_is_helper() ||
-        !aj_message_receive(AJ_HELPER_CHANNEL_FD, &message, sizeof message, &socket, 0))
-        return AJ_EXIT_FAILED;
+    aj_helper_start();
 
+    int socket = aj_helper_receive(&message, sizeof message);
     g_autofree char *unit = g_strndup(message.text, sizeof message.text);
     g_autoptr(GDBusConnection) bus = join_bus(socket, &error);
 
     if (bus == NULL || !start_scope(bus, unit, &error))
         g_dbus_error_strip_remote_error(error);
     g_strlcpy(message.text, error == NULL ? "" : error->message, sizeof message.text);
-    return aj_message_send(AJ_HELPER_CHANNEL_FD, &message, sizeof message, -1, 0) ? 0
-                                                                                  : AJ_EXIT_FAILED;
+    aj_helper_reply(&message, sizeof message);
+    return 0;
 }
