@@ -1,9 +1,14 @@
 # shellcheck shell=bash
-# Shared by the other scripts. Its own words go to standard error.
+# Shared by the other scripts. Progress and errors go to standard error.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PATH=$PATH:/usr/sbin:/sbin
 missing=()
+# shellcheck disable=SC2034
+as_nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+# The time limits are raised because other tests may be using the processors.
+# shellcheck disable=SC2034
+meson_test_options=(--print-errorlogs --timeout-multiplier 10)
 
 say() {
     printf '%s\n' "$*" >&2
@@ -20,7 +25,7 @@ as_root() {
     fi
 }
 
-# need PACKAGE COMMAND...: the Debian package is wanted unless the command succeeds.
+# need PACKAGE COMMAND...: adds the Debian package to `missing` unless the command succeeds.
 need() {
     local package=$1
     shift
@@ -73,7 +78,8 @@ need_vm_tools() {
     need_program mke2fs e2fsprogs
 }
 
-# package_name dnf|pacman PACKAGE: its name for a Debian package. Only the build's are known.
+# package_name dnf|pacman PACKAGE: that package manager's name for a Debian package. Only the
+# packages that the build needs are listed.
 package_name() {
     local dnf=$2 pacman=$2
     case $2 in

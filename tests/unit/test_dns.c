@@ -100,7 +100,7 @@ static gboolean parse_labels(int count, int last_length, AjDnsQuery *query)
         while (length-- > 0)
             g_string_append_c(packet, 'a');
     }
-    g_string_append_len(packet, BYTES("\0" TYPE_A));
+    g_string_append_len(packet, "\0" TYPE_A, sizeof("\0" TYPE_A) - 1);
     return parse(packet->str, packet->len, query);
 }
 

@@ -61,7 +61,7 @@ static void append_server_names(GString *extensions, const char *names)
         append_counted(list, 2, g_strdelimit(*name, "0", '\0'), length);
     }
     append_counted(extension, 2, list->str, list->len);
-    g_string_append_len(extensions, BYTES("\0\0"));
+    g_string_append_len(extensions, "\0\0", 2);
     append_counted(extensions, 2, extension->str, extension->len);
 }
 
