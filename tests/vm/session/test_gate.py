@@ -3,10 +3,11 @@
 import os
 import signal
 import socket
-import time
 from pathlib import Path
 
 import pytest
+
+from rig.laptop import wait_for
 
 
 def scopes():
@@ -15,10 +16,7 @@ def scopes():
 
 
 def await_no_scopes():
-    deadline = time.monotonic() + 30
-    while scopes():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+    wait_for(lambda: not scopes())
 
 
 @pytest.mark.parametrize("setting, gate", [("auto", "bpf"), ("seccomp", "seccomp")])
@@ -34,7 +32,6 @@ def test_both_gates_give_the_same_verdicts_and_name_the_program(jails, setting, 
                 print(socket.create_connection(("127.0.0.1", {port})).recv(2))
             threading.Thread(target=work).start()
         """))
-        server.settimeout(100)
         with server.accept()[0] as client:
             client.sendall(b"hi")
         assert jail.communicate()[0] == "1\nb'hi'\n"
@@ -55,7 +52,7 @@ def test_a_killed_run_leaves_no_scope(jails):
 
 @pytest.fixture
 def bus_path(jails, tmp_path):
-    """Where the jails look for the bus of a systemd that is not there."""
+    """The path of the session bus, in a runtime directory that only appears to have a systemd."""
     runtime = tmp_path / "run"
     (runtime / "systemd").mkdir(parents=True)
     (runtime / "systemd/private").touch()
@@ -63,7 +60,7 @@ def bus_path(jails, tmp_path):
     return runtime / "bus"
 
 
-def test_when_systemd_gives_no_scope_the_other_means_serve_and_it_is_said(jails, bus_path):
+def test_without_a_scope_from_systemd_the_run_falls_back_and_says_so(jails, bus_path):
     bus_path.touch()
     result = jails.run("--cpus", "1", "--", "nproc")
     assert result.stdout == "1\n" and "limits were held without a cgroup" in result.stderr
@@ -71,15 +68,14 @@ def test_when_systemd_gives_no_scope_the_other_means_serve_and_it_is_said(jails,
     assert jails.run("--set", "jail.gate=bpf", "--", "true").returncode == 125
 
 
-def test_so_they_do_when_the_helper_is_killed_as_it_asks(jails, bus_path):
+def test_the_run_falls_back_when_the_scope_helper_is_killed(jails, bus_path):
     with socket.create_server(str(bus_path), family=socket.AF_UNIX) as bus:
         jail = jails.start("--cpus", "1", "--", "nproc")
-        bus.settimeout(100)
         with bus.accept()[0] as asker:
             assert asker.recv(1) == b"\0"
             [helper] = Path(f"/proc/{jail.pid}/task/{jail.pid}/children").read_text().split()
             assert Path(f"/proc/{helper}/comm").read_text() == "agentjail-scope\n"
             os.kill(int(helper), signal.SIGKILL)
-            out, err = jail.communicate(timeout=100)
+            out, err = jail.communicate()
     assert out == "1\n" and "limits were held without a cgroup" in err
     assert jails.audit("start")[0]["gate"] == "seccomp"

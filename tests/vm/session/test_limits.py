@@ -1,6 +1,10 @@
 """Limits held by real cgroup controllers, in a scope that systemd --user delegates."""
 
 import json
+import subprocess
+from pathlib import Path
+
+from rig.laptop import wait_for
 
 
 def reached(jails):
@@ -52,7 +56,7 @@ def test_a_memory_hog_is_killed_and_the_larger_agent_lives(jails):
     assert jails.run(*agent).stdout == "0\n"
 
 
-def test_a_process_that_is_busy_mapping_memory_is_weighed_whole(jails):
+def test_a_process_that_is_busy_mapping_memory_is_measured_whole(jails):
     jail = jails.start(*jails.python("""
         import mmap, os
         kept = [b"x" * (4 << 20) for _ in range(10)]
@@ -62,11 +66,11 @@ def test_a_process_that_is_busy_mapping_memory_is_weighed_whole(jails):
     """))
     jail.stdout.readline()
     try:
-        weights = [json.loads(jails.run("ps", "--json").stdout)["memory"] for _ in range(12)]
+        sizes = [json.loads(jails.run("ps", "--json").stdout)["memory"] for _ in range(12)]
     finally:
         (jails.project / "enough").touch()
         jail.communicate()
-    assert min(weights) > 40 << 20
+    assert min(sizes) > 40 << 20
 
 
 def test_memory_that_no_process_maps_counts_too(jails):
@@ -85,16 +89,43 @@ def test_a_build_that_only_fills_the_page_cache_is_left_alone(jails):
     assert (result.returncode, result.stderr) == (0, "")
 
 
-def test_cpu_spinners_are_held(jails):
-    result = jails.run("--cpus", "0.25", *jails.python("""
-        import os, time
-        start = time.monotonic()
+def start_spinners(jails, *flags):
+    """Returns the jail, and the cgroups that hold its busy processes, from the innermost up."""
+    jail = jails.start(*flags, *jails.python("""
+        import ctypes, os, sys
+        ctypes.CDLL(None).prctl(15, b"spinner", 0, 0, 0)
         for _ in range(2):
             if os.fork() == 0:
-                while time.monotonic() < start + 4: pass
-                os._exit(0)
-        os.wait(); os.wait()
-        print((os.times().children_user + os.times().children_system) / (time.monotonic() - start))
+                while True: pass
+        print(flush=True); sys.stdin.read()
     """))
-    assert 0.1 < float(result.stdout) < 0.3 and reached(jails) == ["cpus"]
-    assert "cpus limit of 0.25 was reached" in result.stderr
+    jail.stdout.readline()
+    pids = subprocess.check_output(["pgrep", "-x", "spinner"], text=True).split()
+    [line] = {Path(f"/proc/{pid}/cgroup").read_text() for pid in pids}
+    assert len(pids) == 3
+    cgroup = Path("/sys/fs/cgroup" + line.removeprefix("0::").strip())
+    return jail, [cgroup, *cgroup.parents]
+
+
+def with_cpu_quota(cgroups):
+    return [path for path in cgroups
+            if (path / "cpu.max").exists() and (path / "cpu.max").read_text().split()[0] != "max"]
+
+
+def test_cpu_spinners_are_held(jails):
+    jail, cgroups = start_spinners(jails, "--cpus", "0.25")
+    [limited] = with_cpu_quota(cgroups)
+    quota, period = map(int, (limited / "cpu.max").read_text().split())
+    assert quota / period == 0.25
+
+    def was_throttled():
+        counters = dict(map(str.split, (limited / "cpu.stat").read_text().splitlines()))
+        return int(counters["nr_throttled"]) > 0 and int(counters["throttled_usec"]) > 0
+
+    wait_for(was_throttled)
+    assert "cpus limit of 0.25 was reached" in jail.communicate()[1]
+    assert reached(jails) == ["cpus"]
+
+    jail, cgroups = start_spinners(jails)
+    assert with_cpu_quota(cgroups) == []
+    assert jail.communicate() == ("", "") and reached(jails) == []
