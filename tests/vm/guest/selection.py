@@ -19,6 +19,14 @@ def is_selected(item):
     return matching and not matching[-1].startswith("!")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """Under emulation, importing a file of tests takes seconds."""
+    name = collection_path.name
+    if name.startswith("test_") and not config.option.keyword:
+        return not any(rule.startswith(name) for rule in RULES)
+    return None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     if config.option.keyword:
