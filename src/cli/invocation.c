@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/probes.h"
 #include "cli/project.h"
 #include "common/error.h"
 #include "common/path.h"
 #include "common/process.h"
 #include "common/tree.h"
+#include "jail/probe.h"
 #include "protocol/helper.h"
 #include "store/answers.h"
 #include "store/live.h"
@@ -78,8 +78,7 @@ gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *argumen
 
 void aj_invocation_clear(AjInvocation *invocation)
 {
-    aj_machine_clear(&invocation->machine);
-    g_clear_pointer(&invocation->plan, aj_plan_free);
+    aj_plan_free(invocation->plan);
     g_clear_pointer(&invocation->policy, aj_policy_free);
     aj_store_clear(&invocation->store);
     g_free(invocation->home);
@@ -167,9 +166,7 @@ gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile
     g_ptr_array_add(programs, g_steal_pointer(&executable));
     aj_helper_list_programs(programs);
 
-    gint64 namespaces = aj_policy_number(invocation->policy, AJ_SETTING_NAMESPACES);
-    gboolean has_namespaces = namespaces != AJ_NAMESPACES_OFF &&
-                              (namespaces != AJ_NAMESPACES_OPTIONAL || aj_probe_has_namespaces());
+    invocation->backend = aj_backend_choose(invocation->policy);
     AjPlanRequest request = {
         .policy = invocation->policy,
         .own_directories = (const char *const *)invocation->store.paths,
@@ -177,10 +174,10 @@ gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile
         .history = { writable_since, was_untracked, &invocation->store },
         .arguments = command,
         .from_profile = from_profile,
-        .features = AJ_HAS_VISIBLE_CALLS |
-                    (has_namespaces ? AJ_HAS_MOUNTS | AJ_HAS_OWN_NETWORK | AJ_HAS_OWN_PIDS : 0),
+        .features = invocation->backend->features,
+        .check = invocation->backend->check,
+        .listener_is_taken = aj_probe_listener_is_taken,
     };
     invocation->plan = aj_plan_new(&request, error);
-    return invocation->plan != NULL &&
-           aj_machine_probe(&invocation->machine, invocation->plan, error);
+    return invocation->plan != NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "cli/consent.h"
 #include "cli/options.h"
-#include "plan/machine.h"
+#include "jail/backend.h"
 #include "plan/plan.h"
 #include "store/store.h"
 
@@ -19,8 +19,8 @@ typedef struct {
     char *broker_program;
     char *prompt_program;
     AjPolicy *policy;
-    AjPlan *plan;
-    AjMachine machine;
+    const AjBackend *backend;
+    const AjPlan *plan;
 } AjInvocation;
 
 /* Finds the home and agentjail's directories. */

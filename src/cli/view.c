@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 
-AjView *aj_view_from_plan(const AjPlan *plan, const AjLimits *limits)
+AjView *aj_view_from_plan(const AjPlan *plan)
 {
     AjView *view = g_new(AjView, 1);
 
@@ -12,11 +12,11 @@ AjView *aj_view_from_plan(const AjPlan *plan, const AjLimits *limits)
         .policy = plan->policy,
         .program = plan->program,
         .implied = g_ptr_array_new(),
-        .warnings = g_ptr_array_ref(plan->files->warnings),
+        .warnings = g_ptr_array_ref(plan->warnings),
         .reach = aj_reach_table_new(plan),
     };
     for (AjLimitKind kind = 0; kind < AJ_LIMIT_COUNT; kind++)
-        view->method[kind] = limits->of[kind].method;
+        view->method[kind] = plan->machine.limits.of[kind].method;
     for (guint i = 0; i < plan->files->candidates->len; i++) {
         const AjGrant *grant = plan->files->candidates->pdata[i];
 
@@ -52,7 +52,7 @@ AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, con
                             (profile != NULL || *arguments->rest == NULL);
     if (!aj_invocation_make_plan(invocation, from_profile, arguments->rest, error))
         return NULL;
-    return aj_view_from_plan(invocation->plan, &invocation->machine.limits);
+    return aj_view_from_plan(invocation->plan);
 }
 
 void aj_view_free(AjView *view)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/invocation.h"
-#include "plan/limits.h"
 #include "plan/reach.h"
+#include "plan/run_inputs.h"
 
 typedef struct {
     const AjPolicy *policy;
@@ -20,7 +20,7 @@ typedef struct {
 } AjView;
 
 /* It borrows from the plan. */
-AjView *aj_view_from_plan(const AjPlan *plan, const AjLimits *limits);
+AjView *aj_view_from_plan(const AjPlan *plan);
 
 /* In a jail, that jail's. Elsewhere the one that the command line asks for, via `invocation`. */
 AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, const char *profile,

@@ -173,7 +173,7 @@ static gboolean cover(const Renewal *renewal, const AjMount *mount, guint number
 
     /* In place of a private copy, the jail gets the new original to read. */
     gboolean shows = mount->kind == AJ_MOUNT_HOST || mount->grant->verdict == AJ_VERDICT_COPY;
-    g_autofree char *name = aj_mount_source_name(number);
+    g_autofree char *name = aj_mount_source_name(mount->path);
     aj_autofd int source =
         shows ? dup(target)
               : aj_tree_open(masks->handles[AJ_HANDLE_STAGING], name, O_PATH | O_NOFOLLOW);

@@ -25,12 +25,12 @@ static gboolean place_own_file(const AjBuiltinFileSite *site, const char *path, 
 
 static gboolean place_own_files(const AjBuiltinFileSite *site, GError **error)
 {
-    const AjPlan *plan = site->plan;
+    const AjRunInputs *inputs = site->inputs;
 
-    return place_own_file(site, AJ_POLICY_COPY, plan->policy_copy, error) &&
-           (plan->trust_bundle == NULL ||
-            (place_own_file(site, AJ_TRUST_BUNDLE, plan->trust_bundle, error) &&
-             place_own_file(site, AJ_TRUST_EXTRA, plan->trust_extra, error)));
+    return place_own_file(site, AJ_POLICY_COPY, inputs->policy_copy, error) &&
+           (inputs->trust_bundle == NULL ||
+            (place_own_file(site, AJ_TRUST_BUNDLE, inputs->trust_bundle, error) &&
+             place_own_file(site, AJ_TRUST_EXTRA, inputs->trust_extra, error)));
 }
 
 static gboolean place_listener(const AjBuiltinFileSite *site, const char *path, int type,

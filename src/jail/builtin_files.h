@@ -3,9 +3,11 @@
 
 #include "common/landlock.h"
 #include "plan/plan.h"
+#include "plan/run_inputs.h"
 
 typedef struct {
     const AjPlan *plan;
+    const AjRunInputs *inputs;
     AjLandlock *landlock;
     int root;
     int staging; /* which /proc covers */

@@ -87,9 +87,10 @@ static gboolean copy_directory(Copier *copier, int directory, const char *source
 static gboolean copy_link(Copier *copier, const char *source, const char *stored,
                           const struct stat *status, int depth, GError **error)
 {
+    g_autoptr(AjResolver) resolver = aj_resolver_new();
     g_auto(AjResolved) place = { 0 };
 
-    aj_resolve(copier->files->resolver, source, &place);
+    aj_resolve(resolver, source, &place);
 
     const AjGrant *grant = aj_file_map_lookup(copier->files, place.real);
     if (place.exists && aj_path_beneath(place.real, copier->top) == NULL &&

@@ -33,7 +33,8 @@ G_NORETURN static void execute(const AjLaunch *launch, const Init *init, gboolea
     const AjPlan *plan = launch->plan;
     const AjInheritance *inheritance = &launch->inheritance;
 
-    environ = g_environ_setenv(g_strdupv(plan->environment), "AGENTJAIL", launch->run_id, TRUE);
+    environ =
+        g_environ_setenv(g_strdupv(launch->inputs->environment), "AGENTJAIL", launch->run_id, TRUE);
     if (launch->gate == AJ_GATE_PROXY)
         environ = aj_environment_add_proxy(environ);
     if (!(plan->features & AJ_HAS_MOUNTS)) {

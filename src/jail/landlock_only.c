@@ -118,11 +118,6 @@ static gboolean check(const AjPlan *plan, GPtrArray *warnings, GError **error)
     return check_rules(plan->policy, error);
 }
 
-gboolean aj_landlock_only_check(const AjPlan *plan, GError **error)
-{
-    return check(plan, plan->files->warnings, error);
-}
-
 static const char *find_store(const AjLaunch *launch)
 {
     return launch->storage.kept_home != NULL ? launch->storage.kept_home : launch->storage.scratch;
@@ -157,11 +152,11 @@ static gboolean furnish(const AjPlan *plan, const AjMount *mount, int store, GEr
     return done || aj_fail_errno(error, "cannot put %s in the jail's home", mount->path);
 }
 
-static gboolean place_trust(const AjPlan *plan, int scratch, GError **error)
+static gboolean place_trust(const AjRunInputs *inputs, int scratch, GError **error)
 {
-    return plan->trust_bundle == NULL ||
-           (aj_tree_write(scratch, "run" AJ_TRUST_BUNDLE, plan->trust_bundle) &&
-            aj_tree_write(scratch, "run" AJ_TRUST_EXTRA, plan->trust_extra)) ||
+    return inputs->trust_bundle == NULL ||
+           (aj_tree_write(scratch, "run" AJ_TRUST_BUNDLE, inputs->trust_bundle) &&
+            aj_tree_write(scratch, "run" AJ_TRUST_EXTRA, inputs->trust_extra)) ||
            aj_fail_errno(error, "cannot give the jail the keeper's certificate");
 }
 
@@ -173,7 +168,8 @@ int aj_landlock_only_arrange_files(const AjLaunch *launch, AjLandlock *landlock,
     aj_autofd int proc = open("/proc", O_PATH | O_CLOEXEC);
 
     if (!allow_own(store, "home", landlock, error) || !allow_own(scratch, "tmp", landlock, error) ||
-        !allow_own(scratch, "run", landlock, error) || !place_trust(launch->plan, scratch, error) ||
+        !allow_own(scratch, "run", landlock, error) ||
+        !place_trust(launch->inputs, scratch, error) ||
         !aj_landlock_allow(landlock, proc, AJ_ACCESS_READ, "/proc", error) ||
         !aj_copy_seeds(launch->plan, store, launch->storage.kept_home != NULL, error))
         return -1;

@@ -4,8 +4,6 @@
 #include "jail/launch.h"
 #include "protocol/helper.h"
 
-gboolean aj_landlock_only_check(const AjPlan *plan, GError **error);
-
 /* Fills the private home, and makes the rules. Returns the private store. */
 int aj_landlock_only_arrange_files(const AjLaunch *launch, AjLandlock *landlock, GError **error);
 

@@ -6,6 +6,7 @@
 
 #include "jail/root.h"
 #include "plan/limits.h"
+#include "plan/run_inputs.h"
 
 /* What the supervisor changed for itself, and the command gets back. */
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct AjBackend AjBackend;
 typedef struct {
     const AjBackend *backend;
     const AjPlan *plan;
+    const AjRunInputs *inputs;
     const char *run_id;
     pid_t supervisor;
     int landlock_abi;

@@ -7,6 +7,7 @@ sources = files(
   'io_timeout.c',
   'landlock_only.c',
   'launch.c',
+  'limits.c',
   'overlay.c',
   'probe.c',
   'root.c',

@@ -198,9 +198,9 @@ static int make_text(const Builder *builder, const char *name, const char *text)
     return fd >= 0 && aj_fd_write_all(fd, text, strlen(text)) ? aj_fd_steal(&fd) : -1;
 }
 
-static int open_source(Builder *builder, const AjMount *mount, guint number)
+static int open_source(Builder *builder, const AjMount *mount)
 {
-    g_autofree char *name = aj_mount_source_name(number);
+    g_autofree char *name = aj_mount_source_name(mount->path);
 
     switch (mount->kind) {
     case AJ_MOUNT_HOST:
@@ -275,10 +275,8 @@ static AjAccess choose_access(const AjMount *mount)
     return AJ_ACCESS_READ | AJ_ACCESS_CHANGE;
 }
 
-static gboolean place(Builder *builder, guint number, GError **error)
+static gboolean place(Builder *builder, const AjMount *mount, GError **error)
 {
-    const AjMount *mount = builder->plan->layout->mounts->pdata[number];
-
     /* Nothing of the host's is there to show or to hide. */
     if (mount->container->container != NULL &&
         !g_hash_table_contains(builder->attached, mount->container))
@@ -291,7 +289,7 @@ static gboolean place(Builder *builder, guint number, GError **error)
                                  mount->source) ||
                aj_fail_errno(error, "cannot make the link %s in the jail", mount->path);
 
-    aj_autofd int source = open_source(builder, mount, number);
+    aj_autofd int source = open_source(builder, mount);
     aj_autofd int tree = source < 0 ? -1 : aj_mount_clone(source, choose_attributes(mount));
     aj_autofd int target = tree < 0 ? -1 : open_target(builder, mount);
 
@@ -343,7 +341,7 @@ static gboolean place_layout(Builder *builder, GError **error)
             return FALSE;
 
     for (guint i = 1; i < layout->mounts->len; i++)
-        if (!place(builder, i, error))
+        if (!place(builder, layout->mounts->pdata[i], error))
             return FALSE;
     /* Programs list the directories on the way to a grant. */
     return aj_landlock_allow(builder->landlock, builder->root, AJ_ACCESS_LIST, "/", error);
@@ -359,8 +357,8 @@ static gboolean pivot(const Builder *builder, GError **error)
     return TRUE;
 }
 
-gboolean aj_root_enter(const AjPlan *plan, const AjStorage *storage, AjLandlock *landlock,
-                       AjRootParts *parts, GError **error)
+gboolean aj_root_enter(const AjPlan *plan, const AjRunInputs *inputs, const AjStorage *storage,
+                       AjLandlock *landlock, AjRootParts *parts, GError **error)
 {
     g_auto(Builder) builder = {
         .plan = plan,
@@ -379,7 +377,7 @@ gboolean aj_root_enter(const AjPlan *plan, const AjStorage *storage, AjLandlock 
         !aj_copy_seeds(plan, builder.store, storage->kept_home != NULL, error) ||
         !place_layout(&builder, error) ||
         !aj_builtin_files_place(
-            &(AjBuiltinFileSite){ plan, landlock, builder.root, builder.staging },
+            &(AjBuiltinFileSite){ plan, inputs, landlock, builder.root, builder.staging },
             &parts->browser_listener, &parts->ssh_agent_listener, error) ||
         !pivot(&builder, error))
         return FALSE;

@@ -3,6 +3,8 @@
 
 #include "common/landlock.h"
 #include "jail/overlay.h"
+#include "plan/plan.h"
+#include "plan/run_inputs.h"
 
 /* Real paths on the host. Where one is NULL, that part lives in memory. */
 typedef struct {
@@ -25,8 +27,8 @@ typedef struct {
  * Needs the jail's namespaces and its capabilities there. Each mount's descriptor also makes its
  * rule in `landlock`.
  */
-gboolean aj_root_enter(const AjPlan *plan, const AjStorage *storage, AjLandlock *landlock,
-                       AjRootParts *parts, GError **error);
+gboolean aj_root_enter(const AjPlan *plan, const AjRunInputs *inputs, const AjStorage *storage,
+                       AjLandlock *landlock, AjRootParts *parts, GError **error);
 
 /* Without namespaces: only the rule, for a grant of the host's where it lies. */
 gboolean aj_root_allow_in_place(const AjMount *mount, AjLandlock *landlock, GError **error);

@@ -12,6 +12,7 @@
 #include "host/namespaces.h"
 #include "jail/backend.h"
 #include "jail/landlock_only.h"
+#include "jail/limits.h"
 #include "jail/streams.h"
 #include "jail/syscalls.h"
 #include "policy/network.h"
@@ -113,7 +114,7 @@ static gboolean build_root(const AjLaunch *launch, int control, AjLandlock *land
 {
     AjRootParts parts;
 
-    return aj_root_enter(launch->plan, &launch->storage, landlock, &parts, error) &&
+    return aj_root_enter(launch->plan, launch->inputs, &launch->storage, landlock, &parts, error) &&
            hand_over(control, AJ_INIT_PRIVATE_STORE, parts.store, error) &&
            hand_over(control, AJ_INIT_BROWSER_LISTENER, parts.browser_listener, error) &&
            (parts.ssh_agent_listener < 0 ||

@@ -1,1 +1,4 @@
-sources = files('watchdog.c')
+sources = files(
+  'jail_cgroup.c',
+  'watchdog.c',
+)

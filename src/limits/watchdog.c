@@ -320,16 +320,17 @@ static gboolean set_alarm(AjWatchdog *watchdog, Alarm *alarm, AjLimitKind kind, 
     return TRUE;
 }
 
-AjWatchdog *aj_watchdog_new(const AjMachine *machine, int proc, int scratch, AjAudit *audit,
-                            AjSummary *summary, GError **error)
+AjWatchdog *aj_watchdog_new(const AjLimits *limits, const AjCgroup *cgroup, AjFeatures features,
+                            int proc, int scratch, AjAudit *audit, AjSummary *summary,
+                            GError **error)
 {
     AjWatchdog *watchdog = g_new(AjWatchdog, 1);
 
     *watchdog = (AjWatchdog){
-        .limits = machine->limits.of,
-        .cgroup = machine->cgroup,
-        .shares_host_pids = !(machine->features & AJ_HAS_OWN_PIDS),
-        .command = !(machine->features & AJ_HAS_OWN_PIDS) ? 0 : COMMAND_PID,
+        .limits = limits->of,
+        .cgroup = cgroup,
+        .shares_host_pids = !(features & AJ_HAS_OWN_PIDS),
+        .command = !(features & AJ_HAS_OWN_PIDS) ? 0 : COMMAND_PID,
         .proc = proc,
         .scratch = scratch,
         .audit = audit,

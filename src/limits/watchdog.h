@@ -8,8 +8,9 @@
 typedef struct AjWatchdog AjWatchdog;
 
 /* `proc` and `scratch` are the jail's /proc, and the file system of its scratch in memory. */
-AjWatchdog *aj_watchdog_new(const AjMachine *machine, int proc, int scratch, AjAudit *audit,
-                            AjSummary *summary, GError **error);
+AjWatchdog *aj_watchdog_new(const AjLimits *limits, const AjCgroup *cgroup, AjFeatures features,
+                            int proc, int scratch, AjAudit *audit, AjSummary *summary,
+                            GError **error);
 void aj_watchdog_free(AjWatchdog *watchdog);
 
 /* Once the jail is gone. */

@@ -11,7 +11,6 @@
 #include "common/text.h"
 #include "net/http_rules.h"
 #include "net/secrets.h"
-#include "plan/trust_files.h"
 #include "policy/http.h"
 #include "protocol/channel.h"
 #include "protocol/helper.h"
@@ -65,7 +64,7 @@ static gboolean make_authority(AjKeeperLink *link, GError **error)
 }
 
 /* The jail must trust it from its start, long before a keeper may be needed. */
-static gboolean add_authority(AjKeeperLink *link, AjPlan *plan, GError **error)
+static gboolean add_authority(AjKeeperLink *link, AjRunInputs *inputs, GError **error)
 {
     if (!make_authority(link, error)) {
         g_prefix_error(error, "the keeper of secrets did not start: ");
@@ -78,7 +77,8 @@ static gboolean add_authority(AjKeeperLink *link, AjPlan *plan, GError **error)
                                     : aj_fd_read_all(link->authority, AJ_KEEPER_MAX_FILE);
     if (stored == NULL)
         return aj_fail_errno(error, "cannot read the keeper's certificate");
-    aj_trust_files_add(plan, stored->str);
+    g_string_prepend(inputs->trust_bundle, stored->str);
+    g_string_prepend(inputs->trust_extra, stored->str);
     explicit_bzero(stored->str, stored->len); /* Init will be a copy of this process. */
     return TRUE;
 }
@@ -94,12 +94,12 @@ static AjKeeperLink *allocate(void)
     return link;
 }
 
-AjKeeperLink *aj_keeper_link_new(AjPlan *plan, GError **error)
+AjKeeperLink *aj_keeper_link_new(const AjPlan *plan, AjRunInputs *inputs, GError **error)
 {
     g_autoptr(AjKeeperLink) link = allocate();
 
-    if (!aj_secrets_gather(&link->secrets, plan, error) ||
-        (link->secrets.vault >= 0 && !add_authority(link, plan, error)))
+    if (!aj_secrets_gather(&link->secrets, plan, inputs, error) ||
+        (link->secrets.vault >= 0 && !add_authority(link, inputs, error)))
         return NULL;
     return g_steal_pointer(&link);
 }

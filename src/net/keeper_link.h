@@ -3,11 +3,12 @@
 
 #include "net/egress.h"
 #include "plan/plan.h"
+#include "plan/run_inputs.h"
 
 typedef struct AjKeeperLink AjKeeperLink;
 
-/* Gives the plan its placeholders and, where any host is kept, the CA that a keeper has made. */
-AjKeeperLink *aj_keeper_link_new(AjPlan *plan, GError **error);
+/* Adds to `inputs` the placeholders and, if the run needs a keeper, the keeper's CA. */
+AjKeeperLink *aj_keeper_link_new(const AjPlan *plan, AjRunInputs *inputs, GError **error);
 void aj_keeper_link_free(AjKeeperLink *link);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjKeeperLink, aj_keeper_link_free)
 

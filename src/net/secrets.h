@@ -1,18 +1,21 @@
-/* A run's secrets: their values go into the keeper's vault, and placeholders into the plan. */
+/* A run's secrets. The values go into the keeper's vault, and placeholders into the jail. */
 #pragma once
 
 #include "plan/plan.h"
+#include "plan/run_inputs.h"
 
 typedef struct {
     GPtrArray *hosts; /* for each secret, a GArray of AjDestination */
-    int vault;        /* in memory; -1 where the run has no secret and no HTTP rule */
+    int vault;        /* a memfd; -1 if the run has no secret and no HTTP rule */
 } AjSecrets;
 
-/* This runs the commands that the user has named for them. */
-gboolean aj_secrets_gather(AjSecrets *secrets, AjPlan *plan, GError **error);
-/* A vault with no secret, on which to try a keeper. */
+/* Reads the secrets, running their commands. Adds placeholders and trust files to `inputs`. */
+gboolean aj_secrets_gather(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *inputs,
+                           GError **error);
+
+/* Makes a vault with no secret, with which `doctor` tests the keeper. */
 gboolean aj_secrets_make_empty(AjSecrets *secrets, GError **error);
 void aj_secrets_clear(AjSecrets *secrets);
 
-/* A bit for each secret that this server may get. */
+/* Returns a mask with one bit set for each secret that may be sent to this server. */
 guint64 aj_secrets_for_server(const AjSecrets *secrets, const char *host, guint16 port);

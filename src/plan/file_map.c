@@ -16,19 +16,20 @@ static void grant_free(gpointer data)
     g_free(grant);
 }
 
-AjFileMap *aj_file_map_new(const char *home, AjWriteHistory history)
+AjFileMap *aj_file_map_new(AjResolver *resolver, const char *home, AjWriteHistory history,
+                           GPtrArray *warnings)
 {
     AjFileMap *map = g_new(AjFileMap, 1);
     g_auto(AjResolved) resolved = { 0 };
 
     *map = (AjFileMap){
         .history = history,
-        .resolver = aj_resolver_new(),
+        .resolver = resolver,
         .candidates = g_ptr_array_new_with_free_func(grant_free),
         .winners = g_hash_table_new(g_str_hash, g_str_equal),
         .writable = g_hash_table_new(g_str_hash, g_str_equal),
         .implied_rules = g_ptr_array_new_with_free_func((GDestroyNotify)aj_rule_free),
-        .warnings = g_ptr_array_new_with_free_func(g_free),
+        .warnings = warnings,
         .texts = g_string_chunk_new(1024),
     };
     aj_resolve(map->resolver, home, &resolved);
@@ -38,13 +39,11 @@ AjFileMap *aj_file_map_new(const char *home, AjWriteHistory history)
 
 void aj_file_map_free(AjFileMap *map)
 {
-    aj_resolver_free(map->resolver);
     g_free(map->home);
     g_hash_table_unref(map->winners);
     g_hash_table_unref(map->writable);
     g_ptr_array_unref(map->candidates);
     g_ptr_array_unref(map->implied_rules);
-    g_ptr_array_unref(map->warnings);
     g_string_chunk_free(map->texts);
     g_free(map);
 }

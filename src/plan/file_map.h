@@ -38,9 +38,10 @@ typedef struct {
     GStringChunk *texts;
 } AjFileMap;
 
-AjFileMap *aj_file_map_new(const char *home, AjWriteHistory history);
+/* The map borrows `resolver` and `warnings`, which it needs only while grants are added. */
+AjFileMap *aj_file_map_new(AjResolver *resolver, const char *home, AjWriteHistory history,
+                           GPtrArray *warnings);
 void aj_file_map_free(AjFileMap *map);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjFileMap, aj_file_map_free)
 
 /* Adds a grant that no profile wrote; any rule for the same path beats it, unless it overrides. */
 AjGrant *aj_file_map_imply(AjFileMap *map, const char *path, AjVerdict verdict, gboolean overrides,

@@ -254,7 +254,7 @@ gboolean aj_git_grants_complete(AjPlan *plan, GError **error)
     }
     if (!plan->repository.is_vouched_for)
         g_ptr_array_add(
-            plan->files->warnings,
+            plan->warnings,
             g_strdup_printf(
                 ".git leads to %s, which does not point back or is a jail's work, so git will "
                 "not work; if that is this project's repository, grant it with --write",

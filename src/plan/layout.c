@@ -55,9 +55,9 @@ gboolean aj_mount_is_writable_host(const AjMount *mount)
     return mount->kind == AJ_MOUNT_HOST && mount->grant->verdict == AJ_VERDICT_WRITE;
 }
 
-char *aj_mount_source_name(guint number)
+char *aj_mount_source_name(const char *path)
 {
-    return g_strdup_printf("mask-%u", number);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
 }
 
 /* Adds `path` and the directories above it to a set, up to but without `top`. */
@@ -177,9 +177,9 @@ static void place_host(Builder *builder, const AjGrant *grant, const AjMount *co
     if (needs_copy && container->is_overlaid)
         return;
 
+    g_autofree char *name = needs_copy ? aj_mount_source_name(grant->place.real) : NULL;
     g_autofree char *copy =
-        needs_copy ? g_strdup_printf(AJ_GIT_SCRATCH "/%u/config", builder->layout->mounts->len)
-                   : NULL;
+        needs_copy ? g_build_filename(AJ_GIT_SCRATCH, name, "config", NULL) : NULL;
     add_mount(builder, copy != NULL ? AJ_MOUNT_GIT_CONFIG : AJ_MOUNT_HOST, grant->place.real, copy,
               grant);
 }

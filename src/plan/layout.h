@@ -53,5 +53,5 @@ const AjMount *aj_layout_lookup(const AjLayout *layout, const char *path);
 /* Whether it is a part of the host that the jail can change. */
 gboolean aj_mount_is_writable_host(const AjMount *mount);
 
-/* Backstage, the name of the source of the mask with this number among the mounts. */
-char *aj_mount_source_name(guint number);
+/* Names the file in the staging directory that is mounted at `path`. Every plan gives the same. */
+char *aj_mount_source_name(const char *path);

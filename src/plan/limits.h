@@ -39,9 +39,6 @@ AjLimitMethod aj_limit_choose_method(AjLimitKind kind, AjControllers controllers
 gboolean aj_limits_choose(const AjPolicy *policy, AjControllers controllers, AjFeatures features,
                           AjLimits *limits, GError **error);
 
-/* In init, within its user namespace: what the jail inherits. */
-gboolean aj_limits_impose(const AjLimits *limits, GError **error);
-
 gboolean aj_limit_is_default(const AjLimit *limit);
 const char *aj_limit_name(AjLimitKind kind);
 const char *aj_limit_method_name(AjLimitMethod method);

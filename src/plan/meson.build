@@ -1,5 +1,6 @@
 sources = files(
   'command.c',
+  'default_grants.c',
   'environment.c',
   'file_map.c',
   'git_grants.c',
@@ -8,9 +9,11 @@ sources = files(
   'layout.c',
   'limits.c',
   'machine.c',
+  'overlays.c',
   'plan.c',
   'reach.c',
   'resolve.c',
+  'secret_sources.c',
   'ssh_grants.c',
   'trust_files.c',
 )

@@ -1,9 +1,7 @@
 #include "plan/plan.h"
 
 #include <paths.h>
-#include <pwd.h>
 #include <stdlib.h>
-#include <sys/utsname.h>
 
 #include "common/error.h"
 #include "common/landlock.h"
@@ -11,132 +9,15 @@
 #include "common/path.h"
 #include "host/filter_builder.h"
 #include "host/namespaces.h"
-#include "jail/landlock_only.h"
-#include "jail/overlay.h"
 #include "plan/command.h"
+#include "plan/default_grants.h"
 #include "plan/environment.h"
 #include "plan/git_grants.h"
-#include "plan/glob.h"
+#include "plan/overlays.h"
+#include "plan/secret_sources.h"
 #include "plan/ssh_grants.h"
 #include "policy/expand.h"
 #include "protocol/browser_protocol.h"
-
-static const char *const devices[] = {
-    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty",
-};
-
-void aj_plan_free(AjPlan *plan)
-{
-    g_clear_pointer(&plan->layout, aj_layout_free);
-    g_ptr_array_unref(plan->overlaid);
-    aj_file_map_free(plan->files);
-    aj_repository_clear(&plan->repository);
-    g_strfreev(plan->command);
-    g_free(plan->program);
-    g_free(plan->executable);
-    g_strfreev(plan->environment);
-    g_free(plan->hosts_file);
-    g_free(plan->users_file);
-    if (plan->policy_copy != NULL)
-        g_string_free(plan->policy_copy, TRUE);
-    if (plan->trust_bundle != NULL) {
-        g_string_free(plan->trust_bundle, TRUE);
-        g_string_free(plan->trust_extra, TRUE);
-    }
-    g_free(plan);
-}
-
-static void imply_scratch(AjFileMap *files, const char *path, const char *name)
-{
-    aj_file_map_imply(files, path, AJ_VERDICT_PRIVATE, FALSE, "the jail's own scratch")->scratch =
-        name;
-}
-
-static void imply_name_files(AjPlan *plan)
-{
-    static const char reason[] = "name lookup";
-    AjFileMap *files = plan->files;
-    struct utsname system;
-
-    if (aj_policy_number(plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_HOST) {
-        aj_file_map_imply(files, "/etc/resolv.conf", AJ_VERDICT_READ, FALSE, reason);
-        aj_file_map_imply(files, "/etc/hosts", AJ_VERDICT_READ, FALSE, reason);
-        return;
-    }
-
-    const char *name = uname(&system) == 0 ? system.nodename : "";
-
-    /* The host's entries would take names past the stub; the broker honours them instead. */
-    plan->hosts_file =
-        g_strdup_printf("127.0.0.1 localhost %s\n::1 localhost ip6-localhost %s\n", name, name);
-    aj_file_map_imply(files, "/etc/hosts", AJ_VERDICT_PRIVATE, FALSE, reason)->text =
-        plan->hosts_file;
-    aj_file_map_imply(files, "/etc/resolv.conf", AJ_VERDICT_PRIVATE, FALSE, reason)->text =
-        "nameserver 127.0.0.1\n";
-}
-
-/* The jail cannot reach sssd or LDAP, and ssh and git refuse a user who has no name. */
-static void imply_own_account(AjPlan *plan)
-{
-    const AjContext *context = plan->policy->context;
-    g_autofree char *mark = g_strdup_printf(":%u:", context->uid);
-    g_autofree char *users = NULL;
-
-    if (!g_file_get_contents("/etc/passwd", &users, NULL, NULL))
-        return;
-    for (const char *line = users; line != NULL; line = strchr(line + 1, '\n')) {
-        const char *name_end = strchr(line, ':');
-        const char *password_end = name_end == NULL ? NULL : strchr(name_end + 1, ':');
-
-        if (*line == '\0' || (password_end != NULL && g_str_has_prefix(password_end, mark)))
-            return;
-    }
-
-    const struct passwd *account = getpwuid(context->uid);
-    const char *name =
-        account != NULL ? account->pw_name : g_environ_getenv(context->environment, "USER");
-
-    plan->users_file = g_strdup_printf("%s:x:%u:%u::%s:/bin/sh\n%s", name != NULL ? name : "user",
-                                       context->uid, getegid(), context->home, users);
-    aj_file_map_imply(plan->files, "/etc/passwd", AJ_VERDICT_PRIVATE, FALSE, "your account")->text =
-        plan->users_file;
-}
-
-static void protect_profiles(AjFileMap *files, const GPtrArray *paths)
-{
-    for (guint i = 0; i < paths->len; i++)
-        aj_file_map_imply(files, paths->pdata[i], AJ_VERDICT_PROTECT, FALSE, "a profile");
-}
-
-static void imply_grants(AjPlan *plan, const AjPlanRequest *request, const char *runtime_directory)
-{
-    const AjPolicy *policy = plan->policy;
-    AjFileMap *files = plan->files;
-
-    aj_file_map_imply(files, policy->context->home, AJ_VERDICT_PRIVATE, FALSE,
-                      "the jail's own home");
-    imply_scratch(files, "/var/tmp", "var-tmp");
-    imply_scratch(files, "/tmp", "tmp");
-    imply_scratch(files, "/dev/shm", "shm");
-    imply_scratch(files, runtime_directory, "run");
-    imply_name_files(plan);
-    imply_own_account(plan);
-
-    for (gsize i = 0; i < G_N_ELEMENTS(devices); i++)
-        aj_file_map_imply(files, devices[i], AJ_VERDICT_WRITE, FALSE, "a harmless device");
-    for (const char *const *path = request->own_directories; *path != NULL; path++)
-        aj_file_map_imply(files, *path, AJ_VERDICT_HIDE, TRUE, "agentjail's own directory");
-    for (const char *const *path = request->own_programs; *path != NULL; path++)
-        aj_file_map_imply(files, *path, AJ_VERDICT_PROTECT, FALSE, "agentjail's own program");
-    protect_profiles(files, policy->files);
-
-    /* One that this run does not use may be a link into the project too. */
-    g_autofree char *config = aj_glob_escape(policy->context->config_home);
-    g_autofree char *pattern = g_strconcat(config, "/profiles/*.ini", NULL);
-    g_autoptr(GPtrArray) profiles = aj_glob_expand(pattern, AJ_GLOB_HIDES, NULL);
-    if (profiles != NULL)
-        protect_profiles(files, profiles);
-}
 
 static gboolean check_directory_visible(const AjPlan *plan, GError **error)
 {
@@ -192,7 +73,7 @@ static gboolean choose_command(AjPlan *plan, const AjPlanRequest *request, GErro
     return TRUE;
 }
 
-/* So that an agent can ask `agentjail why`. Of a directory added to PATH, nothing else shows. */
+/* Puts agentjail on the jail's PATH, for `agentjail why`. Other files beside it stay invisible. */
 static void offer_agentjail(AjPlan *plan, const char *executable)
 {
     static const char reason[] = "agentjail itself";
@@ -210,8 +91,8 @@ static void offer_agentjail(AjPlan *plan, const char *executable)
     }
 }
 
-/* Whoever can talk to one of these can run code outside, or act as the user. */
-static void warn_of_ways_out(AjPlan *plan, const char *runtime_directory)
+/* Warns of granted sockets whose servers run programs outside the jail, or act as the user. */
+static void warn_of_escape_sockets(AjPlan *plan, const char *runtime_directory)
 {
     static const char *const known[] = {
         "/run/docker.sock", "/run/podman", "/run/containerd",
@@ -233,66 +114,29 @@ static void warn_of_ways_out(AjPlan *plan, const char *runtime_directory)
         for (gsize j = 0; j < G_N_ELEMENTS(known); j++)
             leads_out |= aj_path_beneath(mount->path, known[j]) != NULL;
         if (leads_out)
-            g_ptr_array_add(plan->files->warnings,
+            g_ptr_array_add(plan->warnings,
                             g_strdup_printf("granting %s is as good as leaving the jail: through "
                                             "it, the jail can run programs outside",
                                             mount->path));
     }
 }
 
-AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
+static void warn_of_reachable_sockets(AjPlan *plan)
 {
-    const AjContext *context = request->policy->context;
-    g_autofree char *runtime_directory = g_strdup_printf("/run/user/%u", context->uid);
-    g_autoptr(AjPlan) plan = g_new(AjPlan, 1);
+    const char *const socket_directories[] = { plan->files->home, "/tmp", "/run" };
 
-    *plan = (AjPlan){
-        .policy = request->policy,
-        .features = request->features,
-        .overlaid = g_ptr_array_new(),
-        .files = aj_file_map_new(context->home, request->history),
-        .environment = aj_environment_build(request->policy, runtime_directory),
-    };
-    imply_grants(plan, request, runtime_directory);
-    aj_git_grants_imply(plan);
-    aj_ssh_grants_imply(plan);
-    if (!aj_file_map_settle(plan->files, plan->policy, &plan->repository, error) ||
-        !aj_lookup_error_check(error) || !check_directory_visible(plan, error) ||
-        !choose_command(plan, request, error) || !aj_git_grants_complete(plan, error))
-        return NULL;
-
-    plan->executable = g_strdup(request->own_programs[0]);
-    offer_agentjail(plan, plan->executable);
-    if (plan->features & AJ_HAS_MOUNTS)
-        aj_environment_add_to_path(&plan->environment, AJ_OPENER_DIRECTORY, TRUE);
-    if (plan->policy->answers_problem != NULL)
-        g_ptr_array_add(plan->files->warnings, g_strdup(plan->policy->answers_problem));
-
-    if (aj_overlay_choose(plan, error))
-        plan->layout = aj_layout_new(plan->files, plan->overlaid, context->home, error);
-    if (plan->layout == NULL)
-        return NULL;
-
-    warn_of_ways_out(plan, runtime_directory);
-    return (plan->features & AJ_HAS_MOUNTS) || aj_landlock_only_check(plan, error)
-               ? g_steal_pointer(&plan)
-               : NULL;
-}
-
-static void warn_of_sockets(const AjPlan *plan)
-{
-    const char *const homes_of_sockets[] = { plan->files->home, "/tmp", "/run" };
-
-    for (gsize i = 0; i < G_N_ELEMENTS(homes_of_sockets); i++)
-        if (aj_layout_lookup(plan->layout, homes_of_sockets[i])->kind == AJ_MOUNT_HOST)
-            g_ptr_array_add(plan->files->warnings,
+    for (gsize i = 0; i < G_N_ELEMENTS(socket_directories); i++)
+        if (aj_layout_lookup(plan->layout, socket_directories[i])->kind == AJ_MOUNT_HOST)
+            g_ptr_array_add(plan->warnings,
                             g_strdup_printf("this kernel lets the jail connect to any socket in %s "
                                             "that is not hidden; grant less, or use Linux 7.1",
-                                            homes_of_sockets[i]));
+                                            socket_directories[i]));
 }
 
-gboolean aj_plan_check_kernel(const AjPlan *plan, int landlock_abi, GError **error)
+static gboolean check_kernel(AjPlan *plan, GError **error)
 {
+    int landlock_abi = plan->machine.landlock_abi;
+
     if (landlock_abi < AJ_LANDLOCK_ABI_SCOPES &&
         aj_policy_number(plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_HOST)
         return aj_fail(error,
@@ -304,6 +148,85 @@ gboolean aj_plan_check_kernel(const AjPlan *plan, int landlock_abi, GError **err
         return aj_fail(error, "AppArmor restricts user namespaces here, and agentjail does not "
                               "lend the jail its permission; leave @namespaces = allow out");
     if (landlock_abi < AJ_LANDLOCK_ABI_UNIX_SOCKETS)
-        warn_of_sockets(plan);
+        warn_of_reachable_sockets(plan);
     return TRUE;
+}
+
+static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
+                           const char *runtime_directory, GError **error)
+{
+    aj_default_grants_imply(plan, request, runtime_directory);
+    aj_git_grants_imply(plan);
+    aj_ssh_grants_imply(plan);
+    if (!aj_file_map_settle(plan->files, plan->policy, &plan->repository, error) ||
+        !aj_lookup_error_check(error) || !check_directory_visible(plan, error) ||
+        !choose_command(plan, request, error) || !aj_git_grants_complete(plan, error))
+        return FALSE;
+
+    offer_agentjail(plan, plan->executable);
+    if (plan->features & AJ_HAS_MOUNTS)
+        aj_environment_add_to_path(&plan->environment, AJ_OPENER_DIRECTORY, TRUE);
+    if (plan->policy->answers_problem != NULL)
+        g_ptr_array_add(plan->warnings, g_strdup(plan->policy->answers_problem));
+    if (!aj_overlays_choose(plan, error))
+        return FALSE;
+
+    plan->layout = aj_layout_new(plan->files, plan->overlaid, plan->policy->context->home, error);
+    if (plan->layout == NULL)
+        return FALSE;
+    warn_of_escape_sockets(plan, runtime_directory);
+    return TRUE;
+}
+
+const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
+{
+    const AjPolicy *policy = request->policy;
+    g_autofree char *runtime_directory = g_strdup_printf("/run/user/%u", policy->context->uid);
+    g_autoptr(AjResolver) resolver = aj_resolver_new();
+    GPtrArray *warnings = g_ptr_array_new_with_free_func(g_free);
+    AjPlan *plan = g_new(AjPlan, 1);
+
+    *plan = (AjPlan){
+        .policy = policy,
+        .features = request->features,
+        .files = aj_file_map_new(resolver, policy->context->home, request->history, warnings),
+        .overlaid = g_ptr_array_new(),
+        .environment = aj_environment_build(policy, runtime_directory),
+        .executable = g_strdup(request->own_programs[0]),
+        .secrets = g_ptr_array_new_with_free_func(aj_secret_source_free),
+        .warnings = warnings,
+    };
+    gboolean is_complete = plan_files(plan, request, runtime_directory, error) &&
+                           (request->check == NULL || request->check(plan, warnings, error)) &&
+                           aj_machine_probe(&plan->machine, policy, plan->features,
+                                            request->listener_is_taken, warnings, error) &&
+                           aj_secret_sources_find(plan, error) && check_kernel(plan, error) &&
+                           aj_lookup_error_check(error);
+
+    /* The resolver caches what it saw, so it must not be used after planning. */
+    plan->files->resolver = NULL;
+    if (is_complete)
+        return plan;
+    aj_plan_free(plan);
+    return NULL;
+}
+
+void aj_plan_free(const AjPlan *finished)
+{
+    AjPlan *plan = (AjPlan *)finished;
+
+    if (plan == NULL)
+        return;
+    g_clear_pointer(&plan->layout, aj_layout_free);
+    g_ptr_array_unref(plan->overlaid);
+    aj_file_map_free(plan->files);
+    aj_repository_clear(&plan->repository);
+    g_free(plan->machine.attach_program);
+    g_strfreev(plan->command);
+    g_free(plan->program);
+    g_free(plan->executable);
+    g_strfreev(plan->environment);
+    g_ptr_array_unref(plan->secrets);
+    g_ptr_array_unref(plan->warnings);
+    g_free(plan);
 }

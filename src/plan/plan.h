@@ -1,51 +1,49 @@
-/* A policy made concrete for this machine and this moment. Making one changes nothing. */
+/*
+ * A plan is a policy applied to this machine as it is now. Making one only reads. It holds every
+ * refusal and warning that is known before a run starts, and is never changed afterwards.
+ */
 #pragma once
 
 #include "plan/features.h"
 #include "plan/layout.h"
+#include "plan/machine.h"
 
-/* In the jail: what `why` and `explain` work from. */
-#define AJ_POLICY_COPY "/.agentjail-policy"
-
-/* With a keeper: every certificate that the jail trusts, and only those beyond the system's. */
-#define AJ_TRUST_BUNDLE "/.agentjail-trust.pem"
-#define AJ_TRUST_EXTRA "/.agentjail-trust-extra.pem"
+typedef struct AjPlan AjPlan;
 
 typedef struct {
     const AjPolicy *policy;
-    /* agentjail's own directories, which no grant reaches. */
+    /* agentjail's own directories, which no grant can show. */
     const char *const *own_directories;
-    /* agentjail, which the jail can run, and then its helpers. No grant makes one writable. */
+    /* agentjail itself, then its helpers. No grant can make one writable. */
     const char *const *own_programs;
     AjWriteHistory history;
-    /* With `from_profile`, what follows the profile's command; else the whole, perhaps empty. */
+    /* The command, which may be empty. With `from_profile`, the arguments for the profile's. */
     char **arguments;
     gboolean from_profile;
+    /* The back end's features, and its check that it can enforce the plan, which may be NULL. */
     AjFeatures features;
+    gboolean (*check)(const AjPlan *plan, GPtrArray *warnings, GError **error);
+    AjListenerProbe listener_is_taken;
 } AjPlanRequest;
 
-typedef struct {
+struct AjPlan {
     const AjPolicy *policy;
+    AjFeatures features;
+    AjMachine machine;
     AjFileMap *files;
     AjRepository repository;
-    AjFeatures features;
-    GPtrArray *overlaid; /* the real paths under review; none lies in another */
+    GPtrArray *overlaid; /* the real paths under review; none lies inside another */
     AjLayout *layout;
     GStrv command;
-    char *program; /* the file to run; NULL to look for command[0] inside */
-    GStrv environment;
-    char *executable; /* agentjail's own */
-    char *hosts_file;
-    char *users_file;
-    const char *ssh_agent; /* the host's socket, where the jail is lent it; else NULL */
-    GString *policy_copy;  /* for AJ_POLICY_COPY; set by whoever runs the plan */
-    GString *trust_bundle; /* both NULL where no host is kept */
-    GString *trust_extra;
-} AjPlan;
+    char *program;         /* the file to run; NULL to search for command[0] inside the jail */
+    GStrv environment;     /* without the variables that a run adds: see run_inputs.h */
+    char *executable;      /* the path of agentjail itself */
+    const char *ssh_agent; /* the host's agent socket if the jail may use it, or NULL */
+    GPtrArray *secrets;    /* AjSecretSource */
+    GPtrArray *warnings;
+};
 
-AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error);
-void aj_plan_free(AjPlan *plan);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjPlan, aj_plan_free)
+const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error);
 
-/* Refuses what this kernel could not enforce, and adds warnings to the file map. */
-gboolean aj_plan_check_kernel(const AjPlan *plan, int landlock_abi, GError **error);
+/* `plan` may be NULL. */
+void aj_plan_free(const AjPlan *plan);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "common/tree.h"
+#include "plan/environment.h"
+#include "plan/host_program.h"
 #include "protocol/keeper_protocol.h"
 
 static const char *const system_stores[] = {
@@ -15,7 +17,7 @@ static const char *const system_stores[] = {
 
 static const struct {
     const char *name;
-    gboolean is_extra; /* its program trusts these besides its own */
+    gboolean is_extra; /* the file adds to the built-in roots, and does not replace them */
     gboolean is_always_set;
 } variables[] = {
     { "SSL_CERT_FILE", FALSE, TRUE },      { "CURL_CA_BUNDLE", FALSE, TRUE },
@@ -26,7 +28,7 @@ static const struct {
     { "DENO_CERT", TRUE, FALSE },
 };
 
-/* Only certificates are taken, since such a file may hold a private key too. */
+/* Copies only the certificates, since a PEM file may also hold a private key. */
 static gboolean append_certificates(GString *bundle, const char *path)
 {
     static const char end_mark[] = "-----END CERTIFICATE-----";
@@ -44,25 +46,26 @@ static gboolean append_certificates(GString *bundle, const char *path)
     return text != NULL;
 }
 
-static void append_system_store(GString *bundle)
+static void warn_if_writable(AjPlan *plan, const char *name)
 {
-    for (gsize i = 0; i < G_N_ELEMENTS(system_stores); i++)
-        if (append_certificates(bundle, system_stores[i]))
-            return;
+    const char *path = g_environ_getenv(plan->policy->context->environment, name);
+
+    if (path != NULL && *path != '\0' && !aj_host_path_is_safe(plan->files, path))
+        g_ptr_array_add(plan->warnings,
+                        g_strdup_printf("a jail could add a CA to the file in %s, which decides "
+                                        "who gets your secrets; keep it outside the project",
+                                        name));
 }
 
-GStrv aj_trust_files_root_variables(void)
+void aj_trust_files_warn_if_writable(AjPlan *plan)
 {
-    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-
-    g_strv_builder_add(names, "SSL_CERT_FILE");
+    warn_if_writable(plan, "SSL_CERT_FILE");
     for (gsize i = 0; i < G_N_ELEMENTS(variables); i++)
         if (variables[i].is_extra)
-            g_strv_builder_add(names, variables[i].name);
-    return g_strv_builder_end(names);
+            warn_if_writable(plan, variables[i].name);
 }
 
-char *aj_trust_files_host_roots(const AjContext *context)
+static char *read_keeper_roots(const AjContext *context, const GString *system_store)
 {
     const char *own = g_environ_getenv(context->environment, "SSL_CERT_FILE");
     GString *roots = g_string_new(NULL);
@@ -70,29 +73,33 @@ char *aj_trust_files_host_roots(const AjContext *context)
     if (own != NULL && *own != '\0')
         append_certificates(roots, own);
     else
-        append_system_store(roots);
+        g_string_append(roots, system_store->str);
     for (gsize i = 0; i < G_N_ELEMENTS(variables); i++)
         if (variables[i].is_extra)
             append_certificates(roots, g_environ_getenv(context->environment, variables[i].name));
     return g_string_free(roots, FALSE);
 }
 
-void aj_trust_files_add(AjPlan *plan, const char *authority)
+char *aj_trust_files_read(const AjContext *context, AjRunInputs *inputs)
 {
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    plan->trust_bundle = g_string_new(authority);
-    plan->trust_extra = g_string_new(authority);
-    append_system_store(plan->trust_bundle);
+    inputs->trust_bundle = g_string_new(NULL);
+    inputs->trust_extra = g_string_new(NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(system_stores); i++)
+        if (append_certificates(inputs->trust_bundle, system_stores[i]))
+            break;
 
+    char *roots = read_keeper_roots(context, inputs->trust_bundle);
     for (gsize i = 0; i < G_N_ELEMENTS(variables); i++) {
-        const char *path = g_environ_getenv(plan->environment, variables[i].name);
+        const char *path = g_environ_getenv(inputs->environment, variables[i].name);
         gboolean is_extra = variables[i].is_extra;
 
         if (path != NULL && g_hash_table_add(taken, g_strdup_printf("%d%s", is_extra, path)))
-            append_certificates(is_extra ? plan->trust_extra : plan->trust_bundle, path);
+            append_certificates(is_extra ? inputs->trust_extra : inputs->trust_bundle, path);
         if (path != NULL || variables[i].is_always_set)
-            plan->environment = g_environ_setenv(plan->environment, variables[i].name,
-                                                 is_extra ? AJ_TRUST_EXTRA : AJ_TRUST_BUNDLE, TRUE);
+            aj_environment_set(&inputs->environment, variables[i].name,
+                               is_extra ? AJ_TRUST_EXTRA : AJ_TRUST_BUNDLE);
     }
+    return roots;
 }

@@ -1,13 +1,15 @@
-/* The certificates that the keeper trusts, and those that make the jail trust the keeper. */
+/* The certificates that the keeper trusts, and the files that make the jail trust the keeper. */
 #pragma once
 
 #include "plan/plan.h"
+#include "plan/run_inputs.h"
 
-/* SSL_CERT_FILE or the system's store, and the host's extra ones. No profile has a say. */
-char *aj_trust_files_host_roots(const AjContext *context);
+/* Warns if a jail could write one of the files from which the keeper takes its roots. */
+void aj_trust_files_warn_if_writable(AjPlan *plan);
 
-/* The variables whose files that reads. */
-GStrv aj_trust_files_root_variables(void);
-
-/* Gives the plan its two files, with `authority` in both, and the variables that name them. */
-void aj_trust_files_add(AjPlan *plan, const char *authority);
+/*
+ * Fills in the jail's two trust files, still without the keeper's CA, and sets the variables that
+ * name them. Returns the keeper's roots: the host's SSL_CERT_FILE or the system's store, and the
+ * host's extra certificates. No profile can change those.
+ */
+char *aj_trust_files_read(const AjContext *context, AjRunInputs *inputs);

@@ -9,17 +9,15 @@
 #include "store/homes.h"
 #include "store/places.h"
 
-static gboolean check_machine(AjRun *run, GError **error)
+static gboolean check_and_warn(AjRun *run, GError **error)
 {
     const AjPlan *plan = run->request->plan;
 
-    run->launch.landlock_abi = aj_landlock_abi(error);
-    if (run->launch.landlock_abi == 0 ||
-        !aj_plan_check_kernel(plan, run->launch.landlock_abi, error) || !aj_streams_check(error))
+    if (!aj_streams_check(error))
         return FALSE;
 
-    for (guint i = 0; i < plan->files->warnings->len; i++)
-        aj_say("warning: %s", (const char *)plan->files->warnings->pdata[i]);
+    for (guint i = 0; i < plan->warnings->len; i++)
+        aj_say("warning: %s", (const char *)plan->warnings->pdata[i]);
     return TRUE;
 }
 
@@ -89,19 +87,17 @@ static gboolean prepare_storage(AjRun *run, AjPrepared *prepared, GError **error
 
 static gboolean prepare_machine(AjRun *run, GError **error)
 {
-    AjMachine *machine = run->machine;
+    const AjMachine *machine = &run->request->plan->machine;
 
-    if (!aj_machine_build(machine, run->id, error))
+    if (!aj_jail_cgroup_create(&run->cgroup, run->request->plan, run->id, run->summary, error))
         return FALSE;
-    if (machine->cgroup == NULL && machine->site.controllers != 0)
-        aj_summary_add_warning(run->summary, "the limits were held without a cgroup: %s",
-                               machine->fallback_reason->message);
 
-    run->launch.limits = &machine->limits;
-    run->launch.tries_bpf_gate = machine->attach_program != NULL;
+    run->launch.landlock_abi = machine->landlock_abi;
+    run->launch.limits = &run->cgroup.limits;
+    run->launch.tries_bpf_gate = machine->attach_program != NULL && run->cgroup.cgroup != NULL;
     run->launch.gate = machine->other_gate;
     run->launch.guards_commands = machine->guards_commands;
-    run->launch.storage.memory_size = machine->limits.of[AJ_LIMIT_SCRATCH].amount;
+    run->launch.storage.memory_size = run->cgroup.limits.of[AJ_LIMIT_SCRATCH].amount;
     return TRUE;
 }
 
@@ -118,11 +114,13 @@ static void prepare_process(AjLaunch *launch)
 
 gboolean aj_prepare_launch(AjRun *run, AjPrepared *prepared, GError **error)
 {
-    run->launch = (AjLaunch){ .plan = run->request->plan,
+    run->launch = (AjLaunch){ .backend = run->request->backend,
+                              .plan = run->request->plan,
+                              .inputs = run->request->inputs,
                               .run_id = run->id,
                               .learns = run->request->refusals != NULL };
     prepare_process(&run->launch);
-    return check_machine(run, error) && prepare_machine(run, error) &&
+    return check_and_warn(run, error) && prepare_machine(run, error) &&
            prepare_storage(run, prepared, error);
 }
 

@@ -3,6 +3,7 @@
 
 #include "decide/summary.h"
 #include "jail/launch.h"
+#include "limits/jail_cgroup.h"
 #include "plan/run_context.h"
 #include "protocol/init_protocol.h"
 #include "run/supervisor.h"
@@ -13,7 +14,7 @@ typedef struct {
     char *id;
     AjRunContext context;
     AjSummary *summary;
-    AjMachine *machine;
+    AjJailCgroup cgroup;
     AjLaunch launch;
     AjJail jail;
     int handles[AJ_HANDLE_COUNT];

@@ -156,7 +156,6 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
         .id = id,
         .context = { id, request->plan, request->store },
         .summary = aj_summary_new(request->refusals),
-        .machine = request->machine,
         .jail = { .pid = -1, .control = -1 },
     };
     AjPrepared prepared = { 0 };

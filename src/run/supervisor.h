@@ -2,14 +2,15 @@
 #pragma once
 
 #include "decide/refusals.h"
+#include "jail/backend.h"
 #include "net/keeper_link.h"
-#include "plan/machine.h"
 #include "plan/plan.h"
 #include "store/reviews.h"
 
 typedef struct {
     const AjPlan *plan;
-    AjMachine *machine; /* foreseen; the run builds and clears it */
+    const AjBackend *backend;
+    const AjRunInputs *inputs;
     AjKeeperLink *keeper;
     const AjStore *store;
     AjReview *review;           /* where the plan has overlays; the run is added to it */

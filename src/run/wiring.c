@@ -1,7 +1,9 @@
 #include "run/wiring.h"
 
+#include "common/error.h"
 #include "guard/protection.h"
 #include "limits/watchdog.h"
+#include "net/gate/bpf_gate.h"
 #include "net/gate/seccomp_gate.h"
 #include "net/network.h"
 #include "run/control.h"
@@ -48,10 +50,17 @@ AjWiring *aj_wiring_new(AjRun *run, GError **error)
 
 gboolean aj_wiring_attach_gate(AjWiring *wiring, int socket, GError **error)
 {
-    if (!aj_machine_attach_gate(wiring->run->machine, socket, &wiring->bpf_gate, error))
-        return FALSE;
-    if (wiring->bpf_gate != NULL)
-        wiring->run->launch.gate = AJ_GATE_BPF;
+    AjRun *run = wiring->run;
+    g_autoptr(GError) cause = NULL;
+
+    wiring->bpf_gate = aj_bpf_gate_new(run->policy, run->request->plan->machine.attach_program,
+                                       run->cgroup.cgroup->fd, socket, &cause);
+    if (wiring->bpf_gate == NULL) {
+        aj_error_add_cure(&cause, "use gate = auto, which falls back on seccomp");
+        return aj_machine_allow_fallback(run->policy, cause, error) &&
+               aj_cgroup_renew(run->cgroup.cgroup, error);
+    }
+    run->launch.gate = AJ_GATE_BPF;
     return TRUE;
 }
 
@@ -163,13 +172,14 @@ gboolean aj_wiring_start(AjWiring *wiring, GError **error)
 {
     AjRun *run = wiring->run;
 
-    if (!aj_machine_admit(run->machine, run->jail.pid, error))
+    if (!aj_jail_cgroup_admit(&run->cgroup, run->jail.pid, error))
         return FALSE;
 
     aj_network_open(wiring->network);
     wiring->watchdog =
-        aj_watchdog_new(run->machine, run->handles[AJ_HANDLE_PROC], run->handles[AJ_HANDLE_MEMORY],
-                        wiring->audit, run->summary, error);
+        aj_watchdog_new(&run->cgroup.limits, run->cgroup.cgroup, run->request->plan->features,
+                        run->handles[AJ_HANDLE_PROC], run->handles[AJ_HANDLE_MEMORY], wiring->audit,
+                        run->summary, error);
     return wiring->watchdog != NULL && aj_protection_begin(wiring->protection, error);
 }
 
@@ -199,7 +209,7 @@ void aj_wiring_disconnect(AjWiring *wiring)
     g_clear_pointer(&wiring->watchdog, aj_watchdog_free);
     if (wiring->bpf_gate != NULL)
         wiring->bpf_gate->free(wiring->bpf_gate);
-    aj_machine_clear(wiring->run->machine);
+    g_clear_pointer(&wiring->run->cgroup.cgroup, aj_cgroup_free);
     /* First, since those who wait on a question are told through what follows. */
     g_clear_pointer(&wiring->questions, aj_questions_free);
     g_clear_pointer(&wiring->listener, aj_seccomp_listener_free);

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/probes.h"
 #include "cli/review_commands.h"
 #include "cli/view.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "guard/baseline.h"
+#include "jail/probe.h"
 #include "policy/source.h"
 #include "review/review.h"
 
@@ -107,7 +107,8 @@ static gboolean check_can_learn(const AjPlan *plan, GError **error)
 {
     g_autoptr(GError) cause = NULL;
 
-    if (!(plan->features & AJ_HAS_MOUNTS))
+    /* learn traces the jail's calls, and looks each path up in the jail's own root. */
+    if (!(plan->features & AJ_HAS_VISIBLE_CALLS) || !(plan->features & AJ_HAS_MOUNTS))
         return aj_fail(error, "learn cannot tell what is refused without namespaces; allow them, "
                               "or use agentjail why");
     return !aj_probe_listener_is_taken(&cause) ||
@@ -125,18 +126,19 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
         (refusals != NULL && !check_can_learn(invocation->plan, error)))
         return FALSE;
 
-    g_autoptr(AjKeeperLink) keeper = aj_keeper_link_new(invocation->plan, error);
+    g_autoptr(AjView) view = aj_view_from_plan(invocation->plan);
+    g_auto(AjRunInputs) inputs = { .environment = g_strdupv(invocation->plan->environment),
+                                   .policy_copy = aj_view_write_copy(view) };
+    g_autoptr(AjKeeperLink) keeper = aj_keeper_link_new(invocation->plan, &inputs, error);
     if (keeper == NULL)
         return FALSE;
-
-    g_autoptr(AjView) view = aj_view_from_plan(invocation->plan, &invocation->machine.limits);
-    invocation->plan->policy_copy = aj_view_write_copy(view);
 
     const AjRule *install = aj_policy_setting(invocation->policy, AJ_SETTING_INSTALL);
     g_autofree char *home_name = name_kept_home(arguments, profile, &invocation->context);
     AjRunRequest request = {
         .plan = invocation->plan,
-        .machine = &invocation->machine,
+        .backend = invocation->backend,
+        .inputs = &inputs,
         .keeper = keeper,
         .store = &invocation->store,
         .refusals = refusals,

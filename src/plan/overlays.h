@@ -1,0 +1,7 @@
+/* Chooses the directories that a review covers with overlays: the project and its repository. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* Fills in plan->overlaid. The file map must be settled. */
+gboolean aj_overlays_choose(AjPlan *plan, GError **error);

@@ -1,0 +1,29 @@
+/* What a run gives its jail besides the plan. These differ from run to run. */
+#pragma once
+
+#include <glib.h>
+
+/* In the jail: the copy of the policy that `why` and `explain` read there. */
+#define AJ_POLICY_COPY "/.agentjail-policy"
+
+/* In the jail: all trusted certificates, and only those that the system's store lacks. */
+#define AJ_TRUST_BUNDLE "/.agentjail-trust.pem"
+#define AJ_TRUST_EXTRA "/.agentjail-trust-extra.pem"
+
+typedef struct {
+    GStrv environment; /* the plan's, with the placeholders and the paths of the two files above */
+    GString *policy_copy;
+    GString *trust_bundle; /* both NULL in a run without a keeper */
+    GString *trust_extra;
+} AjRunInputs;
+
+static inline void aj_run_inputs_clear(AjRunInputs *inputs)
+{
+    GString *texts[] = { inputs->policy_copy, inputs->trust_bundle, inputs->trust_extra };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
+        if (texts[i] != NULL)
+            g_string_free(texts[i], TRUE);
+    g_strfreev(inputs->environment);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjRunInputs, aj_run_inputs_clear)

@@ -1,0 +1,132 @@
+#include "plan/secret_sources.h"
+
+#include "common/error.h"
+#include "plan/host_program.h"
+#include "plan/trust_files.h"
+#include "policy/secrets.h"
+#include "protocol/keeper_protocol.h"
+
+void aj_secret_source_free(gpointer data)
+{
+    AjSecretSource *source = data;
+
+    g_array_unref(source->hosts);
+    g_strfreev(source->command);
+    g_free(source);
+}
+
+char *aj_secret_from_environment(const AjPlan *plan, const AjRule *rule)
+{
+    const char *value = g_environ_getenv(plan->policy->context->environment, rule->subject);
+
+    return value == NULL || *value == '\0' ? NULL : g_strstrip(g_strdup(value));
+}
+
+gboolean aj_secret_check_value(const AjRule *rule, const char *value, GError **error)
+{
+    if (*value == '\0' && !aj_rule_is_built_in(rule))
+        return aj_fail(error,
+                       "the secret %s has no value; export it, or set %s.command under "
+                       "[secrets] in your config.ini",
+                       rule->subject, rule->subject);
+    while (g_ascii_isprint(*value))
+        value++;
+    return *value == '\0' || aj_fail(error,
+                                     "the secret %s is not one line of ASCII, as a header must be; "
+                                     "correct it, or pass it with --env",
+                                     rule->subject);
+}
+
+/* The command runs outside the jail, so it may name no file that a jail could have written. */
+static GStrv resolve_command(const AjFileMap *files, const AjRule *command, GError **error)
+{
+    g_auto(GStrv) words = NULL;
+
+    if (!g_shell_parse_argv(command->value, NULL, &words, error))
+        return NULL;
+
+    char *program = aj_host_program_find(files, words[0]);
+    g_autofree char *rule = aj_rule_describe(command);
+    if (program == NULL) {
+        aj_fail(error, "%s: %s is missing, or a jail could have changed it; install it elsewhere",
+                rule, words[0]);
+        return NULL;
+    }
+
+    g_free(words[0]);
+    words[0] = program;
+    for (char **word = words + 1; *word != NULL; word++)
+        if (**word == '/' && !aj_host_path_is_safe(files, *word)) {
+            aj_fail(error, "%s: a jail could have changed %s; keep it elsewhere", rule, *word);
+            return NULL;
+        }
+    return g_steal_pointer(&words);
+}
+
+static gboolean uses_host_network(const AjPlan *plan)
+{
+    return aj_policy_number(plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_HOST;
+}
+
+static gboolean refuse_on_host_network(const AjRule *rule, GError **error)
+{
+    g_autofree char *described = aj_rule_describe(rule);
+
+    return aj_fail(error, "%s cannot be enforced with network = host; use the allowlist",
+                   described);
+}
+
+/* A built-in rule that cannot be enforced only warns, so an agent behind a gateway still works. */
+static gboolean skip_unenforceable(AjPlan *plan, const AjRule *rule, GError **error)
+{
+    if (g_environ_getenv(plan->environment, rule->subject) != NULL)
+        g_ptr_array_add(plan->warnings,
+                        g_strdup_printf("the jail holds the real %s, since a placeholder needs the "
+                                        "allowlist and a named https host; --env %s says that you "
+                                        "mean it",
+                                        rule->subject, rule->subject));
+    return aj_rule_is_built_in(rule) || refuse_on_host_network(rule, error);
+}
+
+static gboolean add_source(AjPlan *plan, const AjRule *rule, GError **error)
+{
+    g_autoptr(GArray) hosts = aj_secret_hosts(rule);
+
+    if (hosts == NULL || uses_host_network(plan))
+        return skip_unenforceable(plan, rule, error);
+
+    g_autofree char *value = aj_secret_from_environment(plan, rule);
+    const AjRule *command = value == NULL ? aj_secret_command(plan->policy, rule) : NULL;
+    if (command == NULL && (value == NULL || *value == '\0'))
+        return aj_secret_check_value(rule, "", error);
+    if (plan->secrets->len == AJ_KEEPER_MAX_SECRETS)
+        return aj_fail(error, "more than the limit of %d secrets; remove some",
+                       AJ_KEEPER_MAX_SECRETS);
+
+    AjSecretSource *source = g_new(AjSecretSource, 1);
+    *source = (AjSecretSource){ rule, g_steal_pointer(&hosts), NULL };
+    g_ptr_array_add(plan->secrets, source);
+    if (command == NULL)
+        return aj_secret_check_value(rule, value, error);
+    source->command = resolve_command(plan->files, command, error);
+    return source->command != NULL;
+}
+
+gboolean aj_secret_sources_find(AjPlan *plan, GError **error)
+{
+    const GPtrArray *secrets = plan->policy->rules[AJ_SECTION_SECRETS];
+    const GPtrArray *http = plan->policy->rules[AJ_SECTION_HTTP];
+
+    for (guint i = 0; i < secrets->len; i++) {
+        const AjRule *rule = secrets->pdata[i];
+
+        if (!aj_secret_is_command(rule) && !aj_secret_is_overridden(plan->policy, rule) &&
+            !add_source(plan, rule, error))
+            return FALSE;
+    }
+    if (http->len > 0 && uses_host_network(plan))
+        return refuse_on_host_network(http->pdata[0], error);
+    if (http->len > 0 || plan->secrets->len > 0)
+        aj_trust_files_warn_if_writable(plan);
+    return TRUE;
+}

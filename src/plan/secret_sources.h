@@ -1,0 +1,20 @@
+/* Checks the [secrets] and [http] rules, and finds each secret's source without running it. */
+#pragma once
+
+#include "plan/plan.h"
+
+typedef struct {
+    const AjRule *rule;
+    GArray *hosts; /* AjDestination */
+    GStrv command; /* prints the value; NULL if the value is in agentjail's environment */
+} AjSecretSource;
+
+/* Fills in plan->secrets. The file map must be complete. */
+gboolean aj_secret_sources_find(AjPlan *plan, GError **error);
+void aj_secret_source_free(gpointer source);
+
+/* Returns the trimmed value of the rule's variable, or NULL if that is unset or empty. */
+char *aj_secret_from_environment(const AjPlan *plan, const AjRule *rule);
+
+/* Fails if `value` cannot go in a header. Only a built-in rule may have an empty value. */
+gboolean aj_secret_check_value(const AjRule *rule, const char *value, GError **error);
