@@ -25,7 +25,7 @@ def pytest_xdist_setupnodes(specs):
 
 
 def pytest_generate_tests(metafunc):
-    """Whatever uses the test hosts runs on each gate."""
+    """A test that uses the test hosts runs on both gates, unless its `gates` marker chooses."""
     chosen = metafunc.definition.get_closest_marker("gates")
     if chosen or "internet" in metafunc.fixturenames:
         metafunc.parametrize("gate", chosen.args if chosen else ("seccomp", "bpf"), indirect=True)
@@ -62,7 +62,7 @@ def gate(request):
 
 @pytest.fixture
 def user(area, gate):
-    """`gate = auto` takes eBPF for a user who has a cgroup."""
+    """A fresh home and project. For the eBPF gate, a cgroup too, which makes `auto` choose it."""
     person = User(area, gate)
     if gate == "bpf":
         person.delegate_cgroup()

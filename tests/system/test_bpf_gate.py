@@ -194,7 +194,7 @@ def test_with_a_real_route_the_program_alone_refuses(user, internet):
 
 @only_bpf
 def test_killing_the_supervisor_leaves_the_program_attached(user, internet):
-    """Root puts a process where none of the jail's could be by then."""
+    """The jail's processes are gone by then, so root puts another in its cgroup and namespace."""
     jail = user.start_jailed("echo ready; sleep infinity", *ALLOW)
     jail.stdout.readline()
     [cgroup] = cgroups.children(user.cgroup)

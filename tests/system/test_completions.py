@@ -11,7 +11,7 @@ from rig.user import ok
 pytestmark = pytest.mark.large
 
 SHOW = "show() { printf '<%s|%s>\\n' line \"$*\"; }"
-# In both, Alt-* puts every match on the line.
+# In both shells, Alt-* puts every match on the line.
 BASH = f"""
     PS1='{PROMPT}'
     XDG_DATA_DIRS=$SHARE:/usr/share
@@ -50,7 +50,7 @@ def complete(request, user):
         return {match.rstrip("=/") for match in matches}
 
     if request.param == "fish":
-        # Else its first start reads every man page on the machine.
+        # Without this directory, fish's first start reads every man page on the machine.
         user.mkdir(user.home / ".local/share/fish/generated_completions")
         yield lambda line: tidy(complete_in_fish(user, f"agentjail {line}"))
         return
@@ -74,7 +74,7 @@ def profiles(user):
 
 
 def documented_options(user):
-    """Those of --help, and of the headings of the man page's options and subcommands."""
+    """The options in --help, and in the man page's headings for options and subcommands."""
     manual = (user.prefix / "share/man/man1/agentjail.1").read_text().replace("\\-", "-")
     sections = "".join(
         each for each in manual.split("\n.SH ") if each.startswith(("OPTIONS", "SUBCOMMANDS")))

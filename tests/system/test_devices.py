@@ -208,7 +208,7 @@ def test_only_the_jails_own_processes_can_be_attached_to(user):
 @pytest.mark.large
 def test_leaksanitizer_works_with_the_debug_profile(user):
     compile_c(user, "int main(void) { return 0; }\n", "-fsanitize=address")
-    # Its fixed addresses can collide with the wider randomisation of recent kernels.
+    # ASan's fixed addresses can collide with the wider randomisation of recent kernels.
     script = "setarch -R ./program"
     assert "LeakSanitizer has encountered a fatal error" in user.assert_walled(script).stderr
     ok(user.jailed(script, "-p", "debug"))

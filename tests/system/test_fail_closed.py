@@ -30,7 +30,7 @@ def calls_before_the_command(user, call):
     (user.project / "ran").unlink()
     before = trace.read_text().split(" execve(")[1]
     counts = collections.Counter(re.findall(rf"^(\d+) +{call}\(", before, re.M))
-    # The supervisor and init count apart, and init makes the longer run of each call.
+    # strace counts each process's calls separately, so the highest count covers all processes.
     return max(counts.values())
 
 
@@ -90,7 +90,7 @@ def test_doctor_finds_every_wall_here(user):
 
 @pytest.mark.parametrize("harm", ["rm", "cp /bin/false", "cp ~/slow"])
 def test_doctor_names_a_helper_that_is_missing_or_broken(user, harm):
-    # Its orders come late, so one helper is gone before them, and the other leaves them unread.
+    # The request is delayed: /bin/false has exited before it is sent, and ~/slow exits afterwards.
     late = ("strace", "-o", "/dev/null", "-e", "inject=sendmsg:delay_enter=100ms")
     user.write(user.home / "slow", "#!/bin/sh\n/bin/sleep 0.5\n")
     ok(user.free(f"cp -r {user.prefix} ~/moved; {harm} ~/moved/libexec/agentjail/agentjail-keeper"))

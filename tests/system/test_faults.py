@@ -13,15 +13,15 @@ import pytest
 from rig import cgroups
 from rig.internet import SOURCE_PORT
 from rig.laptop import NAME, TIMEOUT, UID, run, wait_for
-from rig.litter import Litter
+from rig.leftovers import Leftovers
 from rig.review import commit_files, listed, reviewed, snapshot
-from rig.steps import SUPERVISOR, list_steps, spoil
+from rig.steps import SUPERVISOR, inject_fault, list_steps
 from rig.user import assert_refused, listing, ok, pids_named, processes
 
 GET = "curl -sf -m 60"
 HELLO = "hello from allowed.test\n"
 
-# They cannot fail, or the allocator would abort.
+# These calls cannot fail, or their failure would make the allocator abort.
 INFALLIBLE = set("""
     arch_prctl brk close exit_group futex getegid geteuid getgid getpid getppid gettid getuid mmap
     mprotect mremap munmap rseq rt_sigaction rt_sigprocmask set_robust_list set_tid_address umask
@@ -71,7 +71,7 @@ def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_r
         for at, step in enumerate(steps):
             if step.call in INFALLIBLE or (step.generation == SUPERVISOR and at > start):
                 continue
-            result = spoil(user, "fail", step, *command, stdin=stdin)
+            result = inject_fault(user, "fail", step, *command, stdin=stdin)
             assert result.stdout == walls or (
                 result.stdout == "" and result.returncode in (125, 126, 127)), (step, result)
             wait_for(lambda: not processes())
@@ -86,27 +86,27 @@ def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_r
 
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("scratch", ["memory", "disk"])
-def test_a_kill_at_any_of_200_moments_leaves_no_orphan_and_no_litter(user, scratch):
+def test_a_kill_at_any_of_200_moments_leaves_no_orphan_and_no_file(user, scratch):
     user.init_repository()
     user.write(user.project / ".envrc")
     command = ("--set", f"jail.scratch={scratch}", "--allow", "a.test", "--", "sh", "-c",
                "setsid sleep infinity & getent hosts a.test || wait")
 
-    with Litter(user) as litter:
+    with Leftovers(user) as leftovers:
         steps = [step for step in list_steps(user, *command)
                  if step.generation == SUPERVISOR and step.call not in INFALLIBLE]
         for number in range(200):
             # The main loop's turns differ from run to run, so a step may not come.
             for step in steps[number * len(steps) // 200::-1]:
                 ok(user.run("rm", "-rf", ".local", ".cache", cwd=user.home))
-                if (status := spoil(user, "kill", step, *command).returncode) != 0:
+                if (status := inject_fault(user, "kill", step, *command).returncode) != 0:
                     break
             assert status == 128 + signal.SIGKILL, step
             wait_for(lambda: not processes())
-            assert ok(user.jailed("true")) == "" and litter.found() == [], step
+            assert ok(user.jailed("true")) == "" and leftovers.found() == [], step
 
 
-def test_a_draft_that_a_kill_left_goes_with_the_next_writer(user):
+def test_a_temporary_file_that_a_kill_left_goes_with_the_next_writer(user):
     user.write(user.project / ".agentjail.ini", "[profile]\ninclude = git\n")
     user.run("strace", "-o", "/dev/null", "-e", "inject=fsync:signal=KILL", "agentjail", "trust",
              "--yes")
@@ -155,7 +155,7 @@ def test_a_gate_whose_loader_is_killed_gives_way_to_the_other(user, internet, ca
     assert user.audit("start")[0]["gate"] == "seccomp" and cgroups.children(user.cgroup) == []
 
 
-def test_scratch_goes_though_its_janitor_is_killed(user):
+def test_scratch_goes_though_its_cleaner_process_is_killed(user):
     jail = user.start_jailed("touch /tmp/file; echo; read", "--set", "jail.scratch=disk",
                              stdin=subprocess.PIPE)
     jail.stdout.readline()
@@ -169,7 +169,7 @@ def test_scratch_goes_though_its_janitor_is_killed(user):
 def test_a_diff_whose_helper_is_killed_says_so_and_loses_nothing(user):
     commit_files(user, {"a": "a\n"})
     reviewed(user, "echo b >a")
-    result = spoil(user, "kill", (1, "sendmsg", 1), "diff")
+    result = inject_fault(user, "kill", (1, "sendmsg", 1), "diff")
     assert "injected" in result.stderr and "agentjail-diff" in result.stderr + result.stdout
     assert "+b\n" in ok(user.agentjail("diff"))
 
@@ -181,7 +181,7 @@ def test_a_diff_whose_helper_is_killed_says_so_and_loses_nothing(user):
 def test_a_message_that_is_lost_between_diff_and_its_helper_leaves_neither_waiting(user, step):
     commit_files(user, {"a": "a\n"})
     reviewed(user, "echo b >a")
-    result = spoil(user, "fail", step, "diff")
+    result = inject_fault(user, "fail", step, "diff")
     assert "injected" in result.stderr and "agentjail-diff" in result.stderr + result.stdout
 
 
@@ -189,7 +189,7 @@ def test_an_answer_that_cannot_be_sent_is_an_error_and_leaves_the_question_open(
     jail = user.start_jailed("/bin/echo done", "--set", "jail.ask=wait", "--set",
                              "commands.echo=ask")
     [question] = wait_for(user.pending)
-    result = spoil(user, "fail", (0, "sendmsg", 1), "approve", question["id"])
+    result = inject_fault(user, "fail", (0, "sendmsg", 1), "approve", question["id"])
     assert result.returncode == 125 and "cannot send the answer" in result.stderr
     ok(user.agentjail("approve", question["id"]))
     assert jail.communicate(timeout=TIMEOUT)[0] == "done\n"

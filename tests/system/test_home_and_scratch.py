@@ -130,7 +130,7 @@ def test_a_synced_file_follows_the_jail_though_the_store_cannot_note_its_last_st
     jail.stdout.readline()
     digests = kept_store(user) / "synced"
     digests.chmod(0o755)
-    os.chown(digests, 0, 0)  # A directory of its own agentjail would just open again.
+    os.chown(digests, 0, 0)  # If it were the user's, agentjail would just restore its mode.
     for word in ("second", "third"):
         print(word, file=jail.stdin, flush=True)
         wait_for(lambda: login.read_text() == f"{word}\n")

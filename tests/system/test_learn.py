@@ -13,12 +13,12 @@ def learn(user, script, *flags, **options):
     return user.agentjail("learn", *flags, "--", "bash", "-c", script, **options)
 
 
-def lessons(user, script, *flags):
+def suggestions(user, script, *flags):
     return [json.loads(line) for line in learn(user, script, "--json", *flags).stdout.splitlines()]
 
 
 def lines(user, script, *flags):
-    return [lesson["line"] for lesson in lessons(user, script, *flags) if "line" in lesson]
+    return [each["line"] for each in suggestions(user, script, *flags) if "line" in each]
 
 
 def assert_cured(user, script, *flags):
@@ -123,7 +123,7 @@ def test_no_link_or_detour_gets_a_line_past_its_warning(user):
     user.write(user.home / ".profile")
     user.write(user.project / ".envrc")
     user.link(user.project / "loop", "loop" + "/x" * 2000)
-    found = lessons(user, """
+    found = suggestions(user, """
         cat ~/.ssh/config; mkdir /./proc/self/root/$HOME/.config/x ~/settings/x loop
         touch ~/.config/autostart/new; dd conv=nocreat of=~/.profile
         echo >/var/log/../../$PWD/.envrc
@@ -160,7 +160,7 @@ def test_what_runs_outside_or_is_secret_gets_a_warning_by_any_name(user, file, l
     if link:
         user.link(user.home / link[0], user.home / link[1])
     user.env["PATH"] += f":{user.home}/tools/on-path"
-    found = lessons(user, script)
+    found = suggestions(user, script)
     assert found and all("warning" in each for each in found)
     ok(user.free(script))
 
@@ -182,9 +182,9 @@ def test_a_line_to_write_leaves_what_runs_outside_protected(user, asks):
 def test_what_a_rule_keeps_private_gets_one_warning_and_no_line(user):
     for name in ("history.jsonl", "projects/a", "projects/b"):
         user.write(user.home / ".claude" / name)
-    assert lessons(user, "test -e ~/.claude/history.jsonl", "-p", "claude-code") == []
-    [lesson] = lessons(user, "cat ~/.claude/projects/{a,b}", "-p", "claude-code")
-    assert lesson["subject"] == "~/.claude" and "is kept private by" in lesson["warning"]
+    assert suggestions(user, "test -e ~/.claude/history.jsonl", "-p", "claude-code") == []
+    [suggestion] = suggestions(user, "cat ~/.claude/projects/{a,b}", "-p", "claude-code")
+    assert suggestion["subject"] == "~/.claude" and "is kept private by" in suggestion["warning"]
 
 
 def test_a_line_is_not_widened_to_a_hidden_directory(user):
@@ -197,7 +197,7 @@ def test_a_line_is_not_widened_to_a_hidden_directory(user):
 def test_what_the_jail_has_removed_under_review_gets_no_line(user):
     user.write(user.project / "src/a.c")
     user.write(user.project / "build/a.o")
-    assert lessons(user, "rm src/a.c; cat src/a.c; rm -r build; mkdir build", "--review") == []
+    assert suggestions(user, "rm src/a.c; cat src/a.c; rm -r build; mkdir build", "--review") == []
 
 
 @pytest.mark.parametrize("script, written", [
@@ -254,8 +254,8 @@ def test_a_name_of_the_jails_choosing_adds_no_line(user):
 def test_hosts_come_with_their_port_and_program(user, internet):
     script = "curl -sf other.test; a=$?; curl -sf allowed.test:8080 && (exit $a)"
     asked_before = internet.resolver_log()
-    found = lessons(user, f"{script}; getent hosts v6.test; curl denied.test",
-                    "--deny", "denied.test")
+    found = suggestions(user, f"{script}; getent hosts v6.test; curl denied.test",
+                        "--deny", "denied.test")
     assert [(each.get("line"), each["programs"]) for each in found] == [
         ("allowed.test:8080 = allow", ["curl"]), ("other.test = allow", ["curl"]),
         ("v6.test = allow", []), (None, [])]
@@ -307,8 +307,8 @@ def test_a_question_that_nobody_answered_gets_its_line(user):
     assert lines(user, "/bin/true", "--set", "commands.true=ask") == ["true = allow"]
     assert lines(user, "/bin/true", "--set", "commands.true=deny") == []
     odd = "for name in '*' 'git push'; do cp /bin/true \"$name\"; \"./$name\" --force; done"
-    assert [each.get("warning") for each in lessons(user, odd, "--set", "commands.* --force=ask")
-            ] == ["cannot be written in a profile"] * 2
+    found = suggestions(user, odd, "--set", "commands.* --force=ask")
+    assert [each.get("warning") for each in found] == ["cannot be written in a profile"] * 2
 
 
 def test_save_adds_the_lines_and_goes_through_trust(user):

@@ -9,7 +9,7 @@ import pytest
 from rig import cgroups, programs
 from rig.internet import WEB
 from rig.laptop import wait_for
-from rig.litter import Litter
+from rig.leftovers import Leftovers
 from rig.user import ok, pids_named, processes
 
 pytestmark = pytest.mark.serial
@@ -67,7 +67,7 @@ def test_100_jails_start_at_once_in_one_project(user, gate):
     command = ("agentjail", "-p", "git", "--set", "jail.home=persistent",
                "--set", "filesystem.~/.tool/login=sync", "--", "bash", "-c", script)
 
-    with Litter(user) as litter:
+    with Leftovers(user) as leftovers:
         jails = [user.start("sh", "-c", 'read _; exec "$@"', "-", *command, stdin=subprocess.PIPE)
                  for _ in range(100)]
         for jail in jails:
@@ -78,7 +78,7 @@ def test_100_jails_start_at_once_in_one_project(user, gate):
 
         assert {(jail.stderr.read(), jail.wait()) for jail in jails} == {("", 0)}
         assert first_lines == ["mine\n"] * 100
-        assert (processes(), litter.found()) == ({}, [])
+        assert (processes(), leftovers.found()) == ({}, [])
     assert not user.cgroup or cgroups.children(user.cgroup) == []
     assert ok(user.jailed("ls ~ | grep -c '^[0-9a-f]*$'", *command[1:5])) == "100\n"
 

@@ -84,7 +84,7 @@ class Model(contextlib.ExitStack):
         self.log = user.base / "model.jsonl"
 
     def serve(self, *commands, port=None):
-        """At the real names, or else on a port of the laptop's loopback."""
+        """Serves under the APIs' real names, or if a port is given, on the host's loopback."""
         keys = self.internet.directory
         command = [sys.executable, "-Bm", "rig.mock_other_models", "--log", self.log]
         command += [f"--run={each}" for each in commands]
@@ -109,7 +109,7 @@ class Model(contextlib.ExitStack):
 def model(user, internet, agents):
     user.env["PATH"] = f"{agents}/bin:{user.env['PATH']}"
     user.env["NODE_EXTRA_CA_CERTS"] = user.env["SSL_CERT_FILE"] = str(internet.ca)
-    # What opencode's first start outside leaves, as far as it looks before it downloads again.
+    # These files make opencode believe that its plugin is installed, so it downloads nothing.
     kit = {"dependencies": {"@opencode-ai/plugin": "*"}}
     user.mkdir(user.home / ".config/opencode/node_modules")
     user.write(user.home / ".config/opencode/package-lock.json",

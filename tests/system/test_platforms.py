@@ -1,4 +1,4 @@
-"""Other machines than this one, each made by feigning its condition."""
+"""Other kinds of machine, each simulated on this one."""
 
 import contextlib
 import json
@@ -174,7 +174,7 @@ def test_setup_installs_the_apparmor_profile_where_the_parser_knows_it(user, par
 
 
 def test_where_apparmor_restricts_namespaces_the_one_cure_is_named(user):
-    """The setting is feigned, and so is the step that fails first on Ubuntu."""
+    """The setting is simulated, and so is the step that fails first on Ubuntu."""
     run("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/proc/sys/kernel")
     try:
         Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").write_text("1\n")

@@ -210,7 +210,7 @@ def test_the_time_limit_asks_first_and_is_named(user):
 
 
 @pytest.mark.parametrize("script", ["trap '' TERM", "kill -STOP $$"])
-def test_the_time_limit_cannot_be_sat_out(user, script):
+def test_the_time_limit_cannot_be_ignored(user, script):
     assert user.jailed(f"{script}; sleep infinity", "--timeout", "0.2").returncode == 124
     assert processes() == {}
 
@@ -225,7 +225,7 @@ def test_the_time_limit_holds_even_while_the_supervisor_is_stopped(user):
 
 
 def test_a_lingering_socket_cannot_hold_the_supervisor(user):
-    """Where the jail closes it first, the gate's own close() is the one that would wait."""
+    """If the jail closes the socket first, SO_LINGER would make the gate's close() wait."""
     script = user.python("""
         import contextlib, os, socket, struct, threading, time
         server = socket.create_server(("127.0.0.1", 0))
@@ -249,7 +249,7 @@ def test_an_idle_jail_has_no_helper_and_never_wakes(user):
         lines = [Path(f"/proc/{pid}/status").read_text() for pid in pids_named("agentjail")]
         return [text[text.index("voluntary_ctxt"):] for text in lines]
 
-    # With no cgroup, a memory limit is polled, and the more often the smaller the machine.
+    # With no cgroup, a memory limit would be enforced by polling.
     flags = ("-p", "claude-code", "--memory", "none")
     jail = user.start_jailed("echo ready; read", *flags, stdin=subprocess.PIPE)
     jail.stdout.readline()

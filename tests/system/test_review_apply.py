@@ -17,7 +17,7 @@ SUBMODULE = "git -c protocol.file.allow=always submodule -q"
 
 
 def random_script(chance, steps):
-    """Few names, so that the steps meet. One that fails does so on both sides."""
+    """Uses few names, so that steps touch the same paths. A step may fail, in both copies alike."""
     def path():
         names = chance.choices(["a", "b", "c d", ".e"], k=chance.randint(1, 3))
         return shlex.quote("/".join(names))

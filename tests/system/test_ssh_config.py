@@ -1,4 +1,4 @@
-"""ssh refuses an included file that is neither root's nor the user's, as root's look in a jail."""
+"""ssh includes only files of root's or the user's, but in a jail root's files have no owner."""
 
 from pathlib import Path
 

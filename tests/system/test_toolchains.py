@@ -28,7 +28,7 @@ def nix_store(user):
             os.rmdir("/nix")
 
 
-# Each as its manager lays it out: what is on PATH, how that leads on, and the installation.
+# Each row is a version manager's layout: the directory on PATH, link or shim, and the real program.
 @pytest.mark.parametrize("profile, on_path, by, installed", [
     ("node", ".nvm/versions/node/v20.1.0/bin", "link", ".nvm/versions/node/v20.1.0/lib/cli"),
     ("node", ".local/share/mise/shims", "shim", ".local/share/mise/installs/node/20/bin/tool"),

@@ -26,8 +26,8 @@ def make(owner=UID):
 
 
 @contextlib.contextmanager
-def visit(path):
-    """Processes that are started meanwhile stay there."""
+def entered(path):
+    """Moves this process into a cgroup for a while. The processes that it starts stay in there."""
     home = own()
     (path / "cgroup.procs").write_text("0")
     try:

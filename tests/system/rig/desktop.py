@@ -72,7 +72,7 @@ class Desktop:
         wait_for(lambda: self.displayed() == 1)
 
     def notifications(self):
-        """What the server has been sent, as it prints it."""
+        """The notifications that dunst has received, as it prints them."""
         return re.findall(r"^\{\n(.*?)^\}", self.printed.read_text(), re.S | re.M)
 
     def press(self, label):

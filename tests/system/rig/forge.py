@@ -2,7 +2,7 @@
 
     forge.py DIRECTORY ADDRESS PORT CERTIFICATE KEY
 
-Repositories need LOGIN, or its password as GitHub's token, but for those in /git/public/.
+A repository needs LOGIN, or its password as a GitHub token, unless it is in /git/public/.
 """
 
 import base64
@@ -51,7 +51,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         self.wfile.write(b"HTTP/1.0 200 OK\r\n" + answer)
 
     def finish(self):
-        """Without TLS's own goodbye, GnuTLS takes an answer of no stated length as cut short."""
+        """Sends TLS's close_notify, or GnuTLS takes a reply with no length for a truncated one."""
         super().finish()
         with contextlib.suppress(OSError):
             self.connection.unwrap()

@@ -27,7 +27,7 @@ enum {
 static pid_t command;
 static int status;
 
-/* To the next stop at a call or a birth. False once the process has ended. */
+/* Resumes the process until its next system call or fork. Returns false once it has ended. */
 static bool advance(pid_t pid, enum __ptrace_request how)
 {
     for (long pending = 0;; pending = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status)) {
@@ -64,7 +64,7 @@ static bool reach(pid_t pid, int call, int nth)
     return false;
 }
 
-/* The call becomes one that does nothing and that every filter allows. */
+/* Replaces the call by getpid(), which every filter allows, and its result by EIO. */
 static void fail(pid_t pid)
 {
     struct user_regs_struct registers;

@@ -1,4 +1,4 @@
-"""Test hosts, in a second network namespace that only the laptop's is wired to."""
+"""Test hosts, in a second network namespace. One veth pair links it to that of laptop.py."""
 
 import contextlib
 import os
@@ -33,7 +33,7 @@ NAMES = {
     "laptop.test": [LAPTOP],
     "kept.test": [MIRROR],
     "unkept.test": [MIRROR],
-    "unnamed.test": [MIRROR],  # The certificate leaves it out.
+    "unnamed.test": [MIRROR],  # The server's certificate lacks this name.
     "api.github.com": [MIRROR],
     "github.com": [FORGE],
     "api.anthropic.com": [MODEL],
@@ -84,7 +84,7 @@ class Internet(contextlib.ExitStack):
     def __enter__(self):
         super().__enter__()
         self.directory.mkdir()
-        self.wire()
+        self.make_network()
         self.make_keys()
         self.start_servers()
         replace("/etc/resolv.conf", f"nameserver {RESOLVER}\n")
@@ -99,7 +99,7 @@ class Internet(contextlib.ExitStack):
     def inside(self, *command):
         return ("nsenter", f"--net=/proc/{self.holder.pid}/ns/net", *command)
 
-    def wire(self):
+    def make_network(self):
         self.holder = self.spawn("unshare", "--net", "sleep", "infinity")
         own = os.readlink("/proc/self/ns/net")
         wait_for(lambda: os.readlink(f"/proc/{self.holder.pid}/ns/net") != own)

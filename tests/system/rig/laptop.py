@@ -1,4 +1,4 @@
-"""Moves this process into mount and network namespaces of its own, which stand for a laptop."""
+"""The simulated user's machine: mount, IPC and network namespaces that this process enters."""
 
 import contextlib
 import ctypes
@@ -92,7 +92,7 @@ def enter(prefix):
     run("mount", "--make-rprivate", "/")
     run("ip", "link", "set", "lo", "up")
 
-    # Not under /tmp or /var/tmp, where the jail's own scratch would blur what is outside.
+    # A jail has its own /tmp and /var/tmp, so a file there would be hidden even with no wall.
     area = Path("/mnt" if Path(__file__).is_relative_to("/srv") else "/srv")
     with tempfile.TemporaryDirectory(prefix="agentjail-test-", dir="/var/tmp") as backing:
         os.chmod(backing, 0o755)

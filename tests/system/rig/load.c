@@ -1,6 +1,6 @@
 /*
- * Load that Python makes too slowly. Each mode prints how many tries succeeded, and how many were
- * refused; any other outcome ends it with status 1.
+ * Makes network load, faster than Python can. Each mode prints how many tries succeeded, and how
+ * many were refused; any other outcome ends it with status 1.
  *
  *     load serve ADDRESS PORT           an echo server
  *     load hold HOST PORT COUNT         connections that are all open at once
@@ -82,7 +82,7 @@ static void compose(char message[MESSAGE_BYTES], int number)
     snprintf(message, MESSAGE_BYTES, "%0*d", MESSAGE_BYTES - 1, number);
 }
 
-/* -1 where it was reset. */
+/* Returns the socket, or -1 if the connection was reset. */
 static int dial_and_send(struct sockaddr_in address, int number)
 {
     int fd = socket(AF_INET, SOCK_STREAM, 0);
@@ -141,7 +141,7 @@ static void knock(struct sockaddr_in address, int first, int count)
     }
 }
 
-/* Without getaddrinfo(), which would spend most of the time in the client. */
+/* Sends raw DNS queries. With getaddrinfo(), the client would use most of the time. */
 static void ask(const char *domain, int first, int count)
 {
     int fd = socket(AF_INET, SOCK_DGRAM, 0);

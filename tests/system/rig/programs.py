@@ -1,4 +1,4 @@
-"""The rig's programs in C."""
+"""Compiles the rig's C programs, each at its first use."""
 
 from pathlib import Path
 

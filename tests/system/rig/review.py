@@ -1,4 +1,4 @@
-"""What the tests of review mode share."""
+"""Helpers for the tests of review mode."""
 
 import json
 import os
@@ -10,7 +10,7 @@ REVIEW = ("--review", "-p", "git")
 
 
 def snapshot(top, without=()):
-    """Path → type, mode and content, for all beneath a directory."""
+    """Maps each path beneath a directory to its type, mode and content."""
     found = {}
     for directory, directories, files in os.walk(top):
         directories[:] = [name for name in directories if name not in without]
@@ -26,7 +26,7 @@ def snapshot(top, without=()):
 
 
 def reviewed(user, script, *flags, **options):
-    """Runs a script under review, and gives agentjail's words."""
+    """Runs a script under review, and returns what agentjail printed."""
     result = user.jailed(f"set -e; {script}", *REVIEW, *flags, **options)
     ok(result)
     return result.stderr

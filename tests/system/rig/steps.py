@@ -1,4 +1,4 @@
-"""The system calls of a run, one by one, and what becomes of it when one goes wrong."""
+"""Lists the system calls of a run, and repeats the run with a fault at one of them."""
 
 import collections
 import re
@@ -11,7 +11,7 @@ Step = collections.namedtuple("Step", "generation call nth line")
 
 
 def list_steps(user, *arguments, **options):
-    """Those of the supervisor, of init until it forks, and of that child until its exec."""
+    """The calls of the supervisor, of init until it forks, and of that child until its exec."""
     directory = user.mkdir(user.outside / "traces")
     ok(user.run("strace", "-ff", "-o", directory / "of", "agentjail", *arguments, **options))
     traces = [path.read_text() for path in directory.iterdir()]
@@ -28,7 +28,7 @@ def list_steps(user, *arguments, **options):
     return steps[1:]
 
 
-def spoil(user, how, step, *arguments, **options):
-    """Runs agentjail, and makes that step fail, or kills there."""
+def inject_fault(user, how, step, *arguments, **options):
+    """Runs agentjail. At that step, "fail" makes the call fail, and "kill" kills its process."""
     injector = programs.build(user.prefix.parent, "inject", "-lseccomp")
     return user.run(injector, how, *step[:3], user.prefix / "bin/agentjail", *arguments, **options)

@@ -1,4 +1,4 @@
-"""An interactive bash on a pseudo-terminal, as the user's own."""
+"""An interactive bash on a pseudo-terminal, which stands for the user's terminal."""
 
 import fcntl
 import os
@@ -46,7 +46,7 @@ class Terminal:
         os.write(self.master, keys.encode())
 
     def expect(self, pattern, seconds=TIMEOUT):
-        """Reads on to a match, and returns all up to its end."""
+        """Reads until the pattern matches, and returns the output up to the end of the match."""
         deadline = time.monotonic() + seconds
         while not (match := re.search(pattern, self.unread)):
             ready = select.select([self.master], [], [], max(0, deadline - time.monotonic()))[0]

@@ -104,7 +104,7 @@ class User:
             )
 
     def in_cgroup(self):
-        return cgroups.visit(self.cgroup) if self.cgroup else contextlib.nullcontext()
+        return cgroups.entered(self.cgroup) if self.cgroup else contextlib.nullcontext()
 
     def run(self, *command, input=None, timeout=4 * TIMEOUT, **options):
         if input is not None:
@@ -134,7 +134,7 @@ class User:
         return f"/usr/bin/python3 {self.write(Path(path), code)}"
 
     def assert_walled(self, script, *flags, **options):
-        """The script fails in the jail, and then succeeds without it."""
+        """Asserts that the script fails in the jail, and then succeeds without it."""
         jailed = self.jailed(script, *flags, **options)
         assert jailed.returncode not in (0, 125, 127), jailed
         ok(self.free(script, **options))
@@ -152,7 +152,7 @@ class User:
         return [json.loads(line) for line in ok(self.agentjail("pending", "--json")).splitlines()]
 
     def end_processes(self):
-        """The test user's id exists only for the tests, so these are all theirs."""
+        """Kills the test user's processes. Only this run of the tests has that user id."""
         def all_gone():
             left = processes()
             for pid in left:
@@ -170,7 +170,7 @@ def ok(result):
 
 
 def assert_refused(result, *words, status=125):
-    """agentjail stopped with one message, which holds these words."""
+    """Asserts that agentjail stopped with one message, which holds these words."""
     assert result.returncode == status, result
     assert result.stderr.startswith("agentjail: ") and result.stderr.count("\n") == 1, result
     for word in words:

@@ -20,8 +20,8 @@ KEPT_ON_PURPOSE = re.compile(r"""
 """, re.X)
 
 
-class Litter(contextlib.AbstractContextManager):
-    """Gives the user a runtime directory and an empty /tmp, and notes what is in the home."""
+class Leftovers(contextlib.AbstractContextManager):
+    """Gives the user a runtime directory and an empty /tmp, and lists the home as it is now."""
 
     def __init__(self, user):
         self.user = user
