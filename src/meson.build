@@ -86,7 +86,10 @@ executable(
 )
 
 # The helpers are linked here, so that in a build tree they lie beside agentjail.
-foreach name : ['broker', 'diff', 'keeper', 'prompt', 'scope'] + (have_bpf ? ['attach'] : [])
+helpers = {}
+foreach name : ['broker', 'diff', 'keeper', 'parse', 'prompt', 'scope'] + (have_bpf ? ['attach'] : [])
   subdir('helpers' / name)
-  executable('agentjail-' + name, dependencies: helper, install: true, install_dir: helper_dir)
+  helpers += {
+    name: executable('agentjail-' + name, dependencies: helper, install: true, install_dir: helper_dir),
+  }
 endforeach

@@ -1,4 +1,4 @@
-/* Reading and editing the text of a git configuration file. Includes are not followed. */
+/* Git's configuration files, as agentjail-parse reads and edits them. Includes are not followed. */
 #pragma once
 
 #include <glib.h>
@@ -8,19 +8,28 @@ enum {
 };
 
 /*
- * Key → its values (GStrv), with keys as `git config --list` spells them, and "true" for a bare
- * one. NULL where the text is malformed.
+ * Returns key → its values (GStrv). Keys are spelled as by `git config --list`, and a key without
+ * "=" has the value "true". Returns NULL if the text is malformed or the helper failed.
  */
 GHashTable *aj_git_config_parse(const GString *text);
 
-/* The same for a file, reached through no link. Empty where it is missing or malformed. */
 GHashTable *aj_git_config_load(const char *path);
 
-/* The value that counts, or NULL. */
+/*
+ * Parses a file, following no link, if it contains one of the lower-case `words`, which are
+ * separated by spaces. Most files contain none, and then no helper has to start. The table is
+ * empty in that case, and if the file is missing or cannot be parsed.
+ */
+GHashTable *aj_git_config_search(const char *path, const char *words);
+
+/* Returns the key's last value, which is the one that git uses, or NULL. */
 const char *aj_git_config_get(GHashTable *config, const char *key);
 
-/* The sorted keys whose values differ. They are borrowed from the two tables. */
+/* Returns the sorted keys whose values differ. They are borrowed from the two tables. */
 GPtrArray *aj_git_config_diff(GHashTable *before, GHashTable *after);
 
-/* Gives a key these values, or with NULL none. All else in the well-formed text stays as it is. */
-void aj_git_config_set(GString *text, const char *key, char **values);
+/*
+ * Gives a key these values, or removes it if `values` is NULL, and leaves the rest of the text as
+ * it is. Changes nothing and returns FALSE if the text is malformed or the helper failed.
+ */
+gboolean aj_git_config_set(GString *text, const char *key, char **values);

@@ -13,3 +13,10 @@ GPtrArray *aj_ignore_parse(const char *text);
 
 /* `path` is relative to the file's directory. The directories above it are not judged. */
 AjIgnoreVerdict aj_ignore_judge(const GPtrArray *patterns, const char *path, gboolean is_directory);
+
+/*
+ * Returns an AjIgnoreVerdict for each path. Paths are relative to the directory of the rules, and
+ * a directory's ends with a slash. The directories above a path are not judged. Every verdict is
+ * AJ_IGNORE_UNSAID if `rules` is NULL or the helper failed.
+ */
+guint8 *aj_ignore_judge_all(const GString *rules, const GPtrArray *paths);

@@ -1,15 +1,19 @@
 #include "git/index.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/tree.h"
+#include "protocol/parse_client.h"
 
 enum {
     STAT_BYTES = 40,
     MODE_OFFSET = 24,
     LONGEST_HASH = 32,
     HAS_MORE_FLAGS = 0x40,
+    MAX_BYTES = 512 << 20,
+    FIRST_BYTES = 64 << 10,
 };
 
 gboolean aj_index_open(AjIndex *index, int fd, gsize hash_length)
@@ -113,22 +117,62 @@ char *aj_index_digest(AjIndex *index)
                : NULL;
 }
 
-static gboolean lists(int directory, const char *file, gsize hash_length, const char *path)
+/* Takes `fd`, and reads the whole file. */
+static GString *read_index(int fd)
 {
-    g_auto(AjIndex) index;
+    aj_autofd int held = fd;
 
-    if (!aj_index_open(&index, aj_tree_open_file(directory, file), hash_length))
-        return FALSE;
-
-    /* The names are sorted, so one with a leading dot is found within the first few. */
-    while (strcmp(index.name->str, path) < 0)
-        if (!aj_index_next(&index))
-            return FALSE;
-    return strcmp(index.name->str, path) == 0;
+    return held < 0 ? NULL : aj_fd_read_all(held, MAX_BYTES);
 }
 
-/* A split index holds the hash that its other part is named by. */
-static gboolean is_other_part(int directory, const char *file, gsize hash_length)
+static const char *spell(gsize hash_length)
+{
+    return hash_length == LONGEST_HASH ? "32" : "20";
+}
+
+char *aj_index_read_digest(int fd, gsize hash_length)
+{
+    g_autoptr(GString) index = read_index(fd);
+    const char *const arguments[] = { spell(hash_length), NULL };
+    g_autofree char *digest =
+        index == NULL ? NULL
+                      : aj_parse_one(AJ_PARSE_INDEX_DIGEST, index->str, index->len, arguments);
+
+    /* The digest is stored as a GVariant string, which must be UTF-8. */
+    if (digest == NULL || g_str_is_ascii(digest))
+        return g_steal_pointer(&digest);
+    aj_parse_reject();
+    return NULL;
+}
+
+GStrv aj_index_read_names(int fd, gsize hash_length)
+{
+    g_autoptr(GString) index = read_index(fd);
+    const char *const arguments[] = { spell(hash_length), NULL };
+
+    return index == NULL ? NULL : aj_parse(AJ_PARSE_INDEX_NAMES, index->str, index->len, arguments);
+}
+
+static gboolean lists(int directory, const char *file, gsize hash_length, const char *path)
+{
+    const char *const arguments[] = { spell(hash_length), path, NULL };
+    aj_autofd int fd = aj_tree_open_file(directory, file);
+    g_autofree char *start = g_malloc(FIRST_BYTES);
+    gssize length = pread(fd, start, FIRST_BYTES, 0);
+
+    /* The names are sorted, so one with a leading dot is found without reading a large index. */
+    g_autofree char *found =
+        length <= 0 ? NULL : aj_parse_one(AJ_PARSE_INDEX_SEEK, start, length, arguments);
+    g_autoptr(GString) whole =
+        found == NULL && length == FIRST_BYTES ? read_index(aj_fd_steal(&fd)) : NULL;
+
+    if (whole != NULL)
+        found = aj_parse_one(AJ_PARSE_INDEX_SEEK, whole->str, whole->len, arguments);
+    return g_strcmp0(found, path) == 0;
+}
+
+/* Whether `file` is the shared part of a split index: the "link" extension holds its hash. */
+static gboolean is_shared_part(int directory, const char *file, gsize hash_length)
 {
     const char *digits = file + strlen("sharedindex.");
     guint8 hash[LONGEST_HASH];
@@ -156,7 +200,7 @@ gboolean aj_repository_tracks(const AjRepository *repository, const char *path)
     for (guint i = 0; files != NULL && i < files->len; i++) {
         const char *file = files->pdata[i];
 
-        if ((strcmp(file, "index") == 0 || is_other_part(directory, file, hash_length)) &&
+        if ((strcmp(file, "index") == 0 || is_shared_part(directory, file, hash_length)) &&
             lists(directory, file, hash_length, path))
             return TRUE;
     }

@@ -25,5 +25,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjIndex, aj_index_clear)
 /* A digest of what is staged, which `git status` does not change. NULL if it is malformed. */
 char *aj_index_digest(AjIndex *index);
 
+/*
+ * Returns a digest of what is staged, which `git status` does not change, or NULL if the index
+ * cannot be read or parsed. Takes `fd`, which may be -1.
+ */
+char *aj_index_read_digest(int fd, gsize hash_length);
+
+/* Returns the names up to the first malformed entry, or NULL. Takes `fd`, which may be -1. */
+GStrv aj_index_read_names(int fd, gsize hash_length);
+
 /* Whether the index has this path, which is relative to the project. */
 gboolean aj_repository_tracks(const AjRepository *repository, const char *path);

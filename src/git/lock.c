@@ -34,7 +34,7 @@ gboolean aj_git_lock_rewrite(const AjGitLock *lock, const GString *text)
         return FALSE;
     }
 
-    /* One write, with its room assured, leaves a whole file at every moment. */
+    /* Reserve the space, and cover the old text in one write, so that the file is always valid. */
     while ((off_t)padded->len < status.st_size)
         g_string_append_c(padded, '\n');
     if (padded->len > 0 && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)padded->len) < 0 &&

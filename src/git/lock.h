@@ -1,4 +1,4 @@
-/* Changing a git configuration file under git's own lock. Failure is told through errno. */
+/* Changes a git configuration file under git's own lock. Failure is reported through errno. */
 #pragma once
 
 #include <glib.h>
@@ -6,13 +6,13 @@
 typedef struct {
     int directory;
     char *name;
-    char *lock_name; /* NULL until it is held */
+    char *lock_name; /* NULL until the lock is held */
 } AjGitLock;
 
-/* EEXIST where git has it. `path` is followed through no link. */
+/* Fails with EEXIST if another process holds the lock. No link in `path` is followed. */
 gboolean aj_git_lock(AjGitLock *lock, int base, const char *path);
 
-/* In place: a new file under the name would cost every running jail its mask. */
+/* Writes in place, because replacing the file would detach every running jail's mount on it. */
 gboolean aj_git_lock_rewrite(const AjGitLock *lock, const GString *text);
 
 void aj_git_unlock(AjGitLock *lock);

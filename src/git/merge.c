@@ -6,7 +6,7 @@
 
 enum {
     MAX_HARMFUL_KEYS = 100,
-    MAX_NEW_LINES = 2000, /* which bounds the time that one config can take */
+    MAX_NEW_LINES = 2000, /* bounds the time spent on one config */
 };
 
 static gboolean is_in_section(gpointer key, gpointer unused, gpointer section)
@@ -15,7 +15,7 @@ static gboolean is_in_section(gpointer key, gpointer unused, gpointer section)
     return g_str_has_prefix(key, section) && strchr((char *)key + strlen(section), '.') == NULL;
 }
 
-/* Git takes the name of a remote that does not exist for a path. */
+/* If no remote has the name, git treats the name as a path. */
 static gboolean names_a_remote(const char *name, GHashTable *jail, GHashTable *host,
                                const char *project)
 {
@@ -26,7 +26,9 @@ static gboolean names_a_remote(const char *name, GHashTable *jail, GHashTable *h
            (urls != NULL && aj_git_setting_may_merge(key, urls, TRUE, project));
 }
 
-/* With that switch these would hold for every worktree, unless they were moved, which is not done.
+/*
+ * With extensions.worktreeConfig, core.bare and core.worktree must move to config.worktree. We do
+ * not move them, so refuse it.
  */
 static gboolean would_misplace_worktrees(const char *key, GHashTable *host)
 {
@@ -78,17 +80,19 @@ GString *aj_git_merge(GString *host, const GString *jail, const char *project)
     if (keys == NULL || keys->len > AJ_GIT_MAX_MERGED_KEYS)
         return NULL;
 
-    GString *dropped = g_string_new(NULL);
+    g_autoptr(GString) dropped = g_string_new(NULL);
     for (guint i = 0; i < keys->len; i++) {
-        if (aj_git_merge_allows(keys->pdata[i], jails, hosts, own, project))
-            aj_git_config_set(host, keys->pdata[i], g_hash_table_lookup(jails, keys->pdata[i]));
-        else
-            add_name(dropped, keys->pdata[i]);
+        const char *key = keys->pdata[i];
+
+        if (!aj_git_merge_allows(key, jails, hosts, own, project))
+            add_name(dropped, key);
+        else if (!aj_git_config_set(host, key, g_hash_table_lookup(jails, key)))
+            return NULL;
     }
-    return dropped;
+    return g_steal_pointer(&dropped);
 }
 
-/* A worktree's own file would else be a way round the rules of the merge. */
+/* config.worktree may set only core.* and index.*, or it would bypass the rules for merging. */
 static gboolean is_inert(const char *path, const char *key, char **values, const char *project)
 {
     g_autofree char *git_directory = g_path_get_dirname(path);
@@ -121,7 +125,8 @@ GString *aj_git_strip_unsafe(GString *text, GHashTable *accepted, const char *pa
             return NULL;
         if (values == NULL || is_inert(path, key, values, project))
             continue;
-        aj_git_config_set(text, key, g_hash_table_lookup(accepted, key));
+        if (!aj_git_config_set(text, key, g_hash_table_lookup(accepted, key)))
+            return NULL;
         add_name(names, key);
         count++;
     }

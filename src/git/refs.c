@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "common/tree.h"
+#include "protocol/parse_client.h"
 
 enum {
     LONGEST_VALUE = 1024,
@@ -38,13 +39,6 @@ void aj_refs_free(AjRefs *refs)
     g_free(refs);
 }
 
-gboolean aj_git_is_object_id(const char *text)
-{
-    gsize length = text == NULL ? 0 : strspn(text, "0123456789abcdefABCDEF");
-
-    return (length == 40 || length == 64) && text[length] == '\0';
-}
-
 static GString *read_file(const AjRefs *refs, const char *directory, const char *name)
 {
     g_autofree char *path = g_build_filename(directory, name, NULL);
@@ -65,25 +59,19 @@ char *aj_refs_parse_loose(const GString *text)
     return g_strstrip(g_strndup(value, LONGEST_VALUE));
 }
 
-/* Cuts a line of packed-refs after its id, and gives the name. NULL for any other line. */
-static const char *split_packed(char *line)
-{
-    const char *id = strsep(&line, " ");
-
-    return aj_git_is_object_id(id) ? line : NULL;
-}
-
 GHashTable *aj_refs_parse_packed(const GString *text)
 {
     GHashTable *packed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autofree char *copy = text == NULL ? NULL : g_strdup(text->str);
-    char *rest = copy;
+    g_auto(GStrv) refs = text == NULL || text->len == 0
+                             ? NULL
+                             : aj_parse(AJ_PARSE_PACKED, text->str, text->len, NULL);
 
-    for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
-        const char *name = split_packed(line);
-
-        if (name != NULL)
-            g_hash_table_replace(packed, g_strdup(name), g_strdup(line));
+    for (char **pair = refs; pair != NULL && *pair != NULL; pair += 2) {
+        if (!aj_git_is_object_id(pair[1])) {
+            aj_parse_reject();
+            break;
+        }
+        g_hash_table_replace(packed, g_strdup(pair[0]), g_strdup(pair[1]));
     }
     return packed;
 }
@@ -91,28 +79,21 @@ GHashTable *aj_refs_parse_packed(const GString *text)
 GString *aj_refs_edit_packed(const GString *text, GHashTable *edits)
 {
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(edits), (GCompareFunc)strcmp);
-    g_autoptr(GString) added = g_string_new(NULL);
-    g_autofree char *copy = g_strdup(text->str);
-    GString *result = g_string_new(NULL);
-    gboolean keeps = TRUE;
-    char *rest = copy;
+    g_autoptr(GPtrArray) arguments = g_ptr_array_new_null_terminated(0, NULL, TRUE);
 
-    for (const GList *name = names; name != NULL; name = name->next)
-        if (g_hash_table_lookup(edits, name->data) != NULL)
-            g_string_append_printf(added, "%s %s\n", (char *)g_hash_table_lookup(edits, name->data),
-                                   (char *)name->data);
+    for (const GList *name = names; name != NULL; name = name->next) {
+        char *id = g_hash_table_lookup(edits, name->data);
 
-    for (char *line; (line = strsep(&rest, "\n")) != NULL;) {
-        g_autofree char *split = g_strdup(line);
-        const char *name = split_packed(split);
-
-        /* The heading vouches that all is sorted and peeled. A "^" line is of the ref before it. */
-        if (*line != '^')
-            keeps = name != NULL ? !g_hash_table_contains(edits, name) : added->len == 0;
-        if (keeps && *line != '\0')
-            g_string_append_printf(result, "%s\n", line);
+        g_ptr_array_add(arguments, name->data);
+        g_ptr_array_add(arguments, id != NULL ? id : "");
     }
-    return g_string_append(result, added->str);
+
+    g_autofree char *edited = aj_parse_one(AJ_PARSE_PACKED_EDIT, text->str, text->len,
+                                           (const char *const *)arguments->pdata);
+    /* Every text can be edited, so the lack of an answer is a failure. */
+    if (edited == NULL)
+        aj_parse_reject();
+    return edited == NULL ? NULL : g_string_new(edited);
 }
 
 GHashTable *aj_refs_packed(AjRefs *refs)
@@ -144,7 +125,7 @@ char *aj_refs_describe_head(AjRefs *refs)
     g_autofree char *id = head == NULL ? NULL : aj_refs_read(refs, head);
     g_autoptr(GString) tables = read_file(refs, refs->git_directory, "reftable/tables.list");
 
-    /* Those tables are not read, so any change to a ref counts. */
+    /* We do not read reftables, so any change to the list of tables counts as a moved HEAD. */
     if (tables != NULL)
         return g_strdup_printf("reftable state %08x", g_string_hash(tables));
     if (id != NULL)

@@ -1,42 +1,49 @@
-/* Git's refs, in the files that hold them. */
+/* Git's refs, in loose files and in packed-refs. agentjail-parse reads and edits the latter. */
 #pragma once
 
 #include <glib.h>
+#include <string.h>
 
 enum {
     AJ_REFS_MAX_BYTES = 256 << 20,
 };
 
-/* Gives the content of the file at a real path, or NULL. */
+/* Returns the content of the file at a real path, or NULL. */
 typedef GString *(*AjGitRead)(const char *path, gconstpointer data);
 
 typedef struct AjRefs AjRefs;
 
-/* With a NULL `read`, the files are the host's. It borrows its arguments. */
+/* Borrows its arguments. If `read` is NULL, the host's files are read. */
 AjRefs *aj_refs_new(const char *git_directory, const char *common_directory, AjGitRead read,
                     gconstpointer data);
 void aj_refs_free(AjRefs *refs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjRefs, aj_refs_free)
 
-/* What HEAD, refs/… or worktrees/…/HEAD holds: an id, the name of another ref, or NULL. */
+/* Returns what HEAD, refs/… or worktrees/…/HEAD holds: an id, another ref's name, or NULL. */
 char *aj_refs_read(AjRefs *refs, const char *name);
 
-/* Name → id, of those in packed-refs. */
+/* Returns name → id for the refs in packed-refs. The table belongs to `refs`. */
 GHashTable *aj_refs_packed(AjRefs *refs);
 
-/* For people, and to compare: what is checked out. */
+/* Describes what is checked out, both to show it and to notice a change. */
 char *aj_refs_describe_head(AjRefs *refs);
 
-/* The value in a ref's own file. */
+/* Returns the value in a loose ref's file: its text without "ref:" and surrounding blanks. */
 char *aj_refs_parse_loose(const GString *text);
 
-/* Name → id. `text` may be NULL. */
+/* Returns name → id. `text` may be NULL. If the helper fails, refs are missing from the table. */
 GHashTable *aj_refs_parse_packed(const GString *text);
 
-/* `edits` is name → id, or → NULL for a ref that is to go. */
+/* `edits` maps a name to its new id, or to NULL to delete it. Returns NULL if the helper fails. */
 GString *aj_refs_edit_packed(const GString *text, GHashTable *edits);
 
-/* Whether it lies under refs/, and is safe as a path and as a word in packed-refs. */
+/* Whether the name is under refs/, and is safe both as a path and as a word in packed-refs. */
 gboolean aj_git_is_ref_name(const char *name);
 
-gboolean aj_git_is_object_id(const char *text);
+/* `text` may be NULL. */
+static inline gboolean aj_git_is_object_id(const char *text)
+{
+    gsize length = text == NULL ? 0 : strspn(text, "0123456789abcdefABCDEF");
+
+    return (length == 40 || length == 64) && text[length] == '\0';
+}

@@ -31,7 +31,7 @@ char *aj_git_resolve(const char *base, const char *path)
     return NULL;
 }
 
-/* The path in a file of one line. */
+/* Resolves the path that follows `prefix` in a one-line file, such as .git or gitdir. */
 static char *read_pointer(const char *directory, const char *name, const char *prefix)
 {
     g_autofree char *path = aj_git_resolve(directory, name);
@@ -71,7 +71,7 @@ static gboolean points_back(const AjRepository *repository, const char *project)
     }
 
     g_autofree char *path = g_build_filename(repository->git_directory, "config", NULL);
-    g_autoptr(GHashTable) config = aj_git_config_load(path);
+    g_autoptr(GHashTable) config = aj_git_config_search(path, "worktree");
     const char *tree = aj_git_config_get(config, "core.worktree");
     g_autofree char *named = tree == NULL ? NULL : aj_git_resolve(repository->git_directory, tree);
 
@@ -86,7 +86,7 @@ void aj_repository_find(const char *project, AjRepository *repository)
     if (target == NULL || !aj_is_git_directory(target))
         return;
 
-    /* What is in the project cannot vouch for anything around it. */
+    /* A jail can write a git directory in the project, so that proves nothing about one outside. */
     repository->common_directory = aj_repository_common_directory(target);
     repository->git_directory = g_steal_pointer(&target);
     repository->is_vouched_for =
@@ -105,7 +105,7 @@ gsize aj_repository_hash_length(const char *git_directory)
 {
     g_autofree char *common = aj_repository_common_directory(git_directory);
     g_autofree char *path = g_build_filename(common, "config", NULL);
-    g_autoptr(GHashTable) config = aj_git_config_load(path);
+    g_autoptr(GHashTable) config = aj_git_config_search(path, "objectformat");
 
     return g_strcmp0(aj_git_config_get(config, "extensions.objectformat"), "sha256") == 0 ? 32 : 20;
 }

@@ -1,32 +1,32 @@
-/* Where a project's repository is, found without running git. */
+/* Finds a project's repository without running git. */
 #pragma once
 
 #include <glib.h>
 
-/* Both are real paths, or NULL where there is no repository. */
+/* The directories are real paths, or NULL if there is no repository. */
 typedef struct {
     char *git_directory;
     char *common_directory;
-    gboolean is_vouched_for; /* it is in the project, or it points back at it */
+    gboolean is_vouched_for; /* the repository is in the project, or points back at the project */
 } AjRepository;
 
 void aj_repository_find(const char *project, AjRepository *repository);
 void aj_repository_clear(AjRepository *repository);
 
-/* The real path of one that may be relative to `base`. NULL if there is none. */
+/* Returns the real path of `path`, which may be relative to `base`, or NULL if it is missing. */
 char *aj_git_resolve(const char *base, const char *path);
 
-/* Where DIRECTORY/.git leads, be it a directory, a link or a file. NULL if nowhere. */
+/* Returns where DIRECTORY/.git leads, whether it is a directory, a link or a file, or NULL. */
 char *aj_repository_follow(const char *directory);
 
-/* By its place, since the commondir file could say anything. */
+/* Derives it from the path alone, since a jail may have written the commondir file. */
 char *aj_repository_common_directory(const char *git_directory);
 
-/* Whether git would take a real path for a repository, or for a worktree's part of one. */
+/* Whether git would treat a real path as the git directory of a repository or a worktree. */
 gboolean aj_is_git_directory(const char *path);
 
 /* Whether an absolute path is a .git, or lies in one. */
 gboolean aj_is_under_dot_git(const char *path);
 
-/* The bytes in the id of an object there. */
+/* Returns the length of that repository's object ids, in bytes. */
 gsize aj_repository_hash_length(const char *git_directory);

@@ -61,7 +61,7 @@ static gboolean is_listed(const Pattern *pattern, const char *key, const char *v
     return FALSE;
 }
 
-/* The jail can change what a link in the project means, so the way must have none. */
+/* The path must pass through no link, since the jail can retarget a link in the project. */
 static gboolean stays_in(const char *project, const char *base, const char *path)
 {
     g_autofree char *spelled = g_build_filename(*path == '/' ? "/" : base, path, NULL);
@@ -71,7 +71,10 @@ static gboolean stays_in(const char *project, const char *base, const char *path
     return aj_path_beneath(plain, project) != NULL && (real == NULL || strcmp(real, plain) == 0);
 }
 
-/* As a submodule's in another worktree, which git fills a moment after it has named it. */
+/*
+ * Whether `path` is the checkout of a submodule in another worktree. Git sets core.worktree just
+ * before it fills that directory, so an empty one counts too.
+ */
 static gboolean is_own_checkout(const char *git_directory, const char *path)
 {
     g_autofree char *tree = g_canonicalize_filename(path, git_directory);

@@ -1,1 +1,9 @@
-sources = files('channel.c', 'diff_protocol.c', 'helper.c', 'init_protocol.c', 'message.c')
+sources = files(
+  'channel.c',
+  'diff_protocol.c',
+  'helper.c',
+  'init_protocol.c',
+  'message.c',
+  'parse_client.c',
+  'request.c',
+)

@@ -66,7 +66,7 @@ static void fuzz_merge(AjBytes input)
                                          TRUE, PROJECT));
 }
 
-static void fuzz_cleansing(AjBytes input)
+static void fuzz_stripping(AjBytes input)
 {
     g_autoptr(GString) earlier = string_of(take_part(&input));
     g_autoptr(GString) text = string_of(input);
@@ -83,12 +83,11 @@ static void fuzz_cleansing(AjBytes input)
 
 static void fuzz_index(AjBytes input, gsize hash_length)
 {
-    g_auto(AjIndex) index = { 0 };
+    g_auto(GStrv) names = aj_index_read_names(file_of(input), hash_length);
 
-    if (!aj_index_open(&index, file_of(input), hash_length))
-        return;
-    g_free(aj_index_digest(&index));
-    require(index.name->len <= PATH_MAX);
+    g_free(aj_index_read_digest(file_of(input), hash_length));
+    for (char **name = names; name != NULL && *name != NULL; name++)
+        require(strlen(*name) <= PATH_MAX);
 }
 
 /* The files are HEAD, one loose ref and packed-refs. */
@@ -144,13 +143,15 @@ static void fuzz_refs(AjBytes input)
 
 static void fuzz_ignore(AjBytes input)
 {
-    g_autofree char *text = take_text(&input);
-    g_autofree char *path = take_text(&input);
-    g_autoptr(GPtrArray) patterns = aj_ignore_parse(text);
+    g_autoptr(GString) rules = string_of(take_part(&input));
+    g_autofree char *file = take_text(&input);
+    g_autofree char *directory = g_strconcat(file, "/", NULL);
+    GPtrArray paths = { (gpointer[]){ file, directory }, 2 };
+    g_autofree guint8 *verdicts = aj_ignore_judge_all(rules, &paths);
 
     /* Every pattern for files is one for directories too. */
-    require(aj_ignore_judge(patterns, path, FALSE) == AJ_IGNORE_UNSAID ||
-            aj_ignore_judge(patterns, path, TRUE) != AJ_IGNORE_UNSAID);
+    require(g_str_has_suffix(file, "/") || verdicts[0] == AJ_IGNORE_UNSAID ||
+            verdicts[1] != AJ_IGNORE_UNSAID);
 }
 
 void fuzz(AjBytes input)
@@ -162,7 +163,7 @@ void fuzz(AjBytes input)
     else if (reader == 'm')
         fuzz_merge(input);
     else if (reader == 'c')
-        fuzz_cleansing(input);
+        fuzz_stripping(input);
     else if (reader == 'x' || reader == 'X')
         fuzz_index(input, reader == 'x' ? 20 : 32);
     else if (reader == 'r')

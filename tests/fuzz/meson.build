@@ -1,7 +1,7 @@
 fuzz_main = get_option('libfuzzer') ? [] : files('replay.c')
 fuzz_support = static_library(
   'fuzz-support',
-  files('fuzz.c'),
+  files('fuzz.c', 'parse_in_process.c'),
   fuzz_main,
   include_directories: includes,
   dependencies: glib,
@@ -22,7 +22,7 @@ foreach name : ['dns', 'git', 'http', 'messages', 'profile', 'ssh', 'tls']
     files('fuzz_' + name + '.c'),
     include_directories: includes,
     link_whole: fuzz_support,
-    link_with: [fuzz_view, tested_libraries],
+    link_with: [fuzz_view, parsers, tested_libraries],
     link_args: get_option('libfuzzer') ? '-fsanitize=fuzzer' : [],
     dependencies: [glib, seccomp],
   )

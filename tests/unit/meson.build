@@ -5,6 +5,14 @@ unit_support = static_library(
   dependencies: [glib, cmocka],
 )
 
+# A program looks for its helpers beside itself.
+custom_target(
+  input: helpers['parse'],
+  output: 'agentjail-parse',
+  command: ['cp', '--remove-destination', '@INPUT@', '@OUTPUT@'],
+  build_by_default: true,
+)
+
 unit_subjects = [
   'address',
   'commands',

@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "git/ignore.h"
+#include "protocol/parse_client.h"
 
 typedef struct {
     const char *text;
@@ -11,12 +12,12 @@ typedef struct {
 static void check(const Case *cases, gsize count)
 {
     for (const Case *each = cases; each < cases + count; each++) {
-        gboolean is_directory = g_str_has_suffix(each->path, "/");
-        g_autofree char *path = g_strndup(each->path, strlen(each->path) - is_directory);
-        g_autoptr(GPtrArray) patterns = aj_ignore_parse(each->text);
+        g_autoptr(GString) rules = g_string_new(each->text);
+        GPtrArray paths = { (gpointer[]){ (gpointer)each->path }, 1 };
+        g_autofree guint8 *verdicts = aj_ignore_judge_all(rules, &paths);
 
-        expect(aj_ignore_judge(patterns, path, is_directory) == each->verdict,
-               "'%s' is misjudged by '%s'", each->path, each->text);
+        expect(verdicts[0] == each->verdict && aj_parse_check(NULL), "'%s' is misjudged by '%s'",
+               each->path, each->text);
     }
 }
 

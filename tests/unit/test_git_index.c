@@ -96,16 +96,9 @@ static void write_index(const char *path, const Recipe *recipe)
     write_bytes(path, bytes->str, bytes->len);
 }
 
-static gboolean open_index(AjIndex *index, gsize hash_length)
-{
-    return aj_index_open(index, open("index", O_RDONLY | O_CLOEXEC), hash_length);
-}
-
 static char *read_digest(gsize hash_length)
 {
-    g_auto(AjIndex) index;
-
-    return open_index(&index, hash_length) ? aj_index_digest(&index) : NULL;
+    return aj_index_read_digest(open("index", O_RDONLY | O_CLOEXEC), hash_length);
 }
 
 static gboolean stage_the_same(const Recipe *a, const Recipe *b)
@@ -122,15 +115,13 @@ static gboolean stage_the_same(const Recipe *a, const Recipe *b)
 static void expect_names(const Recipe *recipe)
 {
     g_auto(GStrv) names = g_strsplit(recipe->names, " ", -1);
-    g_auto(AjIndex) index = { 0 };
 
     write_index("index", recipe);
-    assert_true(open_index(&index, recipe->hash_length));
-    for (char **name = names; *name != NULL; name++)
-        expect(aj_index_next(&index) && strcmp(index.name->str, *name) == 0,
-               "version %u with ids of %u bytes loses %s", recipe->version, recipe->hash_length,
-               *name);
-    assert_false(aj_index_next(&index));
+
+    g_auto(GStrv) found =
+        aj_index_read_names(open("index", O_RDONLY | O_CLOEXEC), recipe->hash_length);
+    expect(found != NULL && g_strv_equal((const char *const *)found, (const char *const *)names),
+           "version %u with ids of %u bytes is misread", recipe->version, recipe->hash_length);
 }
 
 /* The names need each amount of padding, and one needs two bytes to be dropped in version 4. */
@@ -181,6 +172,18 @@ TEST(the_digest_sees_all_that_is_staged)
         expect(!stage_the_same(&plain, &others[i]), "row %zu leaves the digest", i);
 }
 
+/* Reviews store digests, so an upgrade must not change them. */
+TEST(the_digest_is_stable)
+{
+    Recipe recipe = plain;
+
+    recipe.extension = "link";
+    write_index("index", &recipe);
+
+    g_autofree char *digest = read_digest(SHA1);
+    assert_string_equal(digest, "0b422a69c2ba599e2ecdd97dcdad7d08");
+}
+
 TEST(what_is_malformed_has_no_digest)
 {
     g_autoptr(GString) bytes = build(&plain);
@@ -217,6 +220,19 @@ TEST(only_a_whole_name_is_tracked)
     assert_true(aj_repository_tracks(&repository, "a/c"));
 }
 
+/* Only the start of an index is read at first. */
+TEST(a_name_at_the_end_of_a_large_index_is_tracked)
+{
+    AjRepository repository = { scratch, scratch, TRUE };
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (int i = 0; i < 3000; i++)
+        g_string_append_printf(names, "a/%04d ", i);
+    write_index("index", &(Recipe){ 2, SHA1, .names = g_string_append(names, "web/.env")->str });
+    assert_true(aj_repository_tracks(&repository, "web/.env"));
+    assert_false(aj_repository_tracks(&repository, "web/.en"));
+}
+
 TEST(a_split_index_has_only_the_part_that_it_names)
 {
     AjRepository repository = { scratch, scratch, TRUE };
@@ -236,8 +252,10 @@ int main(void)
         scratch_test(names_are_read_in_every_format),
         scratch_test(the_digest_is_blind_to_caches_and_format),
         scratch_test(the_digest_sees_all_that_is_staged),
+        scratch_test(the_digest_is_stable),
         scratch_test(what_is_malformed_has_no_digest),
         scratch_test(only_a_whole_name_is_tracked),
+        scratch_test(a_name_at_the_end_of_a_large_index_is_tracked),
         scratch_test(a_split_index_has_only_the_part_that_it_names),
     };
 

@@ -1,0 +1,130 @@
+/* Reads git's index: see gitformat-index(5). */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "common/bytes.h"
+#include "helpers/parse/parsers.h"
+
+enum {
+    STAT_BYTES = 40,
+    MODE_OFFSET = 24,
+    LONGEST_HASH = 32,
+    HAS_MORE_FLAGS = 0x4000,
+    DIGEST_DIGITS = 32,
+};
+
+typedef struct {
+    AjBytes rest;
+    gsize hash_length;
+    guint32 version;
+    guint32 entries_left;
+    /* These describe the entry that was read last. `identity` is its mode, object id and flags. */
+    char name[PATH_MAX + 1];
+    guint8 identity[4 + LONGEST_HASH + 4];
+} Index;
+
+static gboolean read_header(Index *index, const GString *input, const char *hash_length)
+{
+    *index = (Index){ .rest = { (const guint8 *)input->str, input->len, FALSE },
+                      .hash_length = MIN(strtoul(hash_length, NULL, 10), LONGEST_HASH) };
+    aj_bytes_take(&index->rest, strlen("DIRC"));
+    index->version = aj_bytes_take_number(&index->rest, 4);
+    index->entries_left = aj_bytes_take_number(&index->rest, 4);
+    return !index->rest.failed && g_str_has_prefix(input->str, "DIRC");
+}
+
+/* In version 4, a name starts with the number of bytes to drop from the end of the previous one. */
+static gsize read_dropped_length(AjBytes *rest)
+{
+    guint32 byte = aj_bytes_take_number(rest, 1);
+    gsize length = byte & 0x7f;
+
+    for (int i = 0; i < 4 && (byte & 0x80); i++) {
+        byte = aj_bytes_take_number(rest, 1);
+        length = (length + 1) << 7 | (byte & 0x7f);
+    }
+    return length;
+}
+
+static gboolean read_entry(Index *index)
+{
+    AjBytes *rest = &index->rest;
+    const guint8 *start = rest->data;
+
+    if (index->entries_left == 0)
+        return FALSE;
+    aj_bytes_take(rest, STAT_BYTES + index->hash_length);
+    if (aj_bytes_take_number(rest, 2) & HAS_MORE_FLAGS)
+        aj_bytes_take(rest, 2);
+    if (rest->failed)
+        return FALSE;
+    memset(index->identity, 0, sizeof index->identity);
+    memcpy(index->identity, start + MODE_OFFSET, 4);
+    memcpy(index->identity + 4, start + STAT_BYTES, rest->data - start - STAT_BYTES);
+
+    gsize previous = strlen(index->name);
+    gsize dropped = index->version == 4 ? read_dropped_length(rest) : previous;
+    gsize kept = previous - MIN(dropped, previous);
+    AjBytes added = aj_bytes_take(rest, strnlen((const char *)rest->data, rest->length) + 1);
+
+    if (added.failed || kept + added.length > sizeof index->name)
+        return FALSE;
+    memcpy(index->name + kept, added.data, added.length);
+    if (index->version < 4)
+        aj_bytes_take(rest, (8 - (rest->data - start) % 8) % 8);
+    index->entries_left--;
+    return TRUE;
+}
+
+GStrv aj_parse_index_names(const GString *input, char **arguments)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    Index index;
+
+    if (!read_header(&index, input, arguments[0]))
+        return NULL;
+    while (read_entry(&index))
+        g_strv_builder_add(names, index.name);
+    return g_strv_builder_end(names);
+}
+
+GStrv aj_parse_index_seek(const GString *input, char **arguments)
+{
+    Index index;
+
+    if (!read_header(&index, input, arguments[0]))
+        return NULL;
+    while (read_entry(&index))
+        if (strcmp(index.name, arguments[1]) >= 0)
+            return AJ_ANSWER(index.name);
+    return NULL;
+}
+
+GStrv aj_parse_index_digest(const GString *input, char **arguments)
+{
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA512);
+    Index index;
+
+    if (!read_header(&index, input, arguments[0]))
+        return NULL;
+    while (read_entry(&index)) {
+        g_checksum_update(sum, index.identity, sizeof index.identity);
+        g_checksum_update(sum, (const guint8 *)index.name, (gssize)strlen(index.name) + 1);
+    }
+    if (index.entries_left > 0)
+        return NULL;
+
+    while (index.rest.length > index.hash_length) {
+        AjBytes signature = aj_bytes_take(&index.rest, 4);
+        AjBytes extension = aj_bytes_take_counted(&index.rest, 4);
+
+        if (extension.failed)
+            return NULL;
+        /* An extension whose name starts with a capital is a cache, and stages nothing. */
+        if (!g_ascii_isupper(*signature.data))
+            g_checksum_update(sum, extension.data, (gssize)extension.length);
+    }
+
+    g_autofree char *digest = g_strndup(g_checksum_get_string(sum), DIGEST_DIGITS);
+    return AJ_ANSWER(digest);
+}

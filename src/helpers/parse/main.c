@@ -1,0 +1,42 @@
+/* agentjail-parse: parses what a jail wrote, with no access to files, sockets or processes. */
+#include <sys/resource.h>
+
+#include "common/error.h"
+#include "helpers/parse/parsers.h"
+#include "protocol/helper.h"
+#include "protocol/request.h"
+
+static GVariant *handle(guint32 kind, GVariant *question, GError **error)
+{
+    if (kind >= AJ_PARSE_KIND_COUNT ||
+        !g_variant_is_of_type(question, G_VARIANT_TYPE(AJ_PARSE_QUESTION_TYPE))) {
+        aj_fail(error, "it does not know the question");
+        return NULL;
+    }
+
+    g_autoptr(GVariant) bytes = NULL;
+    g_auto(GStrv) arguments = NULL;
+
+    g_variant_get(question, "(@ay^aay)", &bytes, &arguments);
+
+    g_autoptr(GString) input =
+        g_string_new_len(g_variant_get_data(bytes), (gssize)g_variant_get_size(bytes));
+    g_auto(GStrv) answer = aj_parsers[kind](input, arguments);
+
+    return g_variant_new_maybe(
+        G_VARIANT_TYPE_BYTESTRING_ARRAY,
+        answer == NULL ? NULL : g_variant_new_bytestring_array((const char *const *)answer, -1));
+}
+
+int main(void)
+{
+    g_autoptr(GError) failure = NULL;
+
+    aj_helper_start();
+#ifndef __SANITIZE_ADDRESS__ /* Its shadow memory alone is over any limit. */
+    /* This fails only where the limit is lower already. */
+    setrlimit(RLIMIT_DATA, &(struct rlimit){ 4UL << 30, 4UL << 30 });
+#endif
+    aj_helper_confine(&aj_filter_parse, NULL, 0, &failure);
+    aj_request_serve(handle, failure);
+}

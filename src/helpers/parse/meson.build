@@ -1,0 +1,13 @@
+# The fuzzers link this too. agentjail itself never does.
+parsers = static_library(
+  'parsers',
+  files('git_config.c', 'git_ignore.c', 'git_index.c', 'git_refs.c', 'parsers.c'),
+  include_directories: includes,
+  dependencies: glib,
+)
+
+helper = declare_dependency(
+  sources: files('main.c'),
+  link_with: [parsers, filters, protocol, common],
+  dependencies: glib,
+)

@@ -1,0 +1,12 @@
+#include "helpers/parse/parsers.h"
+
+AjParser *const aj_parsers[AJ_PARSE_KIND_COUNT] = {
+    [AJ_PARSE_CONFIG] = aj_parse_config,
+    [AJ_PARSE_CONFIG_EDIT] = aj_parse_config_edit,
+    [AJ_PARSE_INDEX_NAMES] = aj_parse_index_names,
+    [AJ_PARSE_INDEX_SEEK] = aj_parse_index_seek,
+    [AJ_PARSE_INDEX_DIGEST] = aj_parse_index_digest,
+    [AJ_PARSE_PACKED] = aj_parse_packed,
+    [AJ_PARSE_PACKED_EDIT] = aj_parse_packed_edit,
+    [AJ_PARSE_IGNORE] = aj_parse_ignore,
+};

@@ -1,0 +1,21 @@
+/*
+ * The parsers of agentjail-parse. Each takes the input and the arguments of one AjParseKind, and
+ * returns its answer, or NULL for malformed input. They use no system call but to allocate.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "protocol/parse_protocol.h"
+
+typedef GStrv AjParser(const GString *input, char **arguments);
+
+AjParser aj_parse_config, aj_parse_config_edit;
+AjParser aj_parse_index_names, aj_parse_index_seek, aj_parse_index_digest;
+AjParser aj_parse_packed, aj_parse_packed_edit;
+AjParser aj_parse_ignore;
+
+extern AjParser *const aj_parsers[AJ_PARSE_KIND_COUNT];
+
+/* Makes an answer of copies of its arguments. */
+#define AJ_ANSWER(...) g_strdupv((char *[]){ __VA_ARGS__, NULL })

@@ -1,0 +1,21 @@
+/*
+ * What agentjail asks of agentjail-parse. A question is bytes that a jail may have written, with
+ * some arguments. The answer is a list of strings, or nothing if the bytes are malformed.
+ */
+#pragma once
+
+#define AJ_PARSE_QUESTION_TYPE "(ayaay)"
+#define AJ_PARSE_ANSWER_TYPE "maay"
+
+/* Each comment gives the arguments, and after the arrow the answer. */
+typedef enum {
+    AJ_PARSE_CONFIG,       /* → a key and a value for each setting, in the file's order */
+    AJ_PARSE_CONFIG_EDIT,  /* a key and its new values → the new text */
+    AJ_PARSE_INDEX_NAMES,  /* the hash length → the names, up to the first malformed entry */
+    AJ_PARSE_INDEX_SEEK,   /* the hash length and a name → the first name not sorted before it */
+    AJ_PARSE_INDEX_DIGEST, /* the hash length → a digest of what is staged */
+    AJ_PARSE_PACKED,       /* → a name and an id for each ref in packed-refs */
+    AJ_PARSE_PACKED_EDIT,  /* sorted names, each with its new id or with "" → the new text */
+    AJ_PARSE_IGNORE,       /* paths → one string, with each one's AjIgnoreVerdict as a digit */
+    AJ_PARSE_KIND_COUNT,
+} AjParseKind;
