@@ -1,22 +1,38 @@
-/* Carrying a review's changes over to the real project. */
+/* Writes vetted changes to the user's project. */
 #pragma once
 
-#include "changes/changes.h"
 #include "changes/journal.h"
+#include "store/store.h"
 
 typedef struct {
-    char *backups;     /* the directory with the user's versions, or NULL */
-    guint quarantined; /* how many files that were left out are kept */
-    gboolean is_settled;
-} AjApplied;
+    /* Set by the caller. Backups and quarantined files are kept in `store`, under `run`. */
+    const AjStore *store;
+    const char *run;
+    AjChanges *changes;
+    AjJournal *journal;
+
+    /* Set by aj_apply_choose(). */
+    GPtrArray *chosen;    /* AjChange, in the order of changes->all */
+    gboolean has_git;     /* one of those is in a git directory */
+    gboolean is_complete; /* all that can be applied is chosen */
+
+    /* Set by the functions of backups.h. */
+    char *backups; /* the directory with the user's versions, or NULL */
+    guint quarantined;
+} AjApply;
+
+/* Frees `changes` and `journal` too. */
+void aj_apply_clear(AjApply *apply);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjApply, aj_apply_clear)
 
 /*
- * Marks and lists the changes at or beneath these real paths, or with none all, and what they need.
- * It is an error for a path to have none, unless an earlier try has applied them.
+ * Chooses the changes at or beneath these real paths, or all if there are none, and the directories
+ * that they need. A path with no change is an error, unless an earlier attempt may have applied it.
  */
-GPtrArray *aj_apply_choose(AjChanges *changes, const GPtrArray *paths, const AjJournal *journal,
-                           GError **error);
+gboolean aj_apply_choose(AjApply *apply, const GPtrArray *paths, GError **error);
 
-/* Whatever the conflicts. After a failure or a kill, a new examination and this finish the work. */
-gboolean aj_apply(const AjStore *store, const AjChanges *changes, const GPtrArray *chosen,
-                  AjJournal *journal, AjApplied *applied, GError **error);
+/*
+ * Applies the chosen changes, even those with conflicts. The caller then removes the journal. After
+ * a failure or a kill, comparing the trees and calling this again finishes the work.
+ */
+gboolean aj_apply(AjApply *apply, GError **error);

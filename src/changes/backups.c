@@ -9,12 +9,12 @@
 #include "common/tree.h"
 #include "store/saved_files.h"
 
-/* An earlier try may have put it there, or an earlier version. */
+/* An earlier attempt may have made a backup. If that one differs, the new one gets a number. */
 static gboolean back_up_into(int directory, const AjChange *change)
 {
     g_autoptr(GString) target =
-        S_ISLNK(change->before.mode) ? aj_change_read(change, AJ_SIDE_USER, PATH_MAX) : NULL;
-    aj_autofd int source = aj_change_open(change, AJ_SIDE_USER);
+        S_ISLNK(change->before.mode) ? aj_change_read(change, AJ_BEFORE, PATH_MAX) : NULL;
+    aj_autofd int source = aj_change_open(change, AJ_BEFORE);
     g_autofree char *name = g_strdup(change->name);
 
     for (guint number = 1; faccessat(directory, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0; number++) {
@@ -32,10 +32,9 @@ static gboolean back_up_into(int directory, const AjChange *change)
                            aj_tree_fill_durably, &source);
 }
 
-static gboolean back_up(const char *backups, const AjReview *review, const AjChange *change,
-                        GError **error)
+static gboolean back_up(const char *backups, const AjChange *change, GError **error)
 {
-    g_autofree char *path = g_build_filename(backups, aj_change_label(change, review), NULL);
+    g_autofree char *path = g_build_filename(backups, change->label, NULL);
     g_autofree char *parent = g_path_get_dirname(path);
     aj_autofd int made = aj_make_directories(parent);
     aj_autofd int directory = made < 0 ? -1 : aj_tree_open(made, "", O_RDONLY | O_DIRECTORY);
@@ -44,44 +43,43 @@ static gboolean back_up(const char *backups, const AjReview *review, const AjCha
            aj_fail_errno(error, "cannot keep your %s as %s", change->path, path);
 }
 
-gboolean aj_keep_backups(const AjStore *store, const AjReview *review, const GPtrArray *chosen,
-                         char **directory, GError **error)
+gboolean aj_back_up_conflicts(AjApply *apply, GError **error)
 {
-    g_autofree char *relative = g_build_filename("backups", aj_review_id(review), NULL);
+    g_autofree char *relative = g_build_filename("backups", apply->run, NULL);
 
-    for (guint i = 0; i < chosen->len; i++) {
-        const AjChange *change = chosen->pdata[i];
+    for (guint i = 0; i < apply->chosen->len; i++) {
+        const AjChange *change = apply->chosen->pdata[i];
 
         if (change->conflict == NULL ||
             !(S_ISREG(change->before.mode) || S_ISLNK(change->before.mode)))
             continue;
-        if (*directory == NULL)
-            *directory = aj_store_make(store, AJ_STORE_DATA, relative, error);
-        if (*directory == NULL || !back_up(*directory, review, change, error))
+        if (apply->backups == NULL)
+            apply->backups = aj_store_make(apply->store, AJ_STORE_DATA, relative, error);
+        if (apply->backups == NULL || !back_up(apply->backups, change, error))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean shelve(const AjSavedFiles *shelf, const AjChange *change, GError **error)
+static gboolean quarantine(const AjSavedFiles *saved, const AjChange *change, GError **error)
 {
     if (S_ISLNK(change->after.mode)) {
-        g_autoptr(GString) target = aj_change_read(change, AJ_SIDE_JAIL, PATH_MAX);
+        g_autoptr(GString) target = aj_change_read(change, AJ_AFTER, PATH_MAX);
 
-        return target != NULL ? aj_saved_files_copy_link(shelf, change->path, target->str, error)
+        return target != NULL ? aj_saved_files_copy_link(saved, change->path, target->str, error)
                               : aj_fail_errno(error, "cannot read the review's %s", change->path);
     }
 
-    aj_autofd int fd = aj_change_open(change, AJ_SIDE_JAIL);
-    return aj_saved_files_copy_file(shelf, change->path, fd,
+    aj_autofd int fd = aj_change_open(change, AJ_AFTER);
+    return aj_saved_files_copy_file(saved, change->path, fd,
                                     (change->after.mode & ACCESSPERMS) | S_IRUSR, error);
 }
 
-gboolean aj_keep_left_out(const AjStore *store, const AjChanges *changes, guint *count,
-                          GError **error)
+gboolean aj_quarantine_left_out(AjApply *apply, GError **error)
 {
-    AjSavedFiles shelf = { store, aj_review_id(changes->review), AJ_SAVED_QUARANTINE };
-    g_autoptr(GPtrArray) earlier = aj_saved_files_list(&shelf);
+    const AjChanges *changes = apply->changes;
+    AjSavedFiles saved = { apply->store, apply->run, AJ_SAVED_QUARANTINE };
+    g_autoptr(GPtrArray) earlier = aj_saved_files_list(&saved);
     g_autoptr(GHashTable) kept = g_hash_table_new(g_str_hash, g_str_equal);
 
     for (guint i = 0; i < earlier->len; i++)
@@ -89,16 +87,14 @@ gboolean aj_keep_left_out(const AjStore *store, const AjChanges *changes, guint 
 
     for (guint i = 0; i < changes->all->len; i++) {
         const AjChange *change = changes->all->pdata[i];
-        gboolean is_lost =
-            change->is_left_out || (change->content != NULL && change->objection != NULL);
-
-        /* With no objection of its own, it is a part of something that cannot be brought back. */
-        if (!change->differs || !is_lost || change->objection == NULL || change->is_absent ||
+        /* A file with no reason of its own lies in a directory that cannot be restored. */
+        if (!change->differs || change->reason == NULL || change->is_synthetic ||
+            (!change->is_left_out && change->content == NULL) ||
             !(S_ISREG(change->after.mode) || S_ISLNK(change->after.mode)))
             continue;
-        if (!g_hash_table_contains(kept, change->path) && !shelve(&shelf, change, error))
+        if (!g_hash_table_contains(kept, change->path) && !quarantine(&saved, change, error))
             return FALSE;
-        ++*count;
+        apply->quarantined++;
     }
     return TRUE;
 }

@@ -1,12 +1,10 @@
-/* What `apply` would else lose: the user's side of a conflict, and what it leaves out. */
+/* Saves what `apply` would otherwise lose: the user's side of conflicts, and what is left out. */
 #pragma once
 
-#include "changes/changes.h"
+#include "changes/apply.h"
 
-/* Copies the user's files among the conflicts of `chosen`. With none, *directory stays NULL. */
-gboolean aj_keep_backups(const AjStore *store, const AjReview *review, const GPtrArray *chosen,
-                         char **directory, GError **error);
+/* Copies the user's version of each chosen file that has a conflict. Sets apply->backups if any. */
+gboolean aj_back_up_conflicts(AjApply *apply, GError **error);
 
-/* Puts the files that are left out in the quarantine of the review's last run, and counts them. */
-gboolean aj_keep_left_out(const AjStore *store, const AjChanges *changes, guint *count,
-                          GError **error);
+/* Copies the jail's files that were left out to the run's quarantine. Sets apply->quarantined. */
+gboolean aj_quarantine_left_out(AjApply *apply, GError **error);

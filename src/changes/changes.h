@@ -1,20 +1,30 @@
 /*
- * What a review holds, against the project as it is now. Only the overlays' upper directories are
- * walked, and of the project what they remove, so the cost follows the change.
+ * The differences between two trees. "Before" is the user's project as it is now. "After" is the
+ * tree that would replace it, which a jail has written and which is not trusted. A path that has no
+ * entry is the same in both, so the cost follows the size of the change, not that of the project.
  */
 #pragma once
 
+#include <glib.h>
 #include <sys/stat.h>
 
-#include "store/reviews.h"
-
 typedef enum {
-    AJ_SIDE_USER, /* the real project */
-    AJ_SIDE_JAIL, /* as the jail sees it */
+    AJ_BEFORE,
+    AJ_AFTER,
 } AjSide;
 
+/* What is compared. All paths are real, and all members are borrowed. */
 typedef struct {
-    mode_t mode; /* 0 where nothing is there */
+    const char *path;
+    const char *git_directory; /* this and the next are empty if there is no repository */
+    const char *common_directory;
+    const GPtrArray *roots;     /* the compared directories; none lies in another */
+    const GPtrArray *watched;   /* patterns of files that programs outside the jail obey */
+    const GPtrArray *protected; /* paths that are never applied */
+} AjProject;
+
+typedef struct {
+    mode_t mode; /* 0 if the file does not exist */
     guint32 links;
     guint64 inode;
     gint64 size;
@@ -26,64 +36,71 @@ typedef enum {
     AJ_CHANGE_FILE,
     AJ_CHANGE_WATCHED,
     AJ_CHANGE_IGNORED,
-    AJ_CHANGE_GIT, /* a repository's own */
+    AJ_CHANGE_GIT, /* a git directory, or something in one */
 } AjChangeKind;
 
 typedef struct AjChange AjChange;
 struct AjChange {
-    AjChange *parent; /* NULL for the top of an overlay */
-    int top[2];       /* that top, on each side */
+    AjChange *parent; /* NULL for a root */
+    int top[2];       /* descriptors of the root, by AjSide */
     char *path;
-    const char *relative; /* to that top */
+    const char *relative; /* to the root */
+    const char *label;    /* for messages: relative to the project, if it lies there */
     const char *name;
+
+    /* Set by the code that compares the trees. */
     AjFileState before;
     AjFileState after;
-    gboolean covers;    /* the jail sees nothing of what the user has beneath */
-    gboolean differs;   /* else it is only on the way to a change, or is a needless copy */
-    gboolean is_absent; /* from the overlay: it was dropped, or included for the sake of a ref */
-    gboolean is_pinned; /* the jail needs it, though it does not differ */
+    gboolean differs;      /* FALSE for an equal file, or a directory that only leads to changes */
+    gboolean is_replaced;  /* this directory, or one above it, was removed or made anew */
+    gboolean is_synthetic; /* the "after" tree has no entry for it */
+    gboolean must_keep_copy; /* the "after" tree needs its entry, even if it does not differ */
+    const char *conflict;    /* what the user did to the file meanwhile, such as "removed" */
 
-    /* From the ledger. */
-    const char *conflict; /* what the user has done to it meanwhile */
-
-    /* From vetting. */
+    /* Set by aj_vet(). */
     AjChangeKind kind;
-    const char *in_git; /* its path in the innermost git directory above it, or NULL */
+    const char *git_path; /* its path in the innermost git directory above it, or NULL */
     gboolean is_left_out;
     gboolean holds_changes; /* something beneath it differs */
-    const char *objection;  /* why it is left out, or a part of it; NULL beneath one that is */
-    GString *content;       /* to be applied in place of the jail's own */
+    const char *reason;     /* why all or part of it is left out; NULL if a parent has the reason */
+    GString *content;       /* if set, it is applied instead of the jail's file */
 
+    /* Set while applying. */
     gboolean is_chosen;
+    guint temp_number;
 };
 
 typedef struct {
-    AjReview *review;
-    GPtrArray *all; /* AjChange, each directory before what is in it */
+    AjProject project;
+    GPtrArray *all; /* AjChange, depth first, each directory before its contents */
     GHashTable *by_path;
-    GArray *tops; /* descriptors */
 } AjChanges;
 
-AjChanges *aj_changes_scan(AjReview *review, GError **error);
+AjChanges *aj_changes_new(const AjProject *project);
 void aj_changes_free(AjChanges *changes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjChanges, aj_changes_free)
 
-gboolean aj_changes_are_empty(const AjChanges *changes);
+/* These two append an entry, for the caller to fill in. The first takes both descriptors. */
+AjChange *aj_changes_add_root(AjChanges *changes, const char *path, int before, int after);
+AjChange *aj_changes_add(AjChanges *changes, AjChange *parent, const char *name);
 
-AjChange *aj_changes_find(const AjChanges *changes, const char *directory, const char *name);
-
-/* The entry at a path beneath `above`. A new one has the user's state on both sides. */
+/* Finds the entry at a path beneath `above`, or inserts one with the user's state on both sides. */
 AjChange *aj_changes_include(AjChanges *changes, AjChange *above, const char *relative);
 
-/* These take any real path under review, and follow no link. What is read is `content`, if any. */
-AjFileState aj_changes_look(const AjChanges *changes, AjSide side, const char *path);
-int aj_changes_open(const AjChanges *changes, AjSide side, const char *path);
-GString *aj_changes_read(const AjChanges *changes, AjSide side, const char *path, gsize limit);
+gboolean aj_changes_are_empty(const AjChanges *changes);
 
-/* Failure is told through errno. */
+/* These four take the real path DIRECTORY/NAME, and follow no link. `name` may be NULL. */
+AjChange *aj_changes_find(const AjChanges *changes, const char *directory, const char *name);
+AjFileState aj_changes_stat(const AjChanges *changes, AjSide side, const char *directory,
+                            const char *name);
+int aj_changes_open(const AjChanges *changes, AjSide side, const char *directory, const char *name);
+GString *aj_changes_read(const AjChanges *changes, AjSide side, const char *directory,
+                         const char *name, gsize limit);
+
+/* These three set errno on failure. The first opens only a regular file. */
 int aj_change_open(const AjChange *change, AjSide side);
-int aj_change_open_parent(const AjChange *change, AjSide side);
-/* A file's content or a link's target. It is empty for anything else. */
+int aj_change_open_directory(const AjChange *change, AjSide side, int flags);
+/* Returns `content`, the file's bytes or the link's target. For other types it is empty. */
 GString *aj_change_read(const AjChange *change, AjSide side, gsize limit);
 
 /* Whether both sides have the same type, mode and content. */
@@ -92,32 +109,30 @@ gboolean aj_change_is_same(const AjChange *change);
 /* Whether the jail's file is the user's, with more at its end. */
 gboolean aj_change_only_appends(const AjChange *change);
 
-/* Whether the jail's file began as a copy of one of the user's. */
-gboolean aj_change_was_copied(const AjChange *change);
-
-/* Relative to the project, where it lies in that. */
-const char *aj_change_label(const AjChange *change, const AjReview *review);
+/* The project's git directory or its common one. With no repository, returns PROJECT/.git. */
+char *aj_project_git_directory(const AjProject *project, gboolean is_common);
 
 AjFileState aj_file_state(const struct stat *status);
 
 static inline gboolean aj_change_is_applicable(const AjChange *change)
 {
-    return change->differs && !change->is_left_out;
+    return change != NULL && change->differs && !change->is_left_out;
 }
 
+/* On either side. */
 static inline gboolean aj_change_is_directory(const AjChange *change)
 {
     return S_ISDIR(change->before.mode) || S_ISDIR(change->after.mode);
 }
 
-/* What is removed counts as what it was. */
+/* A removed directory counts too. */
 static inline gboolean aj_change_ends_as_directory(const AjChange *change)
 {
     return S_ISDIR(change->after.mode != 0 ? change->after.mode : change->before.mode);
 }
 
-static inline void aj_change_leave_out(AjChange *change, const char *objection)
+static inline void aj_change_leave_out(AjChange *change, const char *reason)
 {
     change->is_left_out = TRUE;
-    change->objection = objection;
+    change->reason = reason;
 }

@@ -1,10 +1,11 @@
-/* The other checkouts of a repository under review, whose own state must stay as it is. */
+/* Checkouts outside the project that share its repository. Their state must stay as it is. */
 #pragma once
 
-#include "store/reviews.h"
+#include "changes/changes.h"
 
-/* Whether a git directory, or a worktree's part of one, serves a checkout outside the project. */
-gboolean aj_checkout_is_foreign(const AjReview *review, const char *git_directory);
+/* Whether a git directory, or a worktree's directory in one, belongs to such a checkout. */
+gboolean aj_checkout_is_external(const AjProject *project, const char *git_directory);
 
-/* Whether one of those is on this branch. */
-gboolean aj_checkouts_need(const AjReview *review, const char *common_directory, const char *ref);
+/* Whether such a checkout is on the branch `ref`. */
+gboolean aj_checkouts_use_branch(const AjProject *project, const char *common_directory,
+                                 const char *ref);

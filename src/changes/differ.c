@@ -13,7 +13,7 @@
 #include "protocol/message.h"
 
 enum {
-    /* A pipe among the jail's objects would keep it waiting for ever. */
+    /* Without a time limit, a FIFO among the jail's objects would block the helper for ever. */
     COMMITS_MS = 10000,
 };
 
@@ -47,7 +47,7 @@ void aj_differ_free(AjDiffer *differ)
     g_free(differ);
 }
 
-static gboolean send_order(const AjDiffer *differ, AjDiffKind kind, int fd, GError **error)
+static gboolean send_request(const AjDiffer *differ, AjDiffKind kind, int fd, GError **error)
 {
     AjDiffMessage order = { .kind = kind };
 
@@ -59,20 +59,18 @@ static int open_objects(const AjDiffer *differ, AjSide side)
 {
     if (differ->objects == NULL)
         return -1;
-    if (side == AJ_SIDE_USER)
+    if (side == AJ_BEFORE)
         return aj_tree_open(AT_FDCWD, differ->objects, O_PATH | O_DIRECTORY);
 
     const AjChange *objects = g_hash_table_lookup(differ->changes->by_path, differ->objects);
-    return objects == NULL
-               ? -1
-               : aj_tree_open(objects->top[side], objects->relative, O_PATH | O_DIRECTORY);
+    return objects == NULL ? -1 : aj_change_open_directory(objects, side, O_PATH);
 }
 
 static gboolean start(AjDiffer *differ, GError **error)
 {
     g_autofree char *program = aj_process_find_helper(AJ_DIFF_NAME, error);
-    aj_autofd int users = open_objects(differ, AJ_SIDE_USER);
-    aj_autofd int jails = open_objects(differ, AJ_SIDE_JAIL);
+    aj_autofd int users = open_objects(differ, AJ_BEFORE);
+    aj_autofd int jails = open_objects(differ, AJ_AFTER);
 
     differ->channel = program == NULL ? -1 : aj_helper_spawn(program, NULL, &differ->pid, error);
     if (differ->channel < 0)
@@ -80,8 +78,8 @@ static gboolean start(AjDiffer *differ, GError **error)
     differ->memory = memfd_create("diff", MFD_CLOEXEC);
     if (differ->memory < 0)
         return aj_fail_errno(error, "cannot make a file in memory for " AJ_DIFF_NAME);
-    return send_order(differ, AJ_DIFF_USERS_OBJECTS, users, error) &&
-           send_order(differ, AJ_DIFF_JAILS_OBJECTS, jails, error);
+    return send_request(differ, AJ_DIFF_USERS_OBJECTS, users, error) &&
+           send_request(differ, AJ_DIFF_JAILS_OBJECTS, jails, error);
 }
 
 static gboolean await_reply(const AjDiffer *differ, int milliseconds, GError **error)
@@ -106,7 +104,7 @@ static GVariant *ask(AjDiffer *differ, AjDiffKind kind, GVariant *question, cons
     if ((differ->pid == 0 && !start(differ, error)) ||
         (!aj_fd_put_variant(differ->memory, held) &&
          !aj_fail_errno(error, "cannot hand a file to " AJ_DIFF_NAME)) ||
-        !send_order(differ, kind, differ->memory, error) ||
+        !send_request(differ, kind, differ->memory, error) ||
         !await_reply(differ, kind == AJ_DIFF_COMMITS ? COMMITS_MS : -1, error))
         stop(differ);
     else if ((answer = aj_diff_get(differ->memory, type)) == NULL)

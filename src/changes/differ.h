@@ -1,4 +1,4 @@
-/* Asks agentjail-diff, which is started at the first question. */
+/* The client of agentjail-diff, which starts at the first request. Its answers are not trusted. */
 #pragma once
 
 #include "changes/changes.h"
@@ -6,21 +6,21 @@
 
 typedef struct AjDiffer AjDiffer;
 
-/* It reads the objects of that repository. To compare texts alone, both may be NULL. */
+/* The helper may read the objects of `git_directory`. Both may be NULL, to compare texts only. */
 AjDiffer *aj_differ_new(const AjChanges *changes, const char *git_directory);
 void aj_differ_free(AjDiffer *differ);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjDiffer, aj_differ_free)
 
-/* `kind` is AJ_DIFF_HUNKS or AJ_DIFF_BINARY. What comes back is not to be trusted. */
+/* `kind` is AJ_DIFF_HUNKS or AJ_DIFF_BINARY. */
 GString *aj_differ_compare(AjDiffer *differ, AjDiffKind kind, const GString *before,
                            const GString *after, GError **error);
 
-/* Of type AJ_DIFF_COMMITS_TYPE. */
+/* Returns the new commits that `tips` lead to, as AJ_DIFF_COMMITS_TYPE. */
 GVariant *aj_differ_find_commits(AjDiffer *differ, const GPtrArray *tips, GError **error);
 
-/* Empty where there is none. See AJ_DIFF_NEWS_TYPE. */
+/* Describes the first forged or missing object, or returns "". See AJ_DIFF_NEWS_TYPE. */
 char *aj_differ_find_flaw(AjDiffer *differ, const GPtrArray *files, const GPtrArray *tips,
                           GError **error);
 
-/* Whether it starts, confines itself and compares two texts. */
+/* For `doctor`: whether the helper starts, confines itself and compares two texts. */
 gboolean aj_differ_try(GError **error);

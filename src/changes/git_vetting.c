@@ -10,7 +10,7 @@
 #include "git/config.h"
 #include "git/merge.h"
 
-/* Paths in a git directory. */
+/* The files and directories that may be applied in a git directory. All others are left out. */
 #define OBJECTS "objects/([0-9a-f]{2}/[0-9a-f]+|pack/[-\\w]+\\.\\w+)|lfs/objects/.+"
 #define FILES                                                                                      \
     OBJECTS                                                                                        \
@@ -20,50 +20,48 @@
 #define DIRECTORIES                                                                                \
     "(?!.*\\.lock$)((objects|refs|logs|rr-cache|lfs|modules|worktrees)(/"                          \
     ".+)?|reftable|info|hooks|branches)"
-/* Caches, and what git keeps only while it works. */
-#define PASSING                                                                                    \
+/* Caches and temporary files, which are dropped without a word. */
+#define TRANSIENT                                                                                  \
     ".+\\.lock|FETCH_HEAD|\\w+_EDITMSG|gc\\.(pid|log)|info/refs|hooks/[-\\w]+\\.sample|"           \
     "lfs/(tmp|logs|cache)/.+|objects/(info/(packs|commit-graph.*)|(.+/)?\\.?tmp[-_].*|"            \
     "pack/(multi-pack-index.*|.+\\.(bitmap|rev)))"
-/* What the common directory holds for the main checkout alone. */
+/* The files in a common directory that belong to the main checkout alone. */
 #define MAIN_CHECKOUTS                                                                             \
     "(\\w+_)?HEAD|MERGE_\\w+|SQUASH_MSG|AUTO_MERGE|BISECT_\\w+|index|sharedindex\\.\\w+|config\\." \
     "worktree|logs/HEAD|info/sparse-checkout|(modules|rebase-\\w+|sequencer)(/.*)?"
 
 /* A directory that git could take for a repository, on either side or with parts from both. */
-typedef struct {
-    AjChange *top;
-    /* A .git, or a submodule's or worktree's part of one. Another's files may be anybody's. */
-    gboolean is_proper;
-    gboolean is_removed;   /* by the jail */
-    gboolean is_assembled; /* the jail has completed it around settings or hooks that were there */
-    gboolean is_foreign;   /* it belongs to a checkout that is not under review */
-    gboolean has_foreign_checkout; /* it is shared with such a one, which is the main one */
-} Repository;
+typedef struct Repository Repository;
+struct Repository {
+    const Repository *outer; /* the next one around it, or NULL */
+    const AjChange *top;
+    /* A .git, or a submodule's or worktree's directory in one. Others may hold ordinary files. */
+    gboolean is_standard;
+    gboolean is_removed;        /* by the jail */
+    gboolean adopts_old_files;  /* the jail has built it around an existing config or hooks */
+    gboolean is_external;       /* it belongs to a checkout outside the project */
+    gboolean has_external_main; /* the project is a worktree of it, and the main one is outside */
+};
 
 typedef struct {
     const AjChanges *changes;
-    GArray *around; /* Repository, the innermost last */
+    const Repository *inner; /* the innermost one around the change, or NULL */
 } Vetting;
 
-typedef struct {
-    AjSide first;
-    AjSide last;
+typedef enum {
+    USERS = 1,
+    JAILS = 2,
+    EITHER = USERS | JAILS,
 } Sides;
-
-static const Sides users = { AJ_SIDE_USER, AJ_SIDE_USER };
-static const Sides jails = { AJ_SIDE_JAIL, AJ_SIDE_JAIL };
-static const Sides either = { AJ_SIDE_USER, AJ_SIDE_JAIL };
 
 static gboolean has(const Vetting *vetting, Sides sides, const AjChange *directory,
                     const char *name)
 {
-    g_autofree char *path = g_build_filename(directory->path, name, NULL);
+    const AjChanges *changes = vetting->changes;
 
-    for (AjSide side = sides.first; side <= sides.last; side++)
-        if (aj_changes_look(vetting->changes, side, path).mode != 0)
-            return TRUE;
-    return FALSE;
+    return ((sides & USERS) &&
+            aj_changes_stat(changes, AJ_BEFORE, directory->path, name).mode != 0) ||
+           ((sides & JAILS) && aj_changes_stat(changes, AJ_AFTER, directory->path, name).mode != 0);
 }
 
 static gboolean has_history(const Vetting *vetting, Sides sides, const AjChange *directory)
@@ -88,85 +86,73 @@ static gboolean had_settings_or_hooks(const Vetting *vetting, const AjChange *di
     aj_autofd int hooks = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
     g_autoptr(GPtrArray) names = aj_tree_list(hooks);
 
-    return has(vetting, users, directory, "config") ||
-           has(vetting, users, directory, "config.worktree") ||
-           has(vetting, users, directory, "commondir") ||
+    return has(vetting, USERS, directory, "config") ||
+           has(vetting, USERS, directory, "config.worktree") ||
+           has(vetting, USERS, directory, "commondir") ||
            (hooks >= 0 && (names == NULL || names->len > 0));
 }
 
-static gboolean is_projects(const AjReview *review, const AjChange *directory)
+static gboolean is_projects(const AjProject *project, const AjChange *directory)
 {
-    return strcmp(directory->path, review->common_directory) == 0 ||
-           strcmp(directory->path, review->git_directory) == 0;
+    return strcmp(directory->path, project->common_directory) == 0 ||
+           strcmp(directory->path, project->git_directory) == 0;
 }
 
 /* As by `rm -rf .git; git init`. */
-static gboolean is_begun_anew(const Vetting *vetting, const AjChange *directory)
+static gboolean is_recreated(const Vetting *vetting, const AjChange *directory)
 {
     const AjChange *objects = aj_changes_find(vetting->changes, directory->path, "objects");
 
-    return objects != NULL && S_ISDIR(objects->before.mode) && objects->covers;
+    return objects != NULL && S_ISDIR(objects->before.mode) && objects->is_replaced;
 }
 
-/* Counted from the innermost. NULL beyond the outermost. */
-static const Repository *around(const Vetting *vetting, guint number)
+static const Repository *find_standard(const Repository *repository)
 {
-    guint count = vetting->around->len;
-
-    return number < count ? &g_array_index(vetting->around, Repository, count - 1 - number) : NULL;
+    while (repository != NULL && !repository->is_standard)
+        repository = repository->outer;
+    return repository;
 }
 
-static const Repository *find_proper(const Vetting *vetting)
+/* Returns NULL if git would not take the directory for a repository. */
+static Repository *recognise(const Vetting *vetting, const AjChange *change)
 {
-    const Repository *each;
+    const Repository *outer = find_standard(vetting->inner);
+    const AjProject *project = &vetting->changes->project;
+    gboolean is_named = is_dot_git(change) || strcmp(change->path, project->common_directory) == 0;
 
-    for (guint i = 0; (each = around(vetting, i)) != NULL; i++)
-        if (each->is_proper)
-            return each;
-    return NULL;
-}
+    /* Inside a git directory HEAD is not required, since a worktree's common directory needs none.
+     */
+    if (!is_named && !is_repository(vetting, EITHER, change) &&
+        (outer == NULL || !has_history(vetting, EITHER, change)))
+        return NULL;
 
-/* Whether it is a submodule's or a worktree's. */
-static gboolean is_part_of(const Repository *outer, const AjChange *directory, gboolean was_one)
-{
-    if (outer == NULL)
-        return FALSE;
-    return was_one || aj_text_matches("modules/.+|worktrees/[^/]+",
-                                      aj_path_beneath(directory->path, outer->top->path));
-}
-
-static void enter_if_repository(Vetting *vetting, AjChange *change)
-{
-    const Repository *outer = find_proper(vetting);
-    const AjReview *review = vetting->changes->review;
-    gboolean is_named = is_dot_git(change) || strcmp(change->path, review->common_directory) == 0;
-
-    /* What a worktree takes for its common directory needs no HEAD. */
-    if (!is_named && !is_repository(vetting, either, change) &&
-        (outer == NULL || !has_history(vetting, either, change)))
-        return;
-
-    gboolean was_one = is_repository(vetting, users, change);
+    gboolean was_one = is_repository(vetting, USERS, change);
+    gboolean is_part =
+        outer != NULL &&
+        (was_one || aj_text_matches("modules/.+|worktrees/[^/]+",
+                                    aj_path_beneath(change->path, outer->top->path)));
     Repository repository = {
+        .outer = vetting->inner,
         .top = change,
-        .is_proper = is_named || is_part_of(outer, change, was_one),
-        .is_removed = !is_repository(vetting, jails, change) ||
-                      (is_projects(review, change) && is_begun_anew(vetting, change)),
-        .is_assembled = !is_named && !was_one && had_settings_or_hooks(vetting, change),
-        .has_foreign_checkout = outer == NULL && aj_checkout_is_foreign(review, change->path) &&
-                                is_projects(review, change),
-        .is_foreign =
-            outer != NULL && (outer->is_foreign || aj_checkout_is_foreign(review, change->path)),
+        .is_standard = is_named || is_part,
+        .is_removed = !is_repository(vetting, JAILS, change) ||
+                      (is_projects(project, change) && is_recreated(vetting, change)),
+        .adopts_old_files = !is_named && !was_one && had_settings_or_hooks(vetting, change),
+        .has_external_main = outer == NULL && is_projects(project, change) &&
+                             aj_checkout_is_external(project, change->path),
+        .is_external =
+            outer != NULL && (outer->is_external || aj_checkout_is_external(project, change->path)),
     };
 
-    g_array_append_val(vetting->around, repository);
+    return g_memdup2(&repository, sizeof repository);
 }
 
+/* Merges the harmless settings into the user's config, or strips the others from a new one. */
 static void vet_settings(const Vetting *vetting, AjChange *change)
 {
-    const char *project = vetting->changes->review->project;
-    g_autoptr(GString) before = aj_change_read(change, AJ_SIDE_USER, AJ_GIT_CONFIG_MAX_BYTES);
-    g_autoptr(GString) after = aj_change_read(change, AJ_SIDE_JAIL, AJ_GIT_CONFIG_MAX_BYTES);
+    const char *project = vetting->changes->project.path;
+    g_autoptr(GString) before = aj_change_read(change, AJ_BEFORE, AJ_GIT_CONFIG_MAX_BYTES);
+    g_autoptr(GString) after = aj_change_read(change, AJ_AFTER, AJ_GIT_CONFIG_MAX_BYTES);
     gboolean is_merged = change->before.mode != 0 && strcmp(change->name, "config") == 0;
 
     aj_change_leave_out(change, "holds git settings that cannot be vetted");
@@ -184,21 +170,21 @@ static void vet_settings(const Vetting *vetting, AjChange *change)
         return;
 
     g_autofree char *keys = aj_text_escape_short(dropped->str, 300);
-    g_autofree char *objection = g_strconcat("does not get the settings ", keys, NULL);
+    g_autofree char *reason = g_strconcat("does not get the settings ", keys, NULL);
 
-    change->objection = dropped->len == 0 ? NULL : g_intern_string(objection);
+    change->reason = dropped->len == 0 ? NULL : g_intern_string(reason);
     change->is_left_out = change->before.mode != 0 && g_string_equal(result, before);
-    change->differs = !change->is_left_out || change->objection != NULL;
+    change->differs = !change->is_left_out || change->reason != NULL;
     change->content = g_steal_pointer(&result);
     if (change->before.mode != 0)
         change->after.mode = change->before.mode;
 }
 
-/* The path in a file of one line, where it is spelled plainly and leads to a place under review. */
+/* Returns the path in a one-line file, if it has ".." only at its start and leads into a root. */
 static char *read_pointer(const Vetting *vetting, const AjChange *change, const char *prefix)
 {
     g_autoptr(GString) text =
-        S_ISREG(change->after.mode) ? aj_change_read(change, AJ_SIDE_JAIL, PATH_MAX) : NULL;
+        S_ISREG(change->after.mode) ? aj_change_read(change, AJ_AFTER, PATH_MAX) : NULL;
 
     if (text == NULL || !g_str_has_prefix(text->str, prefix) || strlen(text->str) != text->len)
         return NULL;
@@ -209,14 +195,15 @@ static char *read_pointer(const Vetting *vetting, const AjChange *change, const 
 
     g_autofree char *line = g_strndup(spelled, strcspn(spelled, "\n"));
     g_autofree char *path = g_canonicalize_filename(line, change->parent->path);
-    return aj_path_find_above(vetting->changes->review->roots, path) >= 0 ? g_steal_pointer(&path)
+    return aj_path_find_above(vetting->changes->project.roots, path) >= 0 ? g_steal_pointer(&path)
                                                                           : NULL;
 }
 
-/* As for a submodule or a worktree. */
+/* A submodule or a worktree has a .git file. It may lead only into a git directory that is vetted.
+ */
 static void vet_dot_git_file(const Vetting *vetting, AjChange *change)
 {
-    const char *common = vetting->changes->review->common_directory;
+    const char *common = vetting->changes->project.common_directory;
     g_autofree char *target = read_pointer(vetting, change, "gitdir: ");
 
     if (target == NULL || (strstr(target, "/.git/") == NULL &&
@@ -224,19 +211,19 @@ static void vet_dot_git_file(const Vetting *vetting, AjChange *change)
         aj_change_leave_out(change, "would lead git to another repository");
 }
 
-/* Only the repository that has just been vetted around it may be a worktree's common one. */
+/* A worktree's commondir may name only the repository around it, which has been vetted already. */
 static gboolean is_worktrees_pointer(const Vetting *vetting, const AjChange *change)
 {
-    const Repository *part = around(vetting, 0);
-    const Repository *common = around(vetting, 1);
+    const Repository *part = vetting->inner;
+    const Repository *common = part->outer;
 
-    if (common == NULL || !part->is_proper || !common->is_proper || common->is_removed ||
-        common->is_assembled ||
+    if (common == NULL || !part->is_standard || !common->is_standard || common->is_removed ||
+        common->adopts_old_files ||
         !aj_text_matches("worktrees/[^/]+/(commondir|gitdir)",
                          aj_path_beneath(change->path, common->top->path)))
         return FALSE;
 
-    g_autoptr(GString) text = aj_change_read(change, AJ_SIDE_JAIL, PATH_MAX);
+    g_autoptr(GString) text = aj_change_read(change, AJ_AFTER, PATH_MAX);
     g_autofree char *target = read_pointer(vetting, change, "");
 
     if (strcmp(change->name, "gitdir") == 0)
@@ -244,38 +231,39 @@ static gboolean is_worktrees_pointer(const Vetting *vetting, const AjChange *cha
     return S_ISREG(change->after.mode) && text != NULL && strcmp(text->str, "../..\n") == 0;
 }
 
-/* These hold for every repository around it: one inside must not be a way past them. */
+/* Runs for each repository around the change, so that a nested one cannot get past these rules. */
 static void vet_in_any(const Vetting *vetting, const Repository *repository, AjChange *change)
 {
     const char *rest = aj_path_beneath(change->path, repository->top->path);
     gboolean is_file = (change->after.mode != 0 && !S_ISDIR(change->after.mode)) ||
                        (change->before.mode != 0 && !S_ISDIR(change->before.mode));
 
-    if (repository->is_assembled && aj_text_matches("(?i)HEAD|commondir|objects|refs", rest))
+    if (repository->adopts_old_files && aj_text_matches("(?i)HEAD|commondir|objects|refs", rest))
         aj_change_leave_out(change, "would make a repository around settings or hooks");
     else if (is_file && aj_text_matches("(?is)hooks(/.*)?", rest))
         aj_change_leave_out(change, "is a git hook");
     else if (is_file && aj_text_matches("(?i)config(\\.worktree)?", rest))
         vet_settings(vetting, change);
     else if (is_file &&
-             aj_text_matches(repository->is_proper ? "(?i)commondir|gitdir" : "(?i)commondir",
+             aj_text_matches(repository->is_standard ? "(?i)commondir|gitdir" : "(?i)commondir",
                              rest) &&
              !is_worktrees_pointer(vetting, change))
         aj_change_leave_out(change, "would lead git to another repository");
 }
 
-gboolean aj_change_is_of_a_rebase(const AjChange *change)
+gboolean aj_change_is_rebase_state(const AjChange *change)
 {
-    return change->in_git != NULL &&
-           aj_text_matches("(rebase-\\w+|sequencer)(/.*)?", change->in_git);
+    return change->git_path != NULL &&
+           aj_text_matches("(rebase-\\w+|sequencer)(/.*)?", change->git_path);
 }
 
-static void vet_in_proper(AjChange *change, const char *rest)
+static void vet_in_standard(AjChange *change, const char *rest)
 {
-    /* Git's directories come and go, and an object is the same whoever wrote it. */
+    /* It is no conflict if git removed a directory or an object: an object's name fixes its
+     * content. */
     if (change->before.mode == 0 && (S_ISDIR(change->after.mode) || aj_text_matches(OBJECTS, rest)))
         change->conflict = NULL;
-    /* `git gc` writes every reflog anew. One that is removed goes by what is said of its ref. */
+    /* `git gc` rewrites every reflog, which is no conflict. For a removed one, its ref decides. */
     if (change->conflict != NULL && g_str_has_prefix(rest, "logs/") &&
         (change->after.mode == 0 || aj_change_only_appends(change)))
         change->conflict = NULL;
@@ -283,92 +271,97 @@ static void vet_in_proper(AjChange *change, const char *rest)
         (S_ISDIR(change->after.mode) && aj_text_matches(DIRECTORIES, rest)) ||
         (S_ISREG(change->after.mode) && aj_text_matches(FILES, rest)))
         return;
-    aj_change_leave_out(change, aj_change_is_of_a_rebase(change)
+    aj_change_leave_out(change, aj_change_is_rebase_state(change)
                                     ? "belongs to an unfinished rebase, which can run commands"
                                     : "is not a part of a repository's history");
 }
 
-/* History is only added to, so that no object of the user's is lost or forged unseen. */
-static gboolean is_needless(const Repository *repository, const AjChange *change)
+/* Old objects are never changed or removed, so that none of the user's is lost or forged. */
+static gboolean is_dropped_silently(const Repository *repository, const AjChange *change)
 {
     const char *rest = aj_path_beneath(change->path, repository->top->path);
 
-    if (!repository->is_proper ||
-        (change->after.mode == 0 && repository->is_removed && !repository->is_foreign))
+    if (!repository->is_standard ||
+        (change->after.mode == 0 && repository->is_removed && !repository->is_external))
         return FALSE;
-    return repository->is_foreign ||
-           (repository->has_foreign_checkout && aj_text_matches(MAIN_CHECKOUTS, rest)) ||
+    return repository->is_external ||
+           (repository->has_external_main && aj_text_matches(MAIN_CHECKOUTS, rest)) ||
            (change->before.mode != 0 && aj_text_matches("(lfs/)?objects(/.+)?", rest)) ||
-           (aj_text_matches(PASSING, rest) && !S_ISDIR(change->after.mode));
+           (aj_text_matches(TRANSIENT, rest) && !S_ISDIR(change->after.mode));
 }
 
-/* TRUE where it is a part of what must stay as the user has it. */
-static gboolean keep_users_history(const Vetting *vetting, AjChange *change)
+/* Returns TRUE if `repository`, or one around it, must keep the user's version of the file. */
+static gboolean keep_users_history(const AjProject *project, const Repository *repository,
+                                   AjChange *change)
 {
-    const AjReview *review = vetting->changes->review;
-    const Repository *each;
+    if (repository == NULL)
+        return FALSE;
+    if (keep_users_history(project, repository->outer, change))
+        return TRUE;
+    if (repository->is_removed && is_projects(project, repository->top)) {
+        gboolean is_top = change == repository->top;
 
-    for (guint i = vetting->around->len; i > 0 && (each = around(vetting, i - 1)) != NULL; i--) {
-        gboolean is_top = change == each->top;
-
-        if (each->is_removed && is_projects(review, each->top)) {
-            change->differs |= is_top;
-            aj_change_leave_out(
-                change, is_top ? "is the project's repository, which the jail has wrecked" : NULL);
-            return TRUE;
-        }
-        if (change->differs && is_needless(each, change)) {
-            change->differs = FALSE;
-            return TRUE;
-        }
+        change->differs |= is_top;
+        aj_change_leave_out(
+            change, is_top ? "is the project's repository, which the jail has wrecked" : NULL);
+        return TRUE;
     }
-    return FALSE;
+    if (!change->differs || !is_dropped_silently(repository, change))
+        return FALSE;
+    change->differs = FALSE;
+    return TRUE;
 }
 
 static void vet(const Vetting *vetting, AjChange *change)
 {
-    const Repository *proper = find_proper(vetting);
-    const Repository *each;
+    const Repository *standard = find_standard(vetting->inner);
 
-    if (proper != NULL) {
+    if (standard != NULL) {
         change->kind = AJ_CHANGE_GIT;
-        change->in_git = aj_path_beneath(change->path, proper->top->path);
+        change->git_path = aj_path_beneath(change->path, standard->top->path);
     }
-    if (keep_users_history(vetting, change) || !aj_change_is_applicable(change))
+    if (keep_users_history(&vetting->changes->project, vetting->inner, change) ||
+        !aj_change_is_applicable(change))
         return;
     if (is_dot_git(change) && change->after.mode != 0 && !S_ISDIR(change->after.mode))
         vet_dot_git_file(vetting, change);
 
-    for (guint i = 0; aj_change_is_applicable(change) && (each = around(vetting, i)) != NULL; i++)
-        if (change->after.mode != 0 || !each->is_removed)
+    for (const Repository *each = vetting->inner; each != NULL; each = each->outer)
+        if (aj_change_is_applicable(change) && (change->after.mode != 0 || !each->is_removed))
             vet_in_any(vetting, each, change);
-    if (proper != NULL && aj_change_is_applicable(change))
-        vet_in_proper(change, change->in_git);
+    if (standard != NULL && aj_change_is_applicable(change))
+        vet_in_standard(change, change->git_path);
 }
 
 void aj_vet_repositories(AjChanges *changes)
 {
-    g_autoptr(GArray) in_project = g_array_new(FALSE, FALSE, sizeof(Repository));
-    g_autoptr(GArray) outside = g_array_new(FALSE, FALSE, sizeof(Repository));
+    g_autoptr(GPtrArray) repositories = g_ptr_array_new_with_free_func(g_free);
+    /* These are apart because a worktree may lie inside its bare repository, and is no part of it.
+     */
+    Vetting in_project = { changes, NULL };
+    Vetting outside = { changes, NULL };
 
     for (guint i = 0; i < changes->all->len; i++) {
         AjChange *change = changes->all->pdata[i];
-        /* A worktree may lie in its bare repository, and is no part of that. */
-        Vetting vetting = { changes, aj_path_beneath(change->path, changes->review->project) != NULL
-                                         ? in_project
-                                         : outside };
+        Vetting *vetting =
+            aj_path_beneath(change->path, changes->project.path) != NULL ? &in_project : &outside;
 
-        for (const Repository *inner; (inner = around(&vetting, 0)) != NULL &&
-                                      aj_path_beneath(change->path, inner->top->path) == NULL;)
-            g_array_set_size(vetting.around, vetting.around->len - 1);
+        while (vetting->inner != NULL &&
+               aj_path_beneath(change->path, vetting->inner->top->path) == NULL)
+            vetting->inner = vetting->inner->outer;
 
-        /* As a name in what is around it, and then as a repository of its own. */
-        vet(&vetting, change);
+        /* A directory is vetted twice: as an entry of its parent, and then as a repository. */
+        vet(vetting, change);
         if (!aj_change_is_directory(change))
             continue;
-        enter_if_repository(&vetting, change);
-        if (find_proper(&vetting) != NULL)
+
+        Repository *repository = recognise(vetting, change);
+        if (repository != NULL) {
+            g_ptr_array_add(repositories, repository);
+            vetting->inner = repository;
+        }
+        if (find_standard(vetting->inner) != NULL)
             change->kind = AJ_CHANGE_GIT;
-        keep_users_history(&vetting, change);
+        keep_users_history(&changes->project, vetting->inner, change);
     }
 }

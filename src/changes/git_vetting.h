@@ -1,6 +1,6 @@
 /*
- * What a review may do to a repository: bring commits, refs, the index and harmless settings, and
- * nothing that git would run or be led elsewhere by.
+ * Vets the changes to repositories. Commits, refs, the index and harmless settings may be applied.
+ * Anything that would make git run a command, or use another directory, is left out.
  */
 #pragma once
 
@@ -8,5 +8,5 @@
 
 void aj_vet_repositories(AjChanges *changes);
 
-/* Or of a cherry-pick or revert of several commits, or of `git am`. */
-gboolean aj_change_is_of_a_rebase(const AjChange *change);
+/* Whether it is state of an unfinished rebase, `git am`, or series of cherry-picks or reverts. */
+gboolean aj_change_is_rebase_state(const AjChange *change);

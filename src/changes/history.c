@@ -4,6 +4,10 @@
 #include "common/text.h"
 #include "git/refs.h"
 
+enum {
+    MAX_COMMITS = 200,
+};
+
 static void ref_clear(gpointer data)
 {
     AjMovedRef *ref = data;
@@ -35,20 +39,15 @@ void aj_history_clear(AjHistory *history)
 {
     g_clear_pointer(&history->refs, g_array_unref);
     g_clear_pointer(&history->commits, g_array_unref);
-    g_clear_pointer(&history->caveat, g_free);
+    g_clear_pointer(&history->incomplete, g_free);
 }
 
-static gboolean is_applied(const AjChanges *changes, const char *path)
-{
-    const AjChange *change = g_hash_table_lookup(changes->by_path, path);
-
-    return change != NULL && aj_change_is_applicable(change);
-}
-
-/* As it will be after `apply`. */
+/* Reads a file as it will be after `apply`. */
 static GString *read_result(const char *path, gconstpointer changes)
 {
-    return aj_changes_read(changes, is_applied(changes, path) ? AJ_SIDE_JAIL : AJ_SIDE_USER, path,
+    gboolean is_applied = aj_change_is_applicable(aj_changes_find(changes, path, NULL));
+
+    return aj_changes_read(changes, is_applied ? AJ_AFTER : AJ_BEFORE, path, NULL,
                            AJ_REFS_MAX_BYTES);
 }
 
@@ -60,14 +59,12 @@ static void add_name(gpointer name, gpointer unused, gpointer names)
 
 void aj_history_read_refs(AjHistory *history, const AjChanges *changes)
 {
-    g_autofree char *own = aj_review_git_path(changes->review, FALSE, NULL);
-    g_autofree char *common = aj_review_git_path(changes->review, TRUE, NULL);
-    g_autofree char *packed = g_build_filename(common, "packed-refs", NULL);
+    g_autofree char *own = aj_project_git_directory(&changes->project, FALSE);
+    g_autofree char *common = aj_project_git_directory(&changes->project, TRUE);
     g_autoptr(AjRefs) before = aj_refs_new(own, common, NULL, NULL);
     g_autoptr(AjRefs) after = aj_refs_new(own, common, read_result, changes);
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
-    aj_history_init(history);
     g_hash_table_add(names, "HEAD");
     for (guint i = 0; i < changes->all->len; i++) {
         const AjChange *change = changes->all->pdata[i];
@@ -78,10 +75,10 @@ void aj_history_read_refs(AjHistory *history, const AjChanges *changes)
         if (g_str_has_prefix(name, "refs/") || (aj_text_matches("worktrees/[^/]+/HEAD", name) &&
                                                 strcmp(change->parent->path, own) != 0))
             g_hash_table_add(names, (gpointer)name);
-        if (history->caveat == NULL && g_str_has_prefix(name, "reftable/"))
-            history->caveat = g_strdup("refs in a reftable are not read");
+        if (history->incomplete == NULL && g_str_has_prefix(name, "reftable/"))
+            history->incomplete = g_strdup("refs in a reftable are not read");
     }
-    if (is_applied(changes, packed)) {
+    if (aj_change_is_applicable(aj_changes_find(changes, common, "packed-refs"))) {
         g_hash_table_foreach(aj_refs_packed(before), add_name, names);
         g_hash_table_foreach(aj_refs_packed(after), add_name, names);
     }
@@ -108,32 +105,31 @@ static void find_commits(AjHistory *history, const GPtrArray *tips, AjDiffer *di
 
     if (answer != NULL)
         g_variant_get(answer, AJ_DIFF_COMMITS_TYPE, &commits, &has_more);
-    while (commits != NULL &&
+    while (commits != NULL && history->commits->len < MAX_COMMITS &&
            g_variant_iter_next(commits, "(s^ayx^ay^aay)", &commit.id, &commit.author, &commit.time,
                                &commit.message, &commit.files))
         g_array_append_val(history->commits, commit);
 
-    if (history->caveat == NULL && (error != NULL || has_more))
-        history->caveat =
+    if (history->incomplete == NULL && (error != NULL || has_more))
+        history->incomplete =
             g_strdup(error != NULL ? error->message
                                    : "there are too many, or one is malformed or stored elsewhere");
 }
 
-void aj_history_read(AjHistory *history, const AjChanges *changes, AjDiffer *differ)
+void aj_history_read_commits(AjHistory *history, AjDiffer *differ)
 {
     g_autoptr(GPtrArray) tips = g_ptr_array_new();
 
-    aj_history_read_refs(history, changes);
     for (guint i = 0; i < history->refs->len; i++) {
         const AjMovedRef *ref = &g_array_index(history->refs, AjMovedRef, i);
 
-        /* What was only fetched is not the jail's work. */
+        /* Commits that were only fetched are not the jail's work. */
         if (!aj_git_is_object_id(ref->after) || g_str_has_prefix(ref->name, "refs/remotes/"))
             continue;
         if (strlen(ref->after) == 40)
             g_ptr_array_add(tips, ref->after);
-        else if (history->caveat == NULL)
-            history->caveat = g_strdup("objects named by SHA-256 are not read");
+        else if (history->incomplete == NULL)
+            history->incomplete = g_strdup("objects named by SHA-256 are not read");
     }
     if (tips->len > 0)
         find_commits(history, tips, differ);

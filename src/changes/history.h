@@ -1,11 +1,11 @@
-/* What a review does to the history of the project's repository. */
+/* The refs that the changes move in the project's repository, and the commits that they add. */
 #pragma once
 
 #include "changes/differ.h"
 
 typedef struct {
     char *name;
-    char *before; /* an id or the name of a ref; NULL where there is none */
+    char *before; /* an id or the name of another ref; NULL if the ref does not exist */
     char *after;
 } AjMovedRef;
 
@@ -18,15 +18,15 @@ typedef struct {
 } AjCommit;
 
 typedef struct {
-    GArray *refs;    /* AjMovedRef, by name */
-    GArray *commits; /* AjCommit, the newest first */
-    char *caveat;    /* why those may not be all, or NULL */
+    GArray *refs;     /* AjMovedRef, sorted by name */
+    GArray *commits;  /* AjCommit, the newest first */
+    char *incomplete; /* why some commits may be missing, or NULL */
 } AjHistory;
 
-/* An empty one. */
 void aj_history_init(AjHistory *history);
-/* Without the commits. */
-void aj_history_read_refs(AjHistory *history, const AjChanges *changes);
-void aj_history_read(AjHistory *history, const AjChanges *changes, AjDiffer *differ);
 void aj_history_clear(AjHistory *history);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjHistory, aj_history_clear)
+
+/* These fill in an initialised history, in this order. */
+void aj_history_read_refs(AjHistory *history, const AjChanges *changes);
+void aj_history_read_commits(AjHistory *history, AjDiffer *differ);

@@ -1,10 +1,10 @@
-/* Finds the changes that git would ignore, which are counted and not shown. */
+/* Finds the changes that git would ignore. `diff` counts those, and does not show them. */
 #pragma once
 
 #include "changes/changes.h"
 
 /*
- * The jail's own rules count only for files that are new. Nothing that is tracked or watched is
- * ignored, nor a .gitignore that ignores itself.
+ * So that the jail cannot hide a change, its own ignore rules count only for new files. Tracked and
+ * watched files are never ignored, and a .gitignore is ignored only along with its directory.
  */
 void aj_mark_ignored(AjChanges *changes);

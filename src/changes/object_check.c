@@ -9,7 +9,7 @@
 #include "git/refs.h"
 #include "git/repository.h"
 
-static gboolean is_promise(gpointer key, gpointer unused, gpointer also_unused)
+static gboolean is_promisor_key(gpointer key, gpointer unused, gpointer also_unused)
 {
     (void)unused, (void)also_unused;
     return aj_text_matches("remote\\..+\\.promisor|extensions\\.partialclone", key);
@@ -18,19 +18,19 @@ static gboolean is_promise(gpointer key, gpointer unused, gpointer also_unused)
 /* A shallow or partial clone, or one that borrows objects. */
 static gboolean may_lack_objects(const AjChanges *changes, const char *git_directory)
 {
-    g_autofree char *shallow = g_build_filename(git_directory, "shallow", NULL);
     g_autofree char *path = g_build_filename(git_directory, "config", NULL);
     g_autoptr(GHashTable) config = aj_git_config_load(path);
 
-    return aj_changes_look(changes, AJ_SIDE_JAIL, shallow).mode != 0 ||
+    return aj_changes_stat(changes, AJ_AFTER, git_directory, "shallow").mode != 0 ||
            aj_tree_has(git_directory, "objects/info/alternates") ||
-           g_hash_table_find(config, is_promise, NULL) != NULL;
+           g_hash_table_find(config, is_promisor_key, NULL) != NULL;
 }
 
 static void add_tips(const AjChanges *changes, GPtrArray *tips)
 {
     g_auto(AjHistory) history;
 
+    aj_history_init(&history);
     aj_history_read_refs(&history, changes);
     for (guint i = 0; i < history.refs->len; i++) {
         const char *id = g_array_index(history.refs, AjMovedRef, i).after;
@@ -58,7 +58,7 @@ static gboolean check_repository(const AjChanges *changes, const AjChange *top, 
     }
     if (!is_chosen || aj_repository_hash_length(top->path) != 20)
         return TRUE;
-    if (strcmp(top->path, changes->review->common_directory) == 0 &&
+    if (strcmp(top->path, changes->project.common_directory) == 0 &&
         !may_lack_objects(changes, top->path))
         add_tips(changes, tips);
     if (files->len == 0 && tips->len == 0)
@@ -69,19 +69,19 @@ static gboolean check_repository(const AjChanges *changes, const AjChange *top, 
 
     if (flaw == NULL || *flaw == '\0')
         return flaw != NULL;
-    return aj_fail(error, "the changes to %s %s", aj_change_label(top, changes->review), flaw);
+    return aj_fail(error, "the changes to %s %.1000s", top->label, flaw);
 }
 
-/* Reading a pipe, or through a link to one, would never end. */
+/* The helper would block for ever on a FIFO, or on a link to one. */
 static gboolean check_types(const AjChanges *changes, GError **error)
 {
     for (guint i = 0; i < changes->all->len; i++) {
         const AjChange *change = changes->all->pdata[i];
         mode_t mode = change->after.mode;
 
-        if (change->in_git != NULL && g_str_has_prefix(change->in_git, "objects/") && mode != 0 &&
-            !S_ISREG(mode) && !S_ISDIR(mode))
-            return aj_fail(error, "%s is no object", aj_change_label(change, changes->review));
+        if (change->git_path != NULL && g_str_has_prefix(change->git_path, "objects/") &&
+            mode != 0 && !S_ISREG(mode) && !S_ISDIR(mode))
+            return aj_fail(error, "%s is no object", change->label);
     }
     return TRUE;
 }
@@ -95,16 +95,9 @@ static gboolean is_users_repository(const AjChange *change)
 
 gboolean aj_check_objects(const AjChanges *changes, GError **error)
 {
-    gboolean has_git = FALSE;
+    gboolean is_sound = check_types(changes, error);
 
-    for (guint i = 0; i < changes->all->len; i++) {
-        const AjChange *change = changes->all->pdata[i];
-
-        has_git |= change->is_chosen && change->kind == AJ_CHANGE_GIT;
-    }
-
-    gboolean is_sound = !has_git || check_types(changes, error);
-    for (guint i = 0; has_git && is_sound && i < changes->all->len; i++)
+    for (guint i = 0; is_sound && i < changes->all->len; i++)
         if (is_users_repository(changes->all->pdata[i]))
             is_sound = check_repository(changes, changes->all->pdata[i], error);
     if (!is_sound)

@@ -1,10 +1,10 @@
-/* Whether the user's repositories will be whole after `apply`. */
+/* Checks that the chosen changes will leave the user's repositories intact. */
 #pragma once
 
 #include "changes/changes.h"
 
 /*
- * It fails where a chosen object is not what its name says, since git might prefer it to the
- * user's own, or where the project's refs would lead to an object that is missing.
+ * Fails if a new object's content does not match its name, since git might prefer it to the user's
+ * own copy. Also fails if the project's refs would lead to an object that is missing.
  */
 gboolean aj_check_objects(const AjChanges *changes, GError **error);

@@ -25,8 +25,8 @@ static void patch_free(gpointer data)
     g_free(patch);
 }
 
-/* 0 for what git does not track. */
-static guint gits_mode(mode_t mode)
+/* Returns 0 for a type of file that git does not track. */
+static guint git_mode(mode_t mode)
 {
     if (S_ISREG(mode))
         return mode & S_IXUSR ? 0100755 : 0100644;
@@ -84,7 +84,7 @@ static void write_header(AjPatch *patch, const char *name, const guint modes[2],
     g_string_append_c(patch->header, '\n');
 }
 
-/* All of a file as one hunk. It saves a trip to the helper for each file of a tree. */
+/* Makes the hunk of an added or removed file here, which saves a request to the helper for each. */
 static GString *mark_each_line(const GString *text, char mark)
 {
     GString *hunk = g_string_new(NULL);
@@ -118,8 +118,8 @@ static GString *spell_nuls(const GString *text)
     return spelled;
 }
 
-/* One NUL must not be a way to keep a script or a setting from being read. */
-static gboolean is_text_all_the_same(const AjPatch *patch, const AjChange *change)
+/* The jail must not be able to hide a script or a setting from the reader by adding one NUL. */
+static gboolean must_show_as_text(const AjPatch *patch, const AjChange *change)
 {
     return patch->before->len + patch->after->len <= LARGEST_SPELLED &&
            (change->kind == AJ_CHANGE_WATCHED || strcmp(change->name, ".gitignore") == 0 ||
@@ -132,7 +132,7 @@ static gboolean find_hunks(AjPatch *patch, const AjChange *change, AjDiffer *dif
     gboolean is_same = g_string_equal(patch->before, patch->after);
 
     patch->has_nuls = !is_same && (has_nul(patch->before) || has_nul(patch->after));
-    if (patch->is_too_large || (patch->has_nuls && !is_text_all_the_same(patch, change)))
+    if (patch->is_too_large || (patch->has_nuls && !must_show_as_text(patch, change)))
         return TRUE;
 
     g_autoptr(GString) before = spell_nuls(patch->before);
@@ -154,8 +154,8 @@ static gboolean find_hunks(AjPatch *patch, const AjChange *change, AjDiffer *dif
     return patch->hunks != NULL;
 }
 
-static gboolean add_patch(GPtrArray *patches, const AjChange *change, const char *name,
-                          const guint modes[2], gsize hash_length, AjDiffer *differ, GError **error)
+static gboolean add_patch(GPtrArray *patches, const AjChange *change, const guint modes[2],
+                          gsize hash_length, AjDiffer *differ, GError **error)
 {
     AjPatch *patch = g_new(AjPatch, 1);
 
@@ -168,31 +168,29 @@ static gboolean add_patch(GPtrArray *patches, const AjChange *change, const char
     g_ptr_array_add(patches, patch);
 
     GString **sides[] = { &patch->before, &patch->after };
-    for (AjSide side = AJ_SIDE_USER; side <= AJ_SIDE_JAIL; side++) {
+    for (AjSide side = AJ_BEFORE; side <= AJ_AFTER; side++) {
         if (modes[side] == 0 || patch->is_too_large)
             *sides[side] = g_string_new(NULL);
-        else if (side == AJ_SIDE_JAIL && change->content != NULL)
-            *sides[side] = g_string_new_len(change->content->str, (gssize)change->content->len);
         else if ((*sides[side] = aj_change_read(change, side, AJ_DIFF_MAX_BYTES)) == NULL)
             return aj_fail_errno(error, "cannot read %s", change->path);
     }
-    write_header(patch, name, modes, hash_length);
+    write_header(patch, change->label, modes, hash_length);
     return find_hunks(patch, change, differ, error);
 }
 
-GPtrArray *aj_patches_make(const AjChange *change, const char *name, gsize hash_length,
-                           AjDiffer *differ, GError **error)
+GPtrArray *aj_patches_make(const AjChange *change, gsize hash_length, AjDiffer *differ,
+                           GError **error)
 {
     g_autoptr(GPtrArray) patches = g_ptr_array_new_with_free_func(patch_free);
-    guint before = gits_mode(change->before.mode);
-    guint after = gits_mode(change->after.mode);
+    guint before = git_mode(change->before.mode);
+    guint after = git_mode(change->after.mode);
     gboolean changes_type = before != 0 && after != 0 && S_ISLNK(before) != S_ISLNK(after);
 
     if (changes_type &&
-        !add_patch(patches, change, name, (const guint[]){ before, 0 }, hash_length, differ, error))
+        !add_patch(patches, change, (const guint[]){ before, 0 }, hash_length, differ, error))
         return NULL;
     if ((before | after) != 0 &&
-        !add_patch(patches, change, name, (const guint[]){ changes_type ? 0 : before, after },
+        !add_patch(patches, change, (const guint[]){ changes_type ? 0 : before, after },
                    hash_length, differ, error))
         return NULL;
     return g_steal_pointer(&patches);

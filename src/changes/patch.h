@@ -1,23 +1,23 @@
-/* One changed file, as `git apply` takes it. */
+/* The patch for one changed file, in the form that `git apply` takes. */
 #pragma once
 
 #include "changes/differ.h"
 
 typedef struct {
-    GString *header; /* from "diff --git" to the modes; it is plain text */
-    GString *names;  /* the "---" and "+++" lines, likewise */
+    GString *header; /* from "diff --git" to the "index" line; safe to print */
+    GString *names;  /* the "---" and "+++" lines; safe to print */
     GString *before;
     GString *after;
-    GString *hunks;    /* the jail's bytes; NULL where it is binary */
-    gboolean has_nuls; /* which `hunks` spells out */
+    GString *hunks;    /* not escaped; NULL for a binary file */
+    gboolean has_nuls; /* `hunks` shows them as \x00 */
     gboolean is_too_large;
     guint added;
     guint removed;
 } AjPatch;
 
 /*
- * AjPatch: none for a directory, and two where a file has become a link or the other way round.
- * `hash_length` is that of the repository that the patch is for.
+ * Returns AjPatch: none for a directory, two if a file has become a link or the reverse, or else
+ * one. `hash_length` is the number of bytes in the repository's object ids.
  */
-GPtrArray *aj_patches_make(const AjChange *change, const char *name, gsize hash_length,
-                           AjDiffer *differ, GError **error);
+GPtrArray *aj_patches_make(const AjChange *change, gsize hash_length, AjDiffer *differ,
+                           GError **error);

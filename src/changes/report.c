@@ -6,6 +6,7 @@
 #include "git/refs.h"
 #include "git/repository.h"
 
+/* An added or removed directory is implied by the files in it. */
 static gboolean is_worth_listing(const AjChange *change)
 {
     gboolean is_only_directory =
@@ -14,7 +15,7 @@ static gboolean is_worth_listing(const AjChange *change)
     return !is_only_directory || !change->holds_changes;
 }
 
-/* Of a directory that comes or goes as a whole, only the top. */
+/* For git's files. If a whole directory is added or removed, only that directory is named. */
 static gboolean is_worth_naming(const AjChange *change, const char *common)
 {
     const char *in_own = aj_path_beneath(change->path, common);
@@ -26,21 +27,21 @@ static gboolean is_worth_naming(const AjChange *change, const char *common)
     if (in_own != NULL &&
         aj_text_matches("(worktrees/[^/]+/)?((ORIG_)?HEAD|logs/HEAD)|packed-refs|refs/.+", in_own))
         return FALSE;
-    return change->after.mode == 0 || change->in_git == NULL ||
-           !aj_text_matches("((lfs/)?objects|logs)/.+(?<!/refs/stash)", change->in_git);
+    return change->after.mode == 0 || change->git_path == NULL ||
+           !aj_text_matches("((lfs/)?objects|logs)/.+(?<!/refs/stash)", change->git_path);
 }
 
 static void sort_in(AjReport *report, AjChange *change, const char *common, GPtrArray *unwatched)
 {
-    if (change->objection != NULL)
-        g_ptr_array_add(report->objected, change);
+    if (change->reason != NULL)
+        g_ptr_array_add(report->left_out, change);
     if (change->is_left_out)
         return;
     if (change->conflict != NULL)
         g_ptr_array_add(report->conflicts, change);
 
     if (change->kind == AJ_CHANGE_GIT && is_worth_naming(change, common))
-        g_ptr_array_add(report->gits, change);
+        g_ptr_array_add(report->git_files, change);
     if (change->kind == AJ_CHANGE_GIT || !is_worth_listing(change))
         return;
     if (change->kind == AJ_CHANGE_IGNORED)
@@ -52,21 +53,21 @@ static void sort_in(AjReport *report, AjChange *change, const char *common, GPtr
 AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths)
 {
     AjReport *report = g_new(AjReport, 1);
-    g_autofree char *common = aj_review_git_path(changes->review, TRUE, NULL);
-    gboolean is_whole = paths == NULL || paths->len == 0 ||
-                        aj_path_find_above(paths, changes->review->project) >= 0;
+    g_autofree char *common = aj_project_git_directory(&changes->project, TRUE);
+    gboolean is_whole =
+        paths == NULL || paths->len == 0 || aj_path_find_above(paths, changes->project.path) >= 0;
     GPtrArray *unwatched = g_ptr_array_new();
 
     *report = (AjReport){
         .changes = changes,
         .differ = aj_differ_new(changes, common),
         .listed = g_ptr_array_new(),
-        .objected = g_ptr_array_new(),
-        .gits = g_ptr_array_new(),
+        .left_out = g_ptr_array_new(),
+        .git_files = g_ptr_array_new(),
         .conflicts = g_ptr_array_new(),
         .hash_length = aj_repository_hash_length(common),
     };
-    /* Naming a path is the way to see what is ignored there. */
+    /* A user who names a path is shown the ignored files there too. */
     if (is_whole)
         aj_mark_ignored(changes);
     for (guint i = 0; i < changes->all->len; i++) {
@@ -77,10 +78,10 @@ AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths)
     }
     g_ptr_array_extend_and_steal(report->listed, unwatched);
 
+    aj_history_init(&report->history);
     if (is_whole)
-        aj_history_read(&report->history, changes, report->differ);
-    else
-        aj_history_init(&report->history);
+        aj_history_read_refs(&report->history, changes);
+    aj_history_read_commits(&report->history, report->differ);
     return report;
 }
 
@@ -89,16 +90,15 @@ void aj_report_free(AjReport *report)
     aj_history_clear(&report->history);
     aj_differ_free(report->differ);
     g_ptr_array_unref(report->listed);
-    g_ptr_array_unref(report->objected);
-    g_ptr_array_unref(report->gits);
+    g_ptr_array_unref(report->left_out);
+    g_ptr_array_unref(report->git_files);
     g_ptr_array_unref(report->conflicts);
     g_free(report);
 }
 
-char *aj_report_name(const AjReport *report, const AjChange *change)
+char *aj_report_name(const AjChange *change)
 {
-    return g_strconcat(aj_change_label(change, report->changes->review),
-                       aj_change_ends_as_directory(change) ? "/" : "", NULL);
+    return g_strconcat(change->label, aj_change_ends_as_directory(change) ? "/" : "", NULL);
 }
 
 const char *aj_report_verb(const AjChange *change)
@@ -133,22 +133,22 @@ static void add_history(GPtrArray *remarks, const AjReport *report, guint most)
         g_ptr_array_add(remarks, g_strdup_printf("%s: %s -> %s", ref->name, before, after));
     }
     add_rest(remarks, refs->len, most, "refs");
-    if (report->history.caveat != NULL)
+    if (report->history.incomplete != NULL)
+        g_ptr_array_add(remarks, g_strdup_printf("not all new commits are shown: %s",
+                                                 report->history.incomplete));
+
+    for (guint i = 0; i < MIN(report->git_files->len, most); i++) {
+        g_autofree char *name = aj_report_name(report->git_files->pdata[i]);
+
         g_ptr_array_add(
-            remarks, g_strdup_printf("not all new commits are shown: %s", report->history.caveat));
-
-    for (guint i = 0; i < MIN(report->gits->len, most); i++) {
-        g_autofree char *name = aj_report_name(report, report->gits->pdata[i]);
-
-        g_ptr_array_add(remarks, g_strdup_printf("git's own: %s %s",
-                                                 aj_report_verb(report->gits->pdata[i]), name));
+            remarks,
+            g_strdup_printf("git's own: %s %s", aj_report_verb(report->git_files->pdata[i]), name));
     }
-    add_rest(remarks, report->gits->len, most, "of git's own");
+    add_rest(remarks, report->git_files->len, most, "of git's own");
 }
 
 GPtrArray *aj_report_remarks(const AjReport *report, guint most)
 {
-    const AjReview *review = report->changes->review;
     GPtrArray *remarks = g_ptr_array_new_with_free_func(g_free);
 
     add_history(remarks, report, most);
@@ -156,20 +156,18 @@ GPtrArray *aj_report_remarks(const AjReport *report, guint most)
         g_ptr_array_add(remarks, g_strdup_printf("%u ignored file%s", report->ignored,
                                                  report->ignored == 1 ? "" : "s"));
 
-    for (guint i = 0; i < MIN(report->objected->len, most); i++) {
-        const AjChange *change = report->objected->pdata[i];
+    for (guint i = 0; i < MIN(report->left_out->len, most); i++) {
+        const AjChange *change = report->left_out->pdata[i];
 
-        g_ptr_array_add(remarks, g_strdup_printf("left out: %s %s", aj_change_label(change, review),
-                                                 change->objection));
+        g_ptr_array_add(remarks, g_strdup_printf("left out: %s %s", change->label, change->reason));
     }
-    add_rest(remarks, report->objected->len, most, "left out");
+    add_rest(remarks, report->left_out->len, most, "left out");
 
     for (guint i = 0; i < MIN(report->conflicts->len, most); i++) {
         const AjChange *change = report->conflicts->pdata[i];
 
-        g_ptr_array_add(remarks,
-                        g_strdup_printf("conflict: %s was %s outside the jail too",
-                                        aj_change_label(change, review), change->conflict));
+        g_ptr_array_add(remarks, g_strdup_printf("conflict: %s was %s outside the jail too",
+                                                 change->label, change->conflict));
     }
     add_rest(remarks, report->conflicts->len, most, "conflicts");
     return remarks;

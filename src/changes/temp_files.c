@@ -13,22 +13,9 @@ enum {
     FEW = 32,
 };
 
-struct AjTempFiles {
-    char *directory_name;
-    GHashTable *names; /* AjChange → its draft's name in that directory */
-    gboolean are_few;
-};
-
-void aj_temp_files_free(AjTempFiles *drafts)
-{
-    g_free(drafts->directory_name);
-    g_hash_table_unref(drafts->names);
-    g_free(drafts);
-}
-
 static gboolean write_link(const AjChange *change, int directory, const char *name)
 {
-    g_autoptr(GString) target = aj_change_read(change, AJ_SIDE_JAIL, PATH_MAX);
+    g_autoptr(GString) target = aj_change_read(change, AJ_AFTER, PATH_MAX);
 
     return target != NULL && symlinkat(target->str, directory, name) == 0;
 }
@@ -37,7 +24,7 @@ static gboolean write_file(const AjChange *change, int directory, const char *na
                            gboolean waits)
 {
     const struct timespec times[] = { { 0, UTIME_OMIT }, { time / 1000000000, time % 1000000000 } };
-    aj_autofd int source = change->content != NULL ? -1 : aj_change_open(change, AJ_SIDE_JAIL);
+    aj_autofd int source = change->content != NULL ? -1 : aj_change_open(change, AJ_AFTER);
     aj_autofd int fd =
         source < 0 && change->content == NULL
             ? -1
@@ -51,30 +38,32 @@ static gboolean write_file(const AjChange *change, int directory, const char *na
            futimens(fd, times) == 0 && (!waits || fsync(fd) == 0);
 }
 
-/* `twins` has the first draft of each file with several names. */
-static gboolean write_draft(AjTempFiles *drafts, const AjChange *change, gint64 time,
-                            GHashTable *twins)
+/* `by_inode` has the first change of each file with several hard links. */
+static gboolean write_copy(const char *temp_name, const AjChange *change, gint64 time,
+                           gboolean waits, GHashTable *by_inode)
 {
-    int top = change->top[AJ_SIDE_USER];
-    g_autofree char *name = g_strdup_printf("%u", g_hash_table_size(drafts->names));
-    gboolean may_have_twin =
+    int top = change->top[AJ_BEFORE];
+    g_autofree char *name = g_strdup_printf("%u", change->temp_number);
+    gboolean has_links =
         change->after.links > 1 && change->kind != AJ_CHANGE_GIT && change->content == NULL;
-    const AjChange *twin = may_have_twin ? g_hash_table_lookup(twins, &change->after.inode) : NULL;
+    const AjChange *first = has_links ? g_hash_table_lookup(by_inode, &change->after.inode) : NULL;
 
-    if (mkdirat(top, drafts->directory_name, S_IRWXU) < 0 && errno != EEXIST)
+    if (mkdirat(top, temp_name, S_IRWXU) < 0 && errno != EEXIST)
         return FALSE;
 
-    aj_autofd int directory = aj_tree_open(top, drafts->directory_name, O_PATH | O_DIRECTORY);
+    aj_autofd int directory = aj_tree_open(top, temp_name, O_PATH | O_DIRECTORY);
     if (directory < 0)
         return FALSE;
 
-    g_hash_table_insert(drafts->names, (gpointer)change, g_strdup(name));
-    if (twin != NULL && twin->top[AJ_SIDE_USER] == top)
-        return linkat(directory, g_hash_table_lookup(drafts->names, twin), directory, name, 0) == 0;
-    if (may_have_twin)
-        g_hash_table_insert(twins, (gpointer)&change->after.inode, (gpointer)change);
+    if (first != NULL && first->top[AJ_BEFORE] == top) {
+        g_autofree char *first_name = g_strdup_printf("%u", first->temp_number);
+
+        return linkat(directory, first_name, directory, name, 0) == 0;
+    }
+    if (has_links)
+        g_hash_table_insert(by_inode, (gpointer)&change->after.inode, (gpointer)change);
     return S_ISLNK(change->after.mode) ? write_link(change, directory, name)
-                                       : write_file(change, directory, name, time, drafts->are_few);
+                                       : write_file(change, directory, name, time, waits);
 }
 
 static gboolean flush_file_systems(const GPtrArray *changes, GError **error)
@@ -82,7 +71,7 @@ static gboolean flush_file_systems(const GPtrArray *changes, GError **error)
     g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
 
     for (guint i = 0; i < changes->len; i++) {
-        int top = ((const AjChange *)changes->pdata[i])->top[AJ_SIDE_USER];
+        int top = ((const AjChange *)changes->pdata[i])->top[AJ_BEFORE];
 
         if (g_hash_table_add(done, GINT_TO_POINTER(top)) && syncfs(top) < 0)
             return aj_fail_errno(error, "cannot write the project's files to the disk");
@@ -98,56 +87,48 @@ static int compare_times(gconstpointer a, gconstpointer b)
     return (first > second) - (first < second);
 }
 
-AjTempFiles *aj_temp_files_write(const GPtrArray *changes, const char *directory_name,
-                                 GError **error)
+gboolean aj_temp_files_write(const GPtrArray *changes, const char *temp_name, GError **error)
 {
-    g_autoptr(AjTempFiles) drafts = g_new(AjTempFiles, 1);
-    g_autoptr(GHashTable) twins = g_hash_table_new(g_int64_hash, g_int64_equal);
-    g_autoptr(GPtrArray) by_time = g_ptr_array_new();
+    g_autoptr(GHashTable) by_inode = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GPtrArray) by_time = g_ptr_array_copy((GPtrArray *)changes, NULL, NULL);
     struct timespec now;
 
-    *drafts = (AjTempFiles){ g_strdup(directory_name),
-                             g_hash_table_new_full(NULL, NULL, NULL, g_free), changes->len <= FEW };
-    g_ptr_array_extend(by_time, (GPtrArray *)changes, NULL, NULL);
     g_ptr_array_sort(by_time, compare_times);
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
 
-    /* For make, each is newer than all that the user has built, and they keep their order. */
+    /* For make(1), each file is newer than all that the user has built, and they keep their order.
+     */
     gint64 time = aj_nanoseconds(&now) - by_time->len;
     for (guint i = 0; i < by_time->len; i++) {
-        const AjChange *change = by_time->pdata[i];
+        AjChange *change = by_time->pdata[i];
 
+        change->temp_number = i;
         time += i > 0 && compare_times(&by_time->pdata[i - 1], &by_time->pdata[i]) != 0;
-        if (change->after.mode == 0 || S_ISDIR(change->after.mode) ||
-            write_draft(drafts, change, time, twins))
-            continue;
-        aj_fail_errno(error, "cannot write %s", change->path);
-        return NULL;
+        if (change->after.mode != 0 && !S_ISDIR(change->after.mode) &&
+            !write_copy(temp_name, change, time, changes->len <= FEW, by_inode))
+            return aj_fail_errno(error, "cannot write %s", change->path);
     }
-    return drafts->are_few || flush_file_systems(changes, error) ? g_steal_pointer(&drafts) : NULL;
+    return changes->len <= FEW || flush_file_systems(changes, error);
 }
 
-/* A btrfs subvolume in the project is another file system to rename(). */
-static gboolean put_copy(const AjTempFiles *drafts, const AjChange *change, int parent)
+/* For when rename() fails with EXDEV, as it does into a btrfs subvolume in the project. */
+static gboolean copy_again(const char *temp_name, const AjChange *change, int parent)
 {
-    const char *name = drafts->directory_name;
-
-    if (unlinkat(parent, name, 0) < 0 && errno != ENOENT)
+    if (unlinkat(parent, temp_name, 0) < 0 && errno != ENOENT)
         return FALSE;
     return (S_ISLNK(change->after.mode)
-                ? write_link(change, parent, name)
-                : write_file(change, parent, name, g_get_real_time() * 1000, TRUE)) &&
-           renameat(parent, name, parent, change->name) == 0;
+                ? write_link(change, parent, temp_name)
+                : write_file(change, parent, temp_name, g_get_real_time() * 1000, TRUE)) &&
+           renameat(parent, temp_name, parent, change->name) == 0;
 }
 
-gboolean aj_temp_files_put(const AjTempFiles *drafts, const AjChange *change, int parent)
+gboolean aj_temp_files_put(const char *temp_name, const AjChange *change, int parent)
 {
-    aj_autofd int directory =
-        aj_tree_open(change->top[AJ_SIDE_USER], drafts->directory_name, O_PATH | O_DIRECTORY);
+    g_autofree char *name = g_strdup_printf("%u", change->temp_number);
+    aj_autofd int directory = aj_tree_open(change->top[AJ_BEFORE], temp_name, O_PATH | O_DIRECTORY);
 
-    return directory >= 0 && (renameat(directory, g_hash_table_lookup(drafts->names, change),
-                                       parent, change->name) == 0 ||
-                              (errno == EXDEV && put_copy(drafts, change, parent)));
+    return directory >= 0 && (renameat(directory, name, parent, change->name) == 0 ||
+                              (errno == EXDEV && copy_again(temp_name, change, parent)));
 }
 
 gboolean aj_temp_files_flush(const GPtrArray *changes, GError **error)
@@ -158,8 +139,7 @@ gboolean aj_temp_files_flush(const GPtrArray *changes, GError **error)
     for (guint i = 0; i < changes->len; i++) {
         const AjChange *change = changes->pdata[i];
         const AjChange *parent = change->parent != NULL ? change->parent : change;
-        aj_autofd int fd =
-            aj_tree_open(change->top[AJ_SIDE_USER], parent->relative, O_RDONLY | O_DIRECTORY);
+        aj_autofd int fd = aj_change_open_directory(parent, AJ_BEFORE, O_RDONLY);
 
         if (fd >= 0 && fsync(fd) < 0)
             return aj_fail_errno(error, "cannot write %s to the disk", parent->path);

@@ -5,10 +5,11 @@
 #include "git/control_files.h"
 #include "policy/expand.h"
 
+/* A set of paths and patterns. */
 typedef struct {
-    GHashTable *paths;   /* those of the patterns that have no wildcard */
-    GHashTable *above;   /* the directories on the way to them */
-    GPtrArray *patterns; /* the others */
+    GHashTable *paths;   /* the members with no wildcard */
+    GHashTable *above;   /* the directories above any member */
+    GPtrArray *patterns; /* the members with wildcards */
 } Places;
 
 static void places_add(Places *places, const GPtrArray *subjects, gboolean are_patterns)
@@ -43,8 +44,8 @@ static void places_clear(Places *places)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Places, places_clear)
 
-/* A link on the way decides what is there. */
-static gboolean concerns(const Places *places, const AjChange *change)
+/* A link in place of a directory above a member counts too, since it redirects that member. */
+static gboolean places_contain(const Places *places, const AjChange *change)
 {
     g_autofree char *escaped = S_ISLNK(change->after.mode) ? aj_glob_escape(change->path) : NULL;
 
@@ -58,17 +59,18 @@ static gboolean concerns(const Places *places, const AjChange *change)
     return FALSE;
 }
 
-/* A checkout that the jail has added takes the user's global settings, and a worktree more. */
+/* The user's global settings apply in a checkout that the jail added, and more in a new worktree.
+ */
 static void find_new_repository(const AjChanges *changes, const char *checkout,
                                 AjRepository *repository)
 {
     const AjChange *dot_git = aj_changes_find(changes, checkout, ".git");
 
     *repository = (AjRepository){ 0 };
-    if (dot_git == NULL || !aj_change_is_applicable(dot_git) || dot_git->after.mode == 0)
+    if (!aj_change_is_applicable(dot_git) || dot_git->after.mode == 0)
         return;
 
-    g_autoptr(GString) text = aj_change_read(dot_git, AJ_SIDE_JAIL, PATH_MAX);
+    g_autoptr(GString) text = aj_change_read(dot_git, AJ_AFTER, PATH_MAX);
     gboolean is_pointer = text != NULL && g_str_has_prefix(text->str, "gitdir: ");
     const char *target = is_pointer ? text->str + strlen("gitdir: ") : ".git";
     g_autofree char *line = g_strndup(target, strcspn(target, "\n"));
@@ -77,21 +79,21 @@ static void find_new_repository(const AjChanges *changes, const char *checkout,
     repository->common_directory = aj_repository_common_directory(repository->git_directory);
 }
 
-static void protect_what_git_obeys(Places *protected, const AjChanges *changes,
-                                   const AjChange *checkout)
+static void protect_control_files(Places *protected, const AjChanges *changes,
+                                  const AjChange *checkout)
 {
-    g_autoptr(GPtrArray) obeyed = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     AjRepository repository;
 
     if (S_ISDIR(checkout->before.mode)) {
         aj_repository_find(checkout->path, &repository);
-        aj_control_files_find(&repository, checkout->path, obeyed);
+        aj_control_files_find(&repository, checkout->path, paths);
         aj_repository_clear(&repository);
     }
     find_new_repository(changes, checkout->path, &repository);
-    aj_control_files_find(&repository, checkout->path, obeyed);
+    aj_control_files_find(&repository, checkout->path, paths);
     aj_repository_clear(&repository);
-    places_add(protected, obeyed, FALSE);
+    places_add(protected, paths, FALSE);
 }
 
 static void vet_type(AjChange *change)
@@ -104,34 +106,34 @@ static void vet_type(AjChange *change)
         aj_change_leave_out(change, "is a pipe, a socket or a device");
     } else if (S_ISREG(mode) && (mode & (S_ISUID | S_ISGID))) {
         change->after.mode &= ~(S_ISUID | S_ISGID);
-        change->objection = "does not get its setuid or setgid bit";
+        change->reason = "does not get its setuid or setgid bit";
         change->is_left_out = aj_change_is_same(change);
     }
 }
 
-/* From the top down. */
+/* Marks the watched changes, and leaves out the protected ones and those of a forbidden type. */
 static void vet_places(AjChanges *changes)
 {
-    g_auto(Places) watched = places_new(changes->review->watched, TRUE);
-    g_auto(Places) protected = places_new(changes->review->protected, FALSE);
-    const char *guarded = NULL;
+    g_auto(Places) watched = places_new(changes->project.watched, TRUE);
+    g_auto(Places) protected = places_new(changes->project.protected, FALSE);
+    const char *protected_top = NULL;
 
     for (guint i = 0; i < changes->all->len; i++) {
         AjChange *change = changes->all->pdata[i];
 
         if (change->kind != AJ_CHANGE_GIT &&
             ((change->parent != NULL && change->parent->kind == AJ_CHANGE_WATCHED) ||
-             concerns(&watched, change)))
+             places_contain(&watched, change)))
             change->kind = AJ_CHANGE_WATCHED;
-        /* With a repository that is removed, its hooks may go too. */
+        /* A removed directory is skipped: when a repository goes, its hooks may go too. */
         if (S_ISDIR(change->after.mode) && change->kind != AJ_CHANGE_GIT)
-            protect_what_git_obeys(&protected, changes, change);
-        if (guarded == NULL || aj_path_beneath(change->path, guarded) == NULL)
-            guarded = concerns(&protected, change) ? change->path : NULL;
+            protect_control_files(&protected, changes, change);
+        if (protected_top == NULL || aj_path_beneath(change->path, protected_top) == NULL)
+            protected_top = places_contain(&protected, change) ? change->path : NULL;
 
         if (!change->differs || change->is_left_out)
             continue;
-        if (guarded == NULL)
+        if (protected_top == NULL)
             vet_type(change);
         else
             aj_change_leave_out(
@@ -141,7 +143,7 @@ static void vet_places(AjChanges *changes)
     }
 }
 
-/* Where a directory is not made, or not replaced, nothing happens in it. */
+/* If the making or replacing of a directory is left out, so is all that lies in it. */
 static void spread_down(AjChanges *changes)
 {
     for (guint i = 0; i < changes->all->len; i++) {
@@ -155,7 +157,7 @@ static void spread_down(AjChanges *changes)
     }
 }
 
-/* A directory stays if something in it does. */
+/* A directory is not removed or replaced if one of the user's files in it has to stay. */
 static void spread_up(AjChanges *changes)
 {
     for (guint i = changes->all->len; i > 0; i--) {

@@ -1,4 +1,4 @@
-/* Decides what each change is, and whether it may ever be applied. */
+/* Decides what kind each change is, and leaves out those that must never be applied. */
 #pragma once
 
 #include "changes/changes.h"

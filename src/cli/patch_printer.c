@@ -10,46 +10,33 @@
 
 typedef struct {
     const AjReport *report;
-    gboolean is_for_people; /* and not for `git apply` */
+    gboolean is_for_people; /* the output is a terminal, so `git apply` will not read it */
     gboolean is_coloured;
 } Printer;
 
-/* Git must get tabs and the CR of a CRLF as they are. Those, a BOM and joiners steer nothing. */
-static void append_escaped(GString *shown, const char *line)
+/* Git needs line ends and tabs as they are. Those, a BOM and joiners cannot control a terminal. */
+static gsize harmless_length(const char *text)
 {
-    static const char *const harmless[] = { "\t", "\xef\xbb\xbf", "\xe2\x80\x8c", "\xe2\x80\x8d",
-                                            NULL };
-    g_autoptr(GString) piece = g_string_new(NULL);
+    static const char *const harmless[] = { "\n",           "\r\n",         "\t",
+                                            "\xef\xbb\xbf", "\xe2\x80\x8c", "\xe2\x80\x8d" };
 
-    for (const char *next = line;;) {
-        const char *const *kept = harmless;
-
-        while (*kept != NULL && !g_str_has_prefix(next, *kept))
-            kept++;
-        if (*kept == NULL && *next != '\0' && strcmp(next, "\r") != 0) {
-            g_string_append_c(piece, *next++);
-            continue;
-        }
-
-        g_autofree char *escaped = aj_text_escape(piece->str);
-        g_string_append(shown, escaped);
-        g_string_append(shown, *kept != NULL ? *kept : next);
-        if (*kept == NULL)
-            return;
-        next += strlen(*kept);
-        g_string_truncate(piece, 0);
-    }
+    for (gsize i = 0; i < G_N_ELEMENTS(harmless); i++)
+        if (*text == *harmless[i] && strncmp(text, harmless[i], strlen(harmless[i])) == 0)
+            return strlen(harmless[i]);
+    return strcmp(text, "\r") == 0;
 }
 
 static GString *escape_lines(const GString *text)
 {
-    g_autofree char *copy = g_strdup(text->str);
     GString *shown = g_string_sized_new(text->len);
 
-    for (char *rest = copy, *line; (line = strsep(&rest, "\n")) != NULL;) {
-        append_escaped(shown, line);
-        if (rest != NULL)
-            g_string_append_c(shown, '\n');
+    for (const char *start = text->str, *end; *start != '\0'; start = end + harmless_length(end)) {
+        for (end = start; *end != '\0' && harmless_length(end) == 0;)
+            end++;
+
+        g_autofree char *piece = g_strndup(start, end - start);
+        g_autofree char *escaped = aj_text_escape(piece);
+        g_string_append_printf(shown, "%s%.*s", escaped, (int)harmless_length(end), end);
     }
     return shown;
 }
@@ -62,7 +49,7 @@ static AjStyle style_of_hunk_line(char mark)
                          : AJ_STYLE_PLAIN;
 }
 
-/* `text` is escaped. With AJ_STYLE_PLAIN, each line has the style of its mark. */
+/* `text` must be escaped already. With AJ_STYLE_PLAIN, a line's first character sets its style. */
 static void print_lines(const Printer *printer, const char *prefix, const char *text, AjStyle style)
 {
     for (gsize length; *text != '\0'; text += length + (text[length] == '\n')) {
@@ -130,7 +117,7 @@ static gboolean print_as_binary(const Printer *printer, const AjPatch *patch, GE
 static gboolean print_one(const Printer *printer, const AjChange *change, const AjPatch *patch,
                           GError **error)
 {
-    g_autofree char *name = aj_report_name(printer->report, change);
+    g_autofree char *name = aj_report_name(change);
     g_autoptr(GString) shown = patch->hunks == NULL ? NULL : escape_lines(patch->hunks);
     gboolean is_exact = shown != NULL && !patch->has_nuls && g_string_equal(shown, patch->hunks);
 
@@ -145,10 +132,10 @@ static gboolean print_one(const Printer *printer, const AjChange *change, const 
         print_lines(printer, "# ", shown != NULL ? shown->str : "(binary)", AJ_STYLE_PLAIN);
         return TRUE;
     }
-    /* All that has changed is a part of its mode that git has no word for. */
+    /* A header of one line: only mode bits that git does not track have changed. */
     if (strchr(patch->header->str, '\n')[1] == '\0')
         return TRUE;
-    /* One escape code must not be a way to keep a file from being read. */
+    /* The jail must not be able to hide a file from the reader by adding one control character. */
     if (shown != NULL && !is_exact && !printer->is_for_people) {
         print_note(printer, AJ_STYLE_FAINT,
                    "%s has control characters, so its patch is binary; spelled out:", name);
@@ -167,10 +154,9 @@ static gboolean print_one(const Printer *printer, const AjChange *change, const 
 static gboolean print_change(const Printer *printer, const AjChange *change, GError **error)
 {
     const AjReport *report = printer->report;
-    g_autofree char *name = aj_report_name(report, change);
+    g_autofree char *name = aj_report_name(change);
     g_autoptr(GPtrArray) patches =
-        aj_patches_make(change, aj_change_label(change, report->changes->review),
-                        report->hash_length, report->differ, error);
+        aj_patches_make(change, report->hash_length, report->differ, error);
     mode_t before = change->before.mode;
     mode_t after = change->after.mode;
 
@@ -201,8 +187,8 @@ static gboolean print_all(const Printer *printer, GError **error)
         putchar('\n');
     for (guint i = 0; i < report->history.commits->len; i++)
         print_commit(printer, &g_array_index(report->history.commits, AjCommit, i));
-    for (guint i = 0; i < report->gits->len; i++) {
-        const AjChange *change = report->gits->pdata[i];
+    for (guint i = 0; i < report->git_files->len; i++) {
+        const AjChange *change = report->git_files->pdata[i];
 
         if ((change->content != NULL || strcmp(change->name, "exclude") == 0) &&
             !print_change(printer, change, error))
@@ -219,7 +205,7 @@ gboolean aj_print_patch(const AjReport *report, GError **error)
     Printer printer = { report, isatty(STDOUT_FILENO), aj_wants_colour() };
     AjPager pager;
 
-    aj_pager_open(&pager, report->changes->review->project);
+    aj_pager_open(&pager, report->changes->project.path);
     gboolean printed = print_all(&printer, error);
     aj_pager_close(&pager);
     return printed;

@@ -1,4 +1,4 @@
-/* A review as a patch. All that is not the patch itself is what `git apply` skips. */
+/* Prints a report as a patch. Remarks and commits are printed in forms that `git apply` skips. */
 #pragma once
 
 #include "changes/report.h"

@@ -11,6 +11,7 @@
 #include "common/process.h"
 #include "common/text.h"
 #include "host/namespaces.h"
+#include "review/overlay.h"
 #include "review/review.h"
 
 enum {
@@ -36,14 +37,14 @@ AjReview *aj_review_command_find(AjInvocation *invocation, AjArguments *argument
     return aj_review_find(&invocation->store, invocation->project, arguments->run, error);
 }
 
-gboolean aj_review_command_take_powers(GError **error)
+gboolean aj_review_command_gain_access(GError **error)
 {
     /* AppArmor would let the namespace be made, and then leave us in it with no ids. */
     return (aj_namespaces_are_restricted() && !aj_probe_has_namespaces()) ||
            aj_namespaces_take_owners_powers(error);
 }
 
-static void tell_changes(const AjReport *report)
+static void print_summary(const AjReport *report)
 {
     const GArray *commits = report->history.commits;
     g_autoptr(GPtrArray) remarks = aj_report_remarks(report, MOST_OF_A_KIND);
@@ -51,7 +52,7 @@ static void tell_changes(const AjReport *report)
     aj_say("the project is unchanged; under review:");
     for (guint i = 0; i < MIN(report->listed->len, MOST_FILES); i++) {
         const AjChange *change = report->listed->pdata[i];
-        g_autofree char *name = aj_report_name(report, change);
+        g_autofree char *name = aj_report_name(change);
 
         aj_say("    %-8s %s%s", aj_report_verb(change), name,
                change->kind == AJ_CHANGE_WATCHED ? " (watched)" : "");
@@ -73,7 +74,7 @@ static void tell_changes(const AjReport *report)
         "see it with agentjail diff, keep it with agentjail apply, drop it with agentjail discard");
 }
 
-/* The run gave both up, so that a pipe could close. */
+/* The run closed our standard input and output, so that a pipe to or from the jail could end. */
 static gboolean regain_terminal(void)
 {
     aj_autofd int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
@@ -82,39 +83,27 @@ static gboolean regain_terminal(void)
            dup2(terminal, STDOUT_FILENO) >= 0;
 }
 
-/* "later" for an empty line and for none, and "" for what is not a choice. */
-static const char *ask_choice(void)
+static gboolean is_choice(const char *line, const char *word, const char *letter)
 {
-    static const char *const choices[][2] = {
-        { "diff", "d" }, { "apply", "a" }, { "discard", "x" }, { "later", "l" }
-    };
-    char line[32];
-
-    aj_ask_line("diff (d), apply (a), discard (x) or later (Enter)?", line, sizeof line);
-    for (gsize i = 0; i < G_N_ELEMENTS(choices); i++)
-        if (g_ascii_strcasecmp(line, choices[i][0]) == 0 ||
-            g_ascii_strcasecmp(line, choices[i][1]) == 0)
-            return choices[i][0];
-    return *line == '\0' ? "later" : "";
+    return g_ascii_strcasecmp(line, word) == 0 || g_ascii_strcasecmp(line, letter) == 0;
 }
 
 static gboolean offer_choice(const AjStore *store, AjReview *review, const AjReport *report,
                              GError **error)
 {
     g_autoptr(GPtrArray) all = g_ptr_array_new();
+    char line[32];
 
-    for (;;) {
-        const char *choice = ask_choice();
-
-        if (strcmp(choice, "apply") == 0)
+    do {
+        aj_ask_line("diff (d), apply (a), discard (x) or later (Enter)?", line, sizeof line);
+        if (is_choice(line, "apply", "a"))
             return aj_review_command_apply(store, review, all, FALSE, error);
-        if (strcmp(choice, "discard") == 0)
+        if (is_choice(line, "discard", "x"))
             return aj_review_command_discard(review, error);
-        if (strcmp(choice, "later") == 0)
-            return TRUE;
-        if (strcmp(choice, "diff") == 0 && !aj_print_patch(report, error))
+        if (is_choice(line, "diff", "d") && !aj_print_patch(report, error))
             return FALSE;
-    }
+    } while (*line != '\0' && !is_choice(line, "later", "l"));
+    return TRUE;
 }
 
 static gboolean conclude(const AjStore *store, AjReview *review, const AjReviewEnding *ending,
@@ -122,12 +111,12 @@ static gboolean conclude(const AjStore *store, AjReview *review, const AjReviewE
 {
     aj_autofd int index = ending->index;
 
-    if (review->runs->len == 0 || aj_review_is_untouched(review))
+    if (review->runs->len == 0 || aj_overlay_is_empty(review))
         return aj_review_drop(review, error);
     aj_process_release_signals();
 
-    g_autoptr(AjChanges) changes = aj_review_command_take_powers(error)
-                                       ? aj_review_note(review, aj_fd_steal(&index), NULL, error)
+    g_autoptr(AjChanges) changes = aj_review_command_gain_access(error)
+                                       ? aj_review_record(review, aj_fd_steal(&index), NULL, error)
                                        : NULL;
     if (changes == NULL)
         return FALSE;
@@ -137,7 +126,7 @@ static gboolean conclude(const AjStore *store, AjReview *review, const AjReviewE
         return TRUE;
 
     g_autoptr(AjReport) report = aj_report_new(changes, NULL);
-    tell_changes(report);
+    print_summary(report);
     return !ending->may_ask || !regain_terminal() || offer_choice(store, review, report, error);
 }
 

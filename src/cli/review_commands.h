@@ -3,13 +3,14 @@
 
 #include "changes/report.h"
 #include "cli/invocation.h"
+#include "store/reviews.h"
 
-/* The review that the command line names. `paths` gets its words, as real paths. */
+/* Returns the review that the command line names, and adds the named paths to `paths`. */
 AjReview *aj_review_command_find(AjInvocation *invocation, AjArguments *arguments, GPtrArray *paths,
                                  GError **error);
 
-/* Before any of a review's files is read. It cannot be undone. */
-gboolean aj_review_command_take_powers(GError **error);
+/* Enters a user namespace for good, so as to read the review's files whatever their modes. */
+gboolean aj_review_command_gain_access(GError **error);
 
 /* These two need the review's lock. */
 gboolean aj_review_command_apply(const AjStore *store, AjReview *review, const GPtrArray *paths,
@@ -18,10 +19,10 @@ gboolean aj_review_command_discard(AjReview *review, GError **error);
 
 typedef struct {
     gboolean is_quiet;
-    gboolean may_ask; /* all three streams were a terminal */
-    int index;        /* as aj_review_prepare() gave it */
+    gboolean may_ask; /* standard input, output and error were all a terminal */
+    int index;        /* from aj_review_prepare() */
 } AjReviewEnding;
 
-/* After a run: notes and tells its changes, and offers to settle them. Reports its own errors. */
+/* After a run: records and lists the changes, and asks what to do with them. Prints its errors. */
 void aj_review_command_conclude(const AjStore *store, AjReview *review,
                                 const AjReviewEnding *ending);

@@ -5,6 +5,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "git/index.h"
+#include "review/overlay.h"
 #include "store/record.h"
 
 #define ENTRY "(ayuutxxxbbs)"
@@ -18,19 +19,16 @@ static const AjRecordVersion versions[] = { { "(ua" ENTRY ")", NULL } };
 
 typedef struct {
     AjFileState state;
-    gboolean is_contested; /* the user changed it before it was noted */
-    gboolean covers;
-    char *digest; /* NULL where it is not known */
-
-    /* Not stored. Whatever of the user's beneath it is not noted yet, the jail never saw. */
-    gboolean hides_news;
+    gboolean is_contested; /* the user changed the file before this was recorded */
+    char *digest;          /* NULL if it is not known */
+    /* A directory in which the jail cannot have seen the user's files that have no base yet. */
+    gboolean hides_new_files;
 } Base;
 
 struct AjLedger {
+    const AjReview *review;
     GHashTable *bases; /* by path */
-    GHashTable *settled;
-
-    /* While it compares. */
+    GHashTable *reset; /* the paths given to aj_ledger_reset() */
     const AjChanges *changes;
     int may_have_moves; /* -1 until it is known */
 };
@@ -44,7 +42,7 @@ static void base_free(gpointer data)
 void aj_ledger_free(AjLedger *ledger)
 {
     g_hash_table_unref(ledger->bases);
-    g_hash_table_unref(ledger->settled);
+    g_hash_table_unref(ledger->reset);
     g_free(ledger);
 }
 
@@ -67,9 +65,8 @@ static void unpack(AjLedger *ledger, GVariant *record)
     g_variant_get(record, "(ua" ENTRY ")", NULL, &entries);
     while (g_variant_iter_next(entries, "(^&ayuutxxxbb&s)", &path, &state->mode, &state->links,
                                &state->inode, &state->size, &state->modified, &state->changed,
-                               &base.is_contested, &base.covers, &digest)) {
+                               &base.is_contested, &base.hides_new_files, &digest)) {
         base.digest = *digest == '\0' ? NULL : g_strdup(digest);
-        base.hides_news = base.covers;
         put(ledger, path, base);
     }
 }
@@ -85,7 +82,7 @@ AjLedger *aj_ledger_load(const AjReview *review, GError **error)
     }
 
     AjLedger *ledger = g_new(AjLedger, 1);
-    *ledger = (AjLedger){ g_hash_table_new_full(g_str_hash, g_str_equal, g_free, base_free),
+    *ledger = (AjLedger){ review, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, base_free),
                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                           .may_have_moves = -1 };
     if (record != NULL)
@@ -93,23 +90,26 @@ AjLedger *aj_ledger_load(const AjReview *review, GError **error)
     return ledger;
 }
 
-gboolean aj_ledger_save(const AjLedger *ledger, const AjReview *review, const GPtrArray *kept,
-                        GError **error)
+gboolean aj_ledger_save(const AjLedger *ledger, GError **error)
 {
     GVariantBuilder entries;
 
     g_variant_builder_init(&entries, G_VARIANT_TYPE("a" ENTRY));
-    for (guint i = 0; i < kept->len; i++) {
-        const AjChange *change = kept->pdata[i];
+    for (guint i = ledger->changes->all->len; i > 0; i--) {
+        const AjChange *change = ledger->changes->all->pdata[i - 1];
+
+        if (change->is_synthetic)
+            continue;
+
         const Base *base = g_hash_table_lookup(ledger->bases, change->path);
         const AjFileState *state = &base->state;
 
         g_variant_builder_add(&entries, "(^ayuutxxxbbs)", change->path, state->mode, state->links,
                               state->inode, state->size, state->modified, state->changed,
-                              base->is_contested, change->covers,
+                              base->is_contested, change->is_replaced,
                               base->digest != NULL ? base->digest : "");
     }
-    return aj_record_save(review->directory, "ledger",
+    return aj_record_save(ledger->review->directory, "ledger",
                           g_variant_new("(ua" ENTRY ")", LEDGER_FORMAT, &entries), error);
 }
 
@@ -123,10 +123,10 @@ static char *digest_index(const char *path, int fd)
                : NULL;
 }
 
-void aj_ledger_give_index(AjLedger *ledger, const AjReview *review, int fd)
+void aj_ledger_add_index(AjLedger *ledger, int fd)
 {
     aj_autofd int held = fd;
-    g_autofree char *path = g_build_filename(review->git_directory, "index", NULL);
+    g_autofree char *path = g_build_filename(ledger->review->git_directory, "index", NULL);
     struct stat then;
     struct stat now;
 
@@ -137,10 +137,10 @@ void aj_ledger_give_index(AjLedger *ledger, const AjReview *review, int fd)
                     .digest = digest_index(path, aj_fd_steal(&held)) });
 }
 
-void aj_ledger_settle(AjLedger *ledger, const char *path)
+void aj_ledger_reset(AjLedger *ledger, const char *path)
 {
     g_hash_table_remove(ledger->bases, path);
-    g_hash_table_add(ledger->settled, g_strdup(path));
+    g_hash_table_add(ledger->reset, g_strdup(path));
 }
 
 static gboolean is_index(const AjChange *change, const AjReview *review)
@@ -153,9 +153,9 @@ static gboolean is_index(const AjChange *change, const AjReview *review)
 
 static char *digest(const AjLedger *ledger, const AjChange *change, AjSide side)
 {
-    const AjFileState *state = side == AJ_SIDE_USER ? &change->before : &change->after;
+    const AjFileState *state = side == AJ_BEFORE ? &change->before : &change->after;
 
-    if (is_index(change, ledger->changes->review))
+    if (is_index(change, ledger->review))
         return digest_index(change->path, aj_change_open(change, side));
 
     g_autoptr(GString) content =
@@ -175,6 +175,7 @@ static gboolean has_digest(const AjLedger *ledger, const AjChange *change, AjSid
     return found != NULL && strcmp(found, base->digest) == 0;
 }
 
+/* Whether the jail has removed or replaced any file of the user's, and so may have renamed one. */
 static gboolean may_have_moves(AjLedger *ledger)
 {
     const GPtrArray *all = ledger->changes->all;
@@ -183,23 +184,26 @@ static gboolean may_have_moves(AjLedger *ledger)
         const AjChange *change = all->pdata[i];
 
         if (S_ISREG(change->before.mode) && strstr(change->path, "/.git/") == NULL &&
-            !aj_change_was_copied(change))
+            !aj_overlay_was_copied_up(change))
             ledger->may_have_moves = TRUE;
     }
     ledger->may_have_moves = MAX(ledger->may_have_moves, FALSE);
     return ledger->may_have_moves;
 }
 
-/* A copy of what is gone. A file that the jail has moved looks the same, and a directory cannot. */
+/*
+ * The jail has a copy of a file that the user does not have. Either the user removed the file, or
+ * the jail renamed another to this name. An overlay cannot rename a directory.
+ */
 static gboolean was_removed_in_the_run(AjLedger *ledger, const AjChange *change)
 {
     const AjChange *parent = change->parent;
 
-    if (parent == NULL || parent->covers ||
+    if (parent == NULL || parent->is_replaced ||
         (parent->before.mode == 0 ? parent->conflict == NULL
-                                  : parent->before.modified <= ledger->changes->review->since))
+                                  : parent->before.modified <= ledger->review->since))
         return FALSE;
-    return aj_change_was_copied(change) &&
+    return aj_overlay_was_copied_up(change) &&
            (S_ISDIR(change->after.mode) || parent->before.mode == 0 || !may_have_moves(ledger));
 }
 
@@ -207,44 +211,45 @@ static gboolean was_changed_in_the_run(AjLedger *ledger, const AjChange *change)
 {
     if (change->before.mode == 0)
         return was_removed_in_the_run(ledger, change);
-    /* A directory's own time tells nothing of what is in it. */
-    return change->before.changed > ledger->changes->review->since &&
+    /* A directory's time changes with its contents, so it counts only if the jail changed its mode.
+     */
+    return change->before.changed > ledger->review->since &&
            (!S_ISDIR(change->before.mode) || (S_ISDIR(change->after.mode) && change->differs));
 }
 
-/* What is in a directory keeps its old times when that is moved. */
+/* Whether the user moved this directory here during the run. Its files then keep their old times.
+ */
 static gboolean was_moved_in(const AjChange *change, gint64 since)
 {
     return S_ISDIR(change->before.mode) && change->parent != NULL &&
            change->before.changed > since && change->parent->before.modified > since &&
-           (change->covers || change->before.changed != change->before.modified);
+           (change->is_replaced || change->before.changed != change->before.modified);
 }
 
-static Base *note(AjLedger *ledger, const AjChange *change)
+static Base *add_base(AjLedger *ledger, const AjChange *change)
 {
-    const AjReview *review = ledger->changes->review;
     const Base *above =
         change->parent == NULL ? NULL : g_hash_table_lookup(ledger->bases, change->parent->path);
     Base base = { .state = change->before };
 
-    if (!g_hash_table_contains(ledger->settled, change->path)) {
-        gboolean is_news =
-            above != NULL && change->before.mode != 0 &&
-            (above->hides_news || (change->parent->covers && !S_ISDIR(above->state.mode)));
+    if (!g_hash_table_contains(ledger->reset, change->path)) {
+        gboolean is_unseen = above != NULL && change->before.mode != 0 &&
+                             (above->hides_new_files ||
+                              (change->parent->is_replaced && !S_ISDIR(above->state.mode)));
 
-        base.hides_news = is_news || was_moved_in(change, review->since);
-        base.is_contested = is_news || was_changed_in_the_run(ledger, change);
+        base.hides_new_files = is_unseen || was_moved_in(change, ledger->review->since);
+        base.is_contested = is_unseen || was_changed_in_the_run(ledger, change);
     }
-    /* What the jail has removed is not read: that may be the whole project. */
+    /* Removed files get no digest, since the jail may have removed the whole project. */
     if (!base.is_contested && change->after.mode != 0)
-        base.digest = digest(ledger, change, AJ_SIDE_USER);
+        base.digest = digest(ledger, change, AJ_BEFORE);
     return put(ledger, change->path, base);
 }
 
-static gboolean has_moved_on(const AjFileState *now, const Base *base)
+static gboolean has_new_status(const AjFileState *now, const Base *base)
 {
     const AjFileState *then = &base->state;
-    /* Removing another name of a file changes its ctime too. */
+    /* Removing one hard link changes the ctime of the others. Only a digest can tell that apart. */
     gboolean trusts_ctime = then->links == 1 || base->digest != NULL;
 
     if (S_ISDIR(now->mode) && S_ISDIR(then->mode))
@@ -257,18 +262,19 @@ static gboolean has_user_changed(const AjLedger *ledger, const AjChange *change,
 {
     if (base->is_contested)
         return TRUE;
-    return has_moved_on(&change->before, base) && (change->before.mode != base->state.mode ||
-                                                   !has_digest(ledger, change, AJ_SIDE_USER, base));
+    return has_new_status(&change->before, base) && (change->before.mode != base->state.mode ||
+                                                     !has_digest(ledger, change, AJ_BEFORE, base));
 }
 
 static void compare(const AjLedger *ledger, AjChange *change, const Base *base)
 {
     if (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode))
         change->differs &= change->is_left_out || change->after.mode != base->state.mode;
-    /* After a run, needless copies are dropped, so only the user can have made one since. */
-    else if ((has_moved_on(&change->before, base) || !ledger->changes->review->is_noted) &&
+    /* The jail's file equals the base. Runs end by pruning those, unless the user has edited since.
+     */
+    else if ((has_new_status(&change->before, base) || !ledger->review->is_noted) &&
              change->after.mode != 0 && change->after.mode == base->state.mode &&
-             has_digest(ledger, change, AJ_SIDE_JAIL, base))
+             has_digest(ledger, change, AJ_AFTER, base))
         change->differs = FALSE;
 
     /* A directory that both have made is no conflict; an earlier `apply` may have made it. */
@@ -287,11 +293,11 @@ void aj_ledger_compare(AjLedger *ledger, AjChanges *changes)
     for (guint i = 0; i < changes->all->len; i++) {
         AjChange *change = changes->all->pdata[i];
 
-        /* Where both have come to the same, that is what later changes start from. */
+        /* If both sides are equal, that version is the base of later changes. */
         if (!change->differs && !aj_change_is_directory(change))
-            aj_ledger_settle(ledger, change->path);
+            aj_ledger_reset(ledger, change->path);
 
         const Base *base = g_hash_table_lookup(ledger->bases, change->path);
-        compare(ledger, change, base != NULL ? base : note(ledger, change));
+        compare(ledger, change, base != NULL ? base : add_base(ledger, change));
     }
 }

@@ -1,26 +1,28 @@
 /*
- * How each of the user's files stood when the jail first changed it. Starting a review copies
- * nothing, so this is noted when a run ends; what the user did during it shows in the file's times.
+ * The ledger holds the base of each changed file: how the user's version stood when the jail first
+ * changed it. Starting a review copies nothing, so bases are recorded when a run ends. What the
+ * user did during the run is inferred from the files' times.
  */
 #pragma once
 
 #include "changes/changes.h"
+#include "store/reviews.h"
 
 typedef struct AjLedger AjLedger;
 
+/* Borrows `review`. */
 AjLedger *aj_ledger_load(const AjReview *review, GError **error);
 void aj_ledger_free(AjLedger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjLedger, aj_ledger_free)
 
-/* `git status` replaces the index, so the one that a run began with is kept open. Takes `fd`. */
-void aj_ledger_give_index(AjLedger *ledger, const AjReview *review, int fd);
+/* Takes `fd`, git's index as the run began, for its base: even `git status` replaces that file. */
+void aj_ledger_add_index(AjLedger *ledger, int fd);
 
-/* The user's file at this path has been replaced by `apply`. */
-void aj_ledger_settle(AjLedger *ledger, const char *path);
+/* Makes the user's present file the new base, as after `apply` has replaced it. */
+void aj_ledger_reset(AjLedger *ledger, const char *path);
 
-/* Notes what is new to it, finds the conflicts, and takes back what only the user has changed. */
+/* Records the missing bases, marks conflicts, and clears `differs` if only the user has edited. */
 void aj_ledger_compare(AjLedger *ledger, AjChanges *changes);
 
-/* Keeps what it knows of `kept`, which are AjChange. */
-gboolean aj_ledger_save(const AjLedger *ledger, const AjReview *review, const GPtrArray *kept,
-                        GError **error);
+/* Saves the bases of those compared changes that are still in the overlay. */
+gboolean aj_ledger_save(const AjLedger *ledger, GError **error);

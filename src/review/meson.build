@@ -1,1 +1,1 @@
-sources = files('ledger.c', 'ref_ledger.c', 'ref_merge.c', 'review.c')
+sources = files('ledger.c', 'overlay.c', 'ref_ledger.c', 'ref_merge.c', 'review.c')

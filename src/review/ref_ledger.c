@@ -4,77 +4,77 @@
 
 #include "store/record.h"
 
-#define NOTE "(ayaybbb)"
-#define BOOK "(ayba" NOTE ")"
+#define BASE "(ayaybbb)"
+#define BASES "(ayba" BASE ")"
 
 enum {
     REF_LEDGER_FORMAT = 1,
 };
 
-static const AjRecordVersion versions[] = { { "(ua" BOOK ")", NULL } };
+static const AjRecordVersion versions[] = { { "(ua" BASES ")", NULL } };
 
-static void note_free(gpointer data)
+static void base_free(gpointer data)
 {
-    g_free(((AjRefNote *)data)->base);
+    g_free(((AjRefBase *)data)->value);
     g_free(data);
 }
 
-static void book_free(gpointer data)
+static void bases_free(gpointer data)
 {
-    g_hash_table_unref(((AjRefBook *)data)->notes);
+    g_hash_table_unref(((AjRefBases *)data)->by_name);
     g_free(data);
 }
 
-AjRefBook *aj_ref_ledger_open_book(GHashTable *ledger, const char *git_directory)
+AjRefBases *aj_ref_ledger_get(GHashTable *ledger, const char *git_directory)
 {
-    AjRefBook *book = g_hash_table_lookup(ledger, git_directory);
+    AjRefBases *bases = g_hash_table_lookup(ledger, git_directory);
 
-    if (book != NULL)
-        return book;
-    book = g_new(AjRefBook, 1);
-    *book = (AjRefBook){ g_hash_table_new_full(g_str_hash, g_str_equal, g_free, note_free), FALSE };
-    g_hash_table_insert(ledger, g_strdup(git_directory), book);
-    return book;
+    if (bases != NULL)
+        return bases;
+    bases = g_new(AjRefBases, 1);
+    *bases =
+        (AjRefBases){ g_hash_table_new_full(g_str_hash, g_str_equal, g_free, base_free), FALSE };
+    g_hash_table_insert(ledger, g_strdup(git_directory), bases);
+    return bases;
 }
 
-AjRefNote *aj_ref_book_add(AjRefBook *book, const char *name, const char *base)
+AjRefBase *aj_ref_bases_add(AjRefBases *bases, const char *name, const char *value)
 {
-    AjRefNote *note = g_new0(AjRefNote, 1);
+    AjRefBase *base = g_new0(AjRefBase, 1);
 
-    note->base = g_strdup(base);
-    g_hash_table_replace(book->notes, g_strdup(name), note);
-    return note;
+    base->value = g_strdup(value);
+    g_hash_table_replace(bases->by_name, g_strdup(name), base);
+    return base;
 }
 
-static void unpack_notes(AjRefBook *book, GVariantIter *notes)
+static void unpack_bases(AjRefBases *bases, GVariantIter *refs)
 {
-    AjRefNote read = { 0 };
+    AjRefBase read = { 0 };
     const char *name;
-    const char *base;
+    const char *value;
 
-    while (g_variant_iter_next(notes, "(^&ay^&aybbb)", &name, &base, &read.is_held,
+    while (g_variant_iter_next(refs, "(^&ay^&aybbb)", &name, &value, &read.has_file,
                                &read.is_contested, &read.is_deleted)) {
-        AjRefNote *note = aj_ref_book_add(book, name, *base == '\0' ? NULL : base);
-
-        read.base = note->base;
-        *note = read;
+        read.value = *value == '\0' ? NULL : g_strdup(value);
+        g_hash_table_replace(bases->by_name, g_strdup(name), g_memdup2(&read, sizeof read));
     }
 }
 
 static void unpack(GHashTable *ledger, GVariant *record)
 {
-    g_autoptr(GVariantIter) books = NULL;
+    g_autoptr(GVariantIter) repositories = NULL;
     const char *git_directory;
-    gboolean knows_packed;
-    GVariantIter *notes;
+    gboolean has_all_packed;
+    GVariantIter *refs;
 
-    g_variant_get(record, "(ua" BOOK ")", NULL, &books);
-    while (g_variant_iter_next(books, "(^&ayba" NOTE ")", &git_directory, &knows_packed, &notes)) {
-        AjRefBook *book = aj_ref_ledger_open_book(ledger, git_directory);
+    g_variant_get(record, "(ua" BASES ")", NULL, &repositories);
+    while (g_variant_iter_next(repositories, "(^&ayba" BASE ")", &git_directory, &has_all_packed,
+                               &refs)) {
+        AjRefBases *bases = aj_ref_ledger_get(ledger, git_directory);
 
-        book->knows_packed = knows_packed;
-        unpack_notes(book, notes);
-        g_variant_iter_free(notes);
+        bases->has_all_packed = has_all_packed;
+        unpack_bases(bases, refs);
+        g_variant_iter_free(refs);
     }
 }
 
@@ -88,7 +88,7 @@ GHashTable *aj_ref_ledger_load(const AjReview *review, GError **error)
         return NULL;
     }
 
-    GHashTable *ledger = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, book_free);
+    GHashTable *ledger = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, bases_free);
     if (record != NULL)
         unpack(ledger, record);
     return ledger;
@@ -98,43 +98,46 @@ static gboolean is_in_overlay(const AjChanges *changes, const char *directory, c
 {
     const AjChange *change = aj_changes_find(changes, directory, name);
 
-    return change != NULL && !change->is_absent;
+    return change != NULL && !change->is_synthetic;
 }
 
-static GVariant *pack_book(const AjRefBook *book, const AjChanges *changes, const char *directory)
+static GVariant *pack_bases(const AjRefBases *bases, const AjChanges *changes,
+                            const char *directory)
 {
-    gboolean has_packed = book->knows_packed && is_in_overlay(changes, directory, "packed-refs");
-    GVariantBuilder notes;
+    gboolean has_packed = bases->has_all_packed && is_in_overlay(changes, directory, "packed-refs");
+    GVariantBuilder refs;
     GHashTableIter each;
     gpointer name;
-    gpointer value;
+    gpointer data;
 
-    g_variant_builder_init(&notes, G_VARIANT_TYPE("a" NOTE));
-    g_hash_table_iter_init(&each, book->notes);
-    while (g_hash_table_iter_next(&each, &name, &value)) {
-        const AjRefNote *note = value;
-        gboolean is_held = note->is_held && is_in_overlay(changes, directory, name);
+    g_variant_builder_init(&refs, G_VARIANT_TYPE("a" BASE));
+    g_hash_table_iter_init(&each, bases->by_name);
+    while (g_hash_table_iter_next(&each, &name, &data)) {
+        const AjRefBase *base = data;
+        gboolean has_file = base->has_file && is_in_overlay(changes, directory, name);
 
-        if (has_packed || is_held || note->is_deleted)
-            g_variant_builder_add(&notes, "(^ay^aybbb)", name, note->base != NULL ? note->base : "",
-                                  is_held, note->is_contested, note->is_deleted);
+        if (has_packed || has_file || base->is_deleted)
+            g_variant_builder_add(&refs, "(^ay^aybbb)", name,
+                                  base->value != NULL ? base->value : "", has_file,
+                                  base->is_contested, base->is_deleted);
     }
-    return g_variant_new("(^ayba" NOTE ")", directory, has_packed, &notes);
+    return g_variant_new("(^ayba" BASE ")", directory, has_packed, &refs);
 }
 
-gboolean aj_ref_ledger_save(GHashTable *ledger, const AjChanges *changes, GError **error)
+gboolean aj_ref_ledger_save(GHashTable *ledger, const AjReview *review, const AjChanges *changes,
+                            GError **error)
 {
-    GVariantBuilder books;
+    GVariantBuilder repositories;
     GHashTableIter each;
     gpointer directory;
-    gpointer book;
+    gpointer bases;
 
     if (g_hash_table_size(ledger) == 0)
         return TRUE;
-    g_variant_builder_init(&books, G_VARIANT_TYPE("a" BOOK));
+    g_variant_builder_init(&repositories, G_VARIANT_TYPE("a" BASES));
     g_hash_table_iter_init(&each, ledger);
-    while (g_hash_table_iter_next(&each, &directory, &book))
-        g_variant_builder_add_value(&books, pack_book(book, changes, directory));
-    return aj_record_save(changes->review->directory, "refs",
-                          g_variant_new("(ua" BOOK ")", REF_LEDGER_FORMAT, &books), error);
+    while (g_hash_table_iter_next(&each, &directory, &bases))
+        g_variant_builder_add_value(&repositories, pack_bases(bases, changes, directory));
+    return aj_record_save(review->directory, "refs",
+                          g_variant_new("(ua" BASES ")", REF_LEDGER_FORMAT, &repositories), error);
 }

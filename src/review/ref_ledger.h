@@ -1,29 +1,30 @@
-/* What each ref held when the jail began to change it, or the file in which git packs it. */
+/* The base of each ref: its value when the jail first changed the ref, or changed packed-refs. */
 #pragma once
 
 #include "changes/changes.h"
+#include "store/reviews.h"
 
-/* A value is an id or the name of another ref, and NULL where there is no such ref. */
 typedef struct {
-    char *base;
-    gboolean is_held;      /* the overlay has a file for it, or hides the user's */
-    gboolean is_contested; /* the user may have moved it before it was noted */
+    char *value;           /* an id or the name of another ref; NULL if the ref did not exist */
+    gboolean has_file;     /* the overlay has a file or a whiteout for the ref */
+    gboolean is_contested; /* the user may have moved the ref before this was recorded */
     gboolean is_deleted;   /* by the jail */
-} AjRefNote;
+} AjRefBase;
 
-/* Of one repository. */
+/* The bases of one repository. */
 typedef struct {
-    GHashTable *notes;     /* by the ref's name */
-    gboolean knows_packed; /* there is a note of each ref that the jail's packed-refs began with */
-} AjRefBook;
+    GHashTable *by_name;
+    gboolean has_all_packed; /* each ref that the jail's packed-refs began with has a base */
+} AjRefBases;
 
-/* Git directory → AjRefBook. */
+/* Returns a table from git directory to AjRefBases. */
 GHashTable *aj_ref_ledger_load(const AjReview *review, GError **error);
 
-/* Makes it where there is none. */
-AjRefBook *aj_ref_ledger_open_book(GHashTable *ledger, const char *git_directory);
+/* Finds a repository's bases, or adds an empty set. */
+AjRefBases *aj_ref_ledger_get(GHashTable *ledger, const char *git_directory);
 
-AjRefNote *aj_ref_book_add(AjRefBook *book, const char *name, const char *base);
+AjRefBase *aj_ref_bases_add(AjRefBases *bases, const char *name, const char *value);
 
-/* After the needless copies have been dropped. */
-gboolean aj_ref_ledger_save(GHashTable *ledger, const AjChanges *changes, GError **error);
+/* Call it after the overlay has been pruned. */
+gboolean aj_ref_ledger_save(GHashTable *ledger, const AjReview *review, const AjChanges *changes,
+                            GError **error);

@@ -7,16 +7,16 @@
 #include "common/tree.h"
 #include "git/refs.h"
 #include "git/repository.h"
-#include "review/ref_ledger.h"
 
-/* Of one repository. */
+/* The merge of one repository. */
 typedef struct {
     AjChanges *changes;
     AjChange *top;
-    AjRefBook *book;
+    AjRefBases *bases;
+    gint64 since;
     AjRefs *users;
     GHashTable *users_packed;
-    GHashTable *jails_packed; /* NULL where the jail sees the user's */
+    GHashTable *jails_packed; /* NULL if the jail has not changed packed-refs */
     gboolean was_packed_in_the_run;
     gboolean needs_jails_packed;
     GHashTable *edits; /* to the user's packed-refs */
@@ -24,17 +24,10 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    AjChange *file; /* NULL unless the overlay has one, or hides the user's */
+    AjChange *file; /* the overlay's file or whiteout, or NULL */
     gboolean is_loose;
-    char *jails;
+    char *jails; /* the value in the jail, or NULL */
 } Ref;
-
-static AjFileState look(const Merge *merge, const char *name)
-{
-    g_autofree char *path = g_build_filename(merge->top->path, name, NULL);
-
-    return aj_changes_look(merge->changes, AJ_SIDE_USER, path);
-}
 
 static gboolean holds_a_ref(const AjChange *change)
 {
@@ -42,7 +35,7 @@ static gboolean holds_a_ref(const AjChange *change)
            (change->before.mode == 0 && change->after.mode == 0);
 }
 
-/* It is packed now, and may have had a file of its own in which it moved. A reflog would tell. */
+/* The user may have moved the ref and then packed it. Only an unchanged reflog rules that out. */
 static gboolean may_have_moved_in_the_run(const Merge *merge, const Ref *ref)
 {
     if (!merge->was_packed_in_the_run)
@@ -50,56 +43,59 @@ static gboolean may_have_moved_in_the_run(const Merge *merge, const Ref *ref)
 
     g_autofree char *name = g_build_filename("logs", ref->name, NULL);
     const AjChange *jails = aj_changes_find(merge->changes, merge->top->path, name);
-    AjFileState log = look(merge, name);
+    AjFileState log = aj_changes_stat(merge->changes, AJ_BEFORE, merge->top->path, name);
 
-    return log.mode == 0 || (log.changed > merge->changes->review->since &&
+    return log.mode == 0 || (log.changed > merge->since &&
                              (jails == NULL || log.size == 0 || !aj_change_only_appends(jails)));
 }
 
-static AjRefNote *add_note(const Merge *merge, const Ref *ref)
+static AjRefBase *add_base(const Merge *merge, const Ref *ref)
 {
     const char *packed = g_hash_table_lookup(merge->users_packed, ref->name);
-    /* What the user has packed since the jail took its copy is missing there, and not deleted. */
-    gboolean is_unseen = merge->book->knows_packed ||
+    /* A ref that the user packed after the jail copied packed-refs is missing there, not deleted.
+     */
+    gboolean is_unseen = merge->bases->has_all_packed ||
                          (merge->was_packed_in_the_run && ref->file == NULL && ref->jails == NULL);
-    AjRefNote *note = aj_ref_book_add(merge->book, ref->name, is_unseen ? NULL : packed);
+    AjRefBase *base = aj_ref_bases_add(merge->bases, ref->name, is_unseen ? NULL : packed);
 
-    note->is_contested = !is_unseen && g_strcmp0(packed, ref->jails) != 0 &&
+    base->is_contested = !is_unseen && g_strcmp0(packed, ref->jails) != 0 &&
                          (packed != NULL || !ref->is_loose) &&
                          may_have_moved_in_the_run(merge, ref);
-    return note;
+    return base;
 }
 
-static AjRefNote *take_note(const Merge *merge, const Ref *ref)
+static AjRefBase *find_base(const Merge *merge, const Ref *ref)
 {
-    AjRefNote *note = g_hash_table_lookup(merge->book->notes, ref->name);
+    AjRefBase *base = g_hash_table_lookup(merge->bases->by_name, ref->name);
     const AjChange *file = ref->file;
 
-    if (note == NULL)
-        note = add_note(merge, ref);
-    /* The user's own file is what the jail saw, unless it came into a directory that was gone. */
-    if (file != NULL && !note->is_held && S_ISREG(file->before.mode) &&
-        (file->conflict == NULL || !file->parent->covers || ref->is_loose)) {
-        g_free(note->base);
-        note->base = aj_refs_read(merge->users, ref->name);
-        note->is_contested = file->conflict != NULL;
+    if (base == NULL)
+        base = add_base(merge, ref);
+    /* The user's loose file is the base, unless it appeared in a directory that the jail removed.
+     */
+    if (file != NULL && !base->has_file && S_ISREG(file->before.mode) &&
+        (file->conflict == NULL || !file->parent->is_replaced || ref->is_loose)) {
+        g_free(base->value);
+        base->value = aj_refs_read(merge->users, ref->name);
+        base->is_contested = file->conflict != NULL;
     }
-    note->is_held = file != NULL;
-    return note;
+    base->has_file = file != NULL;
+    return base;
 }
 
+/* The jail's file stays in the overlay if the jail would otherwise see a stale packed value. */
 static void keep_users(const Merge *merge, const Ref *ref)
 {
     if (ref->file == NULL || aj_change_is_directory(ref->file))
         return;
     ref->file->differs = FALSE;
     ref->file->conflict = NULL;
-    ref->file->is_pinned =
+    ref->file->must_keep_copy =
         merge->jails_packed != NULL &&
         g_strcmp0(g_hash_table_lookup(merge->jails_packed, ref->name), ref->jails) != 0;
 }
 
-/* The user's file must go, or it would count before packed-refs. Without one, this names it. */
+/* Removes the user's loose file, which would override packed-refs. It also carries a conflict. */
 static AjChange *make_removal(const Merge *merge, const Ref *ref)
 {
     AjChange *change = ref->file;
@@ -120,10 +116,10 @@ static const char *describe_conflict(const char *users)
     return g_intern_string(words);
 }
 
-static void carry_over(Merge *merge, const Ref *ref, const char *users, gboolean is_conflict)
+static void move_ref(Merge *merge, const Ref *ref, const char *users, gboolean is_conflict)
 {
     if (ref->jails == NULL &&
-        aj_checkouts_need(merge->changes->review, merge->top->path, ref->name)) {
+        aj_checkouts_use_branch(&merge->changes->project, merge->top->path, ref->name)) {
         AjChange *change = make_removal(merge, ref);
 
         change->differs = TRUE;
@@ -134,7 +130,8 @@ static void carry_over(Merge *merge, const Ref *ref, const char *users, gboolean
         g_strcmp0(g_hash_table_lookup(merge->users_packed, ref->name), ref->jails) != 0)
         g_hash_table_insert(merge->edits, g_strdup(ref->name), g_strdup(ref->jails));
 
-    if (!ref->is_loose && !is_conflict && !S_ISREG(look(merge, ref->name).mode)) {
+    if (!ref->is_loose && !is_conflict &&
+        !S_ISREG(aj_changes_stat(merge->changes, AJ_BEFORE, merge->top->path, ref->name).mode)) {
         keep_users(merge, ref);
         return;
     }
@@ -146,23 +143,23 @@ static void carry_over(Merge *merge, const Ref *ref, const char *users, gboolean
 
 static void merge_ref(Merge *merge, const Ref *ref)
 {
-    AjRefNote *note = take_note(merge, ref);
-    gboolean has_moved = g_strcmp0(ref->jails, note->base) != 0;
+    AjRefBase *base = find_base(merge, ref);
+    gboolean has_moved = g_strcmp0(ref->jails, base->value) != 0;
     g_autofree char *users = has_moved ? aj_refs_read(merge->users, ref->name) : NULL;
 
-    /* Where both have come to the same, that is what later changes start from. */
+    /* If both sides are equal, that value is the base of later changes. */
     if (has_moved && g_strcmp0(ref->jails, users) == 0) {
-        g_free(note->base);
-        note->base = g_strdup(users);
+        g_free(base->value);
+        base->value = g_strdup(users);
         has_moved = FALSE;
     }
-    note->is_contested &= has_moved;
-    note->is_deleted = has_moved && ref->jails == NULL;
+    base->is_contested &= has_moved;
+    base->is_deleted = has_moved && ref->jails == NULL;
     merge->needs_jails_packed |=
         ref->jails != NULL && !ref->is_loose && (has_moved || ref->file != NULL);
 
     if (has_moved)
-        carry_over(merge, ref, users, note->is_contested || g_strcmp0(users, note->base) != 0);
+        move_ref(merge, ref, users, base->is_contested || g_strcmp0(users, base->value) != 0);
     else
         keep_users(merge, ref);
 }
@@ -170,18 +167,18 @@ static void merge_ref(Merge *merge, const Ref *ref)
 static void merge_named(Merge *merge, const char *name)
 {
     AjChange *change = aj_changes_find(merge->changes, merge->top->path, name);
-    const AjRefNote *note = g_hash_table_lookup(merge->book->notes, name);
+    const AjRefBase *base = g_hash_table_lookup(merge->bases->by_name, name);
     Ref ref = { name, change != NULL && holds_a_ref(change) ? change : NULL,
                 change != NULL && S_ISREG(change->after.mode), NULL };
     g_autoptr(GString) text =
-        ref.is_loose ? aj_change_read(change, AJ_SIDE_JAIL, AJ_REFS_MAX_BYTES) : NULL;
-    gboolean is_odd =
+        ref.is_loose ? aj_change_read(change, AJ_AFTER, AJ_REFS_MAX_BYTES) : NULL;
+    gboolean is_unusable =
         change != NULL && change->after.mode != 0 && !S_ISDIR(change->after.mode) && text == NULL;
 
-    /* What is odd is left to the vetting. */
-    if (is_odd ||
-        (ref.file == NULL && merge->jails_packed == NULL && !(note != NULL && note->is_deleted))) {
-        g_hash_table_remove(merge->book->notes, name);
+    /* A link, a special file or an unreadable one is no ref. The vetting deals with it. */
+    if (is_unusable ||
+        (ref.file == NULL && merge->jails_packed == NULL && !(base != NULL && base->is_deleted))) {
+        g_hash_table_remove(merge->bases->by_name, name);
         return;
     }
     if (ref.is_loose)
@@ -210,7 +207,7 @@ static void merge_all(Merge *merge)
         if (name != NULL && holds_a_ref(change))
             add_name((gpointer)name, NULL, names);
     }
-    g_hash_table_foreach(merge->book->notes, add_name, names);
+    g_hash_table_foreach(merge->bases->by_name, add_name, names);
     if (merge->jails_packed != NULL) {
         g_hash_table_foreach(merge->jails_packed, add_name, names);
         g_hash_table_foreach(merge->users_packed, add_name, names);
@@ -219,10 +216,10 @@ static void merge_all(Merge *merge)
     g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_keys(names), (GCompareFunc)strcmp);
     for (const GList *name = sorted; name != NULL; name = name->next)
         merge_named(merge, name->data);
-    merge->book->knows_packed = merge->jails_packed != NULL;
+    merge->bases->has_all_packed = merge->jails_packed != NULL;
 }
 
-static void settle_packed(const Merge *merge, const GString *users)
+static void edit_packed(const Merge *merge, const GString *users)
 {
     gboolean is_edited = g_hash_table_size(merge->edits) > 0;
 
@@ -232,86 +229,81 @@ static void settle_packed(const Merge *merge, const GString *users)
     AjChange *packed = aj_changes_include(merge->changes, merge->top, "packed-refs");
     packed->conflict = NULL;
     packed->differs = is_edited;
-    packed->is_pinned = merge->needs_jails_packed;
+    packed->must_keep_copy = merge->needs_jails_packed;
     if (!is_edited)
         return;
     packed->content = aj_refs_edit_packed(users, merge->edits);
     packed->after.mode = packed->before.mode != 0 ? packed->before.mode : S_IFREG | 0644;
 }
 
-/* Taken for empty, one that cannot be read would lose its refs. */
-static GString *read_packed(const AjChanges *changes, const char *path, AjSide side, GError **error)
+/* Only a missing file counts as empty: to take an unreadable one for empty would lose its refs. */
+static GString *read_packed(const AjChanges *changes, const char *top, AjSide side, GError **error)
 {
-    GString *text = aj_changes_read(changes, side, path, AJ_REFS_MAX_BYTES);
+    GString *text = aj_changes_read(changes, side, top, "packed-refs", AJ_REFS_MAX_BYTES);
 
-    if (text == NULL && aj_changes_look(changes, side, path).mode == 0 && errno == ENOENT)
+    if (text == NULL && aj_changes_stat(changes, side, top, "packed-refs").mode == 0 &&
+        (errno == ENOENT || side == AJ_AFTER))
         return g_string_new(NULL);
     if (text == NULL)
-        aj_fail_errno(error, "cannot read %s%s", side == AJ_SIDE_JAIL ? "the review's " : "", path);
+        aj_fail_errno(error, "cannot read %s%s/packed-refs",
+                      side == AJ_AFTER ? "the review's " : "", top);
     return text;
 }
 
-static gboolean merge_repository(AjChanges *changes, AjChange *top, AjRefBook *book, GError **error)
+static gboolean merge_repository(AjChanges *changes, AjChange *top, AjRefBases *bases, gint64 since,
+                                 GError **error)
 {
-    g_autofree char *path = g_build_filename(top->path, "packed-refs", NULL);
-    const AjChange *packed = g_hash_table_lookup(changes->by_path, path);
-    g_autoptr(GString) users = read_packed(changes, path, AJ_SIDE_USER, error);
-    g_autoptr(GString) jails = users == NULL || packed == NULL ? NULL
-                               : packed->after.mode == 0
-                                   ? g_string_new(NULL)
-                                   : read_packed(changes, path, AJ_SIDE_JAIL, error);
+    g_autoptr(GString) users = read_packed(changes, top->path, AJ_BEFORE, error);
+    g_autoptr(GString) jails = NULL;
 
-    if (users == NULL || (packed != NULL && jails == NULL))
+    if (users == NULL || (aj_changes_find(changes, top->path, "packed-refs") != NULL &&
+                          (jails = read_packed(changes, top->path, AJ_AFTER, error)) == NULL))
         return FALSE;
 
     g_autoptr(AjRefs) refs = aj_refs_new(top->path, top->path, NULL, NULL);
     g_autoptr(GHashTable) users_packed = aj_refs_parse_packed(users);
     g_autoptr(GHashTable) jails_packed = jails == NULL ? NULL : aj_refs_parse_packed(jails);
     g_autoptr(GHashTable) edits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    Merge merge = { changes, top, book, refs, users_packed, jails_packed, .edits = edits };
+    Merge merge = { changes, top, bases, since, refs, users_packed, jails_packed, .edits = edits };
 
-    merge.was_packed_in_the_run = look(&merge, "packed-refs").changed > changes->review->since;
+    merge.was_packed_in_the_run =
+        aj_changes_stat(changes, AJ_BEFORE, top->path, "packed-refs").changed > since;
     merge_all(&merge);
-    settle_packed(&merge, users);
+    edit_packed(&merge, users);
     return TRUE;
 }
 
-static gboolean is_file_or_nothing(const AjChanges *changes, const char *path)
+static gboolean has_ordinary_packed(const AjChanges *changes, const AjChange *top, AjSide side)
 {
-    for (AjSide side = AJ_SIDE_USER; side <= AJ_SIDE_JAIL; side++) {
-        mode_t mode = aj_changes_look(changes, side, path).mode;
+    mode_t mode = aj_changes_stat(changes, side, top->path, "packed-refs").mode;
 
-        if (mode != 0 && !S_ISREG(mode))
-            return FALSE;
-    }
-    return TRUE;
+    return mode == 0 || S_ISREG(mode);
 }
 
-/* One that the jail has made, removed or replaced has nothing to be merged with. */
-static gboolean is_shared_repository(const AjChanges *changes, const AjChange *top,
-                                     GHashTable *ledger)
+/* A repository that the jail has made, removed or replaced has nothing to be merged with. */
+static gboolean needs_merge(const AjChanges *changes, const AjChange *top, GHashTable *ledger)
 {
-    if (!S_ISDIR(top->before.mode) || !S_ISDIR(top->after.mode) || top->covers)
+    if (!S_ISDIR(top->before.mode) || !S_ISDIR(top->after.mode) || top->is_replaced)
         return FALSE;
 
     const AjChange *refs = aj_changes_find(changes, top->path, "refs");
-    g_autofree char *packed = g_build_filename(top->path, "packed-refs", NULL);
 
-    if (refs == NULL ? !g_hash_table_contains(changes->by_path, packed) &&
+    if (refs == NULL ? aj_changes_find(changes, top->path, "packed-refs") == NULL &&
                            !g_hash_table_contains(ledger, top->path)
-                     : !S_ISDIR(refs->before.mode) || refs->covers)
+                     : !S_ISDIR(refs->before.mode) || refs->is_replaced)
         return FALSE;
     return aj_is_git_directory(top->path) && !aj_tree_has(top->path, "commondir") &&
-           is_file_or_nothing(changes, packed);
+           has_ordinary_packed(changes, top, AJ_BEFORE) &&
+           has_ordinary_packed(changes, top, AJ_AFTER);
 }
 
-gboolean aj_merge_refs(AjChanges *changes, GHashTable *ledger, GError **error)
+gboolean aj_merge_refs(AjChanges *changes, GHashTable *ledger, gint64 since, GError **error)
 {
     for (guint i = 0; i < changes->all->len; i++) {
         AjChange *top = changes->all->pdata[i];
 
-        if (is_shared_repository(changes, top, ledger) &&
-            !merge_repository(changes, top, aj_ref_ledger_open_book(ledger, top->path), error))
+        if (needs_merge(changes, top, ledger) &&
+            !merge_repository(changes, top, aj_ref_ledger_get(ledger, top->path), since, error))
             return FALSE;
     }
     return TRUE;

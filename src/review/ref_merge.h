@@ -1,13 +1,15 @@
 /*
- * Git moves a ref between its own file and packed-refs at will, on either side, so files tell
- * nothing. Each ref's value is compared with the one that the jail started from.
+ * A three-way merge of refs. Git moves refs between loose files and packed-refs at any time, on
+ * either side, so comparing files tells nothing. Each ref's value is compared with its base
+ * instead.
  */
 #pragma once
 
-#include "changes/changes.h"
+#include "review/ref_ledger.h"
 
 /*
- * Leaves as changes only what moves a ref as the jail has, with the user's packed-refs, edited, in
- * place of the jail's. `ledger` is that of refs. The files must have been compared with theirs.
+ * Rewrites the changes to ref files so that they move just the refs that the jail moved. The jail's
+ * packed-refs is replaced by an edited copy of the user's. Call it after aj_ledger_compare().
+ * `ledger` comes from aj_ref_ledger_load(), and `since` is the start of the run.
  */
-gboolean aj_merge_refs(AjChanges *changes, GHashTable *ledger, GError **error);
+gboolean aj_merge_refs(AjChanges *changes, GHashTable *ledger, gint64 since, GError **error);

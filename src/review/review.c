@@ -1,16 +1,15 @@
 #include "review/review.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
-#include "changes/journal.h"
+#include "changes/backups.h"
 #include "changes/vetting.h"
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/tree.h"
 #include "git/refs.h"
 #include "review/ledger.h"
-#include "review/ref_ledger.h"
+#include "review/overlay.h"
 #include "review/ref_merge.h"
 
 char *aj_review_describe_head(const AjReview *review)
@@ -27,8 +26,8 @@ static void set_text(char **text, const char *value)
     *text = g_strdup(value != NULL ? value : "");
 }
 
-/* Where an earlier run was killed, the times from its start on still count. */
-static int mark_beginning(AjReview *review, const AjRepository *repository)
+/* Returns git's index, open, or -1. After a run that was killed, that run's start time stays. */
+static int record_start(AjReview *review, const AjRepository *repository)
 {
     struct timespec now;
 
@@ -55,7 +54,7 @@ AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index
 
     if (review == NULL)
         return NULL;
-    if (aj_journal_exists(review)) {
+    if (aj_journal_exists(review->directory)) {
         aj_fail(error, "the last agentjail apply here was cut short; run it again first");
         return NULL;
     }
@@ -64,40 +63,25 @@ AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index
             aj_review_drop(review, NULL);
         return NULL;
     }
-    *index = mark_beginning(review, &plan->repository);
+    *index = record_start(review, &plan->repository);
     return g_steal_pointer(&review);
 }
 
-gboolean aj_review_is_untouched(const AjReview *review)
+static AjChanges *examine_with(const AjReview *review, AjLedger *ledger, GHashTable *refs,
+                               GError **error)
 {
-    for (guint i = 0; i < review->roots->len; i++) {
-        g_autofree char *path = aj_review_upper_path(review, i);
-        aj_autofd int upper = aj_tree_open(AT_FDCWD, path, O_PATH);
-        g_autoptr(GPtrArray) names = aj_tree_list(upper);
-        struct stat jails;
-        struct stat users;
-
-        if (names == NULL || names->len > 0 || fstat(upper, &jails) < 0 ||
-            stat(review->roots->pdata[i], &users) < 0 || jails.st_mode != users.st_mode)
-            return FALSE;
-    }
-    return TRUE;
-}
-
-static AjChanges *examine_with(AjReview *review, AjLedger *ledger, GHashTable *refs, GError **error)
-{
-    g_autoptr(AjChanges) changes = refs == NULL ? NULL : aj_changes_scan(review, error);
+    g_autoptr(AjChanges) changes = refs == NULL ? NULL : aj_overlay_scan(review, error);
 
     if (changes == NULL)
         return NULL;
     aj_ledger_compare(ledger, changes);
-    if (!aj_merge_refs(changes, refs, error))
+    if (!aj_merge_refs(changes, refs, review->since, error))
         return NULL;
     aj_vet(changes);
     return g_steal_pointer(&changes);
 }
 
-AjChanges *aj_review_examine(AjReview *review, GError **error)
+AjChanges *aj_review_examine(const AjReview *review, GError **error)
 {
     g_autoptr(AjLedger) ledger = aj_ledger_load(review, error);
     g_autoptr(GHashTable) refs = ledger == NULL ? NULL : aj_ref_ledger_load(review, error);
@@ -105,49 +89,63 @@ AjChanges *aj_review_examine(AjReview *review, GError **error)
     return examine_with(review, ledger, refs, error);
 }
 
-/* A needless copy would keep the user's later changes to that file from the next run. */
-static gboolean prune(const AjChange *change)
-{
-    if (change->differs || change->holds_changes || change->is_pinned || change->parent == NULL ||
-        change->parent->covers || (change->covers && S_ISDIR(change->after.mode)))
-        return FALSE;
-
-    aj_autofd int parent = aj_change_open_parent(change, AJ_SIDE_JAIL);
-    return unlinkat(parent, change->name, S_ISDIR(change->after.mode) ? AT_REMOVEDIR : 0) == 0;
-}
-
-AjChanges *aj_review_note(AjReview *review, int index, const GPtrArray *settled, GError **error)
+AjChanges *aj_review_record(AjReview *review, int index, const GPtrArray *applied, GError **error)
 {
     aj_autofd int held = index;
     g_autoptr(AjLedger) ledger = aj_ledger_load(review, error);
 
     if (ledger == NULL)
         return NULL;
-    aj_ledger_give_index(ledger, review, aj_fd_steal(&held));
-    for (guint i = 0; settled != NULL && i < settled->len; i++)
-        aj_ledger_settle(ledger, settled->pdata[i]);
+    aj_ledger_add_index(ledger, aj_fd_steal(&held));
+    for (guint i = 0; applied != NULL && i < applied->len; i++)
+        aj_ledger_reset(ledger, applied->pdata[i]);
 
     g_autoptr(GHashTable) refs = aj_ref_ledger_load(review, error);
     g_autoptr(AjChanges) changes = examine_with(review, ledger, refs, error);
-    g_autoptr(GPtrArray) kept = g_ptr_array_new();
     if (changes == NULL)
         return NULL;
 
+    /* Backwards, so that a directory is emptied before it is pruned. */
     review->has_git_changes = FALSE;
     for (guint i = changes->all->len; i > 0; i--) {
         AjChange *change = changes->all->pdata[i - 1];
 
         review->has_git_changes |= change->kind == AJ_CHANGE_GIT && aj_change_is_applicable(change);
-        change->is_absent = change->is_absent || prune(change);
-        if (!change->is_absent)
-            g_ptr_array_add(kept, change);
+        change->is_synthetic = change->is_synthetic || aj_overlay_prune(change);
     }
     if (aj_changes_are_empty(changes))
         return g_steal_pointer(&changes);
 
     review->is_noted = TRUE;
-    return aj_ref_ledger_save(refs, changes, error) &&
-                   aj_ledger_save(ledger, review, kept, error) && aj_review_save(review, error)
-               ? g_steal_pointer(&changes)
-               : NULL;
+    if (!aj_ref_ledger_save(refs, review, changes, error) || !aj_ledger_save(ledger, error) ||
+        !aj_review_save(review, error))
+        return NULL;
+    return g_steal_pointer(&changes);
+}
+
+static gboolean record_the_rest(AjReview *review, const AjApply *apply, GError **error)
+{
+    g_autoptr(GPtrArray) applied = g_ptr_array_new();
+    g_autofree char *head = aj_review_describe_head(review);
+
+    for (guint i = 0; i < apply->changes->all->len; i++) {
+        const AjChange *change = apply->changes->all->pdata[i];
+
+        if (change->is_chosen || aj_journal_has_cleared(apply->journal, change))
+            g_ptr_array_add(applied, change->path);
+    }
+    if (aj_journal_has_head(apply->journal, head))
+        set_text(&review->head, head);
+
+    g_autoptr(AjChanges) rest = aj_review_record(review, -1, applied, error);
+    return rest != NULL && aj_journal_remove(apply->journal, error);
+}
+
+gboolean aj_review_finish_apply(AjReview *review, AjApply *apply, GError **error)
+{
+    if (apply->is_complete ? aj_quarantine_left_out(apply, error) && aj_review_drop(review, error)
+                           : record_the_rest(review, apply, error))
+        return TRUE;
+    aj_error_add_cure(error, "the changes are applied; run agentjail apply again to finish");
+    return FALSE;
 }

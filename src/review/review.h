@@ -1,23 +1,24 @@
-/* The life of a review: before a run, after it, and when it is looked at. */
+/* The stages of a review: before a run, after a run, when it is looked at, and after `apply`. */
 #pragma once
 
-#include "changes/changes.h"
+#include "changes/apply.h"
 #include "plan/plan.h"
+#include "store/reviews.h"
 
-/* The project's review, ready for a run of `plan`. *index, maybe -1, is for aj_review_note(). */
+/* Returns the project's review, locked. *index gets git's index or -1, for aj_review_record(). */
 AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index, GError **error);
 
-/* Its changes, compared with the ledger and vetted. */
-AjChanges *aj_review_examine(AjReview *review, GError **error);
+/* Returns the review's changes, vetted and with their conflicts. It writes nothing. */
+AjChanges *aj_review_examine(const AjReview *review, GError **error);
 
 /*
- * The same, after a run or after `apply` has put the paths in `settled`, which may be NULL. It
- * writes the ledger and drops needless copies. It needs the lock, and takes `index`.
+ * As aj_review_examine(), and also prunes the overlay and saves the ledgers. It needs the lock, and
+ * takes `index`. `applied` has the paths that `apply` has just changed, or is NULL after a run.
  */
-AjChanges *aj_review_note(AjReview *review, int index, const GPtrArray *settled, GError **error);
+AjChanges *aj_review_record(AjReview *review, int index, const GPtrArray *applied, GError **error);
 
-/* Whether no run has so much as copied a file. */
-gboolean aj_review_is_untouched(const AjReview *review);
+/* After aj_apply(): drops the review if nothing is left to apply, or else records what is left. */
+gboolean aj_review_finish_apply(AjReview *review, AjApply *apply, GError **error);
 
-/* What the user's repository has checked out now. */
+/* Says what the user's repository has checked out now. */
 char *aj_review_describe_head(const AjReview *review);

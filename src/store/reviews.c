@@ -211,14 +211,6 @@ char *aj_review_work_path(const AjReview *review, guint root)
     return g_strdup_printf("%s/%u/work", review->directory, root);
 }
 
-char *aj_review_git_path(const AjReview *review, gboolean is_common, const char *name)
-{
-    const char *directory = is_common ? review->common_directory : review->git_directory;
-
-    return *directory != '\0' ? g_build_filename(directory, name, NULL)
-                              : g_build_filename(review->project, ".git", name, NULL);
-}
-
 const char *aj_review_id(const AjReview *review)
 {
     return review->runs->pdata[review->runs->len - 1];

@@ -45,9 +45,6 @@ gboolean aj_review_set_roots(AjReview *review, const GPtrArray *roots, GError **
 char *aj_review_upper_path(const AjReview *review, guint root);
 char *aj_review_work_path(const AjReview *review, guint root);
 
-/* A path in the project's git directory, or its common one, or where a new one would be. */
-char *aj_review_git_path(const AjReview *review, gboolean is_common, const char *name);
-
 /* Its latest run. */
 const char *aj_review_id(const AjReview *review);
 

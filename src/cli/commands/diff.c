@@ -20,7 +20,7 @@ static gboolean count_lines(const AjReport *report, const AjChange *change, Coun
                             GError **error)
 {
     g_autoptr(GPtrArray) patches =
-        aj_patches_make(change, "", report->hash_length, report->differ, error);
+        aj_patches_make(change, report->hash_length, report->differ, error);
 
     *count = (Count){ 0 };
     for (guint i = 0; patches != NULL && i < patches->len; i++) {
@@ -33,10 +33,9 @@ static gboolean count_lines(const AjReport *report, const AjChange *change, Coun
     return patches != NULL;
 }
 
-static void add_stat_row(AjTable *table, const AjReport *report, const AjChange *change,
-                         const Count *count)
+static void add_stat_row(AjTable *table, const AjChange *change, const Count *count)
 {
-    g_autofree char *name = aj_report_name(report, change);
+    g_autofree char *name = aj_report_name(change);
     g_autofree char *added =
         count->is_binary ? g_strdup("binary") : g_strdup_printf("+%u", count->added);
     g_autofree char *removed = count->is_binary ? NULL : g_strdup_printf("-%u", count->removed);
@@ -56,7 +55,7 @@ static gboolean print_stat(const AjReport *report, GError **error)
     for (guint i = 0;
          i < report->listed->len && count_lines(report, report->listed->pdata[i], &count, error);
          i++) {
-        add_stat_row(table, report, report->listed->pdata[i], &count);
+        add_stat_row(table, report->listed->pdata[i], &count);
         total.added += count.added;
         total.removed += count.removed;
     }
@@ -95,7 +94,7 @@ static gboolean add_files(GString *json, const AjReport *report, GError **error)
         if (!count_lines(report, change, &count, error))
             return FALSE;
         aj_json_open(json, NULL, '{');
-        aj_json_string(json, "path", aj_change_label(change, report->changes->review));
+        aj_json_string(json, "path", change->label);
         aj_json_string(json, "change", aj_report_verb(change));
         add_mode(json, "old_mode", change->before.mode);
         add_mode(json, "new_mode", change->after.mode);
@@ -139,7 +138,7 @@ static void add_history(GString *json, const AjHistory *history)
         aj_json_close(json, '}');
     }
     aj_json_close(json, ']');
-    aj_json_string(json, "commits_incomplete", history->caveat);
+    aj_json_string(json, "commits_incomplete", history->incomplete);
 }
 
 static void add_paths(GString *json, const char *key, const AjReport *report,
@@ -150,19 +149,18 @@ static void add_paths(GString *json, const char *key, const AjReport *report,
         const AjChange *change = changes->pdata[i];
 
         aj_json_open(json, NULL, '{');
-        aj_json_string(json, "path", aj_change_label(change, report->changes->review));
+        aj_json_string(json, "path", change->label);
         aj_json_string(json, "change", aj_report_verb(change));
-        if (changes != report->gits)
+        if (changes != report->git_files)
             aj_json_string(json, "reason",
-                           changes == report->conflicts ? change->conflict : change->objection);
+                           changes == report->conflicts ? change->conflict : change->reason);
         aj_json_close(json, '}');
     }
     aj_json_close(json, ']');
 }
 
-static gboolean print_json(const AjReport *report, GError **error)
+static gboolean print_json(const AjReview *review, const AjReport *report, GError **error)
 {
-    const AjReview *review = report->changes->review;
     g_autoptr(GString) json = g_string_new(NULL);
 
     aj_json_open(json, NULL, '{');
@@ -172,8 +170,8 @@ static gboolean print_json(const AjReport *report, GError **error)
         return FALSE;
     aj_json_number(json, "ignored", report->ignored);
     add_history(json, &report->history);
-    add_paths(json, "git_files", report, report->gits);
-    add_paths(json, "left_out", report, report->objected);
+    add_paths(json, "git_files", report, report->git_files);
+    add_paths(json, "left_out", report, report->left_out);
     add_paths(json, "conflicts", report, report->conflicts);
     aj_json_close(json, '}');
     puts(json->str);
@@ -185,7 +183,7 @@ int aj_cli_diff(AjArguments *arguments, GError **error)
     g_auto(AjInvocation) invocation = { 0 };
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(AjReview) review = aj_review_command_find(&invocation, arguments, paths, error);
-    g_autoptr(AjChanges) changes = review != NULL && aj_review_command_take_powers(error)
+    g_autoptr(AjChanges) changes = review != NULL && aj_review_command_gain_access(error)
                                        ? aj_review_examine(review, error)
                                        : NULL;
 
@@ -193,9 +191,8 @@ int aj_cli_diff(AjArguments *arguments, GError **error)
         return AJ_EXIT_FAILED;
 
     g_autoptr(AjReport) report = aj_report_new(changes, paths);
-    return (arguments->json   ? print_json
-            : arguments->stat ? print_stat
-                              : aj_print_patch)(report, error)
-               ? 0
-               : AJ_EXIT_FAILED;
+    gboolean printed = arguments->json   ? print_json(review, report, error)
+                       : arguments->stat ? print_stat(report, error)
+                                         : aj_print_patch(report, error);
+    return printed ? 0 : AJ_EXIT_FAILED;
 }

@@ -6,10 +6,11 @@
 
 gboolean aj_review_command_discard(AjReview *review, GError **error)
 {
-    g_autoptr(AjJournal) journal = aj_journal_open(review, NULL);
-    gboolean was_begun = aj_journal_exists(review);
+    g_autoptr(AjJournal) journal = aj_journal_open(review->directory, NULL);
+    gboolean was_begun = aj_journal_exists(review->directory);
 
-    if ((was_begun && journal != NULL && !aj_journal_remove_temp_files(journal, review, error)) ||
+    if ((was_begun && journal != NULL &&
+         !aj_journal_remove_temp_files(journal, review->roots, error)) ||
         !aj_review_drop(review, error))
         return FALSE;
     aj_print("Discarded the review of %s.", review->project);
