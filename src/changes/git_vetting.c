@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "common/tree.h"
 #include "git/config.h"
+#include "git/control_files.h"
 #include "git/merge.h"
 
 /* The files and directories that may be applied in a git directory. All others are left out. */
@@ -29,6 +30,14 @@
 #define MAIN_CHECKOUTS                                                                             \
     "(\\w+_)?HEAD|MERGE_\\w+|SQUASH_MSG|AUTO_MERGE|BISECT_\\w+|index|sharedindex\\.\\w+|config\\." \
     "worktree|logs/HEAD|info/sparse-checkout|(modules|rebase-\\w+|sequencer)(/.*)?"
+
+/* Why a control file is left out. */
+static const char *const reasons[] = {
+    [AJ_CONTROL_HOOK] = "is a git hook",
+    [AJ_CONTROL_SETTINGS] = "holds git settings that cannot be vetted",
+    [AJ_CONTROL_POINTER] = "would lead git to another repository",
+    [AJ_CONTROL_REBASE] = "belongs to an unfinished rebase, which can run commands",
+};
 
 /* A directory that git could take for a repository, on either side or with parts from both. */
 typedef struct Repository Repository;
@@ -80,16 +89,19 @@ static gboolean is_dot_git(const AjChange *change)
     return g_ascii_strcasecmp(change->name, ".git") == 0;
 }
 
-static gboolean had_settings_or_hooks(const Vetting *vetting, const AjChange *directory)
+/* Whether the user's directory has a file that a direct run would vet, or one among its hooks. */
+static gboolean had_control_files(const AjChange *directory)
 {
-    g_autofree char *path = g_build_filename(directory->path, "hooks", NULL);
-    aj_autofd int hooks = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-    g_autoptr(GPtrArray) names = aj_tree_list(hooks);
+    for (const AjControlFile *file = aj_control_files; file->pattern != NULL; file++) {
+        g_autofree char *path = aj_control_file_path(file, directory->path);
+        aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+        g_autoptr(GPtrArray) names = aj_tree_list(fd);
 
-    return has(vetting, USERS, directory, "config") ||
-           has(vetting, USERS, directory, "config.worktree") ||
-           has(vetting, USERS, directory, "commondir") ||
-           (hooks >= 0 && (names == NULL || names->len > 0));
+        if (fd >= 0 && (file->role == AJ_CONTROL_HOOK ? names == NULL || names->len > 0
+                                                      : file->direct == AJ_CONTROL_VET))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 static gboolean is_projects(const AjProject *project, const AjChange *directory)
@@ -137,7 +149,7 @@ static Repository *recognise(const Vetting *vetting, const AjChange *change)
         .is_standard = is_named || is_part,
         .is_removed = !is_repository(vetting, JAILS, change) ||
                       (is_projects(project, change) && is_recreated(vetting, change)),
-        .adopts_old_files = !is_named && !was_one && had_settings_or_hooks(vetting, change),
+        .adopts_old_files = !is_named && !was_one && had_control_files(change),
         .has_external_main = outer == NULL && is_projects(project, change) &&
                              aj_checkout_is_external(project, change->path),
         .is_external =
@@ -155,7 +167,7 @@ static void vet_settings(const Vetting *vetting, AjChange *change)
     g_autoptr(GString) after = aj_change_read(change, AJ_AFTER, AJ_GIT_CONFIG_MAX_BYTES);
     gboolean is_merged = change->before.mode != 0 && strcmp(change->name, "config") == 0;
 
-    aj_change_leave_out(change, "holds git settings that cannot be vetted");
+    aj_change_leave_out(change, reasons[AJ_CONTROL_SETTINGS]);
     if (before == NULL || after == NULL || !S_ISREG(change->after.mode) ||
         (change->before.mode != 0 && !S_ISREG(change->before.mode)))
         return;
@@ -208,7 +220,7 @@ static void vet_dot_git_file(const Vetting *vetting, AjChange *change)
 
     if (target == NULL || (strstr(target, "/.git/") == NULL &&
                            (*common == '\0' || aj_path_beneath(target, common) == NULL)))
-        aj_change_leave_out(change, "would lead git to another repository");
+        aj_change_leave_out(change, reasons[AJ_CONTROL_POINTER]);
 }
 
 /* A worktree's commondir may name only the repository around it, which has been vetted already. */
@@ -231,30 +243,46 @@ static gboolean is_worktrees_pointer(const Vetting *vetting, const AjChange *cha
     return S_ISREG(change->after.mode) && text != NULL && strcmp(text->str, "../..\n") == 0;
 }
 
+static void vet_control_file(const Vetting *vetting, const Repository *repository,
+                             const AjControlFile *file, AjChange *change)
+{
+    gboolean is_file = (change->after.mode != 0 && !S_ISDIR(change->after.mode)) ||
+                       (change->before.mode != 0 && !S_ISDIR(change->before.mode));
+
+    /* The jail may finish a rebase of the user's, and may make or remove an empty hooks directory.
+     */
+    if (file->role == AJ_CONTROL_REBASE ? change->after.mode == 0 : !is_file)
+        return;
+    if (file->review == AJ_CONTROL_VET && file->role == AJ_CONTROL_SETTINGS) {
+        vet_settings(vetting, change);
+        return;
+    }
+    /* A `gitdir` file means something only in a standard repository. */
+    if (file->review == AJ_CONTROL_VET && file->role == AJ_CONTROL_POINTER &&
+        ((file->direct == AJ_CONTROL_IGNORE && !repository->is_standard) ||
+         is_worktrees_pointer(vetting, change)))
+        return;
+    aj_change_leave_out(change, reasons[file->role]);
+}
+
 /* Runs for each repository around the change, so that a nested one cannot get past these rules. */
 static void vet_in_any(const Vetting *vetting, const Repository *repository, AjChange *change)
 {
     const char *rest = aj_path_beneath(change->path, repository->top->path);
-    gboolean is_file = (change->after.mode != 0 && !S_ISDIR(change->after.mode)) ||
-                       (change->before.mode != 0 && !S_ISDIR(change->before.mode));
+    const AjControlFile *file = aj_control_file_match(rest);
 
     if (repository->adopts_old_files && aj_text_matches("(?i)HEAD|commondir|objects|refs", rest))
         aj_change_leave_out(change, "would make a repository around settings or hooks");
-    else if (is_file && aj_text_matches("(?is)hooks(/.*)?", rest))
-        aj_change_leave_out(change, "is a git hook");
-    else if (is_file && aj_text_matches("(?i)config(\\.worktree)?", rest))
-        vet_settings(vetting, change);
-    else if (is_file &&
-             aj_text_matches(repository->is_standard ? "(?i)commondir|gitdir" : "(?i)commondir",
-                             rest) &&
-             !is_worktrees_pointer(vetting, change))
-        aj_change_leave_out(change, "would lead git to another repository");
+    else if (file != NULL)
+        vet_control_file(vetting, repository, file, change);
 }
 
 gboolean aj_change_is_rebase_state(const AjChange *change)
 {
-    return change->git_path != NULL &&
-           aj_text_matches("(rebase-\\w+|sequencer)(/.*)?", change->git_path);
+    const AjControlFile *file =
+        change->git_path == NULL ? NULL : aj_control_file_match(change->git_path);
+
+    return file != NULL && file->role == AJ_CONTROL_REBASE;
 }
 
 static void vet_in_standard(AjChange *change, const char *rest)
@@ -267,13 +295,10 @@ static void vet_in_standard(AjChange *change, const char *rest)
     if (change->conflict != NULL && g_str_has_prefix(rest, "logs/") &&
         (change->after.mode == 0 || aj_change_only_appends(change)))
         change->conflict = NULL;
-    if (change->after.mode == 0 ||
-        (S_ISDIR(change->after.mode) && aj_text_matches(DIRECTORIES, rest)) ||
-        (S_ISREG(change->after.mode) && aj_text_matches(FILES, rest)))
-        return;
-    aj_change_leave_out(change, aj_change_is_rebase_state(change)
-                                    ? "belongs to an unfinished rebase, which can run commands"
-                                    : "is not a part of a repository's history");
+    if (change->after.mode != 0 &&
+        !(S_ISDIR(change->after.mode) && aj_text_matches(DIRECTORIES, rest)) &&
+        !(S_ISREG(change->after.mode) && aj_text_matches(FILES, rest)))
+        aj_change_leave_out(change, "is not a part of a repository's history");
 }
 
 /* Old objects are never changed or removed, so that none of the user's is lost or forged. */
