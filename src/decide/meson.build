@@ -1,1 +1,9 @@
-sources = files('audit.c', 'prompt.c', 'question_text.c', 'questions.c', 'refusals.c', 'summary.c')
+sources = files(
+  'audit.c',
+  'decide.c',
+  'prompt.c',
+  'question_text.c',
+  'questions.c',
+  'refusals.c',
+  'summary.c',
+)

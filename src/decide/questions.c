@@ -3,16 +3,15 @@
 #include "common/error.h"
 #include "decide/prompt.h"
 #include "decide/question_text.h"
+#include "decide/rate_limit.h"
 #include "store/answers.h"
 #include "store/live.h"
 
 enum {
     MAX_OPEN = 8,
     MAX_WAITERS = 512,
-    /* After a burst of this many, one more question is allowed every few seconds. */
-    BURST = 20,
-    REFILL_US = 5 * G_USEC_PER_SEC,
-    /* How long a bus without a notification server is left alone. */
+    QUESTION_BURST = 20,
+    /* After finding no notification server on the bus, wait this long before trying again. */
     DESKTOP_RETRY_US = 60 * G_USEC_PER_SEC,
 };
 
@@ -24,7 +23,7 @@ typedef struct {
 typedef struct {
     AjQuestions *questions;
     char *id;
-    char *key; /* of its subject */
+    char *key; /* the section and the subject */
     char *variant;
     AjSection section;
     char *subject;
@@ -34,11 +33,13 @@ typedef struct {
 } Question;
 
 struct AjQuestions {
-    AjQuestionsSetup setup;
+    const AjRunContext *run;
+    const char *prompt_program;
+    AjSummary *summary;
     GPtrArray *open;
-    GHashTable *for_this_run; /* key → AjAnswer */
+    GHashTable *standing; /* key → AjAnswer */
     guint asked;
-    gint64 paid_until; /* each question moves it on by REFILL_US */
+    gint64 rate_clock;
     gint64 no_desktop_until;
 };
 
@@ -49,25 +50,25 @@ static char *make_key(const AjQuery *query)
 
 static gint64 setting(const AjQuestions *questions, AjSetting which)
 {
-    return aj_policy_number(questions->setup.policy, which);
+    return aj_policy_number(questions->run->plan->policy, which);
 }
 
 static gboolean has_desktop(const AjQuestions *questions)
 {
-    return questions->setup.prompt_program != NULL &&
+    return questions->prompt_program != NULL &&
            g_get_monotonic_time() >= questions->no_desktop_until && aj_prompt_has_desktop();
 }
 
-static gboolean has_other_listener(const AjQuestions *questions)
+static gboolean has_terminal_answerer(const AjQuestions *questions)
 {
     return setting(questions, AJ_SETTING_ASK) == AJ_ASK_WAIT ||
-           aj_live_is_watched(questions->setup.store);
+           aj_live_is_watched(questions->run->store);
 }
 
 gboolean aj_questions_can_ask(const AjQuestions *questions)
 {
     return setting(questions, AJ_SETTING_ASK) != AJ_ASK_NEVER &&
-           (questions->open->len > 0 || has_desktop(questions) || has_other_listener(questions));
+           (questions->open->len > 0 || has_desktop(questions) || has_terminal_answerer(questions));
 }
 
 static gboolean is_yes_with_prefix(gpointer key, gpointer answer, gpointer prefix)
@@ -75,14 +76,14 @@ static gboolean is_yes_with_prefix(gpointer key, gpointer answer, gpointer prefi
     return ((const AjAnswer *)answer)->allowed && g_str_has_prefix(key, prefix);
 }
 
-gboolean aj_questions_expect(const AjQuestions *questions, const char *host)
+gboolean aj_questions_may_allow_host(const AjQuestions *questions, const char *host)
 {
     g_autofree char *any_port = g_strconcat(host, ":", NULL);
     g_autofree char *prefix =
         make_key(&(AjQuery){ .section = AJ_SECTION_NETWORK, .subject = any_port });
 
     return aj_questions_can_ask(questions) ||
-           g_hash_table_find(questions->for_this_run, is_yes_with_prefix, prefix) != NULL;
+           g_hash_table_find(questions->standing, is_yes_with_prefix, prefix) != NULL;
 }
 
 static void close_question(Question *question, AjAnswer answer)
@@ -94,7 +95,7 @@ static void close_question(Question *question, AjAnswer answer)
         waiter->answered(answer, waiter->data);
     }
 
-    aj_live_withdraw_question(question->questions->setup.store, question->id);
+    aj_live_withdraw_question(question->questions->run->store, question->id);
     g_clear_pointer(&question->prompt, aj_prompt_free);
     g_clear_handle_id(&question->timer, g_source_remove);
     g_array_unref(question->waiters);
@@ -106,9 +107,9 @@ static void close_question(Question *question, AjAnswer answer)
 }
 
 /* Takes `key`. */
-static void settle_subject(AjQuestions *questions, char *key, AjAnswer answer)
+static void set_standing_answer(AjQuestions *questions, char *key, AjAnswer answer)
 {
-    g_hash_table_replace(questions->for_this_run, key, g_memdup2(&answer, sizeof answer));
+    g_hash_table_replace(questions->standing, key, g_memdup2(&answer, sizeof answer));
     for (guint i = questions->open->len; i > 0; i--) {
         Question *question = questions->open->pdata[i - 1];
 
@@ -117,10 +118,11 @@ static void settle_subject(AjQuestions *questions, char *key, AjAnswer answer)
     }
 }
 
-static gboolean settle(Question *question, AjChoice choice, const char *by, GError **error)
+static gboolean apply_choice(Question *question, AjChoice choice, const char *by, GError **error)
 {
-    const AjQuestionsSetup *setup = &question->questions->setup;
-    AjAnswer answer = { choice >= AJ_CHOICE_ALLOW_ONCE, by };
+    AjQuestions *questions = question->questions;
+    AjAnswer answer = { choice >= AJ_CHOICE_ALLOW_ONCE, by,
+                        choice != AJ_CHOICE_ALLOW_ONCE && choice != AJ_CHOICE_DENY_ONCE };
     g_autofree char *subject = g_strdup(question->subject);
     AjRule line = {
         .section = question->section,
@@ -129,17 +131,18 @@ static gboolean settle(Question *question, AjChoice choice, const char *by, GErr
     };
     g_autoptr(GError) failure = NULL;
 
-    /* Those waiting go on first, and the disk comes after. */
-    if (choice == AJ_CHOICE_ALLOW_ONCE || choice == AJ_CHOICE_DENY_ONCE)
-        close_question(question, answer);
+    /* Release the waiting actions before the slow write to disk. */
+    if (answer.is_standing)
+        set_standing_answer(questions, g_strdup(question->key), answer);
     else
-        settle_subject(question->questions, g_strdup(question->key), answer);
+        close_question(question, answer);
     if ((choice != AJ_CHOICE_ALLOW_ALWAYS && choice != AJ_CHOICE_DENY_ALWAYS) ||
-        aj_answers_remember(setup->store, setup->policy->context, &line, &failure))
+        aj_answers_remember(questions->run->store, questions->run->plan->policy->context, &line,
+                            &failure))
         return TRUE;
 
     g_prefix_error(&failure, "the answer on %s holds for this run only: ", subject);
-    aj_summary_add_warning(setup->summary, "%s", failure->message);
+    aj_summary_add_warning(questions->summary, "%s", failure->message);
     g_propagate_error(error, g_steal_pointer(&failure));
     return FALSE;
 }
@@ -150,38 +153,38 @@ static void on_prompt_reply(const AjPromptReply *reply, gpointer data)
     AjQuestions *questions = question->questions;
 
     if (reply == NULL) {
-        aj_summary_add_warning(questions->setup.summary,
+        aj_summary_add_warning(questions->summary,
                                "the desktop prompt crashed, which counted as a no");
-        close_question(question, (AjAnswer){ FALSE, "nobody" });
+        close_question(question, (AjAnswer){ .by = "nobody" });
         return;
     }
 
     if (reply->outcome == AJ_PROMPT_NO_SERVER)
         questions->no_desktop_until = g_get_monotonic_time() + DESKTOP_RETRY_US;
     if (reply->outcome == AJ_PROMPT_CHOSEN)
-        settle(question, reply->choice, "desktop", NULL);
-    else if (reply->outcome != AJ_PROMPT_NO_BUTTONS && !has_other_listener(questions))
-        close_question(question, (AjAnswer){ FALSE, "nobody" });
+        apply_choice(question, reply->choice, "desktop", NULL);
+    else if (reply->outcome != AJ_PROMPT_NO_BUTTONS && !has_terminal_answerer(questions))
+        close_question(question, (AjAnswer){ .by = "nobody" });
 }
 
 static gboolean on_timeout(gpointer question)
 {
-    close_question(question, (AjAnswer){ FALSE, "timeout" });
+    close_question(question, (AjAnswer){ .by = "timeout" });
     return G_SOURCE_REMOVE;
 }
 
-/* FALSE where it could be put to nobody. */
+/* Posts the question for `agentjail pending` and the desktop. FALSE if nobody can see it. */
 static gboolean publish(Question *question, const AjQuery *query)
 {
     const AjQuestions *questions = question->questions;
-    const AjQuestionsSetup *setup = &questions->setup;
     gint64 limit = setting(questions, AJ_SETTING_ASK_TIMEOUT);
-    AjQuestionText text = { question->id, setup->run, setup->policy->context, query };
+    AjQuestionText text = { question->id, questions->run->id, questions->run->plan->policy->context,
+                            query };
     g_autoptr(GString) json = aj_question_to_json(&text);
-    gboolean posted = aj_live_post_question(setup->store, question->id, json);
+    gboolean posted = aj_live_post_question(questions->run->store, question->id, json);
     int timeout_ms = limit > G_MAXINT ? 0 : (int)limit;
 
-    /* After a suspension, an answer that came meanwhile goes ahead of the timer. */
+    /* The low priority lets an answer given while the run was suspended win over the timer. */
     if (timeout_ms > 0)
         question->timer =
             g_timeout_add_full(G_PRIORITY_DEFAULT + 1, timeout_ms, on_timeout, question, NULL);
@@ -191,22 +194,11 @@ static gboolean publish(Question *question, const AjQuery *query)
 
         aj_question_to_prompt(&text, &request);
         question->prompt =
-            aj_prompt_new(setup->prompt_program, &request, on_prompt_reply, question, &error);
+            aj_prompt_new(questions->prompt_program, &request, on_prompt_reply, question, &error);
         if (error != NULL)
-            aj_summary_add_warning(setup->summary, "%s", error->message);
+            aj_summary_add_warning(questions->summary, "%s", error->message);
     }
-    return question->prompt != NULL || (posted && has_other_listener(questions));
-}
-
-static gboolean take_turn(AjQuestions *questions)
-{
-    gint64 now = g_get_monotonic_time();
-    gint64 paid_until = MAX(questions->paid_until, now) + REFILL_US;
-
-    if (questions->open->len == MAX_OPEN || paid_until > now + (gint64)BURST * REFILL_US)
-        return FALSE;
-    questions->paid_until = paid_until;
-    return TRUE;
+    return question->prompt != NULL || (posted && has_terminal_answerer(questions));
 }
 
 static Question *find_equal(const AjQuestions *questions, const AjQuery *query)
@@ -222,18 +214,13 @@ static Question *find_equal(const AjQuestions *questions, const AjQuery *query)
     return NULL;
 }
 
-const AjAnswer *aj_questions_standing_answer(const AjQuestions *questions, const AjQuery *query)
+gboolean aj_questions_answer_now(const AjQuestions *questions, const AjQuery *query,
+                                 AjAnswer *answer)
 {
     g_autofree char *key = make_key(query);
+    const AjAnswer *given = g_hash_table_lookup(questions->standing, key);
 
-    return g_hash_table_lookup(questions->for_this_run, key);
-}
-
-gboolean aj_questions_foresee(const AjQuestions *questions, const AjQuery *query, AjAnswer *answer)
-{
-    const AjAnswer *given = aj_questions_standing_answer(questions, query);
-
-    *answer = given != NULL ? *given : (AjAnswer){ FALSE, "nobody" };
+    *answer = given != NULL ? *given : (AjAnswer){ .by = "nobody" };
     return given != NULL || !aj_questions_can_ask(questions);
 }
 
@@ -243,7 +230,7 @@ static void open_question(AjQuestions *questions, const AjQuery *query, Waiter w
 
     *question = (Question){
         .questions = questions,
-        .id = g_strdup_printf("%.6s-%u", questions->setup.run, ++questions->asked),
+        .id = g_strdup_printf("%.6s-%u", questions->run->id, ++questions->asked),
         .key = make_key(query),
         .variant = g_strdup(query->variant),
         .section = query->section,
@@ -253,7 +240,7 @@ static void open_question(AjQuestions *questions, const AjQuery *query, Waiter w
     g_array_append_val(question->waiters, waiter);
     g_ptr_array_add(questions->open, question);
     if (!publish(question, query))
-        close_question(question, (AjAnswer){ FALSE, "nobody" });
+        close_question(question, (AjAnswer){ .by = "nobody" });
 }
 
 void aj_questions_ask(AjQuestions *questions, const AjQuery *query, AjAnswered answered,
@@ -261,16 +248,14 @@ void aj_questions_ask(AjQuestions *questions, const AjQuery *query, AjAnswered a
 {
     Question *equal = find_equal(questions, query);
     Waiter waiter = { answered, data };
-    AjAnswer known;
 
-    if (aj_questions_foresee(questions, query, &known))
-        answered(known, data);
-    else if (equal != NULL && equal->waiters->len < MAX_WAITERS)
+    if (equal != NULL && equal->waiters->len < MAX_WAITERS)
         g_array_append_val(equal->waiters, waiter);
-    else if (equal == NULL && take_turn(questions))
+    else if (equal == NULL && questions->open->len < MAX_OPEN &&
+             aj_rate_limit_take(&questions->rate_clock, QUESTION_BURST))
         open_question(questions, query, waiter);
     else
-        answered((AjAnswer){ FALSE, "limit" }, data);
+        answered((AjAnswer){ .by = "limit" }, data);
 }
 
 gboolean aj_questions_answer(AjQuestions *questions, const char *id, AjChoice choice,
@@ -278,18 +263,21 @@ gboolean aj_questions_answer(AjQuestions *questions, const char *id, AjChoice ch
 {
     for (guint i = 0; i < questions->open->len; i++)
         if (strcmp(((const Question *)questions->open->pdata[i])->id, id) == 0)
-            return settle(questions->open->pdata[i], choice, by, error);
+            return apply_choice(questions->open->pdata[i], choice, by, error);
     return aj_fail(error, "the question %s is no longer open; see agentjail pending", id);
 }
 
-AjQuestions *aj_questions_new(const AjQuestionsSetup *setup)
+AjQuestions *aj_questions_new(const AjRunContext *run, const char *prompt_program,
+                              AjSummary *summary)
 {
     AjQuestions *questions = g_new(AjQuestions, 1);
 
     *questions = (AjQuestions){
-        .setup = *setup,
+        .run = run,
+        .prompt_program = prompt_program,
+        .summary = summary,
         .open = g_ptr_array_new(),
-        .for_this_run = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .standing = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
     return questions;
 }
@@ -297,9 +285,9 @@ AjQuestions *aj_questions_new(const AjQuestionsSetup *setup)
 void aj_questions_free(AjQuestions *questions)
 {
     while (questions->open->len > 0)
-        close_question(questions->open->pdata[0], (AjAnswer){ FALSE, "nobody" });
+        close_question(questions->open->pdata[0], (AjAnswer){ .by = "nobody" });
     aj_prompt_reap_all();
     g_ptr_array_unref(questions->open);
-    g_hash_table_unref(questions->for_this_run);
+    g_hash_table_unref(questions->standing);
     g_free(questions);
 }

@@ -14,7 +14,6 @@ typedef struct {
 } Refusal;
 
 struct AjSummary {
-    AjRefusals *for_learn;
     GPtrArray *refusals;
     gboolean has_more;
     GPtrArray *notices;
@@ -31,20 +30,14 @@ static void refusal_free(gpointer data)
     g_free(refusal);
 }
 
-AjSummary *aj_summary_new(AjRefusals *refusals)
+AjSummary *aj_summary_new(void)
 {
     AjSummary *summary = g_new0(AjSummary, 1);
 
-    summary->for_learn = refusals;
     summary->refusals = g_ptr_array_new_with_free_func(refusal_free);
     summary->notices = g_ptr_array_new_with_free_func(g_free);
     summary->warnings = g_ptr_array_new_with_free_func(g_free);
     return summary;
-}
-
-AjRefusals *aj_summary_refusals(const AjSummary *summary)
-{
-    return summary->for_learn;
 }
 
 void aj_summary_free(AjSummary *summary)

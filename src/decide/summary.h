@@ -1,25 +1,22 @@
-/* What the user is told at exit. Nothing is printed before: the agent owns the screen. */
+/* What the user is told at exit. Nothing is printed earlier, since the agent owns the screen. */
 #pragma once
 
-#include "decide/refusals.h"
+#include <glib.h>
 
 typedef struct AjSummary AjSummary;
 
-/* `wants` is NULL but for `agentjail learn`. */
-AjSummary *aj_summary_new(AjRefusals *refusals);
-AjRefusals *aj_summary_refusals(const AjSummary *summary);
-
+AjSummary *aj_summary_new(void);
 void aj_summary_free(AjSummary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjSummary, aj_summary_free)
 
-/* `program` may be NULL. `advice` is the cure, or why there is none. */
+/* Only for decide.c. `program` may be NULL. `advice` says how to allow it, or why one cannot. */
 void aj_summary_add_refusal(AjSummary *summary, const char *subject, const char *program,
                             const char *advice);
 
-/* The policy got in the way in some other manner. Each is printed only once. */
+/* Reports an effect of the policy that is not a refusal. Repeats are dropped. */
 void aj_summary_add_notice(AjSummary *summary, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Something went wrong. It is printed even when `quiet`, and only once. */
+/* Reports a failure, which is printed even when `quiet`. Repeats are dropped. */
 void aj_summary_add_warning(AjSummary *summary, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 void aj_summary_print(const AjSummary *summary, const char *run_id, gboolean quiet);

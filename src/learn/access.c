@@ -81,14 +81,14 @@ static gboolean is_worth_judging(const AjResolved *place)
 
 static gboolean is_jails_own(const AjAccessJudge *judge, const char *real)
 {
-    AjMountKind kind = aj_layout_lookup(judge->plan->layout, real)->kind;
+    AjMountKind kind = aj_layout_lookup(judge->run->plan->layout, real)->kind;
 
     return kind == AJ_MOUNT_PRIVATE || kind == AJ_MOUNT_SCRATCH || kind == AJ_MOUNT_GIT_CONFIG;
 }
 
 static gboolean is_hidden(const AjAccessJudge *judge, const char *real)
 {
-    return aj_warnings_find_rule(judge->plan, real, AJ_VERDICT_HIDE) != NULL;
+    return aj_warnings_find_rule(judge->run->plan, real, AJ_VERDICT_HIDE) != NULL;
 }
 
 static gboolean refuses_reading(const AjAccessJudge *judge, const char *path,
@@ -124,8 +124,8 @@ static char *choose_name(const AjAccessJudge *judge, const char *path, const AjR
     const AjLink *first = place->links->len > 0 ? place->links->pdata[0] : NULL;
 
     if (first != NULL && aj_path_beneath(plain, first->path) != NULL &&
-        aj_layout_lookup(judge->plan->layout, first->path)->kind != AJ_MOUNT_HOST &&
-        aj_file_map_untrusted_link(judge->plan->files, place) == NULL &&
+        aj_layout_lookup(judge->run->plan->layout, first->path)->kind != AJ_MOUNT_HOST &&
+        aj_file_map_untrusted_link(judge->run->plan->files, place) == NULL &&
         strstr(path, "/../") == NULL && !g_str_has_suffix(path, "/..") && !is_too_deep(plain))
         return g_steal_pointer(&plain);
     return g_strdup(place->real);
@@ -134,7 +134,7 @@ static char *choose_name(const AjAccessJudge *judge, const char *path, const AjR
 /* A file may be missing there all the same: under review, or as it has only just been made. */
 static gboolean is_granted(const AjAccessJudge *judge, const char *real, gboolean writes)
 {
-    const AjMount *mount = aj_layout_lookup(judge->plan->layout, real);
+    const AjMount *mount = aj_layout_lookup(judge->run->plan->layout, real);
 
     return writes ? aj_mount_is_writable_host(mount) : mount->kind == AJ_MOUNT_HOST;
 }
@@ -161,11 +161,13 @@ static GStrv judge_place(const AjAccessJudge *judge, const char *path, const AjR
         return NULL;
 
     /* A program looks for its state there at every start, and one warning says all. */
-    const AjGrant *parting = aj_warnings_find_rule(judge->plan, place->real, AJ_VERDICT_PRIVATE);
+    const AjGrant *parting =
+        aj_warnings_find_rule(judge->run->plan, place->real, AJ_VERDICT_PRIVATE);
     if (parting != NULL && use == AJ_USE_GLANCE)
         return NULL;
 
-    AjWarning caution = aj_warnings_judge(judge->plan, judge->run_outside, path, place, writes);
+    AjWarning caution =
+        aj_warnings_judge(judge->run->plan, judge->run_outside, path, place, writes);
     GStrv texts = g_new0(char *, 3);
     texts[0] = parting != NULL ? g_strdup(parting->place.real) : g_steal_pointer(&name);
     texts[1] = caution.text;
@@ -194,7 +196,7 @@ static GStrv judge_name(const AjAccessJudge *judge, const char *path, const AjRe
     if (texts == NULL || want->caution != NULL)
         return texts;
 
-    AjWarning caution = aj_warnings_judge(judge->plan, judge->run_outside, path, entry, TRUE);
+    AjWarning caution = aj_warnings_judge(judge->run->plan, judge->run_outside, path, entry, TRUE);
     if (caution.text == NULL)
         return texts;
     g_free(texts[0]);

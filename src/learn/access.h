@@ -3,10 +3,10 @@
 
 #include "decide/refusals.h"
 #include "host/file_calls.h"
-#include "plan/plan.h"
+#include "plan/run_context.h"
 
 typedef struct {
-    const AjPlan *plan;
+    const AjRunContext *run;
     GHashTable *reach;
     int root; /* the jail's */
     AjRefusals *refusals;

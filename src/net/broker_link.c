@@ -16,14 +16,14 @@ enum {
     MAX_CONNECTIONS = 8192,
     SPARE_DESCRIPTORS = 256,
     /* How long the broker may go on delivering, after an exit and after an interruption. */
-    PATIENCE_MS = 30000,
-    HASTE_MS = 100,
-    /* Connections come in bursts, and one lookup serves a burst. Each is judged by itself. */
-    RESOLVED_FRESH_US = G_USEC_PER_SEC,
+    DRAIN_MS = 30000,
+    INTERRUPTED_DRAIN_MS = 100,
+    /* One lookup serves a burst of connections, though each is still judged by itself. */
+    RESOLVED_CACHE_US = G_USEC_PER_SEC,
 };
 
 struct AjBrokerLink {
-    const AjEgress *egress;
+    AjEgress *egress;
     const char *program;
     const AjBrokerEvents *events;
     gpointer data;
@@ -35,16 +35,13 @@ struct AjBrokerLink {
     AjChannel *channel;
     gboolean ready;
     gboolean broken;
-    GHashTable *passages; /* id → AjConnection, for each connection that the broker has */
     GHashTable *resolved; /* name → the broker's message with its addresses */
     gint64 resolved_since;
-    guint32 last_id;
-    guint capacity;
 };
 
 static void watch_dns(AjBrokerLink *link);
 
-/* Programs disagree on the letter case. Most prefer the lower. */
+/* Programs disagree on the letter case of proxy variables. Most prefer lower case. */
 static const char *get_either_case(const char *name)
 {
     g_autofree char *lower = g_ascii_strdown(name, -1);
@@ -66,12 +63,12 @@ static GStrv find_proxies(void)
     return environment;
 }
 
-static gboolean may_use_proxy(const AjBrokerLink *link, const AjConnection *passage)
+static gboolean may_use_proxy(const AjBrokerLink *link, const AjConnection *connection)
 {
-    const AjEndpoint *destination = &passage->dial.destination;
+    const AjEndpoint *destination = &connection->dial.destination;
 
     return *link->proxies != NULL && !aj_loopback_holds(&destination->address) &&
-           !aj_no_proxy_matches(get_either_case("NO_PROXY"), passage->name, destination);
+           !aj_no_proxy_matches(get_either_case("NO_PROXY"), connection->name, destination);
 }
 
 static void stop_broker(AjBrokerLink *link)
@@ -89,7 +86,7 @@ static void answer_lookup(AjBrokerLink *link, const AjBrokerMessage *question)
 
     const char *name = aj_names_find(link->egress->names, &answer.addresses[0]);
     if (name != NULL)
-        link->events->name_given(name, &answer.addresses[0], link->data);
+        link->events->name_assigned(name, &answer.addresses[0], link->data);
     aj_channel_send(link->channel, &answer, -1);
 }
 
@@ -97,56 +94,56 @@ static GHashTable *recently_resolved(AjBrokerLink *link)
 {
     gint64 now = g_get_monotonic_time();
 
-    if (now - link->resolved_since > RESOLVED_FRESH_US) {
+    if (now - link->resolved_since > RESOLVED_CACHE_US) {
         g_hash_table_remove_all(link->resolved);
         link->resolved_since = now;
     }
     return link->resolved;
 }
 
-static void judge_resolved(AjBrokerLink *link, const AjConnection *passage,
+static void judge_resolved(AjBrokerLink *link, const AjConnection *connection,
                            AjBrokerMessage *message)
 {
     if (message->by_proxy) {
-        message->by_proxy = aj_egress_permit_proxy(link->egress, passage, message->addresses,
+        message->by_proxy = aj_egress_permit_proxy(link->egress, connection, message->addresses,
                                                    message->address_count);
         return;
     }
-    if (passage->name != NULL)
-        g_hash_table_replace(recently_resolved(link), g_strdup(passage->name),
+    if (connection->name != NULL)
+        g_hash_table_replace(recently_resolved(link), g_strdup(connection->name),
                              g_memdup2(message, sizeof *message));
-    message->address_count = aj_egress_filter_addresses(link->egress, passage, message->addresses,
-                                                        message->address_count);
+    message->address_count = aj_egress_filter_addresses(link->egress, connection,
+                                                        message->addresses, message->address_count);
 }
 
-static void follow_connection(AjBrokerLink *link, AjBrokerMessage *message)
+static void on_connection_message(AjBrokerLink *link, AjBrokerMessage *message)
 {
-    const AjConnection *passage =
-        g_hash_table_lookup(link->passages, GUINT_TO_POINTER(message->id));
+    AjConnection *connection =
+        aj_connections_find(&link->egress->connections, message->id, AJ_STAGE_BROKER);
 
-    if (passage == NULL)
+    if (connection == NULL)
         return;
     if (message->kind == AJ_BROKER_RESOLVED) {
-        judge_resolved(link, passage, message);
+        judge_resolved(link, connection, message);
         message->kind = AJ_BROKER_PERMIT;
         aj_channel_send(link->channel, message, -1);
     } else if (message->kind == AJ_BROKER_WRONG_NAME) {
-        aj_egress_log_wrong_name(link->egress, passage, message->text);
+        aj_egress_record_wrong_name(link->egress, connection, message->text);
     } else if (message->kind == AJ_BROKER_CLOSED) {
         if (message->by_proxy)
             aj_summary_add_warning(
-                link->egress->summary,
+                link->egress->decider->summary,
                 "%s was not reached: %s; check that variable, or name the host in NO_PROXY",
-                passage->subject, message->text);
+                connection->subject, message->text);
         if (*message->text != '\0')
-            aj_egress_log_allowed(link->egress, passage, message->text);
-        g_hash_table_remove(link->passages, GUINT_TO_POINTER(message->id));
+            aj_egress_record_allowed(link->egress, connection, message->text);
+        aj_connections_leave(&link->egress->connections, connection, AJ_STAGE_BROKER);
     }
 }
 
 static void warn_of_broker(AjBrokerLink *link, const char *cause)
 {
-    aj_summary_add_warning(link->egress->summary,
+    aj_summary_add_warning(link->egress->decider->summary,
                            "the jail had no network: %s; see agentjail doctor", cause);
 }
 
@@ -162,7 +159,7 @@ static void on_broker_message(void *received, int fd, gpointer data)
 
     aj_broker_message_clamp(message);
     if (message->kind == AJ_BROKER_WANTS && client >= 0)
-        link->events->wanted(message->text, &dial, aj_fd_steal(&client), link->data);
+        link->events->proxy_request(message->text, &dial, aj_fd_steal(&client), link->data);
     else if (message->kind == AJ_BROKER_READY)
         link->ready = TRUE;
     else if (message->kind == AJ_BROKER_FAILED)
@@ -170,7 +167,7 @@ static void on_broker_message(void *received, int fd, gpointer data)
     else if (message->kind == AJ_BROKER_LOOKUP)
         answer_lookup(link, message);
     else
-        follow_connection(link, message);
+        on_connection_message(link, message);
 }
 
 static void give_up_on_broker(AjBrokerLink *link, const char *cause)
@@ -180,13 +177,13 @@ static void give_up_on_broker(AjBrokerLink *link, const char *cause)
     aj_fd_clear(&link->dns_socket); /* Lookups now fail at once. */
 }
 
-/* Its connections have died with it. The next use starts another, unless this one never worked. */
+/* The broker's connections died with it. The next use starts a new one, if this one ever worked. */
 static void on_broker_closed(gpointer data)
 {
     AjBrokerLink *link = data;
 
     stop_broker(link);
-    g_hash_table_remove_all(link->passages);
+    aj_connections_leave_all(&link->egress->connections, AJ_STAGE_BROKER);
     if (link->ready)
         watch_dns(link);
     else
@@ -233,14 +230,14 @@ static void watch_dns(AjBrokerLink *link)
         link->dns_watch = g_unix_fd_add(link->dns_socket, G_IO_IN, on_first_query, link);
 }
 
-static void fill_dial_order(const AjConnection *passage, AjBrokerMessage *order)
+static void fill_dial_order(const AjConnection *connection, AjBrokerMessage *order)
 {
-    const AjAddress *dialled = &passage->dial.destination.address;
+    const AjAddress *dialled = &connection->dial.destination.address;
 
-    order->port = passage->dial.destination.port;
-    order->is_plain_request = passage->dial.is_plain_request;
-    if (passage->name != NULL) {
-        g_strlcpy(order->text, passage->name, sizeof order->text);
+    order->port = connection->dial.destination.port;
+    order->is_plain_request = connection->dial.is_plain_request;
+    if (connection->name != NULL) {
+        g_strlcpy(order->text, connection->name, sizeof order->text);
         return;
     }
 
@@ -249,39 +246,43 @@ static void fill_dial_order(const AjConnection *passage, AjBrokerMessage *order)
         return;
     }
 
-    /* It was judged as localhost. The host's server may listen on only one of the two. */
+    /* Try both loopback addresses, since the host's server may listen on only one. */
     gboolean is_v4 = aj_address_is_v4(dialled);
     order->addresses[order->address_count++] = is_v4 ? aj_loopback_v4 : aj_loopback_v6;
     order->addresses[order->address_count++] = is_v4 ? aj_loopback_v6 : aj_loopback_v4;
 }
 
-/* FALSE where the name's addresses are known, and all of them refused. */
-static gboolean add_known_addresses(AjBrokerLink *link, const AjConnection *passage,
+/* Uses the cached addresses of the name, if any. FALSE if all of them are refused. */
+static gboolean add_known_addresses(AjBrokerLink *link, const AjConnection *connection,
                                     AjBrokerMessage *order)
 {
-    const AjBrokerMessage *known = g_hash_table_lookup(recently_resolved(link), passage->name);
+    const AjBrokerMessage *known = g_hash_table_lookup(recently_resolved(link), connection->name);
 
     if (known == NULL || order->by_proxy)
         return TRUE;
     memcpy(order->addresses, known->addresses, sizeof order->addresses);
-    order->address_count =
-        aj_egress_filter_addresses(link->egress, passage, order->addresses, known->address_count);
+    order->address_count = aj_egress_filter_addresses(link->egress, connection, order->addresses,
+                                                      known->address_count);
     return order->address_count > 0;
+}
+
+static guint count_connections(const AjBrokerLink *link)
+{
+    return link->egress->connections.count[AJ_STAGE_BROKER];
 }
 
 static gboolean has_room(AjBrokerLink *link)
 {
-    if (g_hash_table_size(link->passages) < link->capacity)
+    if (count_connections(link) < link->egress->capacity)
         return TRUE;
 
-    g_autofree char *reason = g_strdup_printf("more than %u at once", link->capacity);
-    aj_audit_record(link->egress->audit,
-                    &(AjEvent){ "limit", "connections", AJ_VERDICT_DENY, .reason = reason });
-    aj_summary_add_refusal(link->egress->summary, "some connections", NULL, reason);
+    g_autofree char *reason = g_strdup_printf("more than %u at once", link->egress->capacity);
+    aj_decide_record_limit(link->egress->decider, "connections", "some connections",
+                           AJ_VERDICT_DENY, reason);
     return FALSE;
 }
 
-void aj_broker_link_greet(AjBrokerLink *link, int client)
+void aj_broker_link_serve_proxy(AjBrokerLink *link, int client)
 {
     if (ensure_broker(link))
         aj_channel_send(link->channel, &(AjBrokerMessage){ .kind = AJ_BROKER_GREET }, client);
@@ -289,30 +290,25 @@ void aj_broker_link_greet(AjBrokerLink *link, int client)
         aj_socket_reset(&client);
 }
 
-void aj_broker_link_pass(AjBrokerLink *link, AjConnection *taken, int client)
+void aj_broker_link_dial(AjBrokerLink *link, AjConnection *connection)
 {
-    g_autoptr(AjConnection) passage = taken;
-
-    if (passage == NULL || !has_room(link) || !ensure_broker(link)) {
-        aj_socket_reset(&client);
+    if (!has_room(link) || !ensure_broker(link))
         return;
-    }
 
-    AjBrokerMessage order = { .kind = AJ_BROKER_DIAL, .id = ++link->last_id };
-    fill_dial_order(passage, &order);
-    order.by_proxy = may_use_proxy(link, passage);
-    if (passage->name == NULL) {
-        aj_egress_log_allowed(link->egress, passage, NULL);
-    } else if (!add_known_addresses(link, passage, &order)) {
-        aj_socket_reset(&client);
+    AjBrokerMessage order = { .kind = AJ_BROKER_DIAL, .by_proxy = may_use_proxy(link, connection) };
+    fill_dial_order(connection, &order);
+    if (connection->name == NULL)
+        aj_egress_record_allowed(link->egress, connection, NULL);
+    else if (!add_known_addresses(link, connection, &order))
         return;
-    }
-    g_hash_table_insert(link->passages, GUINT_TO_POINTER(order.id), g_steal_pointer(&passage));
-    aj_channel_send(link->channel, &order, client);
+
+    aj_connections_enter(&link->egress->connections, connection, AJ_STAGE_BROKER);
+    order.id = connection->id;
+    aj_channel_send(link->channel, &order, aj_fd_steal(&connection->client));
 }
 
-/* The broker has two descriptors for each connection, and the same limit as we have. */
-static guint find_capacity(void)
+/* The broker needs two descriptors for each connection, and inherits our RLIMIT_NOFILE. */
+guint aj_broker_find_capacity(void)
 {
     struct rlimit limit = { 0 };
 
@@ -320,7 +316,7 @@ static guint find_capacity(void)
     return MIN(MAX_CONNECTIONS, (limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_DESCRIPTORS)) / 2);
 }
 
-static gboolean on_out_of_patience(gpointer given_up)
+static gboolean on_drain_timeout(gpointer given_up)
 {
     *(gboolean *)given_up = TRUE;
     return G_SOURCE_CONTINUE;
@@ -329,31 +325,32 @@ static gboolean on_out_of_patience(gpointer given_up)
 static gboolean on_interruption(int signals, GIOCondition condition, gpointer given_up)
 {
     (void)signals, (void)condition;
-    return on_out_of_patience(given_up);
+    return on_drain_timeout(given_up);
 }
 
-void aj_broker_link_finish(AjBrokerLink *link, gboolean in_haste)
+void aj_broker_link_finish(AjBrokerLink *link, gboolean interrupted)
 {
-    if (g_hash_table_size(link->passages) == 0)
+    if (count_connections(link) == 0)
         return;
 
     gboolean given_up = FALSE;
     aj_autofd int interruptions = aj_process_open_interruptions();
     guint watch = g_unix_fd_add(interruptions, G_IO_IN, on_interruption, &given_up);
-    guint timer = g_timeout_add(in_haste ? HASTE_MS : PATIENCE_MS, on_out_of_patience, &given_up);
+    guint timer =
+        g_timeout_add(interrupted ? INTERRUPTED_DRAIN_MS : DRAIN_MS, on_drain_timeout, &given_up);
 
     aj_channel_send(link->channel, &(AjBrokerMessage){ .kind = AJ_BROKER_FINISH }, -1);
-    while (!given_up && g_hash_table_size(link->passages) > 0)
+    while (!given_up && count_connections(link) > 0)
         g_main_context_iteration(NULL, TRUE);
     g_source_remove(watch);
     g_source_remove(timer);
 
-    if (g_hash_table_size(link->passages) > 0 && !in_haste)
-        aj_summary_add_warning(link->egress->summary,
+    if (count_connections(link) > 0 && !interrupted)
+        aj_summary_add_warning(link->egress->decider->summary,
                                "a server had not taken all that the command sent, and was cut off");
 }
 
-AjBrokerLink *aj_broker_link_new(const AjEgress *egress, const char *program,
+AjBrokerLink *aj_broker_link_new(AjEgress *egress, const char *program,
                                  const AjBrokerEvents *events, gpointer data)
 {
     AjBrokerLink *link = g_new(AjBrokerLink, 1);
@@ -365,9 +362,7 @@ AjBrokerLink *aj_broker_link_new(const AjEgress *egress, const char *program,
         .data = data,
         .proxies = find_proxies(),
         .dns_socket = -1,
-        .passages = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)aj_connection_free),
         .resolved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .capacity = find_capacity(),
     };
     return link;
 }
@@ -377,7 +372,6 @@ void aj_broker_link_free(AjBrokerLink *link)
     stop_broker(link);
     g_clear_handle_id(&link->dns_watch, g_source_remove);
     aj_fd_clear(&link->dns_socket);
-    g_hash_table_unref(link->passages);
     g_hash_table_unref(link->resolved);
     g_strfreev(link->proxies);
     g_free(link);
@@ -387,9 +381,4 @@ void aj_broker_link_take_dns_socket(AjBrokerLink *link, int socket)
 {
     link->dns_socket = socket;
     watch_dns(link);
-}
-
-guint aj_broker_link_capacity(const AjBrokerLink *link)
-{
-    return link->capacity;
 }

@@ -1,4 +1,4 @@
-/* The broker as the supervisor sees it. It starts at first use, and is replaced if it dies. */
+/* The supervisor's side of the broker, which starts at first use and is replaced if it dies. */
 #pragma once
 
 #include "net/egress.h"
@@ -6,26 +6,26 @@
 typedef struct AjBrokerLink AjBrokerLink;
 
 typedef struct {
-    /* Comes before the jail hears that `name` has this made-up address. */
-    void (*name_given)(const char *name, const AjAddress *address, gpointer data);
-    /* A greeted client, which it takes, asks for `host`, as yet unchecked, and the dial's port. */
-    void (*wanted)(const char *host, AjDial *dial, int client, gpointer data);
+    /* Called before the jail learns that `name` has this synthetic address. */
+    void (*name_assigned)(const char *name, const AjAddress *address, gpointer data);
+    /* A proxy client asks for the unchecked `host` and the dial's port. Takes `client`. */
+    void (*proxy_request)(const char *host, AjDial *dial, int client, gpointer data);
 } AjBrokerEvents;
 
-AjBrokerLink *aj_broker_link_new(const AjEgress *egress, const char *program,
+AjBrokerLink *aj_broker_link_new(AjEgress *egress, const char *program,
                                  const AjBrokerEvents *events, gpointer data);
 void aj_broker_link_free(AjBrokerLink *link);
 
 void aj_broker_link_take_dns_socket(AjBrokerLink *link, int socket);
 
-/* How many connections it can carry at once. */
-guint aj_broker_link_capacity(const AjBrokerLink *link);
+/* How many connections a broker that starts now could carry at once. */
+guint aj_broker_find_capacity(void);
 
-/* Takes a client that thinks it has reached a proxy. */
-void aj_broker_link_greet(AjBrokerLink *link, int client);
+/* Takes a client that speaks the HTTP proxy protocol, and has the broker read its request. */
+void aj_broker_link_serve_proxy(AjBrokerLink *link, int client);
 
-/* Takes both. A NULL passage is a refusal. */
-void aj_broker_link_pass(AjBrokerLink *link, AjConnection *taken, int client);
+/* Gives the connection's client to the broker. On failure the client stays in the connection. */
+void aj_broker_link_dial(AjBrokerLink *link, AjConnection *connection);
 
-/* Waits until what the jail last sent has been delivered. */
-void aj_broker_link_finish(AjBrokerLink *link, gboolean in_haste);
+/* Waits until what the jail last sent has been delivered, but only briefly if `interrupted`. */
+void aj_broker_link_finish(AjBrokerLink *link, gboolean interrupted);

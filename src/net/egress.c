@@ -4,57 +4,68 @@
 #include "common/interfaces.h"
 #include "common/text.h"
 #include "host/loopback.h"
+#include "policy/network.h"
 
 enum {
     LONGEST_QUOTATION = 100,
 };
 
-void aj_connection_free(AjConnection *passage)
-{
-    g_free(passage->name);
-    g_free(passage->subject);
-    g_free(passage);
-}
+static const char *const class_names[] = {
+    [AJ_ADDRESS_PUBLIC] = NULL,
+    [AJ_ADDRESS_PRIVATE] = "a private address",
+    [AJ_ADDRESS_LINK_LOCAL] = "a link-local address",
+};
 
-/* A built-in profile denies only what its agent does well without, and tries at every start. */
-static gboolean is_expected(const AjRule *rule)
-{
-    return rule != NULL && rule->verdict == AJ_VERDICT_DENY && aj_rule_is_built_in(rule);
-}
-
-static void refuse(const AjEgress *egress, const AjEvent *event, const char *advice)
-{
-    aj_audit_record(egress->audit, event);
-    if (!is_expected(event->rule))
-        aj_summary_add_refusal(egress->summary, event->subject, event->program, advice);
-}
-
-static void want(const AjEgress *egress, const char *subject, const char *program,
-                 const AjDecision *decision, AjVerdict verdict)
-{
-    const AjRule *rule = decision->rule;
-
-    if (decision->guarded == AJ_ADDRESS_LINK_LOCAL)
-        aj_refusals_add(
-            aj_summary_refusals(egress->summary),
-            &(AjRefusal){ AJ_SECTION_NETWORK, subject, verdict, program,
-                          .caution = "is link-local, where clouds hand out credentials" });
-    else if (!is_expected(rule))
-        aj_refusals_add_refused(
-            aj_summary_refusals(egress->summary),
-            &(AjRefusal){ AJ_SECTION_NETWORK, subject, verdict, .program = program }, rule);
-}
-
-/* The line that would allow `subject`, unless an option stands in the way. */
-static char *advise(const char *subject, const AjDecision *decision)
+/* Names the rule that would allow `subject`, or the option that overrides every such rule. */
+static char *make_cure(const char *subject, const AjRule *rule)
 {
     const char *quote = *subject == '[' ? "'" : "";
 
-    if (decision->rule != NULL && decision->rule->overrides)
-        return g_strdup_printf("to allow it, leave out %s", decision->rule->origin.file);
+    if (rule != NULL && rule->overrides)
+        return g_strdup_printf("to allow it, leave out %s", rule->origin.file);
     return g_strdup_printf("to allow it%s: --allow %s%s%s, or under [network]: %s = allow",
                            strchr(subject, ':') == NULL ? " (add :PORT for SSH and the like)" : "",
                            quote, subject, quote, subject);
+}
+
+static void refuse(const AjEgress *egress, AjAction action, const char *by)
+{
+    g_autofree char *cure = make_cure(action.subject, action.rule);
+
+    if (action.cure == NULL)
+        action.cure = cure;
+    aj_decide_record(egress->decider, &action, (AjAnswer){ .by = by });
+}
+
+/* Records a refusal that no rule would change. */
+static void forbid(const AjEgress *egress, AjAction action, const char *cure, const char *by)
+{
+    action.cure = cure;
+    action.no_rule_helps = TRUE;
+    aj_decide_record(egress->decider, &action, (AjAnswer){ .by = by });
+}
+
+/* A name that needs a question gets an address now. The question waits until the port is known. */
+static gboolean allows_lookup(const AjEgress *egress, const char *name)
+{
+    AjDecider *decider = egress->decider;
+    AjDecision decision = aj_network_judge_lookup(aj_decider_policy(decider), name);
+    AjAction action = { AJ_SECTION_NETWORK, decision.rule, name, .event = "resolve" };
+    gboolean asks = decision.verdict == AJ_VERDICT_ASK;
+
+    if (decision.verdict == AJ_VERDICT_ALLOW) {
+        aj_decide_record(decider, &action, (AjAnswer){ .allowed = TRUE });
+        return TRUE;
+    }
+    if (asks && aj_questions_may_allow_host(decider->questions, name))
+        return TRUE;
+    /* Under learn the refusal waits for the port as well, to suggest a more exact rule. */
+    if (asks && decider->refusals != NULL) {
+        aj_decide_suggest(decider, &action, NULL);
+        return TRUE;
+    }
+    refuse(egress, action, asks ? "nobody" : NULL);
+    return FALSE;
 }
 
 gboolean aj_egress_answer_lookup(const AjEgress *egress, const char *asked, AjAddress *address)
@@ -63,221 +74,190 @@ gboolean aj_egress_answer_lookup(const AjEgress *egress, const char *asked, AjAd
 
     if (name == NULL) {
         g_autofree char *shown = aj_text_escape_short(asked, LONGEST_QUOTATION);
-        const char *reason = "that is not a host name";
+        AjAction action = { AJ_SECTION_NETWORK, NULL, shown, .event = "resolve",
+                            .reason = "that is not a host name" };
 
-        refuse(egress, &(AjEvent){ "resolve", shown, AJ_VERDICT_DENY, .reason = reason }, reason);
+        forbid(egress, action, action.reason, NULL);
         return FALSE;
     }
 
     *address = aj_loopback_v4;
     if (strcmp(name, "localhost") == 0 || aj_hostname_is_under(name, "localhost"))
         return TRUE;
-    /* Programs ask for the names of addresses in passing, and no rule could give them one. */
-    if (aj_hostname_is_under(name, "in-addr.arpa") || aj_hostname_is_under(name, "ip6.arpa"))
+    /* Reverse lookups are routine, and no rule could answer them, so they are not recorded. */
+    if (aj_hostname_is_under(name, "in-addr.arpa") || aj_hostname_is_under(name, "ip6.arpa") ||
+        !allows_lookup(egress, name))
         return FALSE;
-
-    AjDecision decision = aj_network_judge_lookup(egress->policy, name);
-    AjEvent event = { "resolve", name, decision.verdict, decision.rule,
-                      .answered_by = decision.verdict == AJ_VERDICT_ASK ? "nobody" : NULL };
-
-    gboolean has_someone_to_ask =
-        decision.verdict == AJ_VERDICT_ASK && aj_questions_expect(egress->questions, name);
-    if (decision.verdict != AJ_VERDICT_ALLOW && !has_someone_to_ask)
-        want(egress, name, NULL, &decision, AJ_VERDICT_ALLOW);
-
-    /* The question, or for `learn` the refusal, waits for the port. Nothing leaves before. */
-    if (has_someone_to_ask ||
-        (decision.verdict == AJ_VERDICT_ASK && aj_summary_refusals(egress->summary) != NULL)) {
-        *address = aj_names_assign(egress->names, name);
-        return TRUE;
-    }
-    if (decision.verdict != AJ_VERDICT_ALLOW) {
-        g_autofree char *advice = advise(name, &decision);
-
-        refuse(egress, &event, advice);
-        return FALSE;
-    }
-    aj_audit_record(egress->audit, &event);
     *address = aj_names_assign(egress->names, name);
     return TRUE;
 }
 
-static AjEvent connect_event(const AjConnection *passage, AjVerdict verdict, const AjRule *rule,
-                             const char *reason)
+static AjAction describe(const AjConnection *connection, const AjRule *rule, const char *reason)
 {
-    const char *program = *passage->dial.program == '\0' ? NULL : passage->dial.program;
-
-    return (AjEvent){ "connect", passage->subject,    verdict, rule, program,
-                      reason,    passage->answered_by };
+    return (AjAction){ AJ_SECTION_NETWORK, rule, connection->subject, connection->dial.program,
+                       .reason = reason };
 }
 
-static const char *describe_class(AjAddressClass class)
+static const char *find_warning(AjAddressClass class)
 {
-    if (class == AJ_ADDRESS_PUBLIC)
-        return NULL;
-    return class == AJ_ADDRESS_LINK_LOCAL ? "a link-local address" : "a private address";
+    return class == AJ_ADDRESS_LINK_LOCAL ? "is link-local, where clouds hand out credentials"
+                                          : NULL;
 }
 
-/* Fills in the name and subject. */
-static AjDecision judge(const AjEgress *egress, AjConnection *passage)
+/* Also fills in the connection's name and subject. */
+static AjDecision judge_dial(const AjEgress *egress, AjConnection *connection)
 {
-    const AjEndpoint *destination = &passage->dial.destination;
+    const AjPolicy *policy = aj_decider_policy(egress->decider);
+    const AjEndpoint *destination = &connection->dial.destination;
 
-    passage->name = g_strdup(aj_names_find(egress->names, &destination->address));
-    if (passage->name != NULL) {
-        passage->subject = g_strdup_printf("%s:%u", passage->name, destination->port);
-        return aj_network_judge_name(egress->policy, passage->name, destination->port);
+    connection->name = g_strdup(aj_names_find(egress->names, &destination->address));
+    if (connection->name != NULL) {
+        connection->subject = g_strdup_printf("%s:%u", connection->name, destination->port);
+        return aj_network_judge_name(policy, connection->name, destination->port);
     }
     if (aj_loopback_holds(&destination->address)) {
-        passage->subject = g_strdup_printf("localhost:%u", destination->port);
-        return aj_network_judge_localhost(egress->policy, destination->port);
+        connection->subject = g_strdup_printf("localhost:%u", destination->port);
+        return aj_network_judge_localhost(policy, destination->port);
     }
-    passage->subject = aj_endpoint_format(destination);
-    return aj_network_judge_address(egress->policy, destination,
-                                    aj_interfaces_have(&destination->address), NULL);
-}
-
-AjQuery aj_connection_query(const AjConnection *passage)
-{
-    return (AjQuery){ AJ_SECTION_NETWORK, passage->subject, passage->dial.program, NULL, NULL };
-}
-
-gboolean aj_egress_apply_answer(const AjEgress *egress, AjConnection *passage, AjAnswer answer)
-{
-    passage->needs_answer = FALSE;
-    passage->answered_by = answer.by;
-    if (answer.allowed)
-        return TRUE;
-
-    g_autofree char *advice = advise(passage->subject, &(AjDecision){ .rule = passage->rule });
-    AjEvent event = connect_event(passage, AJ_VERDICT_DENY, passage->rule, NULL);
-    want(egress, passage->subject, event.program, &(AjDecision){ .rule = passage->rule },
-         AJ_VERDICT_ALLOW);
-    refuse(egress, &event, advice);
-    return FALSE;
+    connection->subject = aj_endpoint_format(destination);
+    return aj_network_judge_address(policy, destination, aj_interfaces_have(&destination->address),
+                                    NULL);
 }
 
 AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial)
 {
-    g_autoptr(AjConnection) passage = g_new(AjConnection, 1);
-
-    *passage = (AjConnection){ .dial = *dial };
     /* Resolvers connect UDP sockets only to rank the addresses that they were given. */
     if (dial->destination.port == 0 ||
         (!dial->is_tcp && aj_names_find(egress->names, &dial->destination.address) != NULL))
         return NULL;
 
-    AjDecision decision = judge(egress, passage);
-    passage->rule = decision.rule;
+    g_autoptr(AjConnection) connection = aj_connection_new(dial);
+    AjDecision decision = judge_dial(egress, connection);
     if (!dial->is_tcp) {
-        AjEvent event =
-            connect_event(passage, AJ_VERDICT_DENY,
-                          decision.verdict == AJ_VERDICT_DENY ? decision.rule : NULL, "UDP");
+        const AjRule *denial = decision.verdict == AJ_VERDICT_DENY ? decision.rule : NULL;
 
-        refuse(egress, &event, "that was UDP, which the allowlist never lets out");
+        forbid(egress, describe(connection, denial, "UDP"),
+               "that was UDP, which the allowlist never lets out", NULL);
         return NULL;
     }
-    if (decision.verdict == AJ_VERDICT_ASK) {
-        AjQuery query = aj_connection_query(passage);
-        AjAnswer known;
 
-        passage->needs_answer = !aj_questions_foresee(egress->questions, &query, &known);
-        if (!passage->needs_answer && !aj_egress_apply_answer(egress, passage, known))
-            return NULL;
-    }
-    if (decision.verdict != AJ_VERDICT_DENY)
-        return g_steal_pointer(&passage);
+    g_autofree char *cure = make_cure(connection->subject, decision.rule);
+    AjAction action = describe(connection, decision.rule, class_names[decision.guarded]);
+    AjAnswer answer;
 
-    g_autofree char *advice = advise(passage->subject, &decision);
-    AjEvent event =
-        connect_event(passage, decision.verdict, decision.rule, describe_class(decision.guarded));
-    want(egress, passage->subject, event.program, &decision, AJ_VERDICT_ALLOW);
-    refuse(egress, &event, advice);
-    return NULL;
+    action.cure = cure;
+    action.warning = find_warning(decision.guarded);
+    connection->rule = decision.rule;
+    if (!aj_decide_now(egress->decider, &action, &answer))
+        connection->needs_answer = TRUE;
+    else if (answer.allowed)
+        connection->answered_by = answer.by;
+    else
+        return NULL;
+    return g_steal_pointer(&connection);
 }
 
-static void refuse_address(const AjEgress *egress, const AjConnection *passage,
+void aj_egress_ask(const AjEgress *egress, AjConnection *connection, AjDecided done)
+{
+    g_autofree char *cure = make_cure(connection->subject, connection->rule);
+    AjAction action = describe(connection, connection->rule, NULL);
+
+    action.cure = cure;
+    aj_decide(egress->decider, &action, done, connection, &connection->pending);
+}
+
+void aj_egress_refuse_unasked(const AjEgress *egress, const AjConnection *connection,
+                              const char *by)
+{
+    refuse(egress, describe(connection, connection->rule, NULL), by);
+}
+
+static void refuse_address(const AjEgress *egress, const AjConnection *connection,
                            const AjEndpoint *endpoint, const AjDecision *decision)
 {
-    const char *class = describe_class(decision->guarded);
+    const char *class = class_names[decision->guarded];
     g_autofree char *address = aj_address_format(&endpoint->address);
     g_autofree char *by_address = aj_endpoint_format(endpoint);
     g_autofree char *reason = g_strdup_printf("it resolves to %s, %s", address,
                                               class != NULL ? class : "which is denied");
     g_autofree char *cure =
         decision->guarded == AJ_ADDRESS_PRIVATE
-            ? g_strdup_printf("to allow it, under [network]: %s = allow private", passage->subject)
-            : advise(by_address, decision);
-    g_autofree char *advice = g_strdup_printf("%s; %s", reason, cure);
-    AjEvent event = connect_event(passage, decision->verdict, decision->rule, reason);
+            ? g_strdup_printf("to allow it, under [network]: %s = allow private",
+                              connection->subject)
+            : make_cure(by_address, decision->rule);
+    g_autofree char *both = g_strdup_printf("%s; %s", reason, cure);
+    AjAction action = describe(connection, decision->rule, reason);
 
-    want(egress, passage->subject, event.program, decision, AJ_VERDICT_ALLOW_PRIVATE);
-    refuse(egress, &event, advice);
+    action.cure = both;
+    action.warning = find_warning(decision->guarded);
+    action.needs_private = TRUE;
+    refuse(egress, action, connection->answered_by);
 }
 
-static AjDecision judge_resolved(const AjEgress *egress, const AjConnection *passage,
+static AjDecision judge_resolved(const AjEgress *egress, const AjConnection *connection,
                                  const AjEndpoint *endpoint)
 {
-    return aj_network_judge_address(egress->policy, endpoint,
-                                    aj_interfaces_have(&endpoint->address), passage->rule);
+    return aj_network_judge_address(aj_decider_policy(egress->decider), endpoint,
+                                    aj_interfaces_have(&endpoint->address), connection->rule);
 }
 
-guint aj_egress_filter_addresses(const AjEgress *egress, const AjConnection *passage,
+guint aj_egress_filter_addresses(const AjEgress *egress, const AjConnection *connection,
                                  AjAddress *addresses, guint count)
 {
-    AjEndpoint endpoint = passage->dial.destination;
+    AjEndpoint endpoint = connection->dial.destination;
     AjDecision decision;
     guint kept = 0;
 
     for (guint i = 0; i < count; i++) {
         endpoint.address = addresses[i];
-        decision = judge_resolved(egress, passage, &endpoint);
+        decision = judge_resolved(egress, connection, &endpoint);
         if (decision.verdict == AJ_VERDICT_ALLOW)
             addresses[kept++] = endpoint.address;
     }
 
     if (kept > 0)
-        aj_egress_log_allowed(egress, passage, NULL);
+        aj_egress_record_allowed(egress, connection, NULL);
     else if (count > 0)
-        refuse_address(egress, passage, &endpoint, &decision);
+        refuse_address(egress, connection, &endpoint, &decision);
     return kept;
 }
 
-gboolean aj_egress_permit_proxy(const AjEgress *egress, const AjConnection *passage,
+gboolean aj_egress_permit_proxy(const AjEgress *egress, const AjConnection *connection,
                                 const AjAddress *addresses, guint count)
 {
     for (guint i = 0; i < count; i++) {
-        AjEndpoint endpoint = { addresses[i], passage->dial.destination.port };
-        AjDecision decision = judge_resolved(egress, passage, &endpoint);
+        AjEndpoint endpoint = { addresses[i], connection->dial.destination.port };
+        AjDecision decision = judge_resolved(egress, connection, &endpoint);
 
         if (decision.verdict != AJ_VERDICT_ALLOW) {
-            refuse_address(egress, passage, &endpoint, &decision);
+            refuse_address(egress, connection, &endpoint, &decision);
             return FALSE;
         }
     }
-    aj_egress_log_allowed(egress, passage, NULL);
+    aj_egress_record_allowed(egress, connection, NULL);
     return TRUE;
 }
 
-void aj_egress_log_allowed(const AjEgress *egress, const AjConnection *passage, const char *failure)
+void aj_egress_record_allowed(const AjEgress *egress, const AjConnection *connection,
+                              const char *failure)
 {
     g_autofree char *reason =
         failure == NULL ? NULL : aj_text_escape_short(failure, LONGEST_QUOTATION);
-    AjEvent event = connect_event(passage, AJ_VERDICT_ALLOW, passage->rule, reason);
+    AjAction action = describe(connection, connection->rule, reason);
 
-    aj_audit_record(egress->audit, &event);
+    aj_decide_record(egress->decider, &action,
+                     (AjAnswer){ .allowed = TRUE, .by = connection->answered_by });
 }
 
-void aj_egress_log_wrong_name(const AjEgress *egress, const AjConnection *passage,
-                              const char *other)
+void aj_egress_record_wrong_name(const AjEgress *egress, const AjConnection *connection,
+                                 const char *other)
 {
     g_autofree char *shown = aj_text_escape_short(other, LONGEST_QUOTATION);
     g_autofree char *reason = *other == '\0'
                                   ? g_strdup("its TLS hello or HTTP head was malformed")
                                   : g_strdup_printf("it asked the server for '%s'", shown);
-    g_autofree char *advice =
+    g_autofree char *cure =
         g_strdup_printf("%s; a connection must name the host that it dialled", reason);
-    AjEvent event = connect_event(passage, AJ_VERDICT_DENY, NULL, reason);
 
-    refuse(egress, &event, advice);
+    forbid(egress, describe(connection, NULL, reason), cure, connection->answered_by);
 }

@@ -1,56 +1,42 @@
-/* The verdicts on lookups and connections, each logged, and each refusal given its cure. */
+/* Applies [network] to lookups, connections and resolved addresses, through the decider. */
 #pragma once
 
-#include "decide/audit.h"
-#include "decide/questions.h"
-#include "net/gate/gate.h"
+#include "net/connection.h"
 #include "net/names.h"
-#include "policy/network.h"
 
+/* The state that the files of net/ share. */
 typedef struct {
-    const AjPolicy *policy;
-    AjAudit *audit;
-    AjSummary *summary;
-    AjQuestions *questions;
+    AjDecider *decider;
     AjNames *names;
+    AjConnections connections;
+    guint capacity; /* how many connections the broker can carry at once */
 } AjEgress;
 
-/* A connection that is not refused, as far as can be known before its name is resolved. */
-typedef struct {
-    AjDial dial;
-    char *name; /* NULL where an address or localhost was dialled */
-    char *subject;
-    const AjRule *rule;
-    gboolean needs_answer;
-    const char *answered_by;
-} AjConnection;
-
-void aj_connection_free(AjConnection *passage);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjConnection, aj_connection_free)
-
-/* `asked` is the text of the query, unchecked. FALSE means "no such name". */
+/* `asked` is the unchecked text of a DNS query. FALSE means "no such name". */
 gboolean aj_egress_answer_lookup(const AjEgress *egress, const char *asked, AjAddress *address);
 
-/* NULL where it is refused. Only a refusal is logged. */
+/* Judges a dial before its name is resolved. Returns NULL, and records it, if it is refused. */
 AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial);
 
-/* The question for a passage that needs an answer. It borrows from the passage. */
-AjQuery aj_connection_query(const AjConnection *passage);
+/* Asks the user about a connection with `needs_answer`. `done` gets the connection as its data. */
+void aj_egress_ask(const AjEgress *egress, AjConnection *connection, AjDecided done);
 
-/* Gives it its answer, and logs a no. */
-gboolean aj_egress_apply_answer(const AjEgress *egress, AjConnection *passage, AjAnswer answer);
+/* Records a no for such a connection without asking. `by` is as in AjAnswer. */
+void aj_egress_refuse_unasked(const AjEgress *egress, const AjConnection *connection,
+                              const char *by);
 
 /* Drops the addresses that the name may not lead to, and returns how many are left. */
-guint aj_egress_filter_addresses(const AjEgress *egress, const AjConnection *passage,
+guint aj_egress_filter_addresses(const AjEgress *egress, const AjConnection *connection,
                                  AjAddress *addresses, guint count);
 
-/* A proxy picks the address by itself, so all that are known here must pass. There may be none. */
-gboolean aj_egress_permit_proxy(const AjEgress *egress, const AjConnection *passage,
+/* An upstream proxy picks the address itself, so every known address must be allowed. */
+gboolean aj_egress_permit_proxy(const AjEgress *egress, const AjConnection *connection,
                                 const AjAddress *addresses, guint count);
 
-/* `failure` says why it did not come up all the same, and may be NULL. */
-void aj_egress_log_allowed(const AjEgress *egress, const AjConnection *passage,
-                           const char *failure);
+/* `failure`, which may be NULL, says why the allowed connection could not be made. */
+void aj_egress_record_allowed(const AjEgress *egress, const AjConnection *connection,
+                              const char *failure);
 
-void aj_egress_log_wrong_name(const AjEgress *egress, const AjConnection *passage,
-                              const char *other);
+/* Records that the broker cut a connection whose TLS hello or HTTP head named the host `other`. */
+void aj_egress_record_wrong_name(const AjEgress *egress, const AjConnection *connection,
+                                 const char *other);

@@ -9,23 +9,39 @@
 #include "common/fd.h"
 #include "common/process.h"
 #include "common/text.h"
-#include "net/http_rules.h"
 #include "net/secrets.h"
 #include "policy/http.h"
 #include "protocol/channel.h"
 #include "protocol/helper.h"
 #include "protocol/keeper_protocol.h"
 
+enum {
+    LONGEST_SUBJECT = 200,
+    LONGEST_PROBLEM = 300,
+};
+
+/* An HTTP request whose verdict the keeper waits for. */
+typedef struct {
+    AjKeeperLink *link;
+    guint32 id;
+    AjPending *pending;
+} Request;
+
 struct AjKeeperLink {
     AjSecrets secrets;
     int authority; /* in memory, so that a second keeper goes on with the same */
     char *program;
-    const AjEgress *egress;
+    AjEgress *egress; /* set while a keeper runs */
     GPid pid;
     AjChannel *channel;
-    GHashTable *passages; /* id → a copy of the AjConnection */
-    guint32 last_id;
+    GPtrArray *requests;
 };
+
+static void request_free(gpointer request)
+{
+    aj_pending_cancel(&((Request *)request)->pending);
+    g_free(request);
+}
 
 static int spawn(AjKeeperLink *link, GError **error)
 {
@@ -89,7 +105,7 @@ static AjKeeperLink *allocate(void)
 
     *link = (AjKeeperLink){
         .authority = -1,
-        .passages = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)aj_connection_free),
+        .requests = g_ptr_array_new_with_free_func(request_free),
     };
     return link;
 }
@@ -115,7 +131,10 @@ void aj_keeper_link_stop(AjKeeperLink *link)
 {
     g_clear_pointer(&link->channel, aj_channel_free);
     aj_helper_kill(&link->pid);
-    g_hash_table_remove_all(link->passages);
+    g_ptr_array_set_size(link->requests, 0);
+    if (link->egress != NULL)
+        aj_connections_leave_all(&link->egress->connections, AJ_STAGE_KEEPER);
+    link->egress = NULL;
 }
 
 void aj_keeper_link_free(AjKeeperLink *link)
@@ -123,52 +142,97 @@ void aj_keeper_link_free(AjKeeperLink *link)
     aj_keeper_link_stop(link);
     aj_secrets_clear(&link->secrets);
     aj_fd_clear(&link->authority);
-    g_hash_table_unref(link->passages);
+    g_ptr_array_unref(link->requests);
     g_free(link->program);
     g_free(link);
 }
 
-static void on_verdict(const char *refusal, guint32 id, gpointer data)
+/* `rule` is the rule that refuses the request, or NULL to allow it. */
+static void send_verdict(const AjKeeperLink *link, guint32 request, const AjRule *rule)
 {
-    const AjKeeperLink *link = data;
-    AjKeeperMessage verdict = { .kind = AJ_KEEPER_VERDICT, .id = id };
+    AjKeeperMessage verdict = { .kind = AJ_KEEPER_VERDICT, .request = request };
+    g_autofree char *shown = rule == NULL ? NULL : aj_rule_describe(rule);
 
-    g_strlcpy(verdict.text, refusal != NULL ? refusal : "", sizeof verdict.text);
-    if (g_hash_table_contains(link->passages, GUINT_TO_POINTER(id)))
-        aj_channel_send(link->channel, &verdict, -1);
+    if (rule != NULL)
+        g_snprintf(verdict.text, sizeof verdict.text, "refused by the rule %s", shown);
+    aj_channel_send(link->channel, &verdict, -1);
 }
 
-static void report(const AjEgress *egress, const AjConnection *passage, const char *problem)
+static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
 {
-    g_autofree char *reason = aj_text_escape_short(problem, 300);
+    Request *request = data;
+    AjKeeperLink *link = request->link;
 
-    aj_audit_record(egress->audit,
-                    &(AjEvent){ "http", passage->subject, AJ_VERDICT_DENY, .reason = reason });
-    aj_summary_add_refusal(egress->summary, passage->subject, NULL, reason);
+    if (answer.allowed)
+        aj_decide_record(link->egress->decider, action, answer);
+    send_verdict(link, request->id, answer.allowed ? NULL : action->rule);
+    g_ptr_array_remove_fast(link->requests, request);
+}
+
+static void apply_http_rules(AjKeeperLink *link, const AjConnection *connection,
+                             const AjKeeperMessage *message)
+{
+    AjDecider *decider = link->egress->decider;
+    const AjRule *rule =
+        aj_http_judge(aj_decider_policy(decider), message->method, connection->name,
+                      connection->dial.destination.port, message->text);
+
+    if (rule == NULL) {
+        send_verdict(link, message->request, NULL);
+        return;
+    }
+
+    g_autofree char *whole =
+        g_strconcat(message->method, " ", connection->name, message->text, NULL);
+    g_autofree char *subject = aj_text_escape_short(whole, LONGEST_SUBJECT);
+    /* Two requests to one path may differ in their bodies, so "allow once" is never shared. */
+    g_autofree char *variant = g_strdup_printf("%u %u", connection->id, message->request);
+    AjAction action = {
+        .section = AJ_SECTION_HTTP,
+        .rule = rule,
+        .subject = subject,
+        .program = connection->dial.program,
+        .rule_subject = rule->subject,
+        .detail = subject,
+        .variant = variant,
+    };
+    Request *request = g_new(Request, 1);
+
+    *request = (Request){ link, message->request, NULL };
+    g_ptr_array_add(link->requests, request);
+    aj_decide(decider, &action, on_decided, request, &request->pending);
+}
+
+static void record_problem(AjDecider *decider, const AjConnection *connection, const char *problem)
+{
+    g_autofree char *reason = aj_text_escape_short(problem, LONGEST_PROBLEM);
+    AjAction action = { AJ_SECTION_HTTP,  NULL,           connection->subject,
+                        .reason = reason, .cure = reason, .no_rule_helps = TRUE };
+
+    aj_decide_record(decider, &action, (AjAnswer){ .allowed = FALSE });
 }
 
 static void on_message(void *received, int fd, gpointer data)
 {
     AjKeeperLink *link = data;
+    AjEgress *egress = link->egress;
     AjKeeperMessage *message = received;
-    const AjConnection *passage =
-        g_hash_table_lookup(link->passages, GUINT_TO_POINTER(message->id));
+    AjConnection *connection =
+        aj_connections_find(&egress->connections, message->id, AJ_STAGE_KEEPER);
 
     aj_fd_clear(&fd);
     aj_keeper_message_clamp(message);
     if (message->kind == AJ_KEEPER_READY && *message->text != '\0')
-        aj_summary_add_warning(link->egress->summary, "%s; see agentjail doctor", message->text);
-    if (passage == NULL)
+        aj_summary_add_warning(egress->decider->summary, "%s; see agentjail doctor", message->text);
+    if (connection == NULL)
         return;
 
     if (message->kind == AJ_KEEPER_REQUEST)
-        aj_http_rules_judge(
-            link->egress, &(AjHttpRequest){ passage, message->method, message->text, message->id },
-            on_verdict, link);
+        apply_http_rules(link, connection, message);
     else if (message->kind == AJ_KEEPER_PROBLEM)
-        report(link->egress, passage, message->text);
+        record_problem(egress->decider, connection, message->text);
     else
-        g_hash_table_remove(link->passages, GUINT_TO_POINTER(message->id));
+        aj_connections_leave(&egress->connections, connection, AJ_STAGE_KEEPER);
 }
 
 static void on_closed(gpointer link)
@@ -186,11 +250,12 @@ static gboolean ensure_keeper(AjKeeperLink *link, GError **error)
     return link->channel != NULL;
 }
 
-static gboolean hand_over(AjKeeperLink *link, AjKeeperMessage *order, int *client, GError **error)
+static gboolean hand_over(AjKeeperLink *link, AjKeeperMessage *order, AjConnection *connection,
+                          GError **error)
 {
     int ends[2];
 
-    if (g_hash_table_size(link->passages) >= AJ_KEEPER_MAX_CONNECTIONS)
+    if (link->egress->connections.count[AJ_STAGE_KEEPER] >= AJ_KEEPER_MAX_CONNECTIONS)
         return aj_fail(error, "the keeper has its limit of %d connections open; close some",
                        AJ_KEEPER_MAX_CONNECTIONS);
     if (!ensure_keeper(link, error))
@@ -198,41 +263,36 @@ static gboolean hand_over(AjKeeperLink *link, AjKeeperMessage *order, int *clien
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return aj_fail_errno(error, "cannot lead the connection through the keeper");
 
-    order->id = ++link->last_id;
+    aj_connections_enter(&link->egress->connections, connection, AJ_STAGE_KEEPER);
+    order->id = connection->id;
     aj_channel_send(link->channel, &(AjKeeperMessage){ .kind = AJ_KEEPER_UPSTREAM }, ends[0]);
-    aj_channel_send(link->channel, order, *client);
-    *client = ends[1];
+    aj_channel_send(link->channel, order, connection->client);
+    connection->client = ends[1];
     return TRUE;
 }
 
-gboolean aj_keeper_link_interpose(AjKeeperLink *link, const AjEgress *egress, AjConnection *passage,
-                                  int *client)
+gboolean aj_keeper_link_interpose(AjKeeperLink *link, AjEgress *egress, AjConnection *connection)
 {
-    if (link->secrets.vault < 0 || passage->name == NULL)
+    if (link->secrets.vault < 0 || connection->name == NULL)
         return TRUE;
 
-    guint16 port = passage->dial.destination.port;
+    guint16 port = connection->dial.destination.port;
     g_autoptr(GError) error = NULL;
     AjKeeperMessage order = {
         .kind = AJ_KEEPER_CLIENT,
-        .secrets = aj_secrets_for_server(&link->secrets, passage->name, port),
+        .secrets = aj_secrets_for_server(&link->secrets, connection->name, port),
         .port = port,
-        .has_rules = aj_http_concerns(egress->policy, passage->name, port),
+        .has_rules = aj_http_concerns(aj_decider_policy(egress->decider), connection->name, port),
     };
     if (order.secrets == 0 && !order.has_rules)
         return TRUE;
 
     link->egress = egress;
-    g_strlcpy(order.text, passage->name, sizeof order.text);
-    if (!hand_over(link, &order, client, &error)) {
-        report(egress, passage, error->message);
+    g_strlcpy(order.text, connection->name, sizeof order.text);
+    if (!hand_over(link, &order, connection, &error)) {
+        record_problem(egress->decider, connection, error->message);
         return FALSE;
     }
-
-    AjConnection *copy = g_memdup2(passage, sizeof *passage);
-    copy->name = g_strdup(passage->name);
-    copy->subject = g_strdup(passage->subject);
-    g_hash_table_insert(link->passages, GUINT_TO_POINTER(order.id), copy);
-    passage->dial.is_plain_request = FALSE; /* The keeper rewrites it for the server. */
+    connection->dial.is_plain_request = FALSE; /* The keeper rewrites the request. */
     return TRUE;
 }

@@ -1,4 +1,4 @@
-/* The keeper as the supervisor sees it. It starts at first use, and is replaced if it dies. */
+/* The supervisor's side of the keeper, which starts at first use and is replaced if it dies. */
 #pragma once
 
 #include "net/egress.h"
@@ -16,11 +16,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjKeeperLink, aj_keeper_link_free)
 gboolean aj_keeper_link_try(GError **error);
 
 /*
- * Where the passage is to a kept host, the keeper takes *client, and a socket to the keeper takes
- * its place. FALSE where that was needed and could not be done.
+ * If the host has secrets or HTTP rules, gives the connection's client to the keeper, and puts a
+ * socket to the keeper in its place. FALSE if that was needed and failed.
  */
-gboolean aj_keeper_link_interpose(AjKeeperLink *link, const AjEgress *egress, AjConnection *passage,
-                                  int *client);
+gboolean aj_keeper_link_interpose(AjKeeperLink *link, AjEgress *egress, AjConnection *connection);
 
-/* Before the egress is freed. */
+/* Ends the keeper, and forgets its connections and requests. */
 void aj_keeper_link_stop(AjKeeperLink *link);

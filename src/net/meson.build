@@ -1,11 +1,11 @@
 sources = files(
   'broker_link.c',
+  'connection.c',
   'egress.c',
   'gate/bpf_gate.c',
   'gate/bpf_maps.c',
   'gate/gate_rows.c',
   'gate/seccomp_gate.c',
-  'http_rules.c',
   'keeper_link.c',
   'names.c',
   'network.c',

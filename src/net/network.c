@@ -7,6 +7,8 @@
 #include "common/socket.h"
 #include "host/loopback.h"
 #include "net/broker_link.h"
+#include "net/gate/bpf_gate.h"
+#include "net/gate/seccomp_gate.h"
 #include "net/port_hints.h"
 #include "policy/network.h"
 
@@ -19,15 +21,8 @@ typedef struct {
     int socket;
     guint watch;
     AjEndpoint endpoint;
-    gboolean is_relay; /* else it stands for the same port on the host's loopback */
+    gboolean is_relay; /* if not, it forwards to the same port on the host's loopback */
 } Listener;
-
-/* A connection that waits for an answer. Its name has not been resolved. */
-typedef struct {
-    AjNetwork *network;
-    AjConnection *passage;
-    int client;
-} Held;
 
 struct AjNetwork {
     AjEgress egress;
@@ -36,114 +31,117 @@ struct AjNetwork {
     GPtrArray *listeners;
     AjBrokerLink *broker;
     AjKeeperLink *keeper;
-    const AjPorts *ports;
+    AjPorts *ports;
     AjPortHints hints;
-    guint held_count;
 };
 
 static void tell_gate(const AjNetwork *network, const AjGateFact *fact)
 {
-    if (network->gate != NULL && network->gate->learn != NULL &&
-        !network->gate->learn(network->gate, fact))
-        aj_summary_add_warning(network->egress.summary,
+    if (network->gate != NULL && network->gate->update != NULL &&
+        !network->gate->update(network->gate, fact))
+        aj_summary_add_warning(network->egress.decider->summary,
                                "the gate's maps could not be kept up, so it refused too much: %s",
                                g_strerror(errno));
 }
 
-/* It is never taken back: should nobody be left, the refusal merely comes as a reset. */
+/* The gate is never told that the answerers have left. A refusal then arrives as a reset. */
 void aj_network_look_for_answerers(AjNetwork *network)
 {
-    if (network->gate == NULL || network->gate->learn == NULL || network->gate_may_ask ||
-        !aj_questions_can_ask(network->egress.questions))
+    if (network->gate == NULL || network->gate->update == NULL || network->gate_may_ask ||
+        !aj_questions_can_ask(network->egress.decider->questions))
         return;
 
     network->gate_may_ask = TRUE;
     tell_gate(network, &(AjGateFact){ .kind = AJ_FACT_CAN_ASK });
 }
 
-static void on_name_given(const char *name, const AjAddress *address, gpointer network)
+static void on_name_assigned(const char *name, const AjAddress *address, gpointer network)
 {
     tell_gate(network, &(AjGateFact){ AJ_FACT_NAME, { *address, 0 }, .name = name });
     aj_network_look_for_answerers(network);
 }
 
-/* Takes both. A NULL passage is a refusal. */
-static void pass(AjNetwork *network, AjConnection *passage, int client)
+static void forward(AjNetwork *network, AjConnection *connection)
 {
-    if (passage != NULL &&
-        !aj_keeper_link_interpose(network->keeper, &network->egress, passage, &client))
-        g_clear_pointer(&passage, aj_connection_free);
-    aj_broker_link_pass(network->broker, passage, client);
+    if (aj_keeper_link_interpose(network->keeper, &network->egress, connection))
+        aj_broker_link_dial(network->broker, connection);
+    if (connection->client >= 0)
+        aj_socket_reset(&connection->client);
 }
 
-static void on_answer(AjAnswer answer, gpointer data)
+static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
 {
-    g_autofree Held *held = data;
-    AjNetwork *network = held->network;
-    AjQuery query = aj_connection_query(held->passage);
-    const AjAnswer *standing = aj_questions_standing_answer(network->egress.questions, &query);
+    AjConnection *connection = data;
+    AjNetwork *network = connection->network;
 
-    if (standing != NULL)
-        tell_gate(network, &(AjGateFact){ AJ_FACT_VERDICT, held->passage->dial.destination,
-                                          .verdict = standing->allowed ? AJ_VERDICT_ALLOW
-                                                                       : AJ_VERDICT_DENY });
-
-    network->held_count--;
-    if (!aj_egress_apply_answer(&network->egress, held->passage, answer))
-        g_clear_pointer(&held->passage, aj_connection_free);
-    pass(network, held->passage, held->client);
+    (void)action;
+    if (answer.is_standing)
+        tell_gate(network,
+                  &(AjGateFact){ AJ_FACT_VERDICT, connection->dial.destination,
+                                 .verdict = answer.allowed ? AJ_VERDICT_ALLOW : AJ_VERDICT_DENY });
+    connection->answered_by = answer.by;
+    if (answer.allowed)
+        forward(network, connection);
+    aj_connections_leave(&network->egress.connections, connection, AJ_STAGE_QUESTION);
 }
 
-static void pass_or_hold(AjNetwork *network, AjConnection *passage, int client)
+/* Takes both. A NULL connection has been refused. A client that no helper takes is reset. */
+static void forward_or_hold(AjNetwork *network, AjConnection *taken, int client)
 {
-    if (passage == NULL || !passage->needs_answer) {
-        pass(network, passage, client);
+    g_autoptr(AjConnection) connection = taken;
+    AjConnections *table = &network->egress.connections;
+
+    if (connection == NULL) {
+        aj_socket_reset(&client);
         return;
     }
 
-    Held *held = g_new(Held, 1);
-    AjQuery query = aj_connection_query(passage);
-    *held = (Held){ network, passage, client };
-    /* Those that wait must not take the descriptors that other traffic needs. */
-    if (++network->held_count > aj_broker_link_capacity(network->broker) / 2)
-        on_answer((AjAnswer){ FALSE, "limit" }, held);
-    else
-        aj_questions_ask(network->egress.questions, &query, on_answer, held);
+    connection->network = network;
+    connection->client = client;
+    if (!connection->needs_answer) {
+        forward(network, connection);
+    } else if (table->count[AJ_STAGE_QUESTION] >= network->egress.capacity / 2) {
+        /* Waiting connections must not use up the descriptors that other traffic needs. */
+        aj_egress_refuse_unasked(&network->egress, connection, "limit");
+    } else {
+        aj_connections_enter(table, connection, AJ_STAGE_QUESTION);
+        aj_egress_ask(&network->egress, connection, on_decided);
+    }
 }
 
 static gboolean shares_host_network(const AjNetwork *network)
 {
-    return network->gate != NULL && network->gate->shares_host_network;
+    return !(network->egress.decider->run->plan->features & AJ_HAS_OWN_NETWORK);
 }
 
-/* In a bare jail nothing listens at the proxy's address, and the gate leads there. */
-static gboolean means_the_proxy(const AjNetwork *network, const AjDial *dial)
+/* A jail without its own network has nothing at the proxy's address, so the gate redirects it. */
+static gboolean is_for_proxy_address(const AjNetwork *network, const AjDial *dial)
 {
     return shares_host_network(network) && dial->is_tcp &&
            dial->destination.port == AJ_PROXY_PORT &&
            aj_address_equal(&dial->destination.address, &aj_jail_address);
 }
 
-static void on_wanted(const char *host, AjDial *dial, int client, gpointer data)
+static void on_proxy_request(const char *host, AjDial *dial, int client, gpointer data)
 {
     static const char refused[] = "HTTP/1.1 403 Refused by agentjail\r\nContent-Length: 0\r\n\r\n";
     static const char granted[] = "HTTP/1.1 200 OK\r\n\r\n";
     AjNetwork *network = data;
     AjAddress *address = &dial->destination.address;
-    AjConnection *passage =
+    AjConnection *connection =
         aj_address_parse(host, address) || aj_egress_answer_lookup(&network->egress, host, address)
             ? aj_egress_admit(&network->egress, dial)
             : NULL;
-    const char *reply = passage == NULL ? refused : dial->is_plain_request ? "" : granted;
+    const char *reply = connection == NULL ? refused : dial->is_plain_request ? "" : granted;
 
     send(client, reply, strlen(reply), MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (passage == NULL)
+    if (connection == NULL)
         aj_fd_clear(&client);
     else
-        pass_or_hold(network, passage, client);
+        forward_or_hold(network, connection, client);
 }
 
-/* With no gate of ours in the way, the relay's port is the proxy's. */
+/* With gate = proxy there is no AjGate, and the relay's listener is the proxy itself. */
 static void take_connection(const Listener *listener, int client, const AjEndpoint *source)
 {
     AjNetwork *network = listener->network;
@@ -152,13 +150,13 @@ static void take_connection(const Listener *listener, int client, const AjEndpoi
                         network->gate->claim(network->gate, source, listener->endpoint.port, &dial);
 
     if ((network->gate == NULL && listener->is_relay) ||
-        (recorded && means_the_proxy(network, &dial)))
-        aj_broker_link_greet(network->broker, client);
+        (recorded && is_for_proxy_address(network, &dial)))
+        aj_broker_link_serve_proxy(network->broker, client);
     else
-        pass_or_hold(network,
-                     recorded || !listener->is_relay ? aj_egress_admit(&network->egress, &dial)
-                                                     : NULL,
-                     client);
+        forward_or_hold(network,
+                        recorded || !listener->is_relay ? aj_egress_admit(&network->egress, &dial)
+                                                        : NULL,
+                        client);
 }
 
 static void accept_some(const Listener *listener, guint most)
@@ -180,7 +178,7 @@ static gboolean on_connection(int socket, GIOCondition condition, gpointer liste
     return G_SOURCE_CONTINUE;
 }
 
-/* The listener that a connection to `destination` is led to, or NULL if it stays in the jail. */
+/* The listener that gets connections to `destination`, or NULL if they stay in the jail. */
 static const Listener *find_listener(const AjNetwork *network, const AjEndpoint *destination)
 {
     gboolean inside = !shares_host_network(network) && aj_loopback_holds(&destination->address);
@@ -211,10 +209,11 @@ static AjRoute route(const AjDial *dial, AjEndpoint *relay, gpointer data)
     if (!dial->is_tcp && aj_loopback_holds(&dial->destination.address))
         return AJ_ROUTE_STAY;
 
-    gboolean is_for_proxy = means_the_proxy(network, dial);
-    g_autoptr(AjConnection) passage = is_for_proxy ? NULL : aj_egress_admit(&network->egress, dial);
+    gboolean is_for_proxy = is_for_proxy_address(network, dial);
+    g_autoptr(AjConnection) connection =
+        is_for_proxy ? NULL : aj_egress_admit(&network->egress, dial);
 
-    if ((passage == NULL && !is_for_proxy) || listener == NULL)
+    if ((connection == NULL && !is_for_proxy) || listener == NULL)
         return AJ_ROUTE_REFUSE;
     *relay = listener->endpoint;
     return AJ_ROUTE_RELAY;
@@ -222,7 +221,7 @@ static AjRoute route(const AjDial *dial, AjEndpoint *relay, gpointer data)
 
 static void note_missed(int errnum, gpointer network)
 {
-    aj_summary_add_warning(((AjNetwork *)network)->egress.summary,
+    aj_summary_add_warning(((AjNetwork *)network)->egress.decider->summary,
                            "the gate could not examine a connection, so it stayed in the jail: %s",
                            g_strerror(errnum));
 }
@@ -230,16 +229,16 @@ static void note_missed(int errnum, gpointer network)
 static void note_refused(const AjDial *dial, gpointer data)
 {
     AjNetwork *network = data;
-    g_autoptr(AjConnection) passage = aj_egress_admit(&network->egress, dial);
+    g_autoptr(AjConnection) connection = aj_egress_admit(&network->egress, dial);
 
-    /* The gate had not heard yet that somebody is there. */
-    if (passage != NULL && passage->needs_answer) {
-        aj_egress_apply_answer(&network->egress, passage, (AjAnswer){ FALSE, "nobody" });
+    /* The gate had not yet been told that somebody can answer. */
+    if (connection != NULL && connection->needs_answer) {
+        aj_egress_refuse_unasked(&network->egress, connection, "nobody");
         aj_network_look_for_answerers(network);
-    } else if (passage != NULL) {
-        aj_summary_add_warning(network->egress.summary,
+    } else if (connection != NULL) {
+        aj_summary_add_warning(network->egress.decider->summary,
                                "the gate had no room for a connection to %s, and refused it",
-                               passage->subject);
+                               connection->subject);
     }
 }
 
@@ -248,9 +247,8 @@ static void note_lost(guint64 count, gpointer data)
     const AjNetwork *network = data;
     g_autofree char *reason = g_strdup_printf("%ju came too fast to be logged", (uintmax_t)count);
 
-    aj_audit_record(network->egress.audit,
-                    &(AjEvent){ "limit", "refused connections", .reason = reason });
-    aj_summary_add_refusal(network->egress.summary, "more connections", NULL, reason);
+    aj_decide_record_limit(network->egress.decider, "refused connections", "more connections",
+                           AJ_VERDICT_NONE, reason);
 }
 
 static void note_port(guint16 port, gboolean by_server, gpointer network)
@@ -267,20 +265,24 @@ static void listener_free(gpointer data)
     g_free(listener);
 }
 
-AjNetwork *aj_network_new(const AjPolicy *policy, AjAudit *audit, AjSummary *summary,
-                          AjQuestions *questions, AjPorts *ports, const char *broker_program,
-                          AjKeeperLink *keeper)
+AjNetwork *aj_network_new(AjDecider *decider, const char *broker_program, AjKeeperLink *keeper,
+                          const int *namespace, GError **error)
 {
-    static const AjBrokerEvents events = { on_name_given, on_wanted };
-    AjNetwork *network = g_new(AjNetwork, 1);
+    static const AjBrokerEvents events = { on_name_assigned, on_proxy_request };
+    AjPorts *ports = aj_ports_new(decider->run, namespace, error);
 
+    if (ports == NULL)
+        return NULL;
+
+    AjNetwork *network = g_new(AjNetwork, 1);
     *network = (AjNetwork){
-        .egress = { policy, audit, summary, questions, aj_names_new() },
+        .egress = { .decider = decider, .names = aj_names_new() },
         .listeners = g_ptr_array_new_with_free_func(listener_free),
         .broker = aj_broker_link_new(&network->egress, broker_program, &events, network),
         .keeper = keeper,
         .ports = ports,
     };
+    aj_connections_init(&network->egress.connections);
     return network;
 }
 
@@ -291,8 +293,15 @@ void aj_network_free(AjNetwork *network)
     if (network->gate != NULL)
         network->gate->free(network->gate);
     g_ptr_array_unref(network->listeners);
+    aj_connections_clear(&network->egress.connections);
     aj_names_free(network->egress.names);
+    aj_ports_free(network->ports);
     g_free(network);
+}
+
+AjPorts *aj_network_ports(const AjNetwork *network)
+{
+    return network->ports;
 }
 
 void aj_network_take_dns_socket(AjNetwork *network, int socket)
@@ -300,7 +309,7 @@ void aj_network_take_dns_socket(AjNetwork *network, int socket)
     aj_broker_link_take_dns_socket(network->broker, socket);
 }
 
-void aj_network_take_gate(AjNetwork *network, AjGate *gate)
+static void use_gate(AjNetwork *network, AjGate *gate)
 {
     static const AjGateJudge judge = { may_leave,    route,     note_missed,
                                        note_refused, note_lost, note_port };
@@ -310,12 +319,32 @@ void aj_network_take_gate(AjNetwork *network, AjGate *gate)
     network->gate = gate;
 }
 
+gboolean aj_network_attach_bpf_gate(AjNetwork *network, const char *helper, int cgroup, int socket,
+                                    GError **error)
+{
+    AjGate *gate = aj_bpf_gate_new(network->egress.decider->run, helper, cgroup, socket, error);
+
+    if (gate != NULL)
+        use_gate(network, gate);
+    return gate != NULL;
+}
+
+void aj_network_watch_calls(AjNetwork *network, AjSeccompListener *listener, int gate)
+{
+    const AjPolicy *policy = aj_decider_policy(network->egress.decider);
+
+    if (aj_policy_number(policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST &&
+        (gate == AJ_GATE_SECCOMP || shares_host_network(network)))
+        use_gate(network, aj_seccomp_gate_new(listener, shares_host_network(network)));
+}
+
 void aj_network_open(AjNetwork *network)
 {
+    network->egress.capacity = aj_broker_find_capacity();
     for (guint i = 0; i < network->listeners->len; i++) {
         const Listener *listener = network->listeners->pdata[i];
-        AjDecision decision =
-            aj_network_judge_localhost(network->egress.policy, listener->endpoint.port);
+        AjDecision decision = aj_network_judge_localhost(aj_decider_policy(network->egress.decider),
+                                                         listener->endpoint.port);
 
         tell_gate(network, &(AjGateFact){ listener->is_relay ? AJ_FACT_RELAY : AJ_FACT_VERDICT,
                                           listener->endpoint, .verdict = decision.verdict });
@@ -339,13 +368,12 @@ gboolean aj_network_take_listener(AjNetwork *network, int socket, gboolean is_re
     return TRUE;
 }
 
-void aj_network_finish(AjNetwork *network, gboolean in_haste)
+void aj_network_finish(AjNetwork *network, gboolean interrupted)
 {
     if (network->gate != NULL && network->gate->finish != NULL)
         network->gate->finish(network->gate);
     for (guint i = 0; i < network->listeners->len; i++)
         accept_some(network->listeners->pdata[i], G_MAXUINT);
-    aj_broker_link_finish(network->broker, in_haste);
-    aj_port_hints_give(&network->hints, network->egress.policy, network->ports,
-                       network->egress.summary);
+    aj_broker_link_finish(network->broker, interrupted);
+    aj_port_hints_report(&network->hints, network->ports, network->egress.decider);
 }

@@ -1,31 +1,43 @@
-/* Joins the gate, the jail's listening sockets and the broker, which starts at first use. */
+/*
+ * The jail's network. A connection takes this path:
+ *   1. A gate (gate/gate.h) sees the connect(), and redirects it to a listener in network.c.
+ *   2. egress.c judges the destination. If the rule asks, network.c holds the connection.
+ *   3. keeper_link.c puts the keeper in between, if the host has secrets or HTTP rules.
+ *   4. broker_link.c has the broker resolve the name, egress.c judges the addresses, and the
+ *      broker connects to the server.
+ */
 #pragma once
 
-#include "net/egress.h"
+#include "jail/seccomp_listener.h"
 #include "net/keeper_link.h"
 #include "net/ports.h"
 
 typedef struct AjNetwork AjNetwork;
 
-AjNetwork *aj_network_new(const AjPolicy *policy, AjAudit *audit, AjSummary *summary,
-                          AjQuestions *questions, AjPorts *ports, const char *broker_program,
-                          AjKeeperLink *keeper);
+/* Binds the published ports. *namespace, the jail's network, is not read before the main loop. */
+AjNetwork *aj_network_new(AjDecider *decider, const char *broker_program, AjKeeperLink *keeper,
+                          const int *namespace, GError **error);
 void aj_network_free(AjNetwork *network);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjNetwork, aj_network_free)
 
-/* Each takes a descriptor from the jail's init. */
+AjPorts *aj_network_ports(const AjNetwork *network);
+
+/* Has `helper` attach the eBPF gate. `cgroup` is empty, and `socket` is in the jail's network. */
+gboolean aj_network_attach_bpf_gate(AjNetwork *network, const char *helper, int cgroup, int socket,
+                                    GError **error);
+
+/* Starts the seccomp gate if the jail needs it. `gate` is the AJ_GATE_ value that is in force. */
+void aj_network_watch_calls(AjNetwork *network, AjSeccompListener *listener, int gate);
+
+/* These two take a descriptor from the jail's init. */
 void aj_network_take_dns_socket(AjNetwork *network, int socket);
-
 gboolean aj_network_take_listener(AjNetwork *network, int socket, gboolean is_relay,
                                   GError **error);
 
-void aj_network_take_gate(AjNetwork *network, AjGate *gate);
-
-/* Once it has them all, and before the command starts. */
+/* Call after the last descriptor, and before the command starts. */
 void aj_network_open(AjNetwork *network);
 
-/* Somebody may have come to answer questions. */
+/* Call when somebody may have come to answer questions. */
 void aj_network_look_for_answerers(AjNetwork *network);
 
-/* Once the jail is gone: lets what it last sent arrive, as the kernel would have. */
-void aj_network_finish(AjNetwork *network, gboolean in_haste);
+/* Call once the jail is gone. Delivers what the jail last sent, as the kernel would have. */
+void aj_network_finish(AjNetwork *network, gboolean interrupted);

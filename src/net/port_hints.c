@@ -9,7 +9,7 @@ enum {
 
 void aj_port_hints_note(AjPortHints *hints, guint16 port, gboolean by_server)
 {
-    if (port != 0 && port != DNS_PORT && port < AJ_FIRST_PASSING_PORT)
+    if (port != 0 && port != DNS_PORT && port < AJ_FIRST_EPHEMERAL_PORT)
         (by_server ? hints->served : hints->dialled)[port / 8] |= 1 << port % 8;
 }
 
@@ -23,7 +23,7 @@ static char *read_hosts_sockets(void)
     return g_strconcat(v4 != NULL ? v4 : "", v6, NULL);
 }
 
-/* Only a listener has no peer. */
+/* In /proc/net/tcp, a listener has a zero peer address and the state 0A. */
 static gboolean has_listener(const char *sockets, guint port)
 {
     g_autofree char *v4 = g_strdup_printf(":%04X %08d:0000 0A", port, 0);
@@ -32,17 +32,17 @@ static gboolean has_listener(const char *sockets, guint port)
     return strstr(sockets, v4) != NULL || strstr(sockets, v6) != NULL;
 }
 
-void aj_port_hints_give(const AjPortHints *hints, const AjPolicy *policy, const AjPorts *ports,
-                        AjSummary *summary)
+void aj_port_hints_report(const AjPortHints *hints, const AjPorts *ports, AjDecider *decider)
 {
+    const AjPolicy *policy = aj_decider_policy(decider);
     g_autofree char *sockets = NULL;
     guint servers = 0;
     guint clients = 0;
 
-    for (guint port = 0; port < AJ_FIRST_PASSING_PORT; port++) {
+    for (guint port = 0; port < AJ_FIRST_EPHEMERAL_PORT; port++) {
         if (hints->served[port / 8] >> port % 8 & 1) {
             if (!aj_ports_was_open(ports, port) && servers++ < MAX_HINTS)
-                aj_summary_add_notice(summary,
+                aj_summary_add_notice(decider->summary,
                                       "a server listened on port %u; to reach it from outside: "
                                       "--publish %u, or under [ports]: %u = publish",
                                       port, port, port);
@@ -52,13 +52,13 @@ void aj_port_hints_give(const AjPortHints *hints, const AjPolicy *policy, const 
                 continue;
 
             g_autofree char *subject = g_strdup_printf("localhost:%u", port);
-            aj_refusals_add_refused(aj_summary_refusals(summary),
-                                    &(AjRefusal){ AJ_SECTION_NETWORK, subject, AJ_VERDICT_ALLOW,
-                                                  .detail = "a server of yours" },
-                                    aj_network_judge_localhost(policy, port).rule);
+            AjAction action = { AJ_SECTION_NETWORK, aj_network_judge_localhost(policy, port).rule,
+                                .subject = subject };
+
+            aj_decide_suggest(decider, &action, "a server of yours");
             if (clients++ < MAX_HINTS)
                 aj_summary_add_notice(
-                    summary,
+                    decider->summary,
                     "the jail has its own localhost; to reach the host's port %u: "
                     "--allow localhost:%u, or under [network]: localhost:%u = allow",
                     port, port, port);

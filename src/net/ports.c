@@ -13,7 +13,7 @@
 #include "policy/network.h"
 
 enum {
-    MAX_BRIDGES = 512,
+    MAX_TUNNELS = 512,
     HANDSHAKE_MS = 50,
     LAST_BYTES_MS = 200,
 };
@@ -24,61 +24,61 @@ typedef struct {
     guint16 jail_port;
     int listeners[2];
     guint watches[2];
-    guint timer; /* where it is open only for a while */
-} Door;
+    guint timer; /* 0 unless the port is published only briefly */
+} Mapping;
 
-typedef struct Bridge Bridge;
+typedef struct Tunnel Tunnel;
 
-/* One end of a connection, and the pump that fills it. */
+/* One socket of a tunnel, and the pump that writes to it. */
 typedef struct {
-    Bridge *bridge;
+    Tunnel *tunnel;
     int socket;
     AjPump *pump;
-} Bank;
+} Side;
 
-struct Bridge {
+struct Tunnel {
     AjPorts *ports;
-    Bank host;
-    Bank jail;
+    Side host;
+    Side jail;
 };
 
 struct AjPorts {
-    const AjPolicy *policy;
+    const AjRunContext *run;
     const int *namespace;
-    GPtrArray *doors;
-    GPtrArray *bridges;
+    GPtrArray *mappings;
+    GPtrArray *tunnels;
     GHashTable *ever_open;
 };
 
-static void bridge_free(gpointer data)
+static void tunnel_free(gpointer data)
 {
-    Bridge *bridge = data;
+    Tunnel *tunnel = data;
 
-    g_clear_pointer(&bridge->host.pump, aj_pump_free);
-    g_clear_pointer(&bridge->jail.pump, aj_pump_free);
-    aj_fd_clear(&bridge->host.socket);
-    aj_fd_clear(&bridge->jail.socket);
-    g_free(bridge);
+    g_clear_pointer(&tunnel->host.pump, aj_pump_free);
+    g_clear_pointer(&tunnel->jail.pump, aj_pump_free);
+    aj_fd_clear(&tunnel->host.socket);
+    aj_fd_clear(&tunnel->jail.socket);
+    g_free(tunnel);
 }
 
 static void on_pump_ended(gpointer data)
 {
-    Bank *bank = data;
-    Bridge *bridge = bank->bridge;
+    Side *side = data;
+    Tunnel *tunnel = side->tunnel;
 
-    gboolean was_cut = aj_pump_source_failed(bank->pump);
+    gboolean was_cut = aj_pump_source_failed(side->pump);
 
-    /* A stream that was cut must not look whole. */
+    /* Pass a reset on as a reset, so that a truncated stream does not look complete. */
     if (was_cut)
-        aj_socket_set_abortive(bank->socket, TRUE);
+        aj_socket_set_abortive(side->socket, TRUE);
     else
-        shutdown(bank->socket, SHUT_WR);
-    g_clear_pointer(&bank->pump, aj_pump_free);
-    if (was_cut || (bridge->host.pump == NULL && bridge->jail.pump == NULL))
-        g_ptr_array_remove_fast(bridge->ports->bridges, bridge);
+        shutdown(side->socket, SHUT_WR);
+    g_clear_pointer(&side->pump, aj_pump_free);
+    if (was_cut || (tunnel->host.pump == NULL && tunnel->jail.pump == NULL))
+        g_ptr_array_remove_fast(tunnel->ports->tunnels, tunnel);
 }
 
-/* A server that is too busy to shake hands at once is still the one. */
+/* Tries IPv4, then IPv6. A handshake that is still in progress counts as success. */
 static gboolean dial_in_jail(gconstpointer port, int *fd, GError **error)
 {
     const AjAddress addresses[] = { aj_loopback_v4, aj_loopback_v6 };
@@ -98,16 +98,16 @@ static gboolean dial_in_jail(gconstpointer port, int *fd, GError **error)
     return aj_fail(error, "nothing listens");
 }
 
-static gboolean on_visitor(int listener, GIOCondition condition, gpointer data)
+static gboolean on_client(int listener, GIOCondition condition, gpointer data)
 {
-    const Door *door = data;
-    AjPorts *ports = door->ports;
+    const Mapping *mapping = data;
+    AjPorts *ports = mapping->ports;
     int client = aj_socket_accept(listener, NULL);
     int server = -1;
 
     (void)condition;
-    if (client < 0 || ports->bridges->len == MAX_BRIDGES ||
-        !aj_run_in_namespace(*ports->namespace, dial_in_jail, &door->jail_port, &server, NULL) ||
+    if (client < 0 || ports->tunnels->len == MAX_TUNNELS ||
+        !aj_run_in_namespace(*ports->namespace, dial_in_jail, &mapping->jail_port, &server, NULL) ||
         server < 0) {
         aj_socket_reset(&client);
         return G_SOURCE_CONTINUE;
@@ -116,67 +116,69 @@ static gboolean on_visitor(int listener, GIOCondition condition, gpointer data)
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 
-    Bridge *bridge = g_new(Bridge, 1);
-    *bridge = (Bridge){
+    Tunnel *tunnel = g_new(Tunnel, 1);
+    *tunnel = (Tunnel){
         ports,
-        { bridge, client, aj_pump_new(server, client, NULL, on_pump_ended, &bridge->host) },
-        { bridge, server, aj_pump_new(client, server, NULL, on_pump_ended, &bridge->jail) },
+        { tunnel, client, aj_pump_new(server, client, NULL, on_pump_ended, &tunnel->host) },
+        { tunnel, server, aj_pump_new(client, server, NULL, on_pump_ended, &tunnel->jail) },
     };
-    g_ptr_array_add(ports->bridges, bridge);
+    g_ptr_array_add(ports->tunnels, tunnel);
     return G_SOURCE_CONTINUE;
 }
 
-static void door_free(gpointer data)
+static void mapping_free(gpointer data)
 {
-    Door *door = data;
+    Mapping *mapping = data;
 
-    for (gsize i = 0; i < G_N_ELEMENTS(door->listeners); i++) {
-        g_clear_handle_id(&door->watches[i], g_source_remove);
-        aj_fd_clear(&door->listeners[i]);
+    for (gsize i = 0; i < G_N_ELEMENTS(mapping->listeners); i++) {
+        g_clear_handle_id(&mapping->watches[i], g_source_remove);
+        aj_fd_clear(&mapping->listeners[i]);
     }
-    g_clear_handle_id(&door->timer, g_source_remove);
-    g_free(door);
+    g_clear_handle_id(&mapping->timer, g_source_remove);
+    g_free(mapping);
 }
 
-static gboolean listen_on(Door *door, gsize index, const AjAddress *loopback, GError **error)
+static gboolean listen_on(Mapping *mapping, gsize index, const AjAddress *loopback, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    int fd = aj_loopback_bind(SOCK_STREAM, &(AjEndpoint){ *loopback, door->host_port }, &failure);
+    int fd =
+        aj_loopback_bind(SOCK_STREAM, &(AjEndpoint){ *loopback, mapping->host_port }, &failure);
 
-    door->listeners[index] = fd;
+    mapping->listeners[index] = fd;
     if (fd >= 0)
-        door->watches[index] = g_unix_fd_add(fd, G_IO_IN, on_visitor, door);
+        mapping->watches[index] = g_unix_fd_add(fd, G_IO_IN, on_client, mapping);
     if (fd >= 0 || (!aj_address_is_v4(loopback) && aj_loopback_lacks_ipv6(failure)))
         return TRUE;
 
     if (failure->code == EADDRINUSE)
-        return aj_fail(error, "port %u is taken on the host", door->host_port);
-    aj_error_set(error, failure->code, "cannot listen on port %u of the host", door->host_port);
+        return aj_fail(error, "port %u is taken on the host", mapping->host_port);
+    aj_error_set(error, failure->code, "cannot listen on port %u of the host", mapping->host_port);
     return FALSE;
 }
 
 static gboolean has_own_network(const AjPorts *ports)
 {
-    return aj_policy_number(ports->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST;
+    return aj_policy_number(ports->run->plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST;
 }
 
-static Door *open_door(AjPorts *ports, guint16 host_port, guint16 jail_port, GError **error)
+static Mapping *add_mapping(AjPorts *ports, guint16 host_port, guint16 jail_port, GError **error)
 {
-    if (aj_network_judge_localhost(ports->policy, jail_port).verdict != AJ_VERDICT_DENY) {
+    if (aj_network_judge_localhost(ports->run->plan->policy, jail_port).verdict !=
+        AJ_VERDICT_DENY) {
         aj_fail(error, "port %u of the jail leads to the host, by a localhost rule", jail_port);
         return NULL;
     }
 
-    Door *door = g_new(Door, 1);
-    *door = (Door){ ports, host_port, jail_port, { -1, -1 }, { 0, 0 }, 0 };
-    if (!listen_on(door, 0, &aj_loopback_v4, error) ||
-        !listen_on(door, 1, &aj_loopback_v6, error)) {
-        door_free(door);
+    Mapping *mapping = g_new(Mapping, 1);
+    *mapping = (Mapping){ ports, host_port, jail_port, { -1, -1 }, { 0, 0 }, 0 };
+    if (!listen_on(mapping, 0, &aj_loopback_v4, error) ||
+        !listen_on(mapping, 1, &aj_loopback_v6, error)) {
+        mapping_free(mapping);
         return NULL;
     }
-    g_ptr_array_add(ports->doors, door);
+    g_ptr_array_add(ports->mappings, mapping);
     g_hash_table_add(ports->ever_open, GUINT_TO_POINTER(jail_port));
-    return door;
+    return mapping;
 }
 
 static gboolean publish(AjPorts *ports, const AjRule *rule, GError **error)
@@ -190,7 +192,7 @@ static gboolean publish(AjPorts *ports, const AjRule *rule, GError **error)
                aj_fail(error,
                        "%s: with network = host a port cannot change its number; leave it out",
                        origin);
-    if (open_door(ports, host_port, jail_port, error) != NULL)
+    if (add_mapping(ports, host_port, jail_port, error) != NULL)
         return TRUE;
 
     g_prefix_error(error, "%s: ", origin);
@@ -199,16 +201,16 @@ static gboolean publish(AjPorts *ports, const AjRule *rule, GError **error)
     return FALSE;
 }
 
-AjPorts *aj_ports_new(const AjPolicy *policy, const int *namespace, GError **error)
+AjPorts *aj_ports_new(const AjRunContext *run, const int *namespace, GError **error)
 {
-    const GPtrArray *rules = policy->rules[AJ_SECTION_PORTS];
+    const GPtrArray *rules = run->plan->policy->rules[AJ_SECTION_PORTS];
     AjPorts *ports = g_new(AjPorts, 1);
 
     *ports = (AjPorts){
-        policy,
+        run,
         namespace,
-        g_ptr_array_new_with_free_func(door_free),
-        g_ptr_array_new_with_free_func(bridge_free),
+        g_ptr_array_new_with_free_func(mapping_free),
+        g_ptr_array_new_with_free_func(tunnel_free),
         g_hash_table_new(NULL, NULL),
     };
     for (guint i = 0; i < rules->len; i++) {
@@ -224,48 +226,48 @@ void aj_ports_free(AjPorts *ports)
 {
     gint64 deadline = g_get_monotonic_time() + G_USEC_PER_SEC;
 
-    for (guint i = 0; i < ports->bridges->len && g_get_monotonic_time() < deadline; i++) {
-        const Bridge *bridge = ports->bridges->pdata[i];
+    for (guint i = 0; i < ports->tunnels->len && g_get_monotonic_time() < deadline; i++) {
+        const Tunnel *tunnel = ports->tunnels->pdata[i];
 
-        if (bridge->host.pump != NULL)
-            aj_pump_drain(bridge->host.pump, LAST_BYTES_MS);
+        if (tunnel->host.pump != NULL)
+            aj_pump_drain(tunnel->host.pump, LAST_BYTES_MS);
     }
     g_hash_table_unref(ports->ever_open);
-    g_ptr_array_unref(ports->bridges);
-    g_ptr_array_unref(ports->doors);
+    g_ptr_array_unref(ports->tunnels);
+    g_ptr_array_unref(ports->mappings);
     g_free(ports);
 }
 
-static gboolean on_time_up(gpointer door)
+static gboolean on_expired(gpointer mapping)
 {
-    g_ptr_array_remove_fast(((Door *)door)->ports->doors, door);
+    g_ptr_array_remove_fast(((Mapping *)mapping)->ports->mappings, mapping);
     return G_SOURCE_REMOVE;
 }
 
-static Door *find_door(const AjPorts *ports, guint16 port)
+static Mapping *find_mapping(const AjPorts *ports, guint16 port)
 {
-    for (guint i = 0; i < ports->doors->len; i++) {
-        Door *door = ports->doors->pdata[i];
+    for (guint i = 0; i < ports->mappings->len; i++) {
+        Mapping *mapping = ports->mappings->pdata[i];
 
-        if (door->jail_port == port && door->host_port == port)
-            return door;
+        if (mapping->jail_port == port && mapping->host_port == port)
+            return mapping;
     }
     return NULL;
 }
 
 gboolean aj_ports_open_briefly(AjPorts *ports, guint16 port, guint seconds, GError **error)
 {
-    Door *door = find_door(ports, port);
+    Mapping *mapping = find_mapping(ports, port);
 
-    /* Under a localhost rule it is the host's own server that is meant. */
-    if (!has_own_network(ports) || (door != NULL && door->timer == 0) ||
-        aj_network_judge_localhost(ports->policy, port).verdict != AJ_VERDICT_DENY)
+    /* With a localhost rule, the port refers to the host's own server. */
+    if (!has_own_network(ports) || (mapping != NULL && mapping->timer == 0) ||
+        aj_network_judge_localhost(ports->run->plan->policy, port).verdict != AJ_VERDICT_DENY)
         return TRUE;
-    if (door == NULL && (door = open_door(ports, port, port, error)) == NULL)
+    if (mapping == NULL && (mapping = add_mapping(ports, port, port, error)) == NULL)
         return FALSE;
 
-    g_clear_handle_id(&door->timer, g_source_remove);
-    door->timer = g_timeout_add_seconds(seconds, on_time_up, door);
+    g_clear_handle_id(&mapping->timer, g_source_remove);
+    mapping->timer = g_timeout_add_seconds(seconds, on_expired, mapping);
     return TRUE;
 }
 

@@ -1,14 +1,14 @@
-/* Servers in the jail, on the host's loopback. The bytes are copied, and never looked at. */
+/* Publishes the jail's servers on the host's loopback. The bytes are copied and never parsed. */
 #pragma once
 
-#include "policy/policy.h"
+#include "plan/run_context.h"
 
 typedef struct AjPorts AjPorts;
 
-/* Takes the host's ports. *namespace, the jail's network, is not needed before the main loop. */
-AjPorts *aj_ports_new(const AjPolicy *policy, const int *namespace, GError **error);
+/* Binds the host's ports. *namespace, the jail's network, is not read before the main loop. */
+AjPorts *aj_ports_new(const AjRunContext *run, const int *namespace, GError **error);
 
-/* It passes on what the jail has last sent. */
+/* First delivers what the jail last sent. */
 void aj_ports_free(AjPorts *ports);
 
 /* Publishes a port under its own number for this long. */

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "plan/plan.h"
-
-#define AJ_SSH_AGENT_SOCKET "/.agentjail-ssh-agent"
+#include "protocol/services.h"
 
 /* Does nothing unless a rule lends the agent, and the host has one. */
 void aj_ssh_grants_imply(AjPlan *plan);

@@ -29,10 +29,11 @@ typedef enum {
 
 typedef struct {
     guint32 kind;
-    guint32 id;
+    guint32 id;      /* the connection */
+    guint32 request; /* REQUEST and VERDICT: a number that the keeper gives each HTTP request */
+    guint16 port;
+    guint16 has_rules;
     guint64 secrets; /* of a client: a bit for each secret that its host may get */
-    guint32 port;
-    guint32 has_rules;
     char method[32];
     char text[2048]; /* a client's host, a request's path, or words for people */
 } AjKeeperMessage;

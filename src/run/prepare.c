@@ -25,7 +25,7 @@ static gboolean note_untracked(const AjRun *run, const AjGrant *grant, GError **
 {
     const char *name = aj_path_beneath(grant->named, run->policy->context->project);
 
-    aj_summary_add_notice(run->summary,
+    aj_summary_add_notice(run->decider->summary,
                           "%s was hidden; to show it: --read %s, or under [filesystem]: %s = read",
                           name, name, name);
     return aj_places_record_untracked(run->request->store, grant->place.real, error);
@@ -89,7 +89,8 @@ static gboolean prepare_machine(AjRun *run, GError **error)
 {
     const AjMachine *machine = &run->request->plan->machine;
 
-    if (!aj_jail_cgroup_create(&run->cgroup, run->request->plan, run->id, run->summary, error))
+    if (!aj_jail_cgroup_create(&run->cgroup, run->request->plan, run->id, run->decider->summary,
+                               error))
         return FALSE;
 
     run->launch.landlock_abi = machine->landlock_abi;

@@ -1,7 +1,7 @@
 /* The state of one run, which the files of this folder share. */
 #pragma once
 
-#include "decide/summary.h"
+#include "decide/decide.h"
 #include "jail/launch.h"
 #include "limits/jail_cgroup.h"
 #include "plan/run_context.h"
@@ -13,7 +13,7 @@ typedef struct {
     const AjPolicy *policy;
     char *id;
     AjRunContext context;
-    AjSummary *summary;
+    AjDecider *decider;
     AjJailCgroup cgroup;
     AjLaunch launch;
     AjJail jail;

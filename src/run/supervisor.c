@@ -155,7 +155,7 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
         .policy = request->plan->policy,
         .id = id,
         .context = { id, request->plan, request->store },
-        .summary = aj_summary_new(request->refusals),
+        .decider = aj_decider_new(&run.context, request->prompt_program, request->refusals),
         .jail = { .pid = -1, .control = -1 },
     };
     AjPrepared prepared = { 0 };
@@ -176,8 +176,7 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
     for (AjHandle handle = 0; handle < AJ_HANDLE_COUNT; handle++)
         aj_fd_clear(&run.handles[handle]);
     aj_prepared_clear(&prepared);
-    if (wiring != NULL)
-        aj_wiring_free(wiring, outcome->status);
-    aj_summary_free(run.summary);
+    aj_decider_finish(run.decider, outcome->status, request->quiet);
+    g_clear_pointer(&wiring, aj_wiring_free);
     return succeeded;
 }

@@ -35,5 +35,5 @@ void aj_wiring_finish(AjWiring *wiring, gboolean interrupted, gboolean timed_out
 /* Frees the modules that serve the jail, which must have ended. */
 void aj_wiring_disconnect(AjWiring *wiring);
 
-/* Writes `status` to the log, prints the summary, and closes the control socket. */
-void aj_wiring_free(AjWiring *wiring, int status);
+/* Closes the control socket. Call last, since whoever waits for the run watches that socket. */
+void aj_wiring_free(AjWiring *wiring);

@@ -1,200 +1,162 @@
-#include "services/browser.h"
+/* Opens the jail's links in the host's browser, and publishes the port of a login's callback. */
 
 #include <glib-unix.h>
 #include <sys/socket.h>
 
 #include "common/error.h"
-#include "common/fd.h"
-#include "common/socket.h"
 #include "common/text.h"
+#include "decide/rate_limit.h"
+#include "plan/host_program.h"
+#include "policy/link.h"
 #include "protocol/browser_protocol.h"
 #include "protocol/message.h"
-
-#include "jail/io_timeout.h"
-#include "policy/link.h"
-#include "services/opener.h"
+#include "services/service.h"
 
 enum {
     CALLBACK_MINUTES = 5,
     MAX_REQUESTS = 16,
     LONGEST_DETAIL = 200,
-    /* After a burst of this many tabs, one more is opened every few seconds. */
-    BURST = 5,
-    REFILL_US = 5 * G_USEC_PER_SEC,
+    TAB_BURST = 5,
 };
 
 typedef struct {
-    AjBrowser *browser;
-    int socket;
-    guint watch;
-    char *url;
+    AjClient client;
+    char *url; /* may hold a secret, so it is never logged */
     AjBrowserLink link;
-    const AjRule *rule;
 } Request;
 
-struct AjBrowser {
-    AjBrowserSetup setup;
-    int listener;
-    guint watch;
-    GPtrArray *requests;
-    gint64 paid_until;
-};
-
-/* The jail may have sent descriptors along, whose close the kernel does in our name. */
-static void close_guarded(int *socket)
+static char *find_opener(const AjFileMap *files, GError **error)
 {
-    aj_io_timeout(TRUE);
-    aj_fd_clear(socket);
-    aj_io_timeout(FALSE);
+    char *program =
+        g_getenv("BROWSER") == NULL ? NULL : aj_host_program_find(files, g_getenv("BROWSER"));
+
+    if (program == NULL && (program = aj_host_program_find(files, "xdg-open")) == NULL)
+        aj_fail(error, "the host has no xdg-open; install it, or set BROWSER to a program");
+    return program;
 }
 
-static void request_free(gpointer data)
+/* The browser outlives the run, so it gets neither the run's session nor its blocked signals. */
+static void detach_child(gpointer unused)
 {
-    Request *request = data;
+    sigset_t none;
 
-    g_clear_handle_id(&request->watch, g_source_remove);
-    close_guarded(&request->socket);
-    aj_browser_link_clear(&request->link);
-    g_free(request->url);
-    g_free(request);
+    (void)unused;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    setsid();
 }
 
 static gboolean open_on_host(const Request *request, GError **error)
 {
-    AjBrowser *browser = request->browser;
-    const AjFileMap *files = browser->setup.plan->files;
+    AjService *service = request->client.service;
+    const AjFileMap *files = service->decider->run->plan->files;
+    guint16 port = request->link.loopback_port;
 
-    gint64 now = g_get_monotonic_time();
-    gint64 paid_until = MAX(browser->paid_until, now) + REFILL_US;
-
-    if (paid_until > now + (gint64)BURST * REFILL_US)
+    if (!aj_rate_limit_take(&service->rate_clock, TAB_BURST))
         return aj_fail(error, "too many links at once; wait a few seconds");
-    browser->paid_until = paid_until;
 
-    g_autofree char *program = aj_opener_find(files, error);
+    g_autofree char *program = find_opener(files, error);
     if (program == NULL)
         return FALSE;
-    if (request->link.loopback_port != 0 &&
-        !aj_ports_open_briefly(browser->setup.ports, request->link.loopback_port,
-                               CALLBACK_MINUTES * 60, error)) {
-        aj_error_add_cure(error,
-                          "end what holds it, or for a server of the host's, allow "
-                          "localhost:%u",
-                          request->link.loopback_port);
+    if (port != 0 && !aj_ports_open_briefly(service->ports, port, CALLBACK_MINUTES * 60, error)) {
+        aj_error_add_cure(
+            error, "end what holds it, or for a server of the host's, allow localhost:%u", port);
         return FALSE;
     }
 
-    return aj_opener_run(files, program, request->url, error);
+    g_auto(GStrv) environment = aj_host_program_environment(files);
+    return g_spawn_async("/", (char *[]){ program, request->url, NULL }, environment,
+                         G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, detach_child,
+                         NULL, NULL, error);
 }
 
-/* `objection` is NULL for a link that was opened. The URL may hold a secret, and is not logged. */
-static void conclude(Request *request, const GError *objection, const char *answered_by)
+/* Replies and frees the request. `problem` is NULL if the link was opened. */
+static void reply(Request *request, const char *problem)
 {
-    const AjBrowserSetup *setup = &request->browser->setup;
-    const char *subject = request->link.subject != NULL ? request->link.subject : "browser";
-    AjBrowserMessage reply = { "" };
+    AjBrowserMessage message = { "" };
 
-    aj_audit_record(setup->audit,
-                    &(AjEvent){ "service", subject,
-                                objection == NULL ? AJ_VERDICT_ALLOW : AJ_VERDICT_DENY,
-                                request->rule, .answered_by = answered_by });
-    if (objection != NULL) {
-        aj_summary_add_refusal(setup->summary, subject, NULL, objection->message);
-        g_snprintf(reply.text, sizeof reply.text, "the link was not opened: %s",
-                   objection->message);
-    }
-    aj_message_send(request->socket, &reply, sizeof reply, -1, MSG_DONTWAIT);
-    g_ptr_array_remove_fast(request->browser->requests, request);
+    if (problem != NULL)
+        g_snprintf(message.text, sizeof message.text, "the link was not opened: %s", problem);
+    aj_message_send(request->client.socket, &message, sizeof message, -1, MSG_DONTWAIT);
+    aj_client_drop(&request->client);
 }
 
-static void on_answer(AjAnswer answer, gpointer data)
+/* Refuses a link for a reason that no rule would change. */
+static void refuse(Request *request, AjAction action, const char *answered_by, const GError *error)
+{
+    action.cure = error->message;
+    action.no_rule_helps = TRUE;
+    aj_decide_record(request->client.service->decider, &action, (AjAnswer){ .by = answered_by });
+    reply(request, error->message);
+}
+
+static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
 {
     Request *request = data;
-    g_autoptr(GError) objection = NULL;
+    g_autoptr(GError) error = NULL;
 
-    if (answer.allowed)
-        open_on_host(request, &objection);
-    else
-        aj_fail(&objection, "to allow it, under [services]: %s = allow", request->link.subject);
-    conclude(request, objection, answer.by);
+    if (!answer.allowed) {
+        reply(request, action->cure);
+    } else if (!open_on_host(request, &error)) {
+        refuse(request, *action, answer.by, error);
+    } else {
+        aj_decide_record(request->client.service->decider, action, answer);
+        reply(request, NULL);
+    }
 }
 
-static void ask(Request *request)
+static void decide(Request *request)
 {
+    AjDecider *decider = request->client.service->decider;
     g_autofree char *shown = aj_text_escape_short(request->url, LONGEST_DETAIL);
     g_autofree char *detail =
         request->link.loopback_port == 0
             ? g_strdup(shown)
             : g_strdup_printf("port %u let in for %d minutes, and %s", request->link.loopback_port,
                               CALLBACK_MINUTES, shown);
-    AjQuery query = { AJ_SECTION_SERVICES, request->link.subject, "", detail, request->url };
+    AjAction action = {
+        .section = AJ_SECTION_SERVICES,
+        .rule = aj_browser_link_judge(aj_decider_policy(decider), &request->link),
+        .subject = request->link.subject,
+        .detail = detail,
+        .variant = request->url,
+    };
 
-    aj_questions_ask(request->browser->setup.questions, &query, on_answer, request);
+    aj_decide(decider, &action, on_decided, request, &request->client.pending);
 }
 
 static gboolean on_request(int socket, GIOCondition condition, gpointer data)
 {
     Request *request = data;
-    g_autoptr(GError) objection = NULL;
+    g_autoptr(GError) error = NULL;
     AjBrowserMessage message;
 
     (void)condition;
-    request->watch = 0;
-    gssize length = aj_io_timeout(TRUE) ? recv(socket, &message, sizeof message, MSG_DONTWAIT) : -1;
-    aj_io_timeout(FALSE);
-
-    if (length != sizeof message) {
-        g_ptr_array_remove_fast(request->browser->requests, request);
+    request->client.watch = 0;
+    if (aj_service_receive(socket, &message, sizeof message) != sizeof message) {
+        aj_client_drop(&request->client);
         return G_SOURCE_REMOVE;
     }
 
     request->url = g_strndup(message.text, sizeof message.text);
-    if (!aj_browser_link_parse(request->url, &request->link, &objection)) {
-        conclude(request, objection, NULL);
-        return G_SOURCE_REMOVE;
-    }
-
-    request->rule = aj_browser_link_judge(request->browser->setup.plan->policy, &request->link);
-    if (request->rule->verdict == AJ_VERDICT_ASK)
-        ask(request);
+    if (aj_browser_link_parse(request->url, &request->link, &error))
+        decide(request);
     else
-        on_answer((AjAnswer){ request->rule->verdict == AJ_VERDICT_ALLOW, NULL }, request);
+        refuse(request, (AjAction){ AJ_SECTION_SERVICES, .subject = "browser" }, NULL, error);
     return G_SOURCE_REMOVE;
 }
 
-static gboolean on_connection(int listener, GIOCondition condition, gpointer data)
+static void start(AjClient *client)
 {
-    AjBrowser *browser = data;
-    int socket = aj_socket_accept(listener, NULL);
-
-    (void)condition;
-    if (socket < 0 || browser->requests->len == MAX_REQUESTS) {
-        close_guarded(&socket);
-        return G_SOURCE_CONTINUE;
-    }
-
-    Request *request = g_new(Request, 1);
-    *request =
-        (Request){ browser, socket, .watch = g_unix_fd_add(socket, G_IO_IN, on_request, request) };
-
-    g_ptr_array_add(browser->requests, request);
-    return G_SOURCE_CONTINUE;
+    client->watch = g_unix_fd_add(client->socket, G_IO_IN, on_request, client);
 }
 
-AjBrowser *aj_browser_new(const AjBrowserSetup *setup, int listener)
+static void stop(AjClient *client)
 {
-    AjBrowser *browser = g_new(AjBrowser, 1);
+    Request *request = (Request *)client;
 
-    *browser =
-        (AjBrowser){ *setup, listener, g_unix_fd_add(listener, G_IO_IN, on_connection, browser),
-                     g_ptr_array_new_with_free_func(request_free), 0 };
-    return browser;
+    aj_browser_link_clear(&request->link);
+    g_free(request->url);
 }
 
-void aj_browser_free(AjBrowser *browser)
-{
-    g_source_remove(browser->watch);
-    close_guarded(&browser->listener);
-    g_ptr_array_unref(browser->requests);
-    g_free(browser);
-}
+const AjServiceClass aj_browser_service = { MAX_REQUESTS, sizeof(Request), start, stop };

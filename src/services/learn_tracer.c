@@ -17,27 +17,27 @@
 
 struct AjLearnTracer {
     AjAccessJudge judge;
-    AjSeccompListener *notifier;
+    AjSeccompListener *listener;
     GHashTable *file_calls; /* number → AjFileCall */
     GHashTable *refused;    /* number → name */
 };
 
-static void note_path(const AjLearnTracer *observer, const struct seccomp_notif *request,
+static void note_path(const AjLearnTracer *tracer, const struct seccomp_notif *request,
                       const char *path, AjFileUse use)
 {
     char program[AJ_PROGRAM_NAME_SIZE];
     AjRefusal want;
-    g_auto(GStrv) texts = aj_access_judge(&observer->judge, path, use, &want);
+    g_auto(GStrv) texts = aj_access_judge(&tracer->judge, path, use, &want);
 
     if (texts == NULL)
         return;
     aj_caller_name((pid_t)request->pid, program, sizeof program);
     want.program = program;
-    if (aj_seccomp_listener_still_waits(observer->notifier, request->id))
-        aj_refusals_add(observer->judge.refusals, &want);
+    if (aj_seccomp_listener_still_waits(tracer->listener, request->id))
+        aj_refusals_add(tracer->judge.refusals, &want);
 }
 
-static void note_named(const AjLearnTracer *observer, const struct seccomp_notif *request,
+static void note_named(const AjLearnTracer *tracer, const struct seccomp_notif *request,
                        int directory, const char *name, AjFileUse use)
 {
     if (name == NULL || *name == '\0')
@@ -53,13 +53,13 @@ static void note_named(const AjLearnTracer *observer, const struct seccomp_notif
     g_autofree char *path = g_build_filename(start, name, NULL);
     for (gsize length = strlen(path); length > 1 && path[length - 1] == '/'; length--)
         path[length - 1] = '\0';
-    note_path(observer, request, path, use);
+    note_path(tracer, request, path, use);
 
-    /* The kernel opens that one by itself. */
+    /* The kernel opens a script's interpreter without a system call that we could see. */
     g_autofree char *interpreter =
-        use == AJ_USE_RUN ? aj_access_find_interpreter(&observer->judge, path) : NULL;
+        use == AJ_USE_RUN ? aj_access_find_interpreter(&tracer->judge, path) : NULL;
     if (interpreter != NULL)
-        note_path(observer, request, interpreter, use);
+        note_path(tracer, request, interpreter, use);
 }
 
 static AjFileUse use_of_open(int flags)
@@ -73,24 +73,24 @@ static AjFileUse use_of_open(int flags)
     return writes ? AJ_USE_WRITE : AJ_USE_READ;
 }
 
-static void note_argument(const AjLearnTracer *observer, const struct seccomp_notif *request,
+static void note_argument(const AjLearnTracer *tracer, const struct seccomp_notif *request,
                           gboolean is_at, int number, AjFileUse use)
 {
     const __u64 *arguments = request->data.args;
     g_autofree char *name = aj_caller_read_string((pid_t)request->pid, arguments[number]);
 
-    note_named(observer, request, is_at ? (int)arguments[number - 1] : AT_FDCWD, name,
+    note_named(tracer, request, is_at ? (int)arguments[number - 1] : AT_FDCWD, name,
                use == AJ_USE_OPEN ? use_of_open((int)arguments[number + 1]) : use);
 }
 
-static void note_socket(const AjLearnTracer *observer, const struct seccomp_notif *request)
+static void note_socket(const AjLearnTracer *tracer, const struct seccomp_notif *request)
 {
     struct sockaddr_un address = { 0 };
 
     if (aj_caller_read((pid_t)request->pid, request->data.args[1], &address,
                        MIN((guint32)request->data.args[2], sizeof address - 1)) &&
         address.sun_family == AF_UNIX)
-        note_named(observer, request, AT_FDCWD, address.sun_path,
+        note_named(tracer, request, AT_FDCWD, address.sun_path,
                    request->data.nr == SYS_bind ? AJ_USE_ADD : AJ_USE_WRITE);
 }
 
@@ -101,11 +101,11 @@ static const char *find_caution(const AjSyscallGroup *group)
     return group->refusal == ENOSYS ? "seemed missing, and most programs do without it" : NULL;
 }
 
-static int refuse(const AjLearnTracer *observer, const struct seccomp_notif *request,
+static int refuse(const AjLearnTracer *tracer, const struct seccomp_notif *request,
                   const char *call)
 {
-    const AjPolicy *policy = observer->judge.plan->policy;
-    /* clone() comes only where it asks for a namespace. */
+    const AjPolicy *policy = tracer->judge.run->plan->policy;
+    /* The filter reports clone() only when it asks for a namespace. */
     const char *ruled = request->data.nr == SYS_clone ? "unshare" : call;
     const AjSyscallGroup *group = aj_syscall_group_find(ruled);
     const AjRule *rule = aj_policy_syscall_rule(policy, group, ruled);
@@ -113,7 +113,7 @@ static int refuse(const AjLearnTracer *observer, const struct seccomp_notif *req
     char program[AJ_PROGRAM_NAME_SIZE];
 
     aj_caller_name((pid_t)request->pid, program, sizeof program);
-    aj_refusals_add_refused(observer->judge.refusals,
+    aj_refusals_add_refused(tracer->judge.refusals,
                             &(AjRefusal){ AJ_SECTION_SYSCALLS,
                                           rule != NULL ? rule->subject : group->name,
                                           AJ_VERDICT_ALLOW, program, caution, .detail = call },
@@ -123,61 +123,62 @@ static int refuse(const AjLearnTracer *observer, const struct seccomp_notif *req
 
 static int observe(const struct seccomp_notif *request, gpointer data)
 {
-    const AjLearnTracer *observer = data;
+    const AjLearnTracer *tracer = data;
     gpointer number = GINT_TO_POINTER(request->data.nr);
-    const char *refused = g_hash_table_lookup(observer->refused, number);
-    const AjFileCall *call = g_hash_table_lookup(observer->file_calls, number);
+    const char *refused = g_hash_table_lookup(tracer->refused, number);
+    const AjFileCall *call = g_hash_table_lookup(tracer->file_calls, number);
     gboolean names_socket = request->data.nr == SYS_connect || request->data.nr == SYS_bind;
 
     if (refused != NULL)
-        return refuse(observer, request, refused);
+        return refuse(tracer, request, refused);
     if (names_socket)
-        note_socket(observer, request);
+        note_socket(tracer, request);
     if (call != NULL)
-        note_argument(observer, request, call->is_at, call->path, call->use);
+        note_argument(tracer, request, call->is_at, call->path, call->use);
     if (call != NULL && call->other_use != AJ_USE_NONE)
-        note_argument(observer, request, call->is_at, call->other_path, call->other_use);
+        note_argument(tracer, request, call->is_at, call->other_path, call->other_use);
     return call != NULL || names_socket || request->data.nr == SYS_listen ? AJ_CARRY_ON : ENOSYS;
 }
 
-static void list_refused(AjLearnTracer *observer, const AjPolicy *policy)
+static void list_refused(AjLearnTracer *tracer, const AjPolicy *policy)
 {
     for (const AjSyscallGroup *group = aj_syscall_groups; group->name != NULL; group++) {
         g_auto(GStrv) calls = g_strsplit(group->calls, " ", -1);
 
         for (char **call = calls; *call != NULL; call++)
             if (aj_filter_find_refusal(policy, group, *call) != 0)
-                g_hash_table_insert(observer->refused,
+                g_hash_table_insert(tracer->refused,
                                     GINT_TO_POINTER(seccomp_syscall_resolve_name(*call)),
                                     g_strdup(*call));
     }
-    g_hash_table_insert(observer->refused, GINT_TO_POINTER(SYS_clone), g_strdup("clone"));
+    g_hash_table_insert(tracer->refused, GINT_TO_POINTER(SYS_clone), g_strdup("clone"));
 }
 
-AjLearnTracer *aj_learn_tracer_new(const AjPlan *plan, int root, AjSeccompListener *notifier,
+AjLearnTracer *aj_learn_tracer_new(const AjRunContext *run, int root, AjSeccompListener *listener,
                                    AjRefusals *refusals)
 {
-    AjLearnTracer *observer = g_new(AjLearnTracer, 1);
+    const AjPlan *plan = run->plan;
+    AjLearnTracer *tracer = g_new(AjLearnTracer, 1);
 
-    *observer = (AjLearnTracer){ { plan, aj_reach_table_new(plan), root, refusals,
-                                   aj_warnings_find_run_outside(plan) },
-                                 notifier,
-                                 g_hash_table_new(NULL, NULL),
-                                 g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+    *tracer = (AjLearnTracer){ { run, aj_reach_table_new(plan), root, refusals,
+                                 aj_warnings_find_run_outside(plan) },
+                               listener,
+                               g_hash_table_new(NULL, NULL),
+                               g_hash_table_new_full(NULL, NULL, NULL, g_free) };
     for (const AjFileCall *call = aj_file_calls; call->name != NULL; call++)
-        g_hash_table_insert(observer->file_calls,
+        g_hash_table_insert(tracer->file_calls,
                             GINT_TO_POINTER(seccomp_syscall_resolve_name(call->name)),
                             (gpointer)call);
-    list_refused(observer, plan->policy);
-    aj_seccomp_listener_observe(notifier, observe, observer);
-    return observer;
+    list_refused(tracer, plan->policy);
+    aj_seccomp_listener_observe(listener, observe, tracer);
+    return tracer;
 }
 
-void aj_learn_tracer_free(AjLearnTracer *observer)
+void aj_learn_tracer_free(AjLearnTracer *tracer)
 {
-    g_hash_table_unref(observer->judge.reach);
-    g_ptr_array_unref(observer->judge.run_outside);
-    g_hash_table_unref(observer->file_calls);
-    g_hash_table_unref(observer->refused);
-    g_free(observer);
+    g_hash_table_unref(tracer->judge.reach);
+    g_ptr_array_unref(tracer->judge.run_outside);
+    g_hash_table_unref(tracer->file_calls);
+    g_hash_table_unref(tracer->refused);
+    g_free(tracer);
 }

@@ -1,16 +1,16 @@
 /*
- * For `agentjail learn`: sees each call that names a file, and each that the policy refuses. The
- * first carry on to the walls, and the second fail as they would have. Neither gains anything.
+ * For `agentjail learn`: records each system call that names a file or that the policy refuses.
+ * File calls continue and meet the walls, and refused calls fail as usual, so nothing is loosened.
  */
 #pragma once
 
 #include "decide/refusals.h"
 #include "jail/seccomp_listener.h"
-#include "plan/plan.h"
+#include "plan/run_context.h"
 
 typedef struct AjLearnTracer AjLearnTracer;
 
 /* `root` is the jail's. */
-AjLearnTracer *aj_learn_tracer_new(const AjPlan *plan, int root, AjSeccompListener *notifier,
+AjLearnTracer *aj_learn_tracer_new(const AjRunContext *run, int root, AjSeccompListener *listener,
                                    AjRefusals *refusals);
-void aj_learn_tracer_free(AjLearnTracer *observer);
+void aj_learn_tracer_free(AjLearnTracer *tracer);

@@ -1,14 +1,13 @@
-/* Keeps each `sync` file the same on the host and in the jail's private store. */
+/* Keeps each `sync` file the same on the host and in the jail's private directory. */
 #pragma once
 
 #include "decide/summary.h"
-#include "plan/plan.h"
+#include "plan/run_context.h"
 
 typedef struct AjSync AjSync;
 
-/* Takes `store`. Brings the two sides together now, and whenever one of them changes. */
-AjSync *aj_sync_new(const AjPlan *plan, int store, AjSummary *summary);
+/* Takes `directory`. Reconciles the two copies now, and whenever one of them changes. */
+AjSync *aj_sync_new(const AjRunContext *run, int directory, AjSummary *summary);
 
-/* Does so once more. */
+/* Reconciles them one last time. */
 void aj_sync_free(AjSync *sync);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjSync, aj_sync_free)

@@ -182,3 +182,18 @@ refused ssh-agent commit D (ssh-keygen)
 refused ssh-agent commit E (ssh-keygen)
     to allow it, under [services]: ssh-agent commit E = allow
 """
+
+
+def assert_learned(user, script, line, *flags):
+    result = user.agentjail("learn", *flags, "--", "bash", "-c", script)
+    assert result.returncode != 0 and f"[services]\n{line}" in result.stdout, result
+    ok(user.jailed(script, *flags, "-p", user.write(user.home / "learned.ini", result.stdout)))
+
+
+def test_learn_suggests_the_line_for_a_link(user, opener):
+    assert_learned(user, "xdg-open https://docs.test/page", "browser docs.test = allow")
+
+
+def test_learn_suggests_the_line_for_a_signature(user, keys):
+    assert_learned(user, sign("a"), f"ssh-agent commit {keys[0]} = allow",
+                   "--set", "services.ssh-agent login=allow")

@@ -6,7 +6,8 @@
 #include "protocol/message.h"
 
 static GMutex lock;
-static GHashTable *waiting; /* id → the GAsyncQueue for its verdict */
+static GHashTable *waiting; /* request number → the GAsyncQueue for its verdict */
+static guint32 last_request;
 
 static void send_or_exit(const AjKeeperMessage *message)
 {
@@ -34,7 +35,8 @@ char *aj_uplink_judge(guint32 id, const char *method, const char *path)
     g_mutex_lock(&lock);
     if (waiting == NULL)
         waiting = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_async_queue_unref);
-    g_hash_table_insert(waiting, GUINT_TO_POINTER(id), g_async_queue_ref(queue));
+    message.request = ++last_request;
+    g_hash_table_insert(waiting, GUINT_TO_POINTER(message.request), g_async_queue_ref(queue));
     g_mutex_unlock(&lock);
     send_or_exit(&message);
 
@@ -44,13 +46,13 @@ char *aj_uplink_judge(guint32 id, const char *method, const char *path)
 
 void aj_uplink_deliver(const AjKeeperMessage *verdict)
 {
-    gpointer id = GUINT_TO_POINTER(verdict->id);
+    gpointer request = GUINT_TO_POINTER(verdict->request);
 
     g_mutex_lock(&lock);
-    GAsyncQueue *queue = waiting == NULL ? NULL : g_hash_table_lookup(waiting, id);
+    GAsyncQueue *queue = waiting == NULL ? NULL : g_hash_table_lookup(waiting, request);
     if (queue != NULL) {
         g_async_queue_push(queue, g_strdup(verdict->text));
-        g_hash_table_remove(waiting, id);
+        g_hash_table_remove(waiting, request);
     }
     g_mutex_unlock(&lock);
 }

@@ -11,27 +11,27 @@ enum {
     REFUSALS_PER_TURN = 64,
 };
 
-/* What the trie has for a made-up address, to be removed when another name gets it. */
+/* The trie's rows for a synthetic address. They are removed when another name gets the address. */
 typedef struct {
     char *name;
     GArray *rows;
-} Tenant;
+} NameRows;
 
 typedef struct {
     AjGate gate;
-    const AjPolicy *policy;
+    const AjRunContext *run;
     AjBpfMaps *maps;
     guint watch;
-    GHashTable *tenants; /* the address, as text → Tenant */
+    GHashTable *owners; /* the address, as text → NameRows */
 } BpfGate;
 
-static void tenant_free(gpointer data)
+static void name_rows_free(gpointer data)
 {
-    Tenant *tenant = data;
+    NameRows *owner = data;
 
-    g_free(tenant->name);
-    g_array_unref(tenant->rows);
-    g_free(tenant);
+    g_free(owner->name);
+    g_array_unref(owner->rows);
+    g_free(owner);
 }
 
 static void describe_call(const AjGateCall *call, AjDial *dial)
@@ -110,39 +110,40 @@ static gboolean put_state(const BpfGate *gate, guint32 which, guint64 value)
     return aj_bpf_map_put(gate->maps, AJ_MAP_STATE, &which, &value);
 }
 
-static gboolean learn_name(BpfGate *gate, const char *name, const AjAddress *address)
+static gboolean put_name(BpfGate *gate, const char *name, const AjAddress *address)
 {
     g_autofree char *text = aj_address_format(address);
-    Tenant *tenant = g_hash_table_lookup(gate->tenants, text);
+    NameRows *owner = g_hash_table_lookup(gate->owners, text);
 
-    if (tenant != NULL && strcmp(tenant->name, name) == 0)
+    if (owner != NULL && strcmp(owner->name, name) == 0)
         return TRUE;
-    for (guint i = 0; tenant != NULL && i < tenant->rows->len; i++)
+    for (guint i = 0; owner != NULL && i < owner->rows->len; i++)
         aj_bpf_map_remove(gate->maps, AJ_MAP_ALLOWLIST,
-                          &g_array_index(tenant->rows, AjGateRow, i).key);
+                          &g_array_index(owner->rows, AjGateRow, i).key);
 
-    tenant = g_new(Tenant, 1);
-    *tenant = (Tenant){ g_strdup(name), aj_gate_rows_for_name(gate->policy, name, address) };
-    g_hash_table_replace(gate->tenants, g_steal_pointer(&text), tenant);
-    return put_rows(gate, tenant->rows);
+    owner = g_new(NameRows, 1);
+    *owner =
+        (NameRows){ g_strdup(name), aj_gate_rows_for_name(gate->run->plan->policy, name, address) };
+    g_hash_table_replace(gate->owners, g_steal_pointer(&text), owner);
+    return put_rows(gate, owner->rows);
 }
 
-static gboolean learn_verdict(BpfGate *gate, const AjEndpoint *endpoint, AjVerdict verdict)
+static gboolean put_verdict(BpfGate *gate, const AjEndpoint *endpoint, AjVerdict verdict)
 {
     g_autofree char *text = aj_address_format(&endpoint->address);
-    Tenant *tenant = g_hash_table_lookup(gate->tenants, text);
+    NameRows *owner = g_hash_table_lookup(gate->owners, text);
     AjGateRow row = aj_gate_row_exact(endpoint, verdict);
     AjGateEntry present = { 0 };
 
     if (aj_bpf_map_get(gate->maps, AJ_MAP_ALLOWLIST, &row.key, &present) &&
         present.verdict == row.entry.verdict)
         return TRUE;
-    if (tenant != NULL)
-        g_array_append_val(tenant->rows, row);
+    if (owner != NULL)
+        g_array_append_val(owner->rows, row);
     return put_row(gate, &row);
 }
 
-static gboolean learn(AjGate *base, const AjGateFact *fact)
+static gboolean update(AjGate *base, const AjGateFact *fact)
 {
     BpfGate *gate = (BpfGate *)base;
     const AjEndpoint *endpoint = &fact->endpoint;
@@ -156,9 +157,9 @@ static gboolean learn(AjGate *base, const AjGateFact *fact)
     case AJ_FACT_CAN_ASK:
         return put_state(gate, AJ_STATE_CAN_ASK, TRUE);
     case AJ_FACT_NAME:
-        return learn_name(gate, fact->name, &endpoint->address);
+        return put_name(gate, fact->name, &endpoint->address);
     default:
-        return learn_verdict(gate, endpoint, fact->verdict);
+        return put_verdict(gate, endpoint, fact->verdict);
     }
 }
 
@@ -168,14 +169,14 @@ static void free_gate(AjGate *base)
 
     g_clear_handle_id(&gate->watch, g_source_remove);
     aj_bpf_maps_free(gate->maps);
-    g_hash_table_unref(gate->tenants);
+    g_hash_table_unref(gate->owners);
     g_free(gate);
 }
 
-AjGate *aj_bpf_gate_new(const AjPolicy *policy, const char *helper, int cgroup, int socket,
+AjGate *aj_bpf_gate_new(const AjRunContext *run, const char *helper, int cgroup, int socket,
                         GError **error)
 {
-    g_autoptr(GArray) rows = aj_gate_rows_for_policy(policy);
+    g_autoptr(GArray) rows = aj_gate_rows_for_policy(run->plan->policy);
     AjBpfMaps *maps = aj_bpf_maps_attach(helper, cgroup, socket, error);
 
     if (maps == NULL)
@@ -183,11 +184,11 @@ AjGate *aj_bpf_gate_new(const AjPolicy *policy, const char *helper, int cgroup, 
 
     BpfGate *gate = g_new(BpfGate, 1);
     *gate = (BpfGate){
-        .gate = { .claim = claim, .learn = learn, .finish = finish, .free = free_gate },
-        .policy = policy,
+        .gate = { .claim = claim, .update = update, .finish = finish, .free = free_gate },
+        .run = run,
         .maps = maps,
         .watch = g_unix_fd_add(aj_bpf_maps_refusal_fd(maps), G_IO_IN, on_refusals, gate),
-        .tenants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, tenant_free),
+        .owners = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, name_rows_free),
     };
     if (put_rows(gate, rows))
         return &gate->gate;

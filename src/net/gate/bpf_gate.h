@@ -1,9 +1,9 @@
-/* The gate that decides in the kernel, from maps that it keeps in step with the supervisor. */
+/* The gate that decides in the kernel, from eBPF maps that the supervisor keeps up to date. */
 #pragma once
 
 #include "net/gate/gate.h"
-#include "policy/policy.h"
+#include "plan/run_context.h"
 
 /* `cgroup` is empty, and `socket` is in the jail's network namespace. */
-AjGate *aj_bpf_gate_new(const AjPolicy *policy, const char *helper, int cgroup, int socket,
+AjGate *aj_bpf_gate_new(const AjRunContext *run, const char *helper, int cgroup, int socket,
                         GError **error);

@@ -1,4 +1,4 @@
-/* The eBPF gate's maps, by descriptor. libbpf would cost every start the loading of three files. */
+/* The eBPF gate's maps, through bpf(2). libbpf would add three libraries to every start. */
 #pragma once
 
 #include <glib.h>
@@ -17,6 +17,6 @@ gboolean aj_bpf_map_put(const AjBpfMaps *maps, AjGateMap map, const void *key, c
 gboolean aj_bpf_map_get(const AjBpfMaps *maps, AjGateMap map, const void *key, void *value);
 gboolean aj_bpf_map_remove(const AjBpfMaps *maps, AjGateMap map, const void *key);
 
-/* Readable while a refusal waits. */
+/* A descriptor that is readable while the ring buffer holds a refusal. */
 int aj_bpf_maps_refusal_fd(const AjBpfMaps *maps);
 gboolean aj_bpf_maps_next_refusal(AjBpfMaps *maps, AjGateCall *call);

@@ -1,15 +1,16 @@
-/* The gate sees each connect() in the jail. It passes it, refuses it or leads it to the relay. */
+/* A gate sees each connect() in the jail, and leaves it, refuses it or redirects it to the relay.
+ */
 #pragma once
 
 #include "common/address.h"
 #include "jail/caller.h"
 #include "policy/rule.h"
 
-/* A connection as the jail meant it. */
+/* A connection as the jail asked for it, before any redirection. */
 typedef struct {
     AjEndpoint destination;
     gboolean is_tcp;
-    gboolean is_plain_request;          /* with gate = proxy: it did not ask for a tunnel */
+    gboolean is_plain_request;          /* with gate = proxy: HTTP without CONNECT */
     char program[AJ_PROGRAM_NAME_SIZE]; /* escaped; empty if unknown */
 } AjDial;
 
@@ -19,24 +20,24 @@ typedef enum {
     AJ_ROUTE_RELAY,
 } AjRoute;
 
-/* What a gate asks of the supervisor, or tells it. None of these may wait. */
+/* A gate's calls into network.c. None of them blocks. */
 typedef struct {
-    /* A cheap first look. Where it says no, the connection stays in the jail. */
+    /* A cheap first check. FALSE means that the connection stays in the jail. */
     gboolean (*may_leave)(const AjEndpoint *destination, gpointer data);
     AjRoute (*route)(const AjDial *dial, AjEndpoint *relay, gpointer data);
-    /* A connection could not be examined, so the namespace alone has dealt with it. */
+    /* A connection could not be examined, so it stayed in the jail's namespace. */
     void (*missed)(int errnum, gpointer data);
-    /* The gate has refused one by itself, or this many more than it could report. */
+    /* The gate has refused a connection by itself. `lost` counts those it could not report. */
     void (*refused)(const AjDial *dial, gpointer data);
     void (*lost)(guint64 count, gpointer data);
-    /* A server has begun to listen on a port of the jail's own, or a client has dialled one. */
+    /* A server listens on a port of the jail's loopback, or a client has dialled one. */
     void (*port_used)(guint16 port, gboolean by_server, gpointer data);
 } AjGateJudge;
 
-/* What a gate that cannot ask must be told beforehand. */
+/* The eBPF gate decides in the kernel, so it must be told these facts in advance. */
 typedef struct {
     enum {
-        AJ_FACT_RELAY,   /* it listens at `endpoint` */
+        AJ_FACT_RELAY,   /* the relay listens at `endpoint` */
         AJ_FACT_CAN_ASK, /* from now on, somebody may be there to answer */
         AJ_FACT_NAME,    /* the address of `endpoint` stands for `name` */
         AJ_FACT_VERDICT, /* `endpoint` has this `verdict` */
@@ -48,17 +49,15 @@ typedef struct {
 
 typedef struct AjGate AjGate;
 struct AjGate {
-    /* The record of the connection from `client` to a relay port. Each can be claimed once. */
+    /* Finds the original dial of the connection from `client` to a relay port, only once. */
     gboolean (*claim)(AjGate *gate, const AjEndpoint *client, guint16 relay_port, AjDial *dial);
-    /* May be NULL. Failure is told through errno. */
-    gboolean (*learn)(AjGate *gate, const AjGateFact *fact);
-    /* May be NULL. Once the jail is gone, it reports what is left. */
+    /* May be NULL. Sets errno on failure. */
+    gboolean (*update)(AjGate *gate, const AjGateFact *fact);
+    /* May be NULL. Reports the remaining refusals once the jail is gone. */
     void (*finish)(AjGate *gate);
     void (*free)(AjGate *gate);
-    /* The jail has no loopback of its own, and Landlock refuses its own connect() calls. */
-    gboolean shares_host_network;
 
-    /* Set by whoever takes the gate, before the main loop runs. */
+    /* Set by network.c before the main loop runs. */
     const AjGateJudge *judge;
     gpointer data;
 };

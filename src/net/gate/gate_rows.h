@@ -12,8 +12,8 @@ typedef struct {
 /* For the rules and remembered answers on addresses, and for the classes of address. */
 GArray *aj_gate_rows_for_policy(const AjPolicy *policy);
 
-/* For the made-up address of a name, on all ports. */
+/* For the synthetic address of a name, on all ports. */
 GArray *aj_gate_rows_for_name(const AjPolicy *policy, const char *name, const AjAddress *address);
 
-/* Port 0 stands for all that have no row of their own. */
+/* Port 0 stands for every port that has no row of its own. */
 AjGateRow aj_gate_row_exact(const AjEndpoint *endpoint, AjVerdict verdict);

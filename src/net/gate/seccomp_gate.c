@@ -16,7 +16,8 @@ enum {
 
 typedef struct {
     AjGate gate;
-    AjSeccompListener *notifier;
+    AjSeccompListener *listener;
+    gboolean shares_host_network;
     GHashTable *records; /* client and relay port → AjDial */
 } SeccompGate;
 
@@ -45,7 +46,7 @@ static void add_record(SeccompGate *gate, int socket, const AjEndpoint *relay, c
     socklen_t length = sizeof source;
     AjEndpoint client;
 
-    /* Only handshakes that the jail spoils on purpose pile up, and it alone pays. */
+    /* Records pile up only if the jail aborts handshakes, and clearing them hurts only the jail. */
     if (g_hash_table_size(gate->records) == MAX_RECORDS)
         g_hash_table_remove_all(gate->records);
     if (getsockname(socket, &source.any, &length) == 0 &&
@@ -84,8 +85,8 @@ static int redirect(SeccompGate *gate, int socket, int family, const AjEndpoint 
         add_record(gate, socket, relay, dial);
     /* On a socket that is connecting, connect() ignores the address and waits for the outcome. */
     if ((result == EINPROGRESS || result == EALREADY) && !(flags & O_NONBLOCK))
-        return gate->gate.shares_host_network ? finish_connect(socket, flags, &address, length)
-                                              : AJ_CARRY_ON;
+        return gate->shares_host_network ? finish_connect(socket, flags, &address, length)
+                                         : AJ_CARRY_ON;
     return result;
 }
 
@@ -97,9 +98,9 @@ static int socket_option(int socket, int name)
     return getsockopt(socket, SOL_SOCKET, name, &value, &length) == 0 ? value : -1;
 }
 
-static int miss(const SeccompGate *gate)
+static int note_unexamined(const SeccompGate *gate)
 {
-    /* The rest are the caller's own mistakes, or its death, which the kernel will report. */
+    /* Other errors mean a bad argument or a dead caller, which the kernel will report. */
     if (errno == EPERM || errno == EMFILE || errno == ENFILE)
         gate->gate.judge->missed(errno, gate->gate.data);
     return AJ_CARRY_ON;
@@ -112,10 +113,10 @@ static int route_socket(SeccompGate *gate, const struct seccomp_notif *request, 
     AjEndpoint relay;
 
     if (socket < 0)
-        return miss(gate);
+        return note_unexamined(gate);
     aj_caller_name((pid_t)request->pid, dial->program, sizeof dial->program);
 
-    if (!aj_seccomp_listener_still_waits(gate->notifier, request->id) ||
+    if (!aj_seccomp_listener_still_waits(gate->listener, request->id) ||
         socket_option(socket, SO_DOMAIN) != family)
         return AJ_CARRY_ON;
 
@@ -131,9 +132,9 @@ static int route_socket(SeccompGate *gate, const struct seccomp_notif *request, 
 }
 
 /*
- * The caller can change its arguments once we have read them. That gains it nothing: what carries
- * on does so inside a namespace with no way out, or meets Landlock, and the relay serves only what
- * was recorded here.
+ * The caller can change its arguments after we have read them, but gains nothing. A call that
+ * continues runs in a namespace with no route out, or is refused by Landlock, and the relay serves
+ * only what was recorded here.
  */
 static int examine(SeccompGate *gate, const struct seccomp_notif *request)
 {
@@ -142,7 +143,7 @@ static int examine(SeccompGate *gate, const struct seccomp_notif *request)
     AjDial dial = { 0 };
 
     if (!aj_caller_read((pid_t)request->pid, request->data.args[1], &address, length))
-        return miss(gate);
+        return note_unexamined(gate);
     if (!aj_endpoint_from_sockaddr(&address.any, length, &dial.destination))
         return AJ_CARRY_ON;
     if (!gate->gate.judge->may_leave(&dial.destination, gate->gate.data)) {
@@ -160,10 +161,10 @@ static void on_connect(const struct seccomp_notif *request, gpointer data)
 {
     SeccompGate *gate = data;
 
-    aj_seccomp_listener_answer(gate->notifier, request->id, examine(gate, request));
+    aj_seccomp_listener_answer(gate->listener, request->id, examine(gate, request));
 }
 
-/* Only to tell the user of a server that is not published. */
+/* listen() is intercepted only to tell the user about a server that is not published. */
 static void on_listen(const struct seccomp_notif *request, gpointer data)
 {
     SeccompGate *gate = data;
@@ -179,7 +180,7 @@ static void on_listen(const struct seccomp_notif *request, gpointer data)
         gate->gate.judge->port_used(bound.port, TRUE, gate->gate.data);
     aj_fd_clear(&socket);
     aj_io_timeout(FALSE);
-    aj_seccomp_listener_answer(gate->notifier, request->id, AJ_CARRY_ON);
+    aj_seccomp_listener_answer(gate->listener, request->id, AJ_CARRY_ON);
 }
 
 static void free_gate(AjGate *gate)
@@ -188,16 +189,17 @@ static void free_gate(AjGate *gate)
     g_free(gate);
 }
 
-AjGate *aj_seccomp_gate_new(AjSeccompListener *notifier, gboolean shares_host_network)
+AjGate *aj_seccomp_gate_new(AjSeccompListener *listener, gboolean shares_host_network)
 {
     SeccompGate *gate = g_new(SeccompGate, 1);
 
     *gate = (SeccompGate){
-        .gate = { .claim = claim, .free = free_gate, .shares_host_network = shares_host_network },
-        .notifier = notifier,
+        .gate = { .claim = claim, .free = free_gate },
+        .shares_host_network = shares_host_network,
+        .listener = listener,
         .records = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
-    aj_seccomp_listener_route(notifier, SYS_connect, on_connect, gate);
-    aj_seccomp_listener_route(notifier, SYS_listen, on_listen, gate);
+    aj_seccomp_listener_route(listener, SYS_connect, on_connect, gate);
+    aj_seccomp_listener_route(listener, SYS_listen, on_listen, gate);
     return &gate->gate;
 }

@@ -4,4 +4,5 @@
 #include "jail/seccomp_listener.h"
 #include "net/gate/gate.h"
 
-AjGate *aj_seccomp_gate_new(AjSeccompListener *notifier, gboolean shares_host_network);
+/* With `shares_host_network`, Landlock refuses every connect() that the jail makes itself. */
+AjGate *aj_seccomp_gate_new(AjSeccompListener *listener, gboolean shares_host_network);

@@ -1,0 +1,77 @@
+/* The one path from a rule to an answer, the audit log, the summary and `agentjail learn`. */
+#pragma once
+
+#include "decide/audit.h"
+#include "decide/questions.h"
+#include "decide/refusals.h"
+
+/* Other modules may add warnings and notices, and log events that have no verdict. */
+typedef struct {
+    const AjRunContext *run;
+    AjAudit *audit; /* NULL until aj_decider_open_log() */
+    AjSummary *summary;
+    AjQuestions *questions;
+    AjRefusals *refusals; /* NULL unless this is `agentjail learn` */
+} AjDecider;
+
+/* Something that the jail wants to do. All text is escaped; all but `subject` may be NULL. */
+typedef struct {
+    AjSection section;
+    const AjRule *rule; /* the rule that matched; NULL refuses */
+    const char *subject;
+    const char *program;
+    const char *event;        /* the name in the log, if not the section's usual one */
+    const char *reason;       /* for the log: what the rule alone does not explain */
+    const char *rule_subject; /* what a question grants and learn suggests, if not `subject` */
+    const char *detail;       /* shown only in a question, so it may hold a secret */
+    const char *variant;      /* two actions share an "allow once" only if this is equal */
+    const char *cure;         /* NULL means "to allow it, under [SECTION]: SUBJECT = allow" */
+    const char *warning;      /* learn prints this in place of a rule */
+    gboolean needs_private;   /* learn suggests `allow private` */
+    gboolean no_rule_helps;   /* learn leaves the action out */
+} AjAction;
+
+/* An action that waits for the user's answer. */
+typedef struct AjPending AjPending;
+
+/* `action` is a copy whose `cure` is filled in. It is valid only during the call. */
+typedef void (*AjDecided)(const AjAction *action, AjAnswer answer, gpointer data);
+
+/* `prompt_program` is NULL if that helper is not installed. */
+AjDecider *aj_decider_new(const AjRunContext *run, const char *prompt_program,
+                          AjRefusals *refusals);
+gboolean aj_decider_open_log(AjDecider *decider, const AjStartEvent *start, GError **error);
+
+/* Refuses what still waits, closes the log, prints the summary and frees the decider. */
+void aj_decider_finish(AjDecider *decider, int status, gboolean quiet);
+
+static inline const AjPolicy *aj_decider_policy(const AjDecider *decider)
+{
+    return decider->run->plan->policy;
+}
+
+/* Answers without waiting, and records a no. Returns FALSE if the user would have to be asked. */
+gboolean aj_decide_now(AjDecider *decider, const AjAction *action, AjAnswer *answer);
+
+/*
+ * Asks the user if the rule says so, records a no, and calls `done`, perhaps before returning.
+ * *pending is set only while the action waits, so `done` may free the memory that holds it.
+ */
+void aj_decide(AjDecider *decider, const AjAction *action, AjDecided done, gpointer data,
+               AjPending **pending);
+
+/*
+ * Makes sure that `done` is not called. Does nothing if *pending is NULL. The question stays open,
+ * since its answer may hold for later actions, and a no is still recorded.
+ */
+void aj_pending_cancel(AjPending **pending);
+
+/* Records a yes that is being carried out, or a no that the caller reached by itself. */
+void aj_decide_record(AjDecider *decider, const AjAction *action, AjAnswer answer);
+
+/* Records that a limit was hit by many actions. The summary calls them `plural`. */
+void aj_decide_record_limit(AjDecider *decider, const char *subject, const char *plural,
+                            AjVerdict verdict, const char *reason);
+
+/* Tells only learn of a refusal. `comment`, which may be NULL, follows the suggested rule. */
+void aj_decide_suggest(AjDecider *decider, const AjAction *action, const char *comment);

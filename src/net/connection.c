@@ -1,0 +1,72 @@
+#include "net/connection.h"
+
+#include "common/socket.h"
+
+AjConnection *aj_connection_new(const AjDial *dial)
+{
+    return g_rc_box_dup(sizeof(AjConnection), (&(AjConnection){ .dial = *dial, .client = -1 }));
+}
+
+static void connection_clear(gpointer data)
+{
+    AjConnection *connection = data;
+
+    aj_pending_cancel(&connection->pending);
+    if (connection->client >= 0)
+        aj_socket_reset(&connection->client);
+    g_free(connection->name);
+    g_free(connection->subject);
+}
+
+void aj_connection_unref(AjConnection *connection)
+{
+    g_rc_box_release_full(connection, connection_clear);
+}
+
+void aj_connections_init(AjConnections *table)
+{
+    *table = (AjConnections){
+        .by_id = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)aj_connection_unref),
+    };
+}
+
+void aj_connections_clear(AjConnections *table)
+{
+    g_hash_table_unref(table->by_id);
+}
+
+void aj_connections_enter(AjConnections *table, AjConnection *connection, AjStage stage)
+{
+    if (connection->stages == 0) {
+        connection->id = ++table->last_id;
+        g_hash_table_insert(table->by_id, GUINT_TO_POINTER(connection->id),
+                            g_rc_box_acquire(connection));
+    }
+    connection->stages |= 1U << stage;
+    table->count[stage]++;
+}
+
+void aj_connections_leave(AjConnections *table, AjConnection *connection, AjStage stage)
+{
+    if (!(connection->stages & 1U << stage))
+        return;
+    table->count[stage]--;
+    connection->stages &= ~(1U << stage);
+    if (connection->stages == 0)
+        g_hash_table_remove(table->by_id, GUINT_TO_POINTER(connection->id));
+}
+
+void aj_connections_leave_all(AjConnections *table, AjStage stage)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(table->by_id);
+
+    for (const GList *each = all; each != NULL; each = each->next)
+        aj_connections_leave(table, each->data, stage);
+}
+
+AjConnection *aj_connections_find(const AjConnections *table, guint32 id, AjStage stage)
+{
+    AjConnection *connection = g_hash_table_lookup(table->by_id, GUINT_TO_POINTER(id));
+
+    return connection != NULL && (connection->stages & 1U << stage) ? connection : NULL;
+}

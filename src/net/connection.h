@@ -1,0 +1,48 @@
+/* A connection out of the jail, and the table of those that are in progress. */
+#pragma once
+
+#include "decide/decide.h"
+#include "net/gate/gate.h"
+
+/* Where a connection is. One that passes through the keeper is in the broker at the same time. */
+typedef enum {
+    AJ_STAGE_QUESTION, /* waiting for the user; its name has not been resolved */
+    AJ_STAGE_KEEPER,
+    AJ_STAGE_BROKER,
+    AJ_STAGE_COUNT,
+} AjStage;
+
+/* Reference-counted. The table holds a reference while the connection is in any stage. */
+typedef struct {
+    guint32 id;   /* the same for the broker and the keeper; 0 before the first stage */
+    guint stages; /* a bit for each AjStage */
+    AjDial dial;
+    char *name; /* NULL if an address or localhost was dialled */
+    char *subject;
+    const AjRule *rule;
+    gboolean needs_answer;
+    const char *answered_by;
+    AjPending *pending;
+    struct AjNetwork *network; /* set with `client` */
+    int client; /* the jail's side, until the broker takes it; reset if the connection is freed */
+} AjConnection;
+
+typedef struct {
+    GHashTable *by_id;
+    guint32 last_id;
+    guint count[AJ_STAGE_COUNT];
+} AjConnections;
+
+AjConnection *aj_connection_new(const AjDial *dial);
+void aj_connection_unref(AjConnection *connection);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjConnection, aj_connection_unref)
+
+void aj_connections_init(AjConnections *table);
+void aj_connections_clear(AjConnections *table);
+
+void aj_connections_enter(AjConnections *table, AjConnection *connection, AjStage stage);
+void aj_connections_leave(AjConnections *table, AjConnection *connection, AjStage stage);
+void aj_connections_leave_all(AjConnections *table, AjStage stage);
+
+/* NULL unless the connection is in `stage`, so a helper can name only its own connections. */
+AjConnection *aj_connections_find(const AjConnections *table, guint32 id, AjStage stage);

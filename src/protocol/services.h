@@ -1,0 +1,22 @@
+/* The sockets that the jail binds at its root, and on which the supervisor serves it. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "protocol/browser_protocol.h"
+
+#define AJ_SSH_AGENT_SOCKET "/.agentjail-ssh-agent"
+
+typedef enum {
+    AJ_SERVICE_BROWSER,
+    AJ_SERVICE_SSH_AGENT,
+    AJ_SERVICE_COUNT,
+} AjServiceKind;
+
+static const struct {
+    const char *path;
+    int type;
+} aj_service_sockets[AJ_SERVICE_COUNT] = {
+    [AJ_SERVICE_BROWSER] = { AJ_BROWSER_SOCKET, SOCK_SEQPACKET },
+    [AJ_SERVICE_SSH_AGENT] = { AJ_SSH_AGENT_SOCKET, SOCK_STREAM },
+};

@@ -1,0 +1,37 @@
+#include "services/services.h"
+
+static const AjServiceClass *const classes[AJ_SERVICE_COUNT] = {
+    [AJ_SERVICE_BROWSER] = &aj_browser_service,
+    [AJ_SERVICE_SSH_AGENT] = &aj_ssh_agent_service,
+};
+
+void aj_services_take_socket(AjServices *services, AjServiceKind kind, int listener)
+{
+    services->sockets[kind] =
+        aj_service_new(classes[kind], services->decider, services->ports, listener);
+}
+
+void aj_services_take_private_directory(AjServices *services, int directory)
+{
+    services->sync = aj_sync_new(services->decider->run, directory, services->decider->summary);
+}
+
+void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener,
+                             gboolean has_command_rules, int root)
+{
+    AjDecider *decider = services->decider;
+
+    if (has_command_rules)
+        services->commands = aj_command_rules_new(decider, listener);
+    if (decider->refusals != NULL)
+        services->tracer = aj_learn_tracer_new(decider->run, root, listener, decider->refusals);
+}
+
+void aj_services_stop(AjServices *services)
+{
+    for (AjServiceKind kind = 0; kind < AJ_SERVICE_COUNT; kind++)
+        g_clear_pointer(&services->sockets[kind], aj_service_free);
+    g_clear_pointer(&services->commands, aj_command_rules_free);
+    g_clear_pointer(&services->tracer, aj_learn_tracer_free);
+    g_clear_pointer(&services->sync, aj_sync_free);
+}

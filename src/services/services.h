@@ -1,0 +1,29 @@
+/* Everything that the supervisor does for a jail, apart from its network. */
+#pragma once
+
+#include "protocol/services.h"
+#include "services/command_rules.h"
+#include "services/learn_tracer.h"
+#include "services/service.h"
+#include "services/sync.h"
+
+/* Set the first two members, and zero the rest. */
+typedef struct {
+    AjDecider *decider;
+    AjPorts *ports;
+    AjService *sockets[AJ_SERVICE_COUNT];
+    AjCommandRules *commands;
+    AjLearnTracer *tracer;
+    AjSync *sync;
+} AjServices;
+
+/* These two take a descriptor from the jail's init. */
+void aj_services_take_socket(AjServices *services, AjServiceKind kind, int listener);
+void aj_services_take_private_directory(AjServices *services, int directory);
+
+/* Starts the command rules if `has_command_rules`, and learn's tracer. `root` is the jail's. */
+void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener,
+                             gboolean has_command_rules, int root);
+
+/* Call once the jail is gone. Copies the `sync` files one last time. */
+void aj_services_stop(AjServices *services);
