@@ -1,6 +1,7 @@
 sources = files(
   'channel.c',
   'diff_protocol.c',
+  'frame.c',
   'helper.c',
   'init_protocol.c',
   'message.c',

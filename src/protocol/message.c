@@ -18,7 +18,7 @@ gboolean aj_message_pair(int ends[2], GError **error)
     return TRUE;
 }
 
-gboolean aj_message_send(int socket, const void *message, gsize size, int fd, int flags)
+gssize aj_message_send_some(int socket, const void *message, gsize size, int fd, int flags)
 {
     struct iovec body = { (void *)message, size };
     struct msghdr header = { .msg_iov = &body, .msg_iovlen = 1 };
@@ -32,10 +32,15 @@ gboolean aj_message_send(int socket, const void *message, gsize size, int fd, in
         attachment.header.cmsg_len = CMSG_LEN(sizeof fd);
         memcpy(CMSG_DATA(&attachment.header), &fd, sizeof fd);
     }
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &header, flags | MSG_NOSIGNAL)) >= 0;
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &header, flags | MSG_NOSIGNAL));
 }
 
-gboolean aj_message_receive(int socket, void *message, gsize size, int *fd, int flags)
+gboolean aj_message_send(int socket, const void *message, gsize size, int fd, int flags)
+{
+    return aj_message_send_some(socket, message, size, fd, flags) >= 0;
+}
+
+gssize aj_message_receive_some(int socket, void *message, gsize size, int *fd, int flags)
 {
     struct iovec body = { message, size };
     Attachment attachment = { .space = { 0 } };
@@ -53,15 +58,26 @@ gboolean aj_message_receive(int socket, void *message, gsize size, int *fd, int 
         length = recvmsg(socket, &header, flags | MSG_CMSG_CLOEXEC);
     while (length < 0 && (errno == EINTR || errno == ECONNRESET));
     if (length < 0)
-        return FALSE;
+        return -1;
 
     if (attachment.header.cmsg_type == SCM_RIGHTS &&
         attachment.header.cmsg_len == CMSG_LEN(sizeof *fd))
         memcpy(fd, CMSG_DATA(&attachment.header), sizeof *fd);
 
-    if ((gsize)length == size && !(header.msg_flags & MSG_TRUNC))
-        return TRUE;
+    if (length > 0 && !(header.msg_flags & MSG_TRUNC))
+        return length;
     aj_fd_clear(fd);
     errno = length == 0 ? EPIPE : EBADMSG;
-    return FALSE;
+    return -1;
+}
+
+gboolean aj_message_receive(int socket, void *message, gsize size, int *fd, int flags)
+{
+    gssize length = aj_message_receive_some(socket, message, size, fd, flags);
+
+    if (length >= 0 && (gsize)length != size) {
+        aj_fd_clear(fd);
+        errno = EBADMSG;
+    }
+    return (gsize)length == size;
 }

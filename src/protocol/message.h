@@ -13,3 +13,7 @@ gboolean aj_message_send(int socket, const void *message, gsize size, int fd, in
  * message of another size EBADMSG.
  */
 gboolean aj_message_receive(int socket, void *message, gsize size, int *fd, int flags);
+
+/* For streams and for packets of any size: these return how many bytes passed, or -1. */
+gssize aj_message_send_some(int socket, const void *message, gsize size, int fd, int flags);
+gssize aj_message_receive_some(int socket, void *message, gsize size, int *fd, int flags);

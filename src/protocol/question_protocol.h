@@ -4,7 +4,7 @@
 #include <glib.h>
 
 typedef enum {
-    AJ_CHOICE_DENY_ONCE, /* only what is waiting now */
+    AJ_CHOICE_DENY_ONCE, /* only the actions that are waiting now */
     AJ_CHOICE_DENY_RUN,
     AJ_CHOICE_DENY_ALWAYS,
     AJ_CHOICE_ALLOW_ONCE,
@@ -13,7 +13,7 @@ typedef enum {
     AJ_CHOICE_COUNT,
 } AjChoice;
 
-/* Plain text, in which all that came from the jail has been escaped. */
+/* Plain text. Everything in it that came from the jail has been escaped. */
 typedef struct {
     gint32 timeout_ms; /* 0 for none */
     char title[512];
@@ -22,8 +22,8 @@ typedef struct {
 
 typedef enum {
     AJ_PROMPT_CHOSEN,
-    AJ_PROMPT_CLOSED,     /* with no answer */
-    AJ_PROMPT_NO_BUTTONS, /* it was shown, and the answer must come from elsewhere */
+    AJ_PROMPT_CLOSED,     /* the user closed it without an answer */
+    AJ_PROMPT_NO_BUTTONS, /* it was shown, but the answer must come from a command */
     AJ_PROMPT_NO_SERVER,
 } AjPromptOutcome;
 
@@ -32,16 +32,11 @@ typedef struct {
     guint32 choice;
 } AjPromptReply;
 
+/* The kinds of frame on the control socket. The supervisor replies to each request. */
 typedef enum {
-    AJ_CONTROL_ANSWER,
-    AJ_CONTROL_ANSWER_FROM_WATCH,
-    AJ_CONTROL_WATCHING, /* A watcher has come. It gets no reply. */
-    AJ_CONTROL_STOP,     /* It gets no reply: the socket closes when the run is over. */
+    AJ_CONTROL_REPLY = 16,  /* the body is empty, or says what went wrong */
+    AJ_CONTROL_ANSWER = 17, /* the body is an AjChoice in 32 bits, and then the question's id */
+    AJ_CONTROL_ANSWER_FROM_WATCH = 18,
+    AJ_CONTROL_STOP = 19,     /* every connection closes when the run is over */
+    AJ_CONTROL_WATCHING = 20, /* an `agentjail watch` has started */
 } AjControlKind;
-
-/* A request and its reply alike. In the reply, `text` is empty or says what went wrong. */
-typedef struct {
-    guint32 kind;
-    guint32 choice;
-    char text[1024]; /* the question's id */
-} AjControlMessage;

@@ -3,9 +3,10 @@
 #include <glib-unix.h>
 #include <sys/socket.h>
 
+#include "common/error.h"
 #include "common/fd.h"
 #include "common/socket.h"
-#include "protocol/message.h"
+#include "protocol/frame.h"
 #include "store/live.h"
 
 typedef struct {
@@ -34,33 +35,43 @@ static void client_free(gpointer data)
     g_free(client);
 }
 
-static void answer(const Client *client, AjControlMessage *message)
+static void answer(const AjControl *control, const AjFrame *request, GError **error)
 {
-    g_autofree char *id = g_strndup(message->text, sizeof message->text);
-    const char *by = message->kind == AJ_CONTROL_ANSWER_FROM_WATCH ? "watch" : "cli";
-    g_autoptr(GError) error = NULL;
+    guint32 choice = aj_frame_number(request, 0);
 
-    aj_questions_answer(client->control->questions, id, message->choice, by, &error);
-    g_strlcpy(message->text, error == NULL ? "" : error->message, sizeof message->text);
-    aj_message_send(client->socket, message, sizeof *message, -1, MSG_DONTWAIT);
+    if (request->length < sizeof choice || choice >= AJ_CHOICE_COUNT)
+        aj_fail(error, "the answer is not one that this jail knows");
+    else
+        aj_questions_answer(control->questions, request->body + sizeof choice, choice,
+                            request->kind == AJ_CONTROL_ANSWER ? "cli" : "watch", error);
 }
 
 static gboolean on_request(int socket, GIOCondition condition, gpointer data)
 {
     Client *client = data;
-    AjControlMessage message;
-    aj_autofd int none = -1;
+    AjControl *control = client->control;
+    g_auto(AjFrame) request = { 0 };
+    g_autoptr(GError) error = NULL;
+    guint16 kind = AJ_CONTROL_REPLY;
 
     (void)condition;
-    if (!aj_message_receive(socket, &message, sizeof message, &none, MSG_DONTWAIT) ||
-        message.kind > AJ_CONTROL_STOP || message.choice >= AJ_CHOICE_COUNT)
-        g_ptr_array_remove_fast(client->control->clients, client);
-    else if (message.kind == AJ_CONTROL_STOP)
-        *client->control->stop_wanted = TRUE;
-    else if (message.kind == AJ_CONTROL_WATCHING)
-        aj_network_look_for_answerers(client->control->network);
+    if (!aj_frame_receive_packet(socket, &request)) {
+        aj_frame_refuse_unreadable(socket);
+        g_ptr_array_remove_fast(control->clients, client);
+        return G_SOURCE_CONTINUE;
+    }
+
+    if (request.kind == AJ_CONTROL_STOP)
+        *control->stop_wanted = TRUE;
+    else if (request.kind == AJ_CONTROL_WATCHING)
+        aj_network_look_for_answerers(control->network);
+    else if (request.kind == AJ_CONTROL_ANSWER || request.kind == AJ_CONTROL_ANSWER_FROM_WATCH)
+        answer(control, &request, &error);
     else
-        answer(client, &message);
+        kind = AJ_UNSUPPORTED;
+
+    g_autofree char *text = g_strndup(error == NULL ? "" : error->message, AJ_FRAME_MAX_PACKET / 2);
+    aj_frame_send(socket, AJ_TEXT_FRAME(kind, request.id, text), -1, MSG_DONTWAIT);
     return G_SOURCE_CONTINUE;
 }
 

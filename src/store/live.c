@@ -11,6 +11,7 @@
 #include "common/fd.h"
 #include "common/json.h"
 #include "common/tree.h"
+#include "protocol/question_protocol.h"
 
 #define SOCKET ".socket"
 #define QUESTION ".question"
@@ -20,7 +21,7 @@ static int open_directory(const AjStore *store)
     return open(store->paths[AJ_STORE_RUNTIME], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* By way of the descriptor, since the directory's own path may be too long for a socket. */
+/* The path goes through the descriptor, since the directory's own may be too long for a socket. */
 static struct sockaddr_un address_in(int directory, const char *run, const char *suffix)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -39,7 +40,7 @@ int aj_live_listen(const AjStore *store, const char *run, GError **error)
 {
     aj_autofd int directory = open_directory(store);
     struct sockaddr_un address = address_in(directory, run, SOCKET);
-    /* Until it listens it looks dead, and a sweep must not see that. */
+    /* A socket looks dead between bind() and listen(). The lock keeps a sweep from removing it. */
     aj_autofd int fd = directory < 0 || flock(directory, LOCK_SH) < 0 ? -1 : new_socket();
 
     if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
@@ -79,6 +80,16 @@ int aj_live_connect(const AjStore *store, const char *run)
     return connect_in(directory, run);
 }
 
+AjLiveReply aj_live_read_reply(const AjStore *store, const char *run, int control, AjFrame *reply)
+{
+    if (aj_frame_receive_packet(control, reply) && reply->kind == AJ_CONTROL_REPLY)
+        return AJ_LIVE_REPLIED;
+
+    /* A supervisor that is ending removes its socket before it closes any connection. */
+    aj_autofd int again = aj_live_connect(store, run);
+    return again < 0 ? AJ_LIVE_OVER : AJ_LIVE_OTHER_VERSION;
+}
+
 GPid aj_live_supervisor(int control)
 {
     struct ucred peer;
@@ -94,7 +105,7 @@ static gboolean is_dead(int directory, const char *run)
     return fd < 0 && (errno == ECONNREFUSED || errno == ENOENT);
 }
 
-/* The names that end in `suffix`, without it. */
+/* The names that end in `suffix`, with the suffix cut off. */
 static GPtrArray *list(int directory, const char *suffix)
 {
     g_autoptr(GPtrArray) names = aj_tree_list(directory);

@@ -4,19 +4,29 @@
  */
 #pragma once
 
+#include "protocol/frame.h"
 #include "store/store.h"
 
-/* A listening control socket, which marks the run as alive for as long as it is open. */
+/* A listening control socket, which marks the run as alive while it is open. */
 int aj_live_listen(const AjStore *store, const char *run, GError **error);
 void aj_live_unlist(const AjStore *store, const char *run);
 
-/* -1 with errno where the run is over. */
+/* Connects to a run's control socket. Returns -1 if the run is over. */
 int aj_live_connect(const AjStore *store, const char *run);
 
-/* The process behind a connected socket, or 0 where that is not known. */
+typedef enum {
+    AJ_LIVE_REPLIED,
+    AJ_LIVE_OVER,
+    AJ_LIVE_OTHER_VERSION, /* the supervisor still runs, but did not understand the request */
+} AjLiveReply;
+
+/* Reads the reply to a request, once `control` is readable. */
+AjLiveReply aj_live_read_reply(const AjStore *store, const char *run, int control, AjFrame *reply);
+
+/* The pid of the supervisor behind a connected socket, or 0 if it is not known. */
 GPid aj_live_supervisor(int control);
 
-/* The ids of the running jails. What dead ones left is removed on the way. */
+/* The ids of the running jails. Also removes the files that killed runs have left. */
 GPtrArray *aj_live_runs(const AjStore *store);
 
 /* `json` is one flat object, with at least "id", "run" and "time". */

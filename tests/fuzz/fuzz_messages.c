@@ -9,6 +9,7 @@
 #include "fuzz.h"
 #include "protocol/broker_protocol.h"
 #include "protocol/diff_protocol.h"
+#include "protocol/frame.h"
 #include "protocol/keeper_protocol.h"
 #include "protocol/message.h"
 #include "store/record.h"
@@ -85,6 +86,31 @@ static void fuzz_keeper_message(AjBytes input)
     check_shown(message.text);
 }
 
+/* A frame that is accepted is sent on as the very bytes that it came in. */
+static void fuzz_frame(AjBytes input, int type)
+{
+    g_auto(AjFrame) frame = { 0 };
+    gsize size = MIN(input.length, 2 * (gsize)AJ_FRAME_MAX_PACKET);
+    char again[2 * AJ_FRAME_MAX_PACKET];
+    int pair[2];
+
+    require(socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) == 0);
+
+    aj_autofd int sender = pair[0];
+    aj_autofd int receiver = pair[1];
+    require(aj_message_send(sender, input.data, size, -1, 0) && shutdown(sender, SHUT_WR) == 0);
+    if (!(type == SOCK_STREAM ? aj_frame_receive(receiver, &frame, NULL)
+                              : aj_frame_receive_packet(receiver, &frame)))
+        return;
+
+    require(frame.body[frame.length] == '\0' && aj_frame_number(&frame, frame.length / 4) == 0);
+    require(aj_frame_send(receiver, &frame, -1, 0));
+
+    gssize length = recv(sender, again, sizeof again, 0);
+    require(length > 0 && (gsize)length <= size && memcmp(again, input.data, length) == 0);
+    require(type == SOCK_STREAM || (gsize)length == size);
+}
+
 static void fuzz_diff_answer(AjBytes input)
 {
     aj_autofd int memory = file_of(input);
@@ -150,6 +176,8 @@ void fuzz(AjBytes input)
         fuzz_broker_message(input);
     else if (reader == 'k')
         fuzz_keeper_message(input);
+    else if (reader == 'f' || reader == 'p')
+        fuzz_frame(input, reader == 'f' ? SOCK_STREAM : SOCK_SEQPACKET);
     else if (reader == 'd')
         fuzz_diff_answer(input);
     else if (reader == 'r')

@@ -21,6 +21,7 @@ unit_subjects = [
   'dns',
   'expand',
   'filters',
+  'frame',
   'gate_rows',
   'git_config',
   'git_ignore',

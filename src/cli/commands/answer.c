@@ -10,8 +10,6 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/json.h"
-#include "protocol/helper.h"
-#include "protocol/message.h"
 #include "store/live.h"
 
 enum {
@@ -26,21 +24,32 @@ gboolean aj_answer_send(const AjStore *store, GHashTable *question, AjControlKin
                         AjChoice choice, GError **error)
 {
     const char *id = g_hash_table_lookup(question, "id");
-    aj_autofd int socket = aj_live_connect(store, g_hash_table_lookup(question, "run"));
-    aj_autofd int none = -1;
-    AjControlMessage message = { .kind = kind, .choice = choice };
+    const char *run = g_hash_table_lookup(question, "run");
+    aj_autofd int socket = aj_live_connect(store, run);
+    g_autoptr(GString) body = g_string_new(id);
+    g_auto(AjFrame) reply = { 0 };
 
-    g_strlcpy(message.text, id, sizeof message.text);
-    if (socket >= 0 && !aj_helper_send(socket, &message, sizeof message, -1))
+    g_string_prepend_len(body, (char *)&(guint32){ GUINT32_TO_LE(choice) }, sizeof(guint32));
+
+    AjFrame request = { .kind = kind, .length = body->len, .body = body->str };
+    if (socket >= 0 && !aj_frame_send(socket, &request, -1, 0) && errno != EPIPE &&
+        errno != ECONNRESET)
         return aj_fail_errno(error, "cannot send the answer to %s", id);
     if (socket >= 0 && poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, REPLY_WAIT_MS) == 0)
         return aj_fail(error,
                        "the jail of %s is suspended; it gets this answer if you continue it "
                        "with fg before the question runs out",
                        id);
-    if (socket < 0 || !aj_message_receive(socket, &message, sizeof message, &none, 0))
+
+    AjLiveReply result = socket < 0 ? AJ_LIVE_OVER : aj_live_read_reply(store, run, socket, &reply);
+    if (result == AJ_LIVE_OVER)
         return aj_fail(error, "the run of %s is over; see agentjail pending", id);
-    return *message.text == '\0' || aj_fail(error, "%.*s", (int)sizeof message.text, message.text);
+    if (result == AJ_LIVE_OTHER_VERSION)
+        return aj_fail(error,
+                       "the jail of %s belongs to another version of agentjail; answer on the "
+                       "desktop, or end it with agentjail stop %s and start it again",
+                       id, run);
+    return reply.length == 0 || aj_fail(error, "%s", reply.body);
 }
 
 static void print_json(GHashTable *question)
@@ -93,7 +102,7 @@ int aj_cli_pending(AjArguments *arguments, GError **error)
     return 0;
 }
 
-/* Only by its whole id: a prefix could come to mean another question than the one that was read. */
+/* The id must be whole: a prefix could match a newer question than the one the user has read. */
 static gboolean answer(const AjArguments *arguments, AjChoice choice, GError **error)
 {
     g_auto(AjInvocation) invocation = { 0 };

@@ -3,6 +3,6 @@
 #include "protocol/question_protocol.h"
 #include "store/store.h"
 
-/* Gives an open question its answer, through its run's control socket. */
+/* Answers an open question through its run's control socket. */
 gboolean aj_answer_send(const AjStore *store, GHashTable *question, AjControlKind kind,
                         AjChoice choice, GError **error);

@@ -5,34 +5,46 @@
 #include "cli/invocation.h"
 #include "common/error.h"
 #include "common/fd.h"
-#include "protocol/message.h"
+#include "common/text.h"
 #include "protocol/question_protocol.h"
 #include "store/live.h"
 #include "store/runs.h"
 
 enum {
-    NUDGE_MS = 200,
-    /* Well past the grace that the command gets. */
-    MOST_NUDGES = 50,
+    WAIT_MS = 200,
+    /* Together, well over the time that the command gets between SIGTERM and SIGKILL. */
+    MAX_WAITS = 50,
 };
 
 static gboolean stop(const AjStore *store, const char *id, GError **error)
 {
+    /* A supervisor of any version keeps a silent connection open until its run is over. */
+    aj_autofd int silent = aj_live_connect(store, id);
     aj_autofd int control = aj_live_connect(store, id);
-    AjControlMessage order = { .kind = AJ_CONTROL_STOP };
+    struct pollfd waits[] = { { silent, POLLIN, 0 }, { control, POLLIN, 0 } };
+    pid_t supervisor = aj_live_supervisor(silent);
 
-    if (control < 0 || !aj_message_send(control, &order, sizeof order, -1, 0))
-        return TRUE; /* It has just ended by itself. */
+    if (silent < 0 || !aj_frame_send(control, &(AjFrame){ .kind = AJ_CONTROL_STOP }, -1, 0))
+        return TRUE; /* The run has just ended by itself. */
 
-    pid_t supervisor = aj_live_supervisor(control);
-    for (int nudges = 0; poll(&(struct pollfd){ control, POLLIN, 0 }, 1, NUDGE_MS) == 0; nudges++) {
-        if (nudges > MOST_NUDGES)
-            return aj_fail(error, "%s does not end; kill its agentjail process", id);
-        /* It may be suspended. Killing it takes the jail along. */
+    for (int count = 0; count <= MAX_WAITS + 1; count++) {
+        g_auto(AjFrame) reply = { 0 };
+        /* The supervisor may be suspended. Killing it ends the jail too. */
+        int signal = count < MAX_WAITS ? SIGCONT : SIGKILL;
+
+        if (poll(waits, G_N_ELEMENTS(waits), WAIT_MS) > 0) {
+            if (waits[0].revents != 0)
+                return TRUE;
+            waits[1].fd = -1;
+            if (aj_live_read_reply(store, id, control, &reply) != AJ_LIVE_OTHER_VERSION)
+                continue;
+            aj_say("%s belongs to another version of agentjail; ending it with a signal", id);
+            signal = SIGTERM;
+        }
         if (supervisor > 0)
-            kill(supervisor, nudges < MOST_NUDGES ? SIGCONT : SIGKILL);
+            kill(supervisor, signal);
     }
-    return TRUE;
+    return aj_fail(error, "%s does not end; kill its agentjail process", id);
 }
 
 int aj_cli_stop(AjArguments *arguments, GError **error)

@@ -14,13 +14,12 @@
 #include "common/fd.h"
 #include "common/process.h"
 #include "policy/signing.h"
-#include "protocol/message.h"
 #include "store/live.h"
 
 enum {
-    /* A key that was meant for a question which has just gone must not answer the next. */
-    HESITATION_US = 700000,
-    /* A killed jail withdraws nothing, so a question on the screen is looked at again. */
+    /* The pause between questions, so that a key meant for one cannot answer the next. */
+    PAUSE_US = 700000,
+    /* A killed jail leaves its question behind, so the one on the screen is checked this often. */
     RECHECK_MS = 1000,
 };
 
@@ -74,7 +73,7 @@ static void conclude(Watch *watch, const char *outcome, AjStyle style)
 {
     aj_print_row(AJ_PLAIN("  ->"), { outcome, style });
     g_clear_pointer(&watch->shown, g_hash_table_unref);
-    watch->next_at = g_get_monotonic_time() + HESITATION_US;
+    watch->next_at = g_get_monotonic_time() + PAUSE_US;
 }
 
 static gboolean is_still_open(const Watch *watch, const GPtrArray *questions)
@@ -85,7 +84,7 @@ static gboolean is_still_open(const Watch *watch, const GPtrArray *questions)
     return FALSE;
 }
 
-/* Returns how many milliseconds may pass before the next look, or -1. */
+/* Returns how many milliseconds may pass before the next refresh, or -1. */
 static int refresh(Watch *watch)
 {
     g_autoptr(GPtrArray) questions = aj_live_questions(watch->store);
@@ -135,7 +134,7 @@ static void serve(Watch *watch, int changes)
         if (waits[0].revents == 0)
             continue;
 
-        /* More than one byte at once is a paste or a cursor key, and no answer. */
+        /* More than one byte at once is a paste or a cursor key, and not an answer. */
         gssize length = read(STDIN_FILENO, input, sizeof input);
         if (length <= 0 || (length == 1 && (input[0] == 'q' || input[0] == '\004')))
             return;
@@ -144,16 +143,15 @@ static void serve(Watch *watch, int changes)
     }
 }
 
-/* An eBPF gate refuses an `ask` by itself until it hears that somebody is there. */
+/* An eBPF gate refuses an `ask` by itself until it is told that somebody can answer. */
 static void announce(const AjStore *store)
 {
     g_autoptr(GPtrArray) runs = aj_live_runs(store);
-    AjControlMessage message = { .kind = AJ_CONTROL_WATCHING };
 
     for (guint i = 0; i < runs->len; i++) {
         aj_autofd int control = aj_live_connect(store, runs->pdata[i]);
 
-        aj_message_send(control, &message, sizeof message, -1, MSG_DONTWAIT);
+        aj_frame_send(control, &(AjFrame){ .kind = AJ_CONTROL_WATCHING }, -1, MSG_DONTWAIT);
     }
 }
 
@@ -182,7 +180,7 @@ static gboolean watch_questions(const AjStore *store, GError **error)
     single_keys.c_lflag &= ~(ICANON | ECHO);
     single_keys.c_cc[VMIN] = 1;
     tcsetattr(STDIN_FILENO, TCSANOW, &single_keys);
-    /* Suspended, it would keep every jail waiting for an answer that cannot come. */
+    /* A suspended watcher would keep every jail waiting for an answer, so block Ctrl-Z too. */
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
 
