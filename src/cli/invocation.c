@@ -6,6 +6,8 @@
 
 #include "cli/project.h"
 #include "common/error.h"
+#include "common/landlock.h"
+#include "common/lookup_error.h"
 #include "common/path.h"
 #include "common/process.h"
 #include "common/tree.h"
@@ -176,8 +178,12 @@ gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile
         .from_profile = from_profile,
         .features = invocation->backend->features,
         .check = invocation->backend->check,
+        .landlock_abi = aj_landlock_abi(error),
         .listener_is_taken = aj_probe_listener_is_taken,
     };
+    /* Finding the project and its profile took lookups too, which the planner does not see. */
+    if (request.landlock_abi == 0 || !aj_lookup_error_check(error))
+        return FALSE;
     invocation->plan = aj_plan_new(&request, error);
     return invocation->plan != NULL;
 }

@@ -4,26 +4,34 @@
 
 #include "common/error.h"
 
-static int first_failure;
-static char first_path[PATH_MAX];
+static AjLookupError at_start;
+static AjLookupError *current = &at_start;
+
+AjLookupError *aj_lookup_error_use(AjLookupError *record)
+{
+    AjLookupError *previous = current;
+
+    current = record;
+    return previous;
+}
 
 void aj_lookup_error_note(const char *path)
 {
-    static const int passing[] = { EIO, ENOMEM, EMFILE, ENFILE, ESTALE, ETIMEDOUT, EINTR };
+    static const int transient[] = { EIO, ENOMEM, EMFILE, ENFILE, ESTALE, ETIMEDOUT, EINTR };
 
-    for (gsize i = 0; first_failure == 0 && i < G_N_ELEMENTS(passing); i++) {
-        if (errno == passing[i]) {
-            first_failure = errno;
-            g_strlcpy(first_path, *path == '\0' ? "a directory" : path, sizeof first_path);
+    for (gsize i = 0; current->number == 0 && i < G_N_ELEMENTS(transient); i++) {
+        if (errno == transient[i]) {
+            current->number = errno;
+            g_strlcpy(current->path, *path == '\0' ? "a directory" : path, sizeof current->path);
         }
     }
 }
 
 gboolean aj_lookup_error_check(GError **error)
 {
-    if (first_failure == 0)
+    if (current->number == 0)
         return TRUE;
-    aj_error_set(error, first_failure, "cannot examine %s", first_path);
+    aj_error_set(error, current->number, "cannot examine %s", current->path);
     aj_error_add_cure(error, "a rule may depend on it, so mend that and try again");
     return FALSE;
 }

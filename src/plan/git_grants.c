@@ -6,6 +6,7 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "git/config.h"
+#include "git/control_files.h"
 #include "plan/environment.h"
 #include "plan/glob.h"
 #include "policy/expand.h"
@@ -13,6 +14,9 @@
 enum {
     MAX_INCLUDE_DEPTH = 3,
 };
+
+/* A config that contains none of these words names no other file, so it need not be parsed. */
+#define FILE_WORDS "include excludesfile attributesfile template sslcainfo"
 
 static const char reason[] = "the project's repository";
 static const char *const naming_files[] = { "core.excludesfile", "core.attributesfile",
@@ -44,9 +48,10 @@ static void repeat_protection(AjPlan *plan, const char *dot_git)
         for (guint j = 0; paths != NULL && j < paths->len; j++)
             imply_in(plan->files, paths->pdata[j], NULL, MIN(rule->verdict, AJ_VERDICT_PROTECT));
     }
-    imply_in(plan->files, plan->repository.git_directory, "commondir", AJ_VERDICT_PROTECT);
-    imply_in(plan->files, plan->repository.git_directory, "gitdir", AJ_VERDICT_PROTECT);
-    imply_in(plan->files, plan->repository.git_directory, "config.worktree", AJ_VERDICT_PROTECT);
+    for (const AjControlFile *file = aj_control_files; file->pattern != NULL; file++)
+        if (file->protection & AJ_PROTECT_IN_LINKED)
+            imply_in(plan->files, plan->repository.git_directory, file->pattern,
+                     AJ_VERDICT_PROTECT);
 }
 
 /* Some keep their worktrees inside the bare repository itself. */
@@ -128,12 +133,6 @@ static char *resolve_setting(const AjPlan *plan, const char *file, const char *v
     return g_canonicalize_filename(value, directory);
 }
 
-static gboolean is_include(const char *key)
-{
-    return strcmp(key, "include.path") == 0 ||
-           (g_str_has_prefix(key, "includeif.") && g_str_has_suffix(key, ".path"));
-}
-
 /* Included files are where people keep tokens, so of those the jail gets only this. */
 static void offer_identity(AjPlan *plan, const char *path, GHashTable *config)
 {
@@ -142,7 +141,7 @@ static void offer_identity(AjPlan *plan, const char *path, GHashTable *config)
 
     for (const GList *key = keys; key != NULL; key = key->next)
         if (strcmp(key->data, "user.name") == 0 || strcmp(key->data, "user.email") == 0 ||
-            g_strv_contains(naming_files, key->data) || is_include(key->data))
+            g_strv_contains(naming_files, key->data) || aj_control_key_is_include(key->data))
             aj_git_config_set(text, key->data, g_hash_table_lookup(config, key->data));
     aj_file_map_offer_text(plan->files, path, text->str, "your git identity");
 }
@@ -159,7 +158,8 @@ static void follow_user_config(AjPlan *plan, const char *path, int depth)
         (depth == 0 && (grant == NULL || grant->verdict < AJ_VERDICT_PROTECT)))
         return;
 
-    g_autoptr(GHashTable) config = aj_git_config_load(place.real);
+    g_autoptr(GHashTable) config =
+        aj_git_config_search(place.real, depth == 0 ? FILE_WORDS : FILE_WORDS " user");
     g_autoptr(GList) keys = g_hash_table_get_keys(config);
 
     if (depth > 0)
@@ -168,7 +168,7 @@ static void follow_user_config(AjPlan *plan, const char *path, int depth)
         for (char **value = g_hash_table_lookup(config, key->data); *value != NULL; value++) {
             g_autofree char *named = resolve_setting(plan, path, *value);
 
-            if (is_include(key->data) && depth < MAX_INCLUDE_DEPTH)
+            if (aj_control_key_is_include(key->data) && depth < MAX_INCLUDE_DEPTH)
                 follow_user_config(plan, named, depth + 1);
             else if (g_strv_contains(naming_files, key->data) &&
                      g_file_test(named, G_FILE_TEST_IS_REGULAR))

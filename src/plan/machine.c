@@ -1,7 +1,6 @@
 #include "plan/machine.h"
 
 #include "common/error.h"
-#include "common/landlock.h"
 #include "host/privilege.h"
 
 static gboolean wants_gate(const AjPolicy *policy, gint64 which)
@@ -83,9 +82,6 @@ gboolean aj_machine_probe(AjMachine *machine, const AjPolicy *policy, AjFeatures
     AjControllers needed = aj_limits_controllers_needed(policy);
     g_autoptr(GError) no_bpf = NULL;
 
-    *machine = (AjMachine){ .landlock_abi = aj_landlock_abi(error) };
-    if (machine->landlock_abi == 0)
-        return FALSE;
     if ((features & AJ_HAS_OWN_NETWORK) &&
         (wants_gate(policy, AJ_GATE_BPF) || wants_gate(policy, AJ_GATE_AUTO)))
         machine->attach_program = aj_privilege_find_helper(&no_bpf);

@@ -18,7 +18,10 @@ typedef struct {
 /* Whether a filter around agentjail holds the only seccomp listener. If so, sets `cause`. */
 typedef gboolean (*AjListenerProbe)(GError **cause);
 
-/* Changes nothing. Fails if the policy demands what the machine lacks, and warns of fallbacks. */
+/*
+ * Fills in all of a zeroed `machine` but the Landlock ABI, and changes nothing else. Fails if the
+ * policy demands what the machine lacks, and warns of fallbacks.
+ */
 gboolean aj_machine_probe(AjMachine *machine, const AjPolicy *policy, AjFeatures features,
                           AjListenerProbe listener_is_taken, GPtrArray *warnings, GError **error);
 

@@ -18,6 +18,7 @@
 #include "plan/ssh_grants.h"
 #include "policy/expand.h"
 #include "protocol/browser_protocol.h"
+#include "protocol/parse_client.h"
 
 static gboolean check_directory_visible(const AjPlan *plan, GError **error)
 {
@@ -152,6 +153,12 @@ static gboolean check_kernel(AjPlan *plan, GError **error)
     return TRUE;
 }
 
+/* A lookup or a parser that failed looks like a missing file, which could cost the jail a mask. */
+static gboolean check_lookups(GError **error)
+{
+    return aj_parse_check(error) && aj_lookup_error_check(error);
+}
+
 static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
                            const char *runtime_directory, GError **error)
 {
@@ -159,7 +166,7 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
     aj_git_grants_imply(plan);
     aj_ssh_grants_imply(plan);
     if (!aj_file_map_settle(plan->files, plan->policy, &plan->repository, error) ||
-        !aj_lookup_error_check(error) || !check_directory_visible(plan, error) ||
+        !check_lookups(error) || !check_directory_visible(plan, error) ||
         !choose_command(plan, request, error) || !aj_git_grants_complete(plan, error))
         return FALSE;
 
@@ -183,12 +190,15 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
     const AjPolicy *policy = request->policy;
     g_autofree char *runtime_directory = g_strdup_printf("/run/user/%u", policy->context->uid);
     g_autoptr(AjResolver) resolver = aj_resolver_new();
+    AjLookupError lookup_error = { 0 };
+    AjLookupError *outer = aj_lookup_error_use(&lookup_error);
     GPtrArray *warnings = g_ptr_array_new_with_free_func(g_free);
     AjPlan *plan = g_new(AjPlan, 1);
 
     *plan = (AjPlan){
         .policy = policy,
         .features = request->features,
+        .machine = { .landlock_abi = request->landlock_abi },
         .files = aj_file_map_new(resolver, policy->context->home, request->history, warnings),
         .overlaid = g_ptr_array_new(),
         .environment = aj_environment_build(policy, runtime_directory),
@@ -201,8 +211,9 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
                            aj_machine_probe(&plan->machine, policy, plan->features,
                                             request->listener_is_taken, warnings, error) &&
                            aj_secret_sources_find(plan, error) && check_kernel(plan, error) &&
-                           aj_lookup_error_check(error);
+                           check_lookups(error);
 
+    aj_lookup_error_use(outer);
     /* The resolver caches what it saw, so it must not be used after planning. */
     plan->files->resolver = NULL;
     if (is_complete)

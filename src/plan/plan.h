@@ -23,6 +23,7 @@ typedef struct {
     /* The back end's features, and its check that it can enforce the plan, which may be NULL. */
     AjFeatures features;
     gboolean (*check)(const AjPlan *plan, GPtrArray *warnings, GError **error);
+    int landlock_abi;
     AjListenerProbe listener_is_taken;
 } AjPlanRequest;
 

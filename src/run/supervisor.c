@@ -9,6 +9,7 @@
 #include "jail/caller.h"
 #include "jail/syscalls.h"
 #include "protocol/message.h"
+#include "protocol/parse_client.h"
 #include "run/prepare.h"
 #include "run/wiring.h"
 #include "store/runs.h"
@@ -85,7 +86,7 @@ static gboolean build_jail(AjRun *run, AjWiring *wiring, int *master, GError **e
     return aj_prepare_record_places(run, error) && choose_gate(run, wiring, error) &&
            aj_wiring_connect(wiring, error) && join_review(run, error) &&
            await_walls(run, wiring, master, error) && aj_wiring_start(wiring, error) &&
-           aj_lookup_error_check(error);
+           aj_parse_check(error) && aj_lookup_error_check(error);
 }
 
 static gboolean fail_to_execute(const AjRunRequest *request, int failure, GError **error)
