@@ -85,6 +85,8 @@ executable(
   install: true,
 )
 
+subdir('helpers/http')
+
 # The helpers are linked here, so that in a build tree they lie beside agentjail.
 helpers = {}
 foreach name : ['broker', 'diff', 'keeper', 'parse', 'prompt', 'scope'] + (have_bpf ? ['attach'] : [])

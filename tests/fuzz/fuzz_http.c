@@ -1,8 +1,8 @@
 /* HTTP heads, as the broker and the keeper read them. The first byte chooses the reader. */
 #include "fuzz.h"
-#include "helpers/broker/proxy_talk.h"
+#include "helpers/broker/proxy_messages.h"
 #include "helpers/broker/server_name.h"
-#include "helpers/keeper/request.h"
+#include "helpers/keeper/request_policy.h"
 
 #define HOST "example.org"
 
@@ -16,7 +16,7 @@ static AjServerNameCheck inspect(const char *text, gsize length)
     return verdict;
 }
 
-static void fuzz_opening(const char *text, gsize length)
+static void fuzz_server_name(const char *text, gsize length)
 {
     AjServerNameCheck whole = inspect(text, length);
 
@@ -27,13 +27,13 @@ static void fuzz_opening(const char *text, gsize length)
 
 static gboolean is_one_head(const char *text)
 {
-    return aj_proxy_head_length(text, strlen(text)) == strlen(text);
+    return aj_http1_head_length(text, strlen(text)) == strlen(text);
 }
 
 static void fuzz_forwarding(const char *text, gsize length)
 {
     const AjProxy proxy = { "proxy.example", 3128, "Proxy-Authorization: Basic YTpi\r\n" };
-    gsize head = aj_proxy_head_length(text, length);
+    gsize head = aj_http1_head_length(text, length);
     gsize body;
     guint16 port;
     gboolean is_tunnel;
@@ -49,22 +49,22 @@ static void fuzz_forwarding(const char *text, gsize length)
     require(is_one_head(request->str) && head + body <= AJ_PROXY_MAX_BYTES);
 }
 
-static void fuzz_greeting(const char *text, gsize length)
+static void fuzz_proxy_server(const char *text, gsize length)
 {
-    gsize head = aj_proxy_head_length(text, length);
+    gsize head = aj_http1_head_length(text, length);
     guint16 port;
     gboolean is_tunnel;
     g_autofree char *host = aj_proxy_read_target(text, head, &port, &is_tunnel);
     g_autoptr(GString) request = aj_proxy_direct_request(text, head);
 
-    require(host == NULL || (port != 0 && is_one_head(request->str)));
+    require(host == NULL || (port != 0 && request != NULL && is_one_head(request->str)));
 }
 
 static void fuzz_reply(const char *text, gsize length)
 {
-    g_autofree char *bare = aj_proxy_bare_reply(text, length);
+    g_autofree char *stripped = aj_proxy_strip_reply(text, length);
 
-    require(aj_proxy_status(text, length) < 1000 && is_one_head(bare));
+    require(aj_proxy_status(text, length) < 1000 && is_one_head(stripped));
 }
 
 static void fuzz_proxy_url(const char *url)
@@ -81,13 +81,11 @@ static void check_formatted(const AjRequest *request)
 {
     g_autoptr(GString) head = g_string_new(NULL);
     g_auto(AjRequest) again = { 0 };
-    AjRequest plain = *request;
 
-    /* Its added header could make a second Connection, which only a client is refused. */
-    plain.was_for_proxy = FALSE;
-    aj_request_format(&plain, head);
+    aj_http1_format(request, "", "", head);
     require(is_one_head(head->str));
-    require(aj_request_parse(head, HOST, 443, &again, NULL));
+    require(aj_http1_parse(head->str, head->len, &again, NULL));
+    require(aj_request_check(&again, HOST, 443, NULL));
     require(strcmp(again.method, request->method) == 0 && strcmp(again.path, request->path) == 0);
     require(strcmp(again.query, request->query) == 0 && again.names->len == request->names->len);
     require(again.body_length == request->body_length && again.is_chunked == request->is_chunked);
@@ -96,10 +94,10 @@ static void check_formatted(const AjRequest *request)
 
 static void fuzz_keeper(AjBytes input)
 {
-    g_autoptr(GString) head = string_of(input);
     g_auto(AjRequest) request = { 0 };
 
-    if (!aj_request_parse(head, HOST, 443, &request, NULL))
+    if (!aj_http1_parse((const char *)input.data, input.length, &request, NULL) ||
+        !aj_request_check(&request, HOST, 443, NULL))
         return;
     aj_request_swap(&request, &(AjSwap){ "placeholder", "secret" });
     check_formatted(&request);
@@ -116,7 +114,7 @@ static void fuzz_chunk_size(const char *line)
 {
     guint64 size;
 
-    if (aj_request_parse_chunk_size(line, &size))
+    if (aj_http1_parse_chunk_size(line, &size))
         require(size <= G_MAXINT64 && size == g_ascii_strtoull(line, NULL, 16));
 }
 
@@ -127,11 +125,11 @@ void fuzz(AjBytes input)
     g_autofree char *text = g_strndup(bytes, strnlen(bytes, input.length));
 
     if (reader == 'o')
-        fuzz_opening(bytes, input.length);
+        fuzz_server_name(bytes, input.length);
     else if (reader == 'f')
         fuzz_forwarding(bytes, input.length);
     else if (reader == 'g')
-        fuzz_greeting(bytes, input.length);
+        fuzz_proxy_server(bytes, input.length);
     else if (reader == 'r')
         fuzz_reply(bytes, input.length);
     else if (reader == 'u')

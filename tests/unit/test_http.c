@@ -1,20 +1,20 @@
 #include "support.h"
 
-#include "helpers/keeper/request.h"
+#include "helpers/http/http1.h"
+#include "helpers/keeper/request_policy.h"
 #include "policy/http.h"
 
 /* The head as it would be sent, or NULL. */
 static char *rewrite(const char *text, gsize length)
 {
-    g_autoptr(GString) head = g_string_new_len(text, (gssize)length);
     g_auto(AjRequest) request = { 0 };
 
-    if (!aj_request_parse(head, "a.test", 443, &request, NULL) ||
-        !aj_request_normalize(&request, NULL))
+    if (!aj_http1_parse(text, length, &request, NULL) ||
+        !aj_request_check(&request, "a.test", 443, NULL) || !aj_request_normalize(&request, NULL))
         return NULL;
 
     GString *out = g_string_new(NULL);
-    aj_request_format(&request, out);
+    aj_http1_format(&request, "", "", out);
     return g_string_free(out, FALSE);
 }
 
@@ -32,6 +32,7 @@ TEST(a_head_that_two_servers_could_read_differently_is_refused)
         "Transfer-Encoding: gzip, chunked",
         "Transfer-Encoding: \vchunked",
         "Upgrade: websocket\r\nContent-Length: 1",
+        "Connection: a\r\nConnection: b",
         "A: b\r\n folded",
         "A: b\nC: d",
         "A: b\rC: d",
@@ -65,6 +66,8 @@ TEST(a_path_gets_one_spelling_or_is_refused)
         { "/a;b/c", "refused" },
         { "/?a&%5Fmethod=PUT", "refused" },
         { "http://b.test/", "refused" },
+        { "http://a.test:444/", "refused" },
+        { "http://a.test?b", "/?b" },
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -93,6 +96,39 @@ TEST(what_is_sent_reads_back_as_itself)
         expect(g_strcmp0(sent, again) == 0, "%s", sent);
     }
     assert_true(accepted > 50);
+}
+
+TEST(only_a_websocket_upgrade_is_passed_on)
+{
+    static const char *const cases[][2] = {
+        { "Upgrade: WebSocket\r\n", "Upgrade: WebSocket\r\n" },
+        { "Upgrade: h2c\r\n", "" },
+        { "Upgrade: h2c\r\nUpgrade: websocket\r\n", "" },
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        static const char start[] = "GET / HTTP/1.1\r\nHost: a.test\r\n";
+        g_autofree char *head = g_strconcat(start, cases[i][0], "\r\n", NULL);
+        g_autofree char *wanted = g_strconcat(start, cases[i][1], "\r\n", NULL);
+        g_autofree char *sent = rewrite(head, strlen(head));
+
+        expect_text(head, sent, wanted);
+    }
+}
+
+TEST(a_secret_goes_only_into_headers_that_authenticate)
+{
+    static const char head[] = "GET /P HTTP/1.1\r\nX_API_KEY: P\r\nX-Api: P\r\nX-Api-Keys: P\r\n"
+                               "Authorization: Basic YTpQ\r\n\r\n";
+    g_autoptr(GString) sent = g_string_new(NULL);
+    g_auto(AjRequest) request = { 0 };
+
+    assert_true(aj_http1_parse(head, strlen(head), &request, NULL));
+    aj_request_swap(&request, &(AjSwap){ "P", "S" });
+    aj_http1_format(&request, "", "", sent);
+    expect_text(head, sent->str,
+                "GET /P HTTP/1.1\r\nX_API_KEY: S\r\nX-Api: P\r\nX-Api-Keys: P\r\n"
+                "Authorization: Basic YTpT\r\n\r\n");
 }
 
 TEST(the_most_specific_rule_wins_however_the_path_is_spelt)
@@ -127,6 +163,8 @@ int main(void)
         cmocka_unit_test(a_head_that_two_servers_could_read_differently_is_refused),
         cmocka_unit_test(a_path_gets_one_spelling_or_is_refused),
         cmocka_unit_test(what_is_sent_reads_back_as_itself),
+        cmocka_unit_test(only_a_websocket_upgrade_is_passed_on),
+        cmocka_unit_test(a_secret_goes_only_into_headers_that_authenticate),
         scratch_test(the_most_specific_rule_wins_however_the_path_is_spelt),
     };
 

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "helpers/broker/proxy_talk.h"
+#include "helpers/broker/proxy_messages.h"
 #include "policy/link.h"
 #include "policy/no_proxy.h"
 
@@ -51,6 +51,7 @@ TEST(only_a_request_with_a_sure_end_is_forwarded)
         "GET / HTTP/1.1\r\nA: b\n\nGET http://b.test/",
         "GET / HTTP/1.1\r\nA: b\r\n c",
         "GET / HTTP/1.1\r\nUpgrade: websocket",
+        "POST / HTTP/1.1\r\nContent-Length: 1\r\nConnection: content-length\r\nConnection: a",
     };
     static const char plain[] =
         "PUT /a HTTP/1.1\r\nContent-Length: 5\r\nProxy-Connection: a\r\n\r\n";
@@ -74,25 +75,63 @@ TEST(a_damaged_request_never_names_another_host)
 
     for (int round = 0; round < 2000; round++) {
         g_autoptr(GByteArray) bytes = mutate(random, head, strlen(head));
-        gsize length = aj_proxy_head_length((const char *)bytes->data, bytes->len);
+        gsize length = aj_http1_head_length((const char *)bytes->data, bytes->len);
         gsize body;
         g_autoptr(GString) request =
             length == 0 ? NULL : forward((const char *)bytes->data, length, &body);
 
         expect(request == NULL ||
                    (g_str_has_prefix(request->str, "GET http://a.test/") &&
-                    aj_proxy_head_length(request->str, request->len) == request->len),
+                    aj_http1_head_length(request->str, request->len) == request->len),
                "round %d", round);
     }
+}
+
+TEST(a_proxys_client_names_one_host_and_port)
+{
+    static const char *const cases[][2] = {
+        { "CONNECT a.test", "a.test 443 tunnel" },
+        { "CONNECT [::1]:8", "::1 8 tunnel" },
+        { "GET HTTP://a.test?b", "a.test 80 plain" },
+        { "GET http://a.test:81/b", "a.test 81 plain" },
+        { "GET /", NULL },
+        { "GET http://b.test@a.test/", NULL },
+        { "GET http://%61.test/", NULL },
+        { "CONNECT :443", NULL },
+        { "CONNECT a.test:0", NULL },
+        { "CONNECT a.test:65536", NULL },
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *head = g_strconcat(cases[i][0], " HTTP/1.1\r\n\r\n", NULL);
+        guint16 port;
+        gboolean is_tunnel;
+        g_autofree char *host = aj_proxy_read_target(head, strlen(head), &port, &is_tunnel);
+        g_autofree char *read =
+            host == NULL ? NULL
+                         : g_strdup_printf("%s %u %s", host, port, is_tunnel ? "tunnel" : "plain");
+
+        expect(g_strcmp0(read, cases[i][1]) == 0, "%s gave %s", cases[i][0], read);
+    }
+}
+
+TEST(a_proxy_request_is_rewritten_for_its_server)
+{
+    static const char head[] = "GET http://a.test HTTP/1.1\r\nProxy-Connection: a\r\n"
+                               "Content-Length: 1\r\nConnection: keep-alive\r\n\r\n";
+    g_autoptr(GString) request = aj_proxy_direct_request(head, strlen(head));
+
+    expect_text(head, request->str,
+                "GET / HTTP/1.1\r\nContent-Length: 1\r\nConnection: close\r\n\r\n");
 }
 
 TEST(an_error_keeps_only_what_a_client_acts_on)
 {
     static const char head[] =
         "HTTP/1.0 401 No\r\nX-Echo: login\r\nWWW-Authenticate: Basic\r\n\r\n";
-    g_autofree char *bare = aj_proxy_bare_reply(head, strlen(head));
+    g_autofree char *stripped = aj_proxy_strip_reply(head, strlen(head));
 
-    expect_text(head, bare,
+    expect_text(head, stripped,
                 "HTTP/1.1 401 Error\r\nWWW-Authenticate: Basic\r\nContent-Length: 0\r\n"
                 "Connection: close\r\n\r\n");
 }
@@ -143,6 +182,8 @@ int main(void)
         cmocka_unit_test(a_proxys_url_is_read_as_people_write_it),
         cmocka_unit_test(only_a_request_with_a_sure_end_is_forwarded),
         cmocka_unit_test(a_damaged_request_never_names_another_host),
+        cmocka_unit_test(a_proxys_client_names_one_host_and_port),
+        cmocka_unit_test(a_proxy_request_is_rewritten_for_its_server),
         cmocka_unit_test(an_error_keeps_only_what_a_client_acts_on),
         cmocka_unit_test(no_proxy_takes_domains_addresses_and_ports),
         cmocka_unit_test(a_links_loopback_port_is_its_own_or_a_parameters),

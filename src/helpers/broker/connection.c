@@ -106,14 +106,18 @@ static void on_side_ready(AjPoller *side)
     relay(side->data);
 }
 
-static void take_plain_request(Connection *connection)
+/* Rewrites the request of a client that uses us as its proxy. FALSE if it is malformed. */
+static gboolean take_plain_request(Connection *connection)
 {
     char data[AJ_PROXY_MAX_BYTES];
-    gsize head = aj_proxy_head_length(data, aj_peek(connection->client.fd, data));
+    gsize head = aj_http1_head_length(data, aj_peek(connection->client.fd, data));
     g_autoptr(GString) request = aj_proxy_direct_request(data, head);
 
+    if (request == NULL)
+        return FALSE;
     aj_peek_discard(connection->client.fd, head);
     aj_flow_preload(&connection->outward, request->str, request->len);
+    return TRUE;
 }
 
 static void begin_relay(int server, gboolean client_has_more, gpointer data)
@@ -135,9 +139,10 @@ static void begin_relay(int server, gboolean client_has_more, gpointer data)
     aj_flow_init(&connection->outward, client, server, connection->name);
     aj_flow_init(&connection->inward, server, client, NULL);
     connection->outward.discards = !client_has_more;
-    if (connection->is_plain_request && client_has_more)
-        take_plain_request(connection);
-    relay(connection);
+    if (connection->is_plain_request && client_has_more && !take_plain_request(connection))
+        end(connection, "");
+    else
+        relay(connection);
 }
 
 static void on_dialed(int server, int failure, gpointer data)

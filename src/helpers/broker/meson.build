@@ -9,8 +9,8 @@ broker = static_library(
     'http_head.c',
     'peek.c',
     'poller.c',
+    'proxy_messages.c',
     'proxy_server.c',
-    'proxy_talk.c',
     'resolver.c',
     'server_name.c',
     'tls_hello.c',
@@ -22,6 +22,6 @@ broker = static_library(
 
 helper = declare_dependency(
   sources: files('main.c'),
-  link_with: [broker, filters, protocol, common],
+  link_with: [broker, http, filters, protocol, common],
   dependencies: glib,
 )

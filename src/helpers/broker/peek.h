@@ -1,7 +1,7 @@
 /* Reading the start of a stream without taking it, so that what follows can be spliced. */
 #pragma once
 
-#include "helpers/broker/proxy_talk.h"
+#include "helpers/broker/proxy_messages.h"
 
 /* What has come so far. 0 where no more will. */
 gsize aj_peek(int socket, char data[AJ_PROXY_MAX_BYTES]);

@@ -18,7 +18,7 @@ static void on_ready(AjPoller *watch)
     static const char puzzled[] = "HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n";
     char data[AJ_PROXY_MAX_BYTES];
     gsize length = aj_peek(watch->fd, data);
-    gsize head = aj_proxy_head_length(data, length);
+    gsize head = aj_http1_head_length(data, length);
     AjBrokerMessage wish = { .kind = AJ_BROKER_WANTS };
     gboolean is_tunnel = FALSE;
 

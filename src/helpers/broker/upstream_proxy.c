@@ -61,7 +61,7 @@ static void choose(AjUpstreamProxy *hop, gboolean uses_proxy)
 /* FALSE where more of it must come. A request that cannot be forwarded gets a tunnel. */
 static gboolean take_request(AjUpstreamProxy *hop, const char *data, gsize length)
 {
-    gsize head = aj_proxy_head_length(data, length);
+    gsize head = aj_http1_head_length(data, length);
     gsize body = 0;
     g_autoptr(GString) request =
         head == 0 ? NULL : aj_proxy_forward_request(&hop->proxy, hop->authority, data, head, &body);
@@ -182,7 +182,7 @@ static void act_on_reply(AjUpstreamProxy *hop, guint status, const char *head, g
     if (status == 0 || status == 407 || (is_tunnel && status / 100 != 2)) {
         fail(hop, cause);
     } else if (!is_tunnel && status >= 400 && *hop->proxy.login != '\0') {
-        g_autofree char *bare = aj_proxy_bare_reply(head, head_length);
+        g_autofree char *bare = aj_proxy_strip_reply(head, head_length);
 
         send(hop->client.fd, bare, strlen(bare), MSG_DONTWAIT);
         hop->events->ended(NULL, hop->data);
@@ -197,7 +197,7 @@ static void on_reply_ready(AjPoller *watch)
 {
     char data[AJ_PROXY_MAX_BYTES];
     gsize length = aj_peek(watch->fd, data);
-    gsize head = aj_proxy_head_length(data, length);
+    gsize head = aj_http1_head_length(data, length);
     guint status = aj_proxy_status(data, head);
 
     if (length == 0)

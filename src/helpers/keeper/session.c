@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "common/error.h"
+#include "helpers/http/http1.h"
 #include "helpers/keeper/authority.h"
 #include "helpers/keeper/stream.h"
 #include "helpers/keeper/uplink.h"
@@ -15,6 +16,7 @@
 
 enum {
     TLS_HANDSHAKE = 0x16,
+    MAX_HEAD = 64 * 1024,
     MAX_CHUNK_LINE = 4096,
     LINGER_MS = 1000,
     /* How long a reply may take once its client has no more to say. */
@@ -95,7 +97,7 @@ static gboolean copy_chunks(Session *session)
     guint64 size = 1;
 
     while (size > 0) {
-        if (!read_chunk_line(session, line) || !aj_request_parse_chunk_size(line->str, &size))
+        if (!read_chunk_line(session, line) || !aj_http1_parse_chunk_size(line->str, &size))
             return FALSE;
         g_string_append_printf(session->outgoing, "%jx\r\n", (uintmax_t)size);
         if (!copy_bytes(session, size))
@@ -171,8 +173,9 @@ static gboolean forward(Session *session, AjRequest *request)
 {
     g_autoptr(GError) error = NULL;
     gboolean is_first = session->replies == NULL;
+    gboolean wants_websocket = aj_request_find_header(request, "upgrade", NULL) > 0;
 
-    if (request->wants_websocket && !is_first)
+    if (wants_websocket && !is_first)
         return fail(session, "400 Bad Request", "a WebSocket needs a connection of its own");
     if (is_first && session->client.tls != NULL &&
         !aj_stream_connect_tls(&session->server, session->order.text, aj_vault_roots(), &error))
@@ -180,14 +183,16 @@ static gboolean forward(Session *session, AjRequest *request)
 
     if (session->server.tls != NULL)
         aj_vault_authorize(request, session->order.secrets);
-    aj_request_format(request, session->outgoing);
+    /* A proxy's client would send its next request, for any host, on the same connection. */
+    aj_http1_format(request, "", request->authority != NULL ? "Connection: close\r\n" : "",
+                    session->outgoing);
 
-    gboolean is_websocket = request->wants_websocket && server_switches(session);
+    gboolean is_websocket = wants_websocket && server_switches(session);
     if (is_first &&
         (session->replies = g_thread_try_new(NULL, copy_replies, session, NULL)) == NULL)
         return fail(session, "503 Service Unavailable", "the keeper could not start a thread");
     /* A server that seemed to decline may still switch, so nothing follows an upgrade. */
-    if (request->wants_websocket)
+    if (wants_websocket)
         return is_websocket && copy_bytes(session, G_MAXUINT64);
     return request->is_chunked ? copy_chunks(session) : copy_bytes(session, request->body_length);
 }
@@ -201,15 +206,16 @@ static gboolean serve_request(Session *session)
 
     while (!g_str_has_suffix(head->str, "\n\r\n") && !g_str_has_suffix(head->str, "\n\n") &&
            strlen(head->str) == head->len)
-        if (!read_line(session, head, AJ_REQUEST_MAX_HEAD))
-            return head->len > AJ_REQUEST_MAX_HEAD &&
+        if (!read_line(session, head, MAX_HEAD))
+            return head->len > MAX_HEAD &&
                    fail(session, "431 Request Header Fields Too Large",
                         "the request's headers are past the limit of 64 KiB");
 
     /* What came before is not to wait behind a question, or be lost with a refusal. */
     if (!flush(session))
         return FALSE;
-    if (!aj_request_parse(head, order->text, order->port, &request, &error) ||
+    if (!aj_http1_parse(head->str, head->len, &request, &error) ||
+        !aj_request_check(&request, order->text, order->port, &error) ||
         (order->has_rules && !aj_request_normalize(&request, &error)))
         return fail(session, "400 Bad Request", error->message);
 
@@ -221,9 +227,9 @@ static gboolean serve_request(Session *session)
         return FALSE;
 
     /* The server was told to close after this one. */
-    if (request.was_for_proxy && flush(session))
+    if (request.authority != NULL && flush(session))
         g_thread_join(g_steal_pointer(&session->replies));
-    return !request.was_for_proxy;
+    return request.authority == NULL;
 }
 
 /* Closing with bytes unread is a reset, in which the client could lose the last reply. */

@@ -3,7 +3,7 @@
 
 #include <gnutls/gnutls.h>
 
-#include "helpers/keeper/request.h"
+#include "helpers/keeper/request_policy.h"
 
 gboolean aj_vault_open(int fd, GError **error);
 
