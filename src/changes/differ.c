@@ -1,58 +1,39 @@
 #include "changes/differ.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include "common/error.h"
 #include "common/fd.h"
-#include "common/process.h"
 #include "common/tree.h"
 #include "protocol/helper.h"
-#include "protocol/message.h"
+#include "protocol/request.h"
 
 enum {
     /* Without a time limit, a FIFO among the jail's objects would block the helper for ever. */
     COMMITS_MS = 10000,
+    MAX_PATCH_BYTES = 4 * AJ_DIFF_MAX_BYTES,
+    MAX_COMMITS_BYTES = 64 << 20,
+    MAX_FLAW_BYTES = 16 << 10,
 };
 
 struct AjDiffer {
     const AjChanges *changes;
     char *objects; /* NULL where only texts are compared */
-    GPid pid;
-    int channel;
-    int memory;
+    AjRequester helper;
 };
 
 AjDiffer *aj_differ_new(const AjChanges *changes, const char *git_directory)
 {
     char *objects = git_directory == NULL ? NULL : g_build_filename(git_directory, "objects", NULL);
-    AjDiffer differ = { changes, objects, 0, -1, -1 };
+    AjDiffer differ = { changes, objects, { 0 } };
 
     return g_memdup2(&differ, sizeof differ);
 }
 
-static void stop(AjDiffer *differ)
-{
-    aj_helper_kill(&differ->pid);
-    aj_fd_clear(&differ->channel);
-    aj_fd_clear(&differ->memory);
-}
-
 void aj_differ_free(AjDiffer *differ)
 {
-    stop(differ);
+    aj_request_stop(&differ->helper);
     g_free(differ->objects);
     g_free(differ);
-}
-
-static gboolean send_request(const AjDiffer *differ, AjDiffKind kind, int fd, GError **error)
-{
-    AjDiffMessage order = { .kind = kind };
-
-    return aj_helper_send(differ->channel, &order, sizeof order, fd) ||
-           aj_fail_errno(error, "cannot give " AJ_DIFF_NAME " its order");
 }
 
 static int open_objects(const AjDiffer *differ, AjSide side)
@@ -68,48 +49,19 @@ static int open_objects(const AjDiffer *differ, AjSide side)
 
 static gboolean start(AjDiffer *differ, GError **error)
 {
-    g_autofree char *program = aj_process_find_helper(AJ_DIFF_NAME, error);
     aj_autofd int users = open_objects(differ, AJ_BEFORE);
     aj_autofd int jails = open_objects(differ, AJ_AFTER);
 
-    differ->channel = program == NULL ? -1 : aj_helper_spawn(program, NULL, &differ->pid, error);
-    if (differ->channel < 0)
-        return FALSE;
-    differ->memory = memfd_create("diff", MFD_CLOEXEC);
-    if (differ->memory < 0)
-        return aj_fail_errno(error, "cannot make a file in memory for " AJ_DIFF_NAME);
-    return send_request(differ, AJ_DIFF_USERS_OBJECTS, users, error) &&
-           send_request(differ, AJ_DIFF_JAILS_OBJECTS, jails, error);
+    return aj_request_start(&differ->helper, AJ_DIFF_NAME, (int[]){ users, jails }, 2, error);
 }
 
-static gboolean await_reply(const AjDiffer *differ, int milliseconds, GError **error)
+static GVariant *ask(AjDiffer *differ, AjRequest request, GError **error)
 {
-    AjDiffMessage reply;
-    aj_autofd int none = -1;
+    g_autoptr(GVariant) held = g_variant_ref_sink(request.question);
 
-    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ differ->channel, POLLIN, 0 }, 1, milliseconds)) <=
-            0 ||
-        !aj_message_receive(differ->channel, &reply, sizeof reply, &none, 0))
-        return aj_fail(error, AJ_DIFF_NAME " gave no answer");
-    return reply.kind == AJ_DIFF_DONE ||
-           aj_fail(error, AJ_DIFF_NAME " failed: %.*s", (int)sizeof reply.text, reply.text);
-}
-
-static GVariant *ask(AjDiffer *differ, AjDiffKind kind, GVariant *question, const char *type,
-                     GError **error)
-{
-    g_autoptr(GVariant) held = g_variant_ref_sink(question);
-    GVariant *answer = NULL;
-
-    if ((differ->pid == 0 && !start(differ, error)) ||
-        (!aj_fd_put_variant(differ->memory, held) &&
-         !aj_fail_errno(error, "cannot hand a file to " AJ_DIFF_NAME)) ||
-        !send_request(differ, kind, differ->memory, error) ||
-        !await_reply(differ, kind == AJ_DIFF_COMMITS ? COMMITS_MS : -1, error))
-        stop(differ);
-    else if ((answer = aj_diff_get(differ->memory, type)) == NULL)
-        aj_fail_errno(error, "cannot read the answer of " AJ_DIFF_NAME);
-    return answer;
+    return differ->helper.pid != 0 || start(differ, error)
+               ? aj_request_send(&differ->helper, &request, error)
+               : NULL;
 }
 
 static GVariant *borrow_bytes(const GString *text)
@@ -121,9 +73,9 @@ static GVariant *borrow_bytes(const GString *text)
 GString *aj_differ_compare(AjDiffer *differ, AjDiffKind kind, const GString *before,
                            const GString *after, GError **error)
 {
+    GVariant *sides = g_variant_new("(@ay@ay)", borrow_bytes(before), borrow_bytes(after));
     g_autoptr(GVariant) answer =
-        ask(differ, kind, g_variant_new("(@ay@ay)", borrow_bytes(before), borrow_bytes(after)),
-            "ay", error);
+        ask(differ, (AjRequest){ kind, sides, "ay", MAX_PATCH_BYTES, -1 }, error);
 
     return answer == NULL
                ? NULL
@@ -132,9 +84,11 @@ GString *aj_differ_compare(AjDiffer *differ, AjDiffKind kind, const GString *bef
 
 GVariant *aj_differ_find_commits(AjDiffer *differ, const GPtrArray *tips, GError **error)
 {
-    return ask(differ, AJ_DIFF_COMMITS,
-               g_variant_new_strv((const char *const *)tips->pdata, tips->len),
-               AJ_DIFF_COMMITS_TYPE, error);
+    AjRequest request = { AJ_DIFF_COMMITS,
+                          g_variant_new_strv((const char *const *)tips->pdata, tips->len),
+                          AJ_DIFF_COMMITS_TYPE, MAX_COMMITS_BYTES, COMMITS_MS };
+
+    return ask(differ, request, error);
 }
 
 char *aj_differ_find_flaw(AjDiffer *differ, const GPtrArray *files, const GPtrArray *tips,
@@ -143,7 +97,8 @@ char *aj_differ_find_flaw(AjDiffer *differ, const GPtrArray *files, const GPtrAr
     GVariant *news =
         g_variant_new("(@as@as)", g_variant_new_strv((const char *const *)files->pdata, files->len),
                       g_variant_new_strv((const char *const *)tips->pdata, tips->len));
-    g_autoptr(GVariant) answer = ask(differ, AJ_DIFF_FLAW, news, "ay", error);
+    g_autoptr(GVariant) answer =
+        ask(differ, (AjRequest){ AJ_DIFF_FLAW, news, "ay", MAX_FLAW_BYTES, -1 }, error);
 
     return answer == NULL ? NULL : g_variant_dup_bytestring(answer, NULL);
 }

@@ -1,6 +1,5 @@
 sources = files(
   'channel.c',
-  'diff_protocol.c',
   'frame.c',
   'helper.c',
   'init_protocol.c',

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -104,6 +105,15 @@ GVariant *aj_request_send(AjRequester *requester, const AjRequest *request, GErr
     if (answer == NULL)
         aj_request_stop(requester);
     return answer;
+}
+
+void aj_request_start_helper(void)
+{
+    aj_helper_start();
+#ifndef __SANITIZE_ADDRESS__ /* whose shadow memory alone exceeds any limit */
+    /* This fails only where the limit is lower already. */
+    setrlimit(RLIMIT_DATA, &(struct rlimit){ 4UL << 30, 4UL << 30 });
+#endif
 }
 
 int aj_request_receive_directory(void)

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     guint32 kind;
-    GVariant *question; /* floating, and consumed */
+    GVariant *question; /* consumed if it is floating */
     const char *answer_type;
     gsize max_answer_bytes;
     int timeout_ms; /* -1 for none */
@@ -38,7 +38,10 @@ void aj_request_stop(AjRequester *requester);
 /* Returns a floating answer, or NULL. */
 typedef GVariant *(*AjRequestHandler)(guint32 kind, GVariant *question, GError **error);
 
-/* The next of the `directories` given to aj_request_start(). */
+/* Replaces aj_helper_start(). Also limits the memory that hostile input can make the helper use. */
+void aj_request_start_helper(void);
+
+/* Returns the next of the `directories` given to aj_request_start(). */
 int aj_request_receive_directory(void);
 
 /* Answers requests until agentjail leaves. If `failure` is set, reports that and exits instead. */

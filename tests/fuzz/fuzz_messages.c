@@ -113,8 +113,9 @@ static void fuzz_frame(AjBytes input, int type)
 
 static void fuzz_diff_answer(AjBytes input)
 {
-    aj_autofd int memory = file_of(input);
-    g_autoptr(GVariant) answer = aj_diff_get(memory, AJ_DIFF_COMMITS_TYPE);
+    g_autoptr(GBytes) bytes = g_bytes_new(input.data, input.length);
+    g_autoptr(GVariant) answer = g_variant_ref_sink(
+        g_variant_new_from_bytes(G_VARIANT_TYPE(AJ_DIFF_COMMITS_TYPE), bytes, FALSE));
 
     require(answer != NULL);
     g_variant_unref(g_variant_get_normal_form(answer));

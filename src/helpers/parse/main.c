@@ -1,6 +1,4 @@
 /* agentjail-parse: parses what a jail wrote, with no access to files, sockets or processes. */
-#include <sys/resource.h>
-
 #include "common/error.h"
 #include "helpers/parse/parsers.h"
 #include "protocol/helper.h"
@@ -32,11 +30,7 @@ int main(void)
 {
     g_autoptr(GError) failure = NULL;
 
-    aj_helper_start();
-#ifndef __SANITIZE_ADDRESS__ /* Its shadow memory alone is over any limit. */
-    /* This fails only where the limit is lower already. */
-    setrlimit(RLIMIT_DATA, &(struct rlimit){ 4UL << 30, 4UL << 30 });
-#endif
+    aj_request_start_helper();
     aj_helper_confine(&aj_filter_parse, NULL, 0, &failure);
     aj_request_serve(handle, failure);
 }
