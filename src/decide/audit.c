@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct {
-    char *members; /* all of the line but its time */
+    char *members; /* the line's JSON members, without the time */
     guint64 count;
 } Entry;
 
@@ -47,7 +47,7 @@ static void write_line(AjAudit *audit, const char *members)
         return;
     }
     audit->failure = errno;
-    if (ftruncate(audit->fd, audit->length) < 0) /* Half a line would spoil the next. */
+    if (ftruncate(audit->fd, audit->length) < 0) /* A partial line would corrupt the next. */
         aj_fd_clear(&audit->fd);
 }
 
@@ -106,7 +106,6 @@ static GString *format_event(const AjEvent *event)
 {
     GString *members = begin_members(event->event);
     g_autofree char *rule = event->rule == NULL ? NULL : aj_rule_describe(event->rule);
-
     gboolean remembered = event->rule != NULL && event->rule->origin.layer == AJ_LAYER_ANSWERS;
 
     aj_json_string(members, "subject", event->subject);

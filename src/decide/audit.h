@@ -6,10 +6,10 @@
 typedef struct {
     const char *event;
     const char *subject;
-    AjVerdict verdict; /* anything but AJ_VERDICT_ALLOW and AJ_VERDICT_NONE is a denial */
+    AjVerdict verdict; /* allow or deny, set only by decide.c; otherwise AJ_VERDICT_NONE */
     const AjRule *rule;
     const char *program;
-    const char *reason; /* what the rule alone does not tell */
+    const char *reason; /* what the rule alone does not explain */
     const char *answered_by;
 } AjEvent;
 

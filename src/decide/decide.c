@@ -45,12 +45,12 @@ void aj_decide_suggest(AjDecider *decider, const AjAction *action, const char *c
         .subject = get_rule_subject(action),
         .verdict = action->needs_private ? AJ_VERDICT_ALLOW_PRIVATE : AJ_VERDICT_ALLOW,
         .program = action->program,
-        .caution = action->warning,
+        .warning = action->warning,
         .detail = comment,
     };
 
     if (decider->refusals != NULL)
-        aj_refusals_add_refused(decider->refusals, &refusal, action->rule);
+        aj_refusals_add(decider->refusals, &refusal, action->rule);
 }
 
 void aj_decide_record(AjDecider *decider, const AjAction *action, AjAnswer answer)

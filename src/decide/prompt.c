@@ -21,8 +21,8 @@ struct AjPrompt {
     gpointer data;
 };
 
-/* Helpers that are still taking their notification down. */
-static GSList *leaving;
+/* The PIDs of helpers that are still withdrawing their notification. */
+static GSList *exiting;
 
 gboolean aj_prompt_has_desktop(void)
 {
@@ -44,9 +44,9 @@ static GStrv build_environment(void)
     return environment;
 }
 
-static void reap_those_gone(void)
+static void reap_exited(void)
 {
-    for (GSList **link = &leaving; *link != NULL;) {
+    for (GSList **link = &exiting; *link != NULL;) {
         if (waitpid(GPOINTER_TO_INT((*link)->data), NULL, WNOHANG) != 0)
             *link = g_slist_delete_link(*link, *link);
         else
@@ -76,7 +76,7 @@ AjPrompt *aj_prompt_new(const char *program, const AjPromptRequest *request,
 
     if (socket < 0)
         return NULL;
-    reap_those_gone();
+    reap_exited();
     if (!aj_helper_send(socket, request, sizeof *request, -1)) {
         aj_fail_errno(error, "cannot give " AJ_PROMPT_NAME " its question");
         aj_helper_kill(&pid);
@@ -94,7 +94,7 @@ void aj_prompt_free(AjPrompt *prompt)
 {
     g_clear_handle_id(&prompt->watch, g_source_remove);
     aj_fd_clear(&prompt->socket);
-    leaving = g_slist_prepend(leaving, GINT_TO_POINTER(prompt->pid));
+    exiting = g_slist_prepend(exiting, GINT_TO_POINTER(prompt->pid));
     g_free(prompt);
 }
 
@@ -102,8 +102,8 @@ void aj_prompt_reap_all(void)
 {
     gint64 deadline = g_get_monotonic_time() + LAST_WAIT_US;
 
-    for (reap_those_gone(); leaving != NULL && g_get_monotonic_time() < deadline; reap_those_gone())
+    for (reap_exited(); exiting != NULL && g_get_monotonic_time() < deadline; reap_exited())
         g_usleep(2000);
-    for (; leaving != NULL; leaving = g_slist_delete_link(leaving, leaving))
-        aj_helper_kill(&(GPid){ GPOINTER_TO_INT(leaving->data) });
+    for (; exiting != NULL; exiting = g_slist_delete_link(exiting, exiting))
+        aj_helper_kill(&(GPid){ GPOINTER_TO_INT(exiting->data) });
 }

@@ -5,7 +5,7 @@
 
 typedef struct AjPrompt AjPrompt;
 
-/* `reply` is NULL where the helper crashed. It comes at most once, and may free the prompt. */
+/* Called at most once, and may free the prompt. `reply` is NULL if the helper crashed. */
 typedef void (*AjPromptReplied)(const AjPromptReply *reply, gpointer data);
 
 /* Whether there is a session bus to try. */

@@ -58,7 +58,8 @@ static char *name_project(const AjContext *context)
     return aj_text_escape_short(name, 80);
 }
 
-/* A title is cut at its end, and the end of a host's name is what tells whose it is. */
+/* Desktops truncate a long title, but a host's owner shows at its end, so drop the start instead.
+ */
 static char *make_title(const AjQuestionText *question, const char *subject)
 {
     const glong room = 40;
@@ -79,7 +80,7 @@ void aj_question_to_prompt(const AjQuestionText *question, AjPromptRequest *requ
     g_autofree char *title = make_title(question, subject);
     g_autoptr(GString) body = g_string_new(NULL);
 
-    /* Some servers join the lines, so each is a sentence. The jail's own words come last. */
+    /* Some desktops join the lines, so each is a sentence. Text from the jail comes last. */
     g_string_append_printf(body, "Project: %s.\n", project);
     g_string_append_printf(body, "Grants: %s%s%s.\n", find_wording(question)->grant_before, subject,
                            find_wording(question)->grant_after);

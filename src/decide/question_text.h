@@ -1,4 +1,4 @@
-/* A question as people and `agentjail pending` get it. */
+/* Formats a question for the desktop prompt, and as JSON for `agentjail pending`. */
 #pragma once
 
 #include "decide/questions.h"

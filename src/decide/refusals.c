@@ -1,7 +1,7 @@
 #include "decide/refusals.h"
 
 enum {
-    MAX_WANTS = 20000,
+    MAX_REFUSALS = 20000,
 };
 
 AjRefusals *aj_refusals_new(void)
@@ -18,57 +18,43 @@ void aj_refusals_free(AjRefusals *refusals)
 {
     g_ptr_array_unref(refusals->all);
     g_hash_table_unref(refusals->seen);
-    g_hash_table_unref(refusals->made);
+    g_hash_table_unref(refusals->created);
     g_string_chunk_free(refusals->texts);
     g_free(refusals);
 }
 
-static const char *keep(AjRefusals *refusals, const char *text)
+static const char *copy_text(AjRefusals *refusals, const char *text)
 {
     return text == NULL || *text == '\0' ? NULL
                                          : g_string_chunk_insert_const(refusals->texts, text);
 }
 
-void aj_refusals_add(AjRefusals *refusals, const AjRefusal *want)
+void aj_refusals_add(AjRefusals *refusals, const AjRefusal *refusal, const AjRule *rule)
 {
-    if (refusals == NULL)
-        return;
-    if (refusals->all->len == MAX_WANTS) {
+    if (refusals->all->len == MAX_REFUSALS) {
         refusals->has_overflowed = TRUE;
         return;
     }
 
-    char *key = g_strdup_printf("%d %d %d %s %s\n%s", want->section, want->verdict, want->is_glance,
-                                want->program != NULL ? want->program : "",
-                                want->detail != NULL ? want->detail : "", want->subject);
+    char *key = g_strdup_printf("%d %d %d %s %s\n%s", refusal->section, refusal->verdict,
+                                refusal->is_probe, refusal->program != NULL ? refusal->program : "",
+                                refusal->detail != NULL ? refusal->detail : "", refusal->subject);
     if (!g_hash_table_add(refusals->seen, key))
         return;
 
-    AjRefusal *copy = g_memdup2(want, sizeof *want);
-    copy->subject = keep(refusals, want->subject);
-    copy->program = keep(refusals, want->program);
-    copy->caution = keep(refusals, want->caution);
-    copy->detail = keep(refusals, want->detail);
+    gboolean is_denied = rule != NULL && rule->verdict == AJ_VERDICT_DENY;
+    g_autofree char *origin = is_denied ? aj_origin_format(&rule->origin) : NULL;
+    g_autofree char *denial = is_denied ? g_strconcat("is denied by ", origin, NULL) : NULL;
+    AjRefusal *copy = g_memdup2(refusal, sizeof *refusal);
+    copy->subject = copy_text(refusals, refusal->subject);
+    copy->program = copy_text(refusals, refusal->program);
+    copy->warning = copy_text(refusals, is_denied ? denial : refusal->warning);
+    copy->detail = copy_text(refusals, refusal->detail);
     g_ptr_array_add(refusals->all, copy);
 }
 
-void aj_refusals_add_refused(AjRefusals *refusals, const AjRefusal *want, const AjRule *rule)
+void aj_refusals_note_created(AjRefusals *refusals, const char *path)
 {
-    if (refusals == NULL || rule == NULL || rule->verdict != AJ_VERDICT_DENY) {
-        aj_refusals_add(refusals, want);
-        return;
-    }
-
-    g_autofree char *origin = aj_origin_format(&rule->origin);
-    g_autofree char *caution = g_strconcat("is denied by ", origin, NULL);
-    AjRefusal denied = *want;
-
-    denied.caution = caution;
-    aj_refusals_add(refusals, &denied);
-}
-
-void aj_refusals_note_made(AjRefusals *refusals, const char *path)
-{
-    if (g_hash_table_size(refusals->made) < MAX_WANTS)
-        g_hash_table_add(refusals->made, g_strdup(path));
+    if (g_hash_table_size(refusals->created) < MAX_REFUSALS)
+        g_hash_table_add(refusals->created, g_strdup(path));
 }

@@ -8,33 +8,25 @@ enum {
 };
 
 typedef struct {
-    char *subject;
-    char *program;
-    char *advice;
+    const char *subject;
+    const char *program;
+    const char *advice;
 } Refusal;
 
 struct AjSummary {
-    GPtrArray *refusals;
+    Refusal refusals[MAX_REFUSALS];
+    guint refusal_count;
+    GStringChunk *texts;
     gboolean has_more;
     GPtrArray *notices;
     GPtrArray *warnings;
 };
 
-static void refusal_free(gpointer data)
-{
-    Refusal *refusal = data;
-
-    g_free(refusal->subject);
-    g_free(refusal->program);
-    g_free(refusal->advice);
-    g_free(refusal);
-}
-
 AjSummary *aj_summary_new(void)
 {
     AjSummary *summary = g_new0(AjSummary, 1);
 
-    summary->refusals = g_ptr_array_new_with_free_func(refusal_free);
+    summary->texts = g_string_chunk_new(256);
     summary->notices = g_ptr_array_new_with_free_func(g_free);
     summary->warnings = g_ptr_array_new_with_free_func(g_free);
     return summary;
@@ -42,7 +34,7 @@ AjSummary *aj_summary_new(void)
 
 void aj_summary_free(AjSummary *summary)
 {
-    g_ptr_array_unref(summary->refusals);
+    g_string_chunk_free(summary->texts);
     g_ptr_array_unref(summary->notices);
     g_ptr_array_unref(summary->warnings);
     g_free(summary);
@@ -51,20 +43,22 @@ void aj_summary_free(AjSummary *summary)
 void aj_summary_add_refusal(AjSummary *summary, const char *subject, const char *program,
                             const char *advice)
 {
-    for (guint i = 0; i < summary->refusals->len; i++) {
-        const Refusal *earlier = summary->refusals->pdata[i];
+    for (guint i = 0; i < summary->refusal_count; i++) {
+        const Refusal *earlier = &summary->refusals[i];
 
         if (strcmp(earlier->subject, subject) == 0 && strcmp(earlier->advice, advice) == 0)
             return;
     }
-    if (summary->refusals->len == MAX_REFUSALS) {
+    if (summary->refusal_count == MAX_REFUSALS) {
         summary->has_more = TRUE;
         return;
     }
 
-    Refusal *refusal = g_new(Refusal, 1);
-    *refusal = (Refusal){ g_strdup(subject), g_strdup(program), g_strdup(advice) };
-    g_ptr_array_add(summary->refusals, refusal);
+    summary->refusals[summary->refusal_count++] = (Refusal){
+        g_string_chunk_insert(summary->texts, subject),
+        program == NULL ? NULL : g_string_chunk_insert(summary->texts, program),
+        g_string_chunk_insert(summary->texts, advice),
+    };
 }
 
 G_GNUC_PRINTF(2, 0) static void add_once(GPtrArray *lines, const char *format, va_list arguments)
@@ -106,8 +100,8 @@ static void print_refusal(const Refusal *refusal)
 
 void aj_summary_print(const AjSummary *summary, const char *run_id, gboolean quiet)
 {
-    for (guint i = 0; !quiet && i < summary->refusals->len; i++)
-        print_refusal(summary->refusals->pdata[i]);
+    for (guint i = 0; !quiet && i < summary->refusal_count; i++)
+        print_refusal(&summary->refusals[i]);
     if (!quiet && summary->has_more)
         aj_say("and more; see them all with: agentjail log %s", run_id);
     for (guint i = 0; !quiet && i < summary->notices->len; i++)

@@ -10,8 +10,8 @@
 #include "learn/warnings.h"
 #include "plan/reach.h"
 
-/* The jail has these of its own, or programs try them in passing and do well without. */
-static const char *const passed_over[] = {
+/* The jail has its own version of these, or programs try them routinely and do not need them. */
+static const char *const ignored_paths[] = {
     "/proc",          "/dev/pts",    "/dev/ptmx",     "/dev/fd",
     "/dev/stdin",     "/dev/stdout", "/dev/stderr",   "/sys/fs/selinux",
     "/sys/fs/cgroup", "/run/nscd",   "/var/run/nscd", "/run/systemd/userdb",
@@ -54,10 +54,10 @@ char *aj_access_find_interpreter(const AjAccessJudge *judge, const char *path)
     return *name == '/' ? g_strndup(name, strcspn(name, " \t\n")) : NULL;
 }
 
-static gboolean is_passed_over(const char *path)
+static gboolean is_ignored(const char *path)
 {
-    for (gsize i = 0; i < G_N_ELEMENTS(passed_over); i++)
-        if (aj_path_beneath(path, passed_over[i]) != NULL)
+    for (gsize i = 0; i < G_N_ELEMENTS(ignored_paths); i++)
+        if (aj_path_beneath(path, ignored_paths[i]) != NULL)
             return TRUE;
     return FALSE;
 }
@@ -74,12 +74,12 @@ static gboolean is_too_deep(const char *path)
 static gboolean is_worth_judging(const AjResolved *place)
 {
     for (guint i = 0; i < place->links->len; i++)
-        if (is_passed_over(((const AjLink *)place->links->pdata[i])->path))
+        if (is_ignored(((const AjLink *)place->links->pdata[i])->path))
             return FALSE;
-    return !is_passed_over(place->real) && !is_too_deep(place->real);
+    return !is_ignored(place->real) && !is_too_deep(place->real);
 }
 
-static gboolean is_jails_own(const AjAccessJudge *judge, const char *real)
+static gboolean is_private_to_jail(const AjAccessJudge *judge, const char *real)
 {
     AjMountKind kind = aj_layout_lookup(judge->run->plan->layout, real)->kind;
 
@@ -96,7 +96,7 @@ static gboolean refuses_reading(const AjAccessJudge *judge, const char *path,
 {
     if (!place->exists || (use != AJ_USE_GLANCE && access(place->real, R_OK) < 0))
         return FALSE;
-    /* A mask is there, and is not the file. */
+    /* A hidden path exists in the jail, but as a mask. */
     return !is_in_jail(judge, path) || (use != AJ_USE_GLANCE && is_hidden(judge, place->real));
 }
 
@@ -107,7 +107,8 @@ static gboolean refuses_writing(const AjAccessJudge *judge, const char *path,
     const AjReach *reach = aj_path_lookup_deepest(judge->reach, target->real);
 
     return target->exists && access(target->real, W_OK) == 0 &&
-           !((reach->can_write || is_jails_own(judge, target->real)) && is_in_jail(judge, path));
+           !((reach->can_write || is_private_to_jail(judge, target->real)) &&
+             is_in_jail(judge, path));
 }
 
 static gboolean refuses(const AjAccessJudge *judge, const char *path, const AjResolved *place,
@@ -117,7 +118,7 @@ static gboolean refuses(const AjAccessJudge *judge, const char *path, const AjRe
                                : refuses_reading(judge, path, place, use);
 }
 
-/* A rule makes the user's own links again, but follows none that the jail can see or make. */
+/* Prefers the jail's spelling if a rule could recreate its symlinks. Else gives the real path. */
 static char *choose_name(const AjAccessJudge *judge, const char *path, const AjResolved *place)
 {
     g_autofree char *plain = g_canonicalize_filename(path, NULL);
@@ -131,7 +132,7 @@ static char *choose_name(const AjAccessJudge *judge, const char *path, const AjR
     return g_strdup(place->real);
 }
 
-/* A file may be missing there all the same: under review, or as it has only just been made. */
+/* A granted file can still be missing in the jail: under review, or if it was only just created. */
 static gboolean is_granted(const AjAccessJudge *judge, const char *real, gboolean writes)
 {
     const AjMount *mount = aj_layout_lookup(judge->run->plan->layout, real);
@@ -147,72 +148,73 @@ static void resolve(const char *path, AjResolved *place)
 }
 
 static GStrv judge_place(const AjAccessJudge *judge, const char *path, const AjResolved *place,
-                         AjFileUse use, AjRefusal *want)
+                         AjFileUse use, AjRefusal *refusal)
 {
     gboolean writes = use >= AJ_USE_WRITE;
 
     if (!is_worth_judging(place) || !refuses(judge, path, place, use))
         return NULL;
 
-    /* A detour may fail where the place itself is open, and its line would replace a rule. */
+    /* An indirect path may fail although its target is granted. Suggest no rule for the target. */
     g_autofree char *name = choose_name(judge, path, place);
     if (!refuses(judge, name, place, use) ||
         (strcmp(name, place->real) == 0 && is_granted(judge, name, writes)))
         return NULL;
 
-    /* A program looks for its state there at every start, and one warning says all. */
-    const AjGrant *parting =
+    /* Programs probe their private state at every start. One warning names the whole grant. */
+    const AjGrant *private =
         aj_warnings_find_rule(judge->run->plan, place->real, AJ_VERDICT_PRIVATE);
-    if (parting != NULL && use == AJ_USE_GLANCE)
+    if (private != NULL && use == AJ_USE_GLANCE)
         return NULL;
 
-    AjWarning caution =
+    AjWarning warning =
         aj_warnings_judge(judge->run->plan, judge->run_outside, path, place, writes);
     GStrv texts = g_new0(char *, 3);
-    texts[0] = parting != NULL ? g_strdup(parting->place.real) : g_steal_pointer(&name);
-    texts[1] = caution.text;
-    *want = (AjRefusal){
+    texts[0] = private != NULL ? g_strdup(private->place.real) : g_steal_pointer(&name);
+    texts[1] = warning.text;
+    *refusal = (AjRefusal){
         .section = AJ_SECTION_FILESYSTEM,
         .subject = texts[0],
         .verdict = writes ? AJ_VERDICT_WRITE : AJ_VERDICT_READ,
-        .caution = texts[1],
-        .guard = caution.guard,
-        .is_glance = use == AJ_USE_GLANCE,
+        .warning = texts[1],
+        .restriction = warning.restriction,
+        .is_probe = use == AJ_USE_GLANCE,
         .is_directory = S_ISDIR(place->status.st_mode),
     };
     return texts;
 }
 
-/* Making or removing a name needs its directory, which must not be a way past its own warning. */
-static GStrv judge_name(const AjAccessJudge *judge, const char *path, const AjResolved *entry,
-                        AjFileUse use, AjRefusal *want)
+/* Creating or removing an entry needs a grant of its directory, unless the entry has a warning. */
+static GStrv judge_entry(const AjAccessJudge *judge, const char *path, const AjResolved *entry,
+                         AjFileUse use, AjRefusal *refusal)
 {
     g_autofree char *directory = g_path_get_dirname(path);
     g_auto(AjResolved) place = { 0 };
 
     resolve(directory, &place);
 
-    GStrv texts = judge_place(judge, directory, &place, use, want);
-    if (texts == NULL || want->caution != NULL)
+    GStrv texts = judge_place(judge, directory, &place, use, refusal);
+    if (texts == NULL || refusal->warning != NULL)
         return texts;
 
-    AjWarning caution = aj_warnings_judge(judge->run->plan, judge->run_outside, path, entry, TRUE);
-    if (caution.text == NULL)
+    AjWarning warning = aj_warnings_judge(judge->run->plan, judge->run_outside, path, entry, TRUE);
+    if (warning.text == NULL)
         return texts;
     g_free(texts[0]);
-    want->subject = texts[0] = choose_name(judge, path, entry);
-    want->caution = texts[1] = caution.text;
-    want->guard = caution.guard;
-    want->is_directory = S_ISDIR(entry->status.st_mode);
+    refusal->subject = texts[0] = choose_name(judge, path, entry);
+    refusal->warning = texts[1] = warning.text;
+    refusal->restriction = warning.restriction;
+    refusal->is_directory = S_ISDIR(entry->status.st_mode);
     return texts;
 }
 
-GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse use, AjRefusal *want)
+GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse use,
+                      AjRefusal *refusal)
 {
     g_autofree char *directory = g_path_get_dirname(path);
     g_auto(AjResolved) place = { 0 };
 
-    if (is_passed_over(path))
+    if (is_ignored(path))
         return NULL;
     resolve(path, &place);
     if (!is_worth_judging(&place))
@@ -223,9 +225,9 @@ GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse us
         (use == AJ_USE_ADD && S_ISDIR(place.status.st_mode) && is_in_jail(judge, path)))
         return NULL;
     if ((use == AJ_USE_CREATE || use == AJ_USE_ADD || use == AJ_USE_ENSURE) &&
-        is_jails_own(judge, place.real) && is_in_jail(judge, directory)) {
+        is_private_to_jail(judge, place.real) && is_in_jail(judge, directory)) {
         if (place.exists)
-            aj_refusals_note_made(judge->refusals, place.real);
+            aj_refusals_note_created(judge->refusals, place.real);
         return NULL;
     }
     if (use == AJ_USE_ENSURE)
@@ -234,6 +236,6 @@ GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse us
     gboolean needs_directory = use >= AJ_USE_ADD
                                    ? !S_ISDIR(place.status.st_mode) || use == AJ_USE_REMOVE
                                    : use == AJ_USE_CREATE && !place.exists;
-    return needs_directory ? judge_name(judge, path, &place, use, want)
-                           : judge_place(judge, path, &place, use, want);
+    return needs_directory ? judge_entry(judge, path, &place, use, refusal)
+                           : judge_place(judge, path, &place, use, refusal);
 }

@@ -1,4 +1,4 @@
-/* Whether the jail is refused a file that its user could have used outside. */
+/* Finds out whether the jail is refused a file that its user could have used outside. */
 #pragma once
 
 #include "decide/refusals.h"
@@ -10,14 +10,15 @@ typedef struct {
     GHashTable *reach;
     int root; /* the jail's */
     AjRefusals *refusals;
-    GPtrArray *run_outside; /* of aj_warnings_find_run_outside() */
+    GPtrArray *run_outside; /* from aj_warnings_find_run_outside() */
 } AjAccessJudge;
 
 /*
- * `path` is absolute, as the jail spelled it. Where it is refused, this fills in all of `want` but
- * its program, and returns the text that its subject and caution lie in.
+ * `path` is absolute, as the jail spelled it. If it is refused, fills in `refusal`, apart from the
+ * program, and returns the strings that its subject and warning point to. Otherwise returns NULL.
  */
-GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse use, AjRefusal *want);
+GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse use,
+                      AjRefusal *refusal);
 
 /* The interpreter that a script in the jail names, or NULL. */
 char *aj_access_find_interpreter(const AjAccessJudge *judge, const char *path);

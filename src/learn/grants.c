@@ -24,7 +24,7 @@ static gboolean has_shared_name(const char *directory, const AjPlan *plan)
                            : aj_text_matches(SHARED, directory);
 }
 
-/* Or one that a line would take from its rule. */
+/* TRUE if a grant of `directory` would be too wide, or would override a hide or private rule. */
 static gboolean is_shared(const char *directory, const AjPlan *plan)
 {
     g_autofree char *real = realpath(directory, NULL);
@@ -36,57 +36,58 @@ static gboolean is_shared(const char *directory, const AjPlan *plan)
            has_shared_name(directory, plan) || has_shared_name(real, plan);
 }
 
-/* Who reads one file of a directory goes on to the next; who writes one gets only that. */
-static char *widen(const AjRefusal *want, const AjPlan *plan)
+/* A read is widened to its directory, since the next file there usually follows. A write is not. */
+static char *widen(const AjRefusal *refusal, const AjPlan *plan)
 {
-    g_autofree char *directory = g_path_get_dirname(want->subject);
+    g_autofree char *directory = g_path_get_dirname(refusal->subject);
 
-    if (want->is_directory || want->verdict == AJ_VERDICT_WRITE || is_shared(directory, plan) ||
-        g_str_has_prefix(directory, "/dev/"))
-        return g_strdup(want->subject);
+    if (refusal->is_directory || refusal->verdict == AJ_VERDICT_WRITE ||
+        is_shared(directory, plan) || g_str_has_prefix(directory, "/dev/"))
+        return g_strdup(refusal->subject);
     return g_steal_pointer(&directory);
 }
 
-/* The highest directory above it that is not shared. */
-static char *find_family(const char *path, const AjPlan *plan)
+/* The highest directory above `path` that is not shared. Reads under it merge into one grant. */
+static char *find_group_root(const char *path, const AjPlan *plan)
 {
     g_autofree char *above = g_strdup(path);
-    char *family = g_strdup(path);
+    char *root = g_strdup(path);
 
     while (aj_path_pop(above) && !is_shared(above, plan))
-        family[strlen(above)] = '\0';
-    return family;
+        root[strlen(above)] = '\0';
+    return root;
 }
 
-/* Family → the deepest directory that holds all that is read in it. */
-static void join_family(GHashTable *families, const char *path, const AjPlan *plan)
+/* `groups` maps each group's root to the deepest directory that holds all reads under it. */
+static void add_to_group(GHashTable *groups, const char *path, const AjPlan *plan)
 {
-    char *family = find_family(path, plan);
-    char *common = g_hash_table_lookup(families, family);
+    char *root = find_group_root(path, plan);
+    char *common = g_hash_table_lookup(groups, root);
 
     if (common == NULL) {
-        g_hash_table_insert(families, family, g_strdup(path));
+        g_hash_table_insert(groups, root, g_strdup(path));
         return;
     }
     while (aj_path_beneath(path, common) == NULL)
         aj_path_pop(common);
-    g_free(family);
+    g_free(root);
 }
 
-static gboolean is_idle(const AjRefusal *want, const AjRefusals *refusals, const AjPlan *plan)
+static gboolean needs_no_file_grant(const AjRefusal *refusal, const AjRefusals *refusals,
+                                    const AjPlan *plan)
 {
-    if (want->section != AJ_SECTION_FILESYSTEM)
+    if (refusal->section != AJ_SECTION_FILESYSTEM)
         return TRUE;
 
-    const char *made = aj_path_lookup_deepest(refusals->made, want->subject);
-    return want->verdict == AJ_VERDICT_READ && made != NULL && !is_shared(made, plan);
+    const char *made = aj_path_lookup_deepest(refusals->created, refusal->subject);
+    return refusal->verdict == AJ_VERDICT_READ && made != NULL && !is_shared(made, plan);
 }
 
-static const char *find_caution(const AjRefusal *want, const AjPlan *plan)
+static const char *find_warning(const AjRefusal *refusal, const AjPlan *plan)
 {
-    if (want->caution != NULL || !want->is_directory || !is_shared(want->subject, plan) ||
-        aj_path_beneath(want->subject, plan->policy->context->project) != NULL)
-        return want->caution;
+    if (refusal->warning != NULL || !refusal->is_directory || !is_shared(refusal->subject, plan) ||
+        aj_path_beneath(refusal->subject, plan->policy->context->project) != NULL)
+        return refusal->warning;
     return "is too wide to grant; name what is needed in it";
 }
 
@@ -105,42 +106,42 @@ static gpointer find_highest(GHashTable *set, const char *path)
 
 typedef struct {
     GHashTable *written;
-    GHashTable *families;
-    GHashTable *on_the_way; /* to what is wanted; a grant makes those directories appear */
+    GHashTable *groups;
+    GHashTable *ancestors; /* of refused paths; granting a path makes its ancestors appear */
 } Merger;
 
-static void gather(const Merger *merger, const AjRefusal *want, const AjPlan *plan)
+static void gather(const Merger *merger, const AjRefusal *refusal, const AjPlan *plan)
 {
-    g_autofree char *path = widen(want, plan);
+    g_autofree char *path = widen(refusal, plan);
 
-    if (want->verdict == AJ_VERDICT_WRITE)
+    if (refusal->verdict == AJ_VERDICT_WRITE)
         g_hash_table_add(merger->written, g_steal_pointer(&path));
     else
-        join_family(merger->families, path, plan);
+        add_to_group(merger->groups, path, plan);
 }
 
-static gboolean is_only_on_the_way(const Merger *merger, const AjRefusal *want)
+static gboolean is_probed_ancestor(const Merger *merger, const AjRefusal *refusal)
 {
-    return want->is_glance && g_hash_table_contains(merger->on_the_way, want->subject);
+    return refusal->is_probe && g_hash_table_contains(merger->ancestors, refusal->subject);
 }
 
-/* Its warning would be of no use if the line for its directory gave it away. */
-static gboolean needs_guard(const Merger *merger, const AjRefusal *want, const char *family)
+/* TRUE if the rule suggested for a directory would grant this path in spite of its warning. */
+static gboolean needs_restriction(const Merger *merger, const AjRefusal *refusal, const char *root)
 {
-    const char *common = g_hash_table_lookup(merger->families, family);
+    const char *common = g_hash_table_lookup(merger->groups, root);
 
-    return want->guard != AJ_VERDICT_NONE &&
-           (find_highest(merger->written, want->subject) != NULL ||
-            (want->guard == AJ_VERDICT_HIDE && common != NULL &&
-             aj_path_beneath(want->subject, common) != NULL));
+    return refusal->restriction != AJ_VERDICT_NONE &&
+           (find_highest(merger->written, refusal->subject) != NULL ||
+            (refusal->restriction == AJ_VERDICT_HIDE && common != NULL &&
+             aj_path_beneath(refusal->subject, common) != NULL));
 }
 
-static void add_guard(AjRefusals *grants, const char *path, AjVerdict verdict)
+static void add_restriction(AjRefusals *grants, const char *path, AjVerdict verdict)
 {
-    aj_refusals_add(grants, &(AjRefusal){ AJ_SECTION_FILESYSTEM, path, .verdict = verdict });
+    aj_refusals_add(grants, &(AjRefusal){ AJ_SECTION_FILESYSTEM, path, .verdict = verdict }, NULL);
 }
 
-/* Whether or not the command has asked for them. */
+/* Protects what runs outside the jail under each suggested write, even if it was never touched. */
 static void protect_what_runs(const Merger *merger, const AjPlan *plan, AjRefusals *grants)
 {
     g_autoptr(GPtrArray) places = aj_warnings_find_run_outside(plan);
@@ -153,66 +154,67 @@ static void protect_what_runs(const Merger *merger, const AjPlan *plan, AjRefusa
         if (real == NULL)
             continue;
         if (aj_tree_has(real, ".git"))
-            add_guard(grants, dot_git, AJ_VERDICT_PROTECT);
+            add_restriction(grants, dot_git, AJ_VERDICT_PROTECT);
         for (guint i = 0; i < places->len; i++)
             if (aj_path_beneath(places->pdata[i], real) != NULL &&
                 aj_warnings_find_rule(plan, places->pdata[i], AJ_VERDICT_HIDE) == NULL)
-                add_guard(grants, places->pdata[i], AJ_VERDICT_PROTECT);
+                add_restriction(grants, places->pdata[i], AJ_VERDICT_PROTECT);
     }
 }
 
-static void add_grant(const Merger *merger, const AjRefusal *want, const AjPlan *plan,
+static void add_grant(const Merger *merger, const AjRefusal *refusal, const AjPlan *plan,
                       AjRefusals *grants)
 {
-    g_autofree char *path = widen(want, plan);
-    g_autofree char *family = find_family(path, plan);
-    const char *written = find_highest(merger->written, want->subject);
-    AjRefusal grant = *want;
+    g_autofree char *path = widen(refusal, plan);
+    g_autofree char *root = find_group_root(path, plan);
+    const char *written = find_highest(merger->written, refusal->subject);
+    AjRefusal grant = *refusal;
 
-    grant.caution = find_caution(want, plan);
-    if (grant.caution == NULL) {
-        grant.subject = written != NULL ? written : g_hash_table_lookup(merger->families, family);
+    grant.warning = find_warning(refusal, plan);
+    if (grant.warning == NULL) {
+        grant.subject = written != NULL ? written : g_hash_table_lookup(merger->groups, root);
         grant.verdict = written != NULL ? AJ_VERDICT_WRITE : AJ_VERDICT_READ;
     }
-    /* Shells and version managers look at such directories whether or not they need them. */
-    if (grant.caution == want->caution || !want->is_glance)
-        aj_refusals_add(grants, &grant);
-    if (needs_guard(merger, want, family))
-        add_guard(grants, want->subject, want->guard);
+    /* Shells and version managers probe wide directories routinely, so that gets no warning. */
+    if (grant.warning == refusal->warning || !refusal->is_probe)
+        aj_refusals_add(grants, &grant, NULL);
+    if (needs_restriction(merger, refusal, root))
+        add_restriction(grants, refusal->subject, refusal->restriction);
 }
 
 AjRefusals *aj_grants_merge(const AjRefusals *refusals, const AjPlan *plan)
 {
     g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) families = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autoptr(GHashTable) on_the_way = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) ancestors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) files = g_ptr_array_new();
-    Merger merger = { written, families, on_the_way };
+    Merger merger = { written, groups, ancestors };
     AjRefusals *grants = aj_refusals_new();
 
     for (guint i = 0; i < refusals->all->len; i++) {
-        AjRefusal *want = refusals->all->pdata[i];
-        g_autofree char *above = g_strdup(want->subject);
+        AjRefusal *refusal = refusals->all->pdata[i];
+        g_autofree char *above = g_strdup(refusal->subject);
 
-        if (is_idle(want, refusals, plan))
+        if (needs_no_file_grant(refusal, refusals, plan))
             continue;
-        g_ptr_array_add(files, want);
-        while (aj_path_pop(above) && g_hash_table_add(on_the_way, g_strdup(above)))
+        g_ptr_array_add(files, refusal);
+        while (aj_path_pop(above) && g_hash_table_add(ancestors, g_strdup(above)))
             continue;
     }
 
-    /* What is written comes first, since it need not be granted for reading too. */
+    /* Writes come first, since a path under a write grant needs no read grant. */
     for (AjVerdict verdict = AJ_VERDICT_WRITE; verdict >= AJ_VERDICT_READ; verdict--) {
         for (guint i = 0; i < files->len; i++) {
-            const AjRefusal *want = files->pdata[i];
+            const AjRefusal *refusal = files->pdata[i];
 
-            if (want->verdict == verdict && find_caution(want, plan) == NULL &&
-                !is_only_on_the_way(&merger, want) && find_highest(written, want->subject) == NULL)
-                gather(&merger, want, plan);
+            if (refusal->verdict == verdict && find_warning(refusal, plan) == NULL &&
+                !is_probed_ancestor(&merger, refusal) &&
+                find_highest(written, refusal->subject) == NULL)
+                gather(&merger, refusal, plan);
         }
     }
     for (guint i = 0; i < files->len; i++)
-        if (!is_only_on_the_way(&merger, files->pdata[i]))
+        if (!is_probed_ancestor(&merger, files->pdata[i]))
             add_grant(&merger, files->pdata[i], plan, grants);
     protect_what_runs(&merger, plan, grants);
     return grants;

@@ -1,4 +1,4 @@
-/* From all that was refused to the fewest profile lines that allow it. */
+/* Turns the refusals of a run into the fewest profile lines that would allow them. */
 #pragma once
 
 #include "decide/refusals.h"
@@ -8,16 +8,16 @@ typedef struct {
     AjSection section;
     char *subject; /* as a profile has it, without quotes */
     AjVerdict verdict;
-    char *caution; /* with one, it is only a comment */
+    char *warning; /* if set, the suggestion is printed as a comment */
     GPtrArray *programs;
     GPtrArray *details;
 } AjSuggestion;
 
-/* AjSuggestion, by section and subject. */
+/* An array of AjSuggestion, sorted by section and subject. */
 GPtrArray *aj_suggestions_make(const AjRefusals *refusals, const AjPlan *plan);
 
 /* "SUBJECT = VERDICT" */
-char *aj_suggestion_format(const AjSuggestion *lesson);
+char *aj_suggestion_format(const AjSuggestion *suggestion);
 
-/* As the text of a profile. */
-GString *aj_suggestions_format(const GPtrArray *lessons);
+/* Formats the suggestions as the text of a profile. */
+GString *aj_suggestions_format(const GPtrArray *suggestions);

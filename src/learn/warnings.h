@@ -1,20 +1,20 @@
-/* Why a path gets a warning in place of a line. */
+/* Finds the paths for which learn prints a warning in place of a rule. */
 #pragma once
 
 #include "plan/plan.h"
 
 typedef struct {
     char *text;
-    AjVerdict guard; /* the rule that keeps a wider line from granting it; NONE where one does */
+    AjVerdict
+        restriction; /* hide or protect, to suggest under a wider grant; NONE if a rule exists */
 } AjWarning;
 
-/* The real paths of those places that a shell, git or the desktop runs by itself, and that exist.
- */
+/* The real paths of the existing files that a shell, git or the desktop runs by itself. */
 GPtrArray *aj_warnings_find_run_outside(const AjPlan *plan);
 
-/* `path` is as the jail spelled it. The text is NULL where there is no objection. */
+/* `path` is as the jail spelled it. The text is NULL if no warning is needed. */
 AjWarning aj_warnings_judge(const AjPlan *plan, const GPtrArray *run_outside, const char *path,
                             const AjResolved *place, gboolean writes);
 
-/* The grant of a profile that has this verdict and holds at a real path, or NULL. */
+/* The grant in force at a real path, if a profile wrote it with this verdict; else NULL. */
 const AjGrant *aj_warnings_find_rule(const AjPlan *plan, const char *real, AjVerdict verdict);

@@ -29,7 +29,7 @@ typedef struct {
 
 struct AjKeeperLink {
     AjSecrets secrets;
-    int authority; /* in memory, so that a second keeper goes on with the same */
+    int authority; /* a memfd with the CA, so that a restarted keeper keeps it */
     char *program;
     AjEgress *egress; /* set while a keeper runs */
     GPid pid;
@@ -79,7 +79,7 @@ static gboolean make_authority(AjKeeperLink *link, GError **error)
     return *reply.text == '\0' || aj_fail(error, "%s", reply.text);
 }
 
-/* The jail must trust it from its start, long before a keeper may be needed. */
+/* Makes the CA now, since the jail must trust it from the start, before any keeper runs. */
 static gboolean add_authority(AjKeeperLink *link, AjRunInputs *inputs, GError **error)
 {
     if (!make_authority(link, error)) {

@@ -38,7 +38,7 @@ typedef struct {
     AjPending *pending;
 } Attempt;
 
-static void tell_caller(const Attempt *attempt, const char *line)
+static void write_to_caller(const Attempt *attempt, const char *line)
 {
     g_autofree char *escaped = aj_text_escape(line);
     g_autofree char *text = g_strdup_printf("agentjail: %s\n", escaped);
@@ -83,7 +83,7 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
         g_autofree char *why = g_strdup_printf("'%s' was not run: the rule is %s%s",
                                                action->subject, rule, explain_no(answer.by));
 
-        tell_caller(attempt, why);
+        write_to_caller(attempt, why);
         rules->refused_caller = attempt->caller;
         rules->refused_rule = action->rule;
         rules->refused_until = g_get_monotonic_time() + PATH_SEARCH_US;

@@ -73,13 +73,13 @@ gboolean aj_exec_request_will_miss(const AjExecRequest *request)
     gboolean absolute = *request->path == '/';
     g_autofree char *start_path =
         g_strdup_printf("/proc/%d/%s", request->caller, absolute ? "root" : "cwd");
-    /* We look from outside, so no link may lead the search to our own root. */
+    /* The lookup runs outside the jail, so a symlink must not be resolved against our own root. */
     struct open_how how = {
         .flags = O_PATH | O_CLOEXEC,
         .resolve = absolute ? RESOLVE_IN_ROOT : RESOLVE_NO_SYMLINKS,
     };
 
-    /* For us the jail's /proc has no "self". */
+    /* From outside, paths through the jail's /proc/self cannot be resolved. */
     if ((!absolute && request->directory != AT_FDCWD) ||
         g_str_has_prefix(request->path, "/proc/") || g_str_has_prefix(request->path, "/dev/"))
         return FALSE;

@@ -12,13 +12,13 @@ typedef struct {
     char *name; /* the last part of the path */
 } AjExecRequest;
 
-/* Failure is told through errno. */
+/* Sets errno on failure. */
 gboolean aj_exec_request_read(const struct seccomp_notif *notification, AjExecRequest *request);
 void aj_exec_request_clear(AjExecRequest *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjExecRequest, aj_exec_request_clear)
 
-/* Those after argv[0], as far as 1,024 of them. */
+/* The arguments after argv[0], at most 1,024 of them. */
 GStrv aj_exec_request_arguments(const AjExecRequest *request);
 
-/* As at each wrong directory of a search through PATH. */
+/* TRUE if the file surely does not exist, as in each wrong directory of a search through PATH. */
 gboolean aj_exec_request_will_miss(const AjExecRequest *request);

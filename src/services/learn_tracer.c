@@ -26,15 +26,15 @@ static void note_path(const AjLearnTracer *tracer, const struct seccomp_notif *r
                       const char *path, AjFileUse use)
 {
     char program[AJ_PROGRAM_NAME_SIZE];
-    AjRefusal want;
-    g_auto(GStrv) texts = aj_access_judge(&tracer->judge, path, use, &want);
+    AjRefusal refusal;
+    g_auto(GStrv) texts = aj_access_judge(&tracer->judge, path, use, &refusal);
 
     if (texts == NULL)
         return;
     aj_caller_name((pid_t)request->pid, program, sizeof program);
-    want.program = program;
+    refusal.program = program;
     if (aj_seccomp_listener_still_waits(tracer->listener, request->id))
-        aj_refusals_add(tracer->judge.refusals, &want);
+        aj_refusals_add(tracer->judge.refusals, &refusal, NULL);
 }
 
 static void note_named(const AjLearnTracer *tracer, const struct seccomp_notif *request,
@@ -94,7 +94,7 @@ static void note_socket(const AjLearnTracer *tracer, const struct seccomp_notif 
                    request->data.nr == SYS_bind ? AJ_USE_ADD : AJ_USE_WRITE);
 }
 
-static const char *find_caution(const AjSyscallGroup *group)
+static const char *find_warning(const AjSyscallGroup *group)
 {
     if (strcmp(group->name, "@keyring") == 0)
         return "would open your keyrings";
@@ -109,15 +109,14 @@ static int refuse(const AjLearnTracer *tracer, const struct seccomp_notif *reque
     const char *ruled = request->data.nr == SYS_clone ? "unshare" : call;
     const AjSyscallGroup *group = aj_syscall_group_find(ruled);
     const AjRule *rule = aj_policy_syscall_rule(policy, group, ruled);
-    const char *caution = find_caution(group);
+    const char *warning = find_warning(group);
     char program[AJ_PROGRAM_NAME_SIZE];
 
     aj_caller_name((pid_t)request->pid, program, sizeof program);
-    aj_refusals_add_refused(tracer->judge.refusals,
-                            &(AjRefusal){ AJ_SECTION_SYSCALLS,
-                                          rule != NULL ? rule->subject : group->name,
-                                          AJ_VERDICT_ALLOW, program, caution, .detail = call },
-                            rule);
+    aj_refusals_add(tracer->judge.refusals,
+                    &(AjRefusal){ AJ_SECTION_SYSCALLS, rule != NULL ? rule->subject : group->name,
+                                  AJ_VERDICT_ALLOW, program, warning, .detail = call },
+                    rule);
     return aj_filter_find_refusal(policy, group, ruled);
 }
 

@@ -15,20 +15,20 @@
 #include "policy/reader.h"
 #include "policy/source.h"
 
-static void print_json(const AjSuggestion *lesson)
+static void print_json(const AjSuggestion *suggestion)
 {
     g_autoptr(GString) json = g_string_new(NULL);
-    g_autofree char *line = lesson->caution == NULL ? aj_suggestion_format(lesson) : NULL;
+    g_autofree char *line = suggestion->warning == NULL ? aj_suggestion_format(suggestion) : NULL;
 
     aj_json_open(json, NULL, '{');
-    aj_json_string(json, "section", aj_section_name(lesson->section));
-    aj_json_string(json, "subject", lesson->subject);
-    aj_json_string(json, "verdict", line != NULL ? aj_verdict_name(lesson->verdict) : NULL);
+    aj_json_string(json, "section", aj_section_name(suggestion->section));
+    aj_json_string(json, "subject", suggestion->subject);
+    aj_json_string(json, "verdict", line != NULL ? aj_verdict_name(suggestion->verdict) : NULL);
     aj_json_string(json, "line", line);
-    aj_json_string(json, "warning", lesson->caution);
+    aj_json_string(json, "warning", suggestion->warning);
     aj_json_open(json, "programs", '[');
-    for (guint i = 0; i < lesson->programs->len; i++)
-        aj_json_string(json, NULL, lesson->programs->pdata[i]);
+    for (guint i = 0; i < suggestion->programs->len; i++)
+        aj_json_string(json, NULL, suggestion->programs->pdata[i]);
     aj_json_close(json, ']');
     aj_json_close(json, '}');
     puts(json->str);
@@ -67,7 +67,7 @@ static void retire_replaced(GString *text, const GString *lines, const char *pat
 }
 
 /* The file as this run trusted it, with the new lines after it. */
-static GString *draft(const AjInvocation *invocation, const char *path, GPtrArray *lessons,
+static GString *draft(const AjInvocation *invocation, const char *path, GPtrArray *suggestions,
                       GError **error)
 {
     const GPtrArray *sources = invocation->policy->project_sources;
@@ -85,7 +85,7 @@ static GString *draft(const AjInvocation *invocation, const char *path, GPtrArra
     }
 
     g_autoptr(GString) text = present != NULL ? g_steal_pointer(&present) : g_string_new(NULL);
-    g_autoptr(GString) lines = aj_suggestions_format(lessons);
+    g_autoptr(GString) lines = aj_suggestions_format(suggestions);
     retire_replaced(text, lines, path, &invocation->context);
     g_string_append_printf(text, "%s%s",
                            text->len == 0                      ? ""
@@ -100,26 +100,26 @@ static GString *draft(const AjInvocation *invocation, const char *path, GPtrArra
     return rules != NULL ? g_steal_pointer(&text) : NULL;
 }
 
-static gboolean save(const AjInvocation *invocation, GPtrArray *lessons, GError **error)
+static gboolean save(const AjInvocation *invocation, GPtrArray *suggestions, GError **error)
 {
     g_autofree char *path = g_build_filename(invocation->project, AJ_PROJECT_FILE, NULL);
     aj_autofd int project = aj_tree_open(AT_FDCWD, invocation->project, O_PATH | O_DIRECTORY);
     struct stat status = { .st_mode = DEFFILEMODE };
 
-    for (guint i = lessons->len; i > 0; i--)
-        if (((const AjSuggestion *)lessons->pdata[i - 1])->caution != NULL)
-            g_ptr_array_remove_index(lessons, i - 1);
-    if (lessons->len == 0)
+    for (guint i = suggestions->len; i > 0; i--)
+        if (((const AjSuggestion *)suggestions->pdata[i - 1])->warning != NULL)
+            g_ptr_array_remove_index(suggestions, i - 1);
+    if (suggestions->len == 0)
         return TRUE;
 
-    g_autoptr(GString) text = draft(invocation, path, lessons, error);
+    g_autoptr(GString) text = draft(invocation, path, suggestions, error);
     if (text == NULL)
         return FALSE;
     stat(path, &status);
     if (!aj_tree_replace(project, AJ_PROJECT_FILE, status.st_mode & ACCESSPERMS,
                          aj_tree_fill_from_text, text))
         return aj_fail_errno(error, "cannot write %s", path);
-    aj_say("added %u line%s to %s", lessons->len, lessons->len == 1 ? "" : "s", path);
+    aj_say("added %u line%s to %s", suggestions->len, suggestions->len == 1 ? "" : "s", path);
 
     AjContext context = invocation->context;
     g_autoptr(GPtrArray) no_options = g_ptr_array_new();
@@ -130,16 +130,16 @@ static gboolean save(const AjInvocation *invocation, GPtrArray *lessons, GError 
     return policy != NULL && aj_consent_obtain(&invocation->store, policy, AJ_TRUST_OFFER, error);
 }
 
-static void print(const GPtrArray *lessons, const AjRefusals *refusals, gboolean as_json)
+static void print(const GPtrArray *suggestions, const AjRefusals *refusals, gboolean as_json)
 {
-    g_autoptr(GString) text = aj_suggestions_format(lessons);
+    g_autoptr(GString) text = aj_suggestions_format(suggestions);
 
-    for (guint i = 0; as_json && i < lessons->len; i++)
-        print_json(lessons->pdata[i]);
+    for (guint i = 0; as_json && i < suggestions->len; i++)
+        print_json(suggestions->pdata[i]);
     if (!as_json)
         fputs(text->str, stdout);
     fflush(stdout);
-    if (lessons->len == 0)
+    if (suggestions->len == 0)
         aj_say("nothing was refused that a profile line would allow");
     if (refusals->has_overflowed)
         aj_say("too much was refused to follow it all; grant this, and learn again");
@@ -163,11 +163,11 @@ int aj_cli_learn(AjArguments *arguments, GError **error)
         return AJ_EXIT_FAILED;
 
     aj_process_release_signals();
-    g_autoptr(GPtrArray) lessons = aj_suggestions_make(refusals, invocation.plan);
+    g_autoptr(GPtrArray) suggestions = aj_suggestions_make(refusals, invocation.plan);
     dup2(output, STDOUT_FILENO);
     if (input >= 0)
         dup2(input, STDIN_FILENO);
-    print(lessons, refusals, arguments->json);
+    print(suggestions, refusals, arguments->json);
     if (!arguments->save)
         return outcome.status;
 
@@ -175,5 +175,5 @@ int aj_cli_learn(AjArguments *arguments, GError **error)
     if (*error != NULL)
         aj_say("%s", (*error)->message);
     g_clear_error(error);
-    return save(&invocation, lessons, error) ? outcome.status : AJ_EXIT_FAILED;
+    return save(&invocation, suggestions, error) ? outcome.status : AJ_EXIT_FAILED;
 }

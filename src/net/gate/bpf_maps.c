@@ -37,7 +37,7 @@ void aj_bpf_maps_free(AjBpfMaps *maps)
     g_free(maps);
 }
 
-static gboolean converse(AjBpfMaps *maps, int channel, int cgroup, int socket, GError **error)
+static gboolean receive_maps(AjBpfMaps *maps, int channel, int cgroup, int socket, GError **error)
 {
     AjAttachMessage message = { "" };
 
@@ -62,7 +62,7 @@ AjBpfMaps *aj_bpf_maps_attach(const char *helper, int cgroup, int socket, GError
     *maps = (AjBpfMaps){ { -1, -1, -1, -1 }, 0, getpagesize(), MAP_FAILED, MAP_FAILED };
 
     aj_autofd int channel = aj_helper_spawn(helper, NULL, &maps->helper, error);
-    if (channel < 0 || !converse(maps, channel, cgroup, socket, error))
+    if (channel < 0 || !receive_maps(maps, channel, cgroup, socket, error))
         return NULL;
 
     if (!aj_bpf_map_get(maps, AJ_MAP_STATE, &(guint32){ 0 }, &(guint64){ 0 })) {

@@ -29,7 +29,7 @@ AjGateRow aj_gate_row_exact(const AjEndpoint *endpoint, AjVerdict verdict)
 }
 
 /* `winners` has the rule for each key. Two subjects can share one, as `*` and `*:443` do. */
-static void compete(GHashTable *winners, AjGateKey key, const AjRule *rule)
+static void add_candidate(GHashTable *winners, AjGateKey key, const AjRule *rule)
 {
     GBytes *bytes = g_bytes_new(&key, sizeof key);
     const AjRule *holder = g_hash_table_lookup(winners, bytes);
@@ -40,17 +40,19 @@ static void compete(GHashTable *winners, AjGateKey key, const AjRule *rule)
     g_hash_table_insert(winners, bytes, (gpointer)holder);
 }
 
-static void compete_for_port(GHashTable *winners, AjGateTable table, const AjRule *rule, int port)
+static void add_candidates_for_port(GHashTable *winners, AjGateTable table, const AjRule *rule,
+                                    int port)
 {
     static const AjAddress any_v4 = AJ_IPV4(0, 0, 0, 0);
     static const AjAddress any_v6 = { { 0 } };
     const AjDestination *destination = &rule->destination;
 
     if (destination->kind == AJ_HOST_PREFIX) {
-        compete(winners, make_key(table, &destination->address, destination->bits, port), rule);
+        add_candidate(winners, make_key(table, &destination->address, destination->bits, port),
+                      rule);
     } else if (destination->kind == AJ_HOST_ANY) {
-        compete(winners, make_key(table, &any_v4, AJ_IPV4_PREFIX_BITS, port), rule);
-        compete(winners, make_key(table, &any_v6, 0, port), rule);
+        add_candidate(winners, make_key(table, &any_v4, AJ_IPV4_PREFIX_BITS, port), rule);
+        add_candidate(winners, make_key(table, &any_v6, 0, port), rule);
     }
 }
 
@@ -61,9 +63,9 @@ static void add_rules(GHashTable *winners, AjGateTable usual_table, const GPtrAr
         AjGateTable table = rule->overrides ? AJ_TABLE_OVERRIDES : usual_table;
         int port = rule->destination.port;
 
-        compete_for_port(winners, table, rule, port == AJ_PORT_WEB ? 443 : MAX(port, 0));
+        add_candidates_for_port(winners, table, rule, port == AJ_PORT_WEB ? 443 : MAX(port, 0));
         if (port == AJ_PORT_WEB)
-            compete_for_port(winners, table, rule, 80);
+            add_candidates_for_port(winners, table, rule, 80);
     }
 }
 
