@@ -1,4 +1,7 @@
-/* The eBPF gate. Whoever holds its maps can steer one network namespace, and only within itself. */
+/*
+ * The eBPF gate. Its maps affect one network namespace, and can redirect a connection only to an
+ * address inside that namespace.
+ */
 #include <linux/bpf.h>
 #include <linux/in.h>
 
@@ -15,7 +18,7 @@ enum {
     PASS,
 };
 
-/* Frozen at load. */
+/* The cookie of the jail's network namespace. It is frozen when the program is loaded. */
 const volatile __u64 jail_namespace = 0;
 
 /* A socket's last redirection. */
@@ -23,7 +26,7 @@ typedef struct {
     AjGateCall call;
     AjGateAddress relay;
     __u32 relay_port;
-} Detour;
+} Redirect;
 
 struct {
     __uint(type, BPF_MAP_TYPE_LPM_TRIE);
@@ -40,7 +43,7 @@ struct {
     __type(value, __u64);
 } aj_state SEC(".maps");
 
-/* Only handshakes that the jail spoils on purpose pile up here, and it alone pays. */
+/* Entries pile up only if the jail aborts handshakes on purpose, which harms only that jail. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -58,21 +61,21 @@ struct {
     __uint(type, BPF_MAP_TYPE_SK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __type(key, int);
-    __type(value, Detour);
-} aj_detours SEC(".maps");
+    __type(value, Redirect);
+} aj_redirects SEC(".maps");
 
 typedef union {
     AjGateEntry entry;
     __u32 number;
 } Packed;
 
-/* The verifier follows a global function once, and not for each path. That shortens every start. */
+/* The verifier checks a global function once, and not on every path. That shortens start-up. */
 __attribute__((noinline)) __u32 aj_look_up(const AjGateKey *key)
 {
     if (!key)
         return 0;
 
-    /* Linux 6.1 takes no global function's argument as a map's key. */
+    /* Linux 6.1 does not accept a global function's argument as a map key. */
     AjGateKey copy = *key;
     const Packed *found = bpf_map_lookup_elem(&aj_allowlist, &copy);
 
@@ -105,7 +108,7 @@ AJ_GATE_INLINE int is_v4(const AjGateAddress *address)
     return (address->words[0] | address->words[1]) == 0 && address->words[2] == MAPPED;
 }
 
-/* As aj_loopback_holds(). */
+/* This must agree with aj_loopback_holds(). */
 AJ_GATE_INLINE int is_inside(const AjGateAddress *address)
 {
     __u32 last = address->words[3];
@@ -121,7 +124,7 @@ __attribute__((noinline)) __u32 aj_decide(const AjGateAddress *address, __u32 po
                    : AJ_GATE_DENY;
 }
 
-AJ_GATE_INLINE int is_foreign(struct bpf_sock_addr *context)
+AJ_GATE_INLINE int is_other_namespace(struct bpf_sock_addr *context)
 {
     return bpf_get_netns_cookie(context) != jail_namespace;
 }
@@ -136,7 +139,7 @@ AJ_GATE_INLINE int refuse(AjGateCall *call)
     return REFUSE;
 }
 
-AJ_GATE_INLINE int mention(AjGateCallKind kind, __u16 port)
+AJ_GATE_INLINE int report(AjGateCallKind kind, __u16 port)
 {
     AjGateCall call = { .port = port, .kind = kind };
 
@@ -144,46 +147,46 @@ AJ_GATE_INLINE int mention(AjGateCallKind kind, __u16 port)
     return PASS;
 }
 
-AJ_GATE_INLINE int stay(__u16 port)
+AJ_GATE_INLINE int report_first_use(__u16 port)
 {
-    static __u8 mentioned[8192];
+    static __u8 reported[8192];
     __u64 index = port / 8;
 
     /* Older verifiers lose a number's bounds in a byte swap, and clang would drop the mask. */
     asm volatile("" : "+r"(index));
-    __u8 *byte = &mentioned[index & (sizeof mentioned - 1)];
+    __u8 *byte = &reported[index & (sizeof reported - 1)];
 
     if (*byte & 1 << port % 8)
         return PASS;
     *byte |= 1 << port % 8;
-    return mention(AJ_CALL_INWARD, port);
+    return report(AJ_CALL_INWARD, port);
 }
 
-/* Changes *address and the context's port to the relay's where that is the way. */
+/* Decides on a connect(). If it is allowed, sets *address and the context's port to the relay's. */
 AJ_GATE_INLINE int route(struct bpf_sock_addr *context, AjGateAddress *address)
 {
     int inside = is_inside(address);
     int is_tcp = context->protocol == IPPROTO_TCP;
     __u16 port = bpf_ntohs(context->user_port);
 
-    if (is_foreign(context) || (inside && !is_tcp))
+    if (is_other_namespace(context) || (inside && !is_tcp))
         return PASS;
 
     AjGateVerdict verdict = aj_decide(address, port);
     if (verdict == AJ_GATE_STAY && inside)
-        return stay(port);
+        return report_first_use(port);
 
     __u64 ids = bpf_get_current_pid_tgid();
-    Detour next = { { *address, port, is_tcp, AJ_CALL_OUTWARD, ids >> 32, ids, "" },
-                    *address,
-                    port };
+    Redirect next = { { *address, port, is_tcp, AJ_CALL_OUTWARD, ids >> 32, ids, "" },
+                      *address,
+                      port };
 
     bpf_get_current_comm(next.call.thread_name, sizeof next.call.thread_name);
     if (!is_tcp || port == 0 ||
         (verdict != AJ_GATE_ALLOW && !(verdict == AJ_GATE_ASK && read_state(AJ_STATE_CAN_ASK))))
         return refuse(&next.call);
 
-    /* A port of the host's loopback has a listener of its own, at that very address. */
+    /* A forwarded port of the host's loopback needs no redirect: a listener has that address. */
     if (!inside && is_v4(address)) {
         next.relay = from_v4(JAIL_ADDRESS);
         next.relay_port = (__u16)read_state(AJ_STATE_RELAY_PORT_V4);
@@ -192,25 +195,27 @@ AJ_GATE_INLINE int route(struct bpf_sock_addr *context, AjGateAddress *address)
         next.relay_port = (__u16)read_state(AJ_STATE_RELAY_PORT_V6);
     }
 
-    Detour *detour = bpf_sk_storage_get(&aj_detours, context->sk, 0, BPF_SK_STORAGE_GET_F_CREATE);
-    if (!detour || next.relay_port == 0)
+    Redirect *redirect =
+        bpf_sk_storage_get(&aj_redirects, context->sk, 0, BPF_SK_STORAGE_GET_F_CREATE);
+    if (!redirect || next.relay_port == 0)
         return refuse(&next.call);
 
-    *detour = next;
+    *redirect = next;
     *address = next.relay;
     context->user_port = bpf_htons(next.relay_port);
     return PASS;
 }
 
-/* NULL where the socket has been connected elsewhere since. */
-AJ_GATE_INLINE const Detour *find_detour(struct bpf_sock *socket, AjGateAddress peer, __u32 port)
+/* NULL if the socket was not redirected, or has been connected elsewhere since. */
+AJ_GATE_INLINE const Redirect *find_redirect(struct bpf_sock *socket, AjGateAddress peer,
+                                             __u32 port)
 {
-    const Detour *detour = socket ? bpf_sk_storage_get(&aj_detours, socket, 0, 0) : 0;
+    const Redirect *redirect = socket ? bpf_sk_storage_get(&aj_redirects, socket, 0, 0) : 0;
 
-    if (!detour || detour->relay_port != port || detour->relay.words[2] != peer.words[2] ||
-        detour->relay.words[3] != peer.words[3])
+    if (!redirect || redirect->relay_port != port || redirect->relay.words[2] != peer.words[2] ||
+        redirect->relay.words[3] != peer.words[3])
         return 0;
-    return detour;
+    return redirect;
 }
 
 AJ_GATE_INLINE void write_v6(struct bpf_sock_addr *context, const AjGateAddress *address)
@@ -246,7 +251,7 @@ int aj_sendmsg4(struct bpf_sock_addr *context)
 {
     AjGateAddress address = from_v4(context->user_ip4);
 
-    return is_inside(&address) || is_foreign(context) ? PASS : REFUSE;
+    return is_inside(&address) || is_other_namespace(context) ? PASS : REFUSE;
 }
 
 SEC("cgroup/sendmsg6")
@@ -254,18 +259,18 @@ int aj_sendmsg6(struct bpf_sock_addr *context)
 {
     AjGateAddress address = FROM_V6(context->user_ip6);
 
-    return is_inside(&address) || is_foreign(context) ? PASS : REFUSE;
+    return is_inside(&address) || is_other_namespace(context) ? PASS : REFUSE;
 }
 
 SEC("cgroup/getpeername4")
 int aj_peername4(struct bpf_sock_addr *context)
 {
-    const Detour *detour =
-        find_detour(context->sk, from_v4(context->user_ip4), bpf_ntohs(context->user_port));
+    const Redirect *redirect =
+        find_redirect(context->sk, from_v4(context->user_ip4), bpf_ntohs(context->user_port));
 
-    if (detour) {
-        context->user_ip4 = detour->call.address.words[3];
-        context->user_port = bpf_htons(detour->call.port);
+    if (redirect) {
+        context->user_ip4 = redirect->call.address.words[3];
+        context->user_port = bpf_htons(redirect->call.port);
     }
     return PASS;
 }
@@ -273,28 +278,31 @@ int aj_peername4(struct bpf_sock_addr *context)
 SEC("cgroup/getpeername6")
 int aj_peername6(struct bpf_sock_addr *context)
 {
-    const Detour *detour =
-        find_detour(context->sk, FROM_V6(context->user_ip6), bpf_ntohs(context->user_port));
+    const Redirect *redirect =
+        find_redirect(context->sk, FROM_V6(context->user_ip6), bpf_ntohs(context->user_port));
 
-    if (detour) {
-        write_v6(context, &detour->call.address);
-        context->user_port = bpf_htons(detour->call.port);
+    if (redirect) {
+        write_v6(context, &redirect->call.address);
+        context->user_port = bpf_htons(redirect->call.port);
     }
     return PASS;
 }
 
-/* The relay knows a client by its port, which is chosen only after connect4 has run. */
+/*
+ * Records the real destination under the client's port, by which the relay looks it up. The kernel
+ * chooses that port only after connect4 has run.
+ */
 SEC("sockops")
 int aj_record(struct bpf_sock_ops *context)
 {
     if (context->op == BPF_SOCK_OPS_TCP_LISTEN_CB &&
         bpf_get_netns_cookie(context) == jail_namespace)
-        return mention(AJ_CALL_LISTEN, context->local_port);
+        return report(AJ_CALL_LISTEN, context->local_port);
     if (context->op != BPF_SOCK_OPS_TCP_CONNECT_CB)
         return PASS;
 
     struct bpf_sock *socket = context->sk;
-    const Detour *last = socket ? bpf_sk_storage_get(&aj_detours, socket, 0, 0) : 0;
+    const Redirect *last = socket ? bpf_sk_storage_get(&aj_redirects, socket, 0, 0) : 0;
     if (!last || last->relay_port != bpf_ntohl(context->remote_port))
         return PASS;
 

@@ -29,12 +29,12 @@ typedef enum {
     AJ_TABLE_EXACT,     /* names' addresses, the host's loopback ports, and this run's answers */
     AJ_TABLE_OVERRIDES, /* --deny */
     AJ_TABLE_RULES,
-    AJ_TABLE_ANSWERS, /* the remembered ones */
+    AJ_TABLE_ANSWERS, /* remembered answers */
     AJ_TABLE_CLASSES,
 } AjGateTable;
 
 typedef enum {
-    AJ_GATE_STAY,
+    AJ_GATE_STAY, /* no entry; a connection within the jail goes ahead unchanged */
     AJ_GATE_DENY,
     AJ_GATE_ASK,
     AJ_GATE_ALLOW,
@@ -57,9 +57,10 @@ typedef struct {
 typedef struct {
     __u16 rank; /* the rule's specificity */
     __u8 verdict;
-    __u8 class; /* an AjAddressClass: of the addresses, or the highest that the rule opens */
+    __u8 class; /* an AjAddressClass: that of the addresses, or the highest that a rule allows */
 } AjGateEntry;
 
+/* Identifies a connection as the relay sees it. */
 typedef struct {
     AjGateAddress client;
     __u16 client_port;
@@ -68,9 +69,9 @@ typedef struct {
 
 typedef enum {
     AJ_CALL_OUTWARD,
-    /* These are not refused, and have only their port. */
+    /* These two are reported and not refused. Only their port is set. */
     AJ_CALL_LISTEN,
-    AJ_CALL_INWARD, /* the first to that port of the jail's own loopback */
+    AJ_CALL_INWARD, /* the first connect() to a port of the jail's own loopback */
 } AjGateCallKind;
 
 /* One connect() or listen(). The ids are those of the machine's first PID namespace. */
@@ -86,7 +87,7 @@ typedef struct {
 
 #define AJ_GATE_INLINE static inline __attribute__((always_inline))
 
-/* The longest match in the trie. Where there is none it is all zero, and so says "stay". */
+/* The longest match in the trie. Without a match it is all zero, which is AJ_GATE_STAY. */
 typedef AjGateEntry (*AjGateLookUp)(const AjGateKey *key);
 
 AJ_GATE_INLINE AjGateEntry aj_gate_find(AjGateLookUp look_up, AjGateKey *key, __u8 table,
@@ -103,8 +104,9 @@ AJ_GATE_INLINE AjGateEntry aj_gate_find(AjGateLookUp look_up, AjGateKey *key, __
 }
 
 /*
- * It follows aj_network_judge_address(), but for what a trie cannot know: the machine's own
- * addresses, and IPv4 inside IPv6. Those reach the supervisor, which judges everything again.
+ * This mirrors aj_network_judge_address(), except for what a trie cannot know: the machine's own
+ * addresses, and IPv4 embedded in IPv6. The supervisor handles those, as it judges every connection
+ * again.
  */
 AJ_GATE_INLINE AjGateVerdict aj_gate_decide(AjGateLookUp look_up, const AjGateAddress *address,
                                             int is_v4, __u16 port, int is_inside)

@@ -23,8 +23,11 @@ static AjCgroup *make_cgroup(AjControllers needed, GError **error)
     return aj_cgroup_new(aj_cgroup_survey(needed), id, error);
 }
 
-/* Its namespace has no route, so without the gate the error would be another. */
-G_NORETURN static void be_subject(int channel)
+/*
+ * Sends a socket, waits for the gate, tries to connect, and sends the errno. The child's namespace
+ * has no route, so only the gate can make that EPERM.
+ */
+G_NORETURN static void run_child(int channel)
 {
     AjSockaddr address;
     socklen_t length =
@@ -39,18 +42,18 @@ G_NORETURN static void be_subject(int channel)
     _exit(0);
 }
 
-static gboolean try_on(int channel, pid_t subject, const char *helper, const AjCgroup *cgroup,
-                       GError **error)
+static gboolean attach_and_check(int channel, pid_t child, const char *helper,
+                                 const AjCgroup *cgroup, GError **error)
 {
-    aj_autofd int sample = -1;
+    aj_autofd int childs_socket = -1;
     aj_autofd int none = -1;
     int word = 0;
 
-    if (!aj_message_receive(channel, &word, sizeof word, &sample, 0))
+    if (!aj_message_receive(channel, &word, sizeof word, &childs_socket, 0))
         return aj_fail(error, "the trial died");
 
-    g_autoptr(AjBpfMaps) maps = aj_bpf_maps_attach(helper, cgroup->fd, sample, error);
-    if (maps == NULL || !aj_cgroup_write(cgroup, "cgroup.procs", error, "%d", subject))
+    g_autoptr(AjBpfMaps) maps = aj_bpf_maps_attach(helper, cgroup->fd, childs_socket, error);
+    if (maps == NULL || !aj_cgroup_write(cgroup, "cgroup.procs", error, "%d", child))
         return FALSE;
 
     return (aj_message_send(channel, &word, sizeof word, -1, 0) &&
@@ -68,16 +71,16 @@ gboolean aj_probe_bpf_gate(GError **error)
         return FALSE;
 
     aj_autofd int channel = ends[0];
-    GPid subject = aj_namespaces_fork(CLONE_NEWUSER | CLONE_NEWNET, error);
+    GPid child = aj_namespaces_fork(CLONE_NEWUSER | CLONE_NEWNET, error);
 
-    if (subject == 0) {
+    if (child == 0) {
         close(ends[0]);
-        be_subject(ends[1]);
+        run_child(ends[1]);
     }
     close(ends[1]);
 
-    gboolean refuses = subject > 0 && try_on(channel, subject, helper, cgroup, error);
-    aj_helper_kill(&subject);
+    gboolean refuses = child > 0 && attach_and_check(channel, child, helper, cgroup, error);
+    aj_helper_kill(&child);
     return refuses;
 }
 

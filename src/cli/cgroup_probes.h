@@ -1,10 +1,10 @@
-/* The trials for `doctor` that need a cgroup. */
+/* The probes of `doctor` that need a cgroup. */
 #pragma once
 
 #include <glib.h>
 
-/* Attaches the eBPF gate to a throw-away process, and sees it refuse. */
+/* Attaches the eBPF gate to a temporary process, and checks that it refuses a connection. */
 gboolean aj_probe_bpf_gate(GError **error);
 
-/* The means that would hold each limit. */
+/* Describes the method that would enforce each limit. */
 char *aj_probe_limits(GError **error);

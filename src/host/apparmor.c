@@ -20,7 +20,7 @@ gboolean aj_apparmor_is_supported(void)
     return access("/etc/apparmor.d/abi/4.0", F_OK) == 0 && find_parser() != NULL;
 }
 
-/* The shipped one names the prefix that was built for, and an installation can be moved. */
+/* The shipped profile names the configured prefix, but an installation can be moved. */
 static char *make_profile(const char *executable)
 {
     GString *text = g_string_new(AJ_APPARMOR_TEMPLATE);
@@ -46,17 +46,17 @@ gboolean aj_apparmor_is_current(const char *executable)
 static gboolean run_parser(const char *option, GError **error)
 {
     char *command[] = { (char *)find_parser(), (char *)option, AJ_APPARMOR_PROFILE, NULL };
-    g_autofree char *said = NULL;
+    g_autofree char *messages = NULL;
     int status;
 
     if (!g_spawn_sync("/", command, (char *[]){ NULL }, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL,
-                      NULL, &said, &status, error))
+                      NULL, &messages, &status, error))
         return FALSE;
     return status == 0 ||
            aj_fail(
                error,
                "apparmor_parser refused the profile: %s; check that AppArmor runs, with aa-status",
-               g_strstrip(said));
+               g_strstrip(messages));
 }
 
 gboolean aj_apparmor_install(const char *executable, GError **error)
@@ -64,7 +64,7 @@ gboolean aj_apparmor_install(const char *executable, GError **error)
     g_autofree char *profile = make_profile(executable);
     g_autofree char *earlier = NULL;
 
-    /* AppArmor would read anything else as a pattern, and so permit other programs. */
+    /* AppArmor reads other characters as a pattern, which could match other programs. */
     if (executable[strspn(executable, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "/._-+")] != '\0')
         return aj_fail(
             error,
@@ -78,7 +78,7 @@ gboolean aj_apparmor_install(const char *executable, GError **error)
     if (run_parser("--replace", error))
         return TRUE;
 
-    /* Else the next setup would take it for done. */
+    /* Undo the write, or the next setup would take the profile for installed. */
     if (earlier == NULL || !g_file_set_contents(AJ_APPARMOR_PROFILE, earlier, -1, NULL))
         unlink(AJ_APPARMOR_PROFILE);
     return FALSE;
@@ -87,7 +87,7 @@ gboolean aj_apparmor_install(const char *executable, GError **error)
 gboolean aj_apparmor_remove(GError **error)
 {
     if (find_parser() != NULL)
-        run_parser("--remove", NULL); /* It fails where the profile is not loaded. */
+        run_parser("--remove", NULL); /* This fails if the profile is not loaded. */
     return unlink(AJ_APPARMOR_PROFILE) == 0 ||
            aj_fail_errno(error, "cannot remove " AJ_APPARMOR_PROFILE);
 }

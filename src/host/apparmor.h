@@ -5,12 +5,12 @@
 
 #define AJ_APPARMOR_PROFILE "/etc/apparmor.d/agentjail"
 
-/* Whether this machine's parser knows the rule. */
+/* Whether this machine's apparmor_parser knows the userns rule. */
 gboolean aj_apparmor_is_supported(void);
 
 gboolean aj_apparmor_is_installed(void);
 gboolean aj_apparmor_is_current(const char *executable);
 
-/* These two need root. */
+/* Installing and removing need root. */
 gboolean aj_apparmor_install(const char *executable, GError **error);
 gboolean aj_apparmor_remove(GError **error);

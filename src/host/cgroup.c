@@ -36,7 +36,7 @@ static int open_directory(int parent, const char *path)
 
 static int open_in_hierarchy(const char *path)
 {
-    /* The second is where systems that still use version 1 have it. */
+    /* Systems that still use version 1 mount version 2 at the second path. */
     static const char *const mounts[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
     struct statfs system;
 
@@ -49,7 +49,7 @@ static int open_in_hierarchy(const char *path)
     return -1;
 }
 
-/* This process's cgroup, or -1 unless it is the user's to divide. */
+/* Opens this process's cgroup, or returns -1 if it is not delegated to the user. */
 static int open_own(void)
 {
     aj_autofd int list = open("/proc/self/cgroup", O_RDONLY | O_CLOEXEC);
@@ -107,7 +107,7 @@ static gboolean write_file(int directory, const char *file, const char *text, GE
            aj_fail_errno(error, "cannot set the cgroup's %s", file);
 }
 
-/* A cgroup can pass controllers on only while it has no process of its own. */
+/* Moves us to a child cgroup, since only a cgroup without processes can enable controllers. */
 static gboolean divide_scope(int scope, GError **error)
 {
     AjControllers delegated = read_controllers(scope, "cgroup.controllers");
@@ -132,8 +132,8 @@ static void destroy(AjCgroup *cgroup)
     aj_fd_clear(&cgroup->lock);
 }
 
-/* Until it is locked, another run's sweep may take it. */
-static gboolean create(AjCgroup *cgroup, GError **error)
+/* Retries, since another run's aj_cgroup_sweep() may remove a new cgroup before it is locked. */
+gboolean aj_cgroup_renew(AjCgroup *cgroup, GError **error)
 {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         destroy(cgroup);
@@ -156,7 +156,6 @@ AjCgroup *aj_cgroup_new(AjCgroupSite site, const char *run, GError **error)
 {
     g_autoptr(AjCgroup) cgroup = g_new(AjCgroup, 1);
     gboolean in_scope = site.place == AJ_CGROUP_IN_SCOPE;
-
     g_autofree char *unit = g_strconcat(PREFIX, run, NULL);
 
     *cgroup = (AjCgroup){ -1, 0, -1, -1, NULL };
@@ -168,14 +167,9 @@ AjCgroup *aj_cgroup_new(AjCgroupSite site, const char *run, GError **error)
         aj_fail(error, "no cgroup is delegated to you here");
         return NULL;
     }
-    if ((in_scope && !divide_scope(cgroup->parent, error)) || !create(cgroup, error))
+    if ((in_scope && !divide_scope(cgroup->parent, error)) || !aj_cgroup_renew(cgroup, error))
         return NULL;
     return g_steal_pointer(&cgroup);
-}
-
-gboolean aj_cgroup_renew(AjCgroup *cgroup, GError **error)
-{
-    return create(cgroup, error);
 }
 
 void aj_cgroup_free(AjCgroup *cgroup)
@@ -207,7 +201,6 @@ gint64 aj_cgroup_read(const AjCgroup *cgroup, const char *file, const char *key)
 void aj_cgroup_sweep(void)
 {
     aj_autofd int own = open_own();
-
     g_autoptr(GPtrArray) names = own < 0 ? NULL : aj_tree_list(own);
 
     for (guint i = 0; names != NULL && i < names->len; i++) {

@@ -27,22 +27,22 @@ typedef struct {
     char *name;
 } AjCgroup;
 
-/* The cheapest place that has the most of `needed`. This changes nothing. */
+/* Chooses the site with the most of `needed`, and our own cgroup in a tie. Changes nothing. */
 AjCgroupSite aj_cgroup_survey(AjControllers needed);
 
 AjCgroup *aj_cgroup_new(AjCgroupSite site, const char *run, GError **error);
-/* It must be empty again. Its eBPF programs go with it. */
+/* Removes the cgroup, which must be empty, and with it any eBPF programs. */
 void aj_cgroup_free(AjCgroup *cgroup);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjCgroup, aj_cgroup_free)
 
-/* Replaces it with a fresh one, to be rid of whatever was attached. */
+/* Replaces the cgroup with a new one, which has no eBPF programs attached. */
 gboolean aj_cgroup_renew(AjCgroup *cgroup, GError **error);
 
 gboolean aj_cgroup_write(const AjCgroup *cgroup, const char *file, GError **error,
                          const char *format, ...) G_GNUC_PRINTF(4, 5);
 
-/* The number after `key` in one of its files, or with a NULL key the first. 0 if there is none. */
+/* The number after `key` in a file of the cgroup, or the first if `key` is NULL. 0 if missing. */
 gint64 aj_cgroup_read(const AjCgroup *cgroup, const char *file, const char *key);
 
-/* Removes those that killed runs have left beneath this process's own. */
+/* Removes the cgroups that killed runs have left beneath this process's cgroup. */
 void aj_cgroup_sweep(void);

@@ -9,7 +9,7 @@
         call, TRUE, .path = 1, .use = __VA_ARGS__                                                  \
     }
 
-/* Not openat2(), which the jail's init uses when the supervisor cannot answer. */
+/* openat2() is left out, because init calls it while the supervisor cannot answer. */
 const AjFileCall aj_file_calls[] = {
     PLAIN("open", AJ_USE_OPEN),
     AT("openat", AJ_USE_OPEN),

@@ -21,13 +21,18 @@
 #define HAS(argument, bit) { argument, SCMP_CMP_MASKED_EQ, bit, bit }
 /* clang-format on */
 
+enum {
+    /* A call that this architecture lacks. It gets no rule. */
+    NO_SUCH_CALL = -2,
+};
+
 typedef struct {
     scmp_filter_ctx context;
     guint32 architecture;
-    int failure; /* the first one, as a negative errno */
+    int failure; /* the first error, as a negative errno */
 } Builder;
 
-/* The same on every architecture, and newer than the oldest libseccomp that we build with. */
+/* Calls that the oldest supported libseccomp does not know. All architectures share the numbers. */
 static const struct {
     const char *name;
     int number;
@@ -50,7 +55,7 @@ static const struct {
     { "ioctl", EPERM, 1, { IS(1, TIOCSTI) } },
     { "ioctl", EPERM, 1, { IS(1, TIOCLINUX) } },
     { "ioctl", EPERM, 1, { IS(1, TIOCSETD) } },
-    /* Were the supervisor's listener ever closed, the jail could answer its own questions. */
+    /* If the supervisor's listener were closed, the jail could install one and answer itself. */
     { "seccomp", EPERM, 1, { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
     /* TCP Fast Open connects without connect(). Clients fall back on these errors. */
     { "sendto", EOPNOTSUPP, 1, { HAS(3, MSG_FASTOPEN) } },
@@ -58,7 +63,7 @@ static const struct {
     { "sendmmsg", EOPNOTSUPP, 1, { HAS(3, MSG_FASTOPEN) } },
     { "setsockopt", ENOPROTOOPT, 2, { IS(1, IPPROTO_TCP), IS(2, TCP_FASTOPEN_CONNECT) } },
     { "socketpair", EAFNOSUPPORT, 1, { { 0, SCMP_CMP_NE, AF_UNIX, 0 } } },
-    /* Of netlink, only the list of interfaces and routes. */
+    /* Netlink is allowed only for listing interfaces and routes. */
     { "socket", EPROTONOSUPPORT, 2, { IS(0, AF_NETLINK), { 2, SCMP_CMP_NE, 0, 0 } } },
 };
 
@@ -90,13 +95,14 @@ static int find_number(const Builder *builder, const char *call)
 {
     int number = seccomp_syscall_resolve_name(call);
 
-    /* libseccomp takes a bare number only for the architecture that it runs on. */
+    /* libseccomp accepts a raw number only for the architecture that it runs on. */
     for (gsize i = 0; number == __NR_SCMP_ERROR && i < G_N_ELEMENTS(recent_calls); i++)
         if (strcmp(call, recent_calls[i].name) == 0)
-            return builder->architecture == seccomp_arch_native() ? recent_calls[i].number : -2;
+            return builder->architecture == seccomp_arch_native() ? recent_calls[i].number
+                                                                  : NO_SUCH_CALL;
     if (number != __NR_SCMP_ERROR &&
         seccomp_syscall_resolve_name_arch(builder->architecture, call) < 0)
-        return -2;
+        return NO_SUCH_CALL;
     return number;
 }
 
@@ -108,7 +114,7 @@ static void add(Builder *builder, guint32 action, const char *call, guint count,
 
     if (number == __NR_SCMP_ERROR)
         result = -EINVAL;
-    else if (number != -2) /* -2: not on this architecture, where it stays ENOSYS */
+    else if (number != NO_SUCH_CALL)
         result = seccomp_rule_add_array(builder->context, action, number, count, when);
     if (builder->failure == 0)
         builder->failure = result;
@@ -139,9 +145,12 @@ gboolean aj_filter_allows_namespaces(const AjPolicy *policy)
     return aj_filter_find_refusal(policy, aj_syscall_group_find("@namespaces"), "unshare") == 0;
 }
 
-/* Init must never wait for the supervisor, and of the calls that a rule can deny it uses one. */
-static gboolean is_refused_by_observer(const AjPolicy *policy, const AjSyscallGroup *group,
-                                       const char *call)
+/*
+ * Whether `learn` traces this refused call. openat2() is never traced, because init calls it and
+ * must not wait for the supervisor.
+ */
+static gboolean is_refused_by_tracer(const AjPolicy *policy, const AjSyscallGroup *group,
+                                     const char *call)
 {
     return !group->fixed && aj_filter_find_refusal(policy, group, call) != 0 &&
            strcmp(call, "openat2") != 0 && seccomp_syscall_resolve_name(call) >= 0;
@@ -153,8 +162,8 @@ static void add_allowlist(Builder *builder, const AjPolicy *policy, gboolean lea
         g_auto(GStrv) calls = g_strsplit(group->calls, " ", -1);
 
         for (char **call = calls; *call != NULL; call++) {
-            /* A refusal here would come before the other filter's notification. */
-            int refusal = learns && is_refused_by_observer(policy, group, *call)
+            /* A refusal here would take precedence over the other filter's notification. */
+            int refusal = learns && is_refused_by_tracer(policy, group, *call)
                               ? 0
                               : aj_filter_find_refusal(policy, group, *call);
 
@@ -183,7 +192,7 @@ static void refuse_others(Builder *builder, int refusal, const struct scmp_arg_c
     }
 }
 
-/* The families that a network namespace confines (vsock is not one), with TCP and UDP only. */
+/* Allows only the families that a network namespace confines (not vsock), and only TCP and UDP. */
 static void add_socket_guards(Builder *builder)
 {
     static const struct scmp_arg_cmp internet[] = { IS(0, AF_INET), IS(0, AF_INET6) };
@@ -204,21 +213,19 @@ static void add_socket_guards(Builder *builder)
     }
 }
 
-static void add_observed(Builder *builder, const AjPolicy *policy)
+static void add_traced(Builder *builder, const AjPolicy *policy)
 {
     for (const AjSyscallGroup *group = aj_syscall_groups; group->name != NULL; group++) {
         g_auto(GStrv) calls = g_strsplit(group->calls, " ", -1);
 
         for (char **call = calls; *call != NULL; call++)
-            if (is_refused_by_observer(policy, group, *call))
+            if (is_refused_by_tracer(policy, group, *call))
                 add(builder, SCMP_ACT_NOTIFY, *call, 0, NULL);
     }
     for (const AjFileCall *call = aj_file_calls; call->name != NULL; call++)
         add(builder, SCMP_ACT_NOTIFY, call->name, call->empty_flag != 0,
             &(struct scmp_arg_cmp){ call->empty_flag, SCMP_CMP_MASKED_EQ, AT_EMPTY_PATH, 0 });
-    add(builder, SCMP_ACT_NOTIFY, "bind", 0, NULL);
-    add(builder, SCMP_ACT_NOTIFY, "connect", 0, NULL);
-    add(builder, SCMP_ACT_NOTIFY, "listen", 0, NULL);
+    add_list(builder, SCMP_ACT_NOTIFY, "bind connect listen");
 }
 
 static void add_guards(Builder *builder, const AjPolicy *policy, AjFilterKind kind)
@@ -235,18 +242,14 @@ static void add_guards(Builder *builder, const AjPolicy *policy, AjFilterKind ki
                 "clone", 1, &(struct scmp_arg_cmp)HAS(0, flag));
 
     if (kind == AJ_FILTER_LEARNING_GUARDS)
-        add_observed(builder, policy);
-    if (kind == AJ_FILTER_GATED_GUARDS || kind == AJ_FILTER_GATED_EXEC_GUARDS) {
-        add(builder, SCMP_ACT_NOTIFY, "connect", 0, NULL);
-        add(builder, SCMP_ACT_NOTIFY, "listen", 0, NULL);
-    }
-    if (kind == AJ_FILTER_EXEC_GUARDS || kind == AJ_FILTER_GATED_EXEC_GUARDS) {
-        add(builder, SCMP_ACT_NOTIFY, "execve", 0, NULL);
-        add(builder, SCMP_ACT_NOTIFY, "execveat", 0, NULL);
-    }
+        add_traced(builder, policy);
+    if (kind == AJ_FILTER_GATED_GUARDS || kind == AJ_FILTER_GATED_EXEC_GUARDS)
+        add_list(builder, SCMP_ACT_NOTIFY, "connect listen");
+    if (kind == AJ_FILTER_EXEC_GUARDS || kind == AJ_FILTER_GATED_EXEC_GUARDS)
+        add_list(builder, SCMP_ACT_NOTIFY, "execve execveat");
 }
 
-/* What namespaces would have kept inside, and Landlock does not. */
+/* Refuses what only namespaces would have confined, since Landlock does not cover it. */
 static void add_landlock_only(Builder *builder)
 {
     /* listen() binds a socket by itself, unseen by Landlock. */
@@ -255,7 +258,7 @@ static void add_landlock_only(Builder *builder)
     static const char *const by_pid[] = { "prlimit64", "sched_setaffinity", "sched_setattr",
                                           "sched_setparam", "sched_setscheduler" };
     static const struct scmp_arg_cmp internet[] = { IS(0, AF_INET), IS(0, AF_INET6) };
-    /* The gate connects the jail's socket on the host's network, where these would steer it. */
+    /* The gate connects the jail's socket on the host's network, where these could reroute it. */
     static const int steering[][2] = {
         { SOL_SOCKET, SO_BINDTODEVICE },
         { SOL_SOCKET, SO_BINDTOIFINDEX },
@@ -267,17 +270,15 @@ static void add_landlock_only(Builder *builder)
         { IPPROTO_TCP, TCP_ULP },
     };
     const guint32 refusal = SCMP_ACT_ERRNO(EPERM);
-    g_auto(GStrv) calls = g_strsplit(shared, " ", -1);
 
     for (gsize i = 0; i < G_N_ELEMENTS(steering); i++)
         add(builder, refusal, "setsockopt", 2,
             (struct scmp_arg_cmp[]){ IS(1, steering[i][0]), IS(2, steering[i][1]) });
-    for (char **call = calls; *call != NULL; call++)
-        add(builder, refusal, *call, 0, NULL);
+    add_list(builder, refusal, shared);
     for (gsize i = 0; i < G_N_ELEMENTS(by_pid); i++)
         add(builder, refusal, by_pid[i], 1, &(struct scmp_arg_cmp){ 0, SCMP_CMP_NE, 0, 0 });
 
-    /* Only the form that means "this process": PRIO_PROCESS is 0, and IOPRIO_WHO_PROCESS 1. */
+    /* Allows only "this process". PRIO_PROCESS is 0, and IOPRIO_WHO_PROCESS is 1. */
     for (guint64 is_io = 0; is_io <= 1; is_io++) {
         const char *call = is_io ? "ioprio_set" : "setpriority";
 
@@ -289,7 +290,7 @@ static void add_landlock_only(Builder *builder)
             (struct scmp_arg_cmp[]){ internet[i], { 1, SCMP_CMP_MASKED_EQ, 0xf, SOCK_DGRAM } });
 }
 
-/* A pair of the two other types can be pointed at any name. */
+/* Also refuses datagram and raw socket pairs, since those can send to any socket's name. */
 static void add_no_unix_sockets(Builder *builder)
 {
     static const int types[] = { SOCK_DGRAM, SOCK_RAW };
@@ -310,7 +311,7 @@ static void add_helper(Builder *builder, AjFilterKind kind)
                                 CLONE_THREAD });
 }
 
-/* No Unix socket: one would reach the session bus on most kernels. */
+/* The broker gets no Unix socket, since on most kernels that could reach the session bus. */
 static void add_broker(Builder *builder)
 {
     static const int families[] = { AF_INET, AF_INET6 };
@@ -334,7 +335,7 @@ static int configure(const Builder *builder)
     /* The 32-bit and x32 entry points have other numbers, and so no rules. */
     if (result == 0)
         result = seccomp_attr_set(builder->context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
-    /* A binary tree: the kernel runs the program once for every call when it is loaded. */
+    /* Use a binary tree. On loading a filter, the kernel runs it once for every system call. */
     return result < 0 ? result : seccomp_attr_set(builder->context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
 }
 
@@ -357,7 +358,7 @@ GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy
     gboolean is_for_jail = kind == AJ_FILTER_ALLOWLIST || kind == AJ_FILTER_LEARNING_ALLOWLIST;
     gboolean is_allowlist = is_for_jail || helper_calls[kind] != NULL;
 
-    /* Else libseccomp asks the running kernel, which at build time is not the one that counts. */
+    /* Otherwise libseccomp probes the running kernel, which at build time is the wrong one. */
     seccomp_api_set(6);
 
     Builder builder = {
@@ -377,7 +378,7 @@ GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy
     else if (kind == AJ_FILTER_NO_UNIX_SOCKETS)
         add_no_unix_sockets(&builder);
     else if (kind == AJ_FILTER_FIXED_AFFINITY)
-        /* It claims success and does nothing, since .NET does not start where it fails. */
+        /* The call succeeds without effect, since .NET does not start if it fails. */
         add(&builder, SCMP_ACT_ERRNO(0), "sched_setaffinity", 0, NULL);
     else
         add_guards(&builder, policy, kind);

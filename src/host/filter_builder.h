@@ -1,6 +1,7 @@
 /*
- * Compiles seccomp programs, at build time for the default rules and at start-up for any others.
- * A jail gets two: libseccomp cannot say "all of ioctl but these" within an allowlist.
+ * Compiles seccomp filters: at build time for the default rules, and at start-up for any others. A
+ * jail gets two, an allowlist and its guards, because libseccomp cannot express "every ioctl but
+ * these" within an allowlist.
  */
 #pragma once
 
@@ -30,7 +31,7 @@ typedef enum {
 GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy *policy,
                          GError **error);
 
-/* The errno that a call of that group gets, or 0. */
+/* The errno with which a call of that group is refused, or 0 if it is allowed. */
 int aj_filter_find_refusal(const AjPolicy *policy, const AjSyscallGroup *group, const char *call);
 
 /* Whether the jail may make namespaces of its own. */

@@ -6,10 +6,10 @@
 
 #define AJ_MOUNT_INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 
-/* A new, detached file system. `options` is pairs of key and value (NULL for a flag), and NULL. */
+/* Makes a detached mount. `options` holds pairs of key and value (NULL for a flag), then NULL. */
 int aj_mount_new(const char *type, guint attributes, const char *const *options);
 
-/* A detached copy of the tree at `source`, with `attributes` (MOUNT_ATTR_*) added all through. */
+/* A detached copy of the tree at `source`, with `attributes` (MOUNT_ATTR_*) set on every mount. */
 int aj_mount_clone(int source, guint attributes);
 
 gboolean aj_mount_restrict(int tree, guint attributes);
@@ -17,5 +17,5 @@ gboolean aj_mount_restrict(int tree, guint attributes);
 /* Afterwards `tree` refers to the attached mount. */
 gboolean aj_mount_attach(int tree, int target);
 
-/* A new file system, attached at `target`. That may be -1, from a call that failed. */
+/* Makes a mount and attaches it. If `target` is -1, fails and leaves errno as it is. */
 int aj_mount_new_at(int target, const char *type, guint attributes, const char *const *options);

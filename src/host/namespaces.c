@@ -114,7 +114,7 @@ gboolean aj_capabilities_drop(GError **error)
     if (prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED, 0, 0, 0) < 0)
         return aj_fail_errno(error, "cannot drop capabilities");
 
-    /* The kernel may know more of them than our headers: go on until it says EINVAL. */
+    /* The kernel may know more capabilities than our headers, so continue until EINVAL. */
     while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
         capability++;
     if (errno != EINVAL || capability <= CAP_AUDIT_READ)

@@ -1,3 +1,4 @@
+/* Making namespaces, and dropping the capabilities that come with them. */
 #pragma once
 
 #include <glib.h>
@@ -7,18 +8,18 @@
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |     \
      CLONE_NEWCGROUP)
 
-/* Whether AppArmor keeps them from programs that have no profile for it. */
+/* Whether AppArmor denies user namespaces to programs that have no profile which allows them. */
 gboolean aj_namespaces_are_restricted(void);
 
 /* fork(2) into new namespaces. The caller must have a single thread. */
 pid_t aj_namespaces_fork(int flags, GError **error);
 
-/* In the child: gives it the ids that its parent has outside. */
+/* In a new user namespace: maps the user's own ids to themselves. */
 gboolean aj_namespaces_map_ids(uid_t uid, gid_t gid, GError **error);
 
 /*
- * For settling a review: lets this process past the modes of its user's own files, which a jail may
- * have set to anything. Where it can have no user namespace, it goes on as it is.
+ * For diff, apply and discard. Enters a user namespace, so that this process can open the user's
+ * files whatever modes a jail gave them. Succeeds without effect if it cannot make one.
  */
 gboolean aj_namespaces_take_owners_powers(GError **error);
 
@@ -26,8 +27,8 @@ gboolean aj_namespaces_take_owners_powers(GError **error);
 gboolean aj_namespaces_forbid_nesting(GError **error);
 gboolean aj_namespaces_seal_proc(GError **error);
 
-/* All of them, for good, also for uid 0. */
+/* Drops all capabilities permanently, so that not even an exec as uid 0 regains any. */
 gboolean aj_capabilities_drop(GError **error);
 
-/* Only those that it holds, which takes none. */
+/* Clears only the current capability sets, which needs no privilege. */
 gboolean aj_capabilities_clear(GError **error);

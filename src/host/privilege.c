@@ -13,7 +13,7 @@
 
 static const char attribute[] = "security.capability";
 
-/* Recent kernels tell a program the name of a calling thread only with CAP_PERFMON. */
+/* On recent kernels, an eBPF program needs CAP_PERFMON to read the calling thread's name. */
 static const struct vfs_cap_data wanted = {
     GUINT32_TO_LE(VFS_CAP_REVISION_2 | VFS_CAP_FLAGS_EFFECTIVE),
     { { GUINT32_TO_LE(CAP_TO_MASK(CAP_NET_ADMIN)), 0 },

@@ -3,18 +3,18 @@
 
 #include <glib.h>
 
-/* Its path, or an error with the cure where it is missing, or has not been given them. */
+/* The path of the helper. Fails, naming the cure, if it is missing or lacks its capabilities. */
 char *aj_privilege_find_helper(GError **error);
 
-/* Its path, whether or not it has them. */
+/* The path of the helper, with or without its capabilities. */
 char *aj_privilege_locate_helper(GError **error);
 
 gboolean aj_privilege_is_granted(const char *helper);
 gboolean aj_privilege_has_any(const char *helper);
 
-/* These two need root. The first refuses a file that anyone else could change. */
+/* Both need root. Granting refuses a file that anyone but root could replace. */
 gboolean aj_privilege_grant(const char *helper, GError **error);
 gboolean aj_privilege_revoke(const char *helper, GError **error);
 
-/* What aj_privilege_grant() would refuse. */
+/* Fails if aj_privilege_grant() would refuse the file. Changes nothing. */
 gboolean aj_privilege_check_installation(const char *helper, GError **error);

@@ -11,12 +11,12 @@ enum {
     STAT_FIRST_TIME = 14,
     STAT_LAST_TIME = 17,
     FEW_FAULTS = 256,
-    MOST_WALKS = 8,
+    MAX_ATTEMPTS = 8,
     /* The counts in a process's status are only approximate. */
     FEW_BYTES = 4 * 1024 * 1024,
 };
 
-static GString *read_about(int proc, pid_t pid, const char *file)
+static GString *read_proc_file(int proc, pid_t pid, const char *file)
 {
     g_autofree char *path = g_strdup_printf("%d/%s", pid, file);
 
@@ -35,7 +35,7 @@ static gint64 sum_kibibytes(const GString *text, const char *const *keys)
 /* The sum of some fields of a process's stat, numbered as in proc(5). */
 static gint64 sum_stat(int proc, pid_t pid, guint first, guint last)
 {
-    g_autoptr(GString) line = read_about(proc, pid, "stat");
+    g_autoptr(GString) line = read_proc_file(proc, pid, "stat");
     const char *name_end = line == NULL ? NULL : strrchr(line->str, ')');
     g_auto(GStrv) fields = g_strsplit(name_end == NULL ? "" : name_end, " ", -1);
     gint64 sum = 0;
@@ -45,9 +45,9 @@ static gint64 sum_stat(int proc, pid_t pid, guint first, guint last)
     return sum;
 }
 
-static gboolean examine(int proc, AjProcess *process)
+static gboolean read_status(int proc, AjProcess *process)
 {
-    g_autoptr(GString) status = read_about(proc, process->pid, "status");
+    g_autoptr(GString) status = read_proc_file(proc, process->pid, "status");
     const char *name = status == NULL ? NULL : aj_text_after_key(status->str, "Name:\t");
     const char *ids = status == NULL ? NULL : aj_text_after_key(status->str, "NSpid:");
 
@@ -80,7 +80,7 @@ GArray *aj_processes_list(int proc)
     for (guint i = 0; names != NULL && i < names->len; i++) {
         AjProcess process = { .pid = (pid_t)strtol(names->pdata[i], NULL, 10) };
 
-        if (process.pid > 1 && examine(proc, &process))
+        if (process.pid > 1 && read_status(proc, &process))
             g_array_append_val(processes, process);
     }
     g_array_sort(processes, compare_sizes);
@@ -94,49 +94,50 @@ static gboolean borrows_memory(int proc, const AjProcess *child, gint64 share)
 
     return share > child->memory / 4 * 3 &&
            sum_stat(proc, child->pid, STAT_MINOR_FAULTS, STAT_MINOR_FAULTS) < FEW_FAULTS &&
-           examine(proc, &parent) && ABS(parent.memory - child->memory) < child->memory / 8;
+           read_status(proc, &parent) && ABS(parent.memory - child->memory) < child->memory / 8;
 }
 
-/* Linux 6.1 skips a mapping each time that its walk gives way to the process's own mmap(). */
-static gboolean misses_much(const GString *shares, const AjProcess *before, const AjProcess *after)
+/* On Linux 6.1, smaps_rollup skips a mapping whenever it yields to the process's own mmap(). */
+static gboolean rollup_is_incomplete(const GString *rollup, const AjProcess *before,
+                                     const AjProcess *after)
 {
-    gint64 seen = aj_text_number_after_key(shares->str, "Rss:") * 1024;
+    gint64 seen = aj_text_number_after_key(rollup->str, "Rss:") * 1024;
 
     return MIN(before->resident, after->resident) - seen > MAX(before->memory / 4, FEW_BYTES);
 }
 
-/* FALSE if another try may do better. Until one succeeds, shared pages count in full. */
-static gboolean try_to_weigh(int proc, AjProcess *process)
+/* FALSE if the read should be retried. Until one succeeds, shared pages count in full. */
+static gboolean try_read_pss(int proc, AjProcess *process)
 {
-    g_autoptr(GString) shares = read_about(proc, process->pid, "smaps_rollup");
+    g_autoptr(GString) rollup = read_proc_file(proc, process->pid, "smaps_rollup");
     AjProcess now = { .pid = process->pid };
 
-    if (shares == NULL && errno != ESRCH && errno != ENOENT)
+    if (rollup == NULL && errno != ESRCH && errno != ENOENT)
         return TRUE;
 
     gint64 share =
-        shares == NULL
+        rollup == NULL
             ? 0
-            : sum_kibibytes(shares,
+            : sum_kibibytes(rollup,
                             (const char *const[]){ "Pss_Anon:", "Pss_Shmem:", "SwapPss:", NULL });
     gboolean counts =
-        shares != NULL && !borrows_memory(proc, process, share) && examine(proc, &now);
+        rollup != NULL && !borrows_memory(proc, process, share) && read_status(proc, &now);
 
-    if (counts && misses_much(shares, process, &now))
+    if (counts && rollup_is_incomplete(rollup, process, &now))
         return FALSE;
 
-    /* If it has called exec since, the share that we read may be its parent's. */
+    /* If the process has called exec meanwhile, the PSS that we read may be its parent's. */
     process->memory = counts ? MIN(share, now.memory) : 0;
     process->shared_memory =
-        counts ? aj_text_number_after_key(shares->str, "Pss_Shmem:") * 1024 : 0;
+        counts ? aj_text_number_after_key(rollup->str, "Pss_Shmem:") * 1024 : 0;
     return TRUE;
 }
 
 void aj_processes_read_pss(int proc, GArray *processes)
 {
     for (guint i = 0; i < processes->len; i++)
-        for (guint walks = 0; walks < MOST_WALKS; walks++)
-            if (try_to_weigh(proc, &g_array_index(processes, AjProcess, i)))
+        for (guint attempts = 0; attempts < MAX_ATTEMPTS; attempts++)
+            if (try_read_pss(proc, &g_array_index(processes, AjProcess, i)))
                 break;
     g_array_sort(processes, compare_sizes);
 }

@@ -1,4 +1,4 @@
-/* Counting and weighing the processes in a /proc, which is given as a descriptor. */
+/* Lists the processes in a /proc, which is given as a descriptor, and measures their usage. */
 #pragma once
 
 #include <glib.h>
@@ -8,24 +8,24 @@ typedef struct {
     pid_t parent;
     gboolean is_init; /* of a PID namespace */
     gint64 tasks;
-    /* In bytes, without what files back. Until it is weighed, shared pages count in full. */
+    /* Bytes not backed by files. Shared pages count in full until aj_processes_read_pss(). */
     gint64 memory;
     gint64 shared_memory; /* the part of that in tmpfs, memfd and the like */
-    gint64 resident;      /* all that it maps and is in memory, files too */
+    gint64 resident;      /* the whole resident set, files included */
     char name[16];
 } AjProcess;
 
-/* AjProcess, the largest first. */
+/* Returns an array of AjProcess, the largest first. */
 GArray *aj_processes_list(int proc);
 
-/* Divides shared pages among those who share them, which is slow, and sorts again. */
+/* Splits each shared page among the processes that map it, and sorts again. This is slow. */
 void aj_processes_read_pss(int proc, GArray *processes);
 
 /* The sums of `tasks`, `memory` and `shared_memory`. */
 AjProcess aj_processes_total(const GArray *processes);
 
-/* Of all the machine's processes, those in the jail of this supervisor, without its init. */
+/* Selects the processes in this supervisor's jail, other than init. */
 GArray *aj_processes_of_jail(const GArray *all, pid_t supervisor);
 
-/* The CPU time of these and of the children that they have reaped. */
+/* The CPU time of the processes and of the children that they have reaped. */
 gint64 aj_processes_cpu_milliseconds(int proc, const GArray *processes);

@@ -13,7 +13,7 @@
 #include "protocol/scope_protocol.h"
 
 enum {
-    PATIENCE_MS = 10000,
+    TIMEOUT_MS = 10000,
 };
 
 static gboolean runtime_has(const char *name)
@@ -56,7 +56,7 @@ gboolean aj_scope_enter(const char *name, GError **error)
 
     g_snprintf(message.text, sizeof message.text, "%s.scope", name);
     gboolean answered = aj_message_send(channel, &message, sizeof message, bus, 0) &&
-                        poll(&(struct pollfd){ channel, POLLIN, 0 }, 1, PATIENCE_MS) > 0 &&
+                        poll(&(struct pollfd){ channel, POLLIN, 0 }, 1, TIMEOUT_MS) > 0 &&
                         aj_message_receive(channel, &message, sizeof message, &none, 0);
 
     aj_helper_kill(&helper);

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-/* Whether it runs, and has its bus. */
+/* Whether `systemd --user` and its bus are running. */
 gboolean aj_scope_is_offered(void);
 
 /* Moves this process into a new scope, which systemd removes once it is empty. */

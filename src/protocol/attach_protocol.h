@@ -1,6 +1,7 @@
 /*
- * The supervisor sends agentjail-attach two messages, with a cgroup and with a socket. It answers
- * with one for each map, in the order of AjGateMap, or with one that has no descriptor.
+ * After the greeting, the supervisor sends agentjail-attach two messages: one with a cgroup, and
+ * one with a socket. The helper replies with one message for each map, in the order of AjGateMap.
+ * On failure it sends one without a descriptor, which names the problem.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* In the jail, agentjail under the name xdg-open sends a URL, and gets back any objection. */
+/* The jail's xdg-open, which is agentjail itself, sends a URL. The reply is empty or a refusal. */
 #pragma once
 
 #define AJ_OPENER_DIRECTORY "/.agentjail-bin"

@@ -35,7 +35,7 @@ static void queued_free(gpointer data)
     g_free(queued);
 }
 
-/* TRUE when nothing is left. A failure ends the channel by way of the reading side. */
+/* TRUE if the queue is now empty. On failure, shuts the socket so that on_readable() ends it. */
 static gboolean flush(AjChannel *channel)
 {
     const Queued *next;

@@ -7,9 +7,9 @@ typedef struct AjChannel AjChannel;
 
 typedef struct {
     gsize message_size;
-    /* Owns `fd`, which may be -1. Must not free the channel. */
+    /* The callee takes `fd`, which may be -1. It must not free the channel. */
     void (*received)(void *message, int fd, gpointer data);
-    /* The peer left, or broke the protocol. May free the channel. */
+    /* The peer has closed, or broke the protocol. The callee may free the channel. */
     void (*closed)(gpointer data);
 } AjChannelClass;
 

@@ -1,9 +1,9 @@
-/* What the supervisor and the keeper say to each other. */
+/* Messages between the supervisor and the keeper. */
 #pragma once
 
 #include <glib.h>
 
-/* The vault: the upstream roots in PEM, the domains of the CA, and each placeholder and value. */
+/* The vault holds the trusted roots in PEM, the CA's domains, and each placeholder and secret. */
 #define AJ_KEEPER_VAULT_TYPE "(sasa(ss))"
 
 enum {
@@ -14,16 +14,16 @@ enum {
 
 typedef enum {
     /* To the keeper. All but the last come with a descriptor. */
-    AJ_KEEPER_VAULT,
-    AJ_KEEPER_AUTHORITY, /* memory with the CA's certificate, a NUL and its key; filled if empty */
-    AJ_KEEPER_UPSTREAM,  /* leads to the server of the next client */
-    AJ_KEEPER_CLIENT,
-    AJ_KEEPER_VERDICT, /* an empty text allows; any other is the body of the 403 */
+    AJ_KEEPER_VAULT,     /* a memfd with the vault */
+    AJ_KEEPER_AUTHORITY, /* a memfd: the CA's certificate, a NUL, its key. Filled if empty. */
+    AJ_KEEPER_UPSTREAM,  /* a socket through the broker to the next client's server */
+    AJ_KEEPER_CLIENT,    /* the socket of a program in the jail */
+    AJ_KEEPER_VERDICT,   /* an empty text allows; any other is the body of the 403 */
 
-    /* From it. */
-    AJ_KEEPER_READY, /* with a text, it has failed */
-    AJ_KEEPER_REQUEST,
-    AJ_KEEPER_PROBLEM,
+    /* From the keeper. */
+    AJ_KEEPER_READY,   /* a text means that the keeper could not start */
+    AJ_KEEPER_REQUEST, /* asks for a verdict */
+    AJ_KEEPER_PROBLEM, /* a failure on a connection, for the log and the summary */
     AJ_KEEPER_CLOSED,
 } AjKeeperKind;
 
@@ -33,11 +33,12 @@ typedef struct {
     guint32 request; /* REQUEST and VERDICT: a number that the keeper gives each HTTP request */
     guint16 port;
     guint16 has_rules;
-    guint64 secrets; /* of a client: a bit for each secret that its host may get */
+    guint64 secrets; /* CLIENT: a bit for each secret that its host may get */
     char method[32];
-    char text[2048]; /* a client's host, a request's path, or words for people */
+    char text[2048]; /* a client's host, a request's path, or a message for the user */
 } AjKeeperMessage;
 
+/* Ends the texts. Call it on every message received. */
 static inline void aj_keeper_message_clamp(AjKeeperMessage *message)
 {
     message->method[sizeof message->method - 1] = '\0';

@@ -1,6 +1,6 @@
 /*
- * The supervisor sends agentjail-scope one message: the name of a unit, with a socket that it has
- * connected to the user's bus. The answer is empty, or says what went wrong.
+ * After the greeting, the supervisor sends agentjail-scope the name of a unit, with a socket that
+ * is connected to the user's bus. The reply is empty, or says what went wrong.
  */
 #pragma once
 

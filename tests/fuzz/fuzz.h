@@ -15,10 +15,10 @@ int LLVMFuzzerTestOneInput(const guint8 *data, gsize length);
 #define require(condition) ((condition) ? (void)0 : fail_at(G_STRLOC, #condition))
 G_NORETURN void fail_at(const char *place, const char *condition);
 
-/* A form feed parts an input into several, which keeps the seeds readable. */
+/* A form feed splits an input into parts, which keeps the seeds readable. */
 AjBytes take_part(AjBytes *input);
 
-/* The next part up to any NUL, in a block so tight that ASan sees a read past its end. */
+/* The next part up to any NUL, in an exact allocation, so that ASan sees a read past its end. */
 char *take_text(AjBytes *input);
 
 GString *string_of(AjBytes bytes);

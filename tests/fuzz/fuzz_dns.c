@@ -19,7 +19,7 @@ static void check_reply(const AjDnsQuery *query, const AjAddress *address)
     require(memcmp(reply.packet, query->packet, 2) == 0);
     require(memcmp(reply.packet + HEADER_LENGTH, query->packet + HEADER_LENGTH,
                    query->length - HEADER_LENGTH) == 0);
-    /* Else two stubs could keep each other busy. */
+    /* A reply must not parse as a query, or two stubs could keep each other busy. */
     require(!aj_dns_parse_query(reply.packet, reply.length, &again));
 }
 
@@ -32,7 +32,7 @@ void fuzz(AjBytes input)
     require(query.length <= input.length);
     require(g_str_is_ascii(query.name));
 
-    /* A name that is judged is the whole of the question: it lacks two lengths, type and class. */
+    /* The name must cover the whole question, less two length bytes, the type and the class. */
     g_autofree char *name = aj_hostname_normalize(query.name, strlen(query.name));
     require(name == NULL || strlen(name) == query.length - HEADER_LENGTH - 6);
 

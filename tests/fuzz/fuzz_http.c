@@ -76,16 +76,16 @@ static void fuzz_proxy_url(const char *url)
     aj_proxy_clear(&proxy);
 }
 
-/* What the keeper sends on must mean what it has judged. */
-static void check_formatted(const AjRequest *request)
+/* The request that the keeper sends must mean the same as the one that was judged. */
+static void check_formatted(const AjHttpRequest *request)
 {
     g_autoptr(GString) head = g_string_new(NULL);
-    g_auto(AjRequest) again = { 0 };
+    g_auto(AjHttpRequest) again = { 0 };
 
     aj_http1_format(request, "", "", head);
     require(is_one_head(head->str));
     require(aj_http1_parse(head->str, head->len, &again, NULL));
-    require(aj_request_check(&again, HOST, 443, NULL));
+    require(aj_http_request_check(&again, HOST, 443, NULL));
     require(strcmp(again.method, request->method) == 0 && strcmp(again.path, request->path) == 0);
     require(strcmp(again.query, request->query) == 0 && again.names->len == request->names->len);
     require(again.body_length == request->body_length && again.is_chunked == request->is_chunked);
@@ -94,20 +94,20 @@ static void check_formatted(const AjRequest *request)
 
 static void fuzz_keeper(AjBytes input)
 {
-    g_auto(AjRequest) request = { 0 };
+    g_auto(AjHttpRequest) request = { 0 };
 
     if (!aj_http1_parse((const char *)input.data, input.length, &request, NULL) ||
-        !aj_request_check(&request, HOST, 443, NULL))
+        !aj_http_request_check(&request, HOST, 443, NULL))
         return;
-    aj_request_swap(&request, &(AjSwap){ "placeholder", "secret" });
+    aj_http_request_swap(&request, &(AjSwap){ "placeholder", "secret" });
     check_formatted(&request);
-    if (!aj_request_normalize(&request, NULL))
+    if (!aj_http_request_normalize(&request, NULL))
         return;
     check_formatted(&request);
 
     g_autofree char *once = g_strdup(request.path);
     require(strstr(once, "/../") == NULL && strstr(once, "//") == NULL);
-    require(aj_request_normalize(&request, NULL) && strcmp(request.path, once) == 0);
+    require(aj_http_request_normalize(&request, NULL) && strcmp(request.path, once) == 0);
 }
 
 static void fuzz_chunk_size(const char *line)

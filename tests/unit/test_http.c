@@ -7,10 +7,11 @@
 /* The head as it would be sent, or NULL. */
 static char *rewrite(const char *text, gsize length)
 {
-    g_auto(AjRequest) request = { 0 };
+    g_auto(AjHttpRequest) request = { 0 };
 
     if (!aj_http1_parse(text, length, &request, NULL) ||
-        !aj_request_check(&request, "a.test", 443, NULL) || !aj_request_normalize(&request, NULL))
+        !aj_http_request_check(&request, "a.test", 443, NULL) ||
+        !aj_http_request_normalize(&request, NULL))
         return NULL;
 
     GString *out = g_string_new(NULL);
@@ -121,10 +122,10 @@ TEST(a_secret_goes_only_into_headers_that_authenticate)
     static const char head[] = "GET /P HTTP/1.1\r\nX_API_KEY: P\r\nX-Api: P\r\nX-Api-Keys: P\r\n"
                                "Authorization: Basic YTpQ\r\n\r\n";
     g_autoptr(GString) sent = g_string_new(NULL);
-    g_auto(AjRequest) request = { 0 };
+    g_auto(AjHttpRequest) request = { 0 };
 
     assert_true(aj_http1_parse(head, strlen(head), &request, NULL));
-    aj_request_swap(&request, &(AjSwap){ "P", "S" });
+    aj_http_request_swap(&request, &(AjSwap){ "P", "S" });
     aj_http1_format(&request, "", "", sent);
     expect_text(head, sent->str,
                 "GET /P HTTP/1.1\r\nX_API_KEY: S\r\nX-Api: P\r\nX-Api-Keys: P\r\n"

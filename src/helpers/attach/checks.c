@@ -56,7 +56,10 @@ const char *aj_check_socket(int socket, __u64 *namespace_cookie)
     int network = ioctl(socket, SIOCGSKNS);
     int user = network < 0 ? -1 : ioctl(network, NS_GET_USERNS);
 
-    /* The kernel shows no parent of our own namespace, so the last step is from a child of it. */
+    /*
+     * Walks up the user namespaces. NS_GET_PARENT fails with EPERM on our own, so `maker` ends as
+     * the owner of its direct child.
+     */
     for (int parent; user >= 0 && (parent = ioctl(user, NS_GET_PARENT)) >= 0; user = parent) {
         if (ioctl(user, NS_GET_OWNER_UID, &maker) < 0)
             return "cannot examine the socket's namespace";
@@ -68,7 +71,7 @@ const char *aj_check_socket(int socket, __u64 *namespace_cookie)
                              : "the socket is not in a network namespace of the caller's own";
 }
 
-/* Without `effective`, only programs that yield to none beneath are counted. -1 on failure. */
+/* Unless `effective`, counts only programs that a child cgroup cannot override. -1 on failure. */
 static long count_programs(int cgroup, enum bpf_attach_type type, int effective)
 {
     __u32 flags = 0;

@@ -1,4 +1,4 @@
-/* What agentjail-attach demands of its caller's descriptors. Each gives NULL, or the objection. */
+/* agentjail-attach's checks of its caller's descriptors. Each returns NULL, or what is wrong. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -9,5 +9,5 @@ const char *aj_check_cgroup(int cgroup);
 /* A socket in a network namespace that belongs to a user namespace which the caller made. */
 const char *aj_check_socket(int socket, __u64 *namespace_cookie);
 
-/* A program of ours must add to those that the machine's owner has put above, and replace none. */
+/* Attaching our program must not override one that is attached to an ancestor cgroup. */
 const char *aj_check_nothing_displaced(int cgroup, enum bpf_attach_type type);

@@ -1,4 +1,4 @@
-/* agentjail-attach: the only privileged code. It attaches its own program, and exits. */
+/* agentjail-attach: attaches the eBPF gate to a cgroup, and exits. It has file capabilities. */
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
@@ -66,25 +66,28 @@ static int fail(const char *problem, int errnum)
     return EXIT_FAILED;
 }
 
-/* Not by a link, whose end would let everything through. These last as long as the cgroup. */
+/*
+ * Uses no BPF link, since closing one would detach the gate. The programs last as long as the
+ * cgroup.
+ */
 static int attach(const struct gate *gate, int cgroup)
 {
     struct bpf_program *program = NULL;
 
     while ((program = bpf_object__next_program(gate->obj, program)) != NULL) {
         enum bpf_attach_type type = bpf_program__expected_attach_type(program);
-        const char *objection = aj_check_nothing_displaced(cgroup, type);
+        const char *problem = aj_check_nothing_displaced(cgroup, type);
 
-        if (objection != NULL)
-            return fail(objection, 0);
+        if (problem != NULL)
+            return fail(problem, 0);
         if (bpf_prog_attach(bpf_program__fd(program), cgroup, type, BPF_F_ALLOW_MULTI) != 0)
             return fail("cannot attach the program", errno);
     }
     return 0;
 }
 
-/* A program's descriptor would let its holder attach it anywhere, so only maps leave. */
-static int hand_over(const struct gate *gate)
+/* Only maps are sent. With a program's descriptor, the caller could attach it anywhere. */
+static int send_maps(const struct gate *gate)
 {
     const struct bpf_map *maps[AJ_MAP_COUNT] = {
         [AJ_MAP_ALLOWLIST] = gate->maps.aj_allowlist,
@@ -114,10 +117,10 @@ int main(void)
 
     int cgroup = receive_descriptor();
     int socket = receive_descriptor();
-    const char *objection = aj_check_cgroup(cgroup);
 
-    if (objection != NULL || (objection = aj_check_socket(socket, &cookie)) != NULL)
-        return fail(objection, 0);
+    problem = aj_check_cgroup(cgroup);
+    if (problem != NULL || (problem = aj_check_socket(socket, &cookie)) != NULL)
+        return fail(problem, 0);
 
     struct gate *gate = gate__open();
     if (gate == NULL)
@@ -127,6 +130,6 @@ int main(void)
     if (gate__load(gate) != 0)
         return fail("cannot load the program", errno);
 
-    /* The constants are frozen by now. Still, the caller gets neither their map nor our mapping. */
-    return attach(gate, cgroup) != 0 ? EXIT_FAILED : hand_over(gate);
+    /* The map of constants is frozen by now. Even so, it is not among those that are sent. */
+    return attach(gate, cgroup) != 0 ? EXIT_FAILED : send_maps(gate);
 }

@@ -14,20 +14,20 @@
 #include "helpers/broker/upstream_proxy.h"
 
 enum {
-    /* How long a connection that is not up yet may keep agentjail from exiting. */
-    LAST_CHANCE_MS = 2000,
+    /* How long an unfinished connection attempt may keep agentjail from exiting. */
+    EXIT_TIMEOUT_MS = 2000,
 };
 
 typedef struct {
     guint32 id;
-    char *name; /* NULL where an address was dialled */
+    char *name; /* NULL if the client connected to an address */
     guint16 port;
     AjDialer *dialer;
-    AjBrokerMessage *order; /* kept while the hop makes its choice */
-    AjUpstreamProxy *hop;
+    AjBrokerMessage *order; /* kept until it is known whether the proxy is used */
+    AjUpstreamProxy *upstream;
     gboolean uses_proxy;
     gboolean is_plain_request;
-    gboolean blames_proxy;
+    gboolean proxy_failed;
     AjPoller client;
     AjPoller server;
     AjFlow outward;
@@ -40,11 +40,11 @@ static struct {
     gboolean finishing;
 } connections;
 
-static void tell(AjBrokerKind kind, const Connection *connection, const char *text)
+static void report(AjBrokerKind kind, const Connection *connection, const char *text)
 {
     AjBrokerMessage message = { .kind = kind,
                                 .id = connection->id,
-                                .by_proxy = connection->blames_proxy };
+                                .by_proxy = connection->proxy_failed };
 
     g_strlcpy(message.text, text == NULL ? "" : text, sizeof message.text);
     aj_channel_send(connections.supervisor, &message, -1);
@@ -57,26 +57,26 @@ static void close_side(AjPoller *side, gboolean cleanly)
     aj_fd_clear(&side->fd);
 }
 
-/* `failure` is NULL for a clean end, and "" for a reset that needs no words. */
+/* `failure` is NULL for a clean close, and "" for a reset with no message. */
 static void end(Connection *connection, const char *failure)
 {
     g_hash_table_remove(connections.by_id, GUINT_TO_POINTER(connection->id));
 
     g_clear_pointer(&connection->dialer, aj_dialer_free);
-    g_clear_pointer(&connection->hop, aj_upstream_proxy_free);
+    g_clear_pointer(&connection->upstream, aj_upstream_proxy_free);
 
     aj_flow_clear(&connection->outward);
     aj_flow_clear(&connection->inward);
     close_side(&connection->client, failure == NULL);
     close_side(&connection->server, failure == NULL);
-    /* Only now: told of the last one, the supervisor may kill us. */
-    tell(AJ_BROKER_CLOSED, connection, failure);
+    /* This comes last, since the supervisor may kill us once no connection is left. */
+    report(AJ_BROKER_CLOSED, connection, failure);
     g_free(connection->name);
     g_free(connection->order);
     g_free(connection);
 }
 
-static gboolean watch_side(AjPoller *side, const AjFlow *read_by, const AjFlow *written_by)
+static gboolean poll_side(AjPoller *side, const AjFlow *read_by, const AjFlow *written_by)
 {
     return aj_poller_set(side, (read_by->state == AJ_FLOW_WANTS_READ ? EPOLLIN : 0) |
                                    (written_by->state == AJ_FLOW_WANTS_WRITE ? EPOLLOUT : 0));
@@ -90,14 +90,14 @@ static void relay(Connection *connection)
     aj_flow_advance(outward);
     aj_flow_advance(inward);
     if (outward->state == AJ_FLOW_REFUSED)
-        tell(AJ_BROKER_WRONG_NAME, connection, outward->other_name);
+        report(AJ_BROKER_WRONG_NAME, connection, outward->other_name);
 
     if (outward->state == AJ_FLOW_ENDED &&
         (inward->state == AJ_FLOW_ENDED || connections.finishing))
         end(connection, NULL);
     else if (outward->state > AJ_FLOW_ENDED || inward->state > AJ_FLOW_ENDED ||
-             !watch_side(&connection->client, outward, inward) ||
-             !watch_side(&connection->server, inward, outward))
+             !poll_side(&connection->client, outward, inward) ||
+             !poll_side(&connection->server, inward, outward))
         end(connection, "");
 }
 
@@ -125,13 +125,13 @@ static void begin_relay(int server, gboolean client_has_more, gpointer data)
     Connection *connection = data;
     int client = connection->client.fd;
 
-    g_clear_pointer(&connection->hop, aj_upstream_proxy_free);
+    g_clear_pointer(&connection->upstream, aj_upstream_proxy_free);
 
-    /* The two ends have done whatever batching they wanted. */
+    /* The client and the server do their own batching, so add no delay. */
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 
-    /* Should we be killed, neither end may take a cut stream for a whole one. */
+    /* If we are killed, both ends must see a reset and not a clean end of the stream. */
     aj_socket_set_abortive(client, TRUE);
     aj_socket_set_abortive(server, TRUE);
 
@@ -176,50 +176,51 @@ static void on_resolved(AjBrokerMessage *result)
         aj_channel_send(connections.supervisor, result, -1);
 }
 
-static void set_out(Connection *connection, AjBrokerMessage *order)
+static void resolve_or_dial(Connection *connection, AjBrokerMessage *order)
 {
     order->by_proxy = connection->uses_proxy;
     if (order->address_count > 0)
         aj_connection_permit(order);
     else
         aj_resolver_look_up(connection->id, connection->name,
-                            connection->uses_proxy ? AJ_LOOKUP_IMPATIENT : AJ_LOOKUP_PLAIN,
+                            connection->uses_proxy ? AJ_LOOKUP_WITH_TIMEOUT : AJ_LOOKUP_PLAIN,
                             on_resolved);
 }
 
-static void on_way_chosen(gboolean uses_proxy, gpointer data)
+static void on_route_chosen(gboolean uses_proxy, gpointer data)
 {
     Connection *connection = data;
-    const GString *request = aj_upstream_proxy_request(connection->hop);
+    const GString *request = aj_upstream_proxy_request(connection->upstream);
     g_autofree AjBrokerMessage *order = g_steal_pointer(&connection->order);
     g_autofree char *other = NULL;
 
     if (request != NULL && connection->name != NULL &&
         aj_server_name_inspect((const guint8 *)request->str, request->len, connection->name,
                                &other) != AJ_SERVER_NAME_ACCEPTED) {
-        tell(AJ_BROKER_WRONG_NAME, connection, other);
+        report(AJ_BROKER_WRONG_NAME, connection, other);
         end(connection, "");
         return;
     }
     connection->uses_proxy = uses_proxy;
-    set_out(connection, order);
+    resolve_or_dial(connection, order);
 }
 
-static void on_hop_ended(const char *problem, gpointer connection)
+static void on_upstream_ended(const char *problem, gpointer connection)
 {
-    ((Connection *)connection)->blames_proxy = problem != NULL;
+    ((Connection *)connection)->proxy_failed = problem != NULL;
     end(connection, problem);
 }
 
-static void choose_way(Connection *connection, const AjBrokerMessage *order)
+static void choose_route(Connection *connection, const AjBrokerMessage *order)
 {
-    static const AjUpstreamProxyEvents events = { on_way_chosen, begin_relay, on_hop_ended };
+    static const AjUpstreamProxyEvents events = { on_route_chosen, begin_relay, on_upstream_ended };
     g_autofree char *address = aj_address_format(order->addresses);
 
     connection->order = g_memdup2(order, sizeof *order);
-    connection->hop = aj_upstream_proxy_new(connection->id, connection->client.fd,
-                                            connection->name != NULL ? connection->name : address,
-                                            connection->port, &events, connection);
+    connection->upstream =
+        aj_upstream_proxy_new(connection->id, connection->client.fd,
+                              connection->name != NULL ? connection->name : address,
+                              connection->port, &events, connection);
 }
 
 void aj_connections_init(AjChannel *supervisor)
@@ -247,9 +248,9 @@ void aj_connection_open(AjBrokerMessage *order, int client)
     if (client < 0)
         end(connection, g_strerror(EMFILE));
     else if (order->by_proxy)
-        choose_way(connection, order);
+        choose_route(connection, order);
     else
-        set_out(connection, order);
+        resolve_or_dial(connection, order);
 }
 
 void aj_connection_permit(const AjBrokerMessage *order)
@@ -257,7 +258,7 @@ void aj_connection_permit(const AjBrokerMessage *order)
     Connection *connection = find(order->id);
 
     if (connection != NULL && connection->uses_proxy && order->by_proxy)
-        aj_upstream_proxy_connect(connection->hop);
+        aj_upstream_proxy_connect(connection->upstream);
     else if (connection != NULL && (connection->uses_proxy || order->address_count == 0))
         end(connection, "");
     else if (connection != NULL)
@@ -281,7 +282,7 @@ void aj_connections_finish(void)
     g_autoptr(GList) all = g_hash_table_get_values(connections.by_id);
 
     connections.finishing = TRUE;
-    g_timeout_add(LAST_CHANCE_MS, drop_unconnected, NULL);
+    g_timeout_add(EXIT_TIMEOUT_MS, drop_unconnected, NULL);
     for (const GList *each = all; each != NULL; each = each->next) {
         Connection *connection = each->data;
 

@@ -1,4 +1,4 @@
-/* The life of each connection: resolve, have the addresses judged, dial, relay. */
+/* The steps of a connection: resolve its name, ask which addresses are allowed, connect, relay. */
 #pragma once
 
 #include "protocol/broker_protocol.h"
@@ -6,9 +6,9 @@
 
 void aj_connections_init(AjChannel *supervisor);
 
-/* Takes `client`, which may be -1 where descriptors ran out. */
+/* Takes `client`, which is -1 if we ran out of descriptors. */
 void aj_connection_open(AjBrokerMessage *order, int client);
 void aj_connection_permit(const AjBrokerMessage *order);
 
-/* From now on a connection is over once all that its client sent has been passed on. */
+/* Called when the jail has ended. Each connection closes once its client's bytes are sent. */
 void aj_connections_finish(void);

@@ -50,7 +50,7 @@ static void on_attempt_over(AjPoller *attempt)
         dialer->failure = errno;
 
     if (dialer->failure == 0) {
-        /* The client's own keep-alive reaches only us. */
+        /* The client's keep-alive probes end at the broker, so send our own. */
         setsockopt(attempt->fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
         setsockopt(attempt->fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEP_ALIVE_SECONDS },
                    sizeof(int));
@@ -61,7 +61,7 @@ static void on_attempt_over(AjPoller *attempt)
     }
 }
 
-/* Where one family is broken, the other gets its turn second, not last. */
+/* Alternates between IPv4 and IPv6, so that a broken family delays only one attempt. */
 static void prefer_other_family(AjDialer *dialer)
 {
     AjAddress *next = &dialer->addresses[dialer->started];

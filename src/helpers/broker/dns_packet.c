@@ -54,7 +54,7 @@ gboolean aj_dns_parse_query(const guint8 *packet, gsize length, AjDnsQuery *quer
     query->wants_ipv4 = type == TYPE_A && class == CLASS_INTERNET;
     query->length = bytes.data - packet;
     memcpy(query->packet, packet, query->length);
-    /* What is cut here is still too long to pass for a name. */
+    /* A name that is truncated here is still too long to be a valid host name. */
     g_strlcpy(query->name, name->str, sizeof query->name);
     return TRUE;
 }

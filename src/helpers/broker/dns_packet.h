@@ -1,4 +1,4 @@
-/* The little of DNS (RFC 1035) that a stub needs. */
+/* The part of DNS (RFC 1035) that the stub needs. */
 #pragma once
 
 #include "protocol/broker_protocol.h"
@@ -11,7 +11,7 @@ typedef struct {
     guint8 packet[AJ_DNS_MAX_PACKET]; /* the header and the question */
     gsize length;
     gboolean wants_ipv4;
-    /* With dots between labels. A byte that no host name has, a dot included, is written \DDD. */
+    /* The labels, joined by dots. A byte that no label of a host name has is written as \DDD. */
     char name[AJ_BROKER_MAX_TEXT];
 } AjDnsQuery;
 

@@ -4,9 +4,9 @@
 #include "helpers/broker/poller.h"
 
 enum {
-    /* With this many unanswered, the rest wait in the socket. */
+    /* While this many queries are unanswered, the rest wait in the socket. */
     MAX_PENDING = 256,
-    /* So that a burst of lookups is not dropped, which costs each client five seconds. */
+    /* Large enough for a burst of queries. A dropped query costs its client five seconds. */
     SOCKET_BUFFER = 4 * 1024 * 1024,
 };
 
@@ -17,20 +17,20 @@ typedef struct {
 } Pending;
 
 static struct {
-    AjPoller watch;
+    AjPoller poller;
     AjChannel *supervisor;
     GHashTable *pending;
     guint32 last_id;
 } stub;
 
-static void on_query(AjPoller *watch)
+static void on_query(AjPoller *poller)
 {
     g_autofree Pending *pending = g_new(Pending, 1);
     guint8 packet[AJ_DNS_MAX_PACKET];
 
     pending->client_length = sizeof pending->client;
 
-    gssize length = recvfrom(watch->fd, packet, sizeof packet, MSG_DONTWAIT, &pending->client.any,
+    gssize length = recvfrom(poller->fd, packet, sizeof packet, MSG_DONTWAIT, &pending->client.any,
                              &pending->client_length);
     if (length < 0 || !aj_dns_parse_query(packet, length, &pending->query))
         return;
@@ -40,16 +40,16 @@ static void on_query(AjPoller *watch)
     g_hash_table_insert(stub.pending, GUINT_TO_POINTER(lookup.id), g_steal_pointer(&pending));
     aj_channel_send(stub.supervisor, &lookup, -1);
     if (g_hash_table_size(stub.pending) >= MAX_PENDING)
-        aj_poller_set(watch, 0);
+        aj_poller_set(poller, 0);
 }
 
 void aj_dns_stub_start(int socket, AjChannel *supervisor)
 {
-    stub.watch = (AjPoller){ .fd = socket, .ready = on_query };
+    stub.poller = (AjPoller){ .fd = socket, .ready = on_query };
     stub.supervisor = supervisor;
     stub.pending = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &(int){ SOCKET_BUFFER }, sizeof(int));
-    aj_poller_set(&stub.watch, EPOLLIN);
+    aj_poller_set(&stub.poller, EPOLLIN);
 }
 
 void aj_dns_stub_answer(const AjBrokerMessage *answer)
@@ -59,8 +59,8 @@ void aj_dns_stub_answer(const AjBrokerMessage *answer)
     if (pending == NULL)
         return;
     aj_dns_make_reply(&pending->query, answer->address_count > 0 ? answer->addresses : NULL);
-    sendto(stub.watch.fd, pending->query.packet, pending->query.length, MSG_DONTWAIT,
+    sendto(stub.poller.fd, pending->query.packet, pending->query.length, MSG_DONTWAIT,
            &pending->client.any, pending->client_length);
     g_hash_table_remove(stub.pending, GUINT_TO_POINTER(answer->id));
-    aj_poller_set(&stub.watch, EPOLLIN);
+    aj_poller_set(&stub.poller, EPOLLIN);
 }

@@ -1,4 +1,4 @@
-/* The jail's name server. It asks the supervisor, and never another server. */
+/* The jail's name server. It gets every answer from the supervisor, and never from DNS. */
 #pragma once
 
 #include "protocol/broker_protocol.h"

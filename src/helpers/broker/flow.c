@@ -47,7 +47,7 @@ static void return_pipe(AjFlow *flow)
         flow->pipe[0] = flow->pipe[1] = -1;
         return;
     }
-    /* Its bytes must never reach another connection. */
+    /* Close a pipe that still holds bytes, so that they never reach another connection. */
     aj_fd_clear(&flow->pipe[0]);
     aj_fd_clear(&flow->pipe[1]);
     flow->in_pipe = 0;
@@ -76,7 +76,7 @@ static gssize read_into_pipe(AjFlow *flow)
     return length;
 }
 
-static void inspect_opening(AjFlow *flow)
+static void check_server_name(AjFlow *flow)
 {
     AjServerNameCheck verdict = aj_server_name_inspect(flow->buffer->data, flow->buffer->len,
                                                        flow->name, &flow->other_name);
@@ -96,7 +96,7 @@ void aj_flow_preload(AjFlow *flow, const void *data, gsize length)
     g_byte_array_append(flow->buffer, data, length);
 
     if (flow->name != NULL)
-        inspect_opening(flow);
+        check_server_name(flow);
     else
         flow->released = flow->buffer->len;
 }
@@ -121,7 +121,7 @@ static gboolean discard(AjFlow *flow)
     return FALSE;
 }
 
-/* TRUE where there is something new to write. */
+/* TRUE if there is something new to write. */
 static gboolean fill(AjFlow *flow)
 {
     gssize length = flow->name == NULL && borrow_pipe(flow) ? read_into_pipe(flow) : 0;
@@ -134,7 +134,7 @@ static gboolean fill(AjFlow *flow)
         shutdown(flow->to, SHUT_WR);
         flow->state = AJ_FLOW_ENDED;
     } else if (length < 0 && errno != EAGAIN) {
-        /* With this mark a socket is writable only when it has nothing unsent. */
+        /* This makes the socket poll as writable only once everything is sent. */
         setsockopt(flow->to, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ 1 }, sizeof(int));
         flow->source_failed = TRUE;
         flow->state = AJ_FLOW_WANTS_WRITE;
@@ -142,7 +142,7 @@ static gboolean fill(AjFlow *flow)
     return length > 0 && flow->state != AJ_FLOW_REFUSED;
 }
 
-/* TRUE where nothing is left to write. */
+/* TRUE if nothing is left to write. */
 static gboolean flush(AjFlow *flow)
 {
     gssize written = 0;

@@ -66,7 +66,7 @@ static gboolean check_authority(Span authority, const char *name, char **other)
     return aj_server_name_matches(authority.start, end - authority.start, name, other);
 }
 
-/* Whether the target is SCHEME://…, which then moves to its authority. */
+/* If the target starts with SCHEME://, moves past that and returns TRUE. */
 static gboolean skip_scheme(Span *target)
 {
     Span rest = *target;
@@ -134,14 +134,14 @@ AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const cha
     if (has_version(take_until(&after_return, "\r")) && after_return.end - after_return.start > 1)
         return AJ_SERVER_NAME_REFUSED;
 
-    /* A first line too long to judge is let through only where it is not shaped like a request. */
+    /* A first line that is past the limit is accepted only if it does not look like a request. */
     if (rest.start == rest.end)
         return length >= AJ_SERVER_NAME_LIMIT && target.start < target.end && !is_absolute &&
                        *target.start != '/' && line.start < line.end && !has_version(line)
                    ? AJ_SERVER_NAME_ACCEPTED
                    : AJ_SERVER_NAME_UNDECIDED;
 
-    /* Without a version it is another protocol, or HTTP/0.9, which has only a target. */
+    /* A line without a version is another protocol, or HTTP/0.9, which has no headers. */
     gboolean is_request = has_version(line);
     gboolean target_counts = is_request ? is_absolute || is_word(method, "CONNECT")
                                         : is_absolute && is_word(method, "GET");

@@ -19,7 +19,7 @@ gsize aj_peek(int socket, char data[AJ_PROXY_MAX_BYTES])
 
 void aj_peek_discard(int socket, gsize length)
 {
-    char unwanted[AJ_PROXY_MAX_BYTES]; /* MSG_TRUNC would do only for TCP. */
+    char unwanted[AJ_PROXY_MAX_BYTES]; /* MSG_TRUNC needs no buffer, but works only on TCP. */
 
     recv(socket, unwanted, MIN(length, sizeof unwanted), MSG_DONTWAIT);
 }

@@ -1,4 +1,4 @@
-/* epoll under the main loop, whose own poll() would cost time for every idle connection. */
+/* Polls sockets with epoll. The main loop's own poll() takes time for every idle connection. */
 #pragma once
 
 #include <glib.h>
@@ -7,12 +7,12 @@
 typedef struct AjPoller AjPoller;
 struct AjPoller {
     int fd;
-    void (*ready)(AjPoller *watch); /* may free any watch */
+    void (*ready)(AjPoller *poller); /* may free any poller */
     gpointer data;
     guint32 events;
 };
 
 gboolean aj_poller_init(GError **error);
 
-/* 0 takes it out altogether, as it must be before it is freed. */
-gboolean aj_poller_set(AjPoller *watch, guint32 events);
+/* Sets the events to wait for. Set them to 0 before freeing the poller. */
+gboolean aj_poller_set(AjPoller *poller, guint32 events);

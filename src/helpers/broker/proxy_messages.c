@@ -38,7 +38,7 @@ gboolean aj_proxy_parse(const char *url, AjProxy *proxy, GError **error)
 {
     const char *separator = strstr(url, "://");
     const char *start = separator == NULL ? url : separator + 3;
-    /* People leave an @ in a password unescaped. */
+    /* Look for the last @, since passwords often hold an unescaped one. */
     const char *at = strrchr(start, '@');
     g_autofree char *login = at == NULL ? NULL : g_strndup(start, at - start);
 
@@ -81,13 +81,13 @@ GString *aj_proxy_tunnel_request(const AjProxy *proxy, const char *authority)
     return request;
 }
 
-static gboolean can_forward(const AjRequest *request)
+static gboolean can_forward(const AjHttpRequest *request)
 {
     /* TRACE is missing, because its answer could quote the login. */
     static const char *const methods[] = { "GET",   "HEAD",   "POST",    "PUT",
                                            "PATCH", "DELETE", "OPTIONS", NULL };
     const char *protocol;
-    guint upgrades = aj_request_find_header(request, "upgrade", &protocol);
+    guint upgrades = aj_http_find_header(request, "upgrade", &protocol);
 
     /* An offer of h2c can be dropped. Any other upgrade needs a tunnel. */
     return g_strv_contains(methods, request->method) && !request->is_chunked &&
@@ -97,7 +97,7 @@ static gboolean can_forward(const AjRequest *request)
 GString *aj_proxy_forward_request(const AjProxy *proxy, const char *authority, const char *head,
                                   gsize length, gsize *body_length)
 {
-    g_auto(AjRequest) request = { 0 };
+    g_auto(AjHttpRequest) request = { 0 };
 
     if (!aj_http1_parse(head, length, &request, NULL) || !can_forward(&request) ||
         length + request.body_length > AJ_PROXY_MAX_BYTES)
@@ -109,8 +109,8 @@ GString *aj_proxy_forward_request(const AjProxy *proxy, const char *authority, c
     GString *out = g_string_new(NULL);
 
     /* With Max-Forwards the proxy would answer by itself. */
-    aj_request_remove_headers(&request,
-                              CONNECTION_HEADERS " max-forwards expect upgrade http2-settings");
+    aj_http_remove_headers(&request,
+                           CONNECTION_HEADERS " max-forwards expect upgrade http2-settings");
     aj_http1_format(&request, origin, added, out);
     *body_length = request.body_length;
     return out;
@@ -141,7 +141,7 @@ char *aj_proxy_strip_reply(const char *head, gsize length)
 char *aj_proxy_read_target(const char *head, gsize length, guint16 *port, gboolean *is_tunnel)
 {
     static const char allowed[] = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-_.:[]";
-    g_auto(AjRequest) request = { 0 };
+    g_auto(AjHttpRequest) request = { 0 };
     g_autofree char *host = NULL;
 
     if (!aj_http1_parse(head, length, &request, NULL) || request.authority == NULL ||
@@ -156,13 +156,13 @@ char *aj_proxy_read_target(const char *head, gsize length, guint16 *port, gboole
 
 GString *aj_proxy_direct_request(const char *head, gsize length)
 {
-    g_auto(AjRequest) request = { 0 };
+    g_auto(AjHttpRequest) request = { 0 };
 
     if (!aj_http1_parse(head, length, &request, NULL))
         return NULL;
 
     GString *out = g_string_new(NULL);
-    aj_request_remove_headers(&request, CONNECTION_HEADERS);
+    aj_http_remove_headers(&request, CONNECTION_HEADERS);
     aj_http1_format(&request, "", "Connection: close\r\n", out);
     return out;
 }

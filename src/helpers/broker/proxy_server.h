@@ -1,4 +1,6 @@
-/* With gate = proxy: reads where a client wants to go, and gives it back to the supervisor. */
+/*
+ * For gate = proxy: reads which host a client asks for, and returns the client to the supervisor.
+ */
 #pragma once
 
 #include "protocol/channel.h"

@@ -4,7 +4,7 @@
 
 enum {
     MAX_THREADS = 32,
-    PATIENCE_MS = 1000,
+    TIMEOUT_MS = 1000,
 };
 
 typedef struct {
@@ -19,12 +19,12 @@ typedef struct {
     GArray *waiters;
     gboolean is_overdue;
     guint timer;
-    AjBrokerMessage result; /* the thread's, until it is delivered */
+    AjBrokerMessage result; /* only the thread touches it until deliver() runs */
 } Lookup;
 
 static GHashTable *under_way;
 
-static void tell_waiters(Lookup *lookup, const AjBrokerMessage *result)
+static void notify_waiters(Lookup *lookup, const AjBrokerMessage *result)
 {
     g_autoptr(GArray) waiters = lookup->waiters;
 
@@ -43,14 +43,17 @@ static gboolean give_up(gpointer data)
 
     lookup->timer = 0;
     lookup->is_overdue = TRUE;
-    tell_waiters(lookup, &(AjBrokerMessage){ 0 });
+    notify_waiters(lookup, &(AjBrokerMessage){ 0 });
     return G_SOURCE_REMOVE;
 }
 
-/* Only from when a thread has it: else the jail could use its time up, with other lookups. */
-static gboolean start_clock(gpointer lookup)
+/*
+ * The timeout starts when a thread takes the lookup. If it started earlier, the jail could make a
+ * lookup time out by queuing others before it.
+ */
+static gboolean start_timeout(gpointer lookup)
 {
-    ((Lookup *)lookup)->timer = g_timeout_add(PATIENCE_MS, give_up, lookup);
+    ((Lookup *)lookup)->timer = g_timeout_add(TIMEOUT_MS, give_up, lookup);
     return G_SOURCE_REMOVE;
 }
 
@@ -60,7 +63,7 @@ static gboolean deliver(gpointer data)
 
     g_hash_table_remove(under_way, lookup->key);
     g_clear_handle_id(&lookup->timer, g_source_remove);
-    tell_waiters(lookup, &lookup->result);
+    notify_waiters(lookup, &lookup->result);
     g_array_unref(lookup->waiters);
     g_free(lookup->key);
     return G_SOURCE_REMOVE;
@@ -73,8 +76,8 @@ static void look_up(gpointer data, gpointer unused)
     AjBrokerMessage *result = &lookup->result;
     struct addrinfo *found = NULL;
 
-    if (lookup->kind == AJ_LOOKUP_IMPATIENT)
-        g_idle_add_full(G_PRIORITY_DEFAULT, start_clock, lookup, NULL);
+    if (lookup->kind == AJ_LOOKUP_WITH_TIMEOUT)
+        g_idle_add_full(G_PRIORITY_DEFAULT, start_timeout, lookup, NULL);
 
     int failure = getaddrinfo(lookup->name, NULL, &hints, &found);
 

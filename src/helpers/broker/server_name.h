@@ -1,4 +1,4 @@
-/* The check that a client which opens with TLS or HTTP names the host that it dialled. */
+/* Checks that a TLS or HTTP client asks its server for the same host that it connected to. */
 #pragma once
 
 #include <glib.h>
@@ -8,24 +8,24 @@ enum {
 };
 
 typedef enum {
-    /* It may yet turn out to be either, but so far no server could act on it: send it on. */
+    /* The bytes may still become TLS or HTTP, but no server can act on them yet. Send them. */
     AJ_SERVER_NAME_UNDECIDED,
-    /* It is one of the two, and is held back until the name can be read. */
+    /* The bytes are TLS or HTTP. Hold them back until the name can be read. */
     AJ_SERVER_NAME_INCOMPLETE,
     /* The right name, no name, or another protocol. */
     AJ_SERVER_NAME_ACCEPTED,
     AJ_SERVER_NAME_REFUSED,
 } AjServerNameCheck;
 
-/* `data` is all that the client has sent. With a refusal, *other is its name, or NULL. */
+/* `data` is all that the client has sent. On a refusal, *other is the name asked for, or NULL. */
 AjServerNameCheck aj_server_name_inspect(const guint8 *data, gsize length, const char *name,
                                          char **other);
 
-/* Its two halves. Each accepts what is not its protocol. */
+/* The check for each protocol. Each accepts bytes of any other protocol. */
 AjServerNameCheck aj_tls_hello_inspect(const guint8 *data, gsize length, const char *name,
                                        char **other);
 AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const char *name,
                                        char **other);
 
-/* For those: whether `claimed` is `name`. If not, *other is a copy to show. */
+/* Whether `claimed` is `name`. If not, *other is a copy of it for messages. */
 gboolean aj_server_name_matches(const char *claimed, gsize length, const char *name, char **other);

@@ -27,7 +27,7 @@ static AjServerNameCheck check_names(AjBytes extension, const char *name, char *
     return names.failed || extension.length > 0 ? AJ_SERVER_NAME_REFUSED : AJ_SERVER_NAME_ACCEPTED;
 }
 
-/* Every name counts, since servers differ on which of several they take. */
+/* Checks every name in the hello, since servers differ on which one they use. */
 static AjServerNameCheck check_hello(AjBytes hello, const char *name, char **other)
 {
     aj_bytes_take(&hello, VERSION_AND_RANDOM);
@@ -84,8 +84,9 @@ AjServerNameCheck aj_tls_hello_inspect(const guint8 *data, gsize length, const c
         return AJ_SERVER_NAME_UNDECIDED;
 
     /*
-     * Some servers take odd versions, and skip an alert ahead of the hello. But other protocols
-     * start with a length that can look like a record type, so more than that byte must fit.
+     * Some servers accept odd versions, and skip an alert before the hello. But other protocols
+     * start with a length that can look like a record type, so the first byte alone does not
+     * decide.
      */
     guint first_length = data[3] << 8 | data[4];
     gboolean fits = data[0] == RECORD_HANDSHAKE ? data[1] == 3 || data[5] == CLIENT_HELLO

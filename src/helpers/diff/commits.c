@@ -36,9 +36,9 @@ static void compare_entries(Comparison *comparison, const git_tree_entry *before
         git_tree_entry_filemode(before) == git_tree_entry_filemode(after))
         return;
 
-    gboolean goes_on = depth < MAX_DEPTH && comparison->trees++ < MAX_TREES;
-    g_autoptr(git_tree) old_tree = goes_on ? open_subtree(comparison, before) : NULL;
-    g_autoptr(git_tree) new_tree = goes_on ? open_subtree(comparison, after) : NULL;
+    gboolean descends = depth < MAX_DEPTH && comparison->trees++ < MAX_TREES;
+    g_autoptr(git_tree) old_tree = descends ? open_subtree(comparison, before) : NULL;
+    g_autoptr(git_tree) new_tree = descends ? open_subtree(comparison, after) : NULL;
     g_autofree char *path =
         g_strconcat(prefix, git_tree_entry_name(after != NULL ? after : before), NULL);
     g_autofree char *inner = g_strconcat(path, "/", NULL);
@@ -48,7 +48,7 @@ static void compare_entries(Comparison *comparison, const git_tree_entry *before
     compare_trees(comparison, old_tree, new_tree, inner, depth + 1);
 }
 
-/* libgit2's own comparison would read the subtrees that are the same too. Either may be NULL. */
+/* Either tree may be NULL. libgit2's own diff would also read the subtrees that are equal. */
 static void compare_trees(Comparison *comparison, const git_tree *before, const git_tree *after,
                           const char *prefix, int depth)
 {
@@ -111,7 +111,7 @@ static void visit(Walk *walk, const git_oid *id)
     if (!g_hash_table_add(walk->seen, g_strdup(git_oid_tostr_s(id))) ||
         git_odb_exists(walk->users, id))
         return;
-    /* Git takes some commits that libgit2 cannot parse. */
+    /* Git accepts some commits that libgit2 cannot parse. */
     if (++walk->count > MAX_COMMITS || git_commit_lookup(&commit, walk->repository, id) < 0) {
         walk->has_missed_some = TRUE;
         return;

@@ -4,7 +4,7 @@
 
 #include "common/fd.h"
 
-/* Not git_odb_open(), which would follow the alternates that the jail has named. */
+/* Avoids git_odb_open(), which would follow alternates that the jail has written. */
 static gboolean add_objects(git_odb *objects, int directory)
 {
     g_autofree char *path = aj_fd_path(directory);

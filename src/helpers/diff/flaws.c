@@ -28,8 +28,8 @@ static gboolean add_id(GHashTable *set, const git_oid *id)
     return !g_hash_table_contains(set, id) && g_hash_table_add(set, g_memdup2(id, sizeof *id));
 }
 
-/* libgit2 hashes what it reads. */
-static gboolean is_what_its_id_says(git_odb *objects, const git_oid *id)
+/* libgit2 checks the hash of every object that it reads. */
+static gboolean matches_its_id(git_odb *objects, const git_oid *id)
 {
     git_odb_object *object = NULL;
     gboolean is_read = git_odb_read(&object, objects, id) == 0;
@@ -43,16 +43,16 @@ typedef struct {
     GHashTable *seen;
 } Pack;
 
-/* Of two entries with one id, git might find the one that was not read here. */
+/* Refuses an id that appears twice, since git might use the entry that was not checked. */
 static int check_packed(const git_oid *id, void *data)
 {
     Pack *pack = data;
 
-    return add_id(pack->seen, id) && is_what_its_id_says(pack->objects, id) ? 0 : -1;
+    return add_id(pack->seen, id) && matches_its_id(pack->objects, id) ? 0 : -1;
 }
 
-/* Each by itself, since a true copy elsewhere would stand in for a forged one. */
-static gboolean is_sound_file(const char *directory, const char *file)
+/* Opens the one file alone, since a genuine copy elsewhere would hide a forged object. */
+static gboolean is_valid_file(const char *directory, const char *file)
 {
     g_autofree char *path = g_build_filename(directory, file, NULL);
     g_autoptr(GHashTable) seen = new_id_set();
@@ -70,10 +70,10 @@ static gboolean is_sound_file(const char *directory, const char *file)
     g_autofree char *digits = g_strdup_printf("%.2s%s", file, file + MIN(strlen(file), 3));
     return git_oid_fromstr(&id, digits) == 0 &&
            git_odb_backend_loose(&backend, directory, -1, 0, 0, 0) == 0 &&
-           git_odb_add_backend(objects, backend, 1) == 0 && is_what_its_id_says(objects, &id);
+           git_odb_add_backend(objects, backend, 1) == 0 && matches_its_id(objects, &id);
 }
 
-static void add_what_it_names(const git_object *object, GArray *waiting)
+static void add_references(const git_object *object, GArray *waiting)
 {
     const git_commit *commit = (const git_commit *)object;
     const git_tree *tree = (const git_tree *)object;
@@ -94,7 +94,7 @@ static void add_what_it_names(const git_object *object, GArray *waiting)
     }
 }
 
-/* What the user has is taken to be whole. Git takes some objects that libgit2 cannot parse. */
+/* Assumes that the user's objects are complete. Skips those that only git can parse. */
 static char *find_missing(const AjDatabase *database, GArray *waiting)
 {
     g_autoptr(GHashTable) seen = new_id_set();
@@ -115,12 +115,12 @@ static char *find_missing(const AjDatabase *database, GArray *waiting)
                                    git_oid_tostr_s(&id));
         if (type != GIT_OBJECT_BLOB &&
             git_object_lookup(&object, database->repository, &id, GIT_OBJECT_ANY) == 0)
-            add_what_it_names(object, waiting);
+            add_references(object, waiting);
     }
     return NULL;
 }
 
-GVariant *aj_flaws_find(int users_objects, int jails_objects, GVariant *news)
+GVariant *aj_flaws_find(int users_objects, int jails_objects, GVariant *new_objects)
 {
     g_autofree char *directory = aj_fd_path(jails_objects);
     g_autofree const char **files = NULL;
@@ -130,9 +130,9 @@ GVariant *aj_flaws_find(int users_objects, int jails_objects, GVariant *news)
     g_auto(AjDatabase) database = { 0 };
     git_oid id;
 
-    g_variant_get(news, "(^a&s^a&s)", &files, &tips);
+    g_variant_get(new_objects, "(^a&s^a&s)", &files, &tips);
     for (const char **file = files; flaw == NULL && *file != NULL; file++)
-        if (!is_sound_file(directory, *file))
+        if (!is_valid_file(directory, *file))
             flaw = g_strdup_printf("come with objects/%s, which is damaged or forged", *file);
 
     for (const char **tip = tips; *tip != NULL; tip++)

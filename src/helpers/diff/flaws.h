@@ -1,7 +1,7 @@
-/* Whether a jail's objects are fit to enter the user's repository. */
+/* Checks a jail's git objects before they enter the user's repository. */
 #pragma once
 
 #include <glib.h>
 
-/* Answers a question of AJ_DIFF_NEWS_TYPE. NULL where libgit2 cannot begin. */
-GVariant *aj_flaws_find(int users_objects, int jails_objects, GVariant *news);
+/* Describes the first forged or missing object, or gives an empty text. NULL if libgit2 fails. */
+GVariant *aj_flaws_find(int users_objects, int jails_objects, GVariant *new_objects);

@@ -16,11 +16,11 @@ gsize aj_http1_head_length(const char *data, gsize length)
     return end == NULL ? 0 : end + strlen(END_OF_HEAD) - data;
 }
 
-static gboolean parse_request_line(const char *line, AjRequest *request, GError **error)
+static gboolean parse_request_line(const char *line, AjHttpRequest *request, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(line, " ", -1);
 
-    if (g_strv_length(words) != 3 || aj_request_has_control(line, '\0') || !g_str_is_ascii(line) ||
+    if (g_strv_length(words) != 3 || aj_http_has_control(line, '\0') || !g_str_is_ascii(line) ||
         !is_made_of(words[0], G_CSET_A_2_Z "-") || strchr(words[1], '#') != NULL ||
         (strcmp(words[2], "HTTP/1.1") != 0 && strcmp(words[2], "HTTP/1.0") != 0))
         return aj_fail(error, "that is not a request line of HTTP/1");
@@ -43,7 +43,7 @@ static gboolean parse_request_line(const char *line, AjRequest *request, GError 
     return TRUE;
 }
 
-static gboolean parse_header(char *line, AjRequest *request, GError **error)
+static gboolean parse_header(char *line, AjHttpRequest *request, GError **error)
 {
     char *value = strchr(line, ':');
 
@@ -51,7 +51,7 @@ static gboolean parse_header(char *line, AjRequest *request, GError **error)
         *value++ = '\0';
     if (value == NULL ||
         !is_made_of(line, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "!#$%&'*+-.^_`|~") ||
-        aj_request_has_control(value, '\t'))
+        aj_http_has_control(value, '\t'))
         return aj_fail(error, "a header is malformed or folded");
 
     g_ptr_array_add(request->names, g_strdup(line));
@@ -60,22 +60,22 @@ static gboolean parse_header(char *line, AjRequest *request, GError **error)
 }
 
 /* A proxy drops the headers that Connection names, and would then take the body for a request. */
-static gboolean connection_names_framing(const AjRequest *request)
+static gboolean connection_names_framing(const AjHttpRequest *request)
 {
     for (guint i = 0; i < request->names->len; i++)
-        if (aj_request_header_is(request, i, "connection") &&
+        if (aj_http_header_is(request, i, "connection") &&
             (strcasestr(request->values->pdata[i], "content-length") != NULL ||
              strcasestr(request->values->pdata[i], "transfer-enc") != NULL))
             return TRUE;
     return FALSE;
 }
 
-static gboolean find_body_length(AjRequest *request, GError **error)
+static gboolean find_body_length(AjHttpRequest *request, GError **error)
 {
     const char *length;
     const char *coding;
-    guint lengths = aj_request_find_header(request, "content-length", &length);
-    guint codings = aj_request_find_header(request, "transfer-encoding", &coding);
+    guint lengths = aj_http_find_header(request, "content-length", &length);
+    guint codings = aj_http_find_header(request, "transfer-encoding", &coding);
 
     request->is_chunked = codings > 0;
     if (lengths + codings > 1 || connection_names_framing(request) ||
@@ -86,12 +86,12 @@ static gboolean find_body_length(AjRequest *request, GError **error)
     return TRUE;
 }
 
-gboolean aj_http1_parse(const char *head, gsize length, AjRequest *request, GError **error)
+gboolean aj_http1_parse(const char *head, gsize length, AjHttpRequest *request, GError **error)
 {
     g_autofree char *text = g_strndup(head, length);
 
-    *request = (AjRequest){ .names = g_ptr_array_new_with_free_func(g_free),
-                            .values = g_ptr_array_new_with_free_func(g_free) };
+    *request = (AjHttpRequest){ .names = g_ptr_array_new_with_free_func(g_free),
+                                .values = g_ptr_array_new_with_free_func(g_free) };
     if (strlen(text) != length || !g_str_has_suffix(text, END_OF_HEAD))
         return aj_fail(error, "the request has a NUL, or a line that does not end with CR LF");
     text[length - strlen(END_OF_HEAD)] = '\0';
@@ -105,7 +105,7 @@ gboolean aj_http1_parse(const char *head, gsize length, AjRequest *request, GErr
     return find_body_length(request, error);
 }
 
-void aj_http1_format(const AjRequest *request, const char *origin, const char *more_headers,
+void aj_http1_format(const AjHttpRequest *request, const char *origin, const char *more_headers,
                      GString *out)
 {
     g_string_append_printf(out, "%s %s%s%s HTTP/1.%d\r\n", request->method, origin, request->path,
@@ -120,7 +120,6 @@ gboolean aj_http1_parse_chunk_size(const char *line, guint64 *size)
 {
     g_autofree char *digits = g_strndup(line, strcspn(line, ";"));
 
-    return !aj_request_has_control(line, '\t') &&
-           is_made_of(digits, G_CSET_DIGITS "abcdefABCDEF") &&
+    return !aj_http_has_control(line, '\t') && is_made_of(digits, G_CSET_DIGITS "abcdefABCDEF") &&
            g_ascii_string_to_unsigned(digits, 16, 0, G_MAXINT64, size, NULL);
 }

@@ -12,13 +12,13 @@
 gsize aj_http1_head_length(const char *data, gsize length);
 
 /* `head` ends with its empty line. Clear `request` afterwards, even on failure. */
-gboolean aj_http1_parse(const char *head, gsize length, AjRequest *request, GError **error);
+gboolean aj_http1_parse(const char *head, gsize length, AjHttpRequest *request, GError **error);
 
 /*
  * Appends the head to `out`. `origin` goes before the path: "http://HOST" for a proxy, or else "".
  * `more_headers` is any number of whole lines.
  */
-void aj_http1_format(const AjRequest *request, const char *origin, const char *more_headers,
+void aj_http1_format(const AjHttpRequest *request, const char *origin, const char *more_headers,
                      GString *out);
 
 /* `line` has no CR LF. Chunk extensions are ignored. */

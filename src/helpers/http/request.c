@@ -1,6 +1,6 @@
 #include "helpers/http/request.h"
 
-void aj_request_clear(AjRequest *request)
+void aj_http_request_clear(AjHttpRequest *request)
 {
     g_free(request->method);
     g_free(request->authority);
@@ -10,7 +10,7 @@ void aj_request_clear(AjRequest *request)
     g_clear_pointer(&request->values, g_ptr_array_unref);
 }
 
-gboolean aj_request_header_is(const AjRequest *request, guint index, const char *names)
+gboolean aj_http_header_is(const AjHttpRequest *request, guint index, const char *names)
 {
     for (const char *name = names; *name != '\0'; name += strspn(name, " ")) {
         const char *found = request->names->pdata[index];
@@ -26,13 +26,13 @@ gboolean aj_request_header_is(const AjRequest *request, guint index, const char 
     return FALSE;
 }
 
-guint aj_request_find_header(const AjRequest *request, const char *names, const char **value)
+guint aj_http_find_header(const AjHttpRequest *request, const char *names, const char **value)
 {
     const char *last = "";
     guint count = 0;
 
     for (guint i = 0; i < request->names->len; i++) {
-        if (aj_request_header_is(request, i, names)) {
+        if (aj_http_header_is(request, i, names)) {
             last = strchr(request->names->pdata[i], '_') == NULL ? request->values->pdata[i] : "";
             count++;
         }
@@ -42,17 +42,17 @@ guint aj_request_find_header(const AjRequest *request, const char *names, const 
     return count;
 }
 
-void aj_request_remove_headers(AjRequest *request, const char *names)
+void aj_http_remove_headers(AjHttpRequest *request, const char *names)
 {
     for (guint i = request->names->len; i-- > 0;) {
-        if (aj_request_header_is(request, i, names)) {
+        if (aj_http_header_is(request, i, names)) {
             g_ptr_array_remove_index(request->names, i);
             g_ptr_array_remove_index(request->values, i);
         }
     }
 }
 
-gboolean aj_request_has_control(const char *text, char allowed)
+gboolean aj_http_has_control(const char *text, char allowed)
 {
     for (; *text != '\0'; text++)
         if (g_ascii_iscntrl(*text) && *text != allowed)

@@ -13,24 +13,24 @@ typedef struct {
     guint64 body_length;
     gboolean is_chunked; /* the length of the body is not known in advance */
     gboolean is_http_1_0;
-} AjRequest;
+} AjHttpRequest;
 
-void aj_request_clear(AjRequest *request);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjRequest, aj_request_clear)
+void aj_http_request_clear(AjHttpRequest *request);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjHttpRequest, aj_http_request_clear)
 
 /*
  * Whether header number `index` has one of the `names`, which are in lower case with a space
  * between them. A name that ends in '*' is a prefix. Like CGI, this reads '_' as '-'.
  */
-gboolean aj_request_header_is(const AjRequest *request, guint index, const char *names);
+gboolean aj_http_header_is(const AjHttpRequest *request, guint index, const char *names);
 
 /*
  * Counts the headers that have one of the `names`. *value, unless NULL, gets the last one's value,
  * or "" if there is none or its name is spelt with '_'.
  */
-guint aj_request_find_header(const AjRequest *request, const char *names, const char **value);
+guint aj_http_find_header(const AjHttpRequest *request, const char *names, const char **value);
 
-void aj_request_remove_headers(AjRequest *request, const char *names);
+void aj_http_remove_headers(AjHttpRequest *request, const char *names);
 
 /* Whether `text` has a control character other than `allowed`. */
-gboolean aj_request_has_control(const char *text, char allowed);
+gboolean aj_http_has_control(const char *text, char allowed);

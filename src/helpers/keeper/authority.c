@@ -30,7 +30,7 @@ static gboolean begin_certificate(gnutls_x509_crt_t certificate, gnutls_x509_pri
 
     if (gnutls_rnd(GNUTLS_RND_NONCE, serial, sizeof serial) < 0)
         return FALSE;
-    serial[0] = 1; /* It must be positive, with no leading zero. */
+    serial[0] = 1; /* A serial number must be positive, with no leading zero. */
 
     return gnutls_x509_crt_set_version(certificate, 3) >= 0 &&
            gnutls_x509_crt_set_serial(certificate, serial, sizeof serial) >= 0 &&
@@ -60,7 +60,10 @@ static gboolean constrain(const char *const *domains)
     if (gnutls_x509_name_constraints_init(&names) < 0)
         return FALSE;
 
-    /* A kind of name that no constraint mentions would be free. Each is an address and a mask. */
+    /*
+     * A CA may certify any type of name that no constraint mentions, so exclude all IPv4 and IPv6
+     * addresses. Each range is an address and a mask, in 8 or 32 bytes.
+     */
     gboolean done = *domains != NULL;
     for (unsigned size = 8; done && size <= sizeof any_address; size *= 4)
         done =
@@ -118,7 +121,7 @@ gboolean aj_authority_open(int fd, const char *const *domains, GError **error)
            aj_fail(error, "GnuTLS cannot make a certificate authority");
 }
 
-static gboolean fill(gnutls_x509_crt_t certificate, const char *host)
+static gboolean make_server_certificate(gnutls_x509_crt_t certificate, const char *host)
 {
     guint8 id[64];
     gsize id_size = sizeof id;
@@ -138,7 +141,8 @@ gnutls_certificate_credentials_t aj_authority_issue(const char *host)
     gnutls_x509_crt_t certificate = NULL;
 
     g_mutex_lock(&lock);
-    gboolean done = gnutls_x509_crt_init(&certificate) >= 0 && fill(certificate, host) &&
+    gboolean done = gnutls_x509_crt_init(&certificate) >= 0 &&
+                    make_server_certificate(certificate, host) &&
                     gnutls_certificate_allocate_credentials(&credentials) >= 0 &&
                     gnutls_certificate_set_x509_key(credentials, &certificate, 1, server_key) >= 0;
     g_mutex_unlock(&lock);

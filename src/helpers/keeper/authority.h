@@ -1,11 +1,11 @@
-/* The certificate authority of one run, which can vouch only for the kept hosts. */
+/* The CA of one run. Name constraints limit it to the hosts of [secrets] and [http]. */
 #pragma once
 
 #include <glib.h>
 #include <gnutls/gnutls.h>
 
-/* Reads it from `fd`, or where that is empty makes it and writes it there. */
+/* Reads the CA from `fd`. If that file is empty, makes a CA and writes it there. */
 gboolean aj_authority_open(int fd, const char *const *domains, GError **error);
 
-/* A fresh certificate for `host`, or NULL. Any thread may ask. */
+/* Makes a certificate for `host`, or returns NULL. This is thread-safe. */
 gnutls_certificate_credentials_t aj_authority_issue(const char *host);

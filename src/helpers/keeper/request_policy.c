@@ -20,7 +20,8 @@ static gboolean names_server(const char *authority, const char *host, guint16 po
     return g_strcmp0(name, host) == 0 && (*colon == '\0' || strcmp(colon, wanted) == 0);
 }
 
-gboolean aj_request_check(AjRequest *request, const char *host, guint16 port, GError **error)
+gboolean aj_http_request_check(AjHttpRequest *request, const char *host, guint16 port,
+                               GError **error)
 {
     const char *method = request->method;
     const char *value;
@@ -30,20 +31,20 @@ gboolean aj_request_check(AjRequest *request, const char *host, guint16 port, GE
         return aj_fail(error, "%.20s is not passed on", method);
     if (request->authority != NULL && !names_server(request->authority, host, port))
         return aj_fail(error, "the request's URL is not on %s", host);
-    if (aj_request_find_header(request, "host", &value) != 1 || !names_server(value, host, port))
+    if (aj_http_find_header(request, "host", &value) != 1 || !names_server(value, host, port))
         return aj_fail(error, "the request needs one Host header, and that must name %s", host);
 
     /* Any other protocol, such as h2c, would carry requests that no rule sees. */
-    gboolean is_websocket = aj_request_find_header(request, "upgrade", &value) == 1 &&
+    gboolean is_websocket = aj_http_find_header(request, "upgrade", &value) == 1 &&
                             g_ascii_strcasecmp(value, "websocket") == 0;
     if (!is_websocket)
-        aj_request_remove_headers(request, "upgrade");
+        aj_http_remove_headers(request, "upgrade");
 
     /* A server may ignore the body of these requests, and then read it as the next request. */
     gboolean takes_no_body =
         is_websocket || strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
     if ((takes_no_body && (request->is_chunked || request->body_length > 0)) ||
-        aj_request_find_header(request, "connection", NULL) > 1)
+        aj_http_find_header(request, "connection", NULL) > 1)
         return aj_fail(error, AJ_HTTP1_AMBIGUOUS_BODY);
     return TRUE;
 }
@@ -87,9 +88,9 @@ static char *remove_dots(const char *path)
     return g_string_free(is_directory ? g_string_append_c(out, '/') : out, FALSE);
 }
 
-gboolean aj_request_normalize(AjRequest *request, GError **error)
+gboolean aj_http_request_normalize(AjHttpRequest *request, GError **error)
 {
-    if (aj_request_find_header(request, OVERRIDING_HEADERS, NULL) > 0)
+    if (aj_http_find_header(request, OVERRIDING_HEADERS, NULL) > 0)
         return aj_fail(error, "a header overrides the request's method or path");
 
     g_autofree char *query = normalize_escapes(request->query);
@@ -103,7 +104,7 @@ gboolean aj_request_normalize(AjRequest *request, GError **error)
     g_autofree char *again = decoded == NULL ? NULL : remove_dots(decoded);
 
     /* Servers differ on an escaped slash, a backslash and a ';'. */
-    if (again == NULL || strcmp(again, decoded) != 0 || aj_request_has_control(decoded, '\0') ||
+    if (again == NULL || strcmp(again, decoded) != 0 || aj_http_has_control(decoded, '\0') ||
         strchr(decoded, '\\') != NULL || strchr(decoded, ';') != NULL)
         return aj_fail(error, "the request's path is ambiguous");
 
@@ -135,12 +136,12 @@ static char *replace_in_basic(const char *value, const AjSwap *swap)
     return encoded == NULL ? NULL : g_strconcat(scheme, encoded, NULL);
 }
 
-void aj_request_swap(AjRequest *request, const AjSwap *swap)
+void aj_http_request_swap(AjHttpRequest *request, const AjSwap *swap)
 {
     for (guint i = 0; i < request->names->len; i++) {
         char *value = request->values->pdata[i];
 
-        if (!aj_request_header_is(request, i, AUTHENTICATION_HEADERS))
+        if (!aj_http_header_is(request, i, AUTHENTICATION_HEADERS))
             continue;
 
         char *real = replace_in_basic(value, swap);

@@ -12,13 +12,14 @@ typedef struct {
  * Refuses a request that names a server other than `host`, or that could carry a second request or
  * echo a secret. Removes any Upgrade header but that of a WebSocket.
  */
-gboolean aj_request_check(AjRequest *request, const char *host, guint16 port, GError **error);
+gboolean aj_http_request_check(AjHttpRequest *request, const char *host, guint16 port,
+                               GError **error);
 
 /*
  * Prepares a request for the [http] rules. Gives its path the one normal spelling, and refuses it
  * if a server could see another method or path.
  */
-gboolean aj_request_normalize(AjRequest *request, GError **error);
+gboolean aj_http_request_normalize(AjHttpRequest *request, GError **error);
 
 /* Replaces a placeholder by its secret, in authentication headers only. */
-void aj_request_swap(AjRequest *request, const AjSwap *swap);
+void aj_http_request_swap(AjHttpRequest *request, const AjSwap *swap);

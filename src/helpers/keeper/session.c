@@ -19,7 +19,7 @@ enum {
     MAX_HEAD = 64 * 1024,
     MAX_CHUNK_LINE = 4096,
     LINGER_MS = 1000,
-    /* How long a reply may take once its client has no more to say. */
+    /* How long the server may take to finish once the client has stopped sending. */
     LAST_REPLY_MS = 60000,
 };
 
@@ -29,8 +29,8 @@ typedef struct {
     AjStream server;
     GString *outgoing; /* for the server; sent before each wait for the client */
     GThread *replies;
-    gboolean is_refused; /* under the lock */
-    GMutex client_lock;  /* for writing */
+    gboolean is_refused; /* guarded by client_lock */
+    GMutex client_lock;  /* held while writing to the client */
 } Session;
 
 static gboolean flush(Session *session)
@@ -48,7 +48,7 @@ static gboolean await_client(Session *session)
            (flush(session) && aj_stream_fill(&session->client));
 }
 
-/* Appends up to and with the next newline. FALSE at the end, or once `text` is past the limit. */
+/* Appends a line with its newline. FALSE at EOF, or once `text` is longer than `limit`. */
 static gboolean read_line(Session *session, GString *text, gsize limit)
 {
     AjStream *client = &session->client;
@@ -90,7 +90,7 @@ static gboolean read_chunk_line(Session *session, GString *line)
     return TRUE;
 }
 
-/* The framing is written anew, and trailers are dropped. */
+/* Copies a chunked body. Writes the chunk sizes anew, and drops any trailers. */
 static gboolean copy_chunks(Session *session)
 {
     g_autoptr(GString) line = g_string_new(NULL);
@@ -131,7 +131,7 @@ static gpointer copy_replies(gpointer data)
     return NULL;
 }
 
-/* Always FALSE: the connection ends with it. */
+/* Sends an error reply and ends the connection. Always returns FALSE. */
 static gboolean refuse(Session *session, const char *status, const char *why)
 {
     g_autofree char *body = g_strdup_printf("agentjail: %s\n", why);
@@ -155,7 +155,10 @@ static gboolean fail(Session *session, const char *status, const char *why)
     return refuse(session, status, why);
 }
 
-/* Only the first reply on a connection can be told from the rest without parsing them all. */
+/*
+ * Whether the server accepts a WebSocket. Replies are not parsed, so this works only for the first
+ * reply on a connection.
+ */
 static gboolean server_switches(Session *session)
 {
     static const char switched[] = "HTTP/1.1 101 ";
@@ -169,11 +172,11 @@ static gboolean server_switches(Session *session)
     return memcmp(server->buffer, switched, strlen(switched)) == 0;
 }
 
-static gboolean forward(Session *session, AjRequest *request)
+static gboolean forward(Session *session, AjHttpRequest *request)
 {
     g_autoptr(GError) error = NULL;
     gboolean is_first = session->replies == NULL;
-    gboolean wants_websocket = aj_request_find_header(request, "upgrade", NULL) > 0;
+    gboolean wants_websocket = aj_http_find_header(request, "upgrade", NULL) > 0;
 
     if (wants_websocket && !is_first)
         return fail(session, "400 Bad Request", "a WebSocket needs a connection of its own");
@@ -202,7 +205,7 @@ static gboolean serve_request(Session *session)
     const AjKeeperMessage *order = &session->order;
     g_autoptr(GString) head = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
-    g_auto(AjRequest) request = { 0 };
+    g_auto(AjHttpRequest) request = { 0 };
 
     while (!g_str_has_suffix(head->str, "\n\r\n") && !g_str_has_suffix(head->str, "\n\n") &&
            strlen(head->str) == head->len)
@@ -211,12 +214,12 @@ static gboolean serve_request(Session *session)
                    fail(session, "431 Request Header Fields Too Large",
                         "the request's headers are past the limit of 64 KiB");
 
-    /* What came before is not to wait behind a question, or be lost with a refusal. */
+    /* Send earlier requests now, so that they neither wait for a question nor die in a refusal. */
     if (!flush(session))
         return FALSE;
     if (!aj_http1_parse(head->str, head->len, &request, &error) ||
-        !aj_request_check(&request, order->text, order->port, &error) ||
-        (order->has_rules && !aj_request_normalize(&request, &error)))
+        !aj_http_request_check(&request, order->text, order->port, &error) ||
+        (order->has_rules && !aj_http_request_normalize(&request, &error)))
         return fail(session, "400 Bad Request", error->message);
 
     g_autofree char *refusal =
@@ -232,7 +235,7 @@ static gboolean serve_request(Session *session)
     return request.authority == NULL;
 }
 
-/* Closing with bytes unread is a reset, in which the client could lose the last reply. */
+/* Drains the client. A close with unread bytes is a reset, which could lose the last reply. */
 static void linger(AjStream *client)
 {
     while (poll(&(struct pollfd){ client->fd, POLLIN, 0 }, 1, LINGER_MS) > 0 &&

@@ -1,7 +1,7 @@
-/* One connection. A thread reads, judges and rewrites requests; a second copies replies unread. */
+/* One connection. One thread checks and rewrites requests, and another copies replies unparsed. */
 #pragma once
 
 #include "protocol/keeper_protocol.h"
 
-/* Takes both sockets, either of which may be -1 where descriptors ran out. */
+/* Takes both sockets. Either is -1 if we ran out of descriptors. */
 void aj_session_start(const AjKeeperMessage *order, int client, int server);

@@ -22,7 +22,7 @@ static int begin_tls(AjStream *stream, unsigned role, gnutls_certificate_credent
     return result < 0 ? result : gnutls_alpn_set_protocols(stream->tls, &protocol, 1, 0);
 }
 
-static int shake_hands(AjStream *stream)
+static int handshake(AjStream *stream)
 {
     int result;
 
@@ -32,7 +32,7 @@ static int shake_hands(AjStream *stream)
         result = gnutls_handshake(stream->tls);
     while (result < 0 && !gnutls_error_is_fatal(result));
 
-    /* Nobody is to wait while holding the lock. */
+    /* From here on the socket must not block, since GnuTLS is called with the lock held. */
     return result >= 0 && fcntl(stream->fd, F_SETFL, O_NONBLOCK) < 0 ? GNUTLS_E_PUSH_ERROR : result;
 }
 
@@ -42,7 +42,7 @@ gboolean aj_stream_accept_tls(AjStream *stream, gnutls_certificate_credentials_t
     int result = begin_tls(stream, GNUTLS_SERVER, credentials);
 
     if (result >= 0)
-        result = shake_hands(stream);
+        result = handshake(stream);
     if (result == GNUTLS_E_FATAL_ALERT_RECEIVED)
         return aj_fail(error, "a program did not trust the keeper's certificate; have it read "
                               "$SSL_CERT_FILE");
@@ -61,8 +61,8 @@ gboolean aj_stream_connect_tls(AjStream *stream, const char *host,
         result = gnutls_server_name_set(stream->tls, GNUTLS_NAME_DNS, host, strlen(host));
     if (result >= 0) {
         gnutls_session_set_verify_cert2(stream->tls, wanted, G_N_ELEMENTS(wanted), 0);
-        result = shake_hands(stream);
-        /* A later handshake would look at `wanted`, and none is ever begun. */
+        result = handshake(stream);
+        /* GnuTLS keeps a pointer to `wanted`. That is safe, since we never handshake again. */
     }
 
     if (result == GNUTLS_E_CERTIFICATE_VERIFICATION_ERROR)
@@ -72,7 +72,7 @@ gboolean aj_stream_connect_tls(AjStream *stream, const char *host,
                                   gnutls_strerror(result));
 }
 
-/* After a call on the session, which it unlocks: waits where that is to be made again. */
+/* Unlocks after a GnuTLS call. If the call would block, waits for `event` and returns TRUE. */
 static gboolean must_repeat(AjStream *stream, gssize result, short event)
 {
     g_mutex_unlock(&stream->lock);

@@ -7,7 +7,7 @@
 typedef struct {
     int fd;
     gnutls_session_t tls; /* NULL on plain HTTP */
-    GMutex lock; /* around each use of it: a key update that is read changes the writing too */
+    GMutex lock; /* held for each use of `tls`: reading a key update also changes the write state */
     char buffer[16384];
     gsize start;
     gsize end;
@@ -21,12 +21,12 @@ gboolean aj_stream_accept_tls(AjStream *stream, gnutls_certificate_credentials_t
 gboolean aj_stream_connect_tls(AjStream *stream, const char *host,
                                gnutls_certificate_credentials_t roots, GError **error);
 
-/* Waits for more bytes behind those in the buffer. FALSE at the end. */
+/* Waits for more bytes, and appends them to the buffer. FALSE at EOF or on an error. */
 gboolean aj_stream_fill(AjStream *stream);
 
 gboolean aj_stream_write(AjStream *stream, const char *data, gsize length);
 
-/* Ends the writing. Unless `cleanly`, a TLS peer can tell that it was cut short. */
+/* Shuts down writing. Unless `cleanly`, a TLS peer can tell that the stream was truncated. */
 void aj_stream_finish(AjStream *stream, gboolean cleanly);
 
 void aj_stream_close(AjStream *stream);

@@ -1,26 +1,17 @@
 #include "helpers/keeper/uplink.h"
 
-#include <unistd.h>
-
 #include "protocol/helper.h"
-#include "protocol/message.h"
 
 static GMutex lock;
 static GHashTable *waiting; /* request number → the GAsyncQueue for its verdict */
 static guint32 last_request;
-
-static void send_or_exit(const AjKeeperMessage *message)
-{
-    if (!aj_message_send(AJ_HELPER_CHANNEL_FD, message, sizeof *message, -1, 0))
-        _exit(0);
-}
 
 void aj_uplink_tell(AjKeeperKind kind, guint32 id, const char *text)
 {
     AjKeeperMessage message = { .kind = kind, .id = id };
 
     g_strlcpy(message.text, text != NULL ? text : "", sizeof message.text);
-    send_or_exit(&message);
+    aj_helper_reply(&message, sizeof message);
 }
 
 char *aj_uplink_judge(guint32 id, const char *method, const char *path)
@@ -38,7 +29,7 @@ char *aj_uplink_judge(guint32 id, const char *method, const char *path)
     message.request = ++last_request;
     g_hash_table_insert(waiting, GUINT_TO_POINTER(message.request), g_async_queue_ref(queue));
     g_mutex_unlock(&lock);
-    send_or_exit(&message);
+    aj_helper_reply(&message, sizeof message);
 
     g_autofree char *refusal = g_async_queue_pop(queue);
     return *refusal == '\0' ? NULL : g_steal_pointer(&refusal);

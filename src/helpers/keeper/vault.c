@@ -13,7 +13,7 @@ static guint swap_count;
 
 gboolean aj_vault_open(int fd, GError **error)
 {
-    static GVariant *vault; /* All the texts above point into it. */
+    static GVariant *vault; /* The static strings above point into it. */
     off_t size = lseek(fd, 0, SEEK_END);
     void *bytes = size < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     g_autoptr(GVariantIter) secrets = NULL;
@@ -44,7 +44,7 @@ static gpointer load_roots(gpointer unused)
     (void)unused;
     if (gnutls_certificate_allocate_credentials(&roots) < 0)
         return NULL;
-    /* One by one, since GnuTLS drops a whole bundle for one that it cannot parse. */
+    /* Add them one by one, since GnuTLS rejects a whole bundle if it cannot parse one. */
     for (const char *start = roots_text, *end; (end = strstr(start, end_mark)) != NULL;
          start = end) {
         end += strlen(end_mark);
@@ -61,9 +61,9 @@ gnutls_certificate_credentials_t aj_vault_roots(void)
     return g_once(&once, load_roots, NULL);
 }
 
-void aj_vault_authorize(AjRequest *request, guint64 secrets)
+void aj_vault_authorize(AjHttpRequest *request, guint64 secrets)
 {
     for (guint i = 0; i < swap_count; i++)
         if (secrets >> i & 1)
-            aj_request_swap(request, &swaps[i]);
+            aj_http_request_swap(request, &swaps[i]);
 }

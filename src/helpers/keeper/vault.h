@@ -1,4 +1,4 @@
-/* The secrets, and the roots that servers are verified against. It does not change once open. */
+/* The secrets, and the root certificates for verifying servers. Read-only once opened. */
 #pragma once
 
 #include <gnutls/gnutls.h>
@@ -9,8 +9,8 @@ gboolean aj_vault_open(int fd, GError **error);
 
 const char *const *aj_vault_domains(void);
 
-/* They are parsed at the first call. NULL where that fails. */
+/* The roots, which are parsed at the first call. NULL if that fails. */
 gnutls_certificate_credentials_t aj_vault_roots(void);
 
-/* `secrets` has a bit for each one that may be put in. */
-void aj_vault_authorize(AjRequest *request, guint64 secrets);
+/* Swaps placeholders for their secrets. `secrets` has a bit for each one that the host may get. */
+void aj_vault_authorize(AjHttpRequest *request, guint64 secrets);

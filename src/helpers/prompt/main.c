@@ -7,7 +7,7 @@
 #include "protocol/message.h"
 #include "protocol/question_protocol.h"
 
-/* None is called "default": a click on the body must never be an answer. */
+/* No action is called "default", since a click on the body must never be an answer. */
 static const struct {
     const char *action;
     const char *label;
@@ -20,14 +20,14 @@ static const struct {
 
 static gint withdrawn;
 
-/* Only the first counts: a server may close the notification after a button. */
+/* Only the first reply is sent, since a server may close the notification after a button press. */
 static void reply(AjPromptOutcome outcome, AjChoice choice)
 {
     static gboolean replied;
     AjPromptReply message = { outcome, choice };
 
     if (!replied && !aj_message_send(AJ_HELPER_CHANNEL_FD, &message, sizeof message, -1, 0))
-        shutdown(AJ_HELPER_CHANNEL_FD, SHUT_RDWR); /* It counts as a no, and withdraws us. */
+        shutdown(AJ_HELPER_CHANNEL_FD, SHUT_RDWR); /* This is a no, and ends the helper. */
     replied = TRUE;
 }
 
@@ -44,14 +44,17 @@ static void on_closed(NotifyNotification *notification, gpointer unused)
     _exit(0);
 }
 
-/* Its successor would give our number to another notification, and libnotify goes by that alone. */
+/* A new server would reuse our notification's id, and libnotify matches events by id alone. */
 static void on_server_gone(GDBusConnection *bus, const char *name, gpointer unused)
 {
     (void)bus, (void)name;
     on_closed(NULL, unused);
 }
 
-/* On a thread of its own, since libnotify's calls can hang for as long as the server does. */
+/*
+ * Waits for the supervisor to close the channel, and then allows a second to remove the
+ * notification. This needs a thread, since libnotify's calls hang for as long as the server does.
+ */
 static gpointer await_withdrawal(gpointer unused)
 {
     char nothing;
@@ -69,7 +72,7 @@ static gboolean has(GList *capabilities, const char *name)
     return g_list_find_custom(capabilities, name, (GCompareFunc)g_strcmp0) != NULL;
 }
 
-/* A server that claims no markup may render some all the same, and would not decode an entity. */
+/* A server that claims no markup may still render some, yet would not decode an entity. */
 static char *prepare_body(const char *text, GList *capabilities)
 {
     return has(capabilities, "body-markup") ? g_markup_escape_text(text, -1)
@@ -87,7 +90,7 @@ static NotifyNotification *show(const AjPromptRequest *request)
 
     g_list_free_full(capabilities, g_free);
     notify_notification_set_hint(notification, "desktop-entry", g_variant_new_string("agentjail"));
-    /* Anything less is held back by "do not disturb", or slides away unread. */
+    /* A lower urgency is hidden by "do not disturb", or disappears unread. */
     notify_notification_set_urgency(notification, NOTIFY_URGENCY_CRITICAL);
     notify_notification_set_timeout(notification, request->timeout_ms);
     for (gsize i = 0; has_buttons && i < G_N_ELEMENTS(buttons); i++)

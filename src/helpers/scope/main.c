@@ -49,7 +49,7 @@ static gboolean start_scope(GDBusConnection *bus, const char *unit, GError **err
 {
     Job job = { unit, NULL };
 
-    /* Process 0 is whoever connected the socket, in whichever PID namespace. */
+    /* PID 0 means the process that connected the socket, whatever its PID namespace. */
     GVariant *request = g_variant_new_parsed(
         "(%s, 'fail', [('PIDs', <[uint32 0]>), ('Delegate', <true>), "
         "('TasksMax', <uint64 18446744073709551615>), "
@@ -64,7 +64,7 @@ static gboolean start_scope(GDBusConnection *bus, const char *unit, GError **err
     if (reply == NULL)
         return FALSE;
 
-    /* The reply comes before the move. The supervisor ends us if this takes too long. */
+    /* systemd replies before it moves the process. The supervisor kills us after a timeout. */
     while (job.result == NULL)
         g_main_context_iteration(NULL, TRUE);
 
