@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <string.h>
 
 typedef struct {
     const guint8 *data;
@@ -37,4 +38,9 @@ static inline guint32 aj_bytes_take_number(AjBytes *bytes, gsize size)
 static inline AjBytes aj_bytes_take_counted(AjBytes *bytes, gsize size)
 {
     return aj_bytes_take(bytes, aj_bytes_take_number(bytes, size));
+}
+
+static inline gboolean aj_bytes_is_text(AjBytes bytes, const char *text)
+{
+    return bytes.length == strlen(text) && memcmp(bytes.data, text, bytes.length) == 0;
 }

@@ -2,74 +2,94 @@
 
 #include "common/error.h"
 #include "common/hostname.h"
+#include "protocol/parse_client.h"
 
-/* Browsers take a backslash for a slash, and decode a host's name. */
-static const char url_pattern[] = "^((?i:https?))://([-\\w.]+|\\[[\\da-fA-F:]+\\])(:[1-9]\\d{0,4})?"
-                                  "([/?#][!-~]*)?\\z";
-static const char loopback_pattern[] =
-    "(?i)[?&#][-\\w]+=https?://(?:localhost|127\\.0\\.0\\.1|\\[::1\\]):(\\d{1,5})(?:[/?&#]|\\z)";
-
-static GStrv match(const char *pattern, const char *text)
-{
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) found = NULL;
-
-    return g_regex_match(regex, text, 0, &found) ? g_match_info_fetch_all(found) : NULL;
-}
-
-static guint16 find_loopback_port(const char *url)
-{
-    g_autofree char *text = g_strdup(url);
-
-    /* A login page may carry the real request as a parameter, escaped once more. */
-    for (int depth = 0; depth < 3 && text != NULL; depth++) {
-        g_auto(GStrv) parts = match(loopback_pattern, text);
-        g_autofree char *escaped = g_steal_pointer(&text);
-        guint64 port;
-
-        if (parts != NULL && g_ascii_string_to_unsigned(parts[1], 10, 1, G_MAXUINT16, &port, NULL))
-            return port;
-        text = g_uri_unescape_string(escaped, NULL);
-    }
-    return 0;
-}
-
-/* Its one spelling, or NULL for what a browser might take for something else. */
+/* Returns the host's one spelling, or NULL if a browser might read it as another host. */
 static char *normalize_host(const char *host)
 {
-    g_autofree char *bare = *host == '[' ? g_strndup(host + 1, strlen(host) - 2) : g_strdup(host);
+    gboolean is_v6 = *host == '[' && g_str_has_suffix(host, "]");
+    g_autofree char *text = is_v6 ? g_strndup(host + 1, strlen(host) - 2) : g_strdup(host);
     AjAddress address;
 
-    if (!aj_address_parse(bare, &address))
+    if (is_v6 != (strchr(host, ':') != NULL) || !aj_address_parse(text, &address))
         return aj_hostname_normalize(host, strlen(host));
 
     g_autofree char *spelled = aj_address_format(&address);
     return g_strdup_printf(aj_address_is_v4(&address) ? "%s" : "[%s]", spelled);
 }
 
-gboolean aj_browser_link_parse(const char *url, AjBrowserLink *link, GError **error)
+/* `text` is empty, for port 0, or `prefix` and a number. */
+static gboolean read_port(const char *text, const char *prefix, guint64 *port)
+{
+    *port = 0;
+    return *text == '\0' ||
+           (g_str_has_prefix(text, prefix) &&
+            g_ascii_string_to_unsigned(text + strlen(prefix), 10, 1, G_MAXUINT16, port, NULL));
+}
+
+static gboolean link_init(AjBrowserLink *link, const char *spelled_host, const char *port_suffix,
+                          guint16 callback)
 {
     static const char *const loopback[] = { "localhost", "127.0.0.1", "[::1]", NULL };
-    g_auto(GStrv) parts = match(url_pattern, url);
-    g_autofree char *host = parts == NULL ? NULL : normalize_host(parts[2]);
-    guint64 port = host == NULL || parts[3] == NULL || *parts[3] == '\0'
-                       ? 0
-                       : g_ascii_strtoull(parts[3] + 1, NULL, 10);
+    g_autofree char *host = normalize_host(spelled_host);
+    guint64 port;
 
-    *link = (AjBrowserLink){ 0 };
-    if (host == NULL || port > G_MAXUINT16)
-        return aj_fail(error, "only a plain http or https URL is opened on the host; for anything "
-                              "else, ask the user");
+    if (host == NULL || !read_port(port_suffix, ":", &port))
+        return FALSE;
 
     gboolean is_local = g_strv_contains(loopback, host);
     gboolean is_usual = port == 0 || port == 80 || port == 443;
 
-    link->site = g_strconcat("browser ", host, is_usual ? NULL : parts[3], NULL);
-    link->loopback_port = is_local ? (is_usual ? 0 : port) : find_loopback_port(url);
-    link->subject = is_local || link->loopback_port == 0
+    link->site = is_usual ? g_strconcat("browser ", host, NULL)
+                          : g_strdup_printf("browser %s:%u", host, (guint)port);
+    link->loopback_port = is_local ? (is_usual ? 0 : port) : callback;
+    link->subject = is_local || callback == 0
                         ? g_strdup(link->site)
-                        : g_strdup_printf("%s localhost:%u", link->site, link->loopback_port);
+                        : g_strdup_printf("%s localhost:%u", link->site, callback);
     return TRUE;
+}
+
+/* Even a subverted helper must not get one site judged and another opened. */
+static gboolean starts_with_origin(const char *url, char **parts)
+{
+    g_autofree char *origin = g_strconcat(parts[0], "://", parts[1], parts[2], NULL);
+
+    return (g_ascii_strcasecmp(parts[0], "http") == 0 ||
+            g_ascii_strcasecmp(parts[0], "https") == 0) &&
+           g_str_has_prefix(url, origin) && strchr("/?#", url[strlen(origin)]) != NULL;
+}
+
+gboolean aj_browser_link_parse(const char *url, AjBrowserLink *link, GError **error)
+{
+    guint64 callback = 0;
+
+    *link = (AjBrowserLink){ 0 };
+    aj_parse_check(NULL);
+
+    g_auto(GStrv) parts = aj_parse(AJ_PARSE_URL, url, strlen(url), NULL);
+    if (parts != NULL && (g_strv_length(parts) != 4 || !starts_with_origin(url, parts) ||
+                          !read_port(parts[3], "", &callback)))
+        aj_parse_reject();
+    if (!aj_parse_check(error))
+        return FALSE;
+    return (parts != NULL && link_init(link, parts[1], parts[2], callback)) ||
+           aj_fail(error, "only a plain http or https URL is opened on the host; for anything "
+                          "else, ask the user");
+}
+
+gboolean aj_browser_link_is_subject(const char *words)
+{
+    const char *callback_word = strchrnul(words, ' ');
+    g_autofree char *site = g_strndup(words, callback_word - words);
+    const char *bracket = strchr(site, ']');
+    const char *port_suffix = strchrnul(bracket != NULL ? bracket : site, ':');
+    g_autofree char *host = g_strndup(site, port_suffix - site);
+    g_auto(AjBrowserLink) link = { 0 };
+    guint64 callback;
+
+    return read_port(callback_word, " localhost:", &callback) &&
+           link_init(&link, host, port_suffix, callback) &&
+           strcmp(link.subject + strlen("browser "), words) == 0;
 }
 
 void aj_browser_link_clear(AjBrowserLink *link)

@@ -158,10 +158,6 @@ static gboolean read_service(const char *text, AjRule *rule, GError **error)
     g_autofree char *words = aj_line_normalize_words(text);
     const char *host;
     g_autofree char *service = aj_line_first_word(words, &host);
-    g_auto(GStrv) parts = g_strsplit(*host == '\0' ? "any" : host + 1, " ", 2);
-    g_autofree char *url =
-        g_strconcat("https://", parts[0], parts[1] != NULL ? "/?to=http://" : NULL, parts[1], NULL);
-    g_auto(AjBrowserLink) link = { 0 };
 
     if (aj_signing_is_subject(text)) {
         rule->subject = aj_signing_read_subject(text, error);
@@ -169,8 +165,7 @@ static gboolean read_service(const char *text, AjRule *rule, GError **error)
     }
     if (strcmp(service, "browser") != 0)
         return aj_fail(error, "unknown service '%.80s'; write browser or ssh-agent", service);
-    if (*host != '\0' &&
-        (!aj_browser_link_parse(url, &link, NULL) || strcmp(link.subject, words) != 0))
+    if (*host != '\0' && !aj_browser_link_is_subject(host + 1))
         return aj_fail(
             error,
             "'%.80s' is not one host in its plainest spelling; write it as in browser example.org",

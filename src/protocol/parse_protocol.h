@@ -17,5 +17,7 @@ typedef enum {
     AJ_PARSE_PACKED,       /* → a name and an id for each ref in packed-refs */
     AJ_PARSE_PACKED_EDIT,  /* sorted names, each with its new id or with "" → the new text */
     AJ_PARSE_IGNORE,       /* paths → one string, with each one's AjIgnoreVerdict as a digit */
+    AJ_PARSE_URL,         /* → the scheme, the host, ":PORT" or "", and a callback's port or "" */
+    AJ_PARSE_SSH_REQUEST, /* → one string: its AjSshRequestKind as a digit, then a name to show */
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;

@@ -161,18 +161,12 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
     }
 }
 
-static char *show(AjBytes bytes)
-{
-    g_autofree char *text = g_strndup((const char *)bytes.data, bytes.length);
-
-    return aj_text_escape_short(text, LONGEST_NAME);
-}
-
 /* Text that the jail chose comes last, so that it cannot pose as part of the description. */
 static char *describe(const AjSshSigning *signing, AjBytes comment)
 {
-    g_autofree char *key = show(comment);
-    g_autofree char *name = show(signing->name);
+    g_autofree char *text = g_strndup((const char *)comment.data, comment.length);
+    g_autofree char *key = aj_text_escape_short(text, LONGEST_NAME);
+    g_autofree char *name = aj_text_escape_short(signing->name, LONGEST_NAME);
 
     if (signing->purpose == AJ_PURPOSE_LOGIN)
         return g_strdup_printf("a login with the key '%s', as %s", key, name);
@@ -252,10 +246,12 @@ static gboolean connect_agent(const AjPlan *plan, int *agent, GError **error)
 static void on_request(Client *client)
 {
     const AjDecider *decider = client->base.service->decider;
-    AjSshRequestKind kind = aj_ssh_read_request(body_of(client->request), &client->signing);
     g_autoptr(GError) error = NULL;
+    AjSshRequestKind kind = aj_ssh_read_request(body_of(client->request), &client->signing, &error);
 
-    if (kind == AJ_SSH_FORBIDDEN) {
+    if (error != NULL) {
+        forbid(client, error->message);
+    } else if (kind == AJ_SSH_FORBIDDEN) {
         forbid(client, "a jail can only list keys and sign; manage the SSH agent outside");
     } else if (kind == AJ_SSH_UNKNOWN_EXTENSION) {
         /* Clients routinely probe for extensions, so this is not logged. */

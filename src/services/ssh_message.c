@@ -1,7 +1,8 @@
 #include "services/ssh_message.h"
 
+#include "protocol/parse_client.h"
+
 enum {
-    USERAUTH_REQUEST = 50,
     SHA256_BYTES = 32,
 };
 
@@ -16,89 +17,58 @@ static void skip_strings(AjBytes *rest, guint count)
         take_string(rest);
 }
 
-static gboolean are_equal(AjBytes a, AjBytes b)
-{
-    return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
-}
-
-static gboolean is_text(AjBytes bytes, const char *text)
-{
-    return are_equal(bytes, (AjBytes){ (const guint8 *)text, strlen(text), FALSE });
-}
-
-/* Leaves `name` alone where there is none. */
-static gboolean take_name(AjBytes *rest, AjBytes *name)
-{
-    AjBytes taken = take_string(rest);
-
-    if (!taken.failed)
-        *name = taken;
-    return !taken.failed;
-}
-
 /*
- * RFC 4252, section 7. Whatever starts as a request to authenticate counts, whatever its method:
- * a server might take it, so it must not pass for "other".
+ * Anything that starts like a request to authenticate (RFC 4252, section 7) is a login, whatever
+ * follows, since a server might accept it. A commit starts as in OpenSSH's PROTOCOL.sshsig.
  */
-static gboolean is_login(AjBytes data, AjBytes *user)
+static AjPurpose find_purpose(AjBytes data)
 {
+    static const char commit[] = "SSHSIG\0\0\0\3git";
+
+    if (data.length >= sizeof commit - 1 && memcmp(data.data, commit, sizeof commit - 1) == 0)
+        return AJ_PURPOSE_COMMIT;
     skip_strings(&data, 1);
-    return aj_bytes_take_number(&data, 1) == USERAUTH_REQUEST && take_name(&data, user);
-}
-
-/* OpenSSH's PROTOCOL.sshsig. Read as a length, its first bytes are more than any message has. */
-static gboolean is_file_signature(AjBytes data, AjBytes *space)
-{
-    return is_text(aj_bytes_take(&data, strlen("SSHSIG")), "SSHSIG") && take_name(&data, space);
-}
-
-static gboolean read_signing(AjBytes rest, AjSshSigning *signing)
-{
-    signing->key = take_string(&rest);
-
-    AjBytes data = take_string(&rest);
-    aj_bytes_take(&rest, 4); /* the flags */
-    if (rest.failed || rest.length != 0)
-        return FALSE;
-
-    signing->name = (AjBytes){ data.data, 0, FALSE };
-    if (is_login(data, &signing->name))
-        signing->purpose = AJ_PURPOSE_LOGIN;
-    else if (is_file_signature(data, &signing->name) && is_text(signing->name, "git"))
-        signing->purpose = AJ_PURPOSE_COMMIT;
-    else
-        signing->purpose = AJ_PURPOSE_OTHER;
-    return TRUE;
+    return aj_bytes_take_number(&data, 1) == AJ_SSH_USERAUTH_REQUEST ? AJ_PURPOSE_LOGIN
+                                                                     : AJ_PURPOSE_OTHER;
 }
 
 /*
- * A key that is limited to some hosts signs only on a connection that is bound to one. The agent
- * checks the host's signature, and the binding ends with that connection.
+ * What a rule depends on is taken from the leading fields of the bytes that will be forwarded. So
+ * even a subverted helper cannot pass one request off as another.
  */
-static AjSshRequestKind read_extension(AjBytes rest)
+static gboolean confirm(AjSshRequestKind kind, AjBytes message, AjSshSigning *signing)
 {
-    AjBytes name = take_string(&rest);
+    guint32 type = aj_bytes_take_number(&message, 1);
+    AjBytes first = take_string(&message);
 
-    if (name.failed)
-        return AJ_SSH_FORBIDDEN;
-    if (!is_text(name, "session-bind@openssh.com"))
-        return AJ_SSH_UNKNOWN_EXTENSION;
-    skip_strings(&rest, 3);
-    return rest.length == 1 ? AJ_SSH_BIND : AJ_SSH_FORBIDDEN;
+    signing->key = first;
+    signing->purpose = find_purpose(take_string(&message));
+    switch (kind) {
+    case AJ_SSH_LIST:
+        return type == AJ_SSH_REQUEST_IDENTITIES;
+    case AJ_SSH_BIND:
+        return type == AJ_SSH_EXTENSION && aj_bytes_is_text(first, AJ_SSH_SESSION_BIND);
+    case AJ_SSH_SIGN:
+        return type == AJ_SSH_SIGN_REQUEST && !message.failed;
+    default:
+        return kind == AJ_SSH_UNKNOWN_EXTENSION || kind == AJ_SSH_FORBIDDEN;
+    }
 }
 
-AjSshRequestKind aj_ssh_read_request(AjBytes message, AjSshSigning *signing)
+AjSshRequestKind aj_ssh_read_request(AjBytes message, AjSshSigning *signing, GError **error)
 {
-    switch (aj_bytes_take_number(&message, 1)) {
-    case AJ_SSH_REQUEST_IDENTITIES:
-        return message.length == 0 ? AJ_SSH_LIST : AJ_SSH_FORBIDDEN;
-    case AJ_SSH_SIGN_REQUEST:
-        return read_signing(message, signing) ? AJ_SSH_SIGN : AJ_SSH_FORBIDDEN;
-    case AJ_SSH_EXTENSION:
-        return read_extension(message);
-    default:
+    aj_parse_check(NULL);
+
+    g_autofree char *answer =
+        aj_parse_one(AJ_PARSE_SSH_REQUEST, message.data, message.length, NULL);
+
+    if (answer == NULL || !confirm(g_ascii_digit_value(*answer), message, signing)) {
+        aj_parse_reject();
+        aj_parse_check(error);
         return AJ_SSH_FORBIDDEN;
     }
+    g_strlcpy(signing->name, answer + 1, sizeof signing->name);
+    return g_ascii_digit_value(*answer);
 }
 
 gboolean aj_ssh_find_key(AjBytes list, AjBytes key, AjBytes *comment)
@@ -108,9 +78,10 @@ gboolean aj_ssh_find_key(AjBytes list, AjBytes key, AjBytes *comment)
     for (guint32 count = aj_bytes_take_number(&list, 4); count > 0; count--) {
         AjBytes listed = take_string(&list);
 
-        if (!take_name(&list, comment))
+        *comment = take_string(&list);
+        if (list.failed)
             return FALSE;
-        if (are_equal(listed, key))
+        if (listed.length == key.length && memcmp(listed.data, key.data, key.length) == 0)
             return TRUE;
     }
     return FALSE;
@@ -141,7 +112,7 @@ static gboolean add_certified_key(GChecksum *sum, AjBytes rest)
         AjBytes after = rest;
 
         skip_strings(&after, types[i].fields);
-        if (!is_text(type, certified) || after.failed)
+        if (!aj_bytes_is_text(type, certified) || after.failed)
             continue;
 
         g_autofree char *plain = g_strconcat(types[i].stem, types[i].ending, NULL);

@@ -1,37 +1,27 @@
-/* Reading the SSH agent's protocol. A message is given without the length that goes before it. */
+/* Messages of the SSH agent's protocol. Each is given without the length that precedes it. */
 #pragma once
 
 #include "common/bytes.h"
 #include "policy/signing.h"
+#include "protocol/parse_ssh.h"
 
-enum {
-    AJ_SSH_FAILURE = 5,
-    AJ_SSH_REQUEST_IDENTITIES = 11,
-    AJ_SSH_IDENTITIES_ANSWER = 12,
-    AJ_SSH_SIGN_REQUEST = 13,
-    AJ_SSH_EXTENSION = 27,
-};
-
-typedef enum {
-    AJ_SSH_LIST,
-    AJ_SSH_BIND,
-    AJ_SSH_SIGN,
-    AJ_SSH_UNKNOWN_EXTENSION,
-    AJ_SSH_FORBIDDEN, /* all else, and whatever is malformed */
-} AjSshRequestKind;
-
-/* It points into its message. */
 typedef struct {
-    AjBytes key;
+    AjBytes key; /* points into the request */
     AjPurpose purpose;
-    AjBytes name; /* a login's user, or a signature's namespace; may be empty */
+    char name[256]; /* for display only: a login's user, a signature's namespace, or "" */
 } AjSshSigning;
 
-/* Fills `signing` for AJ_SSH_SIGN. */
-AjSshRequestKind aj_ssh_read_request(AjBytes message, AjSshSigning *signing);
+/*
+ * Has agentjail-parse read a jail's request, and fills `signing` for AJ_SSH_SIGN. If the helper
+ * fails, the result is AJ_SSH_FORBIDDEN and `error` is set.
+ */
+AjSshRequestKind aj_ssh_read_request(AjBytes message, AjSshSigning *signing, GError **error);
 
-/* Whether the agent's list has this key, byte for byte. */
+/* Whether the list that the user's agent sent has this key, byte for byte. */
 gboolean aj_ssh_find_key(AjBytes list, AjBytes key, AjBytes *comment);
 
-/* As ssh-add -l shows it: a certificate has its key's. */
+/*
+ * Returns the fingerprint as ssh-add -l shows it; a certificate has that of its key. Call it only
+ * for a key that the agent has listed.
+ */
 char *aj_ssh_fingerprint(AjBytes key);

@@ -12,18 +12,18 @@ static void check_fingerprint(AjBytes key)
 static void fuzz_request(AjBytes message)
 {
     AjSshSigning signing;
-    AjSshRequestKind kind = aj_ssh_read_request(message, &signing);
+    AjSshRequestKind kind = aj_ssh_read_request(message, &signing, NULL);
 
     if (kind == AJ_SSH_FORBIDDEN || kind == AJ_SSH_UNKNOWN_EXTENSION)
         return;
     if (kind == AJ_SSH_SIGN) {
-        require(lies_within(signing.key, message) && lies_within(signing.name, message));
+        require(lies_within(signing.key, message));
         check_fingerprint(signing.key);
     }
 
     /* What is passed on has been read to its last byte. */
     message.length--;
-    require(aj_ssh_read_request(message, &signing) == AJ_SSH_FORBIDDEN);
+    require(aj_ssh_read_request(message, &signing, NULL) == AJ_SSH_FORBIDDEN);
 }
 
 static void fuzz_list(AjBytes list)

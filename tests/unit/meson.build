@@ -33,6 +33,7 @@ unit_subjects = [
   'layers',
   'names',
   'network',
+  'parse_answers',
   'parse_helper',
   'path',
   'proxy',
