@@ -4,32 +4,44 @@
 
 #include "common/text.h"
 
-/* What finds the desktop and a keyring. Others, such as PYTHONPATH, may lead to the project. */
-static const char *const passed[] = {
-    "HOME",
-    "USER",
-    "LOGNAME",
-    "LANG",
-    "LC_*",
-    "PATH",
-    "XDG_*",
-    "DISPLAY",
-    "WAYLAND_DISPLAY",
-    "XAUTHORITY",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "DESKTOP_SESSION",
-    "KDE_*",
-    "GNOME_*",
-    "WSL_*",
-    "VSCODE_IPC_HOOK_CLI",
-    "MOZ_ENABLE_WAYLAND",
-    "GH_CONFIG_DIR",
-    "GNUPGHOME",
-    "GPG_TTY",
-    "PASSWORD_STORE_DIR",
-    "TERM",
-    "*_proxy",
-    "*_PROXY",
+/*
+ * The variables that a program needs to find the desktop and a keyring. Others, such as PYTHONPATH,
+ * may point into the project. The first row that matches counts.
+ */
+static const struct {
+    const char *pattern;
+    gboolean holds_paths; /* from which those that a jail could write are removed */
+} passed[] = {
+    { "PATH", TRUE },
+    { "XDG_*_DIRS", TRUE },
+    { "XDG_*_HOME", TRUE },
+    { "KDE_*DIR*", TRUE },
+    { "KDE_*HOME", TRUE },
+    { "GNOME_*DIR*", TRUE },
+    { "GNOME_*HOME", TRUE },
+    { "GH_CONFIG_DIR", TRUE },
+    { "GNUPGHOME", TRUE },
+    { "PASSWORD_STORE_DIR", TRUE },
+    { "HOME", FALSE },
+    { "USER", FALSE },
+    { "LOGNAME", FALSE },
+    { "LANG", FALSE },
+    { "LC_*", FALSE },
+    { "XDG_*", FALSE },
+    { "DISPLAY", FALSE },
+    { "WAYLAND_DISPLAY", FALSE },
+    { "XAUTHORITY", FALSE },
+    { "DBUS_SESSION_BUS_ADDRESS", FALSE },
+    { "DESKTOP_SESSION", FALSE },
+    { "KDE_*", FALSE },
+    { "GNOME_*", FALSE },
+    { "WSL_*", FALSE },
+    { "VSCODE_IPC_HOOK_CLI", FALSE },
+    { "MOZ_ENABLE_WAYLAND", FALSE },
+    { "GPG_TTY", FALSE },
+    { "TERM", FALSE },
+    { "*_proxy", FALSE },
+    { "*_PROXY", FALSE },
 };
 
 gboolean aj_host_path_is_safe(const AjFileMap *files, const char *path)
@@ -44,8 +56,8 @@ gboolean aj_host_path_is_safe(const AjFileMap *files, const char *path)
            !aj_file_map_is_tainted(files, place.real, G_MAXINT64 - 1);
 }
 
-/* A list with colons, such as PATH, which often has a directory of the project's. */
-static char *keep_out_of_reach(const AjFileMap *files, const char *list)
+/* Filters a colon-separated list such as PATH, which often names a directory in the project. */
+static char *keep_safe_paths(const AjFileMap *files, const char *list)
 {
     g_auto(GStrv) paths = g_strsplit(list != NULL ? list : "", ":", -1);
     GString *kept = g_string_new(NULL);
@@ -58,7 +70,7 @@ static char *keep_out_of_reach(const AjFileMap *files, const char *list)
 
 char *aj_host_program_find(const AjFileMap *files, const char *name)
 {
-    g_autofree char *search_path = keep_out_of_reach(files, g_getenv("PATH"));
+    g_autofree char *search_path = keep_safe_paths(files, g_getenv("PATH"));
     g_auto(GStrv) directories = g_strsplit(*name == '/' ? "/" : search_path, ":", -1);
 
     for (char **directory = directories; *directory != NULL; directory++) {
@@ -71,12 +83,14 @@ char *aj_host_program_find(const AjFileMap *files, const char *name)
     return NULL;
 }
 
-static gboolean is_passed(const char *name)
+/* Returns the value that a host program gets for a variable, or NULL. */
+static char *filter_variable(const AjFileMap *files, const char *name)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(passed); i++)
-        if (aj_text_fits(passed[i], name))
-            return TRUE;
-    return FALSE;
+        if (aj_text_fits(passed[i].pattern, name))
+            return passed[i].holds_paths ? keep_safe_paths(files, g_getenv(name))
+                                         : g_strdup(g_getenv(name));
+    return NULL;
 }
 
 GStrv aj_host_program_environment(const AjFileMap *files)
@@ -85,13 +99,9 @@ GStrv aj_host_program_environment(const AjFileMap *files)
     GStrv environment = g_environ_setenv(NULL, "PATH", "/usr/bin:/bin", TRUE);
 
     for (char **name = names; *name != NULL; name++) {
-        gboolean is_list = strcmp(*name, "PATH") == 0 || g_str_has_suffix(*name, "_DIRS") ||
-                           g_str_has_suffix(*name, "_HOME") || strcmp(*name, "GNUPGHOME") == 0 ||
-                           g_str_has_suffix(*name, "G_DIR") || g_str_has_suffix(*name, "STORE_DIR");
-        g_autofree char *value =
-            is_list ? keep_out_of_reach(files, g_getenv(*name)) : g_strdup(g_getenv(*name));
+        g_autofree char *value = filter_variable(files, *name);
 
-        if (is_passed(*name) && *value != '\0')
+        if (value != NULL && *value != '\0')
             environment = g_environ_setenv(environment, *name, value, TRUE);
     }
     return environment;
