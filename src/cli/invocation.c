@@ -127,7 +127,7 @@ gboolean aj_invocation_load_policy(AjInvocation *invocation, const AjArguments *
     if (options == NULL)
         return FALSE;
 
-    /* It goes last, so that its command is the one. */
+    /* `profile` goes last, so that its command overrides those of the others. */
     g_autoptr(GPtrArray) profiles = g_ptr_array_copy(arguments->profiles, NULL, NULL);
     g_ptr_array_add(profiles, (gpointer)profile);
     g_ptr_array_add(profiles, NULL);

@@ -1,4 +1,4 @@
-/* From the command line and the surroundings to a policy and a plan, for every subcommand alike. */
+/* Turns the command line and the environment into a policy and a plan, for every subcommand. */
 #pragma once
 
 #include "cli/consent.h"
@@ -15,7 +15,7 @@ typedef struct {
     char *project;
     char *project_file;
     char *answers_file;
-    /* Each is NULL where it is missing. */
+    /* Each is NULL if the helper is not installed. */
     char *broker_program;
     char *prompt_program;
     AjPolicy *policy;
@@ -26,7 +26,7 @@ typedef struct {
 /* Finds the home and agentjail's directories. */
 gboolean aj_invocation_init_store(AjInvocation *invocation, GError **error);
 
-/* The same, and the project. */
+/* Finds the home, agentjail's directories and the project. */
 gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *arguments, GError **error);
 void aj_invocation_clear(AjInvocation *invocation);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjInvocation, aj_invocation_clear)

@@ -27,7 +27,7 @@ AjView *aj_view_from_plan(const AjPlan *plan)
     return view;
 }
 
-static gboolean asks_for_another(const AjArguments *arguments, const char *profile)
+static gboolean asks_for_another_policy(const AjArguments *arguments, const char *profile)
 {
     return profile != NULL || arguments->profiles->len > 0 || arguments->policy_options->len > 0 ||
            arguments->project != NULL || arguments->no_project_profile || *arguments->rest != NULL;
@@ -37,7 +37,7 @@ AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, con
                      GError **error)
 {
     if (g_getenv("AGENTJAIL") != NULL && access(AJ_POLICY_COPY, F_OK) == 0) {
-        if (!asks_for_another(arguments, profile))
+        if (!asks_for_another_policy(arguments, profile))
             return aj_view_read_copy(error);
         aj_fail(error, "in a jail, only that jail's policy can be asked about; leave the profile "
                        "and the options out");

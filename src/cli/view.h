@@ -1,4 +1,4 @@
-/* What `explain` and `why` work from: a plan's outcome, or in a jail the copy that it was given. */
+/* The data behind `explain` and `why`. It comes from a plan or, in a jail, from the policy copy. */
 #pragma once
 
 #include "cli/invocation.h"
@@ -13,16 +13,16 @@ typedef struct {
     GHashTable *reach;
     AjLimitMethod method[AJ_LIMIT_COUNT];
 
-    /* What a view that was read from a copy owns. */
+    /* Set only in a view that was read from a copy, which owns them. */
     GString *copy;
     AjContext context;
     AjPolicy *own_policy;
 } AjView;
 
-/* It borrows from the plan. */
+/* The view borrows from the plan. */
 AjView *aj_view_from_plan(const AjPlan *plan);
 
-/* In a jail, that jail's. Elsewhere the one that the command line asks for, via `invocation`. */
+/* In a jail, returns that jail's view. Elsewhere it plans the command line, using `invocation`. */
 AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, const char *profile,
                      GError **error);
 

@@ -1,4 +1,7 @@
-/* A view as a row of texts and numbers. It is written at every start, so it is kept cheap. */
+/*
+ * Stores a view as a flat sequence of strings and numbers. Every start writes one, and building a
+ * GVariant of several hundred rules would add milliseconds to that.
+ */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -31,7 +34,7 @@ static gint64 take_number(Reader *reader)
     return number;
 }
 
-/* For what indexes a table. */
+/* Reads a number that will index a table, and so must not exceed `most`. */
 static guint take_up_to(Reader *reader, guint most)
 {
     guint64 number = take_number(reader);

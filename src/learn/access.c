@@ -142,7 +142,7 @@ static gboolean is_granted(const AjAccessJudge *judge, const char *real, gboolea
 
 static void resolve(const char *path, AjResolved *place)
 {
-    g_autoptr(AjResolver) resolver = aj_resolver_new_wary();
+    g_autoptr(AjResolver) resolver = aj_resolver_new_bounded();
 
     aj_resolve(resolver, path, place);
 }

@@ -94,7 +94,9 @@ static void offer_directory(const Finder *finder, const char *directory)
         aj_file_map_offer(finder->map, directory, reason);
 }
 
-/* PREFIX of PREFIX/bin/NAME, where it is a Python environment or a version manager's release. */
+/*
+ * For PREFIX/bin/NAME, grants PREFIX if it is a Python environment or a version manager's release.
+ */
 static void offer_prefix(const Finder *finder, const char *file)
 {
     g_autofree char *prefix = g_path_get_dirname(file);
@@ -102,7 +104,7 @@ static void offer_prefix(const Finder *finder, const char *file)
     if (!g_str_has_suffix(prefix, "/bin") || !aj_path_pop(prefix))
         return;
 
-    /* In the home, releases live under a dot-directory; app-1.2 elsewhere is the user's work. */
+    /* In the home, releases lie under a dot-directory. Any other app-1.2 is the user's work. */
     const char *name = strrchr(prefix, '/') + 1;
     const char *in_home = aj_path_beneath(prefix, finder->map->home);
     gboolean is_release = (in_home == NULL || *in_home == '.') &&
@@ -113,7 +115,7 @@ static void offer_prefix(const Finder *finder, const char *file)
         offer_directory(finder, prefix);
 }
 
-/* The outermost node_modules, since a package's dependencies may lie beside it. */
+/* Grants the outermost node_modules, since a package's dependencies may lie beside it. */
 static void offer_packages(const Finder *finder, const char *file)
 {
     const char *found = strstr(file, "/node_modules/");
@@ -125,7 +127,7 @@ static void offer_packages(const Finder *finder, const char *file)
     }
 }
 
-/* The program that a script's first line names, looking through env(1). */
+/* Returns the program that a script's #! line names, skipping env(1). */
 static char *read_interpreter(const char *real)
 {
     aj_autofd int fd = aj_tree_open_file(AT_FDCWD, real);
@@ -144,7 +146,7 @@ static char *read_interpreter(const char *real)
     return NULL;
 }
 
-static char *admit(const Finder *finder, const char *name, int depth)
+static char *find_and_grant(const Finder *finder, const char *name, int depth)
 {
     g_autofree char *path = find(finder, name);
     g_auto(AjResolved) place = { 0 };
@@ -152,7 +154,7 @@ static char *admit(const Finder *finder, const char *name, int depth)
     if (path == NULL)
         return NULL;
 
-    /* What a jail could have written must not choose what the next one may read. */
+    /* A link that a jail could have made must not decide what the next jail may read. */
     aj_resolve(finder->map->resolver, path, &place);
     if (aj_file_map_untrusted_link(finder->map, &place) != NULL)
         return g_steal_pointer(&path);
@@ -170,15 +172,15 @@ static char *admit(const Finder *finder, const char *name, int depth)
         g_autofree char *interpreter = read_interpreter(place.real);
 
         if (interpreter != NULL)
-            g_free(admit(finder, interpreter, depth + 1));
+            g_free(find_and_grant(finder, interpreter, depth + 1));
     }
     return g_steal_pointer(&path);
 }
 
-char *aj_command_admit(AjFileMap *map, const AjContext *context, const char *name,
-                       const char *search_path)
+char *aj_command_find_and_grant(AjFileMap *map, const AjContext *context, const char *name,
+                                const char *search_path)
 {
     Finder finder = { map, context, search_path };
 
-    return admit(&finder, name, 0);
+    return find_and_grant(&finder, name, 0);
 }

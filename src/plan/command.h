@@ -1,14 +1,14 @@
-/* Finding the command on the host, and letting the jail read its installation. */
+/* Finds the command on the host, and lets the jail read its installation. */
 #pragma once
 
 #include "plan/file_map.h"
 
-/* The profile's command, with its variables expanded. */
+/* Returns the profile's command, with its variables expanded. */
 GStrv aj_command_from_policy(const AjPolicy *policy, GError **error);
 
 /*
- * The path of the program called `name`, looked for in `search_path` (with colons). NULL leaves
- * the search to the jail, whose kept home may have it.
+ * Returns the path of the program `name`, searching the colon-separated `search_path`. NULL leaves
+ * the search to the jail, whose persistent home may hold the program.
  */
-char *aj_command_admit(AjFileMap *map, const AjContext *context, const char *name,
-                       const char *search_path);
+char *aj_command_find_and_grant(AjFileMap *map, const AjContext *context, const char *name,
+                                const char *search_path);

@@ -8,8 +8,11 @@
 #include "policy/lookup.h"
 #include "protocol/browser_protocol.h"
 
-/* The host's values of these would be wrong inside, so only a rule that names one changes it. */
-static void set_own(GHashTable *values, const AjPolicy *policy, const char *name, const char *value)
+/*
+ * The host's value would be wrong in the jail, so only a rule for this exact name overrides ours.
+ */
+static void set_default(GHashTable *values, const AjPolicy *policy, const char *name,
+                        const char *value)
 {
     const AjRule *rule = aj_policy_variable_rule(policy, name);
 
@@ -44,11 +47,11 @@ GStrv aj_environment_build(const AjPolicy *policy, const char *runtime_directory
             g_hash_table_replace(values, g_strdup(rule->subject), rule->value);
     }
 
-    set_own(values, policy, "BROWSER", AJ_OPENER);
-    set_own(values, policy, "HOME", context->home);
-    set_own(values, policy, "PWD", context->directory);
-    set_own(values, policy, "TMPDIR", "/tmp");
-    set_own(values, policy, "XDG_RUNTIME_DIR", runtime_directory);
+    set_default(values, policy, "BROWSER", AJ_OPENER);
+    set_default(values, policy, "HOME", context->home);
+    set_default(values, policy, "PWD", context->directory);
+    set_default(values, policy, "TMPDIR", "/tmp");
+    set_default(values, policy, "XDG_RUNTIME_DIR", runtime_directory);
 
     GPtrArray *entries = g_ptr_array_new();
     g_hash_table_foreach(values, add_entry, entries);
@@ -106,14 +109,11 @@ void aj_environment_scrub(void)
 
 GStrv aj_environment_add_proxy(GStrv environment)
 {
-    static const char own[] = "localhost,127.0.0.1,::1";
+    static const char loopback[] = "localhost,127.0.0.1,::1";
     static const char *const settings[][2] = {
-        { "HTTPS_PROXY", AJ_PROXY_URL },
-        { "https_proxy", AJ_PROXY_URL },
-        { "HTTP_PROXY", AJ_PROXY_URL },
-        { "http_proxy", AJ_PROXY_URL },
-        { "NO_PROXY", own },
-        { "no_proxy", own },
+        { "HTTPS_PROXY", AJ_PROXY_URL }, { "https_proxy", AJ_PROXY_URL },
+        { "HTTP_PROXY", AJ_PROXY_URL },  { "http_proxy", AJ_PROXY_URL },
+        { "NO_PROXY", loopback },        { "no_proxy", loopback },
         { "NODE_USE_ENV_PROXY", "1" },
     };
 

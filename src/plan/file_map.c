@@ -108,7 +108,7 @@ AjGrant *aj_file_map_imply(AjFileMap *map, const char *path, AjVerdict verdict, 
     return add_candidate(map, path, rule);
 }
 
-static gboolean blame(const AjRule *rule, GError **error)
+static gboolean prefix_origin(const AjRule *rule, GError **error)
 {
     g_autofree char *origin = aj_origin_format(&rule->origin);
 
@@ -121,7 +121,7 @@ static gboolean is_option(const AjRule *rule)
     return rule->origin.layer == AJ_LAYER_OPTIONS && rule->origin.line == 0;
 }
 
-/* Whether the verdict lets anything of the host's in. */
+/* Whether the verdict gives the jail access to a host file or to a copy of it. */
 static gboolean grants(AjVerdict verdict)
 {
     return verdict >= AJ_VERDICT_READ;
@@ -129,7 +129,7 @@ static gboolean grants(AjVerdict verdict)
 
 static gboolean add_rule(AjFileMap *map, const AjRule *rule, GError **error)
 {
-    /* The root is the jail's own, so a grant of it stands for its entries. */
+    /* The jail has its own root directory, so a grant of / is a grant of each entry in it. */
     gboolean whole_root = strcmp(rule->subject, "/") == 0 && rule->verdict == AJ_VERDICT_READ;
     static const char *const kept_private[] = { "/proc", "/dev", "/tmp", NULL };
     AjGlobPurpose purpose = !grants(rule->verdict)              ? AJ_GLOB_HIDES
@@ -167,7 +167,7 @@ static void find_writable(AjFileMap *map, const char *project)
     g_hash_table_add(map->writable, (gpointer)project);
     for (guint i = 0; i < map->candidates->len; i++) {
         const AjGrant *grant = map->candidates->pdata[i];
-        /* agentjail's own directories hold the kept homes. */
+        /* Jails write in agentjail's own directories, which hold the persistent homes. */
         gboolean own = grant->rule->overrides && grant->rule->origin.layer == AJ_LAYER_IMPLIED;
 
         if ((own || grant->verdict == AJ_VERDICT_WRITE) && grant->place.exists &&
@@ -176,8 +176,11 @@ static void find_writable(AjFileMap *map, const char *project)
     }
 }
 
-/* A mask must not be lost to something that an earlier jail put in its way. */
-static gboolean pass_obstacle(AjFileMap *map, AjGrant *grant, GError **error)
+/*
+ * A mask must not be lost because an earlier jail put a file or an unsearchable directory on its
+ * path.
+ */
+static gboolean check_obstacle(AjFileMap *map, AjGrant *grant, GError **error)
 {
     if (grant->place.obstacle == NULL || grant->verdict == AJ_VERDICT_WRITE)
         return TRUE;
@@ -190,7 +193,7 @@ static gboolean pass_obstacle(AjFileMap *map, AjGrant *grant, GError **error)
 
     if (S_ISDIR(obstacle.status.st_mode) && obstacle.status.st_uid == getuid())
         return aj_fail(error, "cannot look into %s; run chmod u+rx on it", obstacle.real);
-    /* A .git file decides where the hooks are. */
+    /* Protect the file that is in the way. A .git file, for one, decides where the hooks are. */
     if (S_ISREG(obstacle.status.st_mode) && grant->verdict == AJ_VERDICT_PROTECT) {
         g_free(grant->place.real);
         grant->place.real = g_steal_pointer(&obstacle.real);
@@ -200,8 +203,10 @@ static gboolean pass_obstacle(AjFileMap *map, AjGrant *grant, GError **error)
     return TRUE;
 }
 
-/* Through a link that a jail could have made, a rule can only narrow. */
-static gboolean distrust_links(AjFileMap *map, AjGrant *grant, GError **error)
+/*
+ * A rule whose path leads through a link that a jail could have made may restrict, but not grant.
+ */
+static gboolean restrict_untrusted_link(AjFileMap *map, AjGrant *grant, GError **error)
 {
     const AjLink *link = aj_file_map_untrusted_link(map, &grant->place);
 
@@ -226,9 +231,12 @@ static gboolean distrust_links(AjFileMap *map, AjGrant *grant, GError **error)
     return TRUE;
 }
 
-/* A mask on a tracked file would be committed. A directory named .env belongs to Python. */
-static void spare_if_tracked(const AjFileMap *map, AjGrant *grant, const AjRepository *repository,
-                             const char *project)
+/*
+ * A built-in rule hides no tracked file, since git would commit the mask. Nor does it hide a
+ * directory, since one named .env is a Python environment.
+ */
+static void show_if_tracked(const AjFileMap *map, AjGrant *grant, const AjRepository *repository,
+                            const char *project)
 {
     if (grant->verdict != AJ_VERDICT_HIDE || grant->rule->origin.layer != AJ_LAYER_PROFILES ||
         !grant->place.exists || !aj_rule_is_built_in(grant->rule) ||
@@ -237,7 +245,7 @@ static void spare_if_tracked(const AjFileMap *map, AjGrant *grant, const AjRepos
 
     const char *name = aj_path_beneath(grant->place.real, project);
 
-    /* A jail can add any name to the index, so that has a say only the first time. */
+    /* A jail can add any name to the index, so a file that was once untracked stays hidden. */
     grant->is_untracked =
         !S_ISDIR(grant->place.status.st_mode) &&
         (name == NULL || map->history.was_untracked(grant->place.real, map->history.data) ||
@@ -288,11 +296,11 @@ static gboolean is_effective(const AjGrant *grant)
            (!S_ISSOCK(grant->place.status.st_mode) || grant->verdict == AJ_VERDICT_WRITE);
 }
 
-static void compete(AjFileMap *map, AjGrant *grant)
+static void keep_if_stronger(AjFileMap *map, AjGrant *grant)
 {
     const AjGrant *holder = g_hash_table_lookup(map->winners, grant->place.real);
 
-    /* The private home and scratch hide the host's already, and the jail needs them. */
+    /* The private home and scratch already hide the host's, and the jail needs them. */
     if (holder != NULL && is_private_by_default(holder) && holder->text == NULL &&
         grant->verdict <= AJ_VERDICT_PRIVATE)
         return;
@@ -317,10 +325,10 @@ static void pick_winners(AjFileMap *map)
         if (is_effective(grant) && grant->verdict != AJ_VERDICT_PROTECT &&
             (grant->rule->overrides || is_private_by_default(grant) ||
              aj_path_lookup_deepest(overriding, grant->place.real) == NULL))
-            compete(map, grant);
+            keep_if_stronger(map, grant);
     }
 
-    /* Last, because protecting a path is no reason to bring it out of hiding. */
+    /* `protect` rules come last, because they must not make a hidden path visible. */
     for (guint i = 0; i < map->candidates->len; i++) {
         AjGrant *grant = map->candidates->pdata[i];
 
@@ -330,12 +338,12 @@ static void pick_winners(AjFileMap *map)
         const AjGrant *around = aj_file_map_lookup(map, grant->place.real);
         if (grant->mask_only ? around != NULL && around->verdict == AJ_VERDICT_WRITE
                              : around == NULL || around->verdict != AJ_VERDICT_HIDE)
-            compete(map, grant);
+            keep_if_stronger(map, grant);
     }
 }
 
-/* As where ~/.npmrc is a link into a repository of dotfiles. */
-static void warn_of_stray_masks(AjFileMap *map, const char *project)
+/* For example, ~/.npmrc may be a link into the project, which is a repository of dotfiles. */
+static void warn_of_masks_through_links(AjFileMap *map, const char *project)
 {
     for (guint i = 0; i < map->candidates->len; i++) {
         const AjGrant *grant = map->candidates->pdata[i];
@@ -351,27 +359,27 @@ static void warn_of_stray_masks(AjFileMap *map, const char *project)
     }
 }
 
-gboolean aj_file_map_settle(AjFileMap *map, const AjPolicy *policy, const AjRepository *repository,
-                            GError **error)
+gboolean aj_file_map_apply_rules(AjFileMap *map, const AjPolicy *policy,
+                                 const AjRepository *repository, GError **error)
 {
     const GPtrArray *rules = policy->rules[AJ_SECTION_FILESYSTEM];
 
     for (guint i = 0; i < rules->len; i++)
         if (((const AjRule *)rules->pdata[i])->verdict != AJ_VERDICT_WATCH &&
             !add_rule(map, rules->pdata[i], error))
-            return blame(rules->pdata[i], error);
+            return prefix_origin(rules->pdata[i], error);
 
     find_writable(map, policy->context->project);
     for (guint i = 0; i < map->candidates->len; i++) {
         AjGrant *grant = map->candidates->pdata[i];
 
-        spare_if_tracked(map, grant, repository, policy->context->project);
-        if (!pass_obstacle(map, grant, error) || !distrust_links(map, grant, error) ||
+        show_if_tracked(map, grant, repository, policy->context->project);
+        if (!check_obstacle(map, grant, error) || !restrict_untrusted_link(map, grant, error) ||
             !check_allowed(map, grant, error))
-            return blame(grant->rule, error);
+            return prefix_origin(grant->rule, error);
     }
     pick_winners(map);
-    warn_of_stray_masks(map, policy->context->project);
+    warn_of_masks_through_links(map, policy->context->project);
     return TRUE;
 }
 
@@ -397,7 +405,8 @@ void aj_file_map_offer_text(AjFileMap *map, const char *path, const char *text, 
         grant->text = g_string_chunk_insert(map->texts, text);
 }
 
-void aj_file_map_cover(AjFileMap *map, const char *path, const char *text, const char *reason)
+void aj_file_map_replace_text(AjFileMap *map, const char *path, const char *text,
+                              const char *reason)
 {
     const AjGrant *around = aj_file_map_lookup(map, path);
 
@@ -423,7 +432,7 @@ void aj_file_map_seal(AjFileMap *map, const char *real, const char *reason)
     g_hash_table_insert(map->winners, grant->place.real, grant);
 }
 
-void aj_file_map_single_out(AjFileMap *map, const char *real, const char *reason)
+void aj_file_map_split_grant(AjFileMap *map, const char *real, const char *reason)
 {
     if (g_hash_table_contains(map->winners, real))
         return;

@@ -19,8 +19,8 @@ enum {
 #define FILE_WORDS "include excludesfile attributesfile template sslcainfo"
 
 static const char reason[] = "the project's repository";
-static const char *const naming_files[] = { "core.excludesfile", "core.attributesfile",
-                                            "commit.template", "http.sslcainfo", NULL };
+static const char *const file_keys[] = { "core.excludesfile", "core.attributesfile",
+                                         "commit.template", "http.sslcainfo", NULL };
 
 static void imply_in(AjFileMap *files, const char *directory, const char *name, AjVerdict verdict)
 {
@@ -29,7 +29,7 @@ static void imply_in(AjFileMap *files, const char *directory, const char *name, 
     aj_file_map_imply(files, path, verdict, FALSE, reason);
 }
 
-/* The rules for .git/… hold for the directory that stands in its place. */
+/* If .git leads elsewhere, the rules that restrict .git/… apply to that directory too. */
 static void repeat_protection(AjPlan *plan, const char *dot_git)
 {
     const GPtrArray *rules = plan->policy->rules[AJ_SECTION_FILESYSTEM];
@@ -54,10 +54,10 @@ static void repeat_protection(AjPlan *plan, const char *dot_git)
                      AJ_VERDICT_PROTECT);
 }
 
-/* Some keep their worktrees inside the bare repository itself. */
+/* Some users keep their worktrees inside the bare repository. */
 static void hide_other_checkouts(AjPlan *plan)
 {
-    static const char *const gits_own[] = {
+    static const char *const git_directories[] = {
         "branches", "hooks", "info",     "lfs",      "logs",      "modules",
         "objects",  "refs",  "reftable", "rr-cache", "worktrees", NULL,
     };
@@ -68,7 +68,7 @@ static void hide_other_checkouts(AjPlan *plan)
     for (guint i = 0; names != NULL && i < names->len; i++) {
         aj_autofd int entry = aj_tree_open(directory, names->pdata[i], O_PATH | O_DIRECTORY);
 
-        if (entry >= 0 && !g_strv_contains(gits_own, names->pdata[i]))
+        if (entry >= 0 && !g_strv_contains(git_directories, names->pdata[i]))
             imply_in(plan->files, common, names->pdata[i], AJ_VERDICT_HIDE);
     }
 }
@@ -87,7 +87,10 @@ static AjVerdict find_project_verdict(const AjPolicy *policy)
     return AJ_VERDICT_READ;
 }
 
-/* Else one run with --write DIR could dress DIR up as the repository, and keep it for good. */
+/*
+ * Without this check, a jail with --write DIR could make DIR look like the project's repository,
+ * and so get it in every later run.
+ */
 static gboolean could_be_forged(const AjPlan *plan, const char *dot_git)
 {
     g_autofree char *objects = g_build_filename(plan->repository.common_directory, "objects", NULL);
@@ -133,7 +136,9 @@ static char *resolve_setting(const AjPlan *plan, const char *file, const char *v
     return g_canonicalize_filename(value, directory);
 }
 
-/* Included files are where people keep tokens, so of those the jail gets only this. */
+/*
+ * People keep tokens in included files, so the jail gets only the identity and file names from one.
+ */
 static void offer_identity(AjPlan *plan, const char *path, GHashTable *config)
 {
     g_autoptr(GString) text = g_string_new("# agentjail shows only your identity here\n");
@@ -141,7 +146,7 @@ static void offer_identity(AjPlan *plan, const char *path, GHashTable *config)
 
     for (const GList *key = keys; key != NULL; key = key->next)
         if (strcmp(key->data, "user.name") == 0 || strcmp(key->data, "user.email") == 0 ||
-            g_strv_contains(naming_files, key->data) || aj_control_key_is_include(key->data))
+            g_strv_contains(file_keys, key->data) || aj_control_key_is_include(key->data))
             aj_git_config_set(text, key->data, g_hash_table_lookup(config, key->data));
     aj_file_map_offer_text(plan->files, path, text->str, "your git identity");
 }
@@ -170,7 +175,7 @@ static void follow_user_config(AjPlan *plan, const char *path, int depth)
 
             if (aj_control_key_is_include(key->data) && depth < MAX_INCLUDE_DEPTH)
                 follow_user_config(plan, named, depth + 1);
-            else if (g_strv_contains(naming_files, key->data) &&
+            else if (g_strv_contains(file_keys, key->data) &&
                      g_file_test(named, G_FILE_TEST_IS_REGULAR))
                 aj_file_map_offer(plan->files, named, "named in your git settings");
         }
@@ -190,7 +195,7 @@ static void find_identity(AjPlan *plan)
     }
 }
 
-/* Else `git add -A` would commit a mask's comment in the file's name. */
+/* Adds the masked files to info/exclude, or `git add -A` would commit the text of their masks. */
 static void exclude_masks(AjPlan *plan)
 {
     const GPtrArray *candidates = plan->files->candidates;
@@ -217,7 +222,7 @@ static void exclude_masks(AjPlan *plan)
     if (text == NULL)
         return;
     g_string_append_printf(text, "\n# hidden by agentjail\n%s", masks->str);
-    aj_file_map_cover(plan->files, path, text->str, "what is hidden stays out of commits");
+    aj_file_map_replace_text(plan->files, path, text->str, "what is hidden stays out of commits");
 }
 
 /* Other worktrees look deleted from inside the jail, so `git gc` would prune their metadata. */

@@ -1,10 +1,13 @@
-/* What git needs in a jail besides the project, and what it must not be fooled by. */
+/* The grants and settings that git needs in a jail, besides the project. */
 #pragma once
 
 #include "plan/plan.h"
 
-/* Before the rules are settled: a repository that lies elsewhere, with the same protection. */
+/* Before the rules are applied: grants and protects a repository outside the project. */
 void aj_git_grants_imply(AjPlan *plan);
 
-/* After: the user's identity from included files, and no commit of a mask. */
+/*
+ * After they are applied: adds the user's identity, keeps masks out of commits, and keeps gc from
+ * pruning other worktrees.
+ */
 gboolean aj_git_grants_complete(AjPlan *plan, GError **error);

@@ -57,7 +57,7 @@ static GPtrArray *list(Search *search, const char *path, GError **error)
 
     aj_lookup_error_note(path);
 
-    /* An earlier jail may have closed it, meaning to open it again once nothing in it is masked. */
+    /* An earlier jail may have made it unreadable, so that nothing in it would be masked. */
     g_autofree char *closed = g_strdup(path);
     while (failure == EACCES && stat(closed, &status) < 0 && aj_path_pop(closed))
         continue;

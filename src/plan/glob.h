@@ -3,15 +3,15 @@
 
 #include <glib.h>
 
-/* Whatever a jail has left behind must not shrink a rule that holds it back. */
+/* What the rule does. Files that a jail left behind must not shrink a rule that restricts it. */
 typedef enum {
-    /* A file that is named like the pattern, such as app/[id], stands in for its matches. */
+    /* If a file is literally named like the pattern, such as app/[id], only that file matches. */
     AJ_GLOB_WIDENS,
-    /* It does not, and a closed directory of the user's is an error. */
+    /* All matches count, and it is an error if a directory of the user's cannot be listed. */
     AJ_GLOB_MAY_NARROW,
-    /* Besides, wildcards match a leading dot. */
+    /* Like AJ_GLOB_MAY_NARROW, and wildcards also match a leading dot. */
     AJ_GLOB_HIDES,
 } AjGlobPurpose;
 
-/* The paths that an absolute `pattern` names. One without wildcards need not exist. */
+/* Returns the paths that an absolute `pattern` matches. A path without wildcards need not exist. */
 GPtrArray *aj_glob_expand(const char *pattern, AjGlobPurpose purpose, GError **error);

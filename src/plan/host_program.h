@@ -1,12 +1,12 @@
-/* Running a program on the host, by way of nothing that a jail could have written. */
+/* Finds programs to run outside the jail, using no file that a jail could have written. */
 #pragma once
 
 #include "plan/file_map.h"
 
-/* Whether it is absolute, and no jail could have written it or a link on the way. */
+/* Whether `path` is absolute, and no jail could have written it or a link on the way to it. */
 gboolean aj_host_path_is_safe(const AjFileMap *files, const char *path);
 
-/* A name is looked for on PATH. NULL where there is none out of every jail's reach. */
+/* Searches PATH for a name that is not absolute. Returns NULL if there is no safe program. */
 char *aj_host_program_find(const AjFileMap *files, const char *name);
 
 GStrv aj_host_program_environment(const AjFileMap *files);

@@ -15,8 +15,8 @@ typedef struct {
 
 typedef struct {
     const AjGrant *grant;
-    char *path;               /* where it goes in the jail */
-    gboolean guards_original; /* of a private copy that stands elsewhere */
+    char *path;                 /* where it goes in the jail */
+    gboolean protects_original; /* of a private copy that is placed elsewhere */
 } Placement;
 
 static void mount_free(gpointer data)
@@ -60,7 +60,7 @@ char *aj_mount_source_name(const char *path)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
 }
 
-/* Adds `path` and the directories above it to a set, up to but without `top`. */
+/* Adds `path` and its parents to a set, up to but not including `top`. */
 static void add_with_parents(GHashTable *set, const char *path, const char *top)
 {
     g_autofree char *each = g_strdup(path);
@@ -126,7 +126,7 @@ static gboolean is_private(const AjGrant *grant)
             grant->verdict == AJ_VERDICT_SYNC);
 }
 
-/* The grant's path as its rule has it, but beneath the real home. NULL if it is elsewhere. */
+/* Returns the grant's path as the rule spells it, under the real home. NULL if it is elsewhere. */
 static char *path_as_named_in_home(const Builder *builder, const AjGrant *grant)
 {
     const char *rest = aj_path_beneath(grant->named, builder->named_home);
@@ -139,8 +139,8 @@ static char *path_as_named_in_home(const Builder *builder, const AjGrant *grant)
 }
 
 /*
- * In the private home a copy stands under its own name, not where a dotfile manager's link leads:
- * that may be inside the project, whose files it must not cover.
+ * In the private home, a copy goes under the name in its rule, and not where a dotfile manager's
+ * link leads. That may be in the project, whose files the copy must not cover.
  */
 static char *choose_path(const Builder *builder, const AjGrant *grant)
 {
@@ -240,8 +240,8 @@ static gboolean place(Builder *builder, const Placement *placement, GError **err
     if (container->kind == AJ_MOUNT_HOST && !grant->place.exists)
         return TRUE;
 
-    /* The host goes on using the original, as ~/.claude linked into a repository of dotfiles. */
-    if (placement->guards_original) {
+    /* The host still uses the original, as when ~/.claude links into a dotfile repository. */
+    if (placement->protects_original) {
         if (aj_mount_is_writable_host(container))
             add_mount(builder, AJ_MOUNT_HOST, placement->path, NULL, grant);
         return TRUE;
@@ -273,12 +273,12 @@ static void placement_clear(gpointer placement)
 static void add_placements(const Builder *builder, const AjGrant *grant, GArray *placements)
 {
     const AjGrant *winner = g_hash_table_lookup(builder->map->winners, grant->place.real);
-    /* One file may be wanted under two names. */
-    gboolean is_twin = winner != NULL && winner->verdict == AJ_VERDICT_COPY &&
-                       grant->verdict == AJ_VERDICT_COPY &&
-                       strcmp(grant->named, winner->named) != 0;
+    /* Two `copy` rules may reach one file under different names, and each gets its copy. */
+    gboolean is_second_name = winner != NULL && winner->verdict == AJ_VERDICT_COPY &&
+                              grant->verdict == AJ_VERDICT_COPY &&
+                              strcmp(grant->named, winner->named) != 0;
 
-    if (winner != grant && !is_twin)
+    if (winner != grant && !is_second_name)
         return;
 
     Placement placement = { grant, choose_path(builder, grant), FALSE };
@@ -305,7 +305,7 @@ static gboolean place_winners(Builder *builder, GError **error)
     return TRUE;
 }
 
-/* FALSE where something else needs the link's place. */
+/* Returns FALSE if a mount or a copied file needs the link's path. */
 static gboolean add_link(Builder *builder, const char *path, const char *target)
 {
     const AjMount *container = aj_layout_lookup(builder->layout, path);
@@ -319,8 +319,8 @@ static gboolean add_link(Builder *builder, const char *path, const char *target)
     return TRUE;
 }
 
-/* The user's own links are made again, so that a granted path works by the name it was given. */
-static void retrace_links(Builder *builder, const AjGrant *grant)
+/* Recreates the user's links in the jail, so that a granted path works as its rule spells it. */
+static void recreate_links(Builder *builder, const AjGrant *grant)
 {
     for (guint i = 0; i < grant->place.links->len; i++) {
         const AjLink *link = grant->place.links->pdata[i];
@@ -350,7 +350,7 @@ static void place_links(Builder *builder)
         if (grant->verdict > AJ_VERDICT_HIDE && !grant->mask_only && winner != NULL &&
             winner->verdict != AJ_VERDICT_HIDE &&
             (grant->place.exists || grant->verdict == AJ_VERDICT_PRIVATE))
-            retrace_links(builder, grant);
+            recreate_links(builder, grant);
     }
 
     add_link(builder, "/dev/fd", "/proc/self/fd");

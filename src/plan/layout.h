@@ -1,4 +1,4 @@
-/* What the jail's root is made of. Working it out changes nothing. */
+/* The mounts that make up the jail's root, computed from the file map. */
 #pragma once
 
 #include "plan/file_map.h"
@@ -9,11 +9,11 @@
 typedef enum {
     AJ_MOUNT_HOST,
     AJ_MOUNT_SCRATCH,    /* `source` names a directory of the run's scratch */
-    AJ_MOUNT_PRIVATE,    /* `source` is a path in the private store */
-    AJ_MOUNT_EMPTY,      /* a read-only directory with nothing of the host's; the root is one */
+    AJ_MOUNT_PRIVATE,    /* `source` is a path in the private directory */
+    AJ_MOUNT_EMPTY,      /* a read-only directory without host files, such as the root */
     AJ_MOUNT_TEXT,       /* a read-only file that holds `source` */
     AJ_MOUNT_LINK,       /* a symbolic link to `source` */
-    AJ_MOUNT_GIT_CONFIG, /* such a link over the file: git locks and renames beside its target */
+    AJ_MOUNT_GIT_CONFIG, /* a link to the jail's copy, beside which git can lock and rename */
 } AjMountKind;
 
 typedef struct AjMount AjMount;
@@ -28,7 +28,7 @@ struct AjMount {
     gboolean is_overlaid; /* it shows the host's files through an overlay */
 };
 
-/* A `copy` or `sync` grant, and the path in the private store that it fills. */
+/* A `copy` or `sync` grant, and the path in the private directory that it fills. */
 typedef struct {
     const AjGrant *grant;
     char *stored;
@@ -38,7 +38,7 @@ typedef struct {
     GPtrArray *mounts; /* each after its container; the root is first */
     GHashTable *mounts_by_path;
     GPtrArray *seeds;
-    /* Directories and links in writable places that must stay where they are, for a mask's sake. */
+    /* Directories and links that the jail must not rename, since a mask would move with them. */
     GHashTable *pins;
 } AjLayout;
 
@@ -47,11 +47,11 @@ AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, const c
 void aj_layout_free(AjLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjLayout, aj_layout_free)
 
-/* The mount that an absolute path lies in. */
+/* Returns the mount that contains an absolute path. */
 const AjMount *aj_layout_lookup(const AjLayout *layout, const char *path);
 
-/* Whether it is a part of the host that the jail can change. */
+/* Whether the mount shows host files that the jail can change. */
 gboolean aj_mount_is_writable_host(const AjMount *mount);
 
-/* Names the file in the staging directory that is mounted at `path`. Every plan gives the same. */
+/* Returns a file name for the source of the mount at `path`. It is the same in every plan. */
 char *aj_mount_source_name(const char *path);

@@ -50,7 +50,7 @@ AjControllers aj_limits_controllers_needed(const AjPolicy *policy)
     return needed;
 }
 
-/* RLIMIT_NPROC spares root, and before Linux 5.14 it counts all of the user's tasks. */
+/* RLIMIT_NPROC does not apply to root, and before Linux 5.14 it counts all of the user's tasks. */
 static gboolean rlimit_counts_the_jail(void)
 {
     struct utsname system;

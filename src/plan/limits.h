@@ -1,4 +1,4 @@
-/* The [limits] of a policy, each with the means that holds it on this machine. */
+/* The [limits] of a policy, each with the method that enforces it on this machine. */
 #pragma once
 
 #include "host/cgroup.h"
@@ -32,7 +32,7 @@ typedef struct {
     AjLimit of[AJ_LIMIT_COUNT];
 } AjLimits;
 
-/* Those that are worth making a cgroup for. The default task limit alone is not. */
+/* Returns the controllers that the user's limits need. Default limits do not justify a cgroup. */
 AjControllers aj_limits_controllers_needed(const AjPolicy *policy);
 
 AjLimitMethod aj_limit_choose_method(AjLimitKind kind, AjControllers controllers);

@@ -40,7 +40,7 @@ gboolean aj_overlays_choose(AjPlan *plan, GError **error)
         g_ptr_array_add(plan->overlaid, (gpointer)project);
     if (has_outside_repository) {
         g_ptr_array_add(plan->overlaid, (gpointer)common);
-        aj_file_map_single_out(plan->files, common, "the project's repository");
+        aj_file_map_split_grant(plan->files, common, "the project's repository");
     }
 
     for (guint i = 0; i < plan->overlaid->len; i++)

@@ -3,5 +3,5 @@
 
 #include "plan/plan.h"
 
-/* Fills in plan->overlaid. The file map must be settled. */
+/* Fills in plan->overlaid. The rules must have been applied to the file map. */
 gboolean aj_overlays_choose(AjPlan *plan, GError **error);

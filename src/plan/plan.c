@@ -69,8 +69,8 @@ static gboolean choose_command(AjPlan *plan, const AjPlanRequest *request, GErro
     g_autofree char *search_path = build_search_path(plan, request->from_profile, error);
     if (search_path == NULL)
         return FALSE;
-    plan->program =
-        aj_command_admit(plan->files, plan->policy->context, plan->command[0], search_path);
+    plan->program = aj_command_find_and_grant(plan->files, plan->policy->context, plan->command[0],
+                                              search_path);
     return TRUE;
 }
 
@@ -165,7 +165,7 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
     aj_default_grants_imply(plan, request, runtime_directory);
     aj_git_grants_imply(plan);
     aj_ssh_grants_imply(plan);
-    if (!aj_file_map_settle(plan->files, plan->policy, &plan->repository, error) ||
+    if (!aj_file_map_apply_rules(plan->files, plan->policy, &plan->repository, error) ||
         !check_lookups(error) || !check_directory_visible(plan, error) ||
         !choose_command(plan, request, error) || !aj_git_grants_complete(plan, error))
         return FALSE;

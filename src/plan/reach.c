@@ -1,6 +1,6 @@
 #include "plan/reach.h"
 
-static AjReach judge_unshown(const AjGrant *grant)
+static AjReach judge_invisible(const AjGrant *grant)
 {
     if (grant == NULL)
         return (AjReach){ .note = "no rule grants it; to show it: --read PATH" };
@@ -26,7 +26,7 @@ static AjReach judge(const AjPlan *plan, const char *real)
     if (mount->kind == AJ_MOUNT_TEXT && aj_grant_shows_host(grant))
         return (AjReach){ TRUE, FALSE, grant->rule, "the jail has a version of its own" };
     if (mount->kind != AJ_MOUNT_HOST)
-        return judge_unshown(grant);
+        return judge_invisible(grant);
 
     AjReach reach = { TRUE, aj_mount_is_writable_host(mount), mount->grant->rule, NULL };
     if (reach.can_write && mount->is_overlaid)

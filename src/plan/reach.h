@@ -1,4 +1,4 @@
-/* What a plan lets the jail do to the host's own files, as a table that can outlive the plan. */
+/* The jail's access to host files under a plan, as a table for `agentjail why`. */
 #pragma once
 
 #include "plan/plan.h"
@@ -10,5 +10,5 @@ typedef struct {
     const char *note;   /* may be NULL */
 } AjReach;
 
-/* Real path → AjReach, which holds for all beneath that has no entry of its own. "/" has one. */
+/* Real path → AjReach. An entry also covers the paths beneath it. "/" always has an entry. */
 GHashTable *aj_reach_table_new(const AjPlan *plan);

@@ -11,8 +11,8 @@
 #include "common/tree.h"
 
 enum {
-    MAX_LINKS = 40, /* as the kernel */
-    WARY_STEPS = 256,
+    MAX_LINKS = 40, /* the kernel's limit */
+    MAX_BOUNDED_STEPS = 256,
 };
 
 typedef struct {
@@ -23,9 +23,9 @@ typedef struct {
 
 struct AjResolver {
     GHashTable *entries;
-    /* The last directory entered: a real path, so the next walk through it can start there. */
-    GString *shortcut;
-    gboolean is_wary;
+    /* The real path of the last directory entered. A later walk through it can start there. */
+    GString *last_directory;
+    gboolean is_bounded;
 };
 
 static void entry_free(gpointer data)
@@ -50,28 +50,28 @@ AjResolver *aj_resolver_new(void)
     AjResolver *resolver = g_new(AjResolver, 1);
 
     resolver->entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, entry_free);
-    resolver->shortcut = g_string_new("/");
-    resolver->is_wary = FALSE;
+    resolver->last_directory = g_string_new("/");
+    resolver->is_bounded = FALSE;
     return resolver;
 }
 
-AjResolver *aj_resolver_new_wary(void)
+AjResolver *aj_resolver_new_bounded(void)
 {
     AjResolver *resolver = aj_resolver_new();
 
-    resolver->is_wary = TRUE;
+    resolver->is_bounded = TRUE;
     return resolver;
 }
 
 void aj_resolver_free(AjResolver *resolver)
 {
     g_hash_table_unref(resolver->entries);
-    g_string_free(resolver->shortcut, TRUE);
+    g_string_free(resolver->last_directory, TRUE);
     g_free(resolver);
 }
 
-/* An automounter, or AFS, takes a name that it does not list for that of a host to look up. */
-static gboolean might_reach_a_host(const char *path)
+/* An automounter or AFS takes an unlisted name for the name of a server, and looks it up. */
+static gboolean might_contact_a_server(const char *path)
 {
     g_autofree char *parent = g_path_get_dirname(path);
     aj_autofd int directory = open(parent, O_PATH | O_CLOEXEC);
@@ -96,7 +96,7 @@ static const Entry *examine(AjResolver *resolver, const char *path)
         return entry;
 
     entry = g_new0(Entry, 1);
-    if (resolver->is_wary && strcmp(path, "/") != 0 && might_reach_a_host(path)) {
+    if (resolver->is_bounded && strcmp(path, "/") != 0 && might_contact_a_server(path)) {
         entry->failure = errno = ENOENT;
     } else if (lstat(path, &entry->status) < 0) {
         entry->failure = errno;
@@ -133,7 +133,7 @@ static void follow(GString *current, const Entry *entry, GString *pending, AjRes
         step_up(current);
 }
 
-/* Looks at `current`, which has just grown by a name. FALSE where the walk cannot go on. */
+/* Examines `current`, to which a name was just added. Returns FALSE if the walk cannot go on. */
 static gboolean enter(AjResolver *resolver, GString *current, GString *pending,
                       AjResolved *resolved)
 {
@@ -149,7 +149,7 @@ static gboolean enter(AjResolver *resolver, GString *current, GString *pending,
             return FALSE;
         follow(current, entry, pending, resolved);
     } else if (S_ISDIR(entry->status.st_mode)) {
-        g_string_assign(resolver->shortcut, current->str);
+        g_string_assign(resolver->last_directory, current->str);
     } else if (pending->str[strspn(pending->str, "/")] != '\0') {
         resolved->obstacle = g_strdup(current->str);
         return FALSE;
@@ -159,8 +159,8 @@ static gboolean enter(AjResolver *resolver, GString *current, GString *pending,
 
 void aj_resolve(AjResolver *resolver, const char *absolute, AjResolved *resolved)
 {
-    const char *rest = aj_path_beneath(absolute, resolver->shortcut->str);
-    g_autoptr(GString) current = g_string_new(rest != NULL ? resolver->shortcut->str : "/");
+    const char *rest = aj_path_beneath(absolute, resolver->last_directory->str);
+    g_autoptr(GString) current = g_string_new(rest != NULL ? resolver->last_directory->str : "/");
     g_autoptr(GString) pending = g_string_new(rest != NULL ? rest : absolute);
 
     *resolved = (AjResolved){ .exists = TRUE, .links = g_ptr_array_new_with_free_func(link_free) };
@@ -168,7 +168,7 @@ void aj_resolve(AjResolver *resolver, const char *absolute, AjResolved *resolved
         gsize length = strcspn(pending->str, "/");
         gboolean is_dots = length <= 2 && strspn(pending->str, ".") == length;
 
-        if (resolver->is_wary && steps == WARY_STEPS) {
+        if (resolver->is_bounded && steps == MAX_BOUNDED_STEPS) {
             resolved->exists = FALSE;
             break;
         }

@@ -1,4 +1,4 @@
-/* realpath(3) that also tells which links it followed, and copes with a missing end. */
+/* Like realpath(3), but it reports the links that it follows, and the path need not exist. */
 #pragma once
 
 #include <glib.h>
@@ -15,16 +15,19 @@ typedef struct {
     gboolean exists;
     struct stat status;
     GPtrArray *links; /* AjLink, in the order followed */
-    char *obstacle;   /* the file, or the closed directory, that ended the walk; else NULL */
+    char *obstacle;   /* the file or unsearchable directory that ended the walk, or NULL */
 } AjResolved;
 
-/* Remembers what it has seen, since most paths share their start. */
+/* Caches each lstat(), since most paths share a prefix. It does not see later changes. */
 typedef struct AjResolver AjResolver;
 
 AjResolver *aj_resolver_new(void);
 
-/* For paths of a jail's choosing. One is missing if it takes many steps, or could reach a host. */
-AjResolver *aj_resolver_new_wary(void);
+/*
+ * For paths that a jail chooses. A path counts as missing if it takes too many steps, or if looking
+ * it up could make an automounter contact a server.
+ */
+AjResolver *aj_resolver_new_bounded(void);
 
 void aj_resolver_free(AjResolver *resolver);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjResolver, aj_resolver_free)

@@ -17,7 +17,9 @@ void aj_ssh_grants_imply(AjPlan *plan)
     plan->ssh_agent = agent;
     aj_environment_set(&plan->environment, "SSH_AUTH_SOCK", AJ_SSH_AGENT_SOCKET);
 
-    /* A copy, since ssh adds to it, and the host must not trust what the jail added. */
+    /*
+     * The jail gets a copy, since ssh appends to the file and the host must not trust those keys.
+     */
     g_autofree char *known_hosts = g_build_filename(context->home, ".ssh/known_hosts", NULL);
     if (access(known_hosts, R_OK) == 0)
         aj_file_map_imply(plan->files, known_hosts, AJ_VERDICT_COPY, FALSE,

@@ -7,7 +7,7 @@
 #include "common/error.h"
 #include "common/json.h"
 
-/* What is not a line of a profile is put as a comment, so that the rest reads back as one. */
+/* Rules that no profile could hold are printed as comments, so the output is a valid profile. */
 static void add_rules(AjTable *table, const GPtrArray *rules, gboolean as_comment, const char *note)
 {
     for (guint i = 0; i < rules->len; i++) {
@@ -23,7 +23,7 @@ static void add_rules(AjTable *table, const GPtrArray *rules, gboolean as_commen
     }
 }
 
-static void add_means(AjTable *table, const AjView *view)
+static void add_limit_methods(AjTable *table, const AjView *view)
 {
     for (AjLimitKind kind = 0; kind < AJ_LIMIT_COUNT; kind++) {
         g_autofree char *line = g_strdup_printf("# %s is held by: %s", aj_limit_name(kind),
@@ -64,7 +64,7 @@ static void print_text(const AjView *view)
         if (section == AJ_SECTION_FILESYSTEM)
             add_rules(table, view->implied, TRUE, "");
         if (section == AJ_SECTION_LIMITS)
-            add_means(table, view);
+            add_limit_methods(table, view);
     }
     aj_table_finish(table);
 }

@@ -14,7 +14,7 @@
 #include "policy/source.h"
 #include "review/review.h"
 
-/* The word may also have been meant as a subcommand, or as a command. */
+/* The user may have meant a subcommand or a command, so the error suggests both. */
 static gboolean check_profile_name(const char *name, const AjContext *context, GError **error)
 {
     g_auto(GStrv) profiles = aj_source_names(context);
@@ -50,14 +50,14 @@ static gboolean prepare(AjInvocation *invocation, const AjArguments *arguments, 
         return aj_fail(error, "the profile %s has no command; write: agentjail -p %s -- COMMAND",
                        profile, profile);
 
-    /* Before the plan, which would protect what a killed run has planted. */
+    /* Recover first, or the plan would protect files that a killed run's jail left behind. */
     aj_baseline_recover(&invocation->store, invocation->project);
     return aj_store_create(&invocation->store, error) &&
            aj_invocation_make_plan(invocation, profile != NULL, arguments->rest, error);
 }
 
-static char *name_kept_home(const AjArguments *arguments, const char *profile,
-                            const AjContext *context)
+static char *name_persistent_home(const AjArguments *arguments, const char *profile,
+                                  const AjContext *context)
 {
     if (profile == NULL)
         profile = arguments->profiles->len > 0 ? arguments->profiles->pdata[0] : "base";
@@ -66,14 +66,14 @@ static char *name_kept_home(const AjArguments *arguments, const char *profile,
     return g_canonicalize_filename(profile, context->directory);
 }
 
-/* Dies as the command did, so that our caller can tell a signal from an exit. */
-static void pass_signal_on(const AjOutcome *outcome)
+/* Dies of the command's signal, so that our caller can tell a signal from an exit status. */
+static void reraise_signal(const AjOutcome *outcome)
 {
     sigset_t only;
 
     sigemptyset(&only);
     sigaddset(&only, outcome->signal);
-    prctl(PR_SET_DUMPABLE, 0); /* A core of ours would be of no use. */
+    prctl(PR_SET_DUMPABLE, 0); /* A core dump of agentjail would be of no use. */
     signal(outcome->signal, SIG_DFL);
     kill(outcome->signal_from_keyboard ? 0 : getpid(), outcome->signal);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
@@ -134,7 +134,7 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
         return FALSE;
 
     const AjRule *install = aj_policy_setting(invocation->policy, AJ_SETTING_INSTALL);
-    g_autofree char *home_name = name_kept_home(arguments, profile, &invocation->context);
+    g_autofree char *home_name = name_persistent_home(arguments, profile, &invocation->context);
     AjRunRequest request = {
         .plan = invocation->plan,
         .backend = invocation->backend,
@@ -160,6 +160,6 @@ int aj_cli_run(AjArguments *arguments, GError **error)
     AjOutcome outcome;
 
     if (aj_run(&invocation, arguments, NULL, &outcome, error) && outcome.signal != 0)
-        pass_signal_on(&outcome);
+        reraise_signal(&outcome);
     return outcome.status;
 }

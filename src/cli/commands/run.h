@@ -1,9 +1,9 @@
-/* A run, for `agentjail` itself and for `agentjail learn`. */
+/* Plans and supervises a run, for `agentjail` itself and for `agentjail learn`. */
 #pragma once
 
 #include "cli/invocation.h"
 #include "run/supervisor.h"
 
-/* `wants` may be NULL. The outcome is filled in also where this fails. */
+/* `refusals` may be NULL. `outcome` is filled in even on failure. */
 gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *refusals,
                 AjOutcome *outcome, GError **error);
