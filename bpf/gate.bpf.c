@@ -48,7 +48,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, 1 << 14);
-    __type(key, AjGateTicket);
+    __type(key, AjGateClientKey);
     __type(value, AjGateCall);
 } aj_records SEC(".maps");
 
@@ -306,12 +306,12 @@ int aj_record(struct bpf_sock_ops *context)
     if (!last || last->relay_port != bpf_ntohl(context->remote_port))
         return PASS;
 
-    AjGateTicket ticket = { FROM_V6(context->local_ip6), context->local_port, last->relay_port };
+    AjGateClientKey key = { FROM_V6(context->local_ip6), context->local_port, last->relay_port };
     AjGateAddress client_v4 = from_v4(context->local_ip4);
 
     if (is_v4(&last->relay))
-        ticket.client = client_v4;
-    bpf_map_update_elem(&aj_records, &ticket, &last->call, BPF_ANY);
+        key.client = client_v4;
+    bpf_map_update_elem(&aj_records, &key, &last->call, BPF_ANY);
     return PASS;
 }
 

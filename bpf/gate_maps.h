@@ -7,7 +7,7 @@
 typedef enum {
     AJ_MAP_ALLOWLIST, /* a prefix trie: AjGateKey → AjGateEntry */
     AJ_MAP_STATE,     /* an array: AjGateState → __u64 */
-    AJ_MAP_RECORDS,   /* AjGateTicket → AjGateCall, for each connection on its way to the relay */
+    AJ_MAP_RECORDS,   /* AjGateClientKey → AjGateCall, for connections not yet accepted */
     AJ_MAP_REFUSALS,  /* a ring buffer of AjGateCall */
     AJ_MAP_COUNT,
 } AjGateMap;
@@ -65,7 +65,7 @@ typedef struct {
     AjGateAddress client;
     __u16 client_port;
     __u16 relay_port;
-} AjGateTicket;
+} AjGateClientKey;
 
 typedef enum {
     AJ_CALL_OUTWARD,

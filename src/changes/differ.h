@@ -18,7 +18,7 @@ GString *aj_differ_compare(AjDiffer *differ, AjDiffKind kind, const GString *bef
 /* Returns the new commits that `tips` lead to, as AJ_DIFF_COMMITS_TYPE. */
 GVariant *aj_differ_find_commits(AjDiffer *differ, const GPtrArray *tips, GError **error);
 
-/* Describes the first forged or missing object, or returns "". See AJ_DIFF_NEWS_TYPE. */
+/* Describes the first forged or missing object, or returns "". See AJ_DIFF_OBJECTS_TYPE. */
 char *aj_differ_find_flaw(AjDiffer *differ, const GPtrArray *files, const GPtrArray *tips,
                           GError **error);
 

@@ -20,7 +20,7 @@ static AjCgroup *make_cgroup(AjControllers needed, GError **error)
 {
     g_autofree char *id = aj_run_new_id();
 
-    return aj_cgroup_new(aj_cgroup_survey(needed), id, error);
+    return aj_cgroup_new(aj_cgroup_choose_site(needed), id, error);
 }
 
 /*
@@ -32,11 +32,10 @@ G_NORETURN static void run_child(int channel)
     AjSockaddr address;
     socklen_t length =
         aj_endpoint_to_sockaddr(&(AjEndpoint){ AJ_IPV4(192, 0, 2, 1), 80 }, AF_INET, &address);
-    int none;
     int word = 0;
 
     if (aj_message_send(channel, &word, sizeof word, socket(AF_UNIX, SOCK_DGRAM, 0), 0) &&
-        aj_message_receive(channel, &word, sizeof word, &none, 0) &&
+        aj_message_receive(channel, &word, sizeof word, NULL, 0) &&
         connect(socket(AF_INET, SOCK_STREAM, 0), &address.any, length) < 0)
         aj_message_send(channel, &(int){ errno }, sizeof word, -1, 0);
     _exit(0);
@@ -46,7 +45,6 @@ static gboolean attach_and_check(int channel, pid_t child, const char *helper,
                                  const AjCgroup *cgroup, GError **error)
 {
     aj_autofd int childs_socket = -1;
-    aj_autofd int none = -1;
     int word = 0;
 
     if (!aj_message_receive(channel, &word, sizeof word, &childs_socket, 0))
@@ -57,7 +55,7 @@ static gboolean attach_and_check(int channel, pid_t child, const char *helper,
         return FALSE;
 
     return (aj_message_send(channel, &word, sizeof word, -1, 0) &&
-            aj_message_receive(channel, &word, sizeof word, &none, 0) && word == EPERM) ||
+            aj_message_receive(channel, &word, sizeof word, NULL, 0) && word == EPERM) ||
            aj_fail(error, "it is attached, but does not refuse");
 }
 

@@ -58,8 +58,7 @@ static gboolean on_reply(int socket, GIOCondition condition, gpointer data)
 {
     AjPrompt *prompt = data;
     AjPromptReply reply;
-    aj_autofd int none = -1;
-    gboolean whole = aj_message_receive(socket, &reply, sizeof reply, &none, MSG_DONTWAIT);
+    gboolean whole = aj_message_receive(socket, &reply, sizeof reply, NULL, MSG_DONTWAIT);
 
     (void)condition;
     prompt->watch = 0;

@@ -80,7 +80,7 @@ static AjControllers read_controllers(int directory, const char *file)
     return found;
 }
 
-AjCgroupSite aj_cgroup_survey(AjControllers needed)
+AjCgroupSite aj_cgroup_choose_site(AjControllers needed)
 {
     aj_autofd int own = open_own();
     AjCgroupSite here = { AJ_CGROUP_NOWHERE, 0 };

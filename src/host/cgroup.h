@@ -28,7 +28,7 @@ typedef struct {
 } AjCgroup;
 
 /* Chooses the site with the most of `needed`, and our own cgroup in a tie. Changes nothing. */
-AjCgroupSite aj_cgroup_survey(AjControllers needed);
+AjCgroupSite aj_cgroup_choose_site(AjControllers needed);
 
 AjCgroup *aj_cgroup_new(AjCgroupSite site, const char *run, GError **error);
 /* Removes the cgroup, which must be empty, and with it any eBPF programs. */

@@ -1,6 +1,5 @@
 #include "host/scope.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -48,7 +47,6 @@ gboolean aj_scope_enter(const char *name, GError **error)
     aj_autofd int bus = program == NULL ? -1 : connect_to_bus(error);
     GPid helper = 0;
     aj_autofd int channel = bus < 0 ? -1 : aj_helper_spawn(program, NULL, &helper, error);
-    aj_autofd int none = -1;
     AjScopeMessage message = { "" };
 
     if (channel < 0)
@@ -56,8 +54,7 @@ gboolean aj_scope_enter(const char *name, GError **error)
 
     g_snprintf(message.text, sizeof message.text, "%s.scope", name);
     gboolean answered = aj_message_send(channel, &message, sizeof message, bus, 0) &&
-                        poll(&(struct pollfd){ channel, POLLIN, 0 }, 1, TIMEOUT_MS) > 0 &&
-                        aj_message_receive(channel, &message, sizeof message, &none, 0);
+                        aj_helper_await(channel, &message, sizeof message, TIMEOUT_MS);
 
     aj_helper_kill(&helper);
     if (!answered)

@@ -158,7 +158,7 @@ static void on_broker_message(void *received, int fd, gpointer data)
                     .is_plain_request = message->is_plain_request != 0 };
 
     aj_broker_message_clamp(message);
-    if (message->kind == AJ_BROKER_WANTS && client >= 0)
+    if (message->kind == AJ_BROKER_TARGET && client >= 0)
         link->events->proxy_request(message->text, &dial, aj_fd_steal(&client), link->data);
     else if (message->kind == AJ_BROKER_READY)
         link->ready = TRUE;
@@ -285,7 +285,7 @@ static gboolean has_room(AjBrokerLink *link)
 void aj_broker_link_serve_proxy(AjBrokerLink *link, int client)
 {
     if (ensure_broker(link))
-        aj_channel_send(link->channel, &(AjBrokerMessage){ .kind = AJ_BROKER_GREET }, client);
+        aj_channel_send(link->channel, &(AjBrokerMessage){ .kind = AJ_BROKER_SERVE_PROXY }, client);
     else
         aj_socket_reset(&client);
 }

@@ -87,7 +87,7 @@ gboolean aj_machine_probe(AjMachine *machine, const AjPolicy *policy, AjFeatures
         machine->attach_program = aj_privilege_find_helper(&no_bpf);
 
     if (needed != 0 || machine->attach_program != NULL)
-        machine->site = aj_cgroup_survey(needed);
+        machine->site = aj_cgroup_choose_site(needed);
     if (machine->attach_program == NULL && (machine->site.controllers & needed) == 0)
         machine->site = (AjCgroupSite){ AJ_CGROUP_NOWHERE, 0 };
     if (machine->attach_program != NULL && machine->site.place == AJ_CGROUP_NOWHERE) {

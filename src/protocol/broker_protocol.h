@@ -10,18 +10,18 @@ enum {
 
 typedef enum {
     /* To the broker. */
-    AJ_BROKER_SERVE_DNS, /* The descriptor is the stub's socket. */
-    AJ_BROKER_ANSWER,    /* For lookup `id`: one address, or none for "no such name". */
-    AJ_BROKER_DIAL,      /* Connect the client in the descriptor to the addresses, or the name. */
-    AJ_BROKER_PERMIT,    /* Of the addresses resolved for `id`, those that may be dialled. */
-    AJ_BROKER_GREET,     /* Read the proxy request of the client in the descriptor. */
-    AJ_BROKER_FINISH,    /* The jail has ended. Deliver what it sent, and close. */
+    AJ_BROKER_SERVE_DNS,   /* The descriptor is the stub's socket. */
+    AJ_BROKER_ANSWER,      /* For lookup `id`: one address, or none for "no such name". */
+    AJ_BROKER_DIAL,        /* Connect the client in the descriptor to these addresses or name. */
+    AJ_BROKER_PERMIT,      /* Which of the addresses resolved for `id` may be dialled. */
+    AJ_BROKER_SERVE_PROXY, /* Read the proxy request of the client in the descriptor. */
+    AJ_BROKER_FINISH,      /* The jail has ended. Deliver what it sent, and close. */
 
     /* From the broker. */
     AJ_BROKER_READY,      /* The broker has confined itself. */
     AJ_BROKER_FAILED,     /* The broker could not start. `text` says why. */
     AJ_BROKER_LOOKUP,     /* The jail asks for the name in `text`. */
-    AJ_BROKER_WANTS,      /* Returns a proxy client, which asks for the host in `text`. */
+    AJ_BROKER_TARGET,     /* Returns a proxy client, which asks for the host in `text`. */
     AJ_BROKER_RESOLVED,   /* The name of connection `id` has these addresses. */
     AJ_BROKER_WRONG_NAME, /* Connection `id` was cut: it asked its server for `text`. */
     AJ_BROKER_CLOSED,     /* Connection `id` has ended. `text` says why, if it failed. */

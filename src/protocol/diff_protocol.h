@@ -9,7 +9,7 @@
 /* The ids that refs have been moved to. */
 #define AJ_DIFF_TIPS_TYPE "as"
 /* New loose objects and pack indexes, as paths in the object directory, and the moved refs' ids. */
-#define AJ_DIFF_NEWS_TYPE "(asas)"
+#define AJ_DIFF_OBJECTS_TYPE "(asas)"
 /* Each commit's id, author, time, message and changed files, and whether there are more. */
 #define AJ_DIFF_COMMITS_TYPE "(a(sayxayaay)b)"
 
@@ -21,5 +21,5 @@ typedef enum {
     AJ_DIFF_HUNKS,   /* SIDES → "ay", a patch from its first "@@" */
     AJ_DIFF_BINARY,  /* SIDES → "ay", a patch from "GIT binary patch" */
     AJ_DIFF_COMMITS, /* TIPS → COMMITS */
-    AJ_DIFF_FLAW,    /* NEWS → "ay", which describes the first flaw or is empty */
+    AJ_DIFF_FLAW,    /* OBJECTS → "ay", which describes the first flaw or is empty */
 } AjDiffKind;

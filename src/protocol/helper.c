@@ -60,11 +60,14 @@ static int spawn(const char *program, char **environment, int channel, GPid *pid
     return failure;
 }
 
+static gboolean is_readable(int socket, int timeout_ms)
+{
+    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, timeout_ms)) > 0;
+}
+
 static gboolean check_version(const char *program, int socket, GError **error)
 {
-    struct pollfd readable = { socket, POLLIN, 0 };
-
-    if (TEMP_FAILURE_RETRY(poll(&readable, 1, GREETING_TIMEOUT_MS)) <= 0)
+    if (!is_readable(socket, GREETING_TIMEOUT_MS))
         return aj_fail(error, "%s does not answer; install agentjail again", program);
     if (aj_greeting_receive(socket))
         return TRUE;
@@ -105,14 +108,18 @@ gboolean aj_helper_send(int socket, const void *message, gsize size, int fd)
     return aj_message_send(socket, message, size, fd, 0) || errno == EPIPE || errno == ECONNRESET;
 }
 
+gboolean aj_helper_await(int socket, void *message, gsize size, int timeout_ms)
+{
+    return is_readable(socket, timeout_ms) && aj_message_receive(socket, message, size, NULL, 0);
+}
+
 gboolean aj_helper_hear_and_kill(const char *program, int socket, GPid *pid, void *message,
                                  gsize size, GError **error)
 {
-    aj_autofd int none = -1;
-    gboolean heard = aj_message_receive(socket, message, size, &none, 0);
+    gboolean received = aj_helper_await(socket, message, size, -1);
 
     aj_helper_kill(pid);
-    return heard || aj_fail(error, ENDED_AT_ONCE, program);
+    return received || aj_fail(error, ENDED_AT_ONCE, program);
 }
 
 void aj_helper_kill(GPid *pid)

@@ -32,6 +32,9 @@ int aj_helper_spawn(const char *program, char **environment, GPid *pid, GError *
  */
 gboolean aj_helper_send(int socket, const void *message, gsize size, int fd);
 
+/* Waits for a message without a descriptor. A `timeout_ms` of -1 means no limit. */
+gboolean aj_helper_await(int socket, void *message, gsize size, int timeout_ms);
+
 /* Reads the message in which a helper reports whether it could start, and then kills the helper. */
 gboolean aj_helper_hear_and_kill(const char *program, int socket, GPid *pid, void *message,
                                  gsize size, GError **error);

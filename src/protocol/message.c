@@ -48,12 +48,12 @@ gssize aj_message_receive_some(int socket, void *message, gsize size, int *fd, i
         .msg_iov = &body,
         .msg_iovlen = 1,
         .msg_control = &attachment,
-        .msg_controllen = CMSG_LEN(sizeof *fd), /* The padding would have room for a second. */
+        .msg_controllen = CMSG_LEN(sizeof *fd), /* CMSG_SPACE would have room for a second. */
     };
     gssize length;
 
     *fd = -1;
-    /* A peer that left with mail unread shows as ECONNRESET, ahead of its own last messages. */
+    /* A peer that closed with our messages unread shows as ECONNRESET, before its own last ones. */
     do
         length = recvmsg(socket, &header, flags | MSG_CMSG_CLOEXEC);
     while (length < 0 && (errno == EINTR || errno == ECONNRESET));
@@ -73,11 +73,13 @@ gssize aj_message_receive_some(int socket, void *message, gsize size, int *fd, i
 
 gboolean aj_message_receive(int socket, void *message, gsize size, int *fd, int flags)
 {
-    gssize length = aj_message_receive_some(socket, message, size, fd, flags);
+    aj_autofd int received = -1;
+    gssize length = aj_message_receive_some(socket, message, size, &received, flags);
+    gboolean is_whole = (gsize)length == size;
 
-    if (length >= 0 && (gsize)length != size) {
-        aj_fd_clear(fd);
+    if (length >= 0 && !is_whole)
         errno = EBADMSG;
-    }
-    return (gsize)length == size;
+    if (fd != NULL)
+        *fd = is_whole ? aj_fd_steal(&received) : -1;
+    return is_whole;
 }

@@ -9,8 +9,8 @@ gboolean aj_message_pair(int ends[2], GError **error);
 gboolean aj_message_send(int socket, const void *message, gsize size, int fd, int flags);
 
 /*
- * *fd is -1 where no descriptor came, or there was no room for it. A closed peer is EPIPE and a
- * message of another size EBADMSG.
+ * *fd is -1 if no descriptor came, or we have run out of them. With a NULL `fd`, any descriptor is
+ * closed. Fails with EPIPE if the peer has closed, and with EBADMSG for a message of another size.
  */
 gboolean aj_message_receive(int socket, void *message, gsize size, int *fd, int flags);
 

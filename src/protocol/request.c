@@ -1,6 +1,5 @@
 #include "protocol/request.h"
 
-#include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -9,7 +8,6 @@
 #include "common/fd.h"
 #include "common/process.h"
 #include "protocol/helper.h"
-#include "protocol/message.h"
 
 typedef struct {
     guint32 kind;
@@ -65,12 +63,9 @@ void aj_request_stop(AjRequester *requester)
 
 static gboolean await_reply(const AjRequester *requester, int timeout_ms, GError **error)
 {
-    struct pollfd readable = { requester->channel, POLLIN, 0 };
-    aj_autofd int unwanted = -1;
     Message reply;
 
-    if (TEMP_FAILURE_RETRY(poll(&readable, 1, timeout_ms)) <= 0 ||
-        !aj_message_receive(requester->channel, &reply, sizeof reply, &unwanted, 0))
+    if (!aj_helper_await(requester->channel, &reply, sizeof reply, timeout_ms))
         return aj_fail(error, "%s gave no answer", requester->name);
     return *reply.failure == '\0' || aj_fail(error, "%s failed: %.*s", requester->name,
                                              (int)sizeof reply.failure, reply.failure);

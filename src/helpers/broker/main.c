@@ -32,7 +32,7 @@ static void on_order(void *received, int fd, gpointer unused)
     case AJ_BROKER_PERMIT:
         aj_connection_permit(order);
         break;
-    case AJ_BROKER_GREET:
+    case AJ_BROKER_SERVE_PROXY:
         aj_proxy_server_open(fd, supervisor);
         break;
     case AJ_BROKER_FINISH:

@@ -19,7 +19,7 @@ static void on_ready(AjPoller *poller)
     char data[AJ_PROXY_MAX_BYTES];
     gsize length = aj_peek(poller->fd, data);
     gsize head = aj_http1_head_length(data, length);
-    AjBrokerMessage message = { .kind = AJ_BROKER_WANTS };
+    AjBrokerMessage message = { .kind = AJ_BROKER_TARGET };
     gboolean is_tunnel = FALSE;
 
     if (length > 0 && head == 0 && length < sizeof data) {

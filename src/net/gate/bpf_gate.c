@@ -80,7 +80,7 @@ static void finish(AjGate *base)
 static gboolean claim(AjGate *base, const AjEndpoint *client, guint16 relay_port, AjDial *dial)
 {
     const AjBpfMaps *maps = ((BpfGate *)base)->maps;
-    AjGateTicket ticket = { .client_port = client->port, .relay_port = relay_port };
+    AjGateClientKey ticket = { .client_port = client->port, .relay_port = relay_port };
     AjGateCall call = { 0 };
 
     memcpy(ticket.client.bytes, client->address.bytes, sizeof ticket.client);
