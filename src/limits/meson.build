@@ -1,4 +1,1 @@
-sources = files(
-  'jail_cgroup.c',
-  'watchdog.c',
-)
+sources = files('cgroup_events.c', 'jail_cgroup.c', 'poller.c', 'victim.c', 'watchdog.c')

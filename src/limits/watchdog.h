@@ -1,17 +1,16 @@
-/* Watches a jail's use of what is limited, kills where the kernel does not, and tells the user. */
+/* Enforces the limits that the kernel does not, and tells the user when any limit is reached. */
 #pragma once
 
-#include "decide/audit.h"
-#include "decide/summary.h"
-#include "plan/machine.h"
+#include "decide/decide.h"
+#include "jail/launch.h"
+#include "limits/jail_cgroup.h"
 
 typedef struct AjWatchdog AjWatchdog;
 
-/* `proc` and `scratch` are the jail's /proc, and the file system of its scratch in memory. */
-AjWatchdog *aj_watchdog_new(const AjLimits *limits, const AjCgroup *cgroup, AjFeatures features,
-                            int proc, int scratch, AjAudit *audit, AjSummary *summary,
-                            GError **error);
+/* `handles` are the jail's descriptors, indexed by AjHandle. */
+AjWatchdog *aj_watchdog_new(AjDecider *decider, const AjJailCgroup *cgroup, const AjJail *jail,
+                            const int *handles, GError **error);
 void aj_watchdog_free(AjWatchdog *watchdog);
 
-/* Once the jail is gone. */
-void aj_watchdog_last_look(AjWatchdog *watchdog);
+/* Once the jail is gone: reports the limits that were reached since the last check. */
+void aj_watchdog_finish(AjWatchdog *watchdog);

@@ -135,10 +135,7 @@ gboolean aj_wiring_start(AjWiring *wiring, GError **error)
         return FALSE;
 
     aj_network_open(wiring->network);
-    wiring->watchdog =
-        aj_watchdog_new(&run->cgroup.limits, run->cgroup.cgroup, run->request->plan->features,
-                        run->handles[AJ_HANDLE_PROC], run->handles[AJ_HANDLE_MEMORY],
-                        run->decider->audit, run->decider->summary, error);
+    wiring->watchdog = aj_watchdog_new(run->decider, &run->cgroup, &run->jail, run->handles, error);
     return wiring->watchdog != NULL && aj_protection_begin(wiring->protection, error);
 }
 
@@ -156,7 +153,7 @@ void aj_wiring_finish(AjWiring *wiring, gboolean interrupted, gboolean timed_out
 {
     const AjRule *limit = aj_policy_setting(wiring->run->policy, AJ_SETTING_TIME);
 
-    aj_watchdog_last_look(wiring->watchdog);
+    aj_watchdog_finish(wiring->watchdog);
     aj_network_finish(wiring->network, interrupted);
     if (timed_out)
         aj_audit_record(wiring->run->decider->audit, &(AjEvent){ "limit", "time", .rule = limit });

@@ -45,6 +45,7 @@ unit_subjects = [
   'socket',
   'text',
   'tree',
+  'victim',
 ]
 
 foreach subject : unit_subjects
