@@ -42,7 +42,7 @@ const AjControlFile *aj_control_file_match(const char *path)
     g_autofree char *folded = g_utf8_casefold(valid, -1);
 
     for (const AjControlFile *file = aj_control_files; file->pattern != NULL; file++)
-        if (aj_path_matches(folded, file->pattern))
+        if (*folded == *file->pattern && aj_path_matches(folded, file->pattern))
             return file;
     return NULL;
 }
@@ -93,7 +93,8 @@ static char *add_named(const Search *search, const char *base, const char *value
 static void read_config(Search *search, const char *path)
 {
     g_autofree char *real = search->configs++ < MAX_CONFIGS ? aj_git_resolve("/", path) : NULL;
-    g_autoptr(GHashTable) config = real == NULL ? NULL : aj_git_config_load(real);
+    g_autoptr(GHashTable) config =
+        real == NULL ? NULL : aj_git_config_search(real, "include hookspath");
     g_autofree char *directory = g_path_get_dirname(path);
     GHashTableIter each;
     gpointer key;

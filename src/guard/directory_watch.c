@@ -6,17 +6,18 @@
 #include "common/fd.h"
 
 enum {
-    /* More than the kernel queues, and an end to a writer outside that will not stop. */
+    /* More than the kernel queues. The bound is for a writer outside that never stops. */
     MAX_DRAINED_BLOCKS = 512,
+    POLL_MS = 250,
 };
 
 struct AjDirectoryWatch {
-    int fd;
+    int fd; /* -1 if the user has no inotify instance left */
     guint source;
-    AjEntryAppeared appeared;
-    gpointer data;
-    GHashTable *labels; /* by the number of the watch */
-    guint64 most_labels;
+    guint poll_timer;
+    AjWatchHandlers handlers;
+    GHashTable *paths; /* by watch descriptor */
+    guint64 max_paths;
 };
 
 static gboolean deliver(AjDirectoryWatch *watch)
@@ -26,14 +27,14 @@ static gboolean deliver(AjDirectoryWatch *watch)
 
     for (gssize offset = 0; offset < length;) {
         const struct inotify_event *event = (const void *)(events + offset);
-        g_autofree char *label =
-            g_strdup(g_hash_table_lookup(watch->labels, GINT_TO_POINTER(event->wd)));
+        g_autofree char *path =
+            g_strdup(g_hash_table_lookup(watch->paths, GINT_TO_POINTER(event->wd)));
 
         if (event->mask & IN_IGNORED)
-            g_hash_table_remove(watch->labels, GINT_TO_POINTER(event->wd));
+            g_hash_table_remove(watch->paths, GINT_TO_POINTER(event->wd));
         else if (event->len > 0 || (event->mask & IN_Q_OVERFLOW))
-            watch->appeared(label, event->len > 0 ? event->name : NULL,
-                            (event->mask & IN_ISDIR) != 0, watch->data);
+            watch->handlers.changed(path, event->len > 0 ? event->name : NULL,
+                                    (event->mask & IN_ISDIR) != 0, watch->handlers.data);
         offset += (gssize)(sizeof *event + event->len);
     }
     return length > 0;
@@ -46,7 +47,7 @@ static gboolean on_events(int fd, GIOCondition condition, gpointer watch)
     return G_SOURCE_CONTINUE;
 }
 
-AjDirectoryWatch *aj_directory_watch_new(AjEntryAppeared appeared, gpointer data)
+AjDirectoryWatch *aj_directory_watch_new(AjWatchHandlers handlers)
 {
     AjDirectoryWatch *watch = g_new(AjDirectoryWatch, 1);
     g_autofree char *limit = NULL;
@@ -54,10 +55,9 @@ AjDirectoryWatch *aj_directory_watch_new(AjEntryAppeared appeared, gpointer data
     g_file_get_contents("/proc/sys/fs/inotify/max_user_watches", &limit, NULL, NULL);
     *watch = (AjDirectoryWatch){
         .fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
-        .appeared = appeared,
-        .data = data,
-        .labels = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .most_labels = g_ascii_strtoull(limit != NULL ? limit : "8192", NULL, 10) / 4,
+        .handlers = handlers,
+        .paths = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .max_paths = g_ascii_strtoull(limit != NULL ? limit : "8192", NULL, 10) / 4,
     };
     if (watch->fd >= 0)
         watch->source = g_unix_fd_add(watch->fd, G_IO_IN, on_events, watch);
@@ -67,23 +67,35 @@ AjDirectoryWatch *aj_directory_watch_new(AjEntryAppeared appeared, gpointer data
 void aj_directory_watch_free(AjDirectoryWatch *watch)
 {
     g_clear_handle_id(&watch->source, g_source_remove);
+    g_clear_handle_id(&watch->poll_timer, g_source_remove);
     aj_fd_clear(&watch->fd);
-    g_hash_table_unref(watch->labels);
+    g_hash_table_unref(watch->paths);
     g_free(watch);
 }
 
-gboolean aj_directory_watch_add(AjDirectoryWatch *watch, int directory, const char *label,
-                                gboolean with_writes)
+static int add_watch(const AjDirectoryWatch *watch, int directory, gboolean with_writes)
 {
     g_autofree char *path = aj_fd_path(directory);
     guint events = IN_CREATE | IN_MOVED_TO | (with_writes ? IN_CLOSE_WRITE : 0);
 
-    if (label != NULL && g_hash_table_size(watch->labels) >= watch->most_labels)
-        return FALSE;
+    return inotify_add_watch(watch->fd, path, events | IN_MASK_ADD | IN_ONLYDIR);
+}
 
-    int number = inotify_add_watch(watch->fd, path, events | IN_MASK_ADD | IN_ONLYDIR);
-    if (number >= 0 && label != NULL)
-        g_hash_table_replace(watch->labels, GINT_TO_POINTER(number), g_strdup(label));
+void aj_directory_watch_require(AjDirectoryWatch *watch, int directory, gboolean with_writes)
+{
+    if (add_watch(watch, directory, with_writes) < 0 && watch->poll_timer == 0)
+        watch->poll_timer = g_timeout_add(POLL_MS, watch->handlers.poll, watch->handlers.data);
+}
+
+gboolean aj_directory_watch_try(AjDirectoryWatch *watch, int directory, const char *path,
+                                gboolean with_writes)
+{
+    int number = g_hash_table_size(watch->paths) < watch->max_paths
+                     ? add_watch(watch, directory, with_writes)
+                     : -1;
+
+    if (number >= 0)
+        g_hash_table_replace(watch->paths, GINT_TO_POINTER(number), g_strdup(path));
     return number >= 0;
 }
 

@@ -1,24 +1,31 @@
-/* inotify on the main loop, for names that come into being in directories. */
+/* Reports new directory entries from inotify, and falls back on polling where inotify is used up.
+ */
 #pragma once
 
 #include <glib.h>
 
-/* `directory` is the label of its watch. With a NULL `name`, events have been lost. */
-typedef void (*AjEntryAppeared)(const char *directory, const char *name, gboolean is_directory,
-                                gpointer data);
+typedef struct {
+    /*
+     * `name` was created, moved in or written. `directory` is the path given for its watch, and may
+     * be NULL. A NULL `name` means that events were lost.
+     */
+    void (*changed)(const char *directory, const char *name, gboolean is_directory, gpointer data);
+    /* Called four times a second once a required directory could not be watched. */
+    GSourceFunc poll;
+    gpointer data;
+} AjWatchHandlers;
 
 typedef struct AjDirectoryWatch AjDirectoryWatch;
 
-/* Where the user has no instance left, it can be had all the same, and takes no directory. */
-AjDirectoryWatch *aj_directory_watch_new(AjEntryAppeared appeared, gpointer data);
+AjDirectoryWatch *aj_directory_watch_new(AjWatchHandlers handlers);
 void aj_directory_watch_free(AjDirectoryWatch *watch);
 
-/*
- * `with_writes` adds files that are written in place. Those with a `label` can be many, and
- * together get no more than a quarter of the user's watches.
- */
-gboolean aj_directory_watch_add(AjDirectoryWatch *watch, int directory, const char *label,
+/* Watches a directory that must not go unwatched. `with_writes` adds files written in place. */
+void aj_directory_watch_require(AjDirectoryWatch *watch, int directory, gboolean with_writes);
+
+/* Watches one of many directories, or fails. Together they get a quarter of the user's watches. */
+gboolean aj_directory_watch_try(AjDirectoryWatch *watch, int directory, const char *path,
                                 gboolean with_writes);
 
-/* Delivers all that is waiting. */
+/* Delivers the events that are waiting. */
 void aj_directory_watch_drain(AjDirectoryWatch *watch);

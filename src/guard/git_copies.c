@@ -11,36 +11,42 @@
 #include "git/merge.h"
 
 enum {
+    SETTLE_MS = 10, /* one git command often writes the config several times */
+    RETRY_MS = 250,
     LAST_ATTEMPTS = 50,
     LOCK_PAUSE_US = 10000,
 };
 
 typedef struct {
-    const char *host_path;
-    const char *jail_path; /* relative to the jail's root */
-    GString *agreed;       /* the host's text that the copy was last brought in step with */
-    GHashTable *own;       /* the remotes and submodules that the jail has added */
-    GString *dropped;      /* the keys that the last merge left out */
-    int failure;
+    char *host_path;
+    char *jail_path;  /* relative to the jail's root */
+    GString *base;    /* the host's text after the last merge */
+    GHashTable *own;  /* the remotes and submodules that the jail has added */
+    GString *dropped; /* the keys that the last merge left out */
+    int failure;      /* the errno of the last merge, or 0 */
 } Copy;
 
 struct AjGitCopies {
-    const char *project;
+    const AjRunContext *run;
     int root;
     GArray *all;
+    guint timer;
 };
 
 static void copy_clear(gpointer data)
 {
     Copy *copy = data;
 
-    g_string_free(copy->agreed, TRUE);
+    g_free(copy->host_path);
+    g_free(copy->jail_path);
+    g_string_free(copy->base, TRUE);
     g_hash_table_unref(copy->own);
     g_string_free(copy->dropped, TRUE);
 }
 
 void aj_git_copies_free(AjGitCopies *copies)
 {
+    g_clear_handle_id(&copies->timer, g_source_remove);
     g_array_unref(copies->all);
     g_free(copies);
 }
@@ -52,27 +58,27 @@ static gboolean add_copy(AjGitCopies *copies, const AjMount *mount, GError **err
     if (text == NULL)
         return aj_fail_errno(error, "cannot read %s", mount->path);
 
-    Copy copy = { mount->path,
-                  mount->source + 1,
-                  text,
-                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                  g_string_new(NULL),
-                  0 };
+    Copy copy = {
+        .host_path = g_strdup(mount->path),
+        .jail_path = g_strdup(mount->source + 1),
+        .base = text,
+        .own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .dropped = g_string_new(NULL),
+    };
     g_array_append_val(copies->all, copy);
     return aj_tree_write(copies->root, copy.jail_path, text) ||
            aj_fail_errno(error, "cannot copy %s into the jail", mount->path);
 }
 
-AjGitCopies *aj_git_copies_new(const AjPlan *plan, int root, GError **error)
+AjGitCopies *aj_git_copies_new(const AjRunContext *run, int root, GError **error)
 {
-    const GPtrArray *mounts = plan->layout->mounts;
+    const GPtrArray *mounts = run->plan->layout->mounts;
     AjGitCopies *copies = g_new(AjGitCopies, 1);
 
-    *copies = (AjGitCopies){ plan->policy->context->project, root,
-                             g_array_new(FALSE, FALSE, sizeof(Copy)) };
+    *copies = (AjGitCopies){ run, root, g_array_new(FALSE, FALSE, sizeof(Copy)), 0 };
     g_array_set_clear_func(copies->all, copy_clear);
 
-    for (guint i = 0; i < mounts->len && (plan->features & AJ_HAS_MOUNTS); i++) {
+    for (guint i = 0; i < mounts->len && (run->plan->features & AJ_HAS_MOUNTS); i++) {
         const AjMount *mount = mounts->pdata[i];
 
         if (mount->kind == AJ_MOUNT_GIT_CONFIG && !add_copy(copies, mount, error)) {
@@ -83,59 +89,56 @@ AjGitCopies *aj_git_copies_new(const AjPlan *plan, int root, GError **error)
     return copies;
 }
 
-void aj_git_copies_foreach_directory(const AjGitCopies *copies,
-                                     void (*visit)(int fd, gpointer data), gpointer data)
+void aj_git_copies_watch(const AjGitCopies *copies, AjDirectoryWatch *watch)
 {
     for (guint i = 0; i < copies->all->len * 2; i++) {
         const Copy *copy = &g_array_index(copies->all, Copy, i / 2);
         g_autofree char *path = g_path_get_dirname(i % 2 == 0 ? copy->host_path : copy->jail_path);
         aj_autofd int directory = aj_tree_open(copies->root, path, O_PATH | O_DIRECTORY);
 
-        visit(directory, data);
+        aj_directory_watch_require(watch, directory, TRUE);
     }
 }
 
-/* Changes `host` and `jail` to what each should hold. Where both have changed, the host wins. */
-static gboolean merge(const AjGitCopies *copies, Copy *copy, GString *host, GString *jail)
+/*
+ * Changes `host` and `jail` to what each should hold. If both have changed a key, the host wins.
+ * After FALSE, neither text may be used.
+ */
+static gboolean merge(const char *project, Copy *copy, GString *host, GString *jail)
 {
-    g_autoptr(GHashTable) agreed = aj_git_config_parse(copy->agreed);
+    g_autoptr(GHashTable) base = aj_git_config_parse(copy->base);
     g_autoptr(GHashTable) hosts = aj_git_config_parse(host);
     g_autoptr(GHashTable) jails = aj_git_config_parse(jail);
-    g_autoptr(GPtrArray) changes =
-        agreed == NULL || hosts == NULL || jails == NULL ? NULL : aj_git_config_diff(agreed, jails);
+    g_autoptr(GPtrArray) by_jail =
+        base == NULL || hosts == NULL || jails == NULL ? NULL : aj_git_config_diff(base, jails);
 
-    if (changes == NULL || changes->len > AJ_GIT_MAX_MERGED_KEYS) {
-        g_string_assign(copy->dropped, g_string_equal(jail, copy->agreed) ? "" : "all of them");
+    if (by_jail == NULL || by_jail->len > AJ_GIT_MAX_MERGED_KEYS)
         return FALSE;
-    }
 
-    g_autoptr(GPtrArray) taken = aj_git_config_diff(agreed, hosts);
-    g_autoptr(GPtrArray) private = g_ptr_array_new();
+    g_autoptr(GPtrArray) by_host = aj_git_config_diff(base, hosts);
 
-    for (guint i = 0; i < changes->len; i++) {
-        const char *key = changes->pdata[i];
-
-        if (g_ptr_array_find_with_equal_func(taken, key, g_str_equal, NULL))
-            continue;
-        if (aj_git_merge_allows(key, jails, hosts, copy->own, copies->project))
-            aj_git_config_set(host, key, g_hash_table_lookup(jails, key));
-        else
-            g_ptr_array_add(private, (gpointer)key);
-    }
-
-    if (taken->len > 0)
+    if (by_host->len > 0)
         g_string_assign(jail, host->str);
-    for (guint i = 0; i < private->len; i++) {
-        if (taken->len > 0)
-            aj_git_config_set(jail, private->pdata[i],
-                              g_hash_table_lookup(jails, private->pdata[i]));
-        g_string_append_printf(copy->dropped, "%s%s", i == 0 ? "" : ", ",
-                               (char *)private->pdata[i]);
+    for (guint i = 0; i < by_jail->len; i++) {
+        const char *key = by_jail->pdata[i];
+        char **values = g_hash_table_lookup(jails, key);
+
+        if (g_ptr_array_find_with_equal_func(by_host, key, g_str_equal, NULL))
+            continue;
+        if (by_host->len > 0 && !aj_git_config_set(jail, key, values))
+            return FALSE;
+        if (!aj_git_merge_allows(key, jails, hosts, copy->own, project))
+            g_string_append_printf(copy->dropped, "%s%s", copy->dropped->len == 0 ? "" : ", ", key);
+        else if (!aj_git_config_set(host, key, values))
+            return FALSE;
     }
     return TRUE;
 }
 
-/* Git fails at once on a lock, so one is taken only to write, and only if `old` is still there. */
+/*
+ * Replaces `old` by `text`, or fails with EEXIST if the file is locked or has changed again. Git
+ * does not wait for a lock, so the lock is held only for the write.
+ */
 static gboolean rewrite(int base, const char *path, const GString *old, const GString *text)
 {
     g_auto(AjGitLock) lock = { 0 };
@@ -150,7 +153,8 @@ static gboolean rewrite(int base, const char *path, const GString *old, const GS
     return present != NULL && g_string_equal(present, old) && aj_git_lock_rewrite(&lock, text);
 }
 
-static gboolean reconcile(const AjGitCopies *copies, Copy *copy, gboolean jail_lives)
+/* Returns FALSE if git got in the way, so that another try may succeed. */
+static gboolean reconcile(const AjGitCopies *copies, Copy *copy, gboolean jail_runs)
 {
     g_autoptr(GString) host = aj_tree_read(AT_FDCWD, copy->host_path, AJ_GIT_CONFIG_MAX_BYTES);
     g_autoptr(GString) jail = aj_tree_read(copies->root, copy->jail_path, AJ_GIT_CONFIG_MAX_BYTES);
@@ -158,33 +162,46 @@ static gboolean reconcile(const AjGitCopies *copies, Copy *copy, gboolean jail_l
     copy->failure = 0;
     g_string_truncate(copy->dropped, 0);
     if (host == NULL || jail == NULL ||
-        (g_string_equal(host, copy->agreed) && g_string_equal(jail, copy->agreed)))
+        (g_string_equal(host, copy->base) && g_string_equal(jail, copy->base)))
         return TRUE;
 
     g_autoptr(GString) new_host = g_string_new_len(host->str, (gssize)host->len);
     g_autoptr(GString) new_jail = g_string_new_len(jail->str, (gssize)jail->len);
 
-    if (!merge(copies, copy, new_host, new_jail))
+    if (g_string_equal(jail, copy->base)) {
+        g_string_assign(new_jail, host->str);
+    } else if (!merge(copies->run->plan->policy->context->project, copy, new_host, new_jail)) {
+        g_string_assign(copy->dropped, "all of them");
         return TRUE;
+    }
     if (rewrite(AT_FDCWD, copy->host_path, host, new_host) &&
-        (!jail_lives || rewrite(copies->root, copy->jail_path, jail, new_jail)))
-        g_string_assign(copy->agreed, new_host->str);
+        (!jail_runs || rewrite(copies->root, copy->jail_path, jail, new_jail)))
+        g_string_assign(copy->base, new_host->str);
     else
         copy->failure = errno;
     return copy->failure != EEXIST;
 }
 
-gboolean aj_git_copies_reconcile(AjGitCopies *copies)
+static gboolean reconcile_all(gpointer data)
 {
-    gboolean settled = TRUE;
+    AjGitCopies *copies = data;
+    gboolean done = TRUE;
 
     for (guint i = 0; i < copies->all->len; i++)
-        settled &= reconcile(copies, &g_array_index(copies->all, Copy, i), TRUE);
-    return settled;
+        done &= reconcile(copies, &g_array_index(copies->all, Copy, i), TRUE);
+    copies->timer = done ? 0 : g_timeout_add(RETRY_MS, reconcile_all, copies);
+    return G_SOURCE_REMOVE;
+}
+
+void aj_git_copies_merge_soon(AjGitCopies *copies)
+{
+    if (copies->timer == 0)
+        copies->timer = g_timeout_add(SETTLE_MS, reconcile_all, copies);
 }
 
 void aj_git_copies_finish(AjGitCopies *copies, AjReportFunc report)
 {
+    g_clear_handle_id(&copies->timer, g_source_remove);
     for (guint i = 0; i < copies->all->len; i++) {
         Copy *copy = &g_array_index(copies->all, Copy, i);
 

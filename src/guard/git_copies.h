@@ -1,21 +1,21 @@
-/* The jail's private copies of git's configuration, and the merge of what is harmless in them. */
+/* Keeps the jail's private copies of git configs in step with the user's, in both directions. */
 #pragma once
 
+#include "guard/directory_watch.h"
 #include "guard/inspector.h"
-#include "plan/plan.h"
+#include "plan/run_context.h"
 
 typedef struct AjGitCopies AjGitCopies;
 
-/* Fills them in. `root` is the jail's. */
-AjGitCopies *aj_git_copies_new(const AjPlan *plan, int root, GError **error);
+/* Writes the copies into the jail, whose root directory is `root`. */
+AjGitCopies *aj_git_copies_new(const AjRunContext *run, int root, GError **error);
 void aj_git_copies_free(AjGitCopies *copies);
 
-/* `visit` gets each directory in which a file named config matters. */
-void aj_git_copies_foreach_directory(const AjGitCopies *copies,
-                                     void (*visit)(int fd, gpointer data), gpointer data);
+/* Watches the directories of the copies and of their originals. */
+void aj_git_copies_watch(const AjGitCopies *copies, AjDirectoryWatch *watch);
 
-/* Brings each side the other's changes. FALSE where git held a lock: try again. */
-gboolean aj_git_copies_reconcile(AjGitCopies *copies);
+/* Schedules a merge. The user's config gets only the jail's harmless changes. */
+void aj_git_copies_merge_soon(AjGitCopies *copies);
 
-/* Once the jail is gone: merges for the last time, and names what was dropped. */
+/* Once the jail is gone: merges for the last time, and reports the settings that were dropped. */
 void aj_git_copies_finish(AjGitCopies *copies, AjReportFunc report);

@@ -8,9 +8,9 @@
 #include "common/text.h"
 #include "common/tree.h"
 #include "git/config.h"
+#include "git/control_files.h"
 #include "git/lock.h"
 #include "git/merge.h"
-#include "git/repository.h"
 #include "store/saved_files.h"
 
 enum {
@@ -24,11 +24,17 @@ struct AjInspector {
     const GArray *earlier;
     AjReportFunc report;
     AjSavedFiles quarantine;
-    guint taken;
+    guint quarantined;
     GHashTable *exempt;
-    GHashTable *accepted; /* the path of a config → its settings before the jail could change it */
-    GError *failure;
+    GHashTable *accepted; /* a config's path → its text before the jail could change it, or NULL */
+    GHashTable *rebases;  /* the state directories of the rebases that have changed */
 };
+
+static void free_text(gpointer text)
+{
+    if (text != NULL)
+        g_string_free(text, TRUE);
+}
 
 AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory,
                               const GArray *earlier, AjReportFunc report)
@@ -41,8 +47,8 @@ AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory
         .report = report,
         .quarantine = { store, inventory->run, AJ_SAVED_QUARANTINE },
         .exempt = g_hash_table_new(g_str_hash, g_str_equal),
-        .accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-                                          (GDestroyNotify)g_hash_table_unref),
+        .accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_text),
+        .rebases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     for (guint i = 0; i < inventory->exempt->len; i++)
         g_hash_table_add(inspector->exempt, inventory->exempt->pdata[i]);
@@ -53,13 +59,8 @@ void aj_inspector_free(AjInspector *inspector)
 {
     g_hash_table_unref(inspector->exempt);
     g_hash_table_unref(inspector->accepted);
-    g_clear_error(&inspector->failure);
+    g_hash_table_unref(inspector->rebases);
     g_free(inspector);
-}
-
-const GError *aj_inspector_failure(const AjInspector *inspector)
-{
-    return inspector->failure;
 }
 
 gboolean aj_inspector_is_exempt(const AjInspector *inspector, const char *path)
@@ -69,7 +70,7 @@ gboolean aj_inspector_is_exempt(const AjInspector *inspector, const char *path)
 
 static gboolean is_in_a_run(const AjInspector *inspector, gint64 changed)
 {
-    for (guint i = 0; i < inspector->earlier->len; i++) {
+    for (guint i = 0; inspector->earlier != NULL && i < inspector->earlier->len; i++) {
         const AjPeriod *period = &g_array_index(inspector->earlier, AjPeriod, i);
 
         if (changed >= period->start && changed <= period->end)
@@ -83,14 +84,15 @@ gboolean aj_inspector_suspects(const AjInspector *inspector, const struct stat *
     return is_in_a_run(inspector, aj_nanoseconds(&status->st_ctim));
 }
 
-/* A move changes a directory's ctime alone, and gives all that is in it a new meaning. */
+/* A rename changes only the directory's ctime, yet it can turn the old files inside into hooks. */
 static gboolean was_moved(const AjInspector *inspector, const struct stat *status)
 {
     return aj_inspector_suspects(inspector, status) &&
            aj_nanoseconds(&status->st_ctim) != aj_nanoseconds(&status->st_mtim);
 }
 
-static gboolean look_at(const AjInspector *inspector, const char *path, struct stat *status)
+/* An lstat() that follows no link in any component, and fails for an exempt path. */
+static gboolean stat_path(const AjInspector *inspector, const char *path, struct stat *status)
 {
     aj_autofd int fd = aj_inspector_is_exempt(inspector, path)
                            ? -1
@@ -99,157 +101,183 @@ static gboolean look_at(const AjInspector *inspector, const char *path, struct s
     return fd >= 0 && fstat(fd, status) == 0;
 }
 
-static gboolean has_room(AjInspector *inspector, GError **error)
+static void tell(const AjInspector *inspector, const char *path, const char *what)
 {
-    return ++inspector->taken <= MAX_QUARANTINED ||
-           aj_fail(error, "more than %d files have been quarantined", MAX_QUARANTINED);
+    inspector->report.tell(path, what, inspector->report.data);
 }
 
-static void note_failure(AjInspector *inspector, const char *path, const GError *error)
+static gboolean has_room(AjInspector *inspector, GError **error)
 {
-    g_autofree char *what = g_strconcat("appeared, and is still there: ", error->message, NULL);
-
-    inspector->report.tell(path, what, inspector->report.data);
-    if (inspector->failure == NULL)
-        inspector->failure = g_error_copy(error);
+    return ++inspector->quarantined <= MAX_QUARANTINED ||
+           aj_fail(error, "more than %d files have been quarantined", MAX_QUARANTINED);
 }
 
 static void quarantine(AjInspector *inspector, const char *path)
 {
     g_autoptr(GError) error = NULL;
 
-    if (has_room(inspector, &error) && aj_saved_files_take(&inspector->quarantine, path, &error))
-        inspector->report.tell(path,
-                               "appeared or changed during the run, and is in quarantine; if it is "
-                               "yours: agentjail restore --quarantined",
-                               inspector->report.data);
-    else if (error->code != ENOENT)
-        note_failure(inspector, path, error);
+    if (has_room(inspector, &error) && aj_saved_files_take(&inspector->quarantine, path, &error)) {
+        tell(inspector, path,
+             "appeared or changed during the run, and is in quarantine; if it is yours: agentjail "
+             "restore --quarantined");
+    } else if (error->code != ENOENT) {
+        g_autofree char *what = g_strconcat("appeared, and is still there: ", error->message, NULL);
+
+        tell(inspector, path, what);
+        if (inspector->report.fail != NULL)
+            inspector->report.fail(error, inspector->report.data);
+    }
 }
 
-/* Git runs no hook with a dot in its name, such as the samples. */
-static void check_hooks(AjInspector *inspector, const char *git_directory, gboolean all_new)
+/* Adds each file or link at or beneath `path` that counts as the jail's. */
+static void find_changed(const AjInspector *inspector, const char *path, gboolean all_new,
+                         GPtrArray *changed)
 {
-    g_autofree char *path = g_build_filename(git_directory, "hooks", NULL);
     struct stat status;
 
-    if (!look_at(inspector, path, &status))
+    if (!stat_path(inspector, path, &status))
         return;
-    if (S_ISLNK(status.st_mode) && (all_new || aj_inspector_suspects(inspector, &status)))
-        quarantine(inspector, path);
+    if (!S_ISDIR(status.st_mode)) {
+        if (all_new || aj_inspector_suspects(inspector, &status))
+            g_ptr_array_add(changed, g_strdup(path));
+        return;
+    }
 
-    aj_autofd int directory = aj_tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    /* Git opens files by name, so a directory that the jail made unlistable must hide nothing. */
+    int directory = aj_tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
     if (directory >= 0 && aj_inspector_suspects(inspector, &status))
         aj_tree_let_owner_in(directory, &status);
 
     g_autoptr(GPtrArray) names = aj_tree_list(directory);
-    all_new |= was_moved(inspector, &status);
-
+    aj_fd_clear(&directory);
     for (guint i = 0; names != NULL && i < names->len; i++) {
-        g_autofree char *hook = g_build_filename(path, names->pdata[i], NULL);
+        g_autofree char *child = g_build_filename(path, names->pdata[i], NULL);
 
-        if (strchr(names->pdata[i], '.') == NULL && look_at(inspector, hook, &status) &&
-            !S_ISDIR(status.st_mode) && (all_new || aj_inspector_suspects(inspector, &status)))
-            quarantine(inspector, hook);
+        find_changed(inspector, child, all_new || was_moved(inspector, &status), changed);
     }
 }
 
-/* Only a worktree's part has one, and it leads to the repository around it. */
-static void check_commondir(AjInspector *inspector, const char *git_directory, gboolean all_new)
+/* Git writes a commondir only in REPOSITORY/worktrees/NAME, and it leads back to REPOSITORY. */
+static gboolean is_worktrees_commondir(const char *git_directory, const char *path)
 {
-    g_autofree char *path = g_build_filename(git_directory, "commondir", NULL);
     g_autofree char *common = g_path_get_dirname(git_directory);
-    struct stat status;
-
-    if (!look_at(inspector, path, &status) ||
-        !(all_new || aj_inspector_suspects(inspector, &status)))
-        return;
-
     g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, PATH_MAX);
-    if (!g_str_has_suffix(common, "/worktrees") || !aj_path_pop(common) ||
-        !aj_is_git_directory(common) || text == NULL ||
-        (text->len > 0 && strcmp(text->str, "../..\n") != 0))
-        quarantine(inspector, path);
+
+    return g_str_has_suffix(common, "/worktrees") && aj_path_pop(common) &&
+           aj_is_git_directory(common) && text != NULL &&
+           (text->len == 0 || strcmp(text->str, "../..\n") == 0);
 }
 
-/* With `lock` it mends the file. Without, it only says whether that is needed. */
-static gboolean mend_config(AjInspector *inspector, const char *path, const AjGitLock *lock)
+/*
+ * Returns TRUE if a config has harmful new settings or cannot be vetted. With `lock`, it also moves
+ * those settings to quarantine, or failing that the whole file.
+ */
+static gboolean vet_config(AjInspector *inspector, const char *path, const AjGitLock *lock)
 {
+    const GString *before = g_hash_table_lookup(inspector->accepted, path);
     g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
+
+    if (text != NULL && before != NULL && g_string_equal(text, before))
+        return FALSE;
+
+    g_autoptr(GHashTable) accepted = before == NULL ? NULL : aj_git_config_parse(before);
     g_autoptr(GString) clean = text == NULL ? NULL : g_string_new_len(text->str, (gssize)text->len);
-    g_autoptr(GString) names = aj_git_strip_unsafe(
-        clean, g_hash_table_lookup(inspector->accepted, path), path, inspector->inventory->project);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) keys =
+        aj_git_strip_unsafe(clean, accepted, path, inspector->inventory->project);
 
-    if (lock == NULL || (names != NULL && names->len == 0))
-        return names == NULL || names->len > 0;
-
-    if (names == NULL || !has_room(inspector, &error) ||
-        !aj_saved_files_copy(&inspector->quarantine, path, text, &error) ||
+    if (keys != NULL && keys->len == 0)
+        return FALSE;
+    if (lock == NULL)
+        return TRUE;
+    if (keys == NULL || !has_room(inspector, NULL) ||
+        !aj_saved_files_copy(&inspector->quarantine, path, text, NULL) ||
         !aj_git_lock_rewrite(lock, clean)) {
         quarantine(inspector, path);
         return TRUE;
     }
 
-    g_autofree char *shown = aj_text_escape_short(names->str, 200);
+    g_autofree char *shown = aj_text_escape_short(keys->str, 200);
     g_autofree char *what = g_strdup_printf(
         "got settings that could run code, which are in quarantine (%s); if they are yours: "
         "agentjail restore --quarantined",
         shown);
-    inspector->report.tell(path, what, inspector->report.data);
+    tell(inspector, path, what);
     return TRUE;
 }
 
-static void check_config(AjInspector *inspector, const char *git_directory, const char *name,
-                         gboolean all_new)
+static void check_changed_config(AjInspector *inspector, const char *git_directory,
+                                 const char *path, gboolean all_new)
 {
-    g_autofree char *path = g_build_filename(git_directory, name, NULL);
     g_auto(AjGitLock) lock = { 0 };
-    struct stat status;
 
-    if (!look_at(inspector, path, &status))
+    if (!vet_config(inspector, path, NULL))
         return;
-    if (!all_new && !aj_inspector_suspects(inspector, &status)) {
-        if (!g_hash_table_contains(inspector->accepted, path))
-            g_hash_table_insert(inspector->accepted, g_strdup(path), aj_git_config_load(path));
-        return;
-    }
-    if (!mend_config(inspector, path, NULL))
-        return;
-
     if (!all_new && !g_hash_table_contains(inspector->accepted, path) &&
-        !is_in_a_run(inspector, aj_tree_birth(git_directory)) && strcmp(name, "config") == 0) {
-        inspector->report.tell(path,
-                               "changed before agentjail had seen it, and has settings that can "
-                               "run code; check that they are yours",
-                               inspector->report.data);
+        !is_in_a_run(inspector, aj_tree_birth(git_directory)) &&
+        g_str_has_suffix(path, "/config")) {
+        tell(inspector, path,
+             "changed before agentjail had seen it, and has settings that can run code; check that "
+             "they are yours");
         return;
     }
 
-    /* A lock that is never given up must not keep the settings in. */
+    /* The jail could hold git's lock for ever, so after a short wait the work goes on without it.
+     */
     for (int attempt = 1; !aj_git_lock(&lock, AT_FDCWD, path) && attempt < LOCK_ATTEMPTS;
          attempt++) {
         aj_git_unlock(&lock);
         g_usleep(LOCK_PAUSE_US);
     }
-    mend_config(inspector, path, &lock);
+    vet_config(inspector, path, &lock);
+}
+
+static void vet_file(AjInspector *inspector, const char *git_directory, const char *path,
+                     AjControlRole role, gboolean all_new)
+{
+    struct stat status;
+
+    if (!stat_path(inspector, path, &status))
+        return;
+
+    if (!all_new && !aj_inspector_suspects(inspector, &status)) {
+        /* The text is parsed only if it changes, so that most runs need no parser. */
+        if (role == AJ_CONTROL_SETTINGS && !g_hash_table_contains(inspector->accepted, path))
+            g_hash_table_insert(inspector->accepted, g_strdup(path),
+                                aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES));
+    } else if (role == AJ_CONTROL_SETTINGS) {
+        check_changed_config(inspector, git_directory, path, all_new);
+    } else if (!is_worktrees_commondir(git_directory, path)) {
+        quarantine(inspector, path);
+    }
 }
 
 void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, gboolean all_new)
 {
     struct stat status;
 
-    if (!look_at(inspector, path, &status))
+    if (!stat_path(inspector, path, &status))
         return;
 
     all_new |= was_moved(inspector, &status);
-    check_hooks(inspector, path, all_new);
-    check_config(inspector, path, "config", all_new);
-    check_config(inspector, path, "config.worktree", all_new);
-    check_commondir(inspector, path, all_new);
+    for (const AjControlFile *file = aj_control_files; file->pattern != NULL; file++) {
+        g_autofree char *entry = aj_control_file_path(file, path);
+        g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
+
+        if (file->direct == AJ_CONTROL_VET)
+            vet_file(inspector, path, entry, file->role, all_new);
+        else if (file->direct != AJ_CONTROL_IGNORE)
+            find_changed(inspector, entry, all_new, changed);
+
+        for (guint i = 0; i < changed->len; i++) {
+            if (file->direct == AJ_CONTROL_REPORT)
+                g_hash_table_add(inspector->rebases, g_strdup(entry));
+            else if (aj_control_file_match(aj_path_beneath(changed->pdata[i], path)) == file)
+                quarantine(inspector, changed->pdata[i]);
+        }
+    }
 }
 
-/* Where a link is on the way, it is the link that goes, and never what it leads to. */
+/* If a directory on the way is a symbolic link, the link is quarantined and its target stays. */
 static void check_one_absent(AjInspector *inspector, const char *protected)
 {
     g_autofree char *path = g_strdup(protected);
@@ -257,7 +285,7 @@ static void check_one_absent(AjInspector *inspector, const char *protected)
 
     if (lstat(path, &status) < 0)
         return;
-    while (!look_at(inspector, path, &status))
+    while (!stat_path(inspector, path, &status))
         if (errno != ELOOP || !aj_path_pop(path))
             return;
     quarantine(inspector, path);
@@ -267,4 +295,19 @@ void aj_inspector_check_absent(AjInspector *inspector)
 {
     for (guint i = 0; i < inspector->inventory->absent->len; i++)
         check_one_absent(inspector, inspector->inventory->absent->pdata[i]);
+}
+
+/* A rebase is not read: besides its exec lines, its merge strategy can name a program. */
+void aj_inspector_finish(AjInspector *inspector)
+{
+    g_autoptr(GList) rebases =
+        g_list_sort(g_hash_table_get_keys(inspector->rebases), (GCompareFunc)strcmp);
+    struct stat status;
+
+    aj_inspector_check_absent(inspector);
+    for (const GList *path = rebases; path != NULL; path = path->next)
+        if (stat_path(inspector, path->data, &status))
+            tell(inspector, path->data,
+                 "changed during the run, and holds an unfinished rebase or cherry-pick, which can "
+                 "run commands; read its files before you --continue it, or end it with --quit");
 }

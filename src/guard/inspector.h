@@ -1,4 +1,7 @@
-/* Takes out of a project what a jail has left there for git to run, or in a protected place. */
+/*
+ * Checks git directories and protected paths for what a jail has left there, and treats each find
+ * as git/control_files.c says. A file counts as the jail's if its ctime falls within a run.
+ */
 #pragma once
 
 #include <sys/stat.h>
@@ -6,25 +9,32 @@
 #include "store/inventory.h"
 
 typedef struct {
-    /* `what` is the rest of a sentence about `path`. */
+    /* `what` is the rest of a sentence whose subject is `path`. */
     void (*tell)(const char *path, const char *what, gpointer data);
+    /* Called when something harmful could not be moved to quarantine. May be NULL. */
+    void (*fail)(const GError *error, gpointer data);
     gpointer data;
 } AjReportFunc;
 
 typedef struct AjInspector AjInspector;
 
-/* It blames the jail for what has changed since the inventory began, or in one of `earlier`. */
+/* `earlier` holds an AjPeriod for each earlier run whose changes count too. It may be NULL. */
 AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory,
                               const GArray *earlier, AjReportFunc report);
 void aj_inspector_free(AjInspector *inspector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjInspector, aj_inspector_free)
 
+/* Whether the inventory says that this exact path needs no check. */
 gboolean aj_inspector_is_exempt(const AjInspector *inspector, const char *path);
+
+/* Whether a file has changed during a run. */
 gboolean aj_inspector_suspects(const AjInspector *inspector, const struct stat *status);
 
-/* With `all_new`, whatever is in it counts as the jail's, however old. */
+/* With `all_new`, everything in the directory counts as the jail's, however old it is. */
 void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, gboolean all_new);
+
+/* Quarantines each protected path that was missing at the start and exists now. */
 void aj_inspector_check_absent(AjInspector *inspector);
 
-/* Set once something could not be taken out. */
-const GError *aj_inspector_failure(const AjInspector *inspector);
+/* Once the jail is gone: checks the absent paths again, and reports unfinished rebases. */
+void aj_inspector_finish(AjInspector *inspector);

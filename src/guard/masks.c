@@ -20,31 +20,42 @@ enum {
 };
 
 struct AjMasks {
-    const AjLayout *layout;
+    const AjRunContext *run;
     const int *handles;
-    GPtrArray *paths;
-    GHashTable *unplaced; /* the AjMount that a review left nothing to cover for */
-    GHashTable *pinned; /* path → a descriptor, which keeps its inode's number from being reused */
+    GHashTable *unplaced; /* the paths of the masks that found no file to cover in a review */
+    GHashTable *pinned; /* path → a descriptor, which keeps the inode number from being reused */
+    GHashTable *watched_names;
 };
 
-/* What lies in a mask's place, uncovered. */
+/* A file that has lost its mask. */
 typedef struct {
     const AjMount *mount;
     struct statx status;
-    gboolean is_unseen; /* It may be whole, and has no status. */
+    gboolean is_unchecked; /* the path could not be checked, so `status` is empty */
 } Breach;
 
 typedef struct {
     const AjMasks *masks;
-    gboolean *was_covered; /* by a mount's number, in memory that the visiting child shares */
+    const GPtrArray *mounts;
+    gboolean *was_covered; /* for each of `mounts`, in memory shared with the child process */
 } Renewal;
 
-static gboolean is_mask(const AjMasks *masks, const AjMount *mount)
+/* A mask is a mount that hides a part of a host directory, or makes that part read-only. */
+static GPtrArray *list_masks(const AjMasks *masks)
 {
-    return !g_hash_table_contains(masks->unplaced, mount) && mount->container != NULL &&
-           mount->container->kind == AJ_MOUNT_HOST &&
-           (mount->kind != AJ_MOUNT_HOST ||
-            (aj_mount_is_writable_host(mount->container) && !aj_mount_is_writable_host(mount)));
+    const GPtrArray *mounts = masks->run->plan->layout->mounts;
+    GPtrArray *list = g_ptr_array_new();
+
+    for (guint i = 0; i < mounts->len; i++) {
+        AjMount *mount = mounts->pdata[i];
+
+        if (mount->container != NULL && mount->container->kind == AJ_MOUNT_HOST &&
+            (mount->kind != AJ_MOUNT_HOST ||
+             (aj_mount_is_writable_host(mount->container) && !aj_mount_is_writable_host(mount))) &&
+            !g_hash_table_contains(masks->unplaced, mount->path))
+            g_ptr_array_add(list, mount);
+    }
+    return list;
 }
 
 static void close_pinned(gpointer fd)
@@ -55,37 +66,62 @@ static void close_pinned(gpointer fd)
 static void hold_pin(gpointer path, gpointer unused, gpointer pinned)
 {
     (void)unused;
-    g_hash_table_insert(pinned, path,
+    g_hash_table_insert(pinned, g_strdup(path),
                         GINT_TO_POINTER(aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW)));
 }
 
-AjMasks *aj_masks_new(const AjLayout *layout, const int *handles)
+AjMasks *aj_masks_new(const AjRunContext *run, const int *handles)
 {
     AjMasks *masks = g_new(AjMasks, 1);
 
-    *masks = (AjMasks){ layout, handles, g_ptr_array_new(), g_hash_table_new(NULL, NULL),
-                        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, close_pinned) };
-    for (guint i = 0; i < layout->mounts->len; i++)
-        if (is_mask(masks, layout->mounts->pdata[i]))
-            g_ptr_array_add(masks->paths, ((AjMount *)layout->mounts->pdata[i])->path);
-    g_hash_table_foreach(layout->pins, hold_pin, masks->pinned);
+    *masks = (AjMasks){ run, handles, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_pinned),
+                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
+    g_hash_table_foreach(run->plan->layout->pins, hold_pin, masks->pinned);
     return masks;
 }
 
 void aj_masks_free(AjMasks *masks)
 {
-    g_ptr_array_unref(masks->paths);
     g_hash_table_unref(masks->unplaced);
     g_hash_table_unref(masks->pinned);
+    g_hash_table_unref(masks->watched_names);
     g_free(masks);
 }
 
-const GPtrArray *aj_masks_paths(const AjMasks *masks)
+static void watch_above(AjMasks *masks, AjDirectoryWatch *watch, const char *path, GHashTable *seen)
 {
-    return masks->paths;
+    g_autofree char *each = g_strdup(path);
+
+    for (;;) {
+        g_hash_table_add(masks->watched_names, g_path_get_basename(each));
+        if (!aj_path_pop(each) || !g_hash_table_add(seen, g_strdup(each)) ||
+            aj_layout_lookup(masks->run->plan->layout, each)->kind != AJ_MOUNT_HOST)
+            return;
+
+        aj_autofd int directory = aj_tree_open(AT_FDCWD, each, O_PATH | O_DIRECTORY);
+        if (directory >= 0)
+            aj_directory_watch_require(watch, directory, FALSE);
+    }
 }
 
-/* As the jail sees it. -1 where nothing is there, or a mount is, or it cannot be seen. */
+void aj_masks_watch(AjMasks *masks, AjDirectoryWatch *watch, const GPtrArray *others)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) mounts = list_masks(masks);
+
+    for (guint i = 0; i < mounts->len; i++)
+        watch_above(masks, watch, ((const AjMount *)mounts->pdata[i])->path, seen);
+    for (guint i = 0; i < others->len; i++)
+        watch_above(masks, watch, others->pdata[i], seen);
+}
+
+gboolean aj_masks_watch_name(const AjMasks *masks, const char *name)
+{
+    return g_hash_table_contains(masks->watched_names, name);
+}
+
+/* Opens a path in the jail. Returns -1 if it is missing, is a mount point, or cannot be checked. */
 static int open_uncovered(const AjMasks *masks, const char *path, struct statx *status)
 {
     aj_autofd int fd = aj_tree_open(masks->handles[AJ_HANDLE_ROOT], path + 1, O_PATH | O_NOFOLLOW);
@@ -96,48 +132,47 @@ static int open_uncovered(const AjMasks *masks, const char *path, struct statx *
     return status->stx_attributes & STATX_ATTR_MOUNT_ROOT ? -1 : aj_fd_steal(&fd);
 }
 
-/* Of that function's last -1. The jail may have closed a directory above, for just this moment. */
-static gboolean could_not_see(void)
+/* After open_uncovered() gave -1: TRUE if it could not check, as beneath an unsearchable parent. */
+static gboolean could_not_check(void)
 {
     return errno == EACCES || errno == EMFILE || errno == ENFILE || errno == ENOMEM;
 }
 
 void aj_masks_begin(AjMasks *masks)
 {
-    for (guint i = 0; i < masks->layout->mounts->len; i++) {
-        AjMount *mount = masks->layout->mounts->pdata[i];
+    g_autoptr(GPtrArray) mounts = list_masks(masks);
+
+    for (guint i = 0; i < mounts->len; i++) {
+        const AjMount *mount = mounts->pdata[i];
         struct statx status;
 
-        if (!is_mask(masks, mount) || !mount->container->is_overlaid)
+        if (!mount->container->is_overlaid)
             continue;
 
         aj_autofd int fd =
             aj_tree_open(masks->handles[AJ_HANDLE_ROOT], mount->path + 1, O_PATH | O_NOFOLLOW);
         if (fd < 0 || (statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 &&
                        !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT)))
-            g_hash_table_add(masks->unplaced, mount);
+            g_hash_table_add(masks->unplaced, g_strdup(mount->path));
     }
 }
 
-static GArray *find_breaches(const AjMasks *masks)
+static GArray *find_breaches(const AjMasks *masks, const GPtrArray *mounts)
 {
     GArray *breaches = g_array_new(FALSE, FALSE, sizeof(Breach));
 
-    for (guint i = 0; i < masks->layout->mounts->len; i++) {
-        Breach breach = { .mount = masks->layout->mounts->pdata[i] };
-
-        if (!is_mask(masks, breach.mount))
-            continue;
-
+    for (guint i = 0; i < mounts->len; i++) {
+        Breach breach = { .mount = mounts->pdata[i] };
         aj_autofd int fd = open_uncovered(masks, breach.mount->path, &breach.status);
-        breach.is_unseen = fd < 0 && could_not_see();
-        if (fd >= 0 || breach.is_unseen)
+
+        breach.is_unchecked = fd < 0 && could_not_check();
+        if (fd >= 0 || breach.is_unchecked)
             g_array_append_val(breaches, breach);
     }
     return breaches;
 }
 
-/* A directory above that was replaced too is pinned by binding it onto itself. */
+/* If a parent directory was replaced too, binds it onto itself so that the jail cannot move it. */
 static gboolean pin_again(const AjMasks *masks, const char *path)
 {
     g_autofree char *parent = g_path_get_dirname(path);
@@ -159,14 +194,15 @@ static gboolean pin_again(const AjMasks *masks, const char *path)
     return tree >= 0 && aj_mount_attach(tree, directory);
 }
 
-static gboolean cover(const Renewal *renewal, const AjMount *mount, guint number)
+static gboolean cover(const Renewal *renewal, guint number)
 {
     const AjMasks *masks = renewal->masks;
+    const AjMount *mount = renewal->mounts->pdata[number];
     struct statx status;
     aj_autofd int target = open_uncovered(masks, mount->path, &status);
 
     if (target < 0)
-        return !could_not_see();
+        return !could_not_check();
     aj_fd_clear(&target);
     if (pin_again(masks, mount->path))
         target = open_uncovered(masks, mount->path, &status);
@@ -186,14 +222,13 @@ static gboolean cover(const Renewal *renewal, const AjMount *mount, guint number
 static gboolean cover_all(gconstpointer data, int *fd, GError **error)
 {
     const Renewal *renewal = data;
-    const AjMasks *masks = renewal->masks;
 
     (void)fd;
-    for (guint i = 0; i < masks->layout->mounts->len; i++) {
-        const AjMount *mount = masks->layout->mounts->pdata[i];
+    for (guint i = 0; i < renewal->mounts->len; i++) {
+        const AjMount *mount = renewal->mounts->pdata[i];
 
-        /* It may be replaced once more as we work: one git command can do so several times. */
-        for (int attempt = 1; is_mask(masks, mount) && !cover(renewal, mount, i); attempt++)
+        /* The file may be replaced again meanwhile: one git command can do so several times. */
+        for (int attempt = 1; !cover(renewal, i); attempt++)
             if (attempt == MAX_ATTEMPTS)
                 return aj_fail(error, "%s was replaced from outside, and could not be masked again",
                                mount->path);
@@ -201,13 +236,15 @@ static gboolean cover_all(gconstpointer data, int *fd, GError **error)
     return TRUE;
 }
 
-/* Only the child knows which it covered: more may have been replaced since we looked. */
-static gboolean cover_from_inside(const AjMasks *masks, GPtrArray *renewed, GError **error)
+/* The child process says which masks it renewed, since more files may have been replaced by then.
+ */
+static gboolean cover_from_inside(const AjMasks *masks, const GPtrArray *mounts, GPtrArray *renewed,
+                                  GError **error)
 {
-    const GPtrArray *mounts = masks->layout->mounts;
     size_t size = mounts->len * sizeof(gboolean);
-    Renewal renewal = { masks, mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-                                    -1, 0) };
+    Renewal renewal = {
+        masks, mounts, mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)
+    };
 
     if (renewal.was_covered == MAP_FAILED)
         return aj_fail_errno(error, "a file was replaced from outside, and cannot be masked again");
@@ -230,7 +267,7 @@ static gboolean leads_into(int directory, const char *link, const char *path)
            aj_path_beneath(target, path);
 }
 
-/* Its descriptors' links are closed to us where a process hides from debuggers; fdinfo is not. */
+/* The links in /proc/PID/fd cannot be read if a process is not dumpable, so fdinfo is read too. */
 static gboolean has_open(int process, const Breach *breach)
 {
     const char *path = breach->mount->path;
@@ -244,7 +281,7 @@ static gboolean has_open(int process, const Breach *breach)
         g_autoptr(GString) info = aj_tree_read(infos, fds->pdata[i], 1 << 20);
         g_autofree char *link = g_build_filename("fd", fds->pdata[i], NULL);
 
-        if (breach->is_unseen && leads_into(process, link, path))
+        if (breach->is_unchecked && leads_into(process, link, path))
             return TRUE;
         if (info != NULL &&
             (guint64)aj_text_number_after_key(info->str, "mnt_id:") == breach->status.stx_mnt_id &&
@@ -255,7 +292,8 @@ static gboolean has_open(int process, const Breach *breach)
     return leads_into(process, "cwd", path) || (maps != NULL && strstr(maps->str, mapped) != NULL);
 }
 
-static gboolean check_let_go(const AjMasks *masks, const Breach *breach, GError **error)
+/* Fails if the jail has the unmasked file open or mapped, or may have made a hard link to it. */
+static gboolean check_not_held(const AjMasks *masks, const Breach *breach, GError **error)
 {
     int proc = masks->handles[AJ_HANDLE_PROC];
     g_autoptr(GPtrArray) names = aj_tree_list(proc);
@@ -263,7 +301,7 @@ static gboolean check_let_go(const AjMasks *masks, const Breach *breach, GError 
         names == NULL || (S_ISREG(breach->status.stx_mode) && breach->status.stx_nlink > 1 &&
                           breach->mount->grant->place.status.st_nlink == 1);
 
-    /* Such as /etc/resolv.conf, which is covered only so that lookups work. */
+    /* A file with generated text, such as /etc/resolv.conf, is not masked to keep it secret. */
     if (breach->mount->grant->text != NULL)
         return TRUE;
 
@@ -285,21 +323,22 @@ gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
 {
     int proc = masks->handles[AJ_HANDLE_PROC];
     g_autoptr(GArray) frozen = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    g_autoptr(GArray) first_seen = find_breaches(masks);
+    g_autoptr(GPtrArray) mounts = list_masks(masks);
+    g_autoptr(GArray) first_seen = find_breaches(masks, mounts);
 
     if (first_seen->len == 0)
         return TRUE;
 
-    /* Init too, or it would take this for the command's own stop. */
+    /* Init is stopped too, or it would report that the command was suspended. */
     aj_freezer_stop_all(proc, 0, frozen);
     aj_freezer_await(proc, frozen);
 
-    g_autoptr(GArray) breaches = find_breaches(masks);
-    if (!cover_from_inside(masks, renewed, error))
+    g_autoptr(GArray) breaches = find_breaches(masks, mounts);
+    if (!cover_from_inside(masks, mounts, renewed, error))
         return FALSE;
 
     for (guint i = 0; i < breaches->len; i++)
-        if (!check_let_go(masks, &g_array_index(breaches, Breach, i), error))
+        if (!check_not_held(masks, &g_array_index(breaches, Breach, i), error))
             return FALSE;
     aj_freezer_continue(proc, frozen);
     return TRUE;

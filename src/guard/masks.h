@@ -1,19 +1,23 @@
-/* The kernel drops a mask when a program outside replaces the file under it. This puts it back. */
+/* The kernel drops a mask when a program outside replaces the masked file. This puts masks back. */
 #pragma once
 
-#include "plan/layout.h"
+#include "guard/directory_watch.h"
+#include "plan/run_context.h"
 
 typedef struct AjMasks AjMasks;
 
-/* `handles` is the jail's, by AjHandle. */
-AjMasks *aj_masks_new(const AjLayout *layout, const int *handles);
+/* `handles` are the jail's descriptors, indexed by AjHandle. */
+AjMasks *aj_masks_new(const AjRunContext *run, const int *handles);
 void aj_masks_free(AjMasks *masks);
 
-/* Once the walls stand, and before the command starts. */
+/* Call this once the walls are built, before the command starts. */
 void aj_masks_begin(AjMasks *masks);
 
-/* The paths of all. */
-const GPtrArray *aj_masks_paths(const AjMasks *masks);
+/* Watches the directories above each mask and each of `others`. Repeat it when one may be new. */
+void aj_masks_watch(AjMasks *masks, AjDirectoryWatch *watch, const GPtrArray *others);
 
-/* Adds to `renewed` the path of each that it put back. After a failure the jail is left stopped. */
+/* Whether `name` is a component of one of those paths. */
+gboolean aj_masks_watch_name(const AjMasks *masks, const char *name);
+
+/* Puts dropped masks back, and adds their paths to `renewed`. A failure leaves the jail stopped. */
 gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error);

@@ -1,33 +1,31 @@
-/* Guards the project while the jail runs: masks, git's settings, quarantine and watched files. */
+/*
+ * Guards the project during a run. It starts the guard's three jobs (masks.h, git_copies.h and
+ * search.h), passes them inotify's events, and ends the run if one of them fails.
+ */
 #pragma once
 
-#include "decide/audit.h"
-#include "decide/summary.h"
+#include "decide/decide.h"
 #include "jail/launch.h"
 #include "store/reviews.h"
 
 typedef struct {
-    const AjPlan *plan;
-    const AjStore *store;
-    const char *run;
+    AjDecider *decider;
     const AjJail *jail;
-    const int *handles;
-    AjAudit *audit;
-    AjSummary *summary;
-    AjReview *review; /* may be NULL */
+    const int *handles; /* indexed by AjHandle */
+    AjReview *review;   /* may be NULL */
 } AjProtectionSetup;
 
 typedef struct AjProtection AjProtection;
 
-/* Takes stock, which can go on while the walls are built. */
+/* Records the project's state. This may run while the walls are being built. */
 AjProtection *aj_protection_new(const AjProtectionSetup *setup);
 void aj_protection_free(AjProtection *protection);
 
-/* Once they stand, and right before the command starts. */
+/* Call this once the walls are built, right before the command starts. */
 gboolean aj_protection_begin(AjProtection *protection, GError **error);
 
-/* Before a suspended jail goes on: the user may have replaced a file meanwhile. */
-void aj_protection_catch_up(gpointer protection);
+/* Call this before a suspended jail continues, since the user may have replaced a masked file. */
+void aj_protection_catch_up(AjProtection *protection);
 
-/* Once the jail is gone. It fails where it was the guard that killed it. */
+/* Makes the last checks once the jail is gone. Fails if the guard had to end the run. */
 gboolean aj_protection_finish(AjProtection *protection, GError **error);

@@ -1,34 +1,34 @@
-/* The walk through a project that finds its git directories, in portions. */
+/*
+ * Finds the git directories in a project, and has the inspector check them. The walk runs in short
+ * slices on the main loop, and directories that have changed go first.
+ */
 #pragma once
 
+#include "guard/directory_watch.h"
 #include "guard/inspector.h"
-
-/* Comes for each directory before it is listed, and again if it turns out to be git's. */
-typedef void (*AjDirectoryEntered)(int fd, const char *path, gboolean is_gits, gpointer data);
 
 typedef struct AjSearch AjSearch;
 
-/* `entered` may be NULL. */
-AjSearch *aj_search_new(AjInspector *inspector, const GPtrArray *roots, AjDirectoryEntered entered,
-                        gpointer data);
+/* `roots` are the directories to search. The first is the project. */
+AjSearch *aj_search_new(AjInspector *inspector, const GPtrArray *roots);
 void aj_search_free(AjSearch *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjSearch, aj_search_free)
 
-/* Starts again from the roots. */
-void aj_search_restart(AjSearch *search);
+/* Before the jail starts: shows the inspector the user's own repositories near the top. */
+void aj_search_preview(AjSearch *search);
 
-/* `name` has come into being, or been written, in a directory that was entered. */
+/* Searches the top of the project now and the rest later, and watches each directory on the way. */
+void aj_search_start(AjSearch *search, AjDirectoryWatch *watch);
+
+/* Takes an event from that watch. */
 void aj_search_note(AjSearch *search, const char *directory, const char *name,
                     gboolean is_directory);
 
-/*
- * Walks what has changed, and then of the rest about `entries` directory entries, until the
- * monotonic time `deadline`. TRUE where nothing at all is left.
- */
-gboolean aj_search_advance(AjSearch *search, gint64 entries, gint64 deadline);
-
-/* Whether something that has changed is still to be walked. */
-gboolean aj_search_is_urgent(const AjSearch *search);
-
-/* Has all the git directories found so far checked once more. */
+/* Schedules another check of every git directory found so far. */
 void aj_search_recheck(AjSearch *search);
+
+/*
+ * Searches until the monotonic time `deadline`, and returns TRUE if nothing is left. After a short
+ * run it covers only the top of the project and what has changed, unless `everything` is set.
+ */
+gboolean aj_search_finish(AjSearch *search, gboolean everything, gint64 deadline);

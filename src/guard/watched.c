@@ -24,18 +24,19 @@ typedef struct {
     GHashTable *files;
     gsize bytes;
     guint entries;
-    gint64 since; /* a link that is newer than this is noted, and not followed */
-} Survey;
+    gint64 since; /* a link that is newer than this is recorded, but not followed */
+} Snapshot;
 
-static GBytes *stamp(const struct stat *status)
+/* Stands in for the content of a file that is too large to keep. */
+static GBytes *size_and_time(const struct stat *status)
 {
     gint64 facts[] = { status->st_size, aj_nanoseconds(&status->st_ctim) };
 
     return g_bytes_new(facts, sizeof facts);
 }
 
-/* Mode 0 where nothing is there. The caller owns the content. */
-static AjWatchedFile examine(const char *path, gboolean with_content)
+/* The mode is 0 if the file is missing. The caller owns the content. */
+static AjWatchedFile read_state(const char *path, gboolean with_content)
 {
     aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
     char target[PATH_MAX];
@@ -50,87 +51,88 @@ static AjWatchedFile examine(const char *path, gboolean with_content)
 
     GString *text = with_content ? aj_tree_read(AT_FDCWD, path, MAX_FILE_BYTES) : NULL;
     return (AjWatchedFile){ status.st_mode,
-                            text != NULL ? g_string_free_to_bytes(text) : stamp(&status),
+                            text != NULL ? g_string_free_to_bytes(text) : size_and_time(&status),
                             text != NULL };
 }
 
-static void add_file(Survey *survey, const char *path)
+static void add_file(Snapshot *snapshot, const char *path)
 {
-    AjWatchedFile file = examine(path, survey->bytes < MAX_TOTAL_BYTES);
+    AjWatchedFile file = read_state(path, snapshot->bytes < MAX_TOTAL_BYTES);
 
-    survey->bytes += g_bytes_get_size(file.content);
-    aj_watched_files_put(survey->files, path, file.mode, file.content, file.is_whole);
+    snapshot->bytes += g_bytes_get_size(file.content);
+    aj_watched_files_put(snapshot->files, path, file.mode, file.content, file.is_whole);
 }
 
-static void add_path(Survey *survey, const char *path, int depth)
+static void add_path(Snapshot *snapshot, const char *path, int depth)
 {
     g_auto(AjResolved) place = { 0 };
 
-    aj_resolve(survey->resolver, path, &place);
+    aj_resolve(snapshot->resolver, path, &place);
     for (guint i = 0; i < place.links->len; i++) {
         const AjLink *link = place.links->pdata[i];
 
-        if (aj_path_beneath(link->path, survey->project) != NULL)
-            add_file(survey, link->path);
-        if (link->changed >= survey->since)
+        if (aj_path_beneath(link->path, snapshot->project) != NULL)
+            add_file(snapshot, link->path);
+        if (link->changed >= snapshot->since)
             return;
     }
-    if (!place.exists || g_hash_table_contains(survey->files, place.real) ||
+    /* A link is not followed to a directory above it, nor out of the project. */
+    if (!place.exists || g_hash_table_contains(snapshot->files, place.real) ||
         (place.links->len > 0 && aj_path_beneath(path, place.real) != NULL) ||
-        (place.links->len > 0 && aj_path_beneath(path, survey->project) != NULL &&
-         aj_path_beneath(place.real, survey->project) == NULL))
+        (place.links->len > 0 && aj_path_beneath(path, snapshot->project) != NULL &&
+         aj_path_beneath(place.real, snapshot->project) == NULL))
         return;
     if (!S_ISDIR(place.status.st_mode)) {
-        add_file(survey, place.real);
+        add_file(snapshot, place.real);
         return;
     }
 
     aj_autofd int directory = aj_tree_open(AT_FDCWD, place.real, O_PATH);
     g_autoptr(GPtrArray) names = aj_tree_list(directory);
 
-    /* What is too much to list can still be seen to have changed. */
-    if (names == NULL || depth == MAX_DEPTH || (survey->entries += names->len) > MAX_ENTRIES_EACH) {
-        add_file(survey, place.real);
+    /* A directory with too many entries is recorded as a whole, by its size and time. */
+    if (names == NULL || depth == MAX_DEPTH ||
+        (snapshot->entries += names->len) > MAX_ENTRIES_EACH) {
+        add_file(snapshot, place.real);
         return;
     }
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *child = g_build_filename(place.real, names->pdata[i], NULL);
 
         if (strcmp(names->pdata[i], "node_modules") != 0 && strcmp(names->pdata[i], ".git") != 0)
-            add_path(survey, child, depth + 1);
+            add_path(snapshot, child, depth + 1);
     }
 }
 
-static GHashTable *take_survey(const AjInventory *inventory, gint64 since)
+static void take_snapshot(const AjInventory *inventory, gint64 since, GHashTable *files)
 {
     g_autoptr(AjResolver) resolver = aj_resolver_new();
-    Survey survey = { inventory->project, resolver, aj_watched_files_new(), 0, 0, since };
+    Snapshot snapshot = { inventory->project, resolver, files, 0, 0, since };
 
     for (guint i = 0; i < inventory->patterns->len; i++) {
         g_autoptr(GPtrArray) paths =
             aj_glob_expand(inventory->patterns->pdata[i], AJ_GLOB_HIDES, NULL);
 
-        survey.entries = 0;
+        snapshot.entries = 0;
         for (guint j = 0; paths != NULL && j < paths->len; j++)
-            add_path(&survey, paths->pdata[j], 0);
+            add_path(&snapshot, paths->pdata[j], 0);
     }
-    return survey.files;
 }
 
-GHashTable *aj_watched_survey(const AjInventory *inventory)
+void aj_watched_record(AjInventory *inventory)
 {
-    return take_survey(inventory, G_MAXINT64);
+    take_snapshot(inventory, G_MAXINT64, inventory->files);
 }
 
 const char *aj_watched_describe_change(const char *path, const AjWatchedFile *before)
 {
-    AjWatchedFile now = examine(path, before->is_whole);
+    AjWatchedFile now = read_state(path, before->is_whole);
     g_autoptr(GBytes) content = now.content;
 
     if ((now.mode & (S_IFMT | S_IXUSR)) == (before->mode & (S_IFMT | S_IXUSR)) &&
         g_bytes_equal(content, before->content))
         return NULL;
-    /* A directory here is one that a restore has made again, in place of a link. */
+    /* `restore` removes a new link, and may then make a directory in its place. */
     if (before->mode == 0 && S_ISDIR(now.mode))
         return NULL;
     return before->mode == 0 ? "created" : now.mode == 0 ? "removed" : "changed";
@@ -142,8 +144,8 @@ static gboolean is_unchanged(gpointer path, gpointer before, gpointer unused)
     return aj_watched_describe_change(path, before) == NULL;
 }
 
-/* What lies in a directory that was too much to list may be old. */
-static gboolean was_listed(const AjInventory *inventory, const char *path)
+/* A file in a directory that was recorded as a whole may be old, so it does not count as new. */
+static gboolean was_recorded(const AjInventory *inventory, const char *path)
 {
     const AjWatchedFile *above = aj_path_lookup_deepest(inventory->files, path);
 
@@ -152,16 +154,17 @@ static gboolean was_listed(const AjInventory *inventory, const char *path)
 
 void aj_watched_keep_changes(AjInventory *inventory)
 {
-    g_autoptr(GHashTable) now = take_survey(inventory, inventory->started);
+    g_autoptr(GHashTable) now = aj_watched_files_new();
     GHashTableIter each;
     gpointer path;
     gpointer file;
 
+    take_snapshot(inventory, inventory->started, now);
     g_hash_table_iter_init(&each, now);
     while (g_hash_table_iter_next(&each, &path, &file)) {
         gboolean is_directory = S_ISDIR(((const AjWatchedFile *)file)->mode);
 
-        if (!was_listed(inventory, path))
+        if (!was_recorded(inventory, path))
             aj_watched_files_put(inventory->files, path, is_directory ? S_IFDIR : 0,
                                  g_bytes_new(NULL, 0), !is_directory);
     }

@@ -1,18 +1,18 @@
-/* The files under `watch`: how they stand, and putting one back. */
+/* Snapshots of the files that a `watch` rule names: taking them, comparing and restoring. */
 #pragma once
 
 #include "store/inventory.h"
 #include "store/saved_files.h"
 
-/* Path → AjWatchedFile, for all that the patterns name, with the links on the way to them. */
-GHashTable *aj_watched_survey(const AjInventory *inventory);
+/* Fills inventory->files with what its patterns name, and with the links on the way there. */
+void aj_watched_record(AjInventory *inventory);
 
-/* Leaves in the inventory only what differs now, and adds what is new as not having been there. */
+/* Drops the unchanged files from the inventory, and adds each new file with a mode of 0. */
 void aj_watched_keep_changes(AjInventory *inventory);
 
-/* How it differs from what is there now: created, removed or changed. NULL if it does not. */
+/* Compares a file with its snapshot: "created", "removed", "changed", or NULL if it is the same. */
 const char *aj_watched_describe_change(const char *path, const AjWatchedFile *before);
 
-/* What is in its place goes onto the shelf. */
+/* Restores a file from its snapshot. What is there now is moved to `replaced`. */
 gboolean aj_watched_put_back(const char *path, const AjWatchedFile *before,
                              const AjSavedFiles *replaced, GError **error);

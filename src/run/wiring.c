@@ -82,8 +82,7 @@ gboolean aj_wiring_connect(AjWiring *wiring, GError **error)
         return FALSE;
 
     wiring->protection = aj_protection_new(
-        &(AjProtectionSetup){ request->plan, request->store, run->id, &run->jail, run->handles,
-                              run->decider->audit, run->decider->summary, request->review });
+        &(AjProtectionSetup){ run->decider, &run->jail, run->handles, request->review });
     wiring->control = aj_control_new(request->store, run->id, run->decider->questions,
                                      wiring->network, &run->stop_wanted, error);
     return wiring->control != NULL;

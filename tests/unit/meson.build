@@ -29,6 +29,7 @@ unit_subjects = [
   'git_refs',
   'glob',
   'http',
+  'inspector',
   'json',
   'layers',
   'names',

@@ -38,7 +38,7 @@ static void report(Restoration *restoration, const char *verb, const char *path)
     restoration->count++;
 }
 
-/* What was created goes first, since it may be a link in another's way. */
+/* Removes the new files first, since one may be a link on the path of a file to be restored. */
 static gboolean restore_watched(Restoration *restoration, GError **error)
 {
     g_autoptr(AjInventory) inventory =
@@ -56,7 +56,7 @@ static gboolean restore_watched(Restoration *restoration, GError **error)
             if ((before->mode != 0) != existed || !is_chosen(restoration, path->data) ||
                 aj_watched_describe_change(path->data, before) == NULL)
                 continue;
-            /* One that cannot be restored does not hold the others up. */
+            /* After a failure the other files are still restored. The first error is kept. */
             if (aj_watched_put_back(path->data, before, &restoration->replaced,
                                     *error == NULL ? error : NULL))
                 report(restoration, existed ? "Restored" : "Removed", path->data);
@@ -72,24 +72,24 @@ static gboolean restore_quarantined(Restoration *restoration, GError **error)
     g_autoptr(GPtrArray) all = aj_saved_files_list(&quarantine);
 
     for (guint i = 0; i < all->len; i++) {
-        const AjShelved *shelved = all->pdata[i];
-        aj_autofd int present = aj_tree_open(AT_FDCWD, shelved->path, O_PATH | O_NOFOLLOW);
+        const AjShelved *saved = all->pdata[i];
+        aj_autofd int present = aj_tree_open(AT_FDCWD, saved->path, O_PATH | O_NOFOLLOW);
 
-        if (!is_chosen(restoration, shelved->path))
+        if (!is_chosen(restoration, saved->path))
             continue;
-        if ((present >= 0 && !aj_saved_files_take(&restoration->replaced, shelved->path, error)) ||
-            !aj_saved_files_put_back(shelved, error))
+        if ((present >= 0 && !aj_saved_files_take(&restoration->replaced, saved->path, error)) ||
+            !aj_saved_files_put_back(saved, error))
             return FALSE;
-        report(restoration, "Brought back", shelved->path);
+        report(restoration, "Brought back", saved->path);
     }
     return TRUE;
 }
 
-static gboolean has_something(const AjStore *store, const char *run, gboolean quarantined)
+static gboolean has_saved_files(const AjStore *store, const char *run, gboolean quarantined)
 {
-    AjSavedFiles shelf = { store, run, quarantined ? AJ_SAVED_QUARANTINE : "watched" };
-    g_autofree char *path = aj_saved_files_path(&shelf);
-    g_autoptr(GPtrArray) items = aj_saved_files_list(&shelf);
+    AjSavedFiles saved = { store, run, quarantined ? AJ_SAVED_QUARANTINE : "watched" };
+    g_autofree char *path = aj_saved_files_path(&saved);
+    g_autoptr(GPtrArray) items = aj_saved_files_list(&saved);
 
     return quarantined ? items->len > 0 : access(path, F_OK) == 0;
 }
@@ -100,7 +100,7 @@ static char *choose_run(const AjInvocation *invocation, const AjArguments *argum
     g_autoptr(GPtrArray) runs = aj_run_list(&invocation->store);
 
     for (guint i = runs->len; i > 0; i--)
-        if (!has_something(&invocation->store, runs->pdata[i - 1], arguments->quarantined))
+        if (!has_saved_files(&invocation->store, runs->pdata[i - 1], arguments->quarantined))
             g_ptr_array_remove_index(runs, i - 1);
     return g_strdup(aj_run_choose(&invocation->store, runs, arguments->run, invocation->project,
                                   arguments->quarantined ? "run with a quarantine"
@@ -113,7 +113,7 @@ static gboolean restore(const AjInvocation *invocation, const AjArguments *argum
 {
     const AjStore *store = &invocation->store;
 
-    /* A run would take the files for its jail's doing. */
+    /* A running jail would be blamed for the restored files. */
     if (!aj_invocation_check_idle(invocation, error))
         return FALSE;
 
@@ -131,11 +131,11 @@ static gboolean restore(const AjInvocation *invocation, const AjArguments *argum
         return aj_fail(error, "run %s left nothing to restore there; see agentjail log %s", run,
                        run);
 
-    g_autofree char *shelf = aj_saved_files_path(&restoration.replaced);
+    g_autofree char *kept_in = aj_saved_files_path(&restoration.replaced);
     if (restoration.count == 0)
         aj_print("All is as it was before run %s.", run);
-    else if (access(shelf, F_OK) == 0)
-        aj_print("What was there instead is kept in %s", shelf);
+    else if (access(kept_in, F_OK) == 0)
+        aj_print("What was there instead is kept in %s", kept_in);
     return TRUE;
 }
 
