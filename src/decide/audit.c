@@ -14,28 +14,15 @@ enum {
     MAX_DISTINCT = 5000,
 };
 
-typedef struct {
-    char *members; /* the line's JSON members, without the time */
-    guint64 count;
-} Entry;
-
 struct AjAudit {
     int fd;
     off_t length;
     int failure;
-    GPtrArray *entries;
-    GHashTable *by_members;
+    GPtrArray *events;  /* each distinct line's JSON members without the time, in order */
+    GHashTable *counts; /* one of `events` → how often it happened */
     GHashTable *distinct_by_kind;
     guint64 unlogged;
 };
-
-static void entry_free(gpointer data)
-{
-    Entry *entry = data;
-
-    g_free(entry->members);
-    g_free(entry);
-}
 
 static void write_line(AjAudit *audit, const char *members)
 {
@@ -75,8 +62,8 @@ AjAudit *aj_audit_start(int fd, const AjStartEvent *start, GError **error)
 
     *audit = (AjAudit){
         .fd = fd,
-        .entries = g_ptr_array_new_with_free_func(entry_free),
-        .by_members = g_hash_table_new(g_str_hash, g_str_equal),
+        .events = g_ptr_array_new_with_free_func(g_free),
+        .counts = g_hash_table_new(g_str_hash, g_str_equal),
         .distinct_by_kind = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     aj_json_number(members, "format", AJ_AUDIT_FORMAT);
@@ -121,19 +108,20 @@ static GString *format_event(const AjEvent *event)
 void aj_audit_record(AjAudit *audit, const AjEvent *event)
 {
     g_autoptr(GString) members = format_event(event);
-    Entry *entry = g_hash_table_lookup(audit->by_members, members->str);
+    gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(audit->counts, members->str));
+    char *key = members->str;
 
-    if (entry != NULL) {
-        entry->count++;
-    } else if (!has_room(audit, event)) {
+    if (count == 0 && !has_room(audit, event)) {
         audit->unlogged++;
-    } else {
-        entry = g_new(Entry, 1);
-        *entry = (Entry){ g_strdup(members->str), 1 };
-        g_ptr_array_add(audit->entries, entry);
-        g_hash_table_insert(audit->by_members, entry->members, entry);
-        write_line(audit, entry->members);
+        return;
     }
+    if (count == 0) {
+        key = g_strdup(key);
+        g_ptr_array_add(audit->events, key);
+        write_line(audit, key);
+    }
+    /* For a repeat, the table keeps its own key. */
+    g_hash_table_insert(audit->counts, key, GSIZE_TO_POINTER(count + 1));
 }
 
 static void write_with_number(AjAudit *audit, GString *taken, const char *key, gint64 number)
@@ -152,11 +140,12 @@ gboolean aj_audit_finish(AjAudit *audit, int status, GError **error)
         .reason = "too many different events; these were only counted",
     };
 
-    for (guint i = 0; i < audit->entries->len; i++) {
-        const Entry *entry = audit->entries->pdata[i];
+    for (guint i = 0; i < audit->events->len; i++) {
+        const char *members = audit->events->pdata[i];
+        gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(audit->counts, members));
 
-        if (entry->count > 1)
-            write_with_number(audit, g_string_new(entry->members), "count", (gint64)entry->count);
+        if (count > 1)
+            write_with_number(audit, g_string_new(members), "count", (gint64)count);
     }
     if (audit->unlogged > 0)
         write_with_number(audit, format_event(&overflow), "count", (gint64)audit->unlogged);
@@ -167,8 +156,8 @@ gboolean aj_audit_finish(AjAudit *audit, int status, GError **error)
 void aj_audit_free(AjAudit *audit)
 {
     aj_fd_clear(&audit->fd);
-    g_hash_table_unref(audit->by_members);
+    g_hash_table_unref(audit->counts);
     g_hash_table_unref(audit->distinct_by_kind);
-    g_ptr_array_unref(audit->entries);
+    g_ptr_array_unref(audit->events);
     g_free(audit);
 }

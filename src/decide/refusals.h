@@ -5,15 +5,15 @@
 
 typedef struct {
     AjSection section;
-    const char *subject; /* a path is absolute, and is not a glob */
-    AjVerdict verdict;   /* the verdict that would allow it */
-    const char *program; /* may be NULL */
-    const char *warning; /* if set, learn prints this comment in place of a rule */
-    const char *detail;  /* may be NULL */
+    const char *subject;   /* a path is absolute, and is not a glob */
+    AjVerdict verdict;     /* the verdict that would allow it */
+    AjVerdict restriction; /* only for a path: see AjWarning */
+    const char *program;   /* may be NULL */
+    const char *warning;   /* if set, learn prints this comment in place of a rule */
+    const char *detail;    /* may be NULL */
     /* Only for a path. */
     gboolean is_probe; /* the jail asked only whether the path exists */
     gboolean is_directory;
-    AjVerdict restriction; /* see AjWarning */
 } AjRefusal;
 
 typedef struct {

@@ -119,7 +119,7 @@ static void judge_resolved(AjBrokerLink *link, const AjConnection *connection,
 static void on_connection_message(AjBrokerLink *link, AjBrokerMessage *message)
 {
     AjConnection *connection =
-        aj_connections_find(&link->egress->connections, message->id, AJ_STAGE_BROKER);
+        aj_connection_table_find(&link->egress->connections, message->id, AJ_STAGE_BROKER);
 
     if (connection == NULL)
         return;
@@ -137,7 +137,7 @@ static void on_connection_message(AjBrokerLink *link, AjBrokerMessage *message)
                 connection->subject, message->text);
         if (*message->text != '\0')
             aj_egress_record_allowed(link->egress, connection, message->text);
-        aj_connections_leave(&link->egress->connections, connection, AJ_STAGE_BROKER);
+        aj_connection_table_leave(&link->egress->connections, connection, AJ_STAGE_BROKER);
     }
 }
 
@@ -183,7 +183,7 @@ static void on_broker_closed(gpointer data)
     AjBrokerLink *link = data;
 
     stop_broker(link);
-    aj_connections_leave_all(&link->egress->connections, AJ_STAGE_BROKER);
+    aj_connection_table_leave_all(&link->egress->connections, AJ_STAGE_BROKER);
     if (link->ready)
         watch_dns(link);
     else
@@ -302,7 +302,7 @@ void aj_broker_link_dial(AjBrokerLink *link, AjConnection *connection)
     else if (!add_known_addresses(link, connection, &order))
         return;
 
-    aj_connections_enter(&link->egress->connections, connection, AJ_STAGE_BROKER);
+    aj_connection_table_enter(&link->egress->connections, connection, AJ_STAGE_BROKER);
     order.id = connection->id;
     aj_channel_send(link->channel, &order, aj_fd_steal(&connection->client));
 }

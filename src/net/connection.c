@@ -23,19 +23,19 @@ void aj_connection_unref(AjConnection *connection)
     g_rc_box_release_full(connection, connection_clear);
 }
 
-void aj_connections_init(AjConnections *table)
+void aj_connection_table_init(AjConnectionTable *table)
 {
-    *table = (AjConnections){
+    *table = (AjConnectionTable){
         .by_id = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)aj_connection_unref),
     };
 }
 
-void aj_connections_clear(AjConnections *table)
+void aj_connection_table_clear(AjConnectionTable *table)
 {
     g_hash_table_unref(table->by_id);
 }
 
-void aj_connections_enter(AjConnections *table, AjConnection *connection, AjStage stage)
+void aj_connection_table_enter(AjConnectionTable *table, AjConnection *connection, AjStage stage)
 {
     if (connection->stages == 0) {
         connection->id = ++table->last_id;
@@ -46,7 +46,7 @@ void aj_connections_enter(AjConnections *table, AjConnection *connection, AjStag
     table->count[stage]++;
 }
 
-void aj_connections_leave(AjConnections *table, AjConnection *connection, AjStage stage)
+void aj_connection_table_leave(AjConnectionTable *table, AjConnection *connection, AjStage stage)
 {
     if (!(connection->stages & 1U << stage))
         return;
@@ -56,15 +56,15 @@ void aj_connections_leave(AjConnections *table, AjConnection *connection, AjStag
         g_hash_table_remove(table->by_id, GUINT_TO_POINTER(connection->id));
 }
 
-void aj_connections_leave_all(AjConnections *table, AjStage stage)
+void aj_connection_table_leave_all(AjConnectionTable *table, AjStage stage)
 {
     g_autoptr(GList) all = g_hash_table_get_values(table->by_id);
 
     for (const GList *each = all; each != NULL; each = each->next)
-        aj_connections_leave(table, each->data, stage);
+        aj_connection_table_leave(table, each->data, stage);
 }
 
-AjConnection *aj_connections_find(const AjConnections *table, guint32 id, AjStage stage)
+AjConnection *aj_connection_table_find(const AjConnectionTable *table, guint32 id, AjStage stage)
 {
     AjConnection *connection = g_hash_table_lookup(table->by_id, GUINT_TO_POINTER(id));
 

@@ -31,18 +31,18 @@ typedef struct {
     GHashTable *by_id;
     guint32 last_id;
     guint count[AJ_STAGE_COUNT];
-} AjConnections;
+} AjConnectionTable;
 
 AjConnection *aj_connection_new(const AjDial *dial);
 void aj_connection_unref(AjConnection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjConnection, aj_connection_unref)
 
-void aj_connections_init(AjConnections *table);
-void aj_connections_clear(AjConnections *table);
+void aj_connection_table_init(AjConnectionTable *table);
+void aj_connection_table_clear(AjConnectionTable *table);
 
-void aj_connections_enter(AjConnections *table, AjConnection *connection, AjStage stage);
-void aj_connections_leave(AjConnections *table, AjConnection *connection, AjStage stage);
-void aj_connections_leave_all(AjConnections *table, AjStage stage);
+void aj_connection_table_enter(AjConnectionTable *table, AjConnection *connection, AjStage stage);
+void aj_connection_table_leave(AjConnectionTable *table, AjConnection *connection, AjStage stage);
+void aj_connection_table_leave_all(AjConnectionTable *table, AjStage stage);
 
 /* NULL unless the connection is in `stage`, so a helper can name only its own connections. */
-AjConnection *aj_connections_find(const AjConnections *table, guint32 id, AjStage stage);
+AjConnection *aj_connection_table_find(const AjConnectionTable *table, guint32 id, AjStage stage);

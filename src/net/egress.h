@@ -8,7 +8,7 @@
 typedef struct {
     AjDecider *decider;
     AjNames *names;
-    AjConnections connections;
+    AjConnectionTable connections;
     guint capacity; /* how many connections the broker can carry at once */
 } AjEgress;
 

@@ -133,7 +133,7 @@ void aj_keeper_link_stop(AjKeeperLink *link)
     aj_helper_kill(&link->pid);
     g_ptr_array_set_size(link->requests, 0);
     if (link->egress != NULL)
-        aj_connections_leave_all(&link->egress->connections, AJ_STAGE_KEEPER);
+        aj_connection_table_leave_all(&link->egress->connections, AJ_STAGE_KEEPER);
     link->egress = NULL;
 }
 
@@ -218,7 +218,7 @@ static void on_message(void *received, int fd, gpointer data)
     AjEgress *egress = link->egress;
     AjKeeperMessage *message = received;
     AjConnection *connection =
-        aj_connections_find(&egress->connections, message->id, AJ_STAGE_KEEPER);
+        aj_connection_table_find(&egress->connections, message->id, AJ_STAGE_KEEPER);
 
     aj_fd_clear(&fd);
     aj_keeper_message_clamp(message);
@@ -232,7 +232,7 @@ static void on_message(void *received, int fd, gpointer data)
     else if (message->kind == AJ_KEEPER_PROBLEM)
         record_problem(egress->decider, connection, message->text);
     else
-        aj_connections_leave(&egress->connections, connection, AJ_STAGE_KEEPER);
+        aj_connection_table_leave(&egress->connections, connection, AJ_STAGE_KEEPER);
 }
 
 static void on_closed(gpointer link)
@@ -263,7 +263,7 @@ static gboolean hand_over(AjKeeperLink *link, AjKeeperMessage *order, AjConnecti
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return aj_fail_errno(error, "cannot lead the connection through the keeper");
 
-    aj_connections_enter(&link->egress->connections, connection, AJ_STAGE_KEEPER);
+    aj_connection_table_enter(&link->egress->connections, connection, AJ_STAGE_KEEPER);
     order->id = connection->id;
     aj_channel_send(link->channel, &(AjKeeperMessage){ .kind = AJ_KEEPER_UPSTREAM }, ends[0]);
     aj_channel_send(link->channel, order, connection->client);

@@ -82,14 +82,14 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
     connection->answered_by = answer.by;
     if (answer.allowed)
         forward(network, connection);
-    aj_connections_leave(&network->egress.connections, connection, AJ_STAGE_QUESTION);
+    aj_connection_table_leave(&network->egress.connections, connection, AJ_STAGE_QUESTION);
 }
 
 /* Takes both. A NULL connection has been refused. A client that no helper takes is reset. */
 static void forward_or_hold(AjNetwork *network, AjConnection *taken, int client)
 {
     g_autoptr(AjConnection) connection = taken;
-    AjConnections *table = &network->egress.connections;
+    AjConnectionTable *table = &network->egress.connections;
 
     if (connection == NULL) {
         aj_socket_reset(&client);
@@ -104,7 +104,7 @@ static void forward_or_hold(AjNetwork *network, AjConnection *taken, int client)
         /* Waiting connections must not use up the descriptors that other traffic needs. */
         aj_egress_refuse_unasked(&network->egress, connection, "limit");
     } else {
-        aj_connections_enter(table, connection, AJ_STAGE_QUESTION);
+        aj_connection_table_enter(table, connection, AJ_STAGE_QUESTION);
         aj_egress_ask(&network->egress, connection, on_decided);
     }
 }
@@ -282,7 +282,7 @@ AjNetwork *aj_network_new(AjDecider *decider, const char *broker_program, AjKeep
         .keeper = keeper,
         .ports = ports,
     };
-    aj_connections_init(&network->egress.connections);
+    aj_connection_table_init(&network->egress.connections);
     return network;
 }
 
@@ -293,7 +293,7 @@ void aj_network_free(AjNetwork *network)
     if (network->gate != NULL)
         network->gate->free(network->gate);
     g_ptr_array_unref(network->listeners);
-    aj_connections_clear(&network->egress.connections);
+    aj_connection_table_clear(&network->egress.connections);
     aj_names_free(network->egress.names);
     aj_ports_free(network->ports);
     g_free(network);

@@ -115,7 +115,8 @@ static int refuse(const AjLearnTracer *tracer, const struct seccomp_notif *reque
     aj_caller_name((pid_t)request->pid, program, sizeof program);
     aj_refusals_add(tracer->judge.refusals,
                     &(AjRefusal){ AJ_SECTION_SYSCALLS, rule != NULL ? rule->subject : group->name,
-                                  AJ_VERDICT_ALLOW, program, warning, .detail = call },
+                                  AJ_VERDICT_ALLOW, .program = program, .warning = warning,
+                                  .detail = call },
                     rule);
     return aj_filter_find_refusal(policy, group, ruled);
 }
