@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "common/tree.h"
 #include "git/refs.h"
+#include "protocol/parse_client.h"
 
 /* This order keeps a repository valid at every moment: no ref ever names a missing object. */
 typedef enum {
@@ -236,6 +237,9 @@ gboolean aj_apply(AjApply *apply, GError **error)
     const GPtrArray *roots = apply->changes->project.roots;
 
     fill_journal(apply);
+    /* This also covers the caller's checks of objects and conflicts. */
+    if (!aj_parse_check(error))
+        return FALSE;
 
     gboolean is_ready = aj_journal_remove_temp_files(journal, roots, error) &&
                         aj_journal_save(journal, error) && aj_back_up_conflicts(apply, error) &&

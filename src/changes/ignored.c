@@ -13,47 +13,43 @@ enum {
     MAX_RULE_BYTES = 256 * 1024,
 };
 
-/* A directory above the change that is being judged. */
-typedef struct {
-    const char *path;
-    GPtrArray *patterns[2]; /* by side */
-    gboolean is_ignored[2];
-    gboolean is_checkout; /* a nested checkout, in which the rules from above do not count */
-} Level;
+/* One file of ignore rules. */
+typedef struct Rules Rules;
+struct Rules {
+    Rules *outer; /* the next file that counts in `directory`, or NULL */
+    const char *directory;
+    GString *text;
+    GPtrArray *waiting; /* AjChange, to be judged in one request */
+};
 
-static void level_clear(gpointer data)
+static void rules_free(gpointer data)
 {
-    Level *level = data;
+    Rules *rules = data;
 
-    g_ptr_array_unref(level->patterns[AJ_BEFORE]);
-    g_ptr_array_unref(level->patterns[AJ_AFTER]);
+    g_string_free(rules->text, TRUE);
+    g_ptr_array_unref(rules->waiting);
+    g_free(rules);
 }
 
-static GPtrArray *read_patterns(const AjChanges *changes, AjSide side, const char *directory,
-                                const char *name)
+static void judge_waiting(gpointer data, gpointer ignored)
 {
-    g_autoptr(GString) text =
-        *directory == '\0' ? NULL : aj_changes_read(changes, side, directory, name, MAX_RULE_BYTES);
+    const Rules *rules = data;
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 
-    return aj_ignore_parse(text != NULL ? text->str : "");
-}
+    for (guint i = 0; i < rules->waiting->len; i++) {
+        const AjChange *change = rules->waiting->pdata[i];
 
-static gboolean is_ignored(const GArray *levels, AjSide side, const AjChange *change)
-{
-    gboolean is_directory = aj_change_ends_as_directory(change);
-
-    for (guint i = levels->len; i > 0; i--) {
-        const Level *level = &g_array_index(levels, Level, i - 1);
-        const char *rest = aj_path_beneath(change->path, level->path);
-        AjIgnoreVerdict verdict = level->is_ignored[side] ? AJ_IGNORE_YES
-                                  : *rest == '\0'
-                                      ? AJ_IGNORE_UNSAID
-                                      : aj_ignore_judge(level->patterns[side], rest, is_directory);
-
-        if (verdict != AJ_IGNORE_UNSAID || level->is_checkout)
-            return verdict == AJ_IGNORE_YES;
+        g_ptr_array_add(paths, g_strconcat(aj_path_beneath(change->path, rules->directory),
+                                           aj_change_ends_as_directory(change) ? "/" : "", NULL));
     }
-    return FALSE;
+
+    g_autofree guint8 *verdicts = aj_ignore_judge_all(rules->text, paths);
+    for (guint i = 0; i < paths->len; i++)
+        if (verdicts[i] == AJ_IGNORE_YES)
+            g_hash_table_add(ignored, rules->waiting->pdata[i]);
+        else if (verdicts[i] == AJ_IGNORE_NO)
+            g_hash_table_remove(ignored, rules->waiting->pdata[i]);
+    g_ptr_array_set_size(rules->waiting, 0);
 }
 
 static gboolean is_nested_checkout(const AjChanges *changes, const AjChange *change)
@@ -62,27 +58,83 @@ static gboolean is_nested_checkout(const AjChanges *changes, const AjChange *cha
            aj_tree_has(change->path, ".git");
 }
 
-static gboolean judge(const AjChanges *changes, GArray *levels, const AjChange *change)
+/* The search for the changes that one side's rules ignore. */
+typedef struct {
+    const AjChanges *changes;
+    AjSide side;
+    GPtrArray *files;    /* Rules, the outer ones first */
+    GHashTable *ignored; /* a set of AjChange */
+} Search;
+
+/* Takes `text`, which may be NULL. Returns the innermost rules that count in `directory`. */
+static Rules *push_rules(const Search *search, Rules *outer, const char *directory, GString *text)
 {
-    while (aj_path_beneath(change->path, g_array_index(levels, Level, levels->len - 1).path) ==
-           NULL)
-        g_array_remove_index(levels, levels->len - 1);
+    if (text == NULL)
+        return outer;
 
-    const Level *above = &g_array_index(levels, Level, levels->len - 1);
-    gboolean is_rules = strcmp(change->name, ".gitignore") == 0;
-    Level level = { .path = change->path };
+    Rules *rules = g_new(Rules, 1);
+    *rules = (Rules){ outer, directory, text, g_ptr_array_new() };
+    g_ptr_array_add(search->files, rules);
+    return rules;
+}
 
-    for (AjSide side = AJ_BEFORE; side <= AJ_AFTER; side++)
-        level.is_ignored[side] =
-            is_rules ? above->is_ignored[side] : is_ignored(levels, side, change);
-    if (aj_change_is_directory(change)) {
-        for (AjSide side = AJ_BEFORE; side <= AJ_AFTER; side++)
-            level.patterns[side] = read_patterns(
-                changes, side, level.is_ignored[side] ? "" : change->path, ".gitignore");
-        level.is_checkout = is_nested_checkout(changes, change);
-        g_array_append_val(levels, level);
+/*
+ * Judges the changes one level below `directories`, which maps each to the Rules from above it, and
+ * returns the next such table. So the helper gets few requests, and no file of an ignored
+ * directory.
+ */
+static GHashTable *judge_level(const Search *search, GHashTable *directories)
+{
+    const AjChanges *changes = search->changes;
+    g_autoptr(GHashTable) rules_in = g_hash_table_new(NULL, NULL);
+    GHashTable *next = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < changes->all->len; i++) {
+        AjChange *change = changes->all->pdata[i];
+        gpointer rules;
+
+        if (g_hash_table_contains(search->ignored, change->parent))
+            g_hash_table_add(search->ignored, change);
+        if (change->kind == AJ_CHANGE_GIT || g_hash_table_contains(search->ignored, change))
+            continue;
+        if (g_hash_table_lookup_extended(directories, change, NULL, &rules))
+            g_hash_table_insert(
+                rules_in, change,
+                push_rules(search, is_nested_checkout(changes, change) ? NULL : rules, change->path,
+                           aj_changes_read(changes, search->side, change->path, ".gitignore",
+                                           MAX_RULE_BYTES)));
+        if (!g_hash_table_lookup_extended(rules_in, change->parent, NULL, &rules))
+            continue;
+        if (aj_change_is_directory(change))
+            g_hash_table_insert(next, change, rules);
+        for (Rules *each = rules; each != NULL && strcmp(change->name, ".gitignore") != 0;
+             each = each->outer)
+            g_ptr_array_add(each->waiting, change);
     }
-    return level.is_ignored[AJ_BEFORE] || (level.is_ignored[AJ_AFTER] && change->before.mode == 0);
+    g_ptr_array_foreach(search->files, judge_waiting, search->ignored);
+    return next;
+}
+
+static GHashTable *find_ignored(const AjChanges *changes, AjSide side)
+{
+    const AjProject *project = &changes->project;
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(rules_free);
+    g_autoptr(GHashTable) directories = g_hash_table_new(NULL, NULL);
+    Search search = { changes, side, files, g_hash_table_new(NULL, NULL) };
+    /* The jail's version of info/exclude does not count, since it is no part of the patch. */
+    GString *excluded = *project->common_directory == '\0'
+                            ? NULL
+                            : aj_changes_read(changes, AJ_BEFORE, project->common_directory,
+                                              "info/exclude", MAX_RULE_BYTES);
+
+    g_hash_table_insert(directories, aj_changes_find(changes, project->path, NULL),
+                        push_rules(&search, NULL, project->path, excluded));
+    while (g_hash_table_size(directories) > 0) {
+        g_autoptr(GHashTable) done = directories;
+
+        directories = judge_level(&search, done);
+    }
+    return search.ignored;
 }
 
 typedef struct {
@@ -93,16 +145,15 @@ typedef struct {
 
 static void unignore_listed(const Checkout *checkout, AjSide side, const char *file)
 {
-    g_auto(AjIndex) index = { 0 };
-
     /* A split index has most of its names in a sharedindex file. */
-    if (!aj_text_matches("index|sharedindex\\.\\w+", file) ||
-        !aj_index_open(&index,
-                       aj_changes_open(checkout->changes, side, checkout->git_directory, file),
-                       aj_repository_hash_length(checkout->git_directory)))
+    if (!aj_text_matches("index|sharedindex\\.\\w+", file))
         return;
-    while (aj_index_next(&index)) {
-        AjChange *change = aj_changes_find(checkout->changes, checkout->path, index.name->str);
+
+    g_auto(GStrv) names =
+        aj_index_read_names(aj_changes_open(checkout->changes, side, checkout->git_directory, file),
+                            aj_repository_hash_length(checkout->git_directory));
+    for (char **name = names; name != NULL && *name != NULL; name++) {
+        AjChange *change = aj_changes_find(checkout->changes, checkout->path, *name);
 
         if (change != NULL && change->kind == AJ_CHANGE_IGNORED)
             change->kind = AJ_CHANGE_FILE;
@@ -128,42 +179,33 @@ static void unignore_tracked(const Checkout *checkout, gboolean has_old_ones)
 
 void aj_mark_ignored(AjChanges *changes)
 {
-    const AjProject *project = &changes->project;
-    g_autoptr(GArray) levels = g_array_new(FALSE, FALSE, sizeof(Level));
-    g_autoptr(GPtrArray) checkouts = g_ptr_array_new();
-    g_autofree char *git_directory = aj_project_git_directory(project, FALSE);
+    AjChange *top = aj_changes_find(changes, changes->project.path, NULL);
+    g_autoptr(GHashTable) by_user = find_ignored(changes, AJ_BEFORE);
+    g_autoptr(GHashTable) by_jail = find_ignored(changes, AJ_AFTER);
     gboolean has_any = FALSE;
     gboolean has_old_ones = FALSE;
-    /* The jail's version of info/exclude does not count, since it is no part of the patch. */
-    GPtrArray *excluded =
-        read_patterns(changes, AJ_BEFORE, project->common_directory, "info/exclude");
-    Level outermost = { .path = project->path,
-                        .patterns = { excluded, g_ptr_array_ref(excluded) } };
 
-    g_array_set_clear_func(levels, level_clear);
-    g_array_append_val(levels, outermost);
     for (guint i = 0; i < changes->all->len; i++) {
         AjChange *change = changes->all->pdata[i];
 
-        if (aj_path_beneath(change->path, project->path) == NULL || change->kind == AJ_CHANGE_GIT)
-            continue;
-
-        gboolean matches = judge(changes, levels, change);
-        if (is_nested_checkout(changes, change))
-            g_ptr_array_add(checkouts, change->path);
-        if (!matches || change->kind != AJ_CHANGE_FILE || !change->differs)
+        if (change->kind != AJ_CHANGE_FILE || !change->differs ||
+            !(g_hash_table_contains(by_user, change) ||
+              (change->before.mode == 0 && g_hash_table_contains(by_jail, change))))
             continue;
         change->kind = AJ_CHANGE_IGNORED;
         has_any = TRUE;
         has_old_ones |= change->before.mode != 0;
     }
-    if (!has_any)
-        return;
-    unignore_tracked(&(Checkout){ changes, project->path, git_directory }, has_old_ones);
-    for (guint i = 0; i < checkouts->len; i++) {
-        g_autofree char *nested = aj_repository_follow(checkouts->pdata[i]);
+    for (guint i = 0; has_any && i < changes->all->len; i++) {
+        const AjChange *change = changes->all->pdata[i];
+        g_autofree char *git_directory =
+            change == top ? aj_project_git_directory(&changes->project, FALSE)
+            : change->kind != AJ_CHANGE_GIT && aj_path_beneath(change->path, top->path) != NULL &&
+                    is_nested_checkout(changes, change)
+                ? aj_repository_follow(change->path)
+                : NULL;
 
-        if (nested != NULL)
-            unignore_tracked(&(Checkout){ changes, checkouts->pdata[i], nested }, has_old_ones);
+        if (git_directory != NULL)
+            unignore_tracked(&(Checkout){ changes, change->path, git_directory }, has_old_ones);
     }
 }

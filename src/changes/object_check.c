@@ -19,7 +19,7 @@ static gboolean is_promisor_key(gpointer key, gpointer unused, gpointer also_unu
 static gboolean may_lack_objects(const AjChanges *changes, const char *git_directory)
 {
     g_autofree char *path = g_build_filename(git_directory, "config", NULL);
-    g_autoptr(GHashTable) config = aj_git_config_load(path);
+    g_autoptr(GHashTable) config = aj_git_config_search(path, "promisor partialclone");
 
     return aj_changes_stat(changes, AJ_AFTER, git_directory, "shallow").mode != 0 ||
            aj_tree_has(git_directory, "objects/info/alternates") ||

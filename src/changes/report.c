@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "git/refs.h"
 #include "git/repository.h"
+#include "protocol/parse_client.h"
 
 /* An added or removed directory is implied by the files in it. */
 static gboolean is_worth_listing(const AjChange *change)
@@ -50,9 +51,9 @@ static void sort_in(AjReport *report, AjChange *change, const char *common, GPtr
         g_ptr_array_add(change->kind == AJ_CHANGE_WATCHED ? report->listed : unwatched, change);
 }
 
-AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths)
+AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **error)
 {
-    AjReport *report = g_new(AjReport, 1);
+    g_autoptr(AjReport) report = g_new(AjReport, 1);
     g_autofree char *common = aj_project_git_directory(&changes->project, TRUE);
     gboolean is_whole =
         paths == NULL || paths->len == 0 || aj_path_find_above(paths, changes->project.path) >= 0;
@@ -82,7 +83,8 @@ AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths)
     if (is_whole)
         aj_history_read_refs(&report->history, changes);
     aj_history_read_commits(&report->history, report->differ);
-    return report;
+    /* If the parser failed, a tracked file may pass for ignored, or a moved ref may be missing. */
+    return aj_parse_check(error) ? g_steal_pointer(&report) : NULL;
 }
 
 void aj_report_free(AjReport *report)
@@ -115,14 +117,30 @@ static char *shorten(const char *value)
                          : g_strndup(value, aj_git_is_object_id(value) ? 12 : 100);
 }
 
-static void add_rest(GPtrArray *remarks, guint count, guint most, const char *what)
+#define add(remarks, ...) g_ptr_array_add(remarks, g_strdup_printf(__VA_ARGS__))
+
+static void add_changes(GPtrArray *remarks, const AjReport *report, const GPtrArray *list,
+                        guint most, const char *what)
 {
-    if (count > most)
-        g_ptr_array_add(remarks, g_strdup_printf("and %u more %s", count - most, what));
+    for (guint i = 0; i < MIN(list->len, most); i++) {
+        const AjChange *change = list->pdata[i];
+        g_autofree char *name = aj_report_name(change);
+
+        if (list == report->git_files)
+            add(remarks, "git's own: %s %s", aj_report_verb(change), name);
+        else if (list == report->left_out)
+            add(remarks, "left out: %s %s", change->label, change->reason);
+        else
+            add(remarks, "conflict: %s was %s outside the jail too", change->label,
+                change->conflict);
+    }
+    if (list->len > most)
+        add(remarks, "and %u more %s", list->len - most, what);
 }
 
-static void add_history(GPtrArray *remarks, const AjReport *report, guint most)
+GPtrArray *aj_report_remarks(const AjReport *report, guint most)
 {
+    GPtrArray *remarks = g_ptr_array_new_with_free_func(g_free);
     const GArray *refs = report->history.refs;
 
     for (guint i = 0; i < MIN(refs->len, most); i++) {
@@ -130,45 +148,16 @@ static void add_history(GPtrArray *remarks, const AjReport *report, guint most)
         g_autofree char *before = shorten(ref->before);
         g_autofree char *after = shorten(ref->after);
 
-        g_ptr_array_add(remarks, g_strdup_printf("%s: %s -> %s", ref->name, before, after));
+        add(remarks, "%s: %s -> %s", ref->name, before, after);
     }
-    add_rest(remarks, refs->len, most, "refs");
+    if (refs->len > most)
+        add(remarks, "and %u more refs", refs->len - most);
     if (report->history.incomplete != NULL)
-        g_ptr_array_add(remarks, g_strdup_printf("not all new commits are shown: %s",
-                                                 report->history.incomplete));
-
-    for (guint i = 0; i < MIN(report->git_files->len, most); i++) {
-        g_autofree char *name = aj_report_name(report->git_files->pdata[i]);
-
-        g_ptr_array_add(
-            remarks,
-            g_strdup_printf("git's own: %s %s", aj_report_verb(report->git_files->pdata[i]), name));
-    }
-    add_rest(remarks, report->git_files->len, most, "of git's own");
-}
-
-GPtrArray *aj_report_remarks(const AjReport *report, guint most)
-{
-    GPtrArray *remarks = g_ptr_array_new_with_free_func(g_free);
-
-    add_history(remarks, report, most);
+        add(remarks, "not all new commits are shown: %s", report->history.incomplete);
+    add_changes(remarks, report, report->git_files, most, "of git's own");
     if (report->ignored > 0)
-        g_ptr_array_add(remarks, g_strdup_printf("%u ignored file%s", report->ignored,
-                                                 report->ignored == 1 ? "" : "s"));
-
-    for (guint i = 0; i < MIN(report->left_out->len, most); i++) {
-        const AjChange *change = report->left_out->pdata[i];
-
-        g_ptr_array_add(remarks, g_strdup_printf("left out: %s %s", change->label, change->reason));
-    }
-    add_rest(remarks, report->left_out->len, most, "left out");
-
-    for (guint i = 0; i < MIN(report->conflicts->len, most); i++) {
-        const AjChange *change = report->conflicts->pdata[i];
-
-        g_ptr_array_add(remarks, g_strdup_printf("conflict: %s was %s outside the jail too",
-                                                 change->label, change->conflict));
-    }
-    add_rest(remarks, report->conflicts->len, most, "conflicts");
+        add(remarks, "%u ignored file%s", report->ignored, report->ignored == 1 ? "" : "s");
+    add_changes(remarks, report, report->left_out, most, "left out");
+    add_changes(remarks, report, report->conflicts, most, "conflicts");
     return remarks;
 }

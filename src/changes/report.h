@@ -18,7 +18,7 @@ typedef struct {
 
 /* Covers what is at or beneath these real paths. With none, or NULL, covers all, and the history.
  */
-AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths);
+AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **error);
 void aj_report_free(AjReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjReport, aj_report_free)
 

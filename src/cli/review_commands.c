@@ -11,6 +11,7 @@
 #include "common/process.h"
 #include "common/text.h"
 #include "host/namespaces.h"
+#include "protocol/parse_client.h"
 #include "review/overlay.h"
 #include "review/review.h"
 
@@ -114,6 +115,8 @@ static gboolean conclude(const AjStore *store, AjReview *review, const AjReviewE
     if (review->runs->len == 0 || aj_overlay_is_empty(review))
         return aj_review_drop(review, error);
     aj_process_release_signals();
+    /* A failure of the parser during the run was refused there, and says nothing of the review. */
+    aj_parse_check(NULL);
 
     g_autoptr(AjChanges) changes = aj_review_command_gain_access(error)
                                        ? aj_review_record(review, aj_fd_steal(&index), NULL, error)
@@ -125,7 +128,9 @@ static gboolean conclude(const AjStore *store, AjReview *review, const AjReviewE
     if (ending->is_quiet)
         return TRUE;
 
-    g_autoptr(AjReport) report = aj_report_new(changes, NULL);
+    g_autoptr(AjReport) report = aj_report_new(changes, NULL, error);
+    if (report == NULL)
+        return FALSE;
     print_summary(report);
     return !ending->may_ask || !regain_terminal() || offer_choice(store, review, report, error);
 }

@@ -116,11 +116,7 @@ gboolean aj_ledger_save(const AjLedger *ledger, GError **error)
 static char *digest_index(const char *path, int fd)
 {
     g_autofree char *git_directory = g_path_get_dirname(path);
-    g_auto(AjIndex) index;
-
-    return aj_index_open(&index, fd, aj_repository_hash_length(git_directory))
-               ? aj_index_digest(&index)
-               : NULL;
+    return aj_index_read_digest(fd, aj_repository_hash_length(git_directory));
 }
 
 void aj_ledger_add_index(AjLedger *ledger, int fd)

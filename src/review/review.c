@@ -8,6 +8,7 @@
 #include "common/fd.h"
 #include "common/tree.h"
 #include "git/refs.h"
+#include "protocol/parse_client.h"
 #include "review/ledger.h"
 #include "review/overlay.h"
 #include "review/ref_merge.h"
@@ -58,12 +59,13 @@ AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index
         aj_fail(error, "the last agentjail apply here was cut short; run it again first");
         return NULL;
     }
-    if (!aj_review_set_roots(review, plan->overlaid, error)) {
+    aj_autofd int held = record_start(review, &plan->repository);
+    if (!aj_parse_check(error) || !aj_review_set_roots(review, plan->overlaid, error)) {
         if (review->runs->len == 0)
             aj_review_drop(review, NULL);
         return NULL;
     }
-    *index = record_start(review, &plan->repository);
+    *index = aj_fd_steal(&held);
     return g_steal_pointer(&review);
 }
 
@@ -78,7 +80,8 @@ static AjChanges *examine_with(const AjReview *review, AjLedger *ledger, GHashTa
     if (!aj_merge_refs(changes, refs, review->since, error))
         return NULL;
     aj_vet(changes);
-    return g_steal_pointer(&changes);
+    /* If the parser failed, refs or settings may seem unchanged, and be pruned or never applied. */
+    return aj_parse_check(error) ? g_steal_pointer(&changes) : NULL;
 }
 
 AjChanges *aj_review_examine(const AjReview *review, GError **error)

@@ -5,6 +5,7 @@
 #include "cli/review_commands.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "protocol/parse_client.h"
 #include "review/review.h"
 
 enum {
@@ -115,7 +116,8 @@ gboolean aj_review_command_apply(const AjStore *store, AjReview *review, const G
     conflicts += apply.has_git && report_rebase(apply.changes);
     conflicts += report_conflicts(apply.changes, apply.chosen);
     if (conflicts > 0 && !force)
-        return aj_fail(error,
+        return aj_parse_check(error) &&
+               aj_fail(error,
                        "nothing was applied; name the other paths, or use agentjail apply --force, "
                        "which keeps your versions as a backup");
 

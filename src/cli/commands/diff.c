@@ -186,11 +186,10 @@ int aj_cli_diff(AjArguments *arguments, GError **error)
     g_autoptr(AjChanges) changes = review != NULL && aj_review_command_gain_access(error)
                                        ? aj_review_examine(review, error)
                                        : NULL;
+    g_autoptr(AjReport) report = changes == NULL ? NULL : aj_report_new(changes, paths, error);
 
-    if (changes == NULL)
+    if (report == NULL)
         return AJ_EXIT_FAILED;
-
-    g_autoptr(AjReport) report = aj_report_new(changes, paths);
     gboolean printed = arguments->json   ? print_json(review, report, error)
                        : arguments->stat ? print_stat(report, error)
                                          : aj_print_patch(report, error);
