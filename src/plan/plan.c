@@ -222,16 +222,15 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
     return NULL;
 }
 
-void aj_plan_free(const AjPlan *finished)
+void aj_plan_free(const AjPlan *plan)
 {
-    AjPlan *plan = (AjPlan *)finished;
-
     if (plan == NULL)
         return;
-    g_clear_pointer(&plan->layout, aj_layout_free);
+    if (plan->layout != NULL)
+        aj_layout_free(plan->layout);
     g_ptr_array_unref(plan->overlaid);
     aj_file_map_free(plan->files);
-    aj_repository_clear(&plan->repository);
+    aj_repository_clear((AjRepository *)&plan->repository);
     g_free(plan->machine.attach_program);
     g_strfreev(plan->command);
     g_free(plan->program);
@@ -239,5 +238,5 @@ void aj_plan_free(const AjPlan *finished)
     g_strfreev(plan->environment);
     g_ptr_array_unref(plan->secrets);
     g_ptr_array_unref(plan->warnings);
-    g_free(plan);
+    g_free((AjPlan *)plan);
 }

@@ -11,7 +11,7 @@ typedef struct {
 
 /* Fills in plan->secrets. The file map must be complete. */
 gboolean aj_secret_sources_find(AjPlan *plan, GError **error);
-void aj_secret_source_free(gpointer source);
+void aj_secret_source_free(gpointer data);
 
 /* Returns the trimmed value of the rule's variable, or NULL if that is unset or empty. */
 char *aj_secret_from_environment(const AjPlan *plan, const AjRule *rule);

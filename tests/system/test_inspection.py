@@ -190,6 +190,9 @@ def test_what_explain_prints_reads_back_as_the_same_policy(user, seed):
         return sorted((rule["section"], rule["subject"], rule.get("verdict"), rule.get("value"))
                       for rule in found if rule["origin"] != "a profile")
 
+    # Read back from the user's file, a built-in profile's secrets must have values.
+    user.env.update(dict.fromkeys(
+        ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"], "key"))
     generator = random.Random(seed)
     flags = ["-p", generator.choice(["git", "claude-code", "shell"])]
     for _ in range(20):
