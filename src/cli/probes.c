@@ -16,6 +16,7 @@
 #include "net/keeper_link.h"
 #include "protocol/broker_protocol.h"
 #include "protocol/helper.h"
+#include "protocol/parse_client.h"
 
 static gboolean use_namespaces(GError **error)
 {
@@ -124,6 +125,15 @@ GStrv aj_probe_notes(void)
     g_autoptr(GError) failure = NULL;
     if (!aj_differ_try(&failure)) {
         g_autofree char *line = g_strconcat("diff cannot show a review: ", failure->message, NULL);
+
+        g_strv_builder_add(lines, line);
+    }
+
+    g_clear_error(&failure);
+    g_strfreev(aj_parse(AJ_PARSE_CONFIG, "", 0, NULL));
+    if (!aj_parse_check(&failure)) {
+        g_autofree char *line = g_strconcat(
+            "links, SSH requests and changes to git's files are refused: ", failure->message, NULL);
 
         g_strv_builder_add(lines, line);
     }

@@ -40,14 +40,6 @@ GHashTable *aj_git_config_parse(const GString *text)
     return config;
 }
 
-GHashTable *aj_git_config_load(const char *path)
-{
-    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
-    GHashTable *config = text == NULL ? NULL : aj_git_config_parse(text);
-
-    return config != NULL ? config : new_table();
-}
-
 /* A section's or a variable's name cannot be quoted, escaped or split, so a search finds it. */
 static gboolean contains_any(const GString *text, const char *words)
 {

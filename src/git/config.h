@@ -13,8 +13,6 @@ enum {
  */
 GHashTable *aj_git_config_parse(const GString *text);
 
-GHashTable *aj_git_config_load(const char *path);
-
 /*
  * Parses a file, following no link, if it contains one of the lower-case `words`, which are
  * separated by spaces. Most files contain none, and then no helper has to start. The table is
