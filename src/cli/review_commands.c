@@ -42,7 +42,7 @@ gboolean aj_review_command_gain_access(GError **error)
 {
     /* AppArmor would let the namespace be made, and then leave us in it with no ids. */
     return (aj_namespaces_are_restricted() && !aj_probe_has_namespaces()) ||
-           aj_namespaces_take_owners_powers(error);
+           aj_namespaces_override_file_modes(error);
 }
 
 static void print_summary(const AjReport *report)

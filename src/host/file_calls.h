@@ -5,7 +5,7 @@
 
 typedef enum {
     AJ_USE_NONE,
-    AJ_USE_GLANCE, /* reads only its metadata */
+    AJ_USE_STAT, /* reads only its metadata */
     AJ_USE_READ,
     AJ_USE_RUN,
     AJ_USE_ENSURE, /* reads the file, or creates it if it is missing */

@@ -76,7 +76,7 @@ gboolean aj_namespaces_map_ids(uid_t uid, gid_t gid, GError **error)
     return TRUE;
 }
 
-gboolean aj_namespaces_take_owners_powers(GError **error)
+gboolean aj_namespaces_override_file_modes(GError **error)
 {
     uid_t uid = geteuid();
     gid_t gid = getegid();

@@ -21,7 +21,7 @@ gboolean aj_namespaces_map_ids(uid_t uid, gid_t gid, GError **error);
  * For diff, apply and discard. Enters a user namespace, so that this process can open the user's
  * files whatever modes a jail gave them. Succeeds without effect if it cannot make one.
  */
-gboolean aj_namespaces_take_owners_powers(GError **error);
+gboolean aj_namespaces_override_file_modes(GError **error);
 
 /* These two need the jail's own /proc. */
 gboolean aj_namespaces_forbid_nesting(GError **error);

@@ -94,10 +94,10 @@ static gboolean is_hidden(const AjAccessJudge *judge, const char *real)
 static gboolean refuses_reading(const AjAccessJudge *judge, const char *path,
                                 const AjResolved *place, AjFileUse use)
 {
-    if (!place->exists || (use != AJ_USE_GLANCE && access(place->real, R_OK) < 0))
+    if (!place->exists || (use != AJ_USE_STAT && access(place->real, R_OK) < 0))
         return FALSE;
     /* A hidden path exists in the jail, but as a mask. */
-    return !is_in_jail(judge, path) || (use != AJ_USE_GLANCE && is_hidden(judge, place->real));
+    return !is_in_jail(judge, path) || (use != AJ_USE_STAT && is_hidden(judge, place->real));
 }
 
 /* `target` is the file or, for a change of name, its directory. */
@@ -164,7 +164,7 @@ static GStrv judge_place(const AjAccessJudge *judge, const char *path, const AjR
     /* Programs probe their private state at every start. One warning names the whole grant. */
     const AjGrant *private =
         aj_warnings_find_rule(judge->run->plan, place->real, AJ_VERDICT_PRIVATE);
-    if (private != NULL && use == AJ_USE_GLANCE)
+    if (private != NULL && use == AJ_USE_STAT)
         return NULL;
 
     AjWarning warning =
@@ -178,7 +178,7 @@ static GStrv judge_place(const AjAccessJudge *judge, const char *path, const AjR
         .verdict = writes ? AJ_VERDICT_WRITE : AJ_VERDICT_READ,
         .warning = texts[1],
         .restriction = warning.restriction,
-        .is_probe = use == AJ_USE_GLANCE,
+        .is_probe = use == AJ_USE_STAT,
         .is_directory = S_ISDIR(place->status.st_mode),
     };
     return texts;

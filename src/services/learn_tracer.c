@@ -65,7 +65,7 @@ static void note_named(const AjLearnTracer *tracer, const struct seccomp_notif *
 static AjFileUse use_of_open(int flags)
 {
     if (flags & O_PATH)
-        return AJ_USE_GLANCE;
+        return AJ_USE_STAT;
 
     gboolean writes = (flags & O_ACCMODE) != O_RDONLY || (flags & O_TRUNC);
     if (flags & O_CREAT)

@@ -80,12 +80,12 @@ static void finish(AjGate *base)
 static gboolean claim(AjGate *base, const AjEndpoint *client, guint16 relay_port, AjDial *dial)
 {
     const AjBpfMaps *maps = ((BpfGate *)base)->maps;
-    AjGateClientKey ticket = { .client_port = client->port, .relay_port = relay_port };
+    AjGateClientKey key = { .client_port = client->port, .relay_port = relay_port };
     AjGateCall call = { 0 };
 
-    memcpy(ticket.client.bytes, client->address.bytes, sizeof ticket.client);
-    if (!aj_bpf_map_get(maps, AJ_MAP_RECORDS, &ticket, &call) ||
-        !aj_bpf_map_remove(maps, AJ_MAP_RECORDS, &ticket))
+    memcpy(key.client.bytes, client->address.bytes, sizeof key.client);
+    if (!aj_bpf_map_get(maps, AJ_MAP_RECORDS, &key, &call) ||
+        !aj_bpf_map_remove(maps, AJ_MAP_RECORDS, &key))
         return FALSE;
 
     describe_call(&call, dial);
