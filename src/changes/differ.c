@@ -57,7 +57,7 @@ static gboolean start(AjDiffer *differ, GError **error)
 
 static GVariant *ask(AjDiffer *differ, AjRequest request, GError **error)
 {
-    g_autoptr(GVariant) held = g_variant_ref_sink(request.question);
+    G_GNUC_UNUSED g_autoptr(GVariant) held = g_variant_ref_sink(request.question);
 
     return differ->helper.pid != 0 || start(differ, error)
                ? aj_request_send(&differ->helper, &request, error)

@@ -111,7 +111,7 @@ TEST(a_config_needs_whole_keys_with_values)
 
 TEST(packed_refs_need_object_ids)
 {
-    static const char *const answers[] = { "refs/a|" ID, "refs/a", "refs/a|../x" };
+    static const char *const answers[] = { ("refs/a|" ID), "refs/a", "refs/a|../x" };
     g_autoptr(GString) text = g_string_new("text");
 
     for (gsize i = 0; i < G_N_ELEMENTS(answers); i++) {
