@@ -83,7 +83,7 @@ gboolean aj_quarantine_left_out(AjApply *apply, GError **error)
     g_autoptr(GHashTable) kept = g_hash_table_new(g_str_hash, g_str_equal);
 
     for (guint i = 0; i < earlier->len; i++)
-        g_hash_table_add(kept, ((AjShelved *)earlier->pdata[i])->path);
+        g_hash_table_add(kept, ((AjSavedFile *)earlier->pdata[i])->path);
 
     for (guint i = 0; i < changes->all->len; i++) {
         const AjChange *change = changes->all->pdata[i];

@@ -44,7 +44,7 @@ static void tell(AjTrustMode mode, const char *mark, AjStyle style, const char *
         aj_print_row({ mark, style }, { text, style });
 }
 
-/* Tells those of `sentences` that `other` lacks, with `mark`, and if `with_rest` the rest too. */
+/* Prints with `mark` the sentences that `other` lacks. With `with_rest`, prints the others too. */
 static guint tell_list(AjTrustMode mode, GStrv sentences, GStrv other, const char *mark,
                        gboolean with_rest)
 {

@@ -6,11 +6,11 @@
 
 typedef enum {
     AJ_TRUST_REQUIRE, /* what is not trusted is an error */
-    AJ_TRUST_OFFER,   /* at a terminal, it is shown and asked about */
-    AJ_TRUST_REVIEW,  /* the same, for `agentjail trust`: it is shown in any case */
-    AJ_TRUST_GRANT,   /* it is shown, and trusted */
+    AJ_TRUST_OFFER,   /* at a terminal, an untrusted file is shown and asked about */
+    AJ_TRUST_REVIEW,  /* for `agentjail trust`: a trusted file is shown too */
+    AJ_TRUST_GRANT,   /* the file is shown, and trusted without asking */
 } AjTrustMode;
 
-/* TRUE where the very bytes that `policy` was made from are trusted. */
+/* TRUE if the exact bytes that `policy` was read from are trusted. */
 gboolean aj_consent_obtain(const AjStore *store, const AjPolicy *policy, AjTrustMode mode,
                            GError **error);

@@ -96,7 +96,7 @@ static int dispatch(AjArguments *arguments, GError **error)
     const Command *command = take_command(arguments);
     gboolean runs = command->run == aj_cli_run || command->run == aj_cli_learn;
 
-    /* After a run's profile, all is the command's. */
+    /* For a run, every argument after the profile belongs to the command. */
     if (!(runs ? aj_arguments_read_options(arguments, error)
                : aj_arguments_read_all(arguments, command->run == aj_cli_why, error)))
         return AJ_EXIT_FAILED;
@@ -120,7 +120,7 @@ int main(int argc, char **argv)
     g_auto(AjArguments) arguments;
     g_autoptr(GError) error = NULL;
 
-    /* Else the next file that we open would stand in for a closed stream. */
+    /* Reopen closed streams, or the next file that we open would take their number. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && errno == EBADF)
             aj_fd_redirect_to_null(fd);

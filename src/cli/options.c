@@ -187,7 +187,7 @@ gboolean aj_arguments_read_all(AjArguments *arguments, gboolean is_why, GError *
         if (arguments->after_separator || *arguments->rest == NULL)
             return TRUE;
         g_ptr_array_add(arguments->words, *arguments->rest++);
-        /* After `why run`, all is the command's. */
+        /* After `why run`, every argument belongs to the command. */
         if (is_why && arguments->words->len == 2 && strcmp(arguments->words->pdata[0], "run") == 0)
             return TRUE;
     }
@@ -235,7 +235,7 @@ static gboolean read_env(const char *text, const AjOrigin *origin, const AjConte
                       context, rule, error))
         return FALSE;
 
-    /* The shell has done the unquoting: the value is taken to the letter. */
+    /* The shell has already removed the quotes, so the value is taken literally. */
     if (text[length] == '=') {
         g_free((*rule)->value);
         (*rule)->value = g_strdup(text + length + 1);

@@ -1,4 +1,4 @@
-/* The command line. */
+/* Parsing the command line. */
 #pragma once
 
 #include "policy/context.h"
@@ -42,13 +42,13 @@ void aj_arguments_init(AjArguments *arguments, char **argv);
 void aj_arguments_clear(AjArguments *arguments);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjArguments, aj_arguments_clear)
 
-/* Reads options up to the next other word, which it leaves, or up to and with "--". */
+/* Reads options until the first other word, which stays unread, or through "--". */
 gboolean aj_arguments_read_options(AjArguments *arguments, GError **error);
 
 /* Reads on to the end or to "--", with options and words in any order. */
 gboolean aj_arguments_read_all(AjArguments *arguments, gboolean is_why, GError **error);
 
-/* Takes all that has not been read for words. */
+/* Adds all unread arguments to `words`. */
 void aj_arguments_take_rest(AjArguments *arguments);
 
 /* Refuses an option that means nothing to this subcommand. */

@@ -48,7 +48,7 @@ void aj_pager_open(AjPager *pager, const char *project)
     fflush(stdout);
     pager->terminal = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     dup2(input, STDOUT_FILENO);
-    /* Both are the pager's to act on. */
+    /* The pager handles Ctrl-C, and may exit before it has read everything. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGINT, SIG_IGN);
 }
@@ -58,7 +58,7 @@ void aj_pager_close(AjPager *pager)
     if (pager->pid == 0)
         return;
 
-    /* Leaving it early is no error. */
+    /* Output that the pager did not read is no error. */
     fflush(stdout);
     __fpurge(stdout);
     clearerr(stdout);

@@ -8,8 +8,8 @@ typedef struct {
     int terminal;
 } AjPager;
 
-/* Where standard output is a terminal, leads it through $PAGER, found outside `project`. */
+/* If standard output is a terminal, pipes it to $PAGER. Never runs a program from `project`. */
 void aj_pager_open(AjPager *pager, const char *project);
 
-/* Waits for the user to leave it, and gives standard output back. */
+/* Waits for the pager to exit, and restores standard output. */
 void aj_pager_close(AjPager *pager);

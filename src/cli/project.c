@@ -66,7 +66,7 @@ static gboolean is_shared(const char *directory)
     return stat(directory, &status) < 0 || ((status.st_mode & S_ISVTX) && status.st_uid == 0);
 }
 
-/* Moves `directory` up to the nearest that is marked, and returns the marker's path. */
+/* Moves `directory` up to the nearest with .agentjail.ini or .git, and returns that file's path. */
 static char *find_marker(char *directory, const char *real_home)
 {
     for (; aj_path_beneath(real_home, directory) == NULL && !is_shared(directory);
@@ -77,7 +77,7 @@ static char *find_marker(char *directory, const char *real_home)
     return NULL;
 }
 
-/* A marker planted in a subdirectory would shed the rules of the project around it. */
+/* A .git that a jail planted in a subdirectory would escape the surrounding project's rules. */
 static gboolean check_marker(const AjStore *store, const char *project, const char *marker,
                              const char *real_home, GError **error)
 {

@@ -39,6 +39,6 @@ void aj_print_cells(const AjCell *cells, gsize count);
 /* By what a verdict means: green where it grants, red where it refuses. */
 AjStyle aj_style_for_verdict(const char *verdict);
 
-/* For other output than tables. The code is that of an SGR sequence; a plain style has none. */
+/* Colour for output other than tables. The code is an SGR parameter; a plain style has none. */
 gboolean aj_wants_colour(void);
 const char *aj_style_code(AjStyle style);

@@ -13,15 +13,15 @@ typedef struct {
     const char *url_variable; /* tells the manager of a mirror; may be NULL */
 } AjToolchain;
 
-/* It ends with a NULL profile. */
+/* The array ends with a NULL profile. */
 extern const AjToolchain aj_toolchains[];
 
 gboolean aj_toolchain_is_used(const AjToolchain *toolchain, const char *project);
 
 /*
- * Runs the manager in a jail with no network, in an empty directory, so that the project's own
- * files have no say. It sees the user's settings only `with_settings`. No URL has a name or a
- * password.
+ * Runs the package manager in a jail with no network, in an empty directory, so that the project's
+ * files cannot influence it. It sees the user's settings only `with_settings`. User names and
+ * passwords are removed from the URLs.
  */
 GStrv aj_toolchain_ask_registries(const AjToolchain *toolchain, const AjContext *context,
                                   gboolean with_settings);

@@ -1,4 +1,4 @@
-/* IP addresses in one form: an IPv4 address is held IPv4-mapped, so it has a single spelling. */
+/* IP addresses. IPv4 is stored as IPv4-mapped IPv6, so that each address has one form. */
 #pragma once
 
 #include <glib.h>
@@ -34,7 +34,7 @@ char *aj_address_format(const AjAddress *address);
 gboolean aj_address_is_v4(const AjAddress *address);
 gboolean aj_address_equal(const AjAddress *a, const AjAddress *b);
 
-/* `bits` counts from the start of the 128. No IPv6 prefix holds an IPv4 address. */
+/* `bits` is out of 128, also for IPv4. An IPv6 prefix never holds an IPv4 address. */
 gboolean aj_address_in_prefix(const AjAddress *address, const AjAddress *prefix, guint bits);
 
 gboolean aj_endpoint_from_sockaddr(const struct sockaddr *source, socklen_t length,

@@ -1,4 +1,4 @@
-/* A window on hostile bytes that cannot be read past. After one failure, all later reads fail. */
+/* Bounds-checked reading of untrusted bytes. After one failure, all later reads fail. */
 #pragma once
 
 #include <glib.h>
@@ -34,7 +34,7 @@ static inline guint32 aj_bytes_take_number(AjBytes *bytes, gsize size)
     return number;
 }
 
-/* A length of `size` bytes, and then that many. */
+/* Reads a length field of `size` bytes, and returns that many following bytes. */
 static inline AjBytes aj_bytes_take_counted(AjBytes *bytes, gsize size)
 {
     return aj_bytes_take(bytes, aj_bytes_take_number(bytes, size));

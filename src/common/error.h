@@ -18,7 +18,7 @@ GQuark aj_error_quark(void);
 void aj_error_set(GError **error, int errnum, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void aj_error_add_cure(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* For a cause that a helper or init has worded: where it names no cure, `doctor` is the cure. */
+/* For a message from a helper or init: if it names no cure, adds "see agentjail doctor". */
 void aj_error_refer_to_doctor(GError **error);
 
 static inline gboolean aj_false(void)

@@ -92,7 +92,7 @@ gboolean aj_fd_redirect_to_null(int fd)
 {
     aj_autofd int null = open("/dev/null", O_RDWR);
 
-    if (null == fd) /* It was closed, so open() filled it. */
+    if (null == fd) /* `fd` was closed, so open() reused its number. */
         return aj_fd_steal(&null) >= 0;
     return null >= 0 && dup2(null, fd) >= 0;
 }
@@ -106,7 +106,7 @@ guint aj_fd_watch(int fd, GIOCondition condition, GUnixFDSourceFunc ready, gpoin
 {
     guint id = g_unix_fd_add(fd, condition, ready, data);
 
-    /* Else GLib takes the source out and puts it back for each call, at four more system calls. */
+    /* Without this, GLib removes and re-adds the source around each call: four system calls. */
     g_source_set_can_recurse(g_main_context_find_source_by_id(NULL, id), TRUE);
     return id;
 }

@@ -1,4 +1,4 @@
-/* Descriptors. These report failure as system calls do, through errno. */
+/* File descriptors. Failure is reported through errno. */
 #pragma once
 
 #include <glib-unix.h>
@@ -17,7 +17,7 @@ static inline int aj_fd_steal(int *fd)
 
 gboolean aj_fd_write_all(int fd, const void *data, gsize length);
 
-/* Replaces what is in the file. Takes a floating `value`. */
+/* Replaces the file's content. Takes a floating `value`. */
 gboolean aj_fd_put_variant(int fd, GVariant *value);
 
 /* Reads to the end. More than `limit` bytes is EFBIG. */
@@ -31,8 +31,8 @@ gboolean aj_fd_close_others(const int *keep, gsize count);
 
 gboolean aj_fd_redirect_to_null(int fd);
 
-/* A path to the very file behind `fd`, for calls that take no descriptor. */
+/* The /proc/self/fd path of `fd`, for calls that take no descriptor. */
 char *aj_fd_path(int fd);
 
-/* g_unix_fd_add() for a busy descriptor. `ready` must not run the main loop. */
+/* A cheaper g_unix_fd_add(), for a busy descriptor. `ready` must not run the main loop. */
 guint aj_fd_watch(int fd, GIOCondition condition, GUnixFDSourceFunc ready, gpointer data);

@@ -1,4 +1,4 @@
-/* The one reading of a host name, shared by rules, the DNS stub and the server-name check. */
+/* Host names, normalised in the same way for rules, the DNS stub and the server-name check. */
 #pragma once
 
 #include <glib.h>

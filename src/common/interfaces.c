@@ -16,14 +16,14 @@ static int subscribe(void)
                                                                                : -1;
 }
 
-/* Since the last call. Asking for the whole list at each connection is slow. */
+/* Whether any address may have changed since the last call. Listing them each time is slow. */
 static gboolean may_have_changed(void)
 {
     static int news = -1;
 
     if (news >= 0 && recv(news, NULL, 0, 0) < 0 && errno == EAGAIN)
         return FALSE;
-    aj_fd_clear(&news); /* The rest of its backlog tells no more. */
+    aj_fd_clear(&news); /* Closing drops the queued events. */
     news = subscribe();
     return TRUE;
 }

@@ -2,5 +2,5 @@
 
 #include "common/address.h"
 
-/* Whether one of this machine's interfaces has it now. TRUE, the guarded answer, if unknown. */
+/* Whether an interface of this machine has the address. TRUE, the safe answer, if unknown. */
 gboolean aj_interfaces_have(const AjAddress *address);

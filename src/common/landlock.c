@@ -83,7 +83,7 @@ static gboolean begin(AjLandlock *landlock, int abi, guint64 port_rights, GError
     return TRUE;
 }
 
-/* The port rights know no addresses, and a jail may use any port of its own loopback. */
+/* Landlock's port rules are not used: they cannot tell the jail's loopback from other hosts. */
 gboolean aj_landlock_begin(AjLandlock *landlock, int abi, GError **error)
 {
     return begin(landlock, abi, 0, error);

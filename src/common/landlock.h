@@ -38,7 +38,7 @@ gboolean aj_landlock_allow(AjLandlock *landlock, int fd, AjAccess access, const 
 /* Sets no_new_privs, confines the calling thread and closes the ruleset. */
 gboolean aj_landlock_enforce(AjLandlock *landlock, GError **error);
 
-/* As aj_landlock_begin(), and it forbids every TCP bind and connect too. It needs ABI 4. */
+/* Like aj_landlock_begin(), but also forbids every TCP bind and connect. Needs ABI 4. */
 gboolean aj_landlock_begin_offline(AjLandlock *landlock, int abi, GError **error);
 
 /* Puts the calling thread in a domain within its own, from which no signal gets out. */

@@ -89,7 +89,7 @@ gboolean aj_move(const char *from, const char *to)
         return FALSE;
     }
 
-    /* A jail may have closed the directory, to keep what is in it there. */
+    /* A jail may have removed the directory's permissions, to prevent this move. */
     aj_tree_let_owner_in(source, &status);
     if (renameat(source, name, target, new_name) == 0)
         return TRUE;

@@ -1,9 +1,9 @@
-/* Moving between real paths, through no link. Failure is reported through errno. */
+/* Moving files between real paths, without following links. Failure is reported through errno. */
 #pragma once
 
 #include <glib.h>
 
-/* Replaces nothing. Across file systems, the original goes only once the copy is whole. */
+/* Never overwrites. Across file systems, the original is removed once the copy is complete. */
 gboolean aj_move(const char *from, const char *to);
 
 /* An O_PATH descriptor of a directory, made with the usual modes where it is missing. */

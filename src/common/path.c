@@ -43,7 +43,7 @@ gboolean aj_path_matches(const char *path, const char *glob)
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     g_auto(GStrv) parts = g_strsplit(glob, "/", -1);
     char **part = parts;
-    /* Only the latest "**" is ever tried again, which bounds the work. */
+    /* Matching backtracks only to the latest "**", which bounds the work. */
     char **after_stars = NULL;
     char **resumed = NULL;
 

@@ -15,5 +15,5 @@ gpointer aj_path_lookup_deepest(GHashTable *by_path, const char *path);
 /* Whether a glob names the whole of a path, absolute or not. "**" is any number of components. */
 gboolean aj_path_matches(const char *path, const char *glob);
 
-/* The number of the first of `directories` that is `path` or above it, or -1. */
+/* The index of the first of `directories` that is `path` or above it, or -1. */
 int aj_path_find_above(const GPtrArray *directories, const char *path);

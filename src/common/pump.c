@@ -7,7 +7,7 @@
 #include "common/process.h"
 
 enum {
-    /* More than a pseudo-terminal holds, and an end to a writer that will not stop. */
+    /* More than a pseudo-terminal can buffer. The limit ends a drain whose writer never stops. */
     MAX_DRAINED_BLOCKS = 256,
 };
 

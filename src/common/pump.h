@@ -5,15 +5,18 @@
 
 typedef struct AjPump AjPump;
 
-/* Sees each block, may shorten it in place, and returns its length. It may be NULL. */
+/* An optional filter. It may shorten a block in place, and returns the new length. */
 typedef gsize (*AjPumpFilter)(char *block, gsize length, gpointer data);
 
-/* `ended` comes when either side has hung up, and may free the pump. */
+/* `ended` is called when either side hangs up, and may free the pump. */
 AjPump *aj_pump_new(int from, int to, AjPumpFilter filter, void (*ended)(gpointer), gpointer data);
 void aj_pump_free(AjPump *pump);
 
-/* Copies what can be read now, until a signal, or a reader's stall that long (-1: no limit). */
+/*
+ * Copies all that is readable now. Gives up on a signal, or if the reader stalls for `patience_ms`
+ * (-1 for no limit).
+ */
 void aj_pump_drain(AjPump *pump, int patience_ms);
 
-/* After `ended`: whether it was an error in reading, and not an end. */
+/* After `ended`: TRUE if reading failed, and FALSE if it reached the end. */
 gboolean aj_pump_source_failed(const AjPump *pump);

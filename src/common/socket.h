@@ -2,14 +2,14 @@
 
 #include "common/address.h"
 
-/* Whether closing a TCP socket resets it, so that its peer sees a failure and not an end. */
+/* Makes close() reset the TCP connection, so that the peer sees an error and not an end. */
 void aj_socket_set_abortive(int fd, gboolean abortive);
 
-/* Closes it that way. */
+/* Resets the connection, and closes the socket. */
 void aj_socket_reset(int *fd);
 
 /*
- * The next client, not blocking, or -1. One for which no descriptor is left is reset: waiting, it
- * would keep the listener ready and the main loop spinning. `source` may be NULL.
+ * Accepts a client as a non-blocking socket, or returns -1. If no descriptor is free, the client is
+ * reset: left in the queue, it would make the main loop spin. `source` may be NULL.
  */
 int aj_socket_accept(int listener, AjEndpoint *source);

@@ -182,7 +182,7 @@ gint64 aj_text_number_after_key(const char *text, const char *key)
 
 void aj_ask_line(const char *question, char *line, gsize size)
 {
-    /* What was typed ahead, or what a jail had the terminal send, is no answer. */
+    /* Drop pending input: it may be typed ahead, or a terminal's reply that a jail provoked. */
     fflush(stdout);
     tcflush(STDIN_FILENO, TCIFLUSH);
     fprintf(stderr, "agentjail: %s ", question);

@@ -1,4 +1,4 @@
-/* Text for people. */
+/* Escaping, matching and printing text. */
 #pragma once
 
 #include <glib.h>
@@ -6,10 +6,10 @@
 /* FALSE for what could steer a terminal or reorder a line: controls, bidi marks and the like. */
 gboolean aj_text_is_plain(gunichar character);
 
-/* Spells out all that is not plain, as \x1b or \u202e. */
+/* Escapes each character that is not plain, as in \x1b or \u202e. */
 char *aj_text_escape(const char *text);
 
-/* The same, cut to about `limit` characters. */
+/* Like aj_text_escape(), but cut to about `limit` characters. */
 char *aj_text_escape_short(const char *text, glong limit);
 
 /* The candidate that `word` most resembles. The list ends with NULL and is not empty. */
@@ -20,19 +20,19 @@ char *aj_text_timestamp(void);
 
 /* What follows `key` on the first line that starts with it, as in /proc. NULL if none does. */
 const char *aj_text_after_key(const char *text, const char *key);
-/* The same as a number, or 0. */
+/* Like aj_text_after_key(), but returns a number. 0 if there is none. */
 gint64 aj_text_number_after_key(const char *text, const char *key);
 
 /* Whether a regular expression, which must be a constant, matches all of the bytes of `text`. */
 gboolean aj_text_matches(const char *pattern, const char *text);
 
-/* The same for a pattern with * and ?. GLib's own would run past the end of broken UTF-8. */
+/* Matches a pattern with * and ?. GLib's matcher would read past the end of invalid UTF-8. */
 gboolean aj_text_fits(const char *pattern, const char *text);
 
 /* For sorting arrays of strings. */
 int aj_text_compare_indirect(gconstpointer a, gconstpointer b);
 
-/* One escaped line on standard error, in agentjail's name. */
+/* Prints "agentjail: " and one escaped line on standard error. */
 void aj_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* One escaped line on standard output. */

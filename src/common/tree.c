@@ -166,31 +166,32 @@ gboolean aj_tree_still_names(int directory, const char *name, int fd)
            named.st_dev == held.st_dev && named.st_ino == held.st_ino;
 }
 
-static gboolean remove_abandoned(int directory, const char *draft)
+static gboolean remove_abandoned(int directory, const char *temporary)
 {
-    aj_autofd int fd = aj_tree_open(directory, draft, O_WRONLY | O_NONBLOCK);
+    aj_autofd int fd = aj_tree_open(directory, temporary, O_WRONLY | O_NONBLOCK);
 
     return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 &&
-           aj_tree_still_names(directory, draft, fd) && unlinkat(directory, draft, 0) == 0;
+           aj_tree_still_names(directory, temporary, fd) && unlinkat(directory, temporary, 0) == 0;
 }
 
-/* It is named after its file and locked, so that the next writer can tell one that a kill left. */
-static int create_draft(int directory, const char *name, mode_t mode, char draft[NAME_MAX])
+/* Creates the temporary file for `name`. Its lock lets a later writer recognise a stale one. */
+static int create_temporary(int directory, const char *name, mode_t mode, char temporary[NAME_MAX])
 {
     guint32 number = g_str_hash(name);
 
     for (int attempt = 0; attempt < 4; attempt++) {
-        g_snprintf(draft, NAME_MAX, ".agentjail-%08x", number);
+        g_snprintf(temporary, NAME_MAX, ".agentjail-%08x", number);
 
-        aj_autofd int fd = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        aj_autofd int fd =
+            openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (fd < 0 && errno != EEXIST)
             return -1;
-        /* Where nobody can lock, nobody removes. */
+        /* On a file system without locks, no writer removes another's file either. */
         if (fd >= 0 &&
-            (flock(fd, LOCK_EX | LOCK_NB) == 0 ? aj_tree_still_names(directory, draft, fd)
+            (flock(fd, LOCK_EX | LOCK_NB) == 0 ? aj_tree_still_names(directory, temporary, fd)
                                                : errno != EWOULDBLOCK))
             return aj_fd_steal(&fd);
-        if (!remove_abandoned(directory, draft))
+        if (!remove_abandoned(directory, temporary))
             number = g_random_int();
     }
     errno = EBUSY;
@@ -206,15 +207,15 @@ gboolean aj_tree_replace(int directory, const char *path, mode_t mode, AjTreeFil
     if (parent < 0)
         return FALSE;
 
-    char draft[NAME_MAX];
-    aj_autofd int fd = create_draft(parent, name, mode, draft);
+    char temporary[NAME_MAX];
+    aj_autofd int fd = create_temporary(parent, name, mode, temporary);
     if (fd < 0)
         return FALSE;
-    if (fill(fd, source) && rename_over(parent, draft, name))
+    if (fill(fd, source) && rename_over(parent, temporary, name))
         return TRUE;
 
     int saved = errno;
-    unlinkat(parent, draft, 0);
+    unlinkat(parent, temporary, 0);
     errno = saved;
     return FALSE;
 }

@@ -1,6 +1,6 @@
 /*
- * Work in directories that a jail can write. Nothing here follows a symbolic link, in any
- * component. Failure is reported through errno.
+ * File operations in directories that a jail can write. Nothing here follows a symbolic link, in
+ * any component. Failure is reported through errno.
  */
 #pragma once
 
@@ -27,14 +27,14 @@ typedef gboolean (*AjTreeFill)(int fd, gconstpointer source);
 gboolean aj_tree_replace(int directory, const char *path, mode_t mode, AjTreeFill fill,
                          gconstpointer source);
 
-/* Two AjTreeFill whose source points at a descriptor. The second waits for the disk. */
+/* AjTreeFill functions whose source points at a descriptor. The second also calls fsync(). */
 gboolean aj_tree_fill_from_file(int fd, gconstpointer source);
 gboolean aj_tree_fill_durably(int fd, gconstpointer source);
 
-/* One whose source is a GString, which waits too. */
+/* An AjTreeFill whose source is a GString. It calls fsync(). */
 gboolean aj_tree_fill_from_text(int fd, gconstpointer source);
 
-/* The same for a private file of stored data, of which a power cut leaves the old or the new. */
+/* Replaces a private file durably: a power cut leaves either the old content or the new. */
 gboolean aj_tree_write(int directory, const char *path, const GString *content);
 
 /* Whether `name` has not been removed or replaced since `fd` was opened by it. */
@@ -51,10 +51,10 @@ gboolean aj_tree_let_owner_in(int fd, const struct stat *status);
 /* The sorted names in a directory, which may be an O_PATH descriptor. */
 GPtrArray *aj_tree_list(int directory);
 
-/* Whether anything has that name, be it a link to nothing. */
+/* Whether the name exists, even as a dangling link. */
 gboolean aj_tree_has(const char *directory, const char *name);
 
-/* When it was made, or failing that last changed, in nanoseconds. 0 where it is missing. */
+/* The file's birth time, or its ctime if unknown, in nanoseconds. 0 if it does not exist. */
 gint64 aj_tree_birth(const char *path);
 
 static inline gint64 aj_nanoseconds(const struct timespec *time)

@@ -176,7 +176,7 @@ void aj_baseline_recover(const AjStore *store, const char *project)
         g_autoptr(AjSearch) search = aj_search_new(inspector, inventory->roots);
 
         for (guint j = 0; j < unreported->len; j++)
-            tell_of_killed_run(((const AjShelved *)unreported->pdata[j])->path,
+            tell_of_killed_run(((const AjSavedFile *)unreported->pdata[j])->path,
                                "is in quarantine; if it is yours: agentjail restore --quarantined",
                                inventory);
         aj_search_finish(search, TRUE, G_MAXINT64);

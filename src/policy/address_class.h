@@ -1,4 +1,4 @@
-/* Which addresses an allowed name may not lead to by itself. */
+/* Classes of IP address. Allowing a host name opens only its public addresses. */
 #pragma once
 
 #include "common/address.h"
@@ -14,7 +14,7 @@ AjAddressClass aj_address_classify(const AjAddress *address);
 /* The IPv4 address that a translated or tunnelled IPv6 address leads to. */
 gboolean aj_address_embedded_v4(const AjAddress *address, AjAddress *embedded);
 
-/* The longest of these prefixes that holds an address gives its class, or a less guarded one. */
+/* Visits each range. The longest that holds an address never gives it too strict a class. */
 typedef void (*AjRangeVisitor)(const AjAddress *prefix, guint bits, AjAddressClass class,
                                gpointer data);
 void aj_address_foreach_range(AjRangeVisitor visit, gpointer data);

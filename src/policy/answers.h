@@ -8,8 +8,8 @@ GPtrArray *aj_answers_parse(const GString *text, const char *path, const AjConte
                             GError **error);
 
 /*
- * The text with one more answer, in place of any for the same subject. All else stays as the user
- * left it. `text` is NULL for a new file. It fails where the text is damaged.
+ * Returns `text` with `answer` added, in place of any earlier answer on that subject. Other lines
+ * are unchanged. `text` is NULL for a new file. Fails if `text` is damaged.
  */
 GString *aj_answers_add(const GString *text, const char *path, const AjContext *context,
                         const AjRule *answer, GError **error);

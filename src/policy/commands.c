@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 
-/* Git's are known, so that `git --no-pager stash push` is not taken for a push. */
+/* Knowing these keeps `git --no-pager stash push` from being taken for a push. */
 static const char *const git_options_with_value[] = {
     "-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source", NULL,
 };

@@ -1,13 +1,13 @@
-/* Verdicts on commands. These are a guard rail: a copy of a program has another name. */
+/* Matching [commands] rules. They are only a guard rail, since a program can be renamed. */
 #pragma once
 
 #include "policy/policy.h"
 
-/* A cheap first look: whether any rule is about a program of this name. */
+/* A quick test before aj_commands_judge(): whether any rule names this program. */
 gboolean aj_commands_concern(const AjPolicy *policy, const char *program);
 
-/* `arguments` follow the program's name. NULL, which allows, where no rule matches. */
+/* Returns the matching rule, or NULL, which means allow. `arguments` starts at argv[1]. */
 const AjRule *aj_commands_judge(const AjPolicy *policy, const char *program, char **arguments);
 
-/* What a question under `rule` is about. NULL where the name could not be written in a rule. */
+/* The subject of the question that `rule` raises. NULL if `program` cannot be put in a rule. */
 char *aj_commands_subject(const AjRule *rule, const char *program);

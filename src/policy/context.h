@@ -1,4 +1,4 @@
-/* The facts that a policy is read against. */
+/* The user, project and environment for which a policy is read. */
 #pragma once
 
 #include <glib.h>

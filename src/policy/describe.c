@@ -6,7 +6,7 @@
 #include "policy/reader.h"
 #include "policy/signing.h"
 
-/* A setting is known by its key and value, a rule by its verdict. The subject goes between. */
+/* A row matches a setting's key and value, or a rule's verdict. The subject goes in its text. */
 static const struct {
     AjSection section;
     const char *said;
@@ -63,7 +63,7 @@ static char *describe_secret(const AjRule *rule)
     return g_strdup_printf("can send your secret %s to %s", rule->subject, rule->value);
 }
 
-/* A profile's description need not say where it sends secrets. */
+/* An included profile may send secrets to hosts that its description does not mention. */
 static void describe_secrets(const char *name, const AjContext *context, GPtrArray *sentences)
 {
     g_autoptr(GPtrArray) no_options = g_ptr_array_new();
@@ -81,7 +81,7 @@ static void describe_secrets(const char *name, const AjContext *context, GPtrArr
     }
 }
 
-/* An included file is a source of its own, and is told line by line. */
+/* An included file needs no sentence here, since its own lines are described. */
 static void describe_includes(const char *value, const AjSource *source, const AjContext *context,
                               GPtrArray *sentences)
 {
@@ -119,7 +119,7 @@ static char *phrase_rule(AjSection section, const char *subject, const char *val
     return g_strdup_printf("has %s.%s = %s", aj_section_name(section), subject, value);
 }
 
-/* A host is told as it is enforced, since a URL can be written to look like another. */
+/* A host is shown in canonical form, since a URL can be written to look like another. */
 static char *describe_rule(AjSection section, const AjLine *line, const char *value,
                            const AjContext *context)
 {

@@ -1,9 +1,10 @@
+/* Describing a project's profile in sentences, which the user is asked to trust. */
 #pragma once
 
 #include "policy/source.h"
 
 /*
- * Adds one sentence for each line of a profile that has been read without error. It goes by the
- * text, so a rule is told even where an unset variable skips it today.
+ * Adds one sentence for each line of a valid profile. A rule that an unset variable disables today
+ * is described too, since it may apply later.
  */
 void aj_describe_source(const AjSource *source, const AjContext *context, GPtrArray *sentences);

@@ -20,25 +20,25 @@ typedef struct {
     AjHostKind kind;
     char *name;
     AjAddress address;
-    guint bits; /* of the 128 */
+    guint bits; /* the prefix length, out of 128 */
     int port;
 } AjDestination;
 
-/* A URL stands for its host and port. Its path is an error, unless `ignore_path`. */
+/* Also takes a URL, for its host and port. A path in it is an error unless `ignore_path`. */
 gboolean aj_destination_parse(const char *text, gboolean ignore_path, AjDestination *destination,
                               GError **error);
 void aj_destination_clear(AjDestination *destination);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjDestination, aj_destination_clear)
 
-/* Its one spelling, which parses back to the same. */
+/* The canonical form, which parses back to the same destination. */
 char *aj_destination_format(const AjDestination *destination);
 
 gboolean aj_destination_has_port(const AjDestination *destination, guint16 port);
 
-/* Whether it is a name or *.DOMAIN. */
+/* Whether the destination is a host name or *.DOMAIN. */
 gboolean aj_destination_is_named(const AjDestination *destination);
 
-/* Whether such a one covers this normalised name and port. */
+/* Whether a named destination covers this normalised name and port. */
 gboolean aj_destination_has_server(const AjDestination *destination, const char *name,
                                    guint16 port);
 

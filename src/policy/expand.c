@@ -126,7 +126,7 @@ gboolean aj_expand_path(const char *text, const char *base, const AjContext *con
     g_string_assign(path, start);
     for (const char *name = strtok_r(expanded, "/", &position); name != NULL;
          name = strtok_r(NULL, "/", &position)) {
-        /* Further in, what ".." means depends on links, so it stays. */
+        /* Only a leading ".." is resolved here. A later one depends on symbolic links. */
         if (strcmp(name, "..") == 0 && at_start) {
             aj_path_pop(path->str);
             g_string_truncate(path, strlen(path->str));

@@ -1,12 +1,12 @@
-/* ~, $NAME, ${NAME} and ${NAME:-DEFAULT}. */
+/* Expanding ~, $NAME, ${NAME} and ${NAME:-DEFAULT} in rules. */
 #pragma once
 
 #include "policy/context.h"
 
 typedef enum {
-    /* The result is a glob: whatever is put in is escaped. */
+    /* The result is a glob, so wildcards in a variable's value are escaped. */
     AJ_EXPAND_GLOB = 1 << 0,
-    /* An unset $NAME stays as written. The shell has had its turn, so it is part of a name. */
+    /* Leaves an unset $NAME as written. For options, which the shell has already expanded. */
     AJ_EXPAND_KEEP_UNSET = 1 << 1,
 } AjExpandFlags;
 

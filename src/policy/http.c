@@ -11,7 +11,7 @@ enum {
     MAX_PATTERN = 512,
 };
 
-/* Servers differ on escapes, letter case and a last slash, so none of those tells paths apart. */
+/* Paths are compared without escapes, letter case or a last slash, as some servers do. */
 static char *fold(const char *path, int reading)
 {
     g_autoptr(GString) text = g_string_ascii_down(g_string_new(path));
@@ -72,7 +72,7 @@ gboolean aj_http_read_subject(const char *text, AjRule *rule, GError **error)
     return TRUE;
 }
 
-/* The path is hostile, so this follows every reading at once and never backtracks. */
+/* The jail chooses the path, so matching must take linear time for each pattern character. */
 static gboolean matches(const char *pattern, const char *path)
 {
     gsize length = strlen(path);

@@ -2,7 +2,7 @@
 
 #include "common/error.h"
 
-/* Text pasted from a web page or a chat brings the curly ones. */
+/* Text pasted from a web page or a chat often has curly quotes. */
 static const struct {
     const char *open;
     const char *close;
@@ -15,7 +15,7 @@ static gboolean is_space_at(const char *text)
 
     gunichar character = g_utf8_get_char(text);
 
-    /* The last two have no width: a byte order mark, and what web pages leave behind. */
+    /* The last two are invisible: a byte-order mark and a zero-width space. */
     return g_unichar_isspace(character) || character == 0xfeff || character == 0x200b;
 }
 
@@ -43,8 +43,8 @@ static gsize quotation_length(const char *text, gsize *mark)
 }
 
 /*
- * The first '=', or the first comment, outside quotes; else the end. A quote opens only where a
- * word starts, so an apostrophe is just a letter.
+ * Finds the first '=', or with `comment` the first comment, outside quotes. Returns the end if
+ * there is none. A quote opens only at the start of a word, so an apostrophe is just a letter.
  */
 static const char *find_unquoted(const char *text, gboolean comment)
 {
@@ -144,7 +144,7 @@ gboolean aj_line_split(const char *text, AjLine *line, GError **error)
 
 gboolean aj_line_parse(const char *text, AjLine *line, GError **error)
 {
-    /* Another encoding does no harm in a comment, but a misread path could stay unhidden. */
+    /* Invalid UTF-8 is harmless in a comment, but a misread path in a rule could stay visible. */
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     const char *comment = find_unquoted(valid, TRUE);
 

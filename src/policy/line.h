@@ -11,13 +11,13 @@ typedef struct {
 
 gboolean aj_line_parse(const char *text, AjLine *line, GError **error);
 
-/* "SUBJECT = VALUE" with no comment, as an option gives it. */
+/* Parses "SUBJECT = VALUE" from an option, in which # and ; start no comment. */
 gboolean aj_line_split(const char *text, AjLine *line, GError **error);
 
 void aj_line_clear(AjLine *line);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjLine, aj_line_clear)
 
-/* Without the white space around it, and then without one pair of quotes around the whole. */
+/* Removes the white space around `text`, and then one pair of quotes around the whole. */
 char *aj_line_unquote(const char *text);
 
 /* The items between commas, unquoted. Empty ones are left out. */

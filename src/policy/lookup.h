@@ -1,4 +1,4 @@
-/* The rule for a variable or a system call. NULL where none matches. */
+/* Finding the rule for a variable or a system call. Both return NULL if none matches. */
 #pragma once
 
 #include "policy/policy.h"

@@ -174,7 +174,7 @@ AjDecision aj_network_judge_localhost(const AjPolicy *policy, guint16 port)
 
 static void add_if_open(const AjPolicy *policy, const AjRule *rule, guint16 port, GArray *ports)
 {
-    /* Only the winner adds it, so no port is listed twice. */
+    /* Only the winning rule adds a port, so that none is listed twice. */
     if (find_among(policy->rules[AJ_SECTION_NETWORK], matches_localhost, NULL, port) == rule &&
         aj_network_judge_localhost(policy, port).verdict != AJ_VERDICT_DENY)
         g_array_append_val(ports, port);

@@ -1,4 +1,4 @@
-/* Verdicts on destinations. None of this touches the network. */
+/* Matching [network] rules. Nothing here touches the network. */
 #pragma once
 
 #include "policy/address_class.h"
@@ -7,18 +7,18 @@
 typedef struct {
     AjVerdict verdict;      /* AJ_VERDICT_ALLOW, AJ_VERDICT_ASK or AJ_VERDICT_DENY */
     const AjRule *rule;     /* NULL where none matched */
-    AjAddressClass guarded; /* not public where the address's class, and no rule, denied it */
+    AjAddressClass guarded; /* the address's class, if that and no rule denied it */
 } AjDecision;
 
 /* `name` is normalised. */
 AjDecision aj_network_judge_name(const AjPolicy *policy, const char *name, guint16 port);
 
-/* The most that any port of `name` would get. */
+/* The most permissive verdict that any port of `name` would get. */
 AjDecision aj_network_judge_lookup(const AjPolicy *policy, const char *name);
 
 /*
- * An address that the jail dialled, or with `name_rule`, one that a name allowed by that rule
- * resolved to. `own` says that the host itself has the address.
+ * Judges an address that the jail dialled. With `name_rule`, the address came from resolving a name
+ * that this rule allowed. `own` means that the address is one of this machine's.
  */
 AjDecision aj_network_judge_address(const AjPolicy *policy, const AjEndpoint *endpoint,
                                     gboolean own, const AjRule *name_rule);
@@ -29,8 +29,8 @@ AjDecision aj_network_judge_localhost(const AjPolicy *policy, guint16 port);
 /* The ports (guint16) that localhost rules do not deny. */
 GArray *aj_network_localhost_ports(const AjPolicy *policy);
 
-/* Ports (guint16) among which every verdict that `name` can get is found. 0 is for all others. */
+/* The ports (guint16) that rules for `name` mention. Port 0 stands for all others. */
 GArray *aj_network_ports_of_name(const AjPolicy *policy, const char *name);
 
-/* The most guarded class of address that a rule can open. */
+/* The most restricted class of address that a rule opens. */
 AjAddressClass aj_network_widest_class(const AjRule *rule);

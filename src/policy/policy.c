@@ -61,7 +61,7 @@ static AjSource *find_included(Loader *loader, const char *name, const AjSource 
     return NULL;
 }
 
-/* It stays a named profile, beneath the user's own configuration. */
+/* A profile that a project includes goes in the profiles' layer, below config.ini. */
 static gboolean add_for_project(Loader *loader, const AjSource *source, GError **error)
 {
     loader->layer = AJ_LAYER_PROFILES;
@@ -85,7 +85,7 @@ static gboolean add_named(Loader *loader, const char *name, const AjSource *incl
     if (strcmp(name, "base") == 0 && loader->layer != AJ_LAYER_BASE)
         return TRUE;
 
-    /* Its value would show in an error, before the user has agreed to anything. */
+    /* The variable's value could show in an error before the user has trusted the file. */
     if (by_project && strchr(name, '$') != NULL)
         aj_fail(error, "a project's include cannot have a variable; write the path out");
     else
@@ -118,7 +118,7 @@ static gboolean is_kept(const Loader *loader, const AjRule *rule)
             loader->open_labels->len == 1);
 }
 
-/* A project's file may point at a secret of the user's, to have it quoted in an error. */
+/* A project's file could include a secret file of the user's, to get it quoted in an error. */
 static void withhold_outside_text(const Loader *loader, const AjSource *source, GError **error)
 {
     g_autofree char *real = is_of_project(loader, source) ? realpath(source->path, NULL) : NULL;
@@ -135,7 +135,7 @@ static void withhold_outside_text(const Loader *loader, const AjSource *source, 
             source->label, (int)line, real);
 }
 
-/* Includes go first, wherever they stand, so that a file's own lines come later than theirs. */
+/* Includes are read first, wherever they stand, so that the file's own lines beat theirs. */
 static gboolean add_rules(Loader *loader, GPtrArray *rules, const AjSource *source, GError **error)
 {
     for (guint i = 0; i < rules->len; i++) {
@@ -221,7 +221,7 @@ static gboolean add_project(Loader *loader, GError **error)
     return add_source(loader, source, error);
 }
 
-/* Damaged answers grant nothing, and keep nobody from working. */
+/* A damaged answers file grants nothing, and does not stop the run. */
 static void add_answers(AjPolicy *policy)
 {
     const char *path = policy->context->answers_file;

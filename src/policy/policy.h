@@ -1,4 +1,4 @@
-/* All the rules of a run, layered. It knows nothing of how they are enforced. */
+/* All the rules of a run, after layering. Nothing here enforces them. */
 #pragma once
 
 #include "policy/context.h"
@@ -19,17 +19,17 @@ typedef struct {
 } AjPolicy;
 
 /*
- * Layers base, `profiles` (names or files), config.ini, the project's file and `options` (rules,
- * which it takes).
+ * Reads these layers, lowest first: base, `profiles` (names or files), config.ini, the project's
+ * file and `options`. Takes the rules in `options`.
  */
 AjPolicy *aj_policy_load(const AjContext *context, const char *const *profiles, GPtrArray *options,
                          GError **error);
-/* One with no rules. */
+/* An empty policy. */
 AjPolicy *aj_policy_new(const AjContext *context);
 void aj_policy_free(AjPolicy *policy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjPolicy, aj_policy_free)
 
-/* NULL only for a [profile] key that nothing sets: base has all the others. */
+/* Returns NULL only for an unset [profile] key. The base profile sets all other settings. */
 const AjRule *aj_policy_setting(const AjPolicy *policy, AjSetting setting);
 gint64 aj_policy_number(const AjPolicy *policy, AjSetting setting);
 

@@ -17,7 +17,7 @@ static const struct {
     { WORDS("d", "day", "days"), 86400e3 },
 };
 
-/* Digits with at most one point, and the blanks after them. */
+/* Reads digits with at most one decimal point, and skips the blanks after them. */
 static gboolean take_number(const char **cursor, double *number)
 {
     g_autofree char *digits = g_strndup(*cursor, strspn(*cursor, "0123456789."));

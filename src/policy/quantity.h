@@ -1,4 +1,4 @@
-/* Times, sizes and counts as people write them. Each parser names a right example in its error. */
+/* Parsing times, sizes and counts. Each error shows a valid example. */
 #pragma once
 
 #include <glib.h>

@@ -82,7 +82,7 @@ static gboolean read_destination(const char *text, const AjContext *context, AjR
     if (expanded == NULL)
         return TRUE;
 
-    /* A variable such as an API's base URL has a path that the rule's author cannot leave out. */
+    /* A variable may hold a base URL with a path, which the rule's author cannot remove. */
     gboolean variable = *text == '$' && strchr(text, '/') == NULL;
     if (!aj_destination_parse(expanded, variable, &rule->destination, error)) {
         if (variable)
@@ -250,7 +250,7 @@ static gboolean check_consistent(Reader *reader, const char *written, AjRule *ru
     if (aj_rule_is_setting(rule, AJ_SETTING_INCLUDE))
         return TRUE;
 
-    /* Two subjects that only this machine's variables make equal are no mistake of the author's. */
+    /* Subjects are compared as written: two that only expand to the same text are no mistake. */
     g_autofree char *key =
         g_strconcat(aj_section_name(rule->section), " ",
                     strchr(written, '$') != NULL ? written : rule->subject, NULL);

@@ -1,4 +1,4 @@
-/* From the text of a profile, or an option, to rules. */
+/* Parsing a profile, or an option, into rules. */
 #pragma once
 
 #include "policy/context.h"
@@ -13,7 +13,7 @@ enum {
 GPtrArray *aj_read_profile(const char *bytes, gsize length, const char *file, AjLayer layer,
                            const AjContext *context, GError **error);
 
-/* One rule, with `value` as a profile has it. *rule is NULL where an unset variable skips it. */
+/* Parses one rule. *rule is NULL if the rule uses an unset variable, and so is skipped. */
 gboolean aj_read_rule(AjSection section, const char *subject, const char *value,
                       const AjOrigin *origin, const AjContext *context, AjRule **rule,
                       GError **error);

@@ -29,7 +29,7 @@ typedef enum {
     AJ_VERDICT_READ,
     AJ_VERDICT_COPY,
     AJ_VERDICT_SYNC,
-    AJ_VERDICT_WATCH, /* It changes no access. */
+    AJ_VERDICT_WATCH, /* changes no access */
     AJ_VERDICT_WRITE,
 
     AJ_VERDICT_DENY,
@@ -55,17 +55,17 @@ typedef enum {
 } AjLayer;
 
 typedef struct {
-    const char *file; /* interned; where `line` is 0, the option or the reason */
+    const char *file; /* interned; if `line` is 0, an option or a reason instead */
     guint line;
     AjLayer layer;
 } AjOrigin;
 
 typedef struct {
     AjSection section;
-    char *subject; /* in its one spelling; a path is an absolute glob */
+    char *subject; /* canonical; a path is an absolute glob */
     AjVerdict verdict;
     char *value;   /* of a setting, or after `set` */
-    gint64 number; /* a setting's choice or quantity, where less is stricter; or the jail's port */
+    gint64 number; /* a setting's choice or quantity (less is stricter), or the jail's port */
     AjDestination destination; /* under [ports], only the host's port */
     GStrv words;               /* of a command; or a method and a path */
     AjOrigin origin;
@@ -79,10 +79,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjRule, aj_rule_free)
 gboolean aj_rule_beats(const AjRule *rule, guint specificity, const AjRule *earlier,
                        guint earlier_specificity);
 
-/* Whether it is agentjail's own, and not the user's. */
+/* Whether the rule comes from agentjail itself, and not from the user. */
 gboolean aj_rule_is_built_in(const AjRule *rule);
 
-/* The two sides of the rule as a profile would have them. */
+/* The text before and after the "=", as it would stand in a profile. */
 char *aj_rule_format_subject(const AjRule *rule);
 char *aj_rule_format_value(const AjRule *rule);
 

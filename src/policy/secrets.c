@@ -27,7 +27,7 @@ static gboolean add_host(const char *text, const AjContext *context, const AjRul
     g_autofree char *expanded = NULL;
     g_auto(AjDestination) host = { 0 };
 
-    /* The user agrees to a project's hosts as they are written. */
+    /* The user trusts the file's text, so a variable could change the hosts unnoticed. */
     if (rule->origin.layer == AJ_LAYER_PROJECT && strchr(text, '$') != NULL)
         return aj_fail(error, "a project cannot name a secret's host by a variable; write it out");
     if (!aj_expand(text, context, 0, &expanded, error))
@@ -123,7 +123,7 @@ gboolean aj_secret_is_overridden(const AjPolicy *policy, const AjRule *secret)
 
 char *aj_secret_make_placeholder(const char *value)
 {
-    /* Programs check these. Of two that overlap, the longer comes first. */
+    /* Programs check their keys for these prefixes. A longer one comes before its own prefix. */
     static const char *const prefixes[] = {
         "sk-ant-api03-", "sk-ant-oat01-", "sk-ant-", "sk-proj-", "sk-or-v1-", "sk-",
         "github_pat_",   "ghp_",          "gho_",    "ghs_",     "ghu_",      "glpat-",

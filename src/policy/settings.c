@@ -13,7 +13,7 @@ typedef struct {
     AjQuantityParser parse;     /* for a quantity, which may also be "none" */
 } Setting;
 
-/* No program starts in less, and the kernel's refusal would be hard to make sense of. */
+/* No program can start below the minimum, and the kernel's error would be confusing. */
 static gboolean parse_memory(const char *text, gint64 *bytes, GError **error)
 {
     return aj_size_parse(text, bytes, error) &&

@@ -26,7 +26,7 @@ typedef enum {
     AJ_SETTING_COUNT,
 } AjSetting;
 
-/* The numbers of choices, in the order of the table in settings.c. */
+/* The values of settings with choices, in the order of the table in settings.c. */
 typedef enum {
     AJ_NETWORK_NONE,
     AJ_NETWORK_ALLOWLIST,

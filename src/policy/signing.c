@@ -83,7 +83,7 @@ const AjRule *aj_signing_find_grant(const AjPolicy *policy)
     return NULL;
 }
 
-/* Each word of a subject is checked when it is read, so a prefix ends where a word does. */
+/* Subjects have been validated word by word, so a matching prefix ends at a word's end. */
 static const AjRule *find(const GPtrArray *rules, const char *subject)
 {
     const AjRule *best = NULL;

@@ -53,7 +53,7 @@ AjSource *aj_source_file(const char *path, gboolean typed, GError **error)
     if (errno == EFBIG) {
         aj_fail(error, "%s is over the limit of 1 MiB for a profile; shorten it", path);
     } else if (errno == ENOENT && g_file_test(path, G_FILE_TEST_IS_SYMLINK)) {
-        /* Not "no such file": rules that the user counts on would be left out unseen. */
+        /* Treating the file as missing would silently drop rules that the user relies on. */
         aj_fail(error, "the profile %s is a link to nothing; repair or remove it", path);
     } else {
         aj_fail_errno(error, "cannot read the profile %s", path);

@@ -21,14 +21,15 @@ void aj_source_free(AjSource *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjSource, aj_source_free)
 
 /*
- * `path` is absolute. Only one that the user `typed` may be a pipe, which would be waited for. The
- * error's code is ENOENT where there is no such file.
+ * Reads the file at an absolute path. Reading a pipe can block, so one is accepted only if the user
+ * `typed` the path. The error's code is ENOENT if the file does not exist.
  */
 AjSource *aj_source_file(const char *path, gboolean typed, GError **error);
 
 /*
- * A file if `name` holds a '/', else the user's profile, else the built-in one. `includer` may be
- * NULL: a file is relative to it, and naming itself reaches the built-in profile that it replaces.
+ * Finds a file if `name` has a '/', otherwise the user's profile, otherwise the built-in one. A
+ * file is relative to `includer`, which may be NULL. A user's profile that includes its own name
+ * gets the built-in profile.
  */
 AjSource *aj_source_find(const char *name, const AjSource *includer, const AjContext *context,
                          GError **error);

@@ -1,4 +1,4 @@
-/* Every system call that agentjail knows, by group. One that is not here fails with ENOSYS. */
+/* Every system call that agentjail knows, by group. Any other call fails with ENOSYS. */
 #pragma once
 
 #include <glib.h>
@@ -11,7 +11,7 @@ typedef struct {
     const char *calls; /* separated by single spaces; some exist on one architecture only */
 } AjSyscallGroup;
 
-/* It ends with a NULL name. */
+/* The array ends with a NULL name. */
 extern const AjSyscallGroup aj_syscall_groups[];
 
 /* The group of that name ("@debug"), or the one that holds that call. */

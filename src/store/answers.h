@@ -7,6 +7,6 @@
 
 char *aj_answers_path(const AjStore *store, const char *project);
 
-/* Safe beside other jails that do the same. A damaged file is left as it is. */
+/* Several jails may call this at once. A damaged file is left unchanged. */
 gboolean aj_answers_remember(const AjStore *store, const AjContext *context, const AjRule *answer,
                              GError **error);

@@ -3,8 +3,8 @@
 
 #include "store/store.h"
 
-/* The real path of the store for this project and profile, which is made if it is new. */
+/* The real path of the private directory for this project and profile. Creates it if needed. */
 char *aj_home_open(const AjStore *store, const char *project, const char *profile, GError **error);
 
-/* Removes all of a project's. None may be in use. */
+/* Removes all kept homes of a project. None may be in use. */
 gboolean aj_homes_remove(const AjStore *store, const char *project, GError **error);

@@ -129,7 +129,7 @@ static char *project_path(const AjStore *store, const char *project, const char 
     return g_build_filename(store->paths[AJ_STORE_STATE], "projects", directory, name, NULL);
 }
 
-/* Until it is locked, another run may take it for a killed one's, and remove it. */
+/* Retries, since another run may remove the file as a killed run's before it is locked. */
 static int create_locked(const char *path)
 {
     for (;;) {
@@ -142,7 +142,7 @@ static int create_locked(const char *path)
     }
 }
 
-/* It need not outlast a power cut, and so costs no start a wait for the disk. */
+/* There is no fsync(): the file need not survive a power cut, and the wait would slow start-up. */
 gboolean aj_inventory_open(const AjStore *store, AjInventory *inventory, GError **error)
 {
     g_autofree char *directory = project_path(store, inventory->project, NULL);
@@ -195,7 +195,7 @@ GPtrArray *aj_inventory_claim_dead(const AjStore *store, const char *project, GE
             fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ? NULL : aj_fd_read_all(fd, MAX_BYTES);
         g_autofree char *file = g_build_filename(path, run, NULL);
 
-        /* One that is gone has been looked after. */
+        /* If the file is gone, another run has already dealt with it. */
         if (data == NULL || !aj_tree_still_names(directory, run, fd))
             continue;
         if (data->len == 0) {

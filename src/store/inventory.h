@@ -1,7 +1,7 @@
 /*
- * How a project stood when a run began. It is projects/PROJECT/RUN in the state directory, locked,
- * while the run lives or has not been looked after. What differed at the end becomes
- * runs/RUN/watched.
+ * The state of a project when a run began. It is stored as projects/PROJECT/RUN in the state
+ * directory until the run's changes have been checked, and is locked while the run lives. The
+ * earlier content of changed files is then kept as runs/RUN/watched.
  */
 #pragma once
 
@@ -39,10 +39,10 @@ gboolean aj_inventory_open(const AjStore *store, AjInventory *inventory, GError 
 /* Keeps `files` for `restore`, unless there are none. */
 gboolean aj_inventory_close(const AjStore *store, AjInventory *inventory, GError **error);
 
-/* Those of the project's runs that died, each now locked. */
+/* Locks and returns the inventories of the project's runs that were killed. */
 GPtrArray *aj_inventory_claim_dead(const AjStore *store, const char *project, GError **error);
 
-/* What a run left for `restore`. The error's code is ENOENT where that is nothing. */
+/* Loads what a run kept for `restore`. The error's code is ENOENT if it kept nothing. */
 AjInventory *aj_inventory_load_kept(const AjStore *store, const char *run, GError **error);
 
 /* A time in which a jail could write the project. */
@@ -54,5 +54,5 @@ typedef struct {
 /* The periods of runs that were too short to search the whole project. */
 GArray *aj_unsearched_load(const AjStore *store, const char *project);
 void aj_unsearched_add(const AjStore *store, const char *project, AjPeriod period);
-/* Does nothing if there are more than `count` by now. */
+/* Removes the periods, unless more than `count` have been recorded by now. */
 void aj_unsearched_forget(const AjStore *store, const char *project, guint count);

@@ -24,7 +24,7 @@ static gint64 recorded_at(const AjStore *store, const char *kind, const char *pa
     g_autofree char *record = g_build_filename(store->paths[AJ_STORE_DATA], kind, name, NULL);
     struct stat status;
 
-    /* A jail without namespaces can change modes and times, though not that of a file's birth. */
+    /* A jail without namespaces can change a record's mode and mtime, but not its birth time. */
     if (stat(record, &status) < 0)
         return errno == ENOENT || errno == ENOTDIR ? AJ_NEVER : 0;
 

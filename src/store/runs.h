@@ -16,12 +16,12 @@ int aj_run_create_log(const AjStore *store, const char *id, GError **error);
 /* The ids of all that have a record. */
 GPtrArray *aj_run_list(const AjStore *store);
 
-/* The members of its first line, or NULL. */
+/* The members of the log's `start` line, or NULL. */
 GHashTable *aj_run_read_start(const AjStore *store, const char *id);
 
 /*
- * Of `ids`, the one that starts with `prefix`, or where that is NULL the project's latest. `what`
- * names them in an error.
+ * Picks from `ids` the one that starts with `prefix`, or without a prefix the project's latest.
+ * `what` is the noun for error messages.
  */
 const char *aj_run_choose(const AjStore *store, const GPtrArray *ids, const char *prefix,
                           const char *project, const char *what, GError **error);

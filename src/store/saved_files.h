@@ -1,6 +1,6 @@
 /*
- * What agentjail has taken out of a project: runs/RUN/SHELF/N/item in the state directory, with
- * its old place in the file `path` beside it. Nothing here is ever swept.
+ * Files that agentjail has taken out of a project: runs/RUN/NAME/N/item in the state directory. The
+ * file `path` beside each holds its old path. They are never removed automatically.
  */
 #pragma once
 
@@ -19,27 +19,27 @@ typedef struct {
 
 typedef struct {
     char *path;      /* where it came from */
-    char *directory; /* where it lies */
-} AjShelved;
+    char *directory; /* where it is kept */
+} AjSavedFile;
 
-/* Moves what is at a real path there, following no link. Fails with ENOENT if it is gone. */
-gboolean aj_saved_files_take(const AjSavedFiles *shelf, const char *path, GError **error);
+/* Moves a file out of the project, following no link. Fails with ENOENT if it is gone. */
+gboolean aj_saved_files_take(const AjSavedFiles *saved, const char *path, GError **error);
 
-/* Stores a file's content, and leaves the file. */
-gboolean aj_saved_files_copy(const AjSavedFiles *shelf, const char *path, const GString *content,
+/* Saves `content` as a copy of the file at `path`, which stays in place. */
+gboolean aj_saved_files_copy(const AjSavedFiles *saved, const char *path, const GString *content,
                              GError **error);
 
-/* The same from an open file, with its mode. */
-gboolean aj_saved_files_copy_file(const AjSavedFiles *shelf, const char *path, int fd, mode_t mode,
+/* Saves a copy of an open file, with its mode. */
+gboolean aj_saved_files_copy_file(const AjSavedFiles *saved, const char *path, int fd, mode_t mode,
                                   GError **error);
 
-gboolean aj_saved_files_copy_link(const AjSavedFiles *shelf, const char *path, const char *target,
+gboolean aj_saved_files_copy_link(const AjSavedFiles *saved, const char *path, const char *target,
                                   GError **error);
 
-/* AjShelved, the oldest first. */
-GPtrArray *aj_saved_files_list(const AjSavedFiles *shelf);
+/* Returns AjSavedFile, the oldest first. */
+GPtrArray *aj_saved_files_list(const AjSavedFiles *saved);
 
-/* Its place must be free. */
-gboolean aj_saved_files_put_back(const AjShelved *shelved, GError **error);
+/* Moves a file back to its old path, which must be free. */
+gboolean aj_saved_files_put_back(const AjSavedFile *file, GError **error);
 
-char *aj_saved_files_path(const AjSavedFiles *shelf);
+char *aj_saved_files_path(const AjSavedFiles *saved);

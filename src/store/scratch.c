@@ -54,13 +54,13 @@ static gboolean start_janitor(AjScratch *scratch, const char *parent, const char
     scratch->janitor = fork();
     if (scratch->janitor == 0)
         be_janitor(waiting_end, parent, name);
-    /* It has a moment more in our process group; a kill there is left to the sweep. */
+    /* A kill of our process group can still hit the new janitor. The sweep then cleans up. */
     return scratch->janitor > 0;
 }
 
 static gboolean create_locked(AjScratch *scratch, const char *parent_path, const char *name)
 {
-    /* No sweep may look between the making and the locking. */
+    /* The shared lock keeps a sweep from seeing the new directory before it is locked. */
     aj_autofd int parent = open_directory(AT_FDCWD, parent_path);
 
     if (parent < 0 || flock(parent, LOCK_SH) < 0 || mkdirat(parent, name, S_IRWXU) < 0)
@@ -106,7 +106,7 @@ void aj_scratch_sweep(const AjStore *store)
         return;
 
     g_autoptr(GPtrArray) names = aj_tree_list(parent);
-    flock(parent, LOCK_UN); /* Whatever is listed has had its chance to lock. */
+    flock(parent, LOCK_UN); /* Each listed directory is locked by now if it is in use. */
     for (guint i = 0; names != NULL && i < names->len; i++) {
         aj_autofd int lock = open_directory(parent, names->pdata[i]);
 

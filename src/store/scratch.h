@@ -6,7 +6,7 @@
 typedef struct {
     char *path; /* real */
     int lock;
-    int lifeline; /* when this closes, however that comes, the janitor removes the scratch */
+    int lifeline; /* when this pipe closes, even by a kill, the janitor removes the scratch */
     GPid janitor;
 } AjScratch;
 
@@ -16,5 +16,5 @@ AjScratch *aj_scratch_new(const AjStore *store, const char *run_id, GError **err
 void aj_scratch_free(AjScratch *scratch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjScratch, aj_scratch_free)
 
-/* Removes what runs left that died together with their janitor, as in a power cut. */
+/* Removes the scratch of runs whose janitor died too, as in a power cut. */
 void aj_scratch_sweep(const AjStore *store);

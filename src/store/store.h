@@ -20,7 +20,7 @@ typedef struct AjStore {
 void aj_store_init(AjStore *store, const char *home, char **environment);
 void aj_store_clear(AjStore *store);
 
-/* Before each run: a directory that exists can be masked, one that does not could be planted. */
+/* Creates all of them. Call it before each run: a jail could plant a directory that is missing. */
 gboolean aj_store_create(const AjStore *store, GError **error);
 
 /* Makes a private directory in one part, and returns its real path. */

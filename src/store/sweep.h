@@ -1,10 +1,10 @@
+/* Removing stored data that is no longer needed. */
 #pragma once
 
 #include "store/store.h"
 
 /*
- * Removes what dead runs left, and logs that have not been written for 30 days, but for those of
- * runs with files on a shelf. Unless `thorough`, the logs are looked at only once a day. Returns
- * how many went.
+ * Removes what killed runs left, and logs older than 30 days unless their run has saved files. Logs
+ * are checked only once a day, unless `thorough`. Returns the number of logs removed.
  */
 guint aj_store_sweep(const AjStore *store, gboolean thorough);

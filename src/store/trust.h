@@ -5,7 +5,7 @@
 
 typedef struct {
     char *digest;    /* NULL where nothing is trusted */
-    GStrv sentences; /* what they were told, to show what has changed since */
+    GStrv sentences; /* what the user was shown, to compare with later */
 } AjTrust;
 
 /* A damaged record is an error. */

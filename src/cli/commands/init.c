@@ -37,7 +37,7 @@ static gboolean is_among(const char *subject, GStrv urls)
     return FALSE;
 }
 
-/* Some services put one in the path, as a long run of characters that is not a word. */
+/* Some registries put a token in the URL's path, as a long segment with digits or capitals. */
 static gboolean may_hold_token(const char *url)
 {
     return g_regex_match_simple("://[^/]*/(.*/)?(?=[^/]{12})[^/]*[0-9A-Z]", url, G_REGEX_RAW, 0);
@@ -124,7 +124,7 @@ static gboolean initialize(AjInvocation *invocation, AjArguments *arguments, GEr
 {
     g_auto(AjTrust) readable = { 0 };
 
-    /* All that could refuse is tried before anything is written. */
+    /* Everything that could fail is checked before the file is written. */
     arguments->no_project_profile = TRUE;
     if (!aj_invocation_init(invocation, arguments, error) ||
         !aj_invocation_load_policy(invocation, arguments, NULL, AJ_TRUST_REQUIRE, error) ||

@@ -15,7 +15,7 @@
 #include "store/runs.h"
 
 enum {
-    /* Where no inotify instance is to be had. */
+    /* Used only if no inotify instance is available. */
     POLL_MS = 200,
 };
 

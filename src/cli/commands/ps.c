@@ -40,7 +40,7 @@ static char *format_age(const char *started)
     return g_strdup_printf("%d:%02d:%02d", seconds / 3600, seconds / 60 % 60, seconds % 60);
 }
 
-/* Read from /proc, and not asked of the supervisors, which may be suspended. */
+/* Reads /proc instead of asking the supervisors, which may be suspended. */
 static void measure(Jail *jails, guint count, gint64 since_ms)
 {
     aj_autofd int proc = open("/proc", O_PATH | O_CLOEXEC);
@@ -119,7 +119,7 @@ static void print_review_json(const AjReview *review)
     puts(json->str);
 }
 
-/* One that a jail still works in is listed as that jail. */
+/* A review whose jail still runs is listed only as that jail. */
 static void print_reviews(const AjStore *store, const GPtrArray *running, gboolean as_json)
 {
     g_autoptr(GPtrArray) reviews = aj_review_list(store);

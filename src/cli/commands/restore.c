@@ -72,7 +72,7 @@ static gboolean restore_quarantined(Restoration *restoration, GError **error)
     g_autoptr(GPtrArray) all = aj_saved_files_list(&quarantine);
 
     for (guint i = 0; i < all->len; i++) {
-        const AjShelved *saved = all->pdata[i];
+        const AjSavedFile *saved = all->pdata[i];
         aj_autofd int present = aj_tree_open(AT_FDCWD, saved->path, O_PATH | O_NOFOLLOW);
 
         if (!is_chosen(restoration, saved->path))
