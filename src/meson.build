@@ -95,3 +95,14 @@ foreach name : ['broker', 'diff', 'keeper', 'parse', 'prompt', 'scope'] + (have_
     name: executable('agentjail-' + name, dependencies: helper, install: true, install_dir: helper_dir),
   }
 endforeach
+
+subdir('helpers/init')
+helpers += {
+  'init': executable(
+    'agentjail-init',
+    init_sources,
+    install: true,
+    install_dir: helper_dir,
+    kwargs: init_options,
+  ),
+}

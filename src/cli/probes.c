@@ -52,9 +52,12 @@ static char *try_landlock(GError **error)
                                                 : NULL;
 }
 
+/* In a run it is init that loads the filters. */
 static char *try_seccomp(GError **error)
 {
-    return aj_probe_filters(FALSE, error) ? g_strdup("an allowlist of system calls") : NULL;
+    return aj_probe_init(error) && aj_probe_filters(FALSE, error)
+               ? g_strdup("an allowlist of system calls")
+               : NULL;
 }
 
 /* Command rules need what the seccomp gate does, so the listener is tried in any case. */

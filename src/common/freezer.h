@@ -1,16 +1,25 @@
-/* Suspending the whole jail, by way of its /proc. */
+/*
+ * Stops and continues every process of a jail, by way of its /proc. agentjail-init links this, so
+ * only aj_freezer_await() may call GLib.
+ */
 #pragma once
 
 #include <glib.h>
 
-/*
- * Stops each process that it can, but `spared`. Adds to `frozen` (pid_t) those that were running: a
- * job that was stopped before must stay so.
- */
-void aj_freezer_stop_all(int proc, pid_t spared, GArray *frozen);
+/* The processes that were running. A job that was already stopped must stay stopped. */
+typedef struct {
+    pid_t *pids;
+    gsize count;
+} AjFrozen;
 
-/* Gives them a moment to come to a halt. */
-void aj_freezer_await(int proc, const GArray *frozen);
+void aj_frozen_clear(AjFrozen *frozen);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjFrozen, aj_frozen_clear)
 
-/* Continues them, and empties the array. */
-void aj_freezer_continue(int proc, GArray *frozen);
+/* Sends SIGSTOP to every process but `spared`, and adds those that it stops to `frozen`. */
+void aj_freezer_stop_all(int proc, pid_t spared, AjFrozen *frozen);
+
+/* Waits briefly until they have really stopped. */
+void aj_freezer_await(int proc, const AjFrozen *frozen);
+
+/* Continues them, and clears `frozen`. */
+void aj_freezer_continue(int proc, AjFrozen *frozen);

@@ -1,1 +1,1 @@
-sources = files('job.c', 'terminal.c')
+sources = files('console.c', 'terminal.c')

@@ -322,7 +322,7 @@ static gboolean check_not_held(const AjMasks *masks, const Breach *breach, GErro
 gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
 {
     int proc = masks->handles[AJ_HANDLE_PROC];
-    g_autoptr(GArray) frozen = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_auto(AjFrozen) frozen = { 0 };
     g_autoptr(GPtrArray) mounts = list_masks(masks);
     g_autoptr(GArray) first_seen = find_breaches(masks, mounts);
 
@@ -330,8 +330,8 @@ gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
         return TRUE;
 
     /* Init is stopped too, or it would report that the command was suspended. */
-    aj_freezer_stop_all(proc, 0, frozen);
-    aj_freezer_await(proc, frozen);
+    aj_freezer_stop_all(proc, 0, &frozen);
+    aj_freezer_await(proc, &frozen);
 
     g_autoptr(GArray) breaches = find_breaches(masks, mounts);
     if (!cover_from_inside(masks, mounts, renewed, error))
@@ -340,6 +340,6 @@ gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
     for (guint i = 0; i < breaches->len; i++)
         if (!check_not_held(masks, &g_array_index(breaches, Breach, i), error))
             return FALSE;
-    aj_freezer_continue(proc, frozen);
+    aj_freezer_continue(proc, &frozen);
     return TRUE;
 }

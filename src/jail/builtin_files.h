@@ -1,18 +1,7 @@
-/* What every jail has of its own, whatever the grants: its files, sockets, terminals and /proc. */
+/* What a jail's root holds whatever the grants: agentjail's files, sockets, terminals and /proc. */
 #pragma once
 
-#include "common/landlock.h"
-#include "plan/plan.h"
-#include "plan/run_inputs.h"
+#include "jail/walls.h"
 
-typedef struct {
-    const AjPlan *plan;
-    const AjRunInputs *inputs;
-    AjLandlock *landlock;
-    int root;
-    int staging; /* which /proc covers */
-} AjBuiltinFileSite;
-
-/* Without that service, *ssh_agent_listener is -1. */
-gboolean aj_builtin_files_place(const AjBuiltinFileSite *site, int *browser_listener,
-                                int *ssh_agent_listener, GError **error);
+/* Mounts /proc over `staging`, and sends the supervisor the socket of each service. */
+gboolean aj_builtin_files_place(AjWalls *walls, int root, int staging, GError **error);

@@ -20,7 +20,7 @@ static const char record_name[] = "copied";
 
 typedef struct {
     const AjFileMap *files;
-    int store;
+    int private_dir;
     const char *top;     /* the real path of the seed being copied */
     GHashTable *earlier; /* stored path → state; what is left at the end is stale */
     GString *record;
@@ -46,7 +46,7 @@ static gboolean is_current(Copier *copier, const char *stored, const struct stat
     g_autofree char *state =
         g_strdup_printf("%ju %jd %jd", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
                         (intmax_t)aj_nanoseconds(&status->st_ctim));
-    aj_autofd int present = aj_tree_open(copier->store, stored, O_PATH | O_NOFOLLOW);
+    aj_autofd int present = aj_tree_open(copier->private_dir, stored, O_PATH | O_NOFOLLOW);
 
     return keep_on_record(copier, stored, state) && present >= 0;
 }
@@ -56,8 +56,8 @@ static gboolean copy_file(Copier *copier, const char *source, const char *stored
 {
     aj_autofd int fd = aj_tree_open_file(AT_FDCWD, source);
 
-    if (fd < 0 ||
-        !aj_tree_replace(copier->store, stored, mode & ACCESSPERMS, aj_tree_fill_from_file, &fd))
+    if (fd < 0 || !aj_tree_replace(copier->private_dir, stored, mode & ACCESSPERMS,
+                                   aj_tree_fill_from_file, &fd))
         return aj_fail_errno(error, "cannot copy %s into the jail", source);
     return TRUE;
 }
@@ -66,7 +66,7 @@ static gboolean copy_directory(Copier *copier, int directory, const char *source
                                const char *stored, int depth, GError **error)
 {
     g_autoptr(GPtrArray) names = aj_tree_list(directory);
-    aj_autofd int made = names == NULL ? -1 : aj_tree_make(copier->store, stored, S_IFDIR);
+    aj_autofd int made = names == NULL ? -1 : aj_tree_make(copier->private_dir, stored, S_IFDIR);
 
     if (made < 0)
         return aj_fail_errno(error, "cannot copy %s into the jail", source);
@@ -100,7 +100,7 @@ static gboolean copy_link(Copier *copier, const char *source, const char *stored
 
     g_autofree char *target = g_file_read_link(source, NULL);
     if (target != NULL && !is_current(copier, stored, status) &&
-        !aj_tree_make_link(copier->store, stored, target))
+        !aj_tree_make_link(copier->private_dir, stored, target))
         return aj_fail_errno(error, "cannot copy %s into the jail", source);
     return TRUE;
 }
@@ -144,7 +144,8 @@ static void load_record(Copier *copier, const GString *text)
 static void remove_stale(gpointer stored, gpointer state, gpointer copier)
 {
     (void)state;
-    aj_tree_unlink(((Copier *)copier)->store, stored); /* The jail may have removed it first. */
+    aj_tree_unlink(((Copier *)copier)->private_dir,
+                   stored); /* The jail may have removed it first. */
 }
 
 static gboolean copy_all(Copier *copier, const GPtrArray *seeds, GError **error)
@@ -162,20 +163,20 @@ static gboolean copy_all(Copier *copier, const GPtrArray *seeds, GError **error)
     return TRUE;
 }
 
-gboolean aj_copy_seeds(const AjPlan *plan, int store, gboolean kept, GError **error)
+gboolean aj_copy_seeds(const AjPlan *plan, int private_dir, gboolean kept, GError **error)
 {
     g_autoptr(GHashTable) earlier = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GString) record = g_string_new(NULL);
-    Copier copier = { plan->files, store, NULL, earlier, record, 0 };
+    Copier copier = { plan->files, private_dir, NULL, earlier, record, 0 };
 
     if (!kept)
         return copy_all(&copier, plan->layout->seeds, error);
 
-    aj_autofd int lock = aj_tree_open(store, "", O_RDONLY | O_DIRECTORY);
+    aj_autofd int lock = aj_tree_open(private_dir, "", O_RDONLY | O_DIRECTORY);
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
         return aj_fail_errno(error, "cannot lock the kept home");
 
-    g_autoptr(GString) before = aj_tree_read(store, record_name, MAX_RECORD_BYTES);
+    g_autoptr(GString) before = aj_tree_read(private_dir, record_name, MAX_RECORD_BYTES);
     if (before != NULL)
         load_record(&copier, before);
     if (!copy_all(&copier, plan->layout->seeds, error))
@@ -183,7 +184,7 @@ gboolean aj_copy_seeds(const AjPlan *plan, int store, gboolean kept, GError **er
     g_hash_table_foreach(earlier, remove_stale, &copier);
 
     if (strcmp(before == NULL ? "" : before->str, record->str) != 0 &&
-        !aj_tree_write(store, record_name, record))
+        !aj_tree_write(private_dir, record_name, record))
         return aj_fail_errno(error, "cannot write to the kept home");
     return TRUE;
 }

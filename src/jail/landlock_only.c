@@ -1,15 +1,21 @@
-#include "jail/landlock_only.h"
-
+/* The weaker back end, with no namespaces: its only walls are Landlock and seccomp. */
 #include <fcntl.h>
-#include <sys/wait.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/filter.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "host/loopback.h"
+#include "host/namespaces.h"
 #include "jail/backend.h"
 #include "jail/copy.h"
+#include "jail/limits.h"
+#include "jail/root.h"
+#include "jail/streams.h"
+#include "jail/syscalls.h"
 #include "policy/signing.h"
 #include "policy/source.h"
 
@@ -24,7 +30,8 @@ static gboolean refuse(const AjRule *rule, const char *what, GError **error)
                    origin, what);
 }
 
-/* Trust notices a change to a project's file, and the guard one to git's. */
+/* The trust check notices a change to a project's profile, and the guard a change to git's files.
+ */
 static gboolean has_other_guard(const AjPlan *plan, const AjGrant *grant)
 {
     const GPtrArray *sources = plan->policy->project_sources;
@@ -33,13 +40,13 @@ static gboolean has_other_guard(const AjPlan *plan, const AjGrant *grant)
     for (guint i = 0; i < sources->len; i++)
         if (strcmp(((const AjSource *)sources->pdata[i])->path, grant->named) == 0)
             return TRUE;
-    /* The guard follows no link. */
+    /* The guard does not follow links. */
     return g_str_has_suffix(grant->place.real, "/.git") ||
            (common != NULL && aj_path_beneath(grant->named, common) != NULL &&
             strcmp(grant->named, grant->place.real) == 0);
 }
 
-/* Landlock cannot deny beneath an allow, and nothing can stand in another's place. */
+/* Landlock cannot deny a path beneath an allowed one, and without mounts there are no masks. */
 static gboolean check_mount(const AjPlan *plan, const AjMount *mount, GPtrArray *warnings,
                             GError **error)
 {
@@ -118,7 +125,7 @@ static gboolean check(const AjPlan *plan, GPtrArray *warnings, GError **error)
     return check_rules(plan->policy, error);
 }
 
-static const char *find_store(const AjLaunch *launch)
+static const char *find_private_directory(const AjLaunch *launch)
 {
     return launch->storage.kept_home != NULL ? launch->storage.kept_home : launch->storage.scratch;
 }
@@ -132,8 +139,9 @@ static gboolean allow_own(int parent, const char *name, AjLandlock *landlock, GE
                           : aj_fail_errno(error, "cannot make the jail's %s", name);
 }
 
-/* What would be mounted in the private home is a link there, to the original. */
-static gboolean furnish(const AjPlan *plan, const AjMount *mount, int store, GError **error)
+/* What would be mounted in the private home becomes a link to the original. */
+static gboolean link_into_home(const AjPlan *plan, const AjMount *mount, int private_dir,
+                               GError **error)
 {
     const char *in_home = aj_path_beneath(mount->path, plan->files->home);
 
@@ -145,9 +153,9 @@ static gboolean furnish(const AjPlan *plan, const AjMount *mount, int store, GEr
     gboolean done = TRUE;
 
     if (mount->kind == AJ_MOUNT_TEXT)
-        done = aj_tree_write(store, stored, text);
+        done = aj_tree_write(private_dir, stored, text);
     else if (mount->kind == AJ_MOUNT_HOST || mount->kind == AJ_MOUNT_LINK)
-        done = aj_tree_make_link(store, stored,
+        done = aj_tree_make_link(private_dir, stored,
                                  mount->kind == AJ_MOUNT_HOST ? mount->path : mount->source);
     return done || aj_fail_errno(error, "cannot put %s in the jail's home", mount->path);
 }
@@ -160,37 +168,44 @@ static gboolean place_trust(const AjRunInputs *inputs, int scratch, GError **err
            aj_fail_errno(error, "cannot give the jail the keeper's certificate");
 }
 
-int aj_landlock_only_arrange_files(const AjLaunch *launch, AjLandlock *landlock, GError **error)
+/* Fills the private home, makes the rules for files, and sends the private directory. */
+static gboolean arrange_files(AjWalls *walls, GError **error)
 {
+    const AjLaunch *launch = walls->launch;
+    AjLandlock *landlock = &walls->landlock;
     const GPtrArray *mounts = launch->plan->layout->mounts;
-    aj_autofd int store = aj_tree_open(AT_FDCWD, find_store(launch), O_PATH | O_DIRECTORY);
+    aj_autofd int private_dir =
+        aj_tree_open(AT_FDCWD, find_private_directory(launch), O_PATH | O_DIRECTORY);
     aj_autofd int scratch = aj_tree_open(AT_FDCWD, launch->storage.scratch, O_PATH | O_DIRECTORY);
     aj_autofd int proc = open("/proc", O_PATH | O_CLOEXEC);
 
-    if (!allow_own(store, "home", landlock, error) || !allow_own(scratch, "tmp", landlock, error) ||
+    if (!allow_own(private_dir, "home", landlock, error) ||
+        !allow_own(scratch, "tmp", landlock, error) ||
         !allow_own(scratch, "run", landlock, error) ||
         !place_trust(launch->inputs, scratch, error) ||
         !aj_landlock_allow(landlock, proc, AJ_ACCESS_READ, "/proc", error) ||
-        !aj_copy_seeds(launch->plan, store, launch->storage.kept_home != NULL, error))
-        return -1;
+        !aj_landlock_allow(landlock, walls->init, AJ_ACCESS_READ, walls->init_path, error) ||
+        !aj_copy_seeds(launch->plan, private_dir, launch->storage.kept_home != NULL, error))
+        return FALSE;
 
     for (guint i = 1; i < mounts->len; i++) {
         const AjMount *mount = mounts->pdata[i];
 
         if ((mount->kind == AJ_MOUNT_HOST && !aj_root_allow_in_place(mount, landlock, error)) ||
-            !furnish(launch->plan, mount, store, error))
-            return -1;
+            !link_into_home(launch->plan, mount, private_dir, error))
+            return FALSE;
     }
-    return aj_fd_steal(&store);
+    return aj_walls_send(walls, AJ_INIT_PRIVATE_DIRECTORY, 0, aj_fd_steal(&private_dir), error);
 }
 
-GStrv aj_landlock_only_move_environment(const AjLaunch *launch, GStrv environment)
+/* Points the variables at the private home and scratch, which no mount puts at the usual paths. */
+static GStrv adapt_environment(const AjLaunch *launch, GStrv environment)
 {
     const AjPlan *plan = launch->plan;
     g_autofree char *temporary = g_build_filename(launch->storage.scratch, "tmp", NULL);
     g_autofree char *runtime = g_build_filename(launch->storage.scratch, "run", NULL);
 
-    /* HOME itself, and such as CARGO_HOME. */
+    /* HOME itself, and variables such as CARGO_HOME that lie beneath it. */
     for (char **entry = environment; *entry != NULL; entry++) {
         const char *value = strchr(*entry, '=') + 1;
         const char *rest = aj_path_beneath(value, plan->policy->context->home);
@@ -207,7 +222,8 @@ GStrv aj_landlock_only_move_environment(const AjLaunch *launch, GStrv environmen
             continue;
 
         g_autofree char *old = *entry;
-        g_autofree char *moved = g_build_filename(find_store(launch), "home", rest, NULL);
+        g_autofree char *moved =
+            g_build_filename(find_private_directory(launch), "home", rest, NULL);
         *entry = g_strdup_printf("%.*s%s", (int)(value - old), old, moved);
     }
     environment = g_environ_unsetenv(environment, "BROWSER");
@@ -216,22 +232,43 @@ GStrv aj_landlock_only_move_environment(const AjLaunch *launch, GStrv environmen
     return g_environ_setenv(environment, "XDG_RUNTIME_DIR", runtime, TRUE);
 }
 
-static gboolean signals_are_confined;
-
-gboolean aj_landlock_only_check_signals(pid_t supervisor, GError **error)
+/* Init then checks that Landlock really confines signals, and adds the usual seccomp filters. */
+static gboolean build_walls(AjWalls *walls, GError **error)
 {
-    signals_are_confined = kill(supervisor, 0) < 0 && errno == EPERM;
-    return signals_are_confined || aj_fail(error, "this kernel's Landlock does not confine "
-                                                  "signals; use another, or allow user namespaces");
+    const AjLaunch *launch = walls->launch;
+    int abi = launch->plan->machine.landlock_abi;
+
+    return
+        /* Orphans stay children of init, so that it can wait until the last has ended. */
+        aj_walls_require(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0, "give the jail its own session",
+                         error) &&
+        aj_walls_begin(walls, error) &&
+        (aj_policy_number(launch->plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_ALLOWLIST ||
+         aj_walls_send_listeners(walls, AJ_INIT_RELAY_LISTENER, &aj_loopback_v4, 0, error)) &&
+        aj_landlock_begin_offline(&walls->landlock, abi, error) &&
+        aj_streams_allow_reopening(&walls->landlock, error) && arrange_files(walls, error) &&
+        aj_walls_send_handle(walls, AJ_HANDLE_PROC, "/proc", O_PATH, error) &&
+        aj_walls_make_terminal(walls, error) &&
+        /* Some containers give their processes ambient capabilities. */
+        aj_capabilities_clear(error) && aj_limits_impose(launch->limits, error) &&
+        aj_landlock_enforce(&walls->landlock, error) &&
+        aj_filter_load(&aj_filter_landlock_only, NULL, error) &&
+        (abi >= AJ_LANDLOCK_ABI_UNIX_SOCKETS ||
+         aj_filter_load(&aj_filter_no_unix_sockets, NULL, error)) &&
+        aj_syscalls_fix_affinity(launch, error);
 }
 
-void aj_landlock_only_end_all(void)
+/* Init must live to kill the other processes. It does so when its socket closes. */
+static void kill_jail(const AjJail *jail)
 {
-    while (signals_are_confined && (kill(-1, SIGKILL), waitpid(-1, NULL, __WALL)) > 0)
-        continue;
+    shutdown(jail->control, SHUT_RDWR);
+    kill(jail->pid, SIGCONT);
 }
 
 const AjBackend aj_backend_landlock_only = {
     .features = AJ_HAS_VISIBLE_CALLS,
     .check = check,
+    .build_walls = build_walls,
+    .adapt_environment = adapt_environment,
+    .kill = kill_jail,
 };

@@ -1,70 +1,142 @@
 #include "jail/launch.h"
 
-#include <sys/socket.h>
+#include <fcntl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/process.h"
 #include "host/namespaces.h"
-#include "jail/init.h"
-#include "jail/landlock_only.h"
-#include "jail/walls.h"
-#include "protocol/init_protocol.h"
-#include "protocol/message.h"
+#include "jail/backend.h"
+#include "plan/environment.h"
+#include "protocol/helper.h"
 
-G_NORETURN static void become_init(AjLaunch *launch, int control, uid_t uid, gid_t gid)
+/* Returns only after a failure. The exec is by descriptor, as the jail's root lacks the file. */
+static void execute_init(AjWalls *walls, GError **error)
 {
-    g_autoptr(GError) error = NULL;
-    int terminal = -1;
+    /* A copy, since the original may have the number that the socket is about to get. */
+    int program = fcntl(walls->init, F_DUPFD_CLOEXEC, AJ_HELPER_CHANNEL_FD + 1);
 
-    if (!aj_walls_build(launch, control, uid, gid, &terminal, &error) ||
-        !aj_init_serve(launch, control, terminal, &error))
-        aj_init_send_failure(control, error);
-    aj_landlock_only_end_all();
-    _exit(error == NULL ? 0 : AJ_EXIT_FAILED);
+    if (program >= 0 && dup2(walls->control, AJ_HELPER_CHANNEL_FD) >= 0 &&
+        fcntl(AJ_HELPER_CHANNEL_FD, F_SETFD, 0) == 0 &&
+        aj_frame_send(walls->control, &(AjFrame){ .kind = AJ_INIT_WALLS_BUILT }, -1, 0) &&
+        sigaction(SIGCHLD, &walls->launch->child_action, NULL) == 0 &&
+        setrlimit(RLIMIT_NOFILE, &walls->launch->descriptor_limit) == 0)
+        fexecve(program, (char *[]){ AJ_INIT_NAME, NULL }, (char *[]){ NULL });
+    aj_fail_errno(error, "cannot start %s", walls->init_path);
+    aj_error_add_cure(error, "install agentjail again");
 }
 
-gboolean aj_jail_launch(AjLaunch *launch, AjJail *jail, GError **error)
+gboolean aj_jail_launch(const AjLaunch *launch, AjJail *jail, GError **error)
 {
-    gboolean host_network =
-        aj_policy_number(launch->plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_HOST;
-    uid_t uid = geteuid();
-    gid_t gid = getegid();
+    const AjBackend *backend = launch->backend;
+    g_autofree char *init_path = aj_process_find_helper(AJ_INIT_NAME, error);
+    AjWalls walls = {
+        .launch = launch, .init_path = init_path, .uid = geteuid(), .gid = getegid()
+    };
     int ends[2];
 
-    if (!aj_message_pair(ends, error))
+    if (init_path == NULL)
         return FALSE;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return aj_fail_errno(error, "cannot make a socket pair");
 
-    jail->control = ends[0];
-    jail->is_bare = !(launch->plan->features & AJ_HAS_MOUNTS);
-    launch->supervisor = getpid();
-    jail->pid = aj_namespaces_fork(
-        jail->is_bare ? 0 : AJ_NAMESPACES & ~(host_network ? CLONE_NEWNET : 0), error);
+    int flags = backend->choose_namespaces == NULL ? 0 : backend->choose_namespaces(launch->plan);
+    *jail = (AjJail){ backend, aj_namespaces_fork(flags, error), .control = ends[0] };
     if (jail->pid == 0) {
+        GError *failure = NULL;
+
         close(ends[0]);
-        become_init(launch, ends[1], uid, gid);
+        walls.control = ends[1];
+        if (backend->build_walls(&walls, &failure))
+            execute_init(&walls, &failure);
+        aj_init_send_failure(walls.control, 0, failure);
+        _exit(AJ_EXIT_FAILED);
     }
     close(ends[1]);
     return jail->pid > 0;
 }
 
+gboolean aj_jail_send(const AjJail *jail, const AjFrame *frame, GError **error)
+{
+    return aj_frame_send(jail->control, frame, -1, 0) || errno == EPIPE || errno == ECONNRESET ||
+           aj_fail_errno(error, "cannot talk to the jail's init");
+}
+
+gboolean aj_jail_order(const AjJail *jail, const AjFrame *frame)
+{
+    return aj_frame_send(jail->control, frame, -1, MSG_DONTWAIT);
+}
+
+gboolean aj_jail_fail(const AjFrame *frame, GError **error)
+{
+    if (frame->kind != AJ_INIT_FAILED)
+        return aj_fail(error, AJ_INIT_NAME " is " AJ_OTHER_VERSION "; install agentjail again");
+    aj_fail(error, "%s", frame->body);
+    aj_error_refer_to_doctor(error);
+    return FALSE;
+}
+
+gboolean aj_jail_receive(AjJail *jail, AjFrame *frame, int *fd, GError **error)
+{
+    while (aj_frame_receive(jail->control, frame, fd)) {
+        if (frame->kind != AJ_INIT_WALLS_BUILT)
+            return frame->kind != AJ_INIT_FAILED || aj_jail_fail(frame, error);
+        jail->walls_built = TRUE;
+    }
+    if (errno == EPROTO || errno == EBADMSG)
+        return aj_jail_fail(frame, error);
+    if (jail->walls_built)
+        return aj_fail(error, AJ_INIT_NAME " ended as it started; install agentjail again");
+    return aj_fail(error, "the jail's init died while it built the walls; see agentjail doctor");
+}
+
+static GStrv build_environment(const AjLaunch *launch)
+{
+    GStrv environment = g_strdupv(launch->inputs->environment);
+
+    aj_environment_set(&environment, "AGENTJAIL", launch->run_id);
+    if (launch->gate == AJ_GATE_PROXY)
+        environment = aj_environment_add_proxy(environment);
+    if (launch->backend->adapt_environment != NULL)
+        environment = launch->backend->adapt_environment(launch, environment);
+    return environment;
+}
+
+static void append_strings(GString *body, char *const *strings)
+{
+    for (; *strings != NULL; strings++)
+        g_string_append_len(body, *strings, (gssize)strlen(*strings) + 1);
+}
+
+gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, guint32 id, gboolean foreground,
+                       GError **error)
+{
+    const AjPlan *plan = launch->plan;
+    g_auto(GStrv) environment = build_environment(launch);
+    guint32 numbers[] = { GUINT32_TO_LE(foreground), GUINT32_TO_LE(g_strv_length(plan->command)) };
+    g_autoptr(GString) body = g_string_new_len((char *)numbers, sizeof numbers);
+    /* A relative name is kept, since a script's $0 would show the difference. */
+    gboolean by_name = plan->program == NULL || strchr(plan->command[0], '/') != NULL;
+
+    /* No directory is given: init is already in it, and a profile may deny chdir(). */
+    append_strings(body, (char *[]){ "", by_name ? plan->command[0] : plan->program, NULL });
+    append_strings(body, plan->command);
+    append_strings(body, environment);
+    return aj_jail_send(jail, &(AjFrame){ 0, AJ_INIT_SPAWN, id, body->len, body->str }, error);
+}
+
 void aj_jail_abort(const AjJail *jail)
 {
-    /* Without a PID namespace, init must live to end the others. */
-    if (jail->pid > 0 && jail->is_bare)
-        shutdown(jail->control, SHUT_RDWR);
     if (jail->pid > 0)
-        kill(jail->pid, jail->is_bare ? SIGCONT : SIGKILL);
+        jail->backend->kill(jail);
 }
 
 void aj_jail_destroy(AjJail *jail)
 {
-    /* The kernel ends the whole PID namespace before it lets init be reaped. */
-    if (jail->pid > 0) {
-        aj_jail_abort(jail);
+    aj_jail_abort(jail);
+    if (jail->pid > 0)
         TEMP_FAILURE_RETRY(waitpid(jail->pid, NULL, 0));
-    }
     jail->pid = -1;
     aj_fd_clear(&jail->control);
 }

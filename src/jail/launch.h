@@ -1,19 +1,22 @@
-/* Starting a jail. The other side of `control` speaks init_protocol.h. */
+/* The supervisor's side of a jail: starting it, talking to its init, and ending it. */
 #pragma once
 
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "jail/root.h"
+#include "jail/overlay.h"
 #include "plan/limits.h"
+#include "plan/plan.h"
 #include "plan/run_inputs.h"
+#include "protocol/init_protocol.h"
 
-/* What the supervisor changed for itself, and the command gets back. */
+/* Real paths on the host. Where one is NULL, that part is kept in memory. */
 typedef struct {
-    sigset_t signal_mask;
-    struct sigaction child_action;
-    struct rlimit descriptor_limit;
-} AjInheritance;
+    const char *kept_home;
+    const char *scratch;
+    const AjOverlayStorage *overlays; /* one for each overlay of the plan */
+    gint64 memory_size;               /* of all that is kept in memory; may be AJ_NO_LIMIT */
+} AjStorage;
 
 typedef struct AjBackend AjBackend;
 
@@ -22,28 +25,46 @@ typedef struct {
     const AjPlan *plan;
     const AjRunInputs *inputs;
     const char *run_id;
-    pid_t supervisor;
-    int landlock_abi;
     AjStorage storage;
     const AjLimits *limits;
     gboolean tries_bpf_gate;
     int gate; /* AJ_GATE_SECCOMP or AJ_GATE_PROXY, until the eBPF gate is in place */
-    gboolean guards_commands;
     gboolean learns;
     gboolean is_terminal[3]; /* for each standard stream */
-    AjInheritance inheritance;
+
+    /* As they were before the supervisor changed its own. The jail gets them back. */
+    struct sigaction child_action;
+    struct rlimit descriptor_limit;
 } AjLaunch;
 
 typedef struct {
-    pid_t pid;
+    const AjBackend *backend;
+    pid_t pid; /* of init */
     int control;
+    gboolean walls_built;
     pid_t command; /* as numbered in the jail's /proc; 0 until it has started */
-    gboolean is_bare;
 } AjJail;
 
-gboolean aj_jail_launch(AjLaunch *launch, AjJail *jail, GError **error);
+/* Forks the jail's first process, which builds the walls and then executes agentjail-init. */
+gboolean aj_jail_launch(const AjLaunch *launch, AjJail *jail, GError **error);
 
-/* Has it end at once. */
+/* Waits until the frame is sent. If the jail has failed, the next aj_jail_receive() says why. */
+gboolean aj_jail_send(const AjJail *jail, const AjFrame *frame, GError **error);
+
+/* Never waits, and reports failure through errno. */
+gboolean aj_jail_order(const AjJail *jail, const AjFrame *frame);
+
+/* While the jail starts: waits for its next frame, and fails if it has failed. */
+gboolean aj_jail_receive(AjJail *jail, AjFrame *frame, int *fd, GError **error);
+
+/* Sets the error for AJ_INIT_FAILED, or for a frame that was not expected. Returns FALSE. */
+gboolean aj_jail_fail(const AjFrame *frame, GError **error);
+
+/* Tells init to start the plan's command under `id`. */
+gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, guint32 id, gboolean foreground,
+                       GError **error);
+
+/* Makes the jail end at once, without waiting for that. */
 void aj_jail_abort(const AjJail *jail);
 
 /* Ends the jail if it still runs. On return none of its processes is left. */

@@ -11,6 +11,7 @@
 #include "common/filter.h"
 #include "host/mount.h"
 #include "host/namespaces.h"
+#include "jail/backend.h"
 #include "jail/run_in_namespace.h"
 
 static gboolean use_mounts(GError **error)
@@ -63,6 +64,23 @@ static gboolean use_listener(GError **error)
 gboolean aj_probe_filters(gboolean with_listener, GError **error)
 {
     return aj_run_trial(0, with_listener ? use_listener : use_filters, error);
+}
+
+gboolean aj_probe_init(GError **error)
+{
+    AjBackend no_walls = { .build_walls = aj_walls_begin, .kill = aj_backend_namespaces.kill };
+    AjLaunch launch = { .backend = &no_walls };
+    AjJail jail = { .pid = -1, .control = -1 };
+    g_auto(AjFrame) frame = { 0 };
+
+    getrlimit(RLIMIT_NOFILE, &launch.descriptor_limit);
+    /* No order has the kind 0. */
+    gboolean answers = aj_jail_launch(&launch, &jail, error) &&
+                       aj_jail_send(&jail, &frame, error) &&
+                       aj_jail_receive(&jail, &frame, NULL, error) &&
+                       (frame.kind == AJ_UNSUPPORTED || aj_jail_fail(&frame, error));
+    aj_jail_destroy(&jail);
+    return answers;
 }
 
 static gboolean find_listener_taken(GError **error)

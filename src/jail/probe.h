@@ -14,5 +14,8 @@ static inline gboolean aj_probe_has_namespaces(void)
 /* Loads the default seccomp filters, with or without a listener, and checks that they work. */
 gboolean aj_probe_filters(gboolean with_listener, GError **error);
 
+/* Starts agentjail-init with no walls, and checks that it speaks our version. */
+gboolean aj_probe_init(GError **error);
+
 /* Whether a filter around agentjail holds the only seccomp listener. If so, sets `cause`. */
 gboolean aj_probe_listener_is_taken(GError **cause);

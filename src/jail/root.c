@@ -17,12 +17,12 @@ typedef struct {
     const AjPlan *plan;
     AjLandlock *landlock;
     int root;
-    /* The directory that /proc covers in the end. What must exist but not be seen goes there. */
+    /* Holds what must exist but stay unseen. /proc is mounted over it in the end. */
     int staging;
     guint staging_count;
     int memory;
     int scratch;
-    int store;
+    int private_dir;
     GHashTable *attached; /* AjMount → its descriptor, for those that contain others */
     GPtrArray *overlays;  /* their descriptors */
 } Builder;
@@ -38,7 +38,7 @@ static void builder_clear(Builder *builder)
     aj_fd_clear(&builder->staging);
     aj_fd_clear(&builder->memory);
     aj_fd_clear(&builder->scratch);
-    aj_fd_clear(&builder->store);
+    aj_fd_clear(&builder->private_dir);
     g_hash_table_unref(builder->attached);
     g_ptr_array_unref(builder->overlays);
 }
@@ -51,7 +51,7 @@ static int make_staging(Builder *builder, mode_t type)
     return aj_tree_make(builder->staging, name, type);
 }
 
-/* An empty file takes no block, so their number is limited too. */
+/* Empty files take no blocks, so the number of inodes is limited too. */
 static int attach_memory(int target, gint64 size)
 {
     gint64 bytes = MIN(size, G_GINT64_CONSTANT(1) << 50);
@@ -91,13 +91,14 @@ static gboolean begin(Builder *builder, const AjStorage *storage, GError **error
         return aj_fail_errno(error, "cannot mount the jail's root");
 
     builder->scratch = open_storage(storage->scratch, builder->memory);
-    builder->store = builder->scratch < 0 ? -1 : open_storage(storage->kept_home, builder->scratch);
-    if (builder->store < 0)
+    builder->private_dir =
+        builder->scratch < 0 ? -1 : open_storage(storage->kept_home, builder->scratch);
+    if (builder->private_dir < 0)
         return aj_fail_errno(error, "cannot open the jail's home and scratch");
     return TRUE;
 }
 
-/* ESTALE unless `fd` is the very file that the plan saw. */
+/* Takes `opened`, and returns it if it is the file that the plan saw. If not, fails with ESTALE. */
 static int check_identity(int opened, const AjGrant *grant)
 {
     aj_autofd int fd = opened;
@@ -121,29 +122,29 @@ static gboolean fail_to_place(const char *path, GError **error)
     return aj_fail_errno(error, "cannot mount %s in the jail", path);
 }
 
-/* They stand staging, and the mounts in the project are taken from them. */
+/* The overlays are mounted in staging, and the mounts in the project are cloned from them. */
 static gboolean mount_overlays(Builder *builder, const AjStorage *storage, GError **error)
 {
     const GPtrArray *roots = builder->plan->overlaid;
 
     for (guint i = 0; i < roots->len; i++) {
         aj_autofd int lower = aj_tree_open(AT_FDCWD, roots->pdata[i], O_PATH | O_DIRECTORY);
-        aj_autofd int stand = lower < 0 ? -1 : make_staging(builder, S_IFDIR);
+        aj_autofd int target = lower < 0 ? -1 : make_staging(builder, S_IFDIR);
 
-        if (stand < 0)
+        if (target < 0)
             return fail_to_place(roots->pdata[i], error);
 
         int tree = aj_overlay_new(lower, roots->pdata[i], &storage->overlays[i], error);
         if (tree < 0)
             return FALSE;
         g_ptr_array_add(builder->overlays, GINT_TO_POINTER(tree));
-        if (!aj_mount_attach(tree, stand))
+        if (!aj_mount_attach(tree, target))
             return fail_to_place(roots->pdata[i], error);
     }
     return TRUE;
 }
 
-/* A real path, as the jail is to see it. */
+/* Opens a real path through its overlay, if it has one. */
 static int open_through_overlay(const Builder *builder, const char *path)
 {
     const GPtrArray *roots = builder->plan->overlaid;
@@ -155,7 +156,7 @@ static int open_through_overlay(const Builder *builder, const char *path)
                         aj_path_beneath(path, roots->pdata[number]), O_PATH | O_NOFOLLOW);
 }
 
-/* Whether an earlier run of the review has removed the host's file, or put another kind there. */
+/* Whether an earlier run of the review has removed the host's file, or changed its type. */
 static gboolean is_displaced(const Builder *builder, const char *path)
 {
     struct stat seen;
@@ -208,7 +209,8 @@ static int open_source(Builder *builder, const AjMount *mount)
     case AJ_MOUNT_SCRATCH:
         return make_scratch(builder, mount->source);
     case AJ_MOUNT_PRIVATE:
-        return aj_tree_make(builder->store, mount->source, mount->is_directory ? S_IFDIR : S_IFREG);
+        return aj_tree_make(builder->private_dir, mount->source,
+                            mount->is_directory ? S_IFDIR : S_IFREG);
     case AJ_MOUNT_TEXT:
         return make_text(builder, name, mount->source);
     case AJ_MOUNT_GIT_CONFIG:
@@ -232,7 +234,7 @@ static int open_target(const Builder *builder, const AjMount *mount)
     const char *path = aj_path_beneath(mount->path, mount->container->path);
     int container = container_fd(builder, mount);
 
-    /* An overlay has numbers of its own, and no other jail can change what is in it. */
+    /* An overlay has its own inode numbers, and no other jail can change what is in it. */
     if (mount->container->is_overlaid)
         return aj_tree_open(container, path, O_PATH);
     if (mount->container->kind == AJ_MOUNT_HOST)
@@ -253,12 +255,13 @@ static gboolean is_socket(const AjMount *mount)
 
 static guint choose_attributes(const AjMount *mount)
 {
-    /* Devices and sockets work on a read-only mount, which still keeps their modes safe. */
+    /* Devices and sockets work on a read-only mount, which keeps the jail from changing their
+     * modes. */
     if (holds_devices(mount))
         return MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY;
     if (mount->kind == AJ_MOUNT_HOST && (!aj_mount_is_writable_host(mount) || is_socket(mount)))
         return AJ_MOUNT_INERT | MOUNT_ATTR_RDONLY;
-    /* Masks lie on the root's file system, which turns read-only as a whole. */
+    /* Masks lie on the root's file system, which is made read-only as a whole. */
     return mount->kind == AJ_MOUNT_EMPTY || mount->kind == AJ_MOUNT_TEXT ? 0 : AJ_MOUNT_INERT;
 }
 
@@ -277,7 +280,8 @@ static AjAccess choose_access(const AjMount *mount)
 
 static gboolean place(Builder *builder, const AjMount *mount, GError **error)
 {
-    /* Nothing of the host's is there to show or to hide. */
+    /* In these two cases a review has removed the host's file, so there is nothing to show or hide.
+     */
     if (mount->container->container != NULL &&
         !g_hash_table_contains(builder->attached, mount->container))
         return TRUE;
@@ -305,8 +309,8 @@ static gboolean place(Builder *builder, const AjMount *mount, GError **error)
 }
 
 /*
- * The kernel will not rename or remove what is a mount point anywhere in the namespace. Making it
- * one staging, and not where the jail sees it, keeps renames in and out of it from EXDEV.
+ * The kernel will not rename or remove a path that is a mount point anywhere in the namespace. The
+ * mount is made in staging: where the jail sees the path, it would make renames fail with EXDEV.
  */
 static gboolean pin(Builder *builder, const char *path, GError **error)
 {
@@ -319,11 +323,11 @@ static gboolean pin(Builder *builder, const char *path, GError **error)
     if (source < 0 || fstat(source, &status) < 0)
         return fail_to_place(path, error);
 
-    aj_autofd int stand = make_staging(builder, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG);
-    aj_autofd int weight = stand < 0 ? -1 : aj_mount_clone(stand, 0);
-    aj_autofd int pinned = weight < 0 ? -1 : aj_mount_clone(source, 0);
+    aj_autofd int target = make_staging(builder, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG);
+    aj_autofd int cover = target < 0 ? -1 : aj_mount_clone(target, 0);
+    aj_autofd int pinned = cover < 0 ? -1 : aj_mount_clone(source, 0);
 
-    if (pinned < 0 || !aj_mount_attach(pinned, stand) || !aj_mount_attach(weight, pinned))
+    if (pinned < 0 || !aj_mount_attach(pinned, target) || !aj_mount_attach(cover, pinned))
         return aj_fail_errno(error, "cannot pin %s against renaming", path);
     return TRUE;
 }
@@ -357,35 +361,50 @@ static gboolean pivot(const Builder *builder, GError **error)
     return TRUE;
 }
 
-gboolean aj_root_enter(const AjPlan *plan, const AjRunInputs *inputs, const AjStorage *storage,
-                       AjLandlock *landlock, AjRootParts *parts, GError **error)
+/*
+ * A process that init has forked shows init's file as /proc/PID/exe. On the host's own mount, that
+ * link would let the jail change the file.
+ */
+static gboolean mount_init(Builder *builder, AjWalls *walls, GError **error)
 {
+    aj_autofd int original = aj_fd_steal(&walls->init);
+    aj_autofd int target = make_staging(builder, S_IFREG);
+
+    walls->init = target < 0 ? -1 : aj_mount_clone(original, AJ_MOUNT_INERT | MOUNT_ATTR_RDONLY);
+    if (walls->init < 0 || !aj_mount_attach(walls->init, target))
+        return fail_to_place(walls->init_path, error);
+    return aj_landlock_allow(builder->landlock, walls->init, AJ_ACCESS_READ, walls->init_path,
+                             error);
+}
+
+gboolean aj_root_enter(AjWalls *walls, GError **error)
+{
+    const AjPlan *plan = walls->launch->plan;
+    const AjStorage *storage = &walls->launch->storage;
     g_auto(Builder) builder = {
         .plan = plan,
-        .landlock = landlock,
+        .landlock = &walls->landlock,
         .root = -1,
         .staging = -1,
         .memory = -1,
         .scratch = -1,
-        .store = -1,
+        .private_dir = -1,
         .attached = g_hash_table_new_full(NULL, NULL, NULL, close_attached),
         .overlays = g_ptr_array_new_with_free_func(close_attached),
     };
 
     /* A new /proc may be mounted only while the host's is still in the namespace. */
-    if (!begin(&builder, storage, error) || !mount_overlays(&builder, storage, error) ||
-        !aj_copy_seeds(plan, builder.store, storage->kept_home != NULL, error) ||
-        !place_layout(&builder, error) ||
-        !aj_builtin_files_place(
-            &(AjBuiltinFileSite){ plan, inputs, landlock, builder.root, builder.staging },
-            &parts->browser_listener, &parts->ssh_agent_listener, error) ||
-        !pivot(&builder, error))
-        return FALSE;
-
-    parts->store = aj_fd_steal(&builder.store);
-    parts->staging = aj_fd_steal(&builder.staging);
-    parts->memory = aj_fd_steal(&builder.memory);
-    return TRUE;
+    return begin(&builder, storage, error) && mount_overlays(&builder, storage, error) &&
+           aj_copy_seeds(plan, builder.private_dir, storage->kept_home != NULL, error) &&
+           place_layout(&builder, error) && mount_init(&builder, walls, error) &&
+           aj_builtin_files_place(walls, builder.root, builder.staging, error) &&
+           pivot(&builder, error) &&
+           aj_walls_send(walls, AJ_INIT_PRIVATE_DIRECTORY, 0, aj_fd_steal(&builder.private_dir),
+                         error) &&
+           aj_walls_send(walls, AJ_INIT_HANDLE, AJ_HANDLE_STAGING, aj_fd_steal(&builder.staging),
+                         error) &&
+           aj_walls_send(walls, AJ_INIT_HANDLE, AJ_HANDLE_MEMORY, aj_fd_steal(&builder.memory),
+                         error);
 }
 
 gboolean aj_root_allow_in_place(const AjMount *mount, AjLandlock *landlock, GError **error)

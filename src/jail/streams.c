@@ -1,8 +1,6 @@
 #include "jail/streams.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,8 +9,8 @@
 
 static const char *const stream_names[] = { "standard input", "standard output", "standard error" };
 
-/* Any other socket could be connected anew, in the host's network namespace. */
-static gboolean is_tied_socket(int fd)
+/* The jail could connect any other socket to a new peer, in the host's network namespace. */
+static gboolean is_connected_for_good(int fd)
 {
     struct sockaddr_storage peer = { 0 };
     socklen_t peer_length = sizeof peer;
@@ -36,7 +34,7 @@ gboolean aj_streams_check(GError **error)
                            "%s is a directory or a bare path, which would lead out of the "
                            "jail; redirect it to a file or a pipe",
                            stream_names[fd]);
-        if (S_ISSOCK(status.st_mode) && !is_tied_socket(fd))
+        if (S_ISSOCK(status.st_mode) && !is_connected_for_good(fd))
             return aj_fail(error,
                            "%s is a socket that the jail could point elsewhere; pipe it "
                            "through cat",
@@ -63,16 +61,5 @@ gboolean aj_streams_allow_reopening(AjLandlock *landlock, GError **error)
             return FALSE;
         }
     }
-    return TRUE;
-}
-
-gboolean aj_streams_open_terminal(int *master, int *slave, GError **error)
-{
-    *master = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
-    *slave = *master < 0 || unlockpt(*master) < 0
-                 ? -1
-                 : ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    if (*slave < 0 || ioctl(*slave, TIOCSCTTY, 0) < 0)
-        return aj_fail_errno(error, "cannot make the jail's terminal");
     return TRUE;
 }

@@ -3,6 +3,7 @@
 #include <seccomp.h>
 
 #include "common/filter.h"
+#include "host/filter_builder.h"
 
 static const struct sock_fprog *const prebuilt[] = {
     [AJ_FILTER_ALLOWLIST] = &aj_filter_allowlist,
@@ -12,7 +13,8 @@ static const struct sock_fprog *const prebuilt[] = {
     [AJ_FILTER_GATED_EXEC_GUARDS] = &aj_filter_gated_exec_guards,
 };
 
-AjFilterKind aj_syscalls_choose_guards(const AjLaunch *launch)
+/* Only the calls that have rules are sent to the supervisor. */
+static AjFilterKind choose_guards(const AjLaunch *launch)
 {
     gboolean gated =
         (launch->gate == AJ_GATE_SECCOMP || !(launch->plan->features & AJ_HAS_OWN_NETWORK)) &&
@@ -20,39 +22,46 @@ AjFilterKind aj_syscalls_choose_guards(const AjLaunch *launch)
 
     if (launch->learns)
         return AJ_FILTER_LEARNING_GUARDS;
-    if (launch->guards_commands)
+    if (launch->plan->machine.guards_commands)
         return gated ? AJ_FILTER_GATED_EXEC_GUARDS : AJ_FILTER_EXEC_GUARDS;
     return gated ? AJ_FILTER_GATED_GUARDS : AJ_FILTER_GUARDS;
 }
 
-static struct sock_fprog as_program(const GString *compiled)
+gboolean aj_syscalls_need_listener(const AjLaunch *launch)
 {
-    return (struct sock_fprog){ compiled->len / sizeof(struct sock_filter), (void *)compiled->str };
+    return choose_guards(launch) != AJ_FILTER_GUARDS;
 }
 
-gboolean aj_syscalls_confine(const AjPolicy *policy, AjFilterKind guards, int *listener,
-                             GError **error)
+static GString *get_filter(const AjLaunch *launch, AjFilterKind kind, GError **error)
 {
-    gboolean learns = guards == AJ_FILTER_LEARNING_GUARDS;
-    struct sock_fprog programs[] = { *prebuilt[AJ_FILTER_ALLOWLIST],
-                                     *prebuilt[learns ? AJ_FILTER_GUARDS : guards] };
-    g_autoptr(GString) own_allowlist = NULL;
-    g_autoptr(GString) own_guards = NULL;
+    const AjPolicy *policy = launch->plan->policy;
 
-    *listener = -1;
-    if (learns || (policy != NULL && policy->rules[AJ_SECTION_SYSCALLS]->len > 0)) {
-        own_allowlist = aj_filter_build(learns ? AJ_FILTER_LEARNING_ALLOWLIST : AJ_FILTER_ALLOWLIST,
-                                        seccomp_arch_native(), policy, error);
-        own_guards = own_allowlist == NULL
-                         ? NULL
-                         : aj_filter_build(guards, seccomp_arch_native(), policy, error);
-        if (own_guards == NULL)
-            return FALSE;
-        programs[0] = as_program(own_allowlist);
-        programs[1] = as_program(own_guards);
-    }
+    if (launch->learns || policy->rules[AJ_SECTION_SYSCALLS]->len > 0)
+        return aj_filter_build(kind, seccomp_arch_native(), policy, error);
+    return g_string_new_len((const char *)prebuilt[kind]->filter,
+                            (gssize)(prebuilt[kind]->len * sizeof(struct sock_filter)));
+}
 
+gboolean aj_syscalls_send_filters(const AjJail *jail, const AjLaunch *launch, GError **error)
+{
+    g_autoptr(GString) body = get_filter(
+        launch, launch->learns ? AJ_FILTER_LEARNING_ALLOWLIST : AJ_FILTER_ALLOWLIST, error);
+    g_autoptr(GString) guards =
+        body == NULL ? NULL : get_filter(launch, choose_guards(launch), error);
+
+    if (guards == NULL)
+        return FALSE;
+
+    guint32 numbers[] = { GUINT32_TO_LE(aj_syscalls_need_listener(launch)),
+                          GUINT32_TO_LE(body->len) };
+    g_string_prepend_len(body, (char *)numbers, sizeof numbers);
     /* The guards go last, since they forbid making a listener. */
-    return aj_filter_load(&programs[0], NULL, error) &&
-           aj_filter_load(&programs[1], guards == AJ_FILTER_GUARDS ? NULL : listener, error);
+    g_string_append_len(body, guards->str, (gssize)guards->len);
+    return aj_jail_send(jail, &(AjFrame){ 0, AJ_INIT_CONFINE, 0, body->len, body->str }, error);
+}
+
+gboolean aj_syscalls_fix_affinity(const AjLaunch *launch, GError **error)
+{
+    return launch->limits->of[AJ_LIMIT_CPUS].method != AJ_METHOD_AFFINITY ||
+           aj_filter_load(&aj_filter_fixed_affinity, NULL, error);
 }

@@ -1,11 +1,13 @@
+/* Chooses a jail's seccomp filters. */
 #pragma once
 
-#include "host/filter_builder.h"
 #include "jail/launch.h"
 
-/* The guards that a policy needs: only what has rules is sent to the supervisor. */
-AjFilterKind aj_syscalls_choose_guards(const AjLaunch *launch);
+/* Whether the jail's filters send any call to the supervisor. Ask once the gate is chosen. */
+gboolean aj_syscalls_need_listener(const AjLaunch *launch);
 
-/* Loads the allowlist and then `guards`. *listener stays -1 where those send nothing out. */
-gboolean aj_syscalls_confine(const AjPolicy *policy, AjFilterKind guards, int *listener,
-                             GError **error);
+/* In the supervisor: sends init the allowlist and the guards, which it then loads. */
+gboolean aj_syscalls_send_filters(const AjJail *jail, const AjLaunch *launch, GError **error);
+
+/* In the jail's first process: if CPU affinity is the limit, keeps the jail from changing it. */
+gboolean aj_syscalls_fix_affinity(const AjLaunch *launch, GError **error);

@@ -48,7 +48,7 @@ static gint64 check_tasks(AjWatchdog *watchdog, const GArray *processes)
     for (guint i = 0; room < 0 && limit->method == AJ_METHOD_WATCHDOG && i < processes->len; i++) {
         const AjProcess *process = &g_array_index(processes, AjProcess, i);
 
-        if (aj_victim_for_tasks(process, watchdog->command, limit->amount))
+        if (aj_victim_for_tasks(process, watchdog->jail->command, limit->amount))
             aj_fd_clear(&(int){ aj_watchdog_kill(watchdog, process->pid) });
     }
     return room / TASKS_PER_MS;

@@ -10,7 +10,6 @@
 #include "protocol/init_protocol.h"
 
 enum {
-    COMMAND_PID = 2, /* init's first child */
     /* A victim that takes longer to die is stuck in the kernel, and is no longer waited for. */
     DYING_US = 5 * G_USEC_PER_SEC,
 };
@@ -45,19 +44,9 @@ GArray *aj_watchdog_list(AjWatchdog *watchdog)
 {
     g_autoptr(GArray) all = aj_processes_list(watchdog->handles[AJ_HANDLE_PROC]);
 
-    if (watchdog->decider->run->plan->features & AJ_HAS_OWN_PIDS) {
-        watchdog->command = COMMAND_PID;
+    if (watchdog->decider->run->plan->features & AJ_HAS_OWN_PIDS)
         return g_steal_pointer(&all);
-    }
-
-    GArray *members = aj_processes_of_jail(all, getpid());
-    pid_t first = 0;
-
-    for (guint i = 0; i < members->len; i++)
-        if (first == 0 || g_array_index(members, AjProcess, i).pid < first)
-            first = g_array_index(members, AjProcess, i).pid;
-    watchdog->command = watchdog->command != 0 ? watchdog->command : first;
-    return members;
+    return aj_processes_of_jail(all, getpid());
 }
 
 int aj_watchdog_kill(const AjWatchdog *watchdog, pid_t pid)
@@ -83,7 +72,8 @@ gboolean aj_watchdog_victim_is_dying(AjWatchdog *watchdog)
 
 void aj_watchdog_free_memory(AjWatchdog *watchdog, const GArray *processes, gint64 excess)
 {
-    g_autoptr(GPtrArray) victims = aj_victims_for_memory(processes, watchdog->command, excess);
+    g_autoptr(GPtrArray) victims =
+        aj_victims_for_memory(processes, watchdog->jail->command, excess);
 
     for (guint i = 0; i < victims->len; i++) {
         const AjProcess *process = victims->pdata[i];

@@ -9,7 +9,6 @@ struct AjWatchdog {
     const AjCgroup *cgroup;
     const AjJail *jail;
     const int *handles;
-    pid_t command;
     gboolean reported[AJ_LIMIT_COUNT];
     int victim; /* the /proc directory of a killed process, until its memory is free; or -1 */
     gint64 victim_expires;

@@ -1,7 +1,5 @@
 #include "plan/environment.h"
 
-#include <unistd.h>
-
 #include "common/error.h"
 #include "common/text.h"
 #include "host/loopback.h"
@@ -99,12 +97,6 @@ gboolean aj_environment_add_git_setting(GStrv *environment, const char *key, con
     aj_environment_set(environment, value_name, value);
     aj_environment_set(environment, "GIT_CONFIG_COUNT", new_count);
     return TRUE;
-}
-
-void aj_environment_scrub(void)
-{
-    for (char **entry = environ; entry != NULL && *entry != NULL; entry++)
-        explicit_bzero(*entry, strlen(*entry));
 }
 
 GStrv aj_environment_add_proxy(GStrv environment)

@@ -19,8 +19,5 @@ void aj_environment_add_to_path(GStrv *environment, const char *directory, gbool
 gboolean aj_environment_add_git_setting(GStrv *environment, const char *key, const char *value,
                                         GError **error);
 
-/* Wipes this process's own, which /proc would show to whoever gets past the other walls. */
-void aj_environment_scrub(void);
-
 /* Takes ownership of `environment`, and returns it with the variables that gate = proxy needs. */
 GStrv aj_environment_add_proxy(GStrv environment);

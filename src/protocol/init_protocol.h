@@ -1,60 +1,74 @@
-/* What the supervisor and the jail's init say to each other. */
+/*
+ * The frames between the supervisor and a jail's first process, on a stream socket. That process
+ * builds the walls, and then executes agentjail-init. Numbers in a body have 32 bits.
+ */
 #pragma once
 
-#include <glib.h>
+#include "protocol/frame.h"
 
 enum {
-    /* From SIGTERM to SIGKILL, at the time limit. */
+    /* The time between SIGTERM and SIGKILL when a run is ended. */
     AJ_GRACE_MS = 3000,
 };
 
-/* The supervisor's hold on a running jail. */
+/* Descriptors through which the supervisor reaches into a running jail. */
 typedef enum {
     AJ_HANDLE_ROOT,
     AJ_HANDLE_PROC,
-    AJ_HANDLE_STAGING, /* has the source of each mask, by the number of its mount */
-    AJ_HANDLE_MEMORY,  /* the file system of what lives in memory */
+    AJ_HANDLE_STAGING, /* the directory that holds the source of each mask */
+    AJ_HANDLE_MEMORY,  /* the tmpfs of everything that is kept in memory */
     AJ_HANDLE_MOUNT_NAMESPACE,
     AJ_HANDLE_NETWORK_NAMESPACE,
     AJ_HANDLE_COUNT,
 } AjHandle;
 
 typedef enum {
-    /* From init while it builds the walls, each with a descriptor. */
-    AJ_INIT_NAMESPACE_SOCKET, /* only for the eBPF gate, and then first */
-    AJ_INIT_DNS_SOCKET,
-    AJ_INIT_RELAY_LISTENER,
-    AJ_INIT_LOCALHOST_LISTENER,
-    AJ_INIT_PRIVATE_STORE,
-    AJ_INIT_HANDLE, /* `value` is an AjHandle */
-    AJ_INIT_BROWSER_LISTENER,
-    AJ_INIT_SSH_AGENT_LISTENER,
-    AJ_INIT_TERMINAL,
-    AJ_INIT_SECCOMP_LISTENER,
-    /* Then one of these two. */
-    AJ_INIT_READY,
-    AJ_INIT_FAILED, /* `text` says why */
-    /* From init afterwards. */
-    AJ_INIT_EXEC_FAILED,    /* `value` is the errno */
-    AJ_INIT_STOPPED,        /* `value` is the signal */
-    AJ_INIT_WANTS_TERMINAL, /* the same, for touching the terminal from its background */
-    AJ_INIT_EXITED,         /* `value` is the wait status */
+    /* From the jail until it is ready, each with a descriptor. None passes after that. */
+    AJ_INIT_NAMESPACE_SOCKET = 16, /* only for the eBPF gate, and then the first frame */
+    AJ_INIT_DNS_SOCKET = 17,
+    AJ_INIT_RELAY_LISTENER = 18,
+    AJ_INIT_LOCALHOST_LISTENER = 19,
+    AJ_INIT_PRIVATE_DIRECTORY = 20,
+    AJ_INIT_HANDLE = 21,  /* the id is an AjHandle */
+    AJ_INIT_SERVICE = 22, /* the id is an AjServiceKind */
+    AJ_INIT_TERMINAL = 23,
+    AJ_INIT_SECCOMP_LISTENER = 24,
 
-    /* To init. */
-    AJ_INIT_GATE,  /* after the namespace's socket; `value`: whether the eBPF gate is in place */
-    AJ_INIT_START, /* `value`: whether the command is in the foreground of the jail's terminal */
-    AJ_INIT_SIGNAL_COMMAND,
-    AJ_INIT_SIGNAL_JOB,
-    AJ_INIT_SIGNAL_ALL,
-    AJ_INIT_FREEZE,
-    AJ_INIT_RESUME, /* thaws, and continues the command's job; `value` as at the start */
+    /* From the jail. The id is that of a command, or 0 for the jail as a whole. */
+    AJ_INIT_WALLS_BUILT = 32, /* the last frame before agentjail-init is executed */
+    AJ_INIT_READY = 33,       /* the reply to CONFINE */
+    AJ_INIT_STARTED = 34,     /* the pid, as the jail sees it */
+    AJ_INIT_STOPPED = 35,     /* the signal; whether the command wants the terminal */
+    AJ_INIT_EXITED = 36,      /* the wait status; the errno of a failed exec, or 0 */
+    AJ_INIT_FAILED = 37,      /* a message for the user */
+
+    /*
+     * To init, which takes no other order before CONFINE. Its body: whether the second seccomp
+     * filter has a listener; the size of the first in bytes; the two filters.
+     */
+    AJ_INIT_CONFINE = 48,
+    /* Milliseconds until init ends the jail by itself: the low half; the high half. */
+    AJ_INIT_SET_DEADLINE = 49,
+    /*
+     * Whether the command starts in the foreground of the jail's terminal; the number of arguments;
+     * then strings that each end in NUL: the directory (empty for init's own), the program, the
+     * arguments, and the environment. The first command gets the jail's standard streams, and later
+     * ones get /dev/null. Init exits, and so ends the jail, when its last command has ended.
+     */
+    AJ_INIT_SPAWN = 50,
+    AJ_INIT_SIGNAL = 51, /* the signal; an AjSignalTarget */
+    AJ_INIT_FREEZE = 52, /* stops every process */
+    AJ_INIT_RESUME = 53, /* undoes FREEZE, and continues the job; whether in the foreground */
 } AjInitKind;
 
-typedef struct {
-    AjInitKind kind;
-    int value;
-    char text[1024];
-} AjInitMessage;
+typedef enum {
+    AJ_SIGNAL_COMMAND,
+    AJ_SIGNAL_JOB, /* the command's process group */
+    AJ_SIGNAL_ALL,
+} AjSignalTarget;
 
-gboolean aj_init_send(int control, AjInitKind kind, int value, int fd);
-void aj_init_send_failure(int control, const GError *error);
+static inline void aj_init_send_failure(int control, guint32 id, const GError *error)
+{
+    /* If this fails too, the supervisor sees the socket close. */
+    aj_frame_send(control, AJ_TEXT_FRAME(AJ_INIT_FAILED, id, error->message), -1, 0);
+}

@@ -2,7 +2,6 @@ sources = files(
   'channel.c',
   'frame.c',
   'helper.c',
-  'init_protocol.c',
   'message.c',
   'parse_client.c',
   'request.c',

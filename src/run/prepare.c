@@ -65,7 +65,7 @@ static gboolean prepare_storage(AjRun *run, AjPrepared *prepared, GError **error
 
     prepare_overlays(run, prepared);
     if (aj_policy_number(run->policy, AJ_SETTING_HOME) == AJ_HOME_PERSISTENT) {
-        /* It holds links where the other has mount points. */
+        /* Without mounts the home holds links in place of mount points, so it is a separate one. */
         g_autofree char *name = g_strconcat(
             run->request->profile,
             !(run->request->plan->features & AJ_HAS_MOUNTS) ? "-no-namespaces" : "", NULL);
@@ -93,11 +93,9 @@ static gboolean prepare_machine(AjRun *run, GError **error)
                                error))
         return FALSE;
 
-    run->launch.landlock_abi = machine->landlock_abi;
     run->launch.limits = &run->cgroup.limits;
     run->launch.tries_bpf_gate = machine->attach_program != NULL && run->cgroup.cgroup != NULL;
     run->launch.gate = machine->other_gate;
-    run->launch.guards_commands = machine->guards_commands;
     run->launch.storage.memory_size = run->cgroup.limits.of[AJ_LIMIT_SCRATCH].amount;
     return TRUE;
 }
@@ -106,9 +104,8 @@ static void prepare_process(AjLaunch *launch)
 {
     static const struct sigaction by_default = { .sa_handler = SIG_DFL };
 
-    sigprocmask(SIG_SETMASK, NULL, &launch->inheritance.signal_mask);
-    sigaction(SIGCHLD, &by_default, &launch->inheritance.child_action);
-    aj_process_raise_descriptor_limit(&launch->inheritance.descriptor_limit);
+    sigaction(SIGCHLD, &by_default, &launch->child_action);
+    aj_process_raise_descriptor_limit(&launch->descriptor_limit);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         launch->is_terminal[fd] = isatty(fd);
 }

@@ -5,11 +5,10 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/lookup_error.h"
-#include "console/job.h"
 #include "jail/caller.h"
 #include "jail/syscalls.h"
-#include "protocol/message.h"
 #include "protocol/parse_client.h"
+#include "run/job.h"
 #include "run/prepare.h"
 #include "run/wiring.h"
 #include "store/runs.h"
@@ -25,54 +24,42 @@ static gboolean join_review(const AjRun *run, GError **error)
     return aj_review_save(review, error);
 }
 
-/* The next descriptor from init, or -1 once it is ready. */
-static gboolean hear_init(const AjRun *run, AjInitMessage *message, int *fd, GError **error)
+/* Waits for the next descriptor from the jail. *fd stays -1 once the jail is ready. */
+static gboolean receive_descriptor(AjRun *run, AjFrame *frame, int *fd, GError **error)
 {
-    if (!aj_message_receive(run->jail.control, message, sizeof *message, fd, 0))
-        return aj_fail(error,
-                       "the jail's init died while it built the walls; see agentjail doctor");
-    if (message->kind == AJ_INIT_FAILED) {
-        aj_fail(error, "%.*s", (int)sizeof message->text, message->text);
-        aj_error_refer_to_doctor(error);
+    if (!aj_jail_receive(&run->jail, frame, fd, error))
         return FALSE;
-    }
-
-    return *fd >= 0 || message->kind == AJ_INIT_READY ||
-           aj_fail(error, "too many files are open; raise the limit with ulimit -n");
+    if (frame->kind < AJ_INIT_NAMESPACE_SOCKET || frame->kind > AJ_INIT_SECCOMP_LISTENER)
+        return frame->kind == AJ_INIT_READY || aj_jail_fail(frame, error);
+    return *fd >= 0 || aj_fail(error, "too many files are open; raise the limit with ulimit -n");
 }
 
-static gboolean await_walls(const AjRun *run, AjWiring *wiring, int *master, GError **error)
+static gboolean await_walls(AjRun *run, AjWiring *wiring, int *master, GError **error)
 {
-    AjInitMessage message;
+    g_auto(AjFrame) frame = { 0 };
     int fd;
 
-    while (hear_init(run, &message, &fd, error)) {
-        if (message.kind == AJ_INIT_READY)
+    while (receive_descriptor(run, &frame, &fd, error)) {
+        if (frame.kind == AJ_INIT_READY)
             return TRUE;
-        if (message.kind == AJ_INIT_TERMINAL)
+        if (frame.kind == AJ_INIT_TERMINAL)
             *master = fd;
-        else if (!aj_wiring_take(wiring, message.kind, message.value, fd, error))
+        else if (!aj_wiring_take(wiring, &frame, fd, error))
             break;
     }
     return FALSE;
 }
 
-static gboolean choose_gate(const AjRun *run, AjWiring *wiring, GError **error)
+/* The filters depend on the gate: the eBPF gate needs no system calls sent to the supervisor. */
+static gboolean choose_gate_and_filters(AjRun *run, AjWiring *wiring, GError **error)
 {
+    g_auto(AjFrame) frame = { 0 };
     aj_autofd int socket = -1;
-    AjInitMessage message;
 
-    if (run->launch.tries_bpf_gate) {
-        if (!hear_init(run, &message, &socket, error) ||
-            !aj_wiring_attach_gate(wiring, socket, error))
-            return FALSE;
-
-        /* After EPIPE the next message from init says why it failed. */
-        if (!aj_init_send(run->jail.control, AJ_INIT_GATE, run->launch.gate == AJ_GATE_BPF, -1) &&
-            errno != EPIPE)
-            return aj_fail_errno(error, "cannot talk to the jail's init");
-    }
-    return aj_syscalls_choose_guards(&run->launch) == AJ_FILTER_GUARDS || aj_caller_check(error);
+    return (!run->launch.tries_bpf_gate || (receive_descriptor(run, &frame, &socket, error) &&
+                                            aj_wiring_attach_gate(wiring, socket, error))) &&
+           (!aj_syscalls_need_listener(&run->launch) || aj_caller_check(error)) &&
+           aj_syscalls_send_filters(&run->jail, &run->launch, error);
 }
 
 static gboolean build_jail(AjRun *run, AjWiring *wiring, int *master, GError **error)
@@ -83,7 +70,7 @@ static gboolean build_jail(AjRun *run, AjWiring *wiring, int *master, GError **e
     /* The child builds the walls meanwhile. */
     aj_store_sweep(run->request->store, FALSE);
     aj_cgroup_sweep();
-    return aj_prepare_record_places(run, error) && choose_gate(run, wiring, error) &&
+    return aj_prepare_record_places(run, error) && choose_gate_and_filters(run, wiring, error) &&
            aj_wiring_connect(wiring, error) && join_review(run, error) &&
            await_walls(run, wiring, master, error) && aj_wiring_start(wiring, error) &&
            aj_parse_check(error) && aj_lookup_error_check(error);
@@ -114,7 +101,6 @@ static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome 
                             GError **error)
 {
     AjJobEnd end;
-
     AjJobHooks hooks = { &run->stop_wanted, aj_wiring_catch_up, wiring };
     g_autoptr(GError) failure = NULL;
 
@@ -142,7 +128,7 @@ static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome 
                                 end.from_keyboard };
     else
         *outcome = (AjOutcome){ .status = WEXITSTATUS(end.wait_status) };
-    /* A command that a rule refused has said why itself. */
+    /* If a command rule refused the exec, the reason has been printed already. */
     return end.exec_failure == 0 ||
            (end.exec_failure == EPERM && run->policy->rules[AJ_SECTION_COMMANDS]->len > 0) ||
            fail_to_execute(run->request, end.exec_failure, error);

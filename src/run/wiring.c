@@ -67,7 +67,7 @@ static gboolean open_audit(AjWiring *wiring, GError **error)
         .program = program,
         .network = aj_policy_setting(run->policy, AJ_SETTING_NETWORK)->value,
         .gate = is_gated(run) ? gate_names[run->launch.gate] : "none",
-        .landlock_abi = run->launch.landlock_abi,
+        .landlock_abi = run->request->plan->machine.landlock_abi,
     };
 
     return aj_decider_open_log(run->decider, &start, error);
@@ -93,37 +93,31 @@ static void take_listener(AjWiring *wiring, int listener)
     AjRun *run = wiring->run;
 
     wiring->listener = aj_seccomp_listener_new(listener);
-    aj_services_watch_calls(&wiring->services, wiring->listener, run->launch.guards_commands,
+    aj_services_watch_calls(&wiring->services, wiring->listener,
+                            run->request->plan->machine.guards_commands,
                             run->handles[AJ_HANDLE_ROOT]);
     aj_network_watch_calls(wiring->network, wiring->listener, run->launch.gate);
 }
 
-gboolean aj_wiring_take(AjWiring *wiring, AjInitKind kind, int index, int fd, GError **error)
+gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError **error)
 {
-    AjRun *run = wiring->run;
+    AjInitKind kind = frame->kind;
 
-    switch (kind) {
-    case AJ_INIT_DNS_SOCKET:
-        aj_network_take_dns_socket(wiring->network, fd);
-        return TRUE;
-    case AJ_INIT_SECCOMP_LISTENER:
-        take_listener(wiring, fd);
-        return TRUE;
-    case AJ_INIT_PRIVATE_STORE:
-        aj_services_take_private_directory(&wiring->services, fd);
-        return TRUE;
-    case AJ_INIT_HANDLE:
-        run->handles[index] = fd;
-        return TRUE;
-    case AJ_INIT_BROWSER_LISTENER:
-        aj_services_take_socket(&wiring->services, AJ_SERVICE_BROWSER, fd);
-        return TRUE;
-    case AJ_INIT_SSH_AGENT_LISTENER:
-        aj_services_take_socket(&wiring->services, AJ_SERVICE_SSH_AGENT, fd);
-        return TRUE;
-    default:
+    if (kind == AJ_INIT_RELAY_LISTENER || kind == AJ_INIT_LOCALHOST_LISTENER)
         return aj_network_take_listener(wiring->network, fd, kind == AJ_INIT_RELAY_LISTENER, error);
-    }
+    if (kind == AJ_INIT_DNS_SOCKET)
+        aj_network_take_dns_socket(wiring->network, fd);
+    else if (kind == AJ_INIT_SECCOMP_LISTENER)
+        take_listener(wiring, fd);
+    else if (kind == AJ_INIT_PRIVATE_DIRECTORY)
+        aj_services_take_private_directory(&wiring->services, fd);
+    else if (kind == AJ_INIT_HANDLE && frame->id < AJ_HANDLE_COUNT)
+        wiring->run->handles[frame->id] = fd;
+    else if (kind == AJ_INIT_SERVICE && frame->id < AJ_SERVICE_COUNT)
+        aj_services_take_socket(&wiring->services, frame->id, fd);
+    else
+        return aj_jail_fail(frame, error);
+    return TRUE;
 }
 
 gboolean aj_wiring_start(AjWiring *wiring, GError **error)

@@ -18,7 +18,7 @@ gboolean aj_wiring_attach_gate(AjWiring *wiring, int socket, GError **error);
 gboolean aj_wiring_connect(AjWiring *wiring, GError **error);
 
 /* Takes a descriptor that the jail has sent, and gives it to the module that serves it. */
-gboolean aj_wiring_take(AjWiring *wiring, AjInitKind kind, int index, int fd, GError **error);
+gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError **error);
 
 /* Once the walls stand: applies the limits, and starts the network and the guard. */
 gboolean aj_wiring_start(AjWiring *wiring, GError **error);

@@ -28,10 +28,11 @@ def calls_before_the_command(user, call):
     trace = user.outside / "trace"
     ok(user.run("strace", "-f", "-o", trace, "-e", f"trace={call},execve", *COMMAND))
     (user.project / "ran").unlink()
-    before = trace.read_text().split(" execve(")[1]
+    before = trace.read_text().split(' execve("/bin/touch"')[0]
+    helpers = re.findall(r"^(\d+) +execve\(.*/libexec/", before, re.M)
     counts = collections.Counter(re.findall(rf"^(\d+) +{call}\(", before, re.M))
     # strace counts each process's calls separately, so the highest count covers all processes.
-    return max(counts.values())
+    return max(count for pid, count in counts.items() if pid not in helpers)
 
 
 @pytest.mark.parametrize("call", WALL_CALLS)

@@ -246,14 +246,16 @@ def test_a_lingering_socket_cannot_hold_the_supervisor(user):
 
 def test_an_idle_jail_has_no_helper_and_never_wakes(user):
     def switches():
-        lines = [Path(f"/proc/{pid}/status").read_text() for pid in pids_named("agentjail")]
+        pids = pids_named("agentjail") + pids_named("agentjail-init")
+        lines = [Path(f"/proc/{pid}/status").read_text() for pid in pids]
         return [text[text.index("voluntary_ctxt"):] for text in lines]
 
     # With no cgroup, a memory limit would be enforced by polling.
     flags = ("-p", "claude-code", "--memory", "none")
     jail = user.start_jailed("echo ready; read", *flags, stdin=subprocess.PIPE)
     jail.stdout.readline()
-    assert sorted(name for name, _ in processes().values()) == ["agentjail", "agentjail", "bash"]
+    names = sorted(name for name, _ in processes().values())
+    assert names == ["agentjail", "agentjail-init", "bash"]
     assert os.listdir(f"/proc/{jail.pid}/task") == [str(jail.pid)]
 
     def stays_asleep():

@@ -1,0 +1,109 @@
+/* The usual back end: namespaces and a root of the jail's own, then Landlock and seccomp. */
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "host/filter_builder.h"
+#include "host/loopback.h"
+#include "host/namespaces.h"
+#include "jail/backend.h"
+#include "jail/limits.h"
+#include "jail/root.h"
+#include "jail/streams.h"
+#include "jail/syscalls.h"
+#include "policy/network.h"
+
+static int choose_namespaces(const AjPlan *plan)
+{
+    return aj_policy_number(plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_HOST
+               ? AJ_NAMESPACES & ~CLONE_NEWNET
+               : AJ_NAMESPACES;
+}
+
+/* The eBPF gate identifies the jail's network namespace by a socket that was made in it. */
+static gboolean send_namespace_socket(const AjWalls *walls, GError **error)
+{
+    int sample = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    return aj_walls_require(sample >= 0, "make a socket", error) &&
+           aj_walls_send(walls, AJ_INIT_NAMESPACE_SOCKET, 0, sample, error);
+}
+
+static gboolean build_network(const AjWalls *walls, GError **error)
+{
+    const AjPolicy *policy = walls->launch->plan->policy;
+    AjNetworkMode mode = aj_policy_number(policy, AJ_SETTING_NETWORK);
+
+    if (mode != AJ_NETWORK_HOST && !aj_loopback_bring_up(mode == AJ_NETWORK_ALLOWLIST, error))
+        return FALSE;
+    if (mode != AJ_NETWORK_ALLOWLIST)
+        return TRUE;
+
+    /* The named ports go first, or the kernel might give one of them to the relay. */
+    g_autoptr(GArray) ports = aj_network_localhost_ports(policy);
+    for (guint i = 0; i < ports->len; i++)
+        if (!aj_walls_send_listeners(walls, AJ_INIT_LOCALHOST_LISTENER, &aj_loopback_v4,
+                                     g_array_index(ports, guint16, i), error))
+            return FALSE;
+
+    return aj_walls_send_listeners(walls, AJ_INIT_RELAY_LISTENER, &aj_jail_address,
+                                   walls->launch->gate == AJ_GATE_PROXY ? AJ_PROXY_PORT : 0,
+                                   error) &&
+           aj_walls_send(walls, AJ_INIT_DNS_SOCKET, 0,
+                         aj_loopback_bind(SOCK_DGRAM, &(AjEndpoint){ aj_loopback_v4, 53 }, error),
+                         error);
+}
+
+static gboolean send_handles(const AjWalls *walls, GError **error)
+{
+    return aj_walls_send_handle(walls, AJ_HANDLE_ROOT, "/", O_PATH, error) &&
+           aj_walls_send_handle(walls, AJ_HANDLE_PROC, "/proc", O_PATH, error) &&
+           aj_walls_send_handle(walls, AJ_HANDLE_MOUNT_NAMESPACE, "/proc/self/ns/mnt", O_RDONLY,
+                                error) &&
+           aj_walls_send_handle(walls, AJ_HANDLE_NETWORK_NAMESPACE, "/proc/self/ns/net", O_RDONLY,
+                                error);
+}
+
+/* Init adds the last wall, seccomp, so that the filters can refuse the calls that these steps use.
+ */
+static gboolean build_walls(AjWalls *walls, GError **error)
+{
+    const AjLaunch *launch = walls->launch;
+    const AjPolicy *policy = launch->plan->policy;
+
+    return
+        /* If the supervisor has died before this, no order to start a command ever comes. */
+        aj_walls_require(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0, "tie the jail to the supervisor",
+                         error) &&
+        aj_walls_begin(walls, error) && aj_namespaces_map_ids(walls->uid, walls->gid, error) &&
+        /* Early, so that the supervisor attaches the gate while we build. */
+        (!launch->tries_bpf_gate || send_namespace_socket(walls, error)) &&
+        /* Low ports need the capabilities that are dropped below. */
+        build_network(walls, error) &&
+        aj_landlock_begin(&walls->landlock, launch->plan->machine.landlock_abi, error) &&
+        aj_streams_allow_reopening(&walls->landlock, error) && aj_root_enter(walls, error) &&
+        send_handles(walls, error) &&
+        (aj_filter_allows_namespaces(policy) || aj_namespaces_forbid_nesting(error)) &&
+        /* Many kernel settings in /proc check only for uid 0, and not for a capability. */
+        (walls->uid != 0 || aj_namespaces_seal_proc(error)) &&
+        aj_walls_make_terminal(walls, error) &&
+        /* Landlock does not stop mount_setattr(), so read-only mounts depend on this. */
+        aj_capabilities_drop(error) &&
+        aj_walls_require(chdir(policy->context->directory) == 0, "enter the working directory",
+                         error) &&
+        aj_limits_impose(launch->limits, error) && aj_landlock_enforce(&walls->landlock, error) &&
+        aj_syscalls_fix_affinity(launch, error);
+}
+
+/* The kernel ends the rest of a PID namespace before it lets the first process be reaped. */
+static void kill_jail(const AjJail *jail)
+{
+    kill(jail->pid, SIGKILL);
+}
+
+const AjBackend aj_backend_namespaces = {
+    .features = AJ_HAS_MOUNTS | AJ_HAS_OWN_NETWORK | AJ_HAS_OWN_PIDS | AJ_HAS_VISIBLE_CALLS,
+    .choose_namespaces = choose_namespaces,
+    .build_walls = build_walls,
+    .kill = kill_jail,
+};

@@ -1,0 +1,155 @@
+#include "run/job.h"
+
+#include <sys/wait.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "console/console.h"
+
+enum {
+    COMMAND_ID = 1,
+};
+
+typedef struct {
+    AjJail *jail;
+    AjConsole *console;
+    AjJobEnd *end;
+    GError *failure;
+    gboolean ending; /* the jail has had its SIGTERM */
+    gboolean over;
+    guint init_watch;
+    guint time_watch;
+    gint64 deadline; /* monotonic; 0 without a time limit */
+} Job;
+
+static gboolean on_init_frame(int control, GIOCondition condition, gpointer data)
+{
+    Job *job = data;
+    g_auto(AjFrame) frame = { 0 };
+
+    (void)condition;
+    if (!aj_frame_receive(control, &frame, NULL)) {
+        job->over = TRUE;
+        job->end->timed_out = job->deadline != 0 && g_get_monotonic_time() >= job->deadline;
+        if (!job->end->timed_out)
+            aj_fail(&job->failure, "the jail's init was killed, and the command with it");
+    } else if (frame.kind == AJ_INIT_STARTED) {
+        job->jail->command = (pid_t)aj_frame_number(&frame, 0);
+    } else if (frame.kind == AJ_INIT_STOPPED) {
+        aj_console_command_stopped(job->console, (int)aj_frame_number(&frame, 0),
+                                   aj_frame_number(&frame, 1) != 0);
+    } else if (frame.kind == AJ_INIT_EXITED) {
+        job->over = TRUE;
+        job->end->wait_status = (int)aj_frame_number(&frame, 0);
+        job->end->exec_failure = (int)aj_frame_number(&frame, 1);
+    } else {
+        job->over = TRUE;
+        aj_jail_fail(&frame, &job->failure);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_grace_over(gpointer data)
+{
+    Job *job = data;
+
+    job->time_watch = 0;
+    job->end->wait_status = W_EXITCODE(0, SIGKILL);
+    job->over = TRUE;
+    return G_SOURCE_REMOVE;
+}
+
+static void begin_ending(Job *job)
+{
+    job->ending = TRUE;
+    aj_console_stay_awake(job->console);
+    aj_jail_order(job->jail, AJ_NUMBERS_FRAME(AJ_INIT_SIGNAL, 0, SIGTERM, AJ_SIGNAL_ALL));
+    aj_jail_order(job->jail, AJ_NUMBERS_FRAME(AJ_INIT_SIGNAL, 0, SIGCONT, AJ_SIGNAL_ALL));
+    g_clear_handle_id(&job->time_watch, g_source_remove);
+    job->time_watch = g_timeout_add(AJ_GRACE_MS, on_grace_over, job);
+}
+
+static gboolean on_time_limit(gpointer data)
+{
+    Job *job = data;
+
+    job->end->timed_out = TRUE;
+    begin_ending(job);
+    return G_SOURCE_REMOVE;
+}
+
+static gboolean dispatch_once(GSource *source, GSourceFunc callback, gpointer data)
+{
+    (void)source;
+    return callback(data);
+}
+
+static gboolean set_time_limit(Job *job, gint64 milliseconds, GError **error)
+{
+    /* g_timeout_add() cannot wait for longer than 49 days. */
+    static GSourceFuncs at_ready_time = { .dispatch = dispatch_once };
+    g_autoptr(GSource) limit = g_source_new(&at_ready_time, sizeof(GSource));
+
+    job->deadline = g_get_monotonic_time() + milliseconds * 1000;
+    g_source_set_ready_time(limit, job->deadline);
+    g_source_set_callback(limit, on_time_limit, job, NULL);
+    job->time_watch = g_source_attach(limit, NULL);
+
+    /* If the supervisor is stopped or stuck, init ends the jail a little later. */
+    guint64 later = milliseconds + AJ_GRACE_MS + 1000;
+    return aj_jail_order(job->jail,
+                         AJ_NUMBERS_FRAME(AJ_INIT_SET_DEADLINE, 0, later, later >> 32)) ||
+           aj_fail_errno(error, "cannot set the time limit");
+}
+
+static gboolean start(Job *job, const AjLaunch *launch, int master, const AjJobHooks *hooks,
+                      GError **error)
+{
+    gint64 time_limit = aj_policy_number(launch->plan->policy, AJ_SETTING_TIME);
+
+    if (time_limit != AJ_NO_LIMIT && !set_time_limit(job, time_limit, error)) {
+        aj_fd_clear(&master);
+        return FALSE;
+    }
+    job->console =
+        aj_console_new(&(AjConsoleSetup){ job->jail, COMMAND_ID, launch->is_terminal, master,
+                                          job->deadline, hooks->before_resuming, hooks->data },
+                       error);
+    if (job->console == NULL ||
+        !aj_jail_spawn(job->jail, launch, COMMAND_ID, aj_console_has_keyboard(job->console), error))
+        return FALSE;
+
+    /* The limits must know the command's pid before the main loop lets them pick a victim. */
+    on_init_frame(job->jail->control, G_IO_IN, job);
+    job->init_watch = g_unix_fd_add(job->jail->control, G_IO_IN, on_init_frame, job);
+    return TRUE;
+}
+
+gboolean aj_job_run(const AjLaunch *launch, AjJail *jail, int master, const AjJobHooks *hooks,
+                    AjJobEnd *end, GError **error)
+{
+    Job job = { .jail = jail, .end = end };
+
+    *end = (AjJobEnd){ 0 };
+    gboolean started = start(&job, launch, master, hooks, &job.failure);
+    while (started && !job.over) {
+        g_main_context_iteration(NULL, TRUE);
+        if (*hooks->stop_wanted && !job.ending)
+            begin_ending(&job);
+    }
+    g_clear_handle_id(&job.init_watch, g_source_remove);
+    g_clear_handle_id(&job.time_watch, g_source_remove);
+    aj_jail_destroy(jail);
+
+    if (job.console != NULL) {
+        int signal = WIFSIGNALED(end->wait_status) ? WTERMSIG(end->wait_status) : 0;
+
+        end->from_keyboard = aj_console_was_typed(job.console, signal);
+        aj_console_flush(job.console, end->timed_out || signal != 0);
+        aj_console_free(job.console);
+    }
+    if (job.failure == NULL)
+        return TRUE;
+    g_propagate_error(error, job.failure);
+    return FALSE;
+}

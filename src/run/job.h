@@ -1,0 +1,24 @@
+/* The supervisor's main loop: starts the command, enforces the time limit, and awaits its end. */
+#pragma once
+
+#include "jail/launch.h"
+
+typedef struct {
+    int wait_status;  /* the command's, unless it timed out */
+    int exec_failure; /* an errno, or 0 */
+    gboolean timed_out;
+    /* The user's Ctrl-C or Ctrl-\ ended the command, so a script around agentjail should end too.
+     */
+    gboolean from_keyboard;
+} AjJobEnd;
+
+typedef struct {
+    /* Setting this from the main loop ends the command as the time limit does. */
+    const gboolean *stop_wanted;
+    void (*before_resuming)(gpointer data);
+    gpointer data;
+} AjJobHooks;
+
+/* Takes `master`, which is -1 without a terminal. On return the jail has been destroyed. */
+gboolean aj_job_run(const AjLaunch *launch, AjJail *jail, int master, const AjJobHooks *hooks,
+                    AjJobEnd *end, GError **error);
