@@ -176,7 +176,7 @@ static void vet_settings(const Vetting *vetting, AjChange *change)
     g_autoptr(GString) result = g_string_new_len(start->str, (gssize)start->len);
     g_autoptr(GHashTable) accepted = aj_git_config_parse(before);
     g_autoptr(GString) dropped = is_merged
-                                     ? aj_git_merge(result, after, project)
+                                     ? aj_git_merge(before, result, after, NULL, project)
                                      : aj_git_strip_unsafe(result, accepted, change->path, project);
     if (dropped == NULL)
         return;

@@ -5,6 +5,7 @@
 #include "git/settings.h"
 
 enum {
+    MAX_MERGED_KEYS = 200,
     MAX_HARMFUL_KEYS = 100,
     MAX_NEW_LINES = 2000, /* bounds the time spent on one config */
 };
@@ -39,8 +40,8 @@ static gboolean would_misplace_worktrees(const char *key, GHashTable *host)
             (bare != NULL && !aj_text_matches("(?i)false|no|off|0|", bare)));
 }
 
-gboolean aj_git_merge_allows(const char *key, GHashTable *jail, GHashTable *host, GHashTable *own,
-                             const char *project)
+static gboolean may_merge(const char *key, GHashTable *jail, GHashTable *host, GHashTable *own,
+                          const char *project)
 {
     char **values = g_hash_table_lookup(jail, key);
     g_autofree char *section = g_strndup(key, strrchr(key, '.') + 1 - key);
@@ -69,24 +70,35 @@ static void add_name(GString *names, const char *key)
     g_string_append_printf(names, "%s%s", names->len == 0 ? "" : ", ", key);
 }
 
-GString *aj_git_merge(GString *host, const GString *jail, const char *project)
+GString *aj_git_merge(const GString *base, GString *host, GString *jail, GHashTable *own,
+                      const char *project)
 {
+    g_autoptr(GHashTable) bases = aj_git_config_parse(base);
     g_autoptr(GHashTable) hosts = aj_git_config_parse(host);
     g_autoptr(GHashTable) jails = aj_git_config_parse(jail);
-    g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) keys =
-        hosts == NULL || jails == NULL ? NULL : aj_git_config_diff(hosts, jails);
+    g_autoptr(GHashTable) none = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) by_jail =
+        bases == NULL || hosts == NULL || jails == NULL ? NULL : aj_git_config_diff(bases, jails);
 
-    if (keys == NULL || keys->len > AJ_GIT_MAX_MERGED_KEYS)
+    if (by_jail == NULL || by_jail->len > MAX_MERGED_KEYS)
         return NULL;
 
+    g_autoptr(GPtrArray) by_host = aj_git_config_diff(bases, hosts);
     g_autoptr(GString) dropped = g_string_new(NULL);
-    for (guint i = 0; i < keys->len; i++) {
-        const char *key = keys->pdata[i];
 
-        if (!aj_git_merge_allows(key, jails, hosts, own, project))
+    if (by_host->len > 0)
+        g_string_assign(jail, host->str);
+    for (guint i = 0; i < by_jail->len; i++) {
+        const char *key = by_jail->pdata[i];
+        char **values = g_hash_table_lookup(jails, key);
+
+        if (g_ptr_array_find_with_equal_func(by_host, key, g_str_equal, NULL))
+            continue;
+        if (by_host->len > 0 && !aj_git_config_set(jail, key, values))
+            return NULL;
+        if (!may_merge(key, jails, hosts, own != NULL ? own : none, project))
             add_name(dropped, key);
-        else if (!aj_git_config_set(host, key, g_hash_table_lookup(jails, key)))
+        else if (!aj_git_config_set(host, key, values))
             return NULL;
     }
     return g_steal_pointer(&dropped);

@@ -3,22 +3,16 @@
 
 #include <glib.h>
 
-enum {
-    AJ_GIT_MAX_MERGED_KEYS = 200,
-};
-
 /*
- * Whether the user's repository, with the settings `host`, may take the value that `jail` has for
- * a key. This function records in the set `own` the remotes and submodules that the jail added.
+ * A three-way merge of `host` and `jail`, which both started as `base`. `host` gets the jail's
+ * harmless changes, and `jail` gets all of the host's. If both have changed a key, the host wins.
+ * `own` may be NULL; it is a set that remembers the jail's remotes and submodules between merges.
+ *
+ * Returns the names of the keys that `host` did not get. Returns NULL if a text cannot be parsed or
+ * there are too many changes; then discard both texts.
  */
-gboolean aj_git_merge_allows(const char *key, GHashTable *jail, GHashTable *host, GHashTable *own,
-                             const char *project);
-
-/*
- * Copies the allowed changes from `jail` into `host`, and returns the names of the other keys.
- * Returns NULL if a text cannot be parsed or there are too many changes; then discard `host`.
- */
-GString *aj_git_merge(GString *host, const GString *jail, const char *project);
+GString *aj_git_merge(const GString *base, GString *host, GString *jail, GHashTable *own,
+                      const char *project);
 
 /*
  * For a repository that the jail made: removes from `text` each harmful setting that is not in

@@ -101,41 +101,6 @@ void aj_git_copies_watch(const AjGitCopies *copies, AjDirectoryWatch *watch)
 }
 
 /*
- * Changes `host` and `jail` to what each should hold. If both have changed a key, the host wins.
- * After FALSE, neither text may be used.
- */
-static gboolean merge(const char *project, Copy *copy, GString *host, GString *jail)
-{
-    g_autoptr(GHashTable) base = aj_git_config_parse(copy->base);
-    g_autoptr(GHashTable) hosts = aj_git_config_parse(host);
-    g_autoptr(GHashTable) jails = aj_git_config_parse(jail);
-    g_autoptr(GPtrArray) by_jail =
-        base == NULL || hosts == NULL || jails == NULL ? NULL : aj_git_config_diff(base, jails);
-
-    if (by_jail == NULL || by_jail->len > AJ_GIT_MAX_MERGED_KEYS)
-        return FALSE;
-
-    g_autoptr(GPtrArray) by_host = aj_git_config_diff(base, hosts);
-
-    if (by_host->len > 0)
-        g_string_assign(jail, host->str);
-    for (guint i = 0; i < by_jail->len; i++) {
-        const char *key = by_jail->pdata[i];
-        char **values = g_hash_table_lookup(jails, key);
-
-        if (g_ptr_array_find_with_equal_func(by_host, key, g_str_equal, NULL))
-            continue;
-        if (by_host->len > 0 && !aj_git_config_set(jail, key, values))
-            return FALSE;
-        if (!aj_git_merge_allows(key, jails, hosts, copy->own, project))
-            g_string_append_printf(copy->dropped, "%s%s", copy->dropped->len == 0 ? "" : ", ", key);
-        else if (!aj_git_config_set(host, key, values))
-            return FALSE;
-    }
-    return TRUE;
-}
-
-/*
  * Replaces `old` by `text`, or fails with EEXIST if the file is locked or has changed again. Git
  * does not wait for a lock, so the lock is held only for the write.
  */
@@ -169,10 +134,14 @@ static gboolean reconcile(const AjGitCopies *copies, Copy *copy, gboolean jail_r
     g_autoptr(GString) new_jail = g_string_new_len(jail->str, (gssize)jail->len);
 
     if (g_string_equal(jail, copy->base)) {
-        g_string_assign(new_jail, host->str);
-    } else if (!merge(copies->run->plan->policy->context->project, copy, new_host, new_jail)) {
-        g_string_assign(copy->dropped, "all of them");
-        return TRUE;
+        g_string_assign(new_jail, host->str); /* This needs no parser. */
+    } else {
+        g_autoptr(GString) dropped = aj_git_merge(copy->base, new_host, new_jail, copy->own,
+                                                  copies->run->plan->policy->context->project);
+
+        g_string_assign(copy->dropped, dropped == NULL ? "all of them" : dropped->str);
+        if (dropped == NULL)
+            return TRUE;
     }
     if (rewrite(AT_FDCWD, copy->host_path, host, new_host) &&
         (!jail_runs || rewrite(copies->root, copy->jail_path, jail, new_jail)))

@@ -121,7 +121,7 @@ gboolean aj_masks_watch_name(const AjMasks *masks, const char *name)
     return g_hash_table_contains(masks->watched_names, name);
 }
 
-/* Opens a path in the jail. Returns -1 if it is missing, is a mount point, or cannot be checked. */
+/* Opens a path in the jail. Returns -1 on an error, and with errno 0 for a mount point. */
 static int open_uncovered(const AjMasks *masks, const char *path, struct statx *status)
 {
     aj_autofd int fd = aj_tree_open(masks->handles[AJ_HANDLE_ROOT], path + 1, O_PATH | O_NOFOLLOW);
@@ -149,10 +149,8 @@ void aj_masks_begin(AjMasks *masks)
         if (!mount->container->is_overlaid)
             continue;
 
-        aj_autofd int fd =
-            aj_tree_open(masks->handles[AJ_HANDLE_ROOT], mount->path + 1, O_PATH | O_NOFOLLOW);
-        if (fd < 0 || (statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 &&
-                       !(status.stx_attributes & STATX_ATTR_MOUNT_ROOT)))
+        aj_autofd int fd = open_uncovered(masks, mount->path, &status);
+        if (fd >= 0 || errno != 0)
             g_hash_table_add(masks->unplaced, g_strdup(mount->path));
     }
 }

@@ -171,14 +171,6 @@ void aj_watched_keep_changes(AjInventory *inventory)
     g_hash_table_foreach_remove(inventory->files, is_unchanged, NULL);
 }
 
-static gboolean fill_from_bytes(int fd, gconstpointer content)
-{
-    gsize length;
-    const void *data = g_bytes_get_data((GBytes *)content, &length);
-
-    return aj_fd_write_all(fd, data, length) && fsync(fd) == 0;
-}
-
 gboolean aj_watched_put_back(const char *path, const AjWatchedFile *before,
                              const AjSavedFiles *replaced, GError **error)
 {
@@ -195,13 +187,13 @@ gboolean aj_watched_put_back(const char *path, const AjWatchedFile *before,
     g_autofree char *parent_path = g_path_get_dirname(path);
     aj_autofd int parent = aj_make_directories(parent_path);
     const char *name = strrchr(path, '/') + 1;
-    g_autofree char *target =
-        g_strndup(g_bytes_get_data(before->content, NULL), g_bytes_get_size(before->content));
+    g_autoptr(GString) content = g_string_new_len(g_bytes_get_data(before->content, NULL),
+                                                  (gssize)g_bytes_get_size(before->content));
 
     if (parent >= 0 &&
-        (S_ISLNK(before->mode) ? symlinkat(target, parent, name) == 0
+        (S_ISLNK(before->mode) ? symlinkat(content->str, parent, name) == 0
                                : aj_tree_replace(parent, name, before->mode & ACCESSPERMS,
-                                                 fill_from_bytes, before->content)))
+                                                 aj_tree_fill_from_text, content)))
         return TRUE;
     return aj_fail_errno(error, "cannot restore %s", path);
 }

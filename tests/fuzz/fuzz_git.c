@@ -52,7 +52,8 @@ static void fuzz_merge(AjBytes input)
     g_autoptr(GString) host = string_of(take_part(&input));
     g_autoptr(GString) jail = string_of(input);
     g_autoptr(GHashTable) before = aj_git_config_parse(host);
-    g_autoptr(GString) dropped = aj_git_merge(host, jail, PROJECT);
+    g_autoptr(GString) base = g_string_new(host->str);
+    g_autoptr(GString) dropped = aj_git_merge(base, host, jail, NULL, PROJECT);
 
     if (dropped == NULL)
         return;
