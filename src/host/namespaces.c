@@ -68,12 +68,16 @@ gboolean aj_namespaces_map_ids(uid_t uid, gid_t gid, GError **error)
 {
     g_autofree char *uid_map = g_strdup_printf("%u %u 1", uid, uid);
     g_autofree char *gid_map = g_strdup_printf("%u %u 1", gid, gid);
+    int dumpable = prctl(PR_GET_DUMPABLE);
 
-    if (!write_setting("/proc/self/setgroups", "deny") ||
-        !write_setting("/proc/self/uid_map", uid_map) ||
-        !write_setting("/proc/self/gid_map", gid_map))
-        return fail_with_cure("cannot set the ids in the jail's user namespace", error);
-    return TRUE;
+    /* These files belong to root while the process is not dumpable, as with secrets in memory. */
+    gboolean mapped = dumpable >= 0 && prctl(PR_SET_DUMPABLE, 1) == 0 &&
+                      write_setting("/proc/self/setgroups", "deny") &&
+                      write_setting("/proc/self/uid_map", uid_map) &&
+                      write_setting("/proc/self/gid_map", gid_map);
+
+    return (prctl(PR_SET_DUMPABLE, dumpable == 1) == 0 && mapped) ||
+           fail_with_cure("cannot set the ids in the jail's user namespace", error);
 }
 
 gboolean aj_namespaces_override_file_modes(GError **error)

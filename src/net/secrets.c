@@ -1,6 +1,7 @@
 #include "net/secrets.h"
 
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "common/error.h"
 #include "common/fd.h"
@@ -84,6 +85,9 @@ gboolean aj_secrets_gather(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *
     g_auto(GVariantBuilder) swaps = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ss)"));
 
     *secrets = (AjSecrets){ g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref), -1 };
+    /* No core file and no other process of the user's may see the secrets. This is never undone. */
+    if (plan->secrets->len > 0 && prctl(PR_SET_DUMPABLE, 0) < 0)
+        return aj_fail_errno(error, "cannot shield the secrets");
     for (guint i = 0; i < plan->secrets->len; i++)
         if (!add_secret(secrets, plan, plan->secrets->pdata[i], &swaps, inputs, error))
             return FALSE;

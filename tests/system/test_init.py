@@ -1,6 +1,7 @@
 """agentjail-init: what it holds, how it fails, and the commands that it runs."""
 
 import contextlib
+import json
 import os
 import re
 import signal
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from rig.laptop import wait_for
+from rig.terminal import Terminal
 from rig.user import assert_refused, ok, processes
 
 UNSUPPORTED, WRONG_VERSION = 1, 2
@@ -54,6 +56,37 @@ def test_init_holds_no_piece_of_a_secret_or_of_the_hosts_environment(user, flags
     jail = start_with_secret(user, *flags)
     assert re.findall(rb"dummy\d{3}", read_memory(find_init())) == []
     assert SECRET.encode() in read_memory(jail.pid)
+
+
+@BACK_ENDS
+def test_a_supervisor_with_secrets_is_closed_to_the_users_other_processes(user, flags):
+    def reads(jail):
+        return [user.free(script.format(jail.pid)).returncode == 0
+                for script in (": </proc/{}/mem", ": </proc/{}/environ", "ls /proc/{}/fd/2")]
+
+    guarded = start_with_secret(user, *flags)
+    assert reads(guarded) == [False] * 3
+    shown = json.loads(ok(user.agentjail("ps", "--json")))
+    assert (shown["pid"], shown["tasks"]) == (guarded.pid, 1)
+    ok(user.agentjail("stop"))
+
+    plain = user.start_jailed("echo ready; read", *flags, stdin=subprocess.PIPE)
+    plain.stdout.readline()
+    # Yama may keep even a dumpable process's memory closed.
+    assert reads(plain)[1:] == [True] * 2
+
+
+def test_a_review_can_be_applied_at_the_end_of_a_run_with_secrets(user):
+    """That enters a user namespace, to get past the modes that the jail has set."""
+    user.env["TOKEN"] = SECRET
+    terminal = Terminal(user)
+    terminal.enter("agentjail --review --set=secrets.TOKEN=a.test -- "
+                   "sh -c 'echo work >file; chmod 0 file'; echo status $?")
+    terminal.expect(r"later \(Enter\)\? ")
+    terminal.type("a\n")
+    terminal.expect("status 0")
+    terminal.close()
+    assert (user.project / "file").read_text() == "work\n"
 
 
 @BACK_ENDS
