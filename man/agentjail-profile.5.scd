@@ -39,10 +39,10 @@ around a whole subject or value. Sections, settings, verdicts and host names may
 be in any letter case. The file may be UTF-8, or UTF-16 with a byte-order mark,
 and may have any line ending.
 
-Anything else is an error, reported as _FILE_:_LINE_ with the nearest valid
-word. So is one subject with two verdicts in a file, and any setting that this
-version cannot enforce. The limits are 1 MiB a file, 10,000 rules, and includes
-16 deep.
+Any other line is an error, reported as _FILE_:_LINE_ with the nearest valid
+word. It is also an error to give one subject two verdicts in the same file, or
+to use a setting that this version cannot enforce. The limits are 1 MiB a file,
+10,000 rules, and includes 16 deep.
 
 In paths and hosts, *~*, *$NAME*, *${NAME}* and *${NAME:-DEFAULT}* expand, and
 *$UID* is always set. A rule with an unset or empty *$NAME* is skipped.
@@ -54,15 +54,18 @@ _config.ini_; the project's file; options. A profile that a project includes by
 name counts among the named profiles, so it cannot undo your _config.ini_.
 
 . *--deny* and *--hide* beat every rule that they cover.
-. Otherwise the most specific subject wins. Paths: the deeper, after globs are
-  expanded and links resolved. Hosts: an exact name or longer prefix, then a
-  longer suffix, then a named port. Variables: an exact name, then the longer
-  pattern. Commands: more literal words. System calls: a call before its group.
-. Between equals, the later layer; within a layer, the stricter.
+. Otherwise the most specific subject wins. For paths that is the deeper one,
+  after globs are expanded and links resolved. For hosts it is an exact name or
+  a longer address prefix, then a longer domain suffix, then a named port. For
+  variables it is an exact name, then the longer pattern. For commands it is the
+  one with more literal words. A system call beats its group.
+. If they are equally specific, the later layer wins. Within one layer, the
+  stricter verdict wins.
 
-A remembered answer replaces only an *ask* that is no more specific than itself.
-A profile of yours replaces a built-in one of the same name, and reaches it with
-*include*. *base* cannot be replaced.
+A remembered answer replaces an *ask*, but not a more specific one. For example,
+a remembered *git push = allow* answers *git push = ask*, while *git
+push --force = ask* still asks. A profile of yours replaces a built-in one of the
+same name, and can extend it by including that name. *base* cannot be replaced.
 
 # [profile]
 
@@ -70,18 +73,20 @@ A profile of yours replaces a built-in one of the same name, and reaches it with
 	One line for *agentjail profiles*.
 
 *include*
-	Profiles, with commas. One with a slash is a file, relative to this one.
-	An agent's profile should include *agent*. What _config.ini_ or a project
-	includes gives its rules, but not its command.
+	A comma-separated list of profiles. A name with a slash is a file, relative
+	to this one. An agent's profile should include *agent*. A profile that
+	_config.ini_ or a project includes adds its rules, but its *command* is
+	ignored.
 
 *command*
 	What *agentjail PROFILE* runs, quoted as for a shell.
 
 *search-path*
-	Directories, with commas, to look for it in after *PATH*.
+	A comma-separated list of directories in which to look for the command,
+	after *PATH*.
 
 *install*
-	How to install it, shown if it is not found.
+	How to install the command, shown if it is not found.
 
 The command's own installation is made readable: its file, its interpreter, and
 the _node_modules_, Python environment or versioned release that it lies in.
@@ -94,8 +99,8 @@ The default comes first.
 	*host* is a weaker jail that ignores *[network]*. It needs Linux 6.12.
 
 *home* = ephemeral, persistent
-	A persistent home is kept for each project and profile. With *--*, the first
-	*-p* names it.
+	A persistent home is kept for each project and profile. A command after *--*
+	uses the home of the first *-p* profile.
 
 *scratch* = memory, disk
 	Where _/tmp_, _/var/tmp_ and an ephemeral home live.
@@ -108,22 +113,26 @@ The default comes first.
 	How long a question stays open; or *none*.
 
 *sync-forbids*
-	Words, with commas. A *sync* file in which the jail has one of them, or a
-	JSON escape that could spell one, is not written back.
+	A comma-separated list of words. If the jail's copy of a *sync* file
+	contains one of them, or a JSON escape that could spell one, it is not
+	written back to the host.
 
 *gate* = auto, bpf, seccomp, proxy
-	What sees each connection. The verdicts are the same; *bpf* makes loopback
-	connections cheaper and the start slower. It needs *agentjail setup*, Linux
-	5.19 and a cgroup, and *auto* takes it where all three are there.
+	The mechanism that intercepts each connection. All give the same verdicts.
+	*bpf* makes loopback connections faster and start-up slower. It needs
+	*agentjail setup*, Linux 5.19 and a cgroup, and *auto* uses it if all three
+	are there.
 
-	*proxy* sets *HTTPS_PROXY* and its kin: programs that honour them get the same
-	allowlist, and the rest no network. It cannot tell which program asks. *auto*
-	takes it last, with a warning, where something else holds the seccomp
-	listener. Built-in command rules are then not in force, and your own are an
-	error.
+	*proxy* sets *HTTPS_PROXY* and related variables. Programs that honour them
+	get the same allowlist, and others get no network. It cannot tell which
+	program is connecting. *auto* falls back to it, with a warning, if another
+	sandbox around agentjail already uses the seccomp listener, of which a
+	process can have only one. Built-in command rules are then not enforced, and
+	your own are an error.
 
 *namespaces* = required, optional, off
-	See WITHOUT NAMESPACES. *optional* goes without them only where there are none.
+	See WITHOUT NAMESPACES. *optional* uses that weaker jail only on a machine
+	that has no user namespaces.
 
 *workspace* = direct, review
 	With *review*, the project changes only on *agentjail apply*.
@@ -158,25 +167,27 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 	the jail's changes to a file last until the host's file changes.
 
 *private*
-	The jail gets a directory of its own there, kept as its home is.
+	The jail gets its own, initially empty, directory there. It lasts as long as
+	the jail's home does.
 
 *sync*
 	A private copy of one file, of up to 1 MiB, kept in step with the host's in
-	both directions. It is meant for a login. Where both have changed the host
-	wins, and the jail cannot remove the host's file.
+	both directions. It is meant for a login. If both sides have changed, the
+	host's version wins. The jail cannot remove the host's file.
 
 The directories above a hidden or read-only path cannot be renamed from the
-jail. Your own symbolic links work. A link that a jail could have made, in this
-run's writable places or since an earlier jail could write where it lies, is
-never followed to grant anything; name its target instead.
+jail. Your own symbolic links work. A rule grants nothing through a link that a
+jail could have made; name the link's target instead. That means a link in a
+place that this jail can write, or one made after an earlier jail could write
+there.
 
 # [network]
 
 A subject is a name, *\*.*_DOMAIN_ (subdomains only), *\**, an address,
-_ADDRESS_/_BITS_ or a URL without a path, and may end in :_PORT_ or *:\**. No port
-means 443 and 80. An IPv6 address needs brackets before a port. Where the
-subject is just a variable, the path of its URL is ignored. What no rule matches
-is denied, and only TCP leaves the jail.
+_ADDRESS_/_BITS_ or a URL without a path, and may end in :_PORT_ or *:\**. No
+port means 443 and 80. An IPv6 address needs brackets before a port. If the
+subject is a variable that holds a URL, such as *$API_BASE_URL*, the URL's path
+is ignored. What no rule matches is denied, and only TCP leaves the jail.
 
 *allow*, *ask*, *deny*
 	An address that is denied stays denied under any name.
@@ -191,13 +202,15 @@ the jail. The jail's other ports are its own.
 
 # [ports]
 
-_PORT_ = *publish*, or _HOST_PORT_:_PORT_ = *publish*, puts a server that listens
-on the jail's 127.0.0.1 or ::1 on both of those on the host, and nowhere else. A
-port that is taken is an error. A later line for the same port of the jail
-replaces an earlier one. Up to 512 connections are carried at once.
+_PORT_ = *publish*, or _HOST_PORT_:_PORT_ = *publish*, makes a server that
+listens on the jail's 127.0.0.1 or ::1 reachable at the host's 127.0.0.1
+and ::1, and at no other address. A port that is taken is an error. A later line for
+the same port of the jail replaces an earlier one. Up to 512 connections are
+carried at once.
 
-With the allowlist, the summary names up to three unpublished ports below 32768
-on which a server listened, and as many of the host's that the jail tried.
+With the allowlist, the summary gives hints about ports below 32768. It names up
+to three on which a server in the jail listened without being published, and up
+to three of the host's that the jail tried to reach.
 
 # [environment]
 
@@ -210,9 +223,10 @@ A subject is a program's name and its subcommands, and the verdict *allow*,
 *ask* or *deny*. What no rule matches runs. A refused command fails with EPERM,
 after a line on its standard error.
 
-*git push* matches whatever options come before *push*. A word that starts with
-*-* matches that option anywhere, as in *git push --force*. A lone *\** stands
-for any program, or for any words; within a subcommand it is a wildcard.
+*git push* also matches with options before *push*, as in *git -C dir push*. A
+word that starts with *-* matches that option anywhere, as in *git
+push --force*. A lone *\** stands for any program, or for any words; within a
+subcommand it is a wildcard.
 
 These rules are a guard rail and not a wall: a copy of a program has another
 name, and a script can do the same work itself.
@@ -227,57 +241,62 @@ _NAME_ = _HOST_, ...
 	*\*.*_DOMAIN_, perhaps with a port, and must also be allowed under *[network]*.
 	A project's file cannot name one by a variable.
 
-	The value is your own variable's. A missing one is an error, unless the rule
-	is built in. Your own *[environment]* rule for _NAME_ in a later layer, such
-	as *--env* _NAME_, wins. A run has up to 64 secrets.
+	The real value comes from _NAME_ in your environment. If that is unset, the
+	run is refused, unless the rule is built in. An *[environment]* rule of
+	yours for _NAME_ in a later layer, such as *--env* _NAME_, is used in place
+	of the secret. A run has up to 64 secrets.
 
 _NAME_*.command* = _COMMAND_
-	Where the variable is unset, the first line that this prints is the value. It
-	runs outside the jail, with no shell and few variables, so only _config.ini_
-	and *--set* may have it.
+	If the variable is unset, the value is the first line that _COMMAND_ prints.
+	It runs outside the jail, with no shell and few variables, so only
+	_config.ini_ and *--set* may have it.
 
 # [http]
 
 A subject is _METHOD_ _HOST_/_PATH_, and the verdict *allow*, *ask* or *deny*. A
 request that no rule matches goes through, and a refused one gets a 403 that
 names the rule. *\** is any method. In a path, *\** stays within a segment and
-*\*\** does not; with no path, a rule is for all. The more specific host wins,
-then more literal characters, then a named method. A yes is for the whole rule.
+*\*\** does not; a rule with no path matches every path. The more specific host
+wins, then more literal characters, then a named method. A yes covers every
+request that the rule matches.
 
 A path is judged and sent without dot segments, doubled slashes or needless
-escapes. Letter case, a last slash and the query do not count. A path of 2 KiB
-or more, one that servers could read differently (with *;* or a backslash), and
-a header or query that overrides the method or the path are refused. *%2F* is
-judged both as a slash and not, and the stricter verdict holds.
+escapes. Letter case, a last slash and the query do not count. A request is
+refused if its path has 2 KiB or more, if servers could read the path in
+different ways (it has *;* or a backslash), or if a header or the query
+overrides the method or the path. *%2F* is judged both as a slash and not, and
+the stricter verdict holds.
 
 Hosts of *[secrets]* and *[http]* are reached only by HTTP/1 and WebSockets, on
-up to 512 connections. Headers past 64 KiB, a body of ambiguous length or on
-a *GET*, a *Host* that names another site, *CONNECT* and *TRACE* are refused, and a request's
-trailers are dropped. Neither section works with *network = host*.
+up to 512 connections. These are refused: headers of more than 64 KiB, a body of
+ambiguous length, a body on a *GET*, a *Host* that names another site, *CONNECT*
+and *TRACE*. A request's trailers are dropped. Neither section works with
+*network = host*.
 
 # [services]
 
 *browser* = ask, allow, deny
-	In the jail, *xdg-open* and *$BROWSER* open an http or https URL on the host,
-	with your *BROWSER* or *xdg-open*. *browser* _HOST_[:_PORT_] is a rule for
-	links to one host, and is what a yes grants. A link carries data out, past
-	*[network]*, and your browser sends its cookies with it.
+	In the jail, *xdg-open* and *$BROWSER* open an http or https URL on the
+	host, with your *BROWSER* or *xdg-open*. *browser* _HOST_[:_PORT_] is a rule
+	for links to one host, and is what a yes grants. A link can carry data out
+	whatever *[network]* says, and your browser sends its cookies with it.
 
 	Where the URL, or a parameter of it, names a loopback port, that port is
 	published for five minutes, so that a login's callback arrives. A link
 	with such a callback has a rule of its own, *browser* _HOST_ *localhost:*_PORT_.
 
 *ssh-agent* = deny, ask, allow
-	Where a rule allows or asks, and the host has *SSH_AUTH_SOCK*, the jail gets a
-	socket that lists your agent's keys and, by verdict, signs. It cannot add,
-	remove or lock keys. The jail also gets a copy of _~/.ssh/known_hosts_. This
-	needs namespaces.
+	Where a rule allows or asks, and the host has *SSH_AUTH_SOCK*, the jail gets
+	a socket that lists your SSH agent's keys, and signs with them as far as the
+	rules allow. It cannot add, remove or lock keys. The jail also gets a copy
+	of _~/.ssh/known_hosts_. This needs namespaces.
 
-	*ssh-agent* _USE_ [*SHA256:*_FINGERPRINT_] is a rule for one use, or for one use
-	of one key, which is what a yes grants. _USE_ is *login*, *commit* (tags too) or
-	*other*. The most specific rule wins, and with none the answer is no. A login
-	may be as any user, to any host that *[network]* lets the jail reach or pass
-	a signature to; *ssh-add -h* limits a key to some hosts.
+	*ssh-agent* _USE_ [*SHA256:*_FINGERPRINT_] is a rule for one use, or for one
+	use of one key, which is what a yes grants. _USE_ is *login*, *commit* (tags
+	too) or *other*. The most specific rule wins, and with none the answer is
+	no. A permitted login can be as any user and to any host: one that
+	*[network]* lets the jail reach, or one to which an allowed host passes the
+	signature on. *ssh-add -h* limits a key to some hosts.
 
 # [syscalls]
 
@@ -303,29 +322,32 @@ what a ring does.
 Each is for the jail as a whole, and may be *none*. A size is written as 512M,
 8 GiB or 75% (of the machine's memory), and its units are powers of 1,024.
 
-The first three are held by a cgroup where its controller is delegated to you,
-as in a systemd login session, and otherwise by the means named below.
-*agentjail explain* and *doctor* say which. Getting a cgroup moves agentjail
-into a scope of its own, out of any limits on the one that it started in.
+*memory*, *cpus* and *tasks* are enforced by a cgroup if its controller is
+delegated to you, as in a systemd login session. Otherwise each uses the method
+described below. *agentjail explain* and *doctor* say which. To get a cgroup,
+agentjail moves into a systemd scope of its own, so limits on the scope that it
+started in no longer apply.
 
 *memory* = none
 	Agents' profiles have 75%. Scratch in memory counts, and the jail does not
-	swap. Near the limit its largest process is killed; the agent (the command,
-	or what a wrapper runs) only if it holds nine tenths of what all of them do.
+	swap. Near the limit, the jail's largest process is killed. The agent itself
+	(the command, or the program that a wrapper script runs) is spared unless it
+	holds nine tenths of the memory of all the jail's processes.
 
-	Without a cgroup, a watchdog adds the processes up, more often the nearer
-	they are to the limit. A fast runaway overshoots for a moment. The watchdog
-	does not see memory that no process maps, and sleeps while agentjail is
-	suspended.
+	Without a cgroup, a watchdog adds up the processes' memory, and checks more
+	often as the total nears the limit. A fast runaway overshoots for a moment.
+	The watchdog does not see memory that no process maps, and sleeps while
+	agentjail is suspended.
 
 *cpus* = none
 	A number such as 4 or 0.5. Without a cgroup, the jail is tied to that many
 	CPUs, rounded up, and cannot change its affinity.
 
 *tasks* = 8192
-	Processes and threads. Without a cgroup, and where this default is the only
-	limit, it is RLIMIT_NPROC; a brief touch of that can go unreported. For root,
-	and on Linux 5.13, the watchdog then kills all but the command.
+	Processes and threads. RLIMIT_NPROC enforces it if there is no cgroup, or if
+	this default is the only limit. Reaching it only briefly can then go
+	unreported. RLIMIT_NPROC does not work for root or on Linux 5.13; there the
+	watchdog kills every process but the command.
 
 *scratch* = 50%
 	The size of _/tmp_, _/var/tmp_, _/dev/shm_ and an ephemeral home together.
@@ -347,14 +369,16 @@ still confined. These are lost:
   attributes of any file of yours, and so can make an audit log expire.
 - It can take an abstract socket's name, and receive what you send there.
 - Nothing is masked. _.env_ files are visible, and git's hooks and config have
-  only the quarantine. A rule of yours that needs a mask is an error, and so is
-  a grant around a secret that *base* hides.
+  only the quarantine. A rule of yours that hides or protects a path inside a
+  granted directory is an error. So is granting a directory that contains a
+  secret which *base* hides.
 - *HOME* is another path, with links to what is granted. Scratch is on disk, at
   *TMPDIR*; there is no _/tmp_ or _/dev/shm_.
 - Names are reached only through *HTTPS_PROXY*. The jail cannot listen, use UDP
   or System V IPC, make terminals, or open links. Before Linux 7.1 it has no Unix
   sockets but connected pairs.
-- If both of agentjail's processes are killed, the jail's live on, confined.
+- If both agentjail and _agentjail-init_ are killed, the jail's processes keep
+  running, still confined.
 
 # SEE ALSO
 

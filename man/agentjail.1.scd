@@ -13,7 +13,7 @@ agentjail - run a coding agent confined to its project
 # DESCRIPTION
 
 The command can change the project and read the system. It has a private home,
-private temporary directories and a bare environment, and it reaches only the
+private temporary directories and a minimal environment, and it reaches only the
 hosts that a rule allows. No root is needed. If a wall cannot be built, the
 command does not start.
 
@@ -23,20 +23,21 @@ Everything after _PROFILE_ or *--* belongs to the command. Profiles are
 described in *agentjail-profile*(5).
 
 The project is the nearest directory, from the working directory up, that holds
-_.agentjail.ini_ or _.git_; else the working directory. The search stops below
-the home, and below shared directories such as _/tmp_. The home, and any
-directory above it, is refused as a project. Where an earlier jail could have
-planted the _.git_, or a link on the way there, agentjail asks you once to name
-the project with *-C*.
+_.agentjail.ini_ or _.git_. Without one, it is the working directory. The search
+stops before it reaches your home or a shared directory such as _/tmp_. Your
+home, and any directory above it, cannot be a project. If an earlier jail could
+have planted the _.git_, or a symbolic link that leads to it, agentjail asks you
+once to name the project with *-C*.
 
-A project's _.agentjail.ini_ has no effect until its exact content, with that of
-the files it includes, is trusted. At a terminal agentjail shows what it grants
-and asks; elsewhere it exits 125. A trusted file that has changed or is gone
-needs the same consent.
+A project's _.agentjail.ini_ has no effect until you have trusted its exact
+content and that of the files it includes. At a terminal, agentjail shows what
+the file grants and asks you. Without a terminal it exits 125. You are asked
+again when a trusted file changes or is removed.
 
 A run in which nothing was refused prints nothing. Otherwise it ends with a
 summary of the refused hosts and commands and of the limits reached, each with
-its cure. The kernel does not report refused files; ask *why*, or use *learn*.
+the line or option that would allow it. The kernel does not report refused
+files; ask *why*, or use *learn*.
 
 # OPTIONS
 
@@ -84,7 +85,7 @@ that does not exist is an error, unless it is to be protected or watched.
 
 *--review*
 	Keep the jail's changes to the project in an overlay, until *apply* or
-	*discard*. The next such run in the project goes on from there.
+	*discard*. The next *--review* run in the project sees those changes.
 
 *--set* _SECTION_._KEY_=_VALUE_
 	Any profile line: *--set jail.scratch=disk*.
@@ -106,21 +107,22 @@ that does not exist is an error, unless it is to be protected or watched.
 
 # SUBCOMMANDS
 
-A subcommand's name wins over a profile's. _RUN_ is an id or a unique prefix; the
-default is this project's latest. Output is coloured on a terminal, unless
-*NO_COLOR* is set.
+If a profile has the name of a subcommand, the subcommand is meant. _RUN_ is an
+id or a unique prefix; the default is this project's latest. Output is coloured
+on a terminal, unless *NO_COLOR* is set.
 
 *run* [_OPTION_...] _PROFILE_ [_ARG_...]
-	The form that no subcommand can shadow.
+	Run a profile, even one that has the name of a subcommand.
 
 *explain* [_OPTION_...] [_PROFILE_]
 	The policy that a run would enforce, each rule with its file and line. What
 	agentjail adds by itself is shown in comments.
 
 *why* [_OPTION_...] *read*|*write* _PATH_, *connect* _HOST_:_PORT_, *run* _COMMAND_...
-	The verdict and its rule, touching nothing. It exits 0 for allow, 1 for deny
-	and 2 for ask. A path means your own file, not a private one of the jail's
-	in its place. Add *-p claude-code* to ask about that profile.
+	Print the verdict and its rule, without doing the action. It exits 0 for
+	allow, 1 for deny and 2 for ask. The answer is about your own file, even
+	where the jail has a private file at the same path. Add *-p claude-code* to
+	ask about that profile.
 
 	In a jail, *why* and *explain* answer for that jail, as it was started.
 
@@ -129,8 +131,8 @@ default is this project's latest. Output is coloured on a terminal, unless
 
 *doctor*
 	Try each wall on this machine, and name the cure for a missing one. It exits
-	1 if any is missing. It also says which gate, and which means for each
-	limit, a run would get. *--json* adds the versions, for a bug report.
+	1 if any is missing. It also says which gate a run would use, and how each
+	limit would be enforced. *--json* adds the versions, for a bug report.
 
 *init*
 	Write and trust a _.agentjail.ini_ for the toolchains found. Your package
@@ -142,11 +144,12 @@ default is this project's latest. Output is coloured on a terminal, unless
 	it, and ask. *--yes* agrees without asking.
 
 *learn* [*--save*] [_OPTION_...] *--* _COMMAND_...
-	Run it, or a profile, in the same jail as ever, and print the profile lines
-	that would allow what was refused. Secrets get only a warning. The command's
-	output goes to standard error. *--save* adds the lines to _.agentjail.ini_,
-	which must then be trusted. With *--json* each has *section*, *subject*,
-	*programs*, and either *verdict* and *line*, or *warning*.
+	Run the command, or a profile, in its usual jail, and print the profile
+	lines that would allow what was refused. Secrets get only a warning. The
+	command's output goes to standard error. *--save* adds the lines to
+	_.agentjail.ini_, which must then be trusted. With *--json* each has
+	*section*, *subject*, *programs*, and either *verdict* and *line*, or
+	*warning*.
 
 *watch*
 	Answer the questions of all jails in this terminal, each with one key.
@@ -156,8 +159,8 @@ default is this project's latest. Output is coloured on a terminal, unless
 	*command* or *service*), *subject*, *program*, *project*, *time* and perhaps *detail*.
 
 *approve* [*--once*|*--always*] _ID_, *deny* [*--always*] _ID_
-	Answer one, for this run. *--once* lets through only what is waiting, and
-	*--always* is remembered for this project.
+	Answer a question for the rest of its run. *--once* lets through only what
+	is waiting, and *--always* is remembered for this project.
 
 *ps*
 	The running jails, with the memory and tasks of their processes, and their
@@ -180,22 +183,23 @@ default is this project's latest. Output is coloured on a terminal, unless
 	*project*. Where some commits are not shown, *commits_incomplete* says why.
 
 *apply* [*--force*] [*--run* _RUN_] [_PATH_...]
-	Carry those changes over, but no git hook, harmful git setting, device or
-	setuid bit. Where you have changed the same file, or the repository's HEAD,
-	it names that, changes nothing and exits 125. *--force* goes on, and keeps
-	your versions as a backup. Commits with a forged or missing object are
-	refused in any case. If it is cut short, run it again.
+	Copy the review's changes to the project. Git hooks, harmful git settings,
+	devices and setuid bits are left out. If you have changed the same file, or
+	the repository's HEAD, *apply* names the conflict, changes nothing and exits
+	125. *--force* applies anyway, and keeps your versions as a backup. Commits
+	with a forged or missing object are always refused. If *apply* is
+	interrupted, run it again.
 
 *discard* [*--run* _RUN_]
-	Drop them.
+	Drop the review's changes.
 
 *restore* [*--quarantined*] [*--run* _RUN_] [_PATH_...]
 	Undo a run's changes to watched files, or with *--quarantined* bring back
-	what was quarantined. The default is this project's latest run that has
-	any. What it replaces is kept.
+	what was quarantined. The default is this project's latest run that has any.
+	The files that it replaces are saved.
 
 *clean* [*--homes*]
-	Remove what dead runs left, and logs older than 30 days; runs do that by
+	Remove what killed runs left, and logs older than 30 days; runs do that by
 	themselves too. *--homes* also removes this project's kept homes. Reviews,
 	backups, files in quarantine and those that *restore* replaced are never
 	removed.
@@ -214,33 +218,34 @@ jail goes on. The question goes to a desktop notification, to *watch* and to
 *pending*. The first answer wins, and withdraws it everywhere. It never goes to
 the jail's own terminal, on which the agent can draw.
 
-Only a button allows. No answer within *ask-timeout* is a no. So is a closed
-notification, or having no desktop, unless *watch* is running or *ask = wait*.
-Over SSH, run *watch* in a second terminal. Where a server shows no buttons, use
-its menu (*dunstctl context*) or the *approve* line in the notification.
+Only pressing a button means yes. No answer within *ask-timeout* means no.
+Closing the notification, or having no desktop, also means no, unless *watch* is
+running or the profile has *ask = wait*. Over SSH, run *watch* in a second
+terminal. If your desktop shows no buttons, use its menu (*dunstctl context*) or
+the *approve* command that the notification quotes.
 
 A yes grants one host and port, links to one host, or every command that the
-rule is about. Equal
-questions are merged. At most 8 are open at once, and after a burst of 20 one
-more is allowed every 5 seconds; the rest are refused.
+rule matches. Identical questions are asked once. At most 8 are open at once,
+and after a burst of 20 one more is allowed every 5 seconds; the rest are
+refused.
 
-A remembered answer is a profile line that replaces an *ask*, from the next run
-on. *explain* shows each with its file, which you may edit.
+An answer given with *--always* is saved as a profile line, which later runs use
+in place of the *ask*. *explain* shows each with its file, which you may edit.
 
 # TERMINAL AND SIGNALS
 
 The jail has a terminal of its own, relayed to yours. Size, modes, Ctrl-C,
 Ctrl-Z, *fg* and *bg* work as usual, and Ctrl-Z stops every process in the jail.
 In a pipeline the keyboard is left to the other commands until the jail reads it
-or changes its modes. Keys that the command has not read when it ends are lost,
-and what another program prints meanwhile may land inside one of its lines, both
-as under *ssh*(1). If none of the three streams is a terminal, there is no
+or changes its modes. As under *ssh*(1), keys that the command has not read when
+it ends are lost, and another program's output may land in the middle of the
+command's lines. If none of the three streams is a terminal, there is no
 _/dev/tty_.
 
 SIGHUP, SIGINT, SIGQUIT, SIGTERM and SIGTSTP go to the command's process group,
-and SIGUSR1 and SIGUSR2 to the command alone. When the command ends, so does all
-that it started. No descriptor is inherited but the three streams, and a stream
-that is a directory or a network socket is refused.
+and SIGUSR1 and SIGUSR2 to the command alone. When the command ends, every
+process that it started is killed. No descriptor is inherited but the three
+streams, and a stream that is a directory or a network socket is refused.
 
 # EXIT STATUS
 
@@ -256,19 +261,21 @@ that is a directory or a network socket is refused.
 # ENVIRONMENT
 
 In the jail, *AGENTJAIL* holds the run's id. *HOME* keeps its value, *TMPDIR* is
-_/tmp_ and *XDG_RUNTIME_DIR* is _/run/user/UID_; all three are private.
-Where agentjail is not on *PATH*, its directory is added, holding nothing else.
-*BROWSER* and the first directory of *PATH* lead to the jail's *xdg-open*.
+_/tmp_ and *XDG_RUNTIME_DIR* is _/run/user/UID_; all three are private. If
+agentjail is not on *PATH*, its directory is added, and the jail sees no other
+program there. *BROWSER* and the first directory of *PATH* lead to the jail's
+*xdg-open*.
 
 On the host, *HTTPS_PROXY*, *HTTP_PROXY* and *NO_PROXY* (or their lower-case
 forms, which win) apply to the jail's allowed connections, and are not passed
 in. TLS and plain HTTP go through the proxy, which must be an _http://_ one with
-at most a Basic login; other protocols go direct. The usual variables that name
-a certificate authority are passed in, with their files.
+at most a Basic login; other protocols go direct. Variables that name a
+certificate authority, such as *SSL_CERT_FILE*, are passed in, and their files
+are readable.
 
 # FILES
 
-No grant reaches any of these.
+No rule can give a jail access to these.
 
 _$XDG_CONFIG_HOME/agentjail/_
 	_config.ini_, which applies to every run, and _profiles/NAME.ini_.
@@ -277,14 +284,15 @@ _$XDG_DATA_HOME/agentjail/_
 	_trust/_ and _answers/_ have a file for each project. A damaged one is
 	reported, grants nothing, and is left for you to repair or remove.
 	_homes/PROJECT/PROFILE/_ has a kept home. _places/_ records where jails
-	could write, so that links they left there are never followed, and
-	_untracked/_ the _.env_ files that were hidden. _reviews/PROJECT/_ has an
-	unsettled review, and _backups/RUN/_ what *apply --force* replaced.
+	could write, so that links they left there are never followed. _untracked/_
+	records which _.env_ files were hidden. _reviews/PROJECT/_ has an unsettled
+	review, and _backups/RUN/_ what *apply --force* replaced.
 
 _$XDG_STATE_HOME/agentjail/_
-	_runs/ID/_ has _audit.jsonl_, the earlier content of changed _watched_ files,
-	and under _quarantine/_ and _replaced/_ each _item_ with its _path_.
-	_projects/_ has what a run needs to finish a killed one's work.
+	_runs/ID/_ has _audit.jsonl_, and in _watched_ the earlier content of the
+	watched files that changed. Under _quarantine/_ and _replaced/_, each saved
+	file is an _item_ with its old _path_ beside it. _projects/_ has what the
+	next run needs to check a project after a run was killed.
 
 _$XDG_CACHE_HOME/agentjail/scratch/_
 	Scratch on disk.
@@ -308,9 +316,9 @@ Where they apply there are
 Arguments and variables are
 never logged.
 
-A repeated event is written at once the first time, and again at the exit with
-the total in *count*. Past 5,000 different lines of one event and verdict, the
-rest are only counted, in a *limit* line.
+An event that repeats is written when it first happens, and once more at the
+exit, with the total in *count*. Past 5,000 different lines of one event and
+verdict, the rest are only counted, in a *limit* line.
 
 # REQUIREMENTS
 
