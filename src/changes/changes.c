@@ -59,6 +59,7 @@ static AjChange make_child(AjChange *parent, const char *name)
 
     return (AjChange){
         .parent = parent,
+        .depth = parent->depth + 1,
         .top = { parent->top[0], parent->top[1] },
         .path = path,
         .relative = path + (parent->relative - parent->path) + (parent->parent == NULL),

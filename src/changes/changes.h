@@ -42,6 +42,7 @@ typedef enum {
 typedef struct AjChange AjChange;
 struct AjChange {
     AjChange *parent; /* NULL for a root */
+    guint depth;      /* 0 for a root */
     int top[2];       /* descriptors of the root, by AjSide */
     char *path;
     const char *relative; /* to the root */

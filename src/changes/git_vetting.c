@@ -132,8 +132,7 @@ static Repository *recognise(const Vetting *vetting, const AjChange *change)
     const AjProject *project = &vetting->changes->project;
     gboolean is_named = is_dot_git(change) || strcmp(change->path, project->common_directory) == 0;
 
-    /* Inside a git directory HEAD is not required, since a worktree's common directory needs none.
-     */
+    /* In a git directory we ask for no HEAD, since a worktree's common directory needs none. */
     if (!is_named && !is_repository(vetting, EITHER, change) &&
         (outer == NULL || !has_history(vetting, EITHER, change)))
         return NULL;
@@ -211,8 +210,7 @@ static char *read_pointer(const Vetting *vetting, const AjChange *change, const 
                                                                           : NULL;
 }
 
-/* A submodule or a worktree has a .git file. It may lead only into a git directory that is vetted.
- */
+/* The .git file of a submodule or a worktree may lead only into a vetted git directory. */
 static void vet_dot_git_file(const Vetting *vetting, AjChange *change)
 {
     const char *common = vetting->changes->project.common_directory;
@@ -249,8 +247,7 @@ static void vet_control_file(const Vetting *vetting, const Repository *repositor
     gboolean is_file = (change->after.mode != 0 && !S_ISDIR(change->after.mode)) ||
                        (change->before.mode != 0 && !S_ISDIR(change->before.mode));
 
-    /* The jail may finish a rebase of the user's, and may make or remove an empty hooks directory.
-     */
+    /* The jail may finish the user's rebase, and may make or remove an empty hooks directory. */
     if (file->role == AJ_CONTROL_REBASE ? change->after.mode == 0 : !is_file)
         return;
     if (file->review == AJ_CONTROL_VET && file->role == AJ_CONTROL_SETTINGS) {
@@ -287,8 +284,7 @@ gboolean aj_change_is_rebase_state(const AjChange *change)
 
 static void vet_in_standard(AjChange *change, const char *rest)
 {
-    /* It is no conflict if git removed a directory or an object: an object's name fixes its
-     * content. */
+    /* Git prunes empty directories and packs objects at any time. To add one again is harmless. */
     if (change->before.mode == 0 && (S_ISDIR(change->after.mode) || aj_text_matches(OBJECTS, rest)))
         change->conflict = NULL;
     /* `git gc` rewrites every reflog, which is no conflict. For a removed one, its ref decides. */
@@ -361,8 +357,7 @@ static void vet(const Vetting *vetting, AjChange *change)
 void aj_vet_repositories(AjChanges *changes)
 {
     g_autoptr(GPtrArray) repositories = g_ptr_array_new_with_free_func(g_free);
-    /* These are apart because a worktree may lie inside its bare repository, and is no part of it.
-     */
+    /* There are two because a worktree may lie in its bare repository, and is no part of it. */
     Vetting in_project = { changes, NULL };
     Vetting outside = { changes, NULL };
 

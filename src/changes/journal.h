@@ -15,8 +15,7 @@ typedef struct {
     GPtrArray *heads;    /* each state that `apply` can have left HEAD in */
 } AjJournal;
 
-/* Loads the journal in `directory`, which it borrows, or returns a new one that is not yet saved.
- */
+/* Loads the journal in `directory`, which it borrows, or returns a new, unsaved one. */
 AjJournal *aj_journal_open(const char *directory, GError **error);
 void aj_journal_free(AjJournal *journal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjJournal, aj_journal_free)

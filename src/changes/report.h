@@ -16,8 +16,7 @@ typedef struct {
     gsize hash_length;
 } AjReport;
 
-/* Covers what is at or beneath these real paths. With none, or NULL, covers all, and the history.
- */
+/* Reports on what is at or beneath these real paths. With none, reports all, and the history. */
 AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **error);
 void aj_report_free(AjReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjReport, aj_report_free)

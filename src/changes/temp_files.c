@@ -96,8 +96,7 @@ gboolean aj_temp_files_write(const GPtrArray *changes, const char *temp_name, GE
     g_ptr_array_sort(by_time, compare_times);
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
 
-    /* For make(1), each file is newer than all that the user has built, and they keep their order.
-     */
+    /* For make(1): the files keep their order, and are newer than all that the user has built. */
     gint64 time = aj_nanoseconds(&now) - by_time->len;
     for (guint i = 0; i < by_time->len; i++) {
         AjChange *change = by_time->pdata[i];

@@ -59,8 +59,7 @@ static gboolean places_contain(const Places *places, const AjChange *change)
     return FALSE;
 }
 
-/* The user's global settings apply in a checkout that the jail added, and more in a new worktree.
- */
+/* Finds a repository that the jail has added. The user's settings can name hooks in it too. */
 static void find_new_repository(const AjChanges *changes, const char *checkout,
                                 AjRepository *repository)
 {

@@ -116,6 +116,7 @@ gboolean aj_ledger_save(const AjLedger *ledger, GError **error)
 static char *digest_index(const char *path, int fd)
 {
     g_autofree char *git_directory = g_path_get_dirname(path);
+
     return aj_index_read_digest(fd, aj_repository_hash_length(git_directory));
 }
 
@@ -207,14 +208,12 @@ static gboolean was_changed_in_the_run(AjLedger *ledger, const AjChange *change)
 {
     if (change->before.mode == 0)
         return was_removed_in_the_run(ledger, change);
-    /* A directory's time changes with its contents, so it counts only if the jail changed its mode.
-     */
+    /* A directory's time changes with its contents, so it counts only if the modes differ. */
     return change->before.changed > ledger->review->since &&
            (!S_ISDIR(change->before.mode) || (S_ISDIR(change->after.mode) && change->differs));
 }
 
-/* Whether the user moved this directory here during the run. Its files then keep their old times.
- */
+/* Whether the user moved this directory here during the run. Its files keep their old times. */
 static gboolean was_moved_in(const AjChange *change, gint64 since)
 {
     return S_ISDIR(change->before.mode) && change->parent != NULL &&
@@ -266,8 +265,7 @@ static void compare(const AjLedger *ledger, AjChange *change, const Base *base)
 {
     if (S_ISDIR(change->before.mode) && S_ISDIR(change->after.mode))
         change->differs &= change->is_left_out || change->after.mode != base->state.mode;
-    /* The jail's file equals the base. Runs end by pruning those, unless the user has edited since.
-     */
+    /* If the jail's file still equals the base, only the user has changed it. */
     else if ((has_new_status(&change->before, base) || !ledger->review->is_noted) &&
              change->after.mode != 0 && change->after.mode == base->state.mode &&
              has_digest(ledger, change, AJ_AFTER, base))

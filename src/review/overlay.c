@@ -71,8 +71,7 @@ static gboolean fail_to_read(const AjChange *change, GError **error)
     return FALSE;
 }
 
-static gboolean scan(AjChanges *changes, AjChange *change, const int parents[2], int depth,
-                     GError **error)
+static gboolean scan(AjChanges *changes, AjChange *change, const int parents[2], GError **error)
 {
     const char *name = change->parent == NULL ? "" : change->name;
 
@@ -83,7 +82,7 @@ static gboolean scan(AjChanges *changes, AjChange *change, const int parents[2],
     change->differs = !aj_change_is_same(change);
     if (!aj_change_is_directory(change))
         return TRUE;
-    if (depth == MAX_DEPTH || strlen(change->path) > LONGEST_DIRECTORY) {
+    if (change->depth == MAX_DEPTH || strlen(change->path) > LONGEST_DIRECTORY) {
         change->differs = TRUE;
         aj_change_leave_out(change, "lies too deep");
         return TRUE;
@@ -103,7 +102,7 @@ static gboolean scan(AjChanges *changes, AjChange *change, const int parents[2],
         if (i > 0 && strcmp(names->pdata[i], names->pdata[i - 1]) == 0)
             continue;
         if (!scan(changes, aj_changes_add(changes, change, names->pdata[i]),
-                  (const int[]){ before, after }, depth + 1, error))
+                  (const int[]){ before, after }, error))
             return FALSE;
     }
     return TRUE;
@@ -132,7 +131,7 @@ AjChanges *aj_overlay_scan(const AjReview *review, GError **error)
 
         if (!open_root(review, root->path, &root->top[AJ_BEFORE], error) ||
             !open_root(review, upper, &root->top[AJ_AFTER], error) ||
-            !scan(changes, root, root->top, 0, error))
+            !scan(changes, root, root->top, error))
             return NULL;
     }
     return g_steal_pointer(&changes);

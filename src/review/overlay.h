@@ -1,12 +1,10 @@
-/* Reads the upper directories of a review's overlays, in which the kernel keeps the jail's writes.
- */
+/* The upper directories of a review's overlays, where the kernel keeps what the jail writes. */
 #pragma once
 
 #include "changes/changes.h"
 #include "store/reviews.h"
 
-/* Compares them with the project, of which it walks only what the jail removed. Borrows `review`.
- */
+/* Compares them with the project, without walking all of the project. Borrows `review`. */
 AjChanges *aj_overlay_scan(const AjReview *review, GError **error);
 
 /* Whether the jail has written nothing at all. This is much quicker than a scan. */

@@ -52,8 +52,7 @@ static gboolean may_have_moved_in_the_run(const Merge *merge, const Ref *ref)
 static AjRefBase *add_base(const Merge *merge, const Ref *ref)
 {
     const char *packed = g_hash_table_lookup(merge->users_packed, ref->name);
-    /* A ref that the user packed after the jail copied packed-refs is missing there, not deleted.
-     */
+    /* If the user packed a ref after the jail copied packed-refs, the jail did not delete it. */
     gboolean is_unseen = merge->bases->has_all_packed ||
                          (merge->was_packed_in_the_run && ref->file == NULL && ref->jails == NULL);
     AjRefBase *base = aj_ref_bases_add(merge->bases, ref->name, is_unseen ? NULL : packed);
@@ -71,8 +70,7 @@ static AjRefBase *find_base(const Merge *merge, const Ref *ref)
 
     if (base == NULL)
         base = add_base(merge, ref);
-    /* The user's loose file is the base, unless it appeared in a directory that the jail removed.
-     */
+    /* The user's loose file is the base, unless it is new in a directory that the jail removed. */
     if (file != NULL && !base->has_file && S_ISREG(file->before.mode) &&
         (file->conflict == NULL || !file->parent->is_replaced || ref->is_loose)) {
         g_free(base->value);

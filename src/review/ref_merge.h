@@ -1,7 +1,6 @@
 /*
  * A three-way merge of refs. Git moves refs between loose files and packed-refs at any time, on
- * either side, so comparing files tells nothing. Each ref's value is compared with its base
- * instead.
+ * either side, so comparing files tells nothing. We compare each ref's value with its base.
  */
 #pragma once
 
