@@ -37,6 +37,7 @@ unit_subjects = [
   'parse_answers',
   'parse_helper',
   'path',
+  'plan',
   'proxy',
   'reader',
   'record',
