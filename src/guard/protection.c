@@ -17,8 +17,10 @@ enum {
 };
 
 struct AjProtection {
-    AjProtectionSetup setup;
     const AjRunContext *run;
+    AjDecider *decider;
+    const AjJail *jail;
+    const int *handles;
     AjInventory *inventory;
     GArray *unsearched; /* an AjPeriod for each earlier run that did not search everything */
     AjInspector *inspector;
@@ -35,9 +37,8 @@ static void tell(const char *path, const char *what, gpointer data)
 {
     const AjProtection *protection = data;
 
-    aj_audit_record(protection->setup.decider->audit,
-                    &(AjEvent){ "protect", path, .reason = what });
-    aj_summary_add_warning(protection->setup.decider->summary, "%s %s",
+    aj_audit_record(protection->decider->audit, &(AjEvent){ "protect", path, .reason = what });
+    aj_summary_add_warning(protection->decider->summary, "%s %s",
                            aj_baseline_short_path(protection->inventory, path), what);
 }
 
@@ -49,7 +50,7 @@ static void end_the_run(const GError *cause, gpointer data)
         aj_fail(&protection->failure, "the run was ended, since %s; check that, and start it again",
                 cause->message);
     if (protection->jail_runs)
-        aj_jail_abort(protection->setup.jail);
+        aj_jail_abort(protection->jail);
     protection->jail_runs = FALSE;
 }
 
@@ -64,7 +65,7 @@ static void check_masks(AjProtection *protection)
         !aj_masks_renew(protection->masks, renewed, &error))
         end_the_run(error, protection);
     for (guint i = 0; i < renewed->len; i++)
-        aj_audit_record(protection->setup.decider->audit,
+        aj_audit_record(protection->decider->audit,
                         &(AjEvent){ "protect", renewed->pdata[i], .reason = "was masked again" });
     aj_inspector_check_absent(protection->inspector);
 }
@@ -107,22 +108,25 @@ static gboolean start_watching(gpointer data)
     return G_SOURCE_REMOVE;
 }
 
-AjProtection *aj_protection_new(const AjProtectionSetup *setup)
+AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const int *handles,
+                                AjReview *review)
 {
-    const AjRunContext *run = setup->decider->run;
+    const AjRunContext *run = decider->run;
     AjProtection *protection = g_new(AjProtection, 1);
-    AjInventory *inventory = aj_baseline_record(run, setup->review);
+    AjInventory *inventory = aj_baseline_record(run, review);
     GArray *unsearched = aj_unsearched_load(run->store, inventory->project);
     AjInspector *inspector = aj_inspector_new(run->store, inventory, unsearched,
                                               (AjReportFunc){ tell, end_the_run, protection });
 
     *protection = (AjProtection){
-        .setup = *setup,
         .run = run,
+        .decider = decider,
+        .jail = jail,
+        .handles = handles,
         .inventory = inventory,
         .unsearched = unsearched,
         .inspector = inspector,
-        .masks = aj_masks_new(run, setup->handles),
+        .masks = aj_masks_new(run, handles),
         .search = aj_search_new(inspector, inventory->roots),
     };
     inventory->started = G_MAXINT64; /* Nothing is this run's doing yet. */
@@ -140,14 +144,12 @@ static gint64 read_clock(clockid_t clock)
 
 gboolean aj_protection_begin(AjProtection *protection, GError **error)
 {
-    const AjProtectionSetup *setup = &protection->setup;
-
     if (protection->failure != NULL)
         return aj_fail(error, "%s", protection->failure->message);
 
     aj_masks_begin(protection->masks);
     protection->git_copies =
-        aj_git_copies_new(protection->run, setup->handles[AJ_HANDLE_ROOT], error);
+        aj_git_copies_new(protection->run, protection->handles[AJ_HANDLE_ROOT], error);
     /* File times come from the coarse clock, which lags behind the precise one. */
     protection->inventory->started = read_clock(CLOCK_REALTIME_COARSE);
     protection->timer = g_timeout_add(WATCH_AFTER_MS, start_watching, protection);

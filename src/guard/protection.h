@@ -8,17 +8,11 @@
 #include "jail/launch.h"
 #include "store/reviews.h"
 
-typedef struct {
-    AjDecider *decider;
-    const AjJail *jail;
-    const int *handles; /* indexed by AjHandle */
-    AjReview *review;   /* may be NULL */
-} AjProtectionSetup;
-
 typedef struct AjProtection AjProtection;
 
-/* Records the project's state. This may run while the walls are being built. */
-AjProtection *aj_protection_new(const AjProtectionSetup *setup);
+/* Records the project's state. `handles` is indexed by AjHandle. `review` may be NULL. */
+AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const int *handles,
+                                AjReview *review);
 void aj_protection_free(AjProtection *protection);
 
 /* Call this once the walls are built, right before the command starts. */

@@ -81,8 +81,7 @@ gboolean aj_wiring_connect(AjWiring *wiring, GError **error)
     if (!open_audit(wiring, error))
         return FALSE;
 
-    wiring->protection = aj_protection_new(
-        &(AjProtectionSetup){ run->decider, &run->jail, run->handles, request->review });
+    wiring->protection = aj_protection_new(run->decider, &run->jail, run->handles, request->review);
     wiring->control = aj_control_new(request->store, run->id, run->decider->questions,
                                      wiring->network, &run->stop_wanted, error);
     return wiring->control != NULL;
