@@ -81,7 +81,7 @@ static char *try_broker(GError **error)
     aj_autofd int socket = program == NULL ? -1 : aj_helper_spawn(program, NULL, &pid, error);
     AjBrokerMessage first;
 
-    if (socket < 0 || !aj_helper_hear_and_kill(program, socket, &pid, &first, sizeof first, error))
+    if (socket < 0 || !aj_helper_await_and_kill(program, socket, &pid, &first, sizeof first, error))
         return NULL;
     if (first.kind == AJ_BROKER_READY)
         return g_strdup("confines itself");

@@ -252,9 +252,9 @@ static gboolean build_walls(AjWalls *walls, GError **error)
         /* Some containers give their processes ambient capabilities. */
         aj_capabilities_clear(error) && aj_limits_impose(launch->limits, error) &&
         aj_landlock_enforce(&walls->landlock, error) &&
-        aj_filter_load(&aj_filter_landlock_only, NULL, error) &&
+        aj_filter_load(&aj_filters[AJ_FILTER_LANDLOCK_ONLY], NULL, error) &&
         (abi >= AJ_LANDLOCK_ABI_UNIX_SOCKETS ||
-         aj_filter_load(&aj_filter_no_unix_sockets, NULL, error)) &&
+         aj_filter_load(&aj_filters[AJ_FILTER_NO_UNIX_SOCKETS], NULL, error)) &&
         aj_syscalls_fix_affinity(launch, error);
 }
 

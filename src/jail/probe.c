@@ -41,7 +41,7 @@ static gboolean load_filters(const struct sock_fprog *guards, int *listener, GEr
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return aj_fail_errno(error, "cannot set no_new_privs");
-    if (!aj_filter_load(&aj_filter_allowlist, NULL, error) ||
+    if (!aj_filter_load(&aj_filters[AJ_FILTER_ALLOWLIST], NULL, error) ||
         !aj_filter_load(guards, listener, error))
         return FALSE;
     /* With no flag, unshare() does nothing, and succeeds unless a filter refuses it. */
@@ -51,14 +51,14 @@ static gboolean load_filters(const struct sock_fprog *guards, int *listener, GEr
 
 static gboolean use_filters(GError **error)
 {
-    return load_filters(&aj_filter_guards, NULL, error);
+    return load_filters(&aj_filters[AJ_FILTER_GUARDS], NULL, error);
 }
 
 static gboolean use_listener(GError **error)
 {
     int listener;
 
-    return load_filters(&aj_filter_gated_exec_guards, &listener, error);
+    return load_filters(&aj_filters[AJ_FILTER_GATED_EXEC_GUARDS], &listener, error);
 }
 
 gboolean aj_probe_filters(gboolean with_listener, GError **error)

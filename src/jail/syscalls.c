@@ -5,14 +5,6 @@
 #include "common/filter.h"
 #include "host/filter_builder.h"
 
-static const struct sock_fprog *const prebuilt[] = {
-    [AJ_FILTER_ALLOWLIST] = &aj_filter_allowlist,
-    [AJ_FILTER_GUARDS] = &aj_filter_guards,
-    [AJ_FILTER_GATED_GUARDS] = &aj_filter_gated_guards,
-    [AJ_FILTER_EXEC_GUARDS] = &aj_filter_exec_guards,
-    [AJ_FILTER_GATED_EXEC_GUARDS] = &aj_filter_gated_exec_guards,
-};
-
 /* Only the calls that have rules are sent to the supervisor. */
 static AjFilterKind choose_guards(const AjLaunch *launch)
 {
@@ -38,8 +30,8 @@ static GString *get_filter(const AjLaunch *launch, AjFilterKind kind, GError **e
 
     if (launch->learns || policy->rules[AJ_SECTION_SYSCALLS]->len > 0)
         return aj_filter_build(kind, seccomp_arch_native(), policy, error);
-    return g_string_new_len((const char *)prebuilt[kind]->filter,
-                            (gssize)(prebuilt[kind]->len * sizeof(struct sock_filter)));
+    return g_string_new_len((const char *)aj_filters[kind].filter,
+                            (gssize)(aj_filters[kind].len * sizeof(struct sock_filter)));
 }
 
 gboolean aj_syscalls_send_filters(const AjJail *jail, const AjLaunch *launch, GError **error)
@@ -63,5 +55,5 @@ gboolean aj_syscalls_send_filters(const AjJail *jail, const AjLaunch *launch, GE
 gboolean aj_syscalls_fix_affinity(const AjLaunch *launch, GError **error)
 {
     return launch->limits->of[AJ_LIMIT_CPUS].method != AJ_METHOD_AFFINITY ||
-           aj_filter_load(&aj_filter_fixed_affinity, NULL, error);
+           aj_filter_load(&aj_filters[AJ_FILTER_FIXED_AFFINITY], NULL, error);
 }

@@ -72,7 +72,7 @@ static gboolean make_authority(AjKeeperLink *link, GError **error)
     aj_autofd int socket = spawn(link, error);
     AjKeeperMessage reply;
     if (socket < 0 ||
-        !aj_helper_hear_and_kill(link->program, socket, &link->pid, &reply, sizeof reply, error))
+        !aj_helper_await_and_kill(link->program, socket, &link->pid, &reply, sizeof reply, error))
         return FALSE;
 
     aj_keeper_message_clamp(&reply);

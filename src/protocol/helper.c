@@ -113,8 +113,8 @@ gboolean aj_helper_await(int socket, void *message, gsize size, int timeout_ms)
     return is_readable(socket, timeout_ms) && aj_message_receive(socket, message, size, NULL, 0);
 }
 
-gboolean aj_helper_hear_and_kill(const char *program, int socket, GPid *pid, void *message,
-                                 gsize size, GError **error)
+gboolean aj_helper_await_and_kill(const char *program, int socket, GPid *pid, void *message,
+                                  gsize size, GError **error)
 {
     gboolean received = aj_helper_await(socket, message, size, -1);
 

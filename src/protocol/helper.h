@@ -36,8 +36,8 @@ gboolean aj_helper_send(int socket, const void *message, gsize size, int fd);
 gboolean aj_helper_await(int socket, void *message, gsize size, int timeout_ms);
 
 /* Reads the message in which a helper reports whether it could start, and then kills the helper. */
-gboolean aj_helper_hear_and_kill(const char *program, int socket, GPid *pid, void *message,
-                                 gsize size, GError **error);
+gboolean aj_helper_await_and_kill(const char *program, int socket, GPid *pid, void *message,
+                                  gsize size, GError **error);
 
 /* Kills and reaps the process, and sets *pid to 0. Does nothing if *pid is 0. */
 void aj_helper_kill(GPid *pid);

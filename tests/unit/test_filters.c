@@ -363,23 +363,11 @@ TEST(the_broker_gets_no_program_process_or_unix_socket)
 
 TEST(the_programs_compiled_at_build_time_are_the_ones_tested_here)
 {
-    static const struct sock_fprog *const compiled[] = {
-        [AJ_FILTER_ALLOWLIST] = &aj_filter_allowlist,
-        [AJ_FILTER_GUARDS] = &aj_filter_guards,
-        [AJ_FILTER_GATED_GUARDS] = &aj_filter_gated_guards,
-        [AJ_FILTER_EXEC_GUARDS] = &aj_filter_exec_guards,
-        [AJ_FILTER_GATED_EXEC_GUARDS] = &aj_filter_gated_exec_guards,
-        [AJ_FILTER_FIXED_AFFINITY] = &aj_filter_fixed_affinity,
-        [AJ_FILTER_LANDLOCK_ONLY] = &aj_filter_landlock_only,
-        [AJ_FILTER_NO_UNIX_SOCKETS] = &aj_filter_no_unix_sockets,
-        [AJ_FILTER_BROKER] = &aj_filter_broker,
-    };
-
-    for (AjFilterKind kind = 0; kind < G_N_ELEMENTS(compiled); kind++) {
+    for (AjFilterKind kind = 0; kind < AJ_FILTER_LEARNING_ALLOWLIST; kind++) {
         g_autoptr(GString) program = build(kind, seccomp_arch_native(), NULL);
 
-        assert_int_equal(program->len, compiled[kind]->len * sizeof(struct sock_filter));
-        assert_memory_equal(program->str, compiled[kind]->filter, program->len);
+        assert_int_equal(program->len, aj_filters[kind].len * sizeof(struct sock_filter));
+        assert_memory_equal(program->str, aj_filters[kind].filter, program->len);
     }
 }
 

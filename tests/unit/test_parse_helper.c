@@ -37,7 +37,7 @@ static int count_abilities(gboolean confined)
     int status;
 
     if (child == 0) {
-        if (confined && !aj_helper_confine(&aj_filter_parse, NULL, 0, NULL))
+        if (confined && !aj_helper_confine(&aj_filters[AJ_FILTER_PARSE], NULL, 0, NULL))
             _exit(99);
 
         int count = (open("/dev/null", O_RDONLY) >= 0) + (socket(AF_UNIX, SOCK_STREAM, 0) >= 0);

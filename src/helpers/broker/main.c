@@ -63,7 +63,8 @@ static gboolean confine(GError **error)
     for (gsize i = 0; i < G_N_ELEMENTS(paths); i++)
         readable[i] = strcmp(paths[i], "/") == 0 ? -1 : open(paths[i], O_PATH | O_CLOEXEC);
 
-    gboolean confined = aj_helper_confine(&aj_filter_broker, readable, G_N_ELEMENTS(paths), error);
+    gboolean confined =
+        aj_helper_confine(&aj_filters[AJ_FILTER_BROKER], readable, G_N_ELEMENTS(paths), error);
     for (gsize i = 0; i < G_N_ELEMENTS(paths); i++)
         aj_fd_clear(&readable[i]);
     return confined;

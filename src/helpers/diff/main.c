@@ -30,7 +30,8 @@ int main(void)
     aj_request_start_helper();
     for (int i = 0; i < 2; i++)
         objects[i] = aj_request_receive_directory();
-    if (aj_helper_confine(&aj_filter_diff, objects, 2, &failure) && git_libgit2_init() < 0)
+    if (aj_helper_confine(&aj_filters[AJ_FILTER_DIFF], objects, 2, &failure) &&
+        git_libgit2_init() < 0)
         aj_fail(&failure, "libgit2 does not start");
     aj_request_serve(handle, failure);
 }

@@ -20,7 +20,7 @@ static gboolean start(GError **error)
     AjKeeperMessage order;
 
     /* The keeper can open no file and no socket. The broker connects to its servers. */
-    if (!aj_helper_confine(&aj_filter_keeper, NULL, 0, error))
+    if (!aj_helper_confine(&aj_filters[AJ_FILTER_KEEPER], NULL, 0, error))
         return FALSE;
 
     aj_autofd int vault = receive(&order);

@@ -31,6 +31,6 @@ int main(void)
     g_autoptr(GError) failure = NULL;
 
     aj_request_start_helper();
-    aj_helper_confine(&aj_filter_parse, NULL, 0, &failure);
+    aj_helper_confine(&aj_filters[AJ_FILTER_PARSE], NULL, 0, &failure);
     aj_request_serve(handle, failure);
 }
