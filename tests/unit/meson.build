@@ -15,6 +15,7 @@ custom_target(
 
 unit_subjects = [
   'address',
+  'changes',
   'commands',
   'control_files',
   'destination',
