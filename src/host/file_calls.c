@@ -1,13 +1,9 @@
 #include "host/file_calls.h"
 
-#define PLAIN(call, ...)                                                                           \
-    {                                                                                              \
-        call, FALSE, .path = 0, .use = __VA_ARGS__                                                 \
-    }
-#define AT(call, ...)                                                                              \
-    {                                                                                              \
-        call, TRUE, .path = 1, .use = __VA_ARGS__                                                  \
-    }
+/* clang-format off */
+#define PLAIN(call, ...) { call, FALSE, .path = 0, .use = __VA_ARGS__ }
+#define AT(call, ...) { call, TRUE, .path = 1, .use = __VA_ARGS__ }
+/* clang-format on */
 
 /* openat2() is left out, because init calls it while the supervisor cannot answer. */
 const AjFileCall aj_file_calls[] = {

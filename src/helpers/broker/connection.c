@@ -187,10 +187,9 @@ static void resolve_or_dial(Connection *connection, AjBrokerMessage *order)
                             on_resolved);
 }
 
-static void on_route_chosen(gboolean uses_proxy, gpointer data)
+static void on_route_chosen(gboolean uses_proxy, const GString *request, gpointer data)
 {
     Connection *connection = data;
-    const GString *request = aj_upstream_proxy_request(connection->upstream);
     g_autofree AjBrokerMessage *order = g_steal_pointer(&connection->order);
     g_autofree char *other = NULL;
 

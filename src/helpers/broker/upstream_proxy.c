@@ -23,7 +23,7 @@ struct AjUpstreamProxy {
 
     const char *variable;
     AjProxy proxy;
-    char *problem;     /* what is wrong with the variable's value, or NULL */
+    GError *problem;   /* what is wrong with the variable's value, or NULL */
     GString *original; /* the client's own request, if it is forwarded and not tunnelled */
     GString *request;  /* what is sent to the proxy */
 
@@ -38,16 +38,13 @@ static GHashTable *resolving;
 
 static gboolean load_proxy(AjUpstreamProxy *upstream, AjClientKind kind)
 {
-    g_autoptr(GError) error = NULL;
-
     upstream->variable = kind == AJ_CLIENT_TLS ? "HTTPS_PROXY" : "HTTP_PROXY";
     if (kind == AJ_CLIENT_OTHER || g_getenv(upstream->variable) == NULL)
         return FALSE;
 
     aj_proxy_clear(&upstream->proxy);
-    if (!aj_proxy_parse(g_getenv(upstream->variable), &upstream->proxy, &error) &&
-        upstream->problem == NULL)
-        upstream->problem = g_strdup(error->message);
+    g_clear_error(&upstream->problem);
+    aj_proxy_parse(g_getenv(upstream->variable), &upstream->proxy, &upstream->problem);
     return TRUE;
 }
 
@@ -55,7 +52,7 @@ static void choose(AjUpstreamProxy *upstream, gboolean uses_proxy)
 {
     aj_poller_set(&upstream->client, 0);
     g_clear_handle_id(&upstream->timer, g_source_remove);
-    upstream->events->chosen(uses_proxy, upstream->data);
+    upstream->events->chosen(uses_proxy, upstream->original, upstream->data);
 }
 
 /* FALSE if the request is still incomplete. One that cannot be forwarded gets a tunnel. */
@@ -153,14 +150,9 @@ void aj_upstream_proxy_free(AjUpstreamProxy *upstream)
     if (upstream->request != NULL)
         g_string_free(upstream->request, TRUE);
     aj_proxy_clear(&upstream->proxy);
-    g_free(upstream->problem);
+    g_clear_error(&upstream->problem);
     g_free(upstream->authority);
     g_free(upstream);
-}
-
-const GString *aj_upstream_proxy_request(const AjUpstreamProxy *upstream)
-{
-    return upstream->original;
 }
 
 static void fail(const AjUpstreamProxy *upstream, const char *cause)
@@ -241,7 +233,7 @@ static void on_resolved(AjBrokerMessage *result)
 void aj_upstream_proxy_connect(AjUpstreamProxy *upstream)
 {
     if (upstream->problem != NULL) {
-        fail(upstream, upstream->problem);
+        fail(upstream, upstream->problem->message);
         return;
     }
     if (resolving == NULL)
