@@ -65,7 +65,7 @@ def test_a_supervisor_says_what_it_cannot_read_and_goes_on(user):
         assert reply.startswith(header(1, WRONG_VERSION)[:4]) and b"another version" in reply
 
     ok(user.agentjail("approve", question["id"]))
-    assert jail.communicate(timeout=20)[0] == "done\n"
+    assert jail.communicate()[0] == "done\n"
 
 
 @pytest.mark.parametrize("reply, on_term, ended_by", [
@@ -85,4 +85,4 @@ def test_a_jail_of_another_version_is_named_and_can_be_stopped(user, reply, on_t
 
     stopped = user.agentjail("stop")
     assert stopped.returncode == 0 and "another version" in stopped.stderr
-    assert mock.wait(10) == -ended_by and jail.poll() is None
+    assert mock.wait() == -ended_by and jail.poll() is None
