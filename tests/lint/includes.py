@@ -68,10 +68,7 @@ def find_violations(sources: Path) -> Iterator[str]:
 
 
 def main() -> None:
-    here = Path(__file__).resolve().parent
-    exceptions = "".join(path.read_text() for path in here.glob("exceptions/*")).splitlines()
-    violations = [line for line in find_violations(here.parents[1] / "src")
-                  if line not in exceptions]
+    violations = list(find_violations(Path(__file__).resolve().parents[2] / "src"))
     if violations:
         sys.exit("\n".join(violations))
 
