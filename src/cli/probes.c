@@ -52,7 +52,7 @@ static char *try_landlock(GError **error)
                                                 : NULL;
 }
 
-/* In a run it is init that loads the filters. */
+/* Init is checked here, since in a run it loads the filters. */
 static char *try_seccomp(GError **error)
 {
     return aj_probe_init(error) && aj_probe_filters(FALSE, error)

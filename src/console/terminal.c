@@ -10,7 +10,7 @@
 #include "common/pump.h"
 
 enum {
-    /* How soon to look again after keys that were meant for someone else. */
+    /* In the background: how long to ignore the keyboard after keys meant for another job. */
     BACKGROUND_PAUSE_MS = 100,
     STALL_MS = 500,
     /* How long a command may take to act on Ctrl-C or Ctrl-Z. */
@@ -29,12 +29,12 @@ struct AjTerminal {
     gboolean in_pipeline;
     char last_key;
     gint64 last_key_expires;
-    guint lookout;
+    guint foreground_watch;
     const AjTerminalEvents *events;
     gpointer data;
 };
 
-/* A description of our own can be non-blocking without the shell's becoming so. */
+/* Opens the terminal anew, so that O_NONBLOCK does not affect the shell's descriptor. */
 static int reopen(int fd)
 {
     const int flags = O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC;
@@ -57,7 +57,7 @@ static void on_pump_ended(gpointer data)
     AjTerminal *terminal = data;
     struct pollfd screen = { terminal->screen, 0, 0 };
 
-    /* The jail's side ends only with the jail. */
+    /* Only a hang-up of the user's terminal matters here: the jail's side closes with the jail. */
     if (poll(&screen, 1, 0) <= 0 || terminal->master < 0)
         return;
     g_clear_pointer(&terminal->keys, aj_pump_free);
@@ -105,7 +105,7 @@ static gboolean pass_modes_on(AjTerminal *terminal, const struct termios *modes)
 {
     struct termios given = *modes;
 
-    /* It would stop a command that has only been kept from the keyboard. */
+    /* TOSTOP would stop a command that is in the background only to keep it from the keyboard. */
     given.c_lflag &= ~TOSTOP;
     return tcsetattr(terminal->master, TCSANOW, &given) == 0 &&
            tcgetattr(terminal->master, &terminal->inherited) == 0;
@@ -169,30 +169,30 @@ gboolean aj_terminal_is_foreground(const AjTerminal *terminal)
     return group == getpgrp() || (group < 0 && errno == ENOTTY);
 }
 
-static gboolean look_out(gpointer data);
+static gboolean check_foreground(gpointer data);
 
 static gboolean on_keys_in_background(int keyboard, GIOCondition condition, gpointer data)
 {
     AjTerminal *terminal = data;
 
     (void)keyboard;
-    terminal->lookout = 0;
+    terminal->foreground_watch = 0;
     if (aj_terminal_is_foreground(terminal))
         terminal->events->came_forward(terminal->data);
     else if (condition == G_IO_IN)
-        terminal->lookout = g_timeout_add(BACKGROUND_PAUSE_MS, look_out, terminal);
+        terminal->foreground_watch = g_timeout_add(BACKGROUND_PAUSE_MS, check_foreground, terminal);
     return G_SOURCE_REMOVE;
 }
 
-static gboolean look_out(gpointer data)
+static gboolean check_foreground(gpointer data)
 {
     AjTerminal *terminal = data;
 
-    terminal->lookout = 0;
+    terminal->foreground_watch = 0;
     if (aj_terminal_is_foreground(terminal))
         terminal->events->came_forward(terminal->data);
     else
-        terminal->lookout =
+        terminal->foreground_watch =
             g_unix_fd_add(terminal->keyboard, G_IO_IN, on_keys_in_background, terminal);
     return G_SOURCE_REMOVE;
 }
@@ -206,7 +206,7 @@ static gboolean make_raw(AjTerminal *terminal)
     if (terminal->keys != NULL && same_modes(&now, &terminal->raw))
         return TRUE;
 
-    /* Started in the background, we saw the modes of the shell's line editor. */
+    /* If we started in the background, the saved modes were those of the shell's line editor. */
     terminal->saved = now;
     if (tcgetattr(terminal->master, &now) == 0 && same_modes(&now, &terminal->inherited))
         pass_modes_on(terminal, &terminal->saved);
@@ -214,7 +214,7 @@ static gboolean make_raw(AjTerminal *terminal)
     terminal->raw = terminal->saved;
     cfmakeraw(&terminal->raw);
     terminal->raw.c_cflag = terminal->saved.c_cflag;
-    if (terminal->in_pipeline) /* The others still write bare newlines. */
+    if (terminal->in_pipeline) /* The pipeline's other commands still need LF turned into CR LF. */
         terminal->raw.c_oflag = terminal->saved.c_oflag;
     return tcsetattr(terminal->keyboard, TCSANOW, &terminal->raw) == 0;
 }
@@ -225,12 +225,12 @@ gboolean aj_terminal_take_keyboard(AjTerminal *terminal)
         return FALSE;
     if (!aj_terminal_is_foreground(terminal)) {
         aj_terminal_release_keyboard(terminal);
-        terminal->lookout =
+        terminal->foreground_watch =
             g_unix_fd_add(terminal->keyboard, G_IO_IN, on_keys_in_background, terminal);
         return FALSE;
     }
 
-    g_clear_handle_id(&terminal->lookout, g_source_remove);
+    g_clear_handle_id(&terminal->foreground_watch, g_source_remove);
     if (!make_raw(terminal))
         return FALSE;
     aj_terminal_copy_size(terminal);
@@ -244,12 +244,12 @@ void aj_terminal_release_keyboard(AjTerminal *terminal)
 {
     struct termios now;
 
-    g_clear_handle_id(&terminal->lookout, g_source_remove);
+    g_clear_handle_id(&terminal->foreground_watch, g_source_remove);
     if (terminal->keys == NULL)
         return;
 
     g_clear_pointer(&terminal->keys, aj_pump_free);
-    /* If the modes are no longer ours, whoever changed them knows better what they should be. */
+    /* If another program has changed the modes since, leave them as they are. */
     if (tcgetattr(terminal->keyboard, &now) == 0 && same_modes(&now, &terminal->raw))
         tcsetattr(terminal->keyboard, TCSANOW, &terminal->saved);
 }

@@ -8,7 +8,7 @@ typedef struct AjTerminal AjTerminal;
 
 typedef struct {
     void (*hung_up)(gpointer data);
-    /* We are in the foreground again. A shell's `fg` tells a running job nothing. */
+    /* We are in the foreground again. A shell's `fg` sends no signal to a running job. */
     void (*came_forward)(gpointer data);
 } AjTerminalEvents;
 
@@ -16,7 +16,7 @@ typedef struct {
 AjTerminal *aj_terminal_new(const gboolean is_terminal[3], int master,
                             const AjTerminalEvents *events, gpointer data, GError **error);
 
-/* Shows the last output. Only `in_haste` does it give up on a terminal that takes none. */
+/* Shows the last output. With `in_haste`, gives up on a terminal that accepts none. */
 void aj_terminal_flush(AjTerminal *terminal, gboolean in_haste);
 
 /* Restores the user's modes. */
@@ -27,7 +27,7 @@ gboolean aj_terminal_in_pipeline(const AjTerminal *terminal);
 
 gboolean aj_terminal_is_foreground(const AjTerminal *terminal);
 
-/* Relays keys, in raw mode. In the background it gives FALSE, and `came_forward` follows. */
+/* Starts relaying keys in raw mode. In the background, returns FALSE; `came_forward` follows. */
 gboolean aj_terminal_take_keyboard(AjTerminal *terminal);
 
 /* Stops reading, and restores the user's modes. */
@@ -35,5 +35,5 @@ void aj_terminal_release_keyboard(AjTerminal *terminal);
 
 void aj_terminal_copy_size(const AjTerminal *terminal);
 
-/* Whether VINTR, VQUIT or VSUSP is what the user has just typed. It says so once. */
+/* Whether the user has just typed VINTR, VQUIT or VSUSP. The key is then forgotten. */
 gboolean aj_terminal_take_typed(AjTerminal *terminal, int special_key);

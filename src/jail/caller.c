@@ -27,7 +27,7 @@ gboolean aj_caller_read(pid_t thread, guint64 address, void *buffer, gsize lengt
 char *aj_caller_read_string(pid_t thread, guint64 address)
 {
     enum {
-        BLOCK = 256 /* It divides every page size, so no read spans a hole. */
+        BLOCK = 256 /* This divides every page size, so no read crosses into an unmapped page. */
     };
     char text[PATH_MAX + BLOCK + 1];
     gsize length = 0;
@@ -59,7 +59,7 @@ static int open_pidfd(pid_t thread)
     if (pidfd >= 0 || errno != EINVAL)
         return pidfd;
 
-    /* Before Linux 6.9 only a whole process has one. */
+    /* Before Linux 6.9 only a process has a pidfd, and its threads have none. */
     read_proc(thread, "status", status, sizeof status);
 
     return syscall(SYS_pidfd_open, (pid_t)aj_text_number_after_key(status, "Tgid:"), 0);
@@ -93,7 +93,7 @@ void aj_caller_name_afterwards(pid_t process, pid_t thread, const char *thread_n
     g_autofree char *escaped = aj_text_escape(thread_name);
     char present[32];
 
-    /* The thread may be gone, and in a PID namespace of ours the numbers mean someone else. */
+    /* The thread may be gone, or we may be in a PID namespace where its number is another's. */
     aj_caller_name(process, name, size);
     read_proc(process, file, present, sizeof present);
     if (*name == '\0' || strcmp(present, expected) != 0)

@@ -1,4 +1,4 @@
-/* Looking into a thread of the jail that waits in a system call. Failure is told through errno. */
+/* Inspects a jailed thread that waits in a system call. Failure is reported through errno. */
 #pragma once
 
 #include <glib.h>
@@ -8,20 +8,20 @@ enum {
     AJ_PROGRAM_NAME_SIZE = 160,
 };
 
-/* Whether this machine lets a process look into its descendants at all. */
+/* Whether this machine lets a process read its descendants' memory and descriptors. */
 gboolean aj_caller_check(GError **error);
 
 gboolean aj_caller_read(pid_t thread, guint64 address, void *buffer, gsize length);
 
-/* Cut at PATH_MAX. */
+/* A longer string is cut at about PATH_MAX bytes. */
 char *aj_caller_read_string(pid_t thread, guint64 address);
 
-/* A descriptor of ours for the same open file. */
+/* Duplicates the thread's descriptor into this process. */
 int aj_caller_take_fd(pid_t thread, int fd);
 
-/* The name that the program was started under, escaped and cut to fit. It can lie. */
+/* The base name of argv[0], escaped and cut to fit. The program can set it to anything. */
 void aj_caller_name(pid_t thread, char *name, gsize size);
 
-/* The same for a thread that did not wait for us. Failing that, it is the thread's own name. */
+/* Like aj_caller_name(), for a thread that has not waited for us. Falls back on `thread_name`. */
 void aj_caller_name_afterwards(pid_t process, pid_t thread, const char *thread_name, char *name,
                                gsize size);

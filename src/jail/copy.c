@@ -15,7 +15,7 @@ enum {
     MAX_RECORD_BYTES = 64 * 1024 * 1024,
 };
 
-/* One line for each file: the state of the host's when it was copied, a tab, its stored path. */
+/* One line for each file: the original's state when it was copied, a tab, and the copy's path. */
 static const char record_name[] = "copied";
 
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
 static gboolean copy_entry(Copier *copier, const char *source, const char *stored, int depth,
                            GError **error);
 
-/* TRUE where the record had it in the same state. */
+/* Adds the file to the new record. Returns TRUE if the old record had it in the same state. */
 static gboolean keep_on_record(Copier *copier, const char *stored, const char *state)
 {
     g_autofree char *escaped = g_strescape(stored, NULL);
@@ -83,7 +83,7 @@ static gboolean copy_directory(Copier *copier, int directory, const char *source
     return TRUE;
 }
 
-/* The user's own link out of the copy is followed, as a dotfile manager means it. */
+/* A link of the user's own that leads out of the copied tree is followed, for dotfile managers. */
 static gboolean copy_link(Copier *copier, const char *source, const char *stored,
                           const struct stat *status, int depth, GError **error)
 {
@@ -144,8 +144,8 @@ static void load_record(Copier *copier, const GString *text)
 static void remove_stale(gpointer stored, gpointer state, gpointer copier)
 {
     (void)state;
-    aj_tree_unlink(((Copier *)copier)->private_dir,
-                   stored); /* The jail may have removed it first. */
+    /* This may fail, since the jail may have removed the file first. */
+    aj_tree_unlink(((Copier *)copier)->private_dir, stored);
 }
 
 static gboolean copy_all(Copier *copier, const GPtrArray *seeds, GError **error)
@@ -154,7 +154,7 @@ static gboolean copy_all(Copier *copier, const GPtrArray *seeds, GError **error)
         const AjSeed *seed = seeds->pdata[i];
 
         copier->top = seed->grant->place.real;
-        /* The supervisor fills a synced file. It is on the record so that it goes with its rule. */
+        /* The supervisor copies a synced file. Recording it gets it removed when its rule is. */
         if (seed->grant->verdict == AJ_VERDICT_SYNC)
             keep_on_record(copier, seed->stored, "synced");
         else if (!copy_entry(copier, copier->top, seed->stored, 0, error))

@@ -3,7 +3,7 @@
 #include <sys/time.h>
 
 enum {
-    GUARD_US = 20000,
+    TIMEOUT_US = 20000,
 };
 
 static void do_nothing(int signal)
@@ -24,7 +24,7 @@ static gboolean catch_alarm(void)
 gboolean aj_io_timeout(gboolean armed)
 {
     static gboolean caught;
-    const struct timeval interval = { 0, armed ? GUARD_US : 0 };
+    const struct timeval interval = { 0, armed ? TIMEOUT_US : 0 };
 
     caught = caught || catch_alarm();
     return caught && setitimer(ITIMER_REAL, &(struct itimerval){ interval, interval }, NULL) == 0;

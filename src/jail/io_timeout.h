@@ -1,10 +1,10 @@
+/* Keeps a descriptor that is shared with the jail from blocking the supervisor. */
 #pragma once
 
 #include <glib.h>
 
 /*
- * The jail shares each descriptor that we take from it or that it sends us, and can make our
- * connect() or write() block and our close() linger. While this is armed, a timer breaks every
- * wait.
+ * The jail can change the flags of any descriptor that we share with it, and so make our connect()
+ * or write() block, or our close() linger. While `armed`, a timer interrupts every such wait.
  */
 gboolean aj_io_timeout(gboolean armed);

@@ -49,7 +49,7 @@ int aj_overlay_new(int lower, const char *root, const AjOverlayStorage *storage,
     aj_autofd int upper = aj_tree_open(AT_FDCWD, storage->upper, O_PATH | O_DIRECTORY);
     aj_autofd int work =
         upper < 0 ? -1 : aj_tree_open(AT_FDCWD, storage->work, O_PATH | O_DIRECTORY);
-    /* By descriptor, since the options cannot spell every name. */
+    /* The paths go through descriptors, since a mount option cannot hold every character. */
     g_autofree char *lower_path = aj_fd_path(lower);
     g_autofree char *upper_path = aj_fd_path(upper);
     g_autofree char *work_path = aj_fd_path(work);

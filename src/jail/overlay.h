@@ -1,9 +1,9 @@
-/* Review mode: the project, and its repository, as overlays that take all of the jail's changes. */
+/* Review mode mounts the project and its repository as overlays, which take the jail's changes. */
 #pragma once
 
 #include <glib.h>
 
-/* Where one overlay keeps them. Both are real paths. */
+/* The real paths of one overlay's upper and work directories. */
 typedef struct {
     char *upper;
     char *work;

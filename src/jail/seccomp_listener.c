@@ -20,79 +20,78 @@ struct AjSeccompListener {
     guint watch;
     GArray *routes;
     AjObserve observe;
-    gpointer observer;
+    gpointer observe_data;
 };
 
 static gboolean on_notification(int listener, GIOCondition condition, gpointer data)
 {
-    AjSeccompListener *notifier = data;
+    AjSeccompListener *self = data;
     struct seccomp_notif request = { 0 };
 
-    /* The kernel says this where a signal came as it waited for its own lock. */
+    /* The kernel reports an error if a signal came while it waited for the listener's lock. */
     if (condition == G_IO_ERR)
         return G_SOURCE_CONTINUE;
     if (!(condition & G_IO_IN)) {
-        notifier->watch = 0;
+        self->watch = 0;
         return G_SOURCE_REMOVE;
     }
     /* This fails only where the caller was interrupted or killed meanwhile. */
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
         return G_SOURCE_CONTINUE;
 
-    int answer =
-        notifier->observe != NULL ? notifier->observe(&request, notifier->observer) : ENOSYS;
-    gboolean is_routed = notifier->observe == NULL || answer == AJ_CARRY_ON;
+    int answer = self->observe != NULL ? self->observe(&request, self->observe_data) : ENOSYS;
+    gboolean is_routed = self->observe == NULL || answer == AJ_CARRY_ON;
 
-    for (guint i = 0; is_routed && i < notifier->routes->len; i++) {
-        const Route *route = &g_array_index(notifier->routes, Route, i);
+    for (guint i = 0; is_routed && i < self->routes->len; i++) {
+        const Route *route = &g_array_index(self->routes, Route, i);
 
         if (route->call == request.data.nr) {
             route->notified(&request, route->data);
             return G_SOURCE_CONTINUE;
         }
     }
-    aj_seccomp_listener_answer(notifier, request.id, answer);
+    aj_seccomp_listener_answer(self, request.id, answer);
     return G_SOURCE_CONTINUE;
 }
 
 AjSeccompListener *aj_seccomp_listener_new(int listener)
 {
-    AjSeccompListener *notifier = g_new(AjSeccompListener, 1);
+    AjSeccompListener *self = g_new(AjSeccompListener, 1);
 
-    /* From Linux 6.6, this hands the CPU straight over and back, and wakes no other. */
+    /* From Linux 6.6, this runs us on the caller's CPU, which saves waking another. */
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 
-    *notifier = (AjSeccompListener){
+    *self = (AjSeccompListener){
         .listener = listener,
-        .watch = aj_fd_watch(listener, G_IO_IN, on_notification, notifier),
+        .watch = aj_fd_watch(listener, G_IO_IN, on_notification, self),
         .routes = g_array_new(FALSE, FALSE, sizeof(Route)),
     };
-    return notifier;
+    return self;
 }
 
-void aj_seccomp_listener_free(AjSeccompListener *notifier)
+void aj_seccomp_listener_free(AjSeccompListener *self)
 {
-    g_clear_handle_id(&notifier->watch, g_source_remove);
-    aj_fd_clear(&notifier->listener);
-    g_array_unref(notifier->routes);
-    g_free(notifier);
+    g_clear_handle_id(&self->watch, g_source_remove);
+    aj_fd_clear(&self->listener);
+    g_array_unref(self->routes);
+    g_free(self);
 }
 
-void aj_seccomp_listener_route(AjSeccompListener *notifier, int call, AjNotified notified,
+void aj_seccomp_listener_route(AjSeccompListener *self, int call, AjNotified notified,
                                gpointer data)
 {
     Route route = { call, notified, data };
 
-    g_array_append_val(notifier->routes, route);
+    g_array_append_val(self->routes, route);
 }
 
-void aj_seccomp_listener_observe(AjSeccompListener *notifier, AjObserve observe, gpointer data)
+void aj_seccomp_listener_observe(AjSeccompListener *self, AjObserve observe, gpointer data)
 {
-    notifier->observe = observe;
-    notifier->observer = data;
+    self->observe = observe;
+    self->observe_data = data;
 }
 
-void aj_seccomp_listener_answer(const AjSeccompListener *notifier, guint64 id, int answer)
+void aj_seccomp_listener_answer(const AjSeccompListener *self, guint64 id, int answer)
 {
     struct seccomp_notif_resp response = {
         .id = id,
@@ -100,10 +99,10 @@ void aj_seccomp_listener_answer(const AjSeccompListener *notifier, guint64 id, i
         .flags = answer == AJ_CARRY_ON ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0,
     };
 
-    TEMP_FAILURE_RETRY(ioctl(notifier->listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
+    TEMP_FAILURE_RETRY(ioctl(self->listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
 }
 
-gboolean aj_seccomp_listener_still_waits(const AjSeccompListener *notifier, guint64 id)
+gboolean aj_seccomp_listener_still_waits(const AjSeccompListener *self, guint64 id)
 {
-    return TEMP_FAILURE_RETRY(ioctl(notifier->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id)) == 0;
+    return TEMP_FAILURE_RETRY(ioctl(self->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id)) == 0;
 }

@@ -54,7 +54,7 @@ gboolean aj_streams_allow_reopening(AjLandlock *landlock, GError **error)
 
         if (flags < 0)
             return aj_fail_errno(error, "cannot examine %s", stream_names[fd]);
-        /* EBADFD is a pipe or a socket, which Landlock does not govern. */
+        /* EBADFD means a pipe or a socket, which Landlock does not govern. */
         if (!isatty(fd) && !aj_landlock_allow(landlock, fd, access, stream_names[fd], &failure) &&
             failure->code != EBADFD) {
             g_propagate_error(error, g_steal_pointer(&failure));

@@ -13,12 +13,12 @@ typedef struct {
     const AjRunInputs *inputs;
     AjKeeperLink *keeper;
     const AjStore *store;
-    AjReview *review;           /* where the plan has overlays; the run is added to it */
+    AjReview *review;           /* set if the plan has overlays; the run is added to it */
     AjRefusals *refusals;       /* collects what is refused; may be NULL */
     const char *profile;        /* names the kept home: a profile's name, or a file's path */
     const char *install_hint;   /* for a command that is not found; may be NULL */
     const char *broker_program; /* needed for the allowlist only */
-    const char *prompt_program; /* NULL where it is missing */
+    const char *prompt_program; /* NULL if it is not installed */
     gboolean quiet;
 } AjRunRequest;
 
@@ -28,5 +28,5 @@ typedef struct {
     gboolean signal_from_keyboard;
 } AjOutcome;
 
-/* The outcome is filled in also where this fails. */
+/* Fills in `outcome` even if it fails. */
 gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **error);

@@ -1,6 +1,6 @@
 /*
- * Creates, connects and frees the modules that serve a jail: the log, questions, network, services,
- * guard and limits. The functions are listed in the order in which a run calls them.
+ * Creates, connects and frees the modules that serve a jail: the network, services, guard, limits
+ * and control socket. The functions are listed in the order in which a run calls them.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ AjWiring *aj_wiring_new(AjRun *run, GError **error);
 /* Tries the eBPF gate on the network namespace of `socket`, and updates run->launch.gate. */
 gboolean aj_wiring_attach_gate(AjWiring *wiring, int socket, GError **error);
 
-/* Once the gate is chosen: opens the log and the control socket, and creates the modules. */
+/* Once the gate is chosen: opens the log and the control socket, and creates the guard. */
 gboolean aj_wiring_connect(AjWiring *wiring, GError **error);
 
 /* Takes a descriptor that the jail has sent, and gives it to the module that serves it. */
