@@ -79,10 +79,9 @@ gboolean aj_jail_fail(const AjFrame *frame, GError **error)
 
 gboolean aj_jail_receive(AjJail *jail, AjFrame *frame, int *fd, GError **error)
 {
-    while (aj_frame_receive(jail->control, frame, fd)) {
-        if (frame->kind != AJ_INIT_WALLS_BUILT)
-            return frame->kind != AJ_INIT_FAILED || aj_jail_fail(frame, error);
-        jail->walls_built = TRUE;
+    if (aj_frame_receive(jail->control, frame, fd)) {
+        jail->walls_built |= frame->kind == AJ_INIT_WALLS_BUILT;
+        return frame->kind != AJ_INIT_FAILED || aj_jail_fail(frame, error);
     }
     if (errno == EPROTO || errno == EBADMSG)
         return aj_jail_fail(frame, error);

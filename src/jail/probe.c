@@ -74,9 +74,10 @@ gboolean aj_probe_init(GError **error)
     g_auto(AjFrame) frame = { 0 };
 
     getrlimit(RLIMIT_NOFILE, &launch.descriptor_limit);
-    /* No order has the kind 0. */
+    /* No order has the kind 0. The reply comes second, after AJ_INIT_WALLS_BUILT. */
     gboolean answers = aj_jail_launch(&launch, &jail, error) &&
                        aj_jail_send(&jail, &frame, error) &&
+                       aj_jail_receive(&jail, &frame, NULL, error) &&
                        aj_jail_receive(&jail, &frame, NULL, error) &&
                        (frame.kind == AJ_UNSUPPORTED || aj_jail_fail(&frame, error));
     aj_jail_destroy(&jail);

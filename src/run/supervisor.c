@@ -24,23 +24,23 @@ static gboolean join_review(const AjRun *run, GError **error)
     return aj_review_save(review, error);
 }
 
-/* Waits for the next descriptor from the jail. *fd stays -1 once the jail is ready. */
-static gboolean receive_descriptor(AjRun *run, AjFrame *frame, int *fd, GError **error)
+/* Waits for the next frame from the jail. One that should carry a descriptor must have it. */
+static gboolean receive(AjRun *run, AjFrame *frame, int *fd, GError **error)
 {
-    if (!aj_jail_receive(&run->jail, frame, fd, error))
-        return FALSE;
-    if (frame->kind < AJ_INIT_NAMESPACE_SOCKET || frame->kind > AJ_INIT_SECCOMP_LISTENER)
-        return frame->kind == AJ_INIT_READY || aj_jail_fail(frame, error);
-    return *fd >= 0 || aj_fail(error, "too many files are open; raise the limit with ulimit -n");
+    return aj_jail_receive(&run->jail, frame, fd, error) &&
+           (*fd >= 0 || frame->kind < AJ_INIT_NAMESPACE_SOCKET ||
+            frame->kind > AJ_INIT_SECCOMP_LISTENER ||
+            aj_fail(error, "too many files are open; raise the limit with ulimit -n"));
 }
 
-static gboolean await_walls(AjRun *run, AjWiring *wiring, int *master, GError **error)
+/* Passes the jail's descriptors on until a frame of the kind `last` comes. */
+static gboolean await(AjRun *run, AjWiring *wiring, AjInitKind last, int *master, GError **error)
 {
     g_auto(AjFrame) frame = { 0 };
     int fd;
 
-    while (receive_descriptor(run, &frame, &fd, error)) {
-        if (frame.kind == AJ_INIT_READY)
+    while (receive(run, &frame, &fd, error)) {
+        if (frame.kind == last)
             return TRUE;
         if (frame.kind == AJ_INIT_TERMINAL)
             *master = fd;
@@ -56,7 +56,7 @@ static gboolean choose_gate_and_filters(AjRun *run, AjWiring *wiring, GError **e
     g_auto(AjFrame) frame = { 0 };
     aj_autofd int socket = -1;
 
-    return (!run->launch.tries_bpf_gate || (receive_descriptor(run, &frame, &socket, error) &&
+    return (!run->launch.tries_bpf_gate || (receive(run, &frame, &socket, error) &&
                                             aj_wiring_attach_gate(wiring, socket, error))) &&
            (!aj_syscalls_need_listener(&run->launch) || aj_caller_check(error)) &&
            aj_syscalls_send_filters(&run->jail, &run->launch, error);
@@ -70,10 +70,22 @@ static gboolean build_jail(AjRun *run, AjWiring *wiring, int *master, GError **e
     /* The child builds the walls meanwhile. */
     aj_store_sweep(run->request->store, FALSE);
     aj_cgroup_sweep();
-    return aj_prepare_record_places(run, error) && choose_gate_and_filters(run, wiring, error) &&
-           aj_wiring_connect(wiring, error) && join_review(run, error) &&
-           await_walls(run, wiring, master, error) && aj_wiring_start(wiring, error) &&
-           aj_parse_check(error) && aj_lookup_error_check(error);
+    if (!aj_prepare_record_places(run, error) || !choose_gate_and_filters(run, wiring, error) ||
+        !aj_wiring_connect(wiring, error) || !join_review(run, error) ||
+        !await(run, wiring, AJ_INIT_WALLS_BUILT, master, error))
+        return FALSE;
+
+    /* The child executes init meanwhile, and init loads the filters. */
+    if (!aj_wiring_start(wiring, error))
+        return FALSE;
+    if (!await(run, wiring, AJ_INIT_READY, master, error)) {
+        /* An unfinished guard would make the next run treat this one as killed. */
+        aj_jail_destroy(&run->jail);
+        aj_wiring_check_files(wiring, NULL);
+        return FALSE;
+    }
+    aj_wiring_open_network(wiring);
+    return aj_parse_check(error) && aj_lookup_error_check(error);
 }
 
 static gboolean fail_to_execute(const AjRunRequest *request, int failure, GError **error)

@@ -125,10 +125,13 @@ gboolean aj_wiring_start(AjWiring *wiring, GError **error)
 
     if (!aj_jail_cgroup_admit(&run->cgroup, run->jail.pid, error))
         return FALSE;
-
-    aj_network_open(wiring->network);
     wiring->watchdog = aj_watchdog_new(run->decider, &run->cgroup, &run->jail, run->handles, error);
     return wiring->watchdog != NULL && aj_protection_begin(wiring->protection, error);
+}
+
+void aj_wiring_open_network(AjWiring *wiring)
+{
+    aj_network_open(wiring->network);
 }
 
 void aj_wiring_catch_up(gpointer wiring)

@@ -124,6 +124,16 @@ def test_a_missing_or_mismatched_init_stops_the_run_and_doctor_names_it(user, fl
     assert doctor.returncode != 0 and words in doctor.stdout
 
 
+def test_a_run_whose_init_failed_is_not_later_taken_for_a_killed_one(user):
+    user.init_repository()
+    ok(user.free(f"cp -r {user.prefix} ~/moved; cp /bin/false ~/moved/{INIT}"))
+    assert_refused(user.run(user.home / "moved/bin/agentjail", "--", "true"), "agentjail-init")
+
+    hook = user.write(user.project / ".git/hooks/pre-commit", "#!/bin/sh\n", 0o755)
+    envrc = user.write(user.project / ".envrc")
+    assert user.jailed("true").stderr == "" and hook.exists() and envrc.exists()
+
+
 def test_no_jail_can_change_the_init_program(user):
     ok(user.free(f"cp -r {user.prefix} copy"))
     user.env["PATH"] = f"{user.project}/copy/bin:{user.env['PATH']}"
