@@ -178,11 +178,12 @@ gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile
         .from_profile = from_profile,
         .features = invocation->backend->features,
         .check = invocation->backend->check,
-        .landlock_abi = aj_landlock_abi(error),
+        .landlock_abi = invocation->verdicts_only ? 0 : aj_landlock_abi(error),
         .listener_is_taken = aj_probe_listener_is_taken,
+        .verdicts_only = invocation->verdicts_only,
     };
     /* Finding the project and its profile took lookups too, which the planner does not see. */
-    if (request.landlock_abi == 0 || !aj_lookup_error_check(error))
+    if ((request.landlock_abi == 0 && !request.verdicts_only) || !aj_lookup_error_check(error))
         return FALSE;
     invocation->plan = aj_plan_new(&request, error);
     return invocation->plan != NULL;

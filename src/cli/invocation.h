@@ -21,6 +21,7 @@ typedef struct {
     AjPolicy *policy;
     const AjBackend *backend;
     const AjPlan *plan;
+    gboolean verdicts_only; /* see AjPlanRequest */
 } AjInvocation;
 
 /* Finds the home and agentjail's directories. */

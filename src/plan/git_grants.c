@@ -225,14 +225,6 @@ static void exclude_masks(AjPlan *plan)
     aj_file_map_replace_text(plan->files, path, text->str, "what is hidden stays out of commits");
 }
 
-/* Other worktrees look deleted from inside the jail, so `git gc` would prune their metadata. */
-static gboolean keep_other_worktrees(AjPlan *plan, GError **error)
-{
-    return !aj_tree_has(plan->repository.common_directory, "worktrees") ||
-           aj_environment_add_git_setting(&plan->environment, "gc.worktreePruneExpire", "never",
-                                          error);
-}
-
 static void seal_main_checkout(AjPlan *plan)
 {
     g_autofree char *path = g_strconcat(plan->repository.common_directory, "/", NULL);
@@ -244,25 +236,34 @@ static void seal_main_checkout(AjPlan *plan)
     aj_file_map_seal(plan->files, path, "another checkout of the project's repository");
 }
 
-gboolean aj_git_grants_complete(AjPlan *plan, GError **error)
+void aj_git_grants_complete(AjPlan *plan)
 {
     const char *common = plan->repository.common_directory;
 
     find_identity(plan);
     if (common == NULL)
-        return TRUE;
+        return;
 
     if (aj_grant_shows_host(aj_file_map_lookup(plan->files, common))) {
         exclude_masks(plan);
         seal_main_checkout(plan);
-        return keep_other_worktrees(plan, error);
-    }
-    if (!plan->repository.is_vouched_for)
+    } else if (!plan->repository.is_vouched_for) {
         g_ptr_array_add(
             plan->warnings,
             g_strdup_printf(
                 ".git leads to %s, which does not point back or is a jail's work, so git will "
                 "not work; if that is this project's repository, grant it with --write",
                 common));
-    return TRUE;
+    }
+}
+
+gboolean aj_git_grants_keep_worktrees(AjPlan *plan, GError **error)
+{
+    const char *common = plan->repository.common_directory;
+
+    if (common == NULL || !aj_grant_shows_host(aj_file_map_lookup(plan->files, common)) ||
+        !aj_tree_has(common, "worktrees"))
+        return TRUE;
+    return aj_environment_add_git_setting(&plan->environment, "gc.worktreePruneExpire", "never",
+                                          error);
 }

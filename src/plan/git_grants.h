@@ -6,8 +6,8 @@
 /* Before the rules are applied: grants and protects a repository outside the project. */
 void aj_git_grants_imply(AjPlan *plan);
 
-/*
- * After they are applied: adds the user's identity, keeps masks out of commits, and keeps gc from
- * pruning other worktrees.
- */
-gboolean aj_git_grants_complete(AjPlan *plan, GError **error);
+/* After they are applied: adds the user's identity, and keeps masks out of commits. */
+void aj_git_grants_complete(AjPlan *plan);
+
+/* Other worktrees look deleted from inside the jail. This stops `git gc` from pruning them. */
+gboolean aj_git_grants_keep_worktrees(AjPlan *plan, GError **error);

@@ -167,9 +167,10 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
     aj_ssh_grants_imply(plan);
     if (!aj_file_map_apply_rules(plan->files, plan->policy, &plan->repository, error) ||
         !check_lookups(error) || !check_directory_visible(plan, error) ||
-        !choose_command(plan, request, error) || !aj_git_grants_complete(plan, error))
+        !choose_command(plan, request, error))
         return FALSE;
 
+    aj_git_grants_complete(plan);
     offer_agentjail(plan, plan->executable);
     if (plan->features & AJ_HAS_MOUNTS)
         aj_environment_add_to_path(&plan->environment, AJ_OPENER_DIRECTORY, TRUE);
@@ -183,6 +184,12 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
         return FALSE;
     warn_of_escape_sockets(plan, runtime_directory);
     return TRUE;
+}
+
+static gboolean plan_run(AjPlan *plan, GError **error)
+{
+    return aj_git_grants_keep_worktrees(plan, error) && aj_secret_sources_find(plan, error) &&
+           check_kernel(plan, error);
 }
 
 const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
@@ -210,7 +217,7 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
                            (request->check == NULL || request->check(plan, warnings, error)) &&
                            aj_machine_probe(&plan->machine, policy, plan->features,
                                             request->listener_is_taken, warnings, error) &&
-                           aj_secret_sources_find(plan, error) && check_kernel(plan, error) &&
+                           (request->verdicts_only || plan_run(plan, error)) &&
                            check_lookups(error);
 
     aj_lookup_error_use(outer);

@@ -25,6 +25,8 @@ typedef struct {
     gboolean (*check)(const AjPlan *plan, GPtrArray *warnings, GError **error);
     int landlock_abi;
     AjListenerProbe listener_is_taken;
+    /* For `why`: skips the checks that change no verdict. Such a plan must never be run. */
+    gboolean verdicts_only;
 } AjPlanRequest;
 
 struct AjPlan {
@@ -37,7 +39,7 @@ struct AjPlan {
     AjLayout *layout;
     GStrv command;
     char *program;         /* the file to run; NULL to search for command[0] inside the jail */
-    GStrv environment;     /* without the variables that a run adds: see run_inputs.h */
+    GStrv environment;     /* without the secrets, and what a run adds: see run_inputs.h */
     char *executable;      /* the path of agentjail itself */
     const char *ssh_agent; /* the host's agent socket if the jail may use it, or NULL */
     GPtrArray *secrets;    /* AjSecretSource */

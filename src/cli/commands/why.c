@@ -168,7 +168,7 @@ static gboolean find_answer(const AjView *view, char **question, Answer *answer,
 int aj_cli_why(AjArguments *arguments, GError **error)
 {
     static const char *const actions[] = { "read", "write", "connect", "run", NULL };
-    g_auto(AjInvocation) invocation = { 0 };
+    g_auto(AjInvocation) invocation = { .verdicts_only = TRUE };
     Answer answer = { 0 };
 
     aj_arguments_take_rest(arguments);
