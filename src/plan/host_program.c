@@ -6,43 +6,16 @@
 
 /*
  * The variables that a program needs to find the desktop and a keyring. Others, such as PYTHONPATH,
- * may point into the project. The first row that matches counts.
+ * may point into the project.
  */
-static const struct {
-    const char *pattern;
-    gboolean holds_paths; /* from which those that a jail could write are removed */
-} passed[] = {
-    { "PATH", TRUE },
-    { "XDG_*_DIRS", TRUE },
-    { "XDG_*_HOME", TRUE },
-    { "KDE_*DIR*", TRUE },
-    { "KDE_*HOME", TRUE },
-    { "GNOME_*DIR*", TRUE },
-    { "GNOME_*HOME", TRUE },
-    { "GH_CONFIG_DIR", TRUE },
-    { "GNUPGHOME", TRUE },
-    { "PASSWORD_STORE_DIR", TRUE },
-    { "HOME", FALSE },
-    { "USER", FALSE },
-    { "LOGNAME", FALSE },
-    { "LANG", FALSE },
-    { "LC_*", FALSE },
-    { "XDG_*", FALSE },
-    { "DISPLAY", FALSE },
-    { "WAYLAND_DISPLAY", FALSE },
-    { "XAUTHORITY", FALSE },
-    { "DBUS_SESSION_BUS_ADDRESS", FALSE },
-    { "DESKTOP_SESSION", FALSE },
-    { "KDE_*", FALSE },
-    { "GNOME_*", FALSE },
-    { "WSL_*", FALSE },
-    { "VSCODE_IPC_HOOK_CLI", FALSE },
-    { "MOZ_ENABLE_WAYLAND", FALSE },
-    { "GPG_TTY", FALSE },
-    { "TERM", FALSE },
-    { "*_proxy", FALSE },
-    { "*_PROXY", FALSE },
-};
+static const char passed[] =
+    "HOME|USER|LOGNAME|LANG|PATH|TERM|DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|DBUS_SESSION_BUS_ADDRESS|"
+    "DESKTOP_SESSION|VSCODE_IPC_HOOK_CLI|MOZ_ENABLE_WAYLAND|GH_CONFIG_DIR|GNUPGHOME|GPG_TTY|"
+    "PASSWORD_STORE_DIR|(LC|XDG|KDE|GNOME|WSL)_.*|.*_(proxy|PROXY)";
+
+/* Passed variables with these names hold paths. Those that a jail could write are removed. */
+static const char holding_paths[] =
+    "PATH|GNUPGHOME|.*(_DIRS|_HOME|G_DIR|STORE_DIR)|(KDE|GNOME)_.*(DIR.*|HOME)";
 
 gboolean aj_host_path_is_safe(const AjFileMap *files, const char *path)
 {
@@ -86,11 +59,10 @@ char *aj_host_program_find(const AjFileMap *files, const char *name)
 /* Returns the value that a host program gets for a variable, or NULL. */
 static char *filter_variable(const AjFileMap *files, const char *name)
 {
-    for (gsize i = 0; i < G_N_ELEMENTS(passed); i++)
-        if (aj_text_fits(passed[i].pattern, name))
-            return passed[i].holds_paths ? keep_safe_paths(files, g_getenv(name))
-                                         : g_strdup(g_getenv(name));
-    return NULL;
+    if (!aj_text_matches(passed, name))
+        return NULL;
+    return aj_text_matches(holding_paths, name) ? keep_safe_paths(files, g_getenv(name))
+                                                : g_strdup(g_getenv(name));
 }
 
 GStrv aj_host_program_environment(const AjFileMap *files)

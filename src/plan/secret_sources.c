@@ -106,8 +106,11 @@ static gboolean add_source(AjPlan *plan, const AjRule *rule, GError **error)
     AjSecretSource *source = g_new(AjSecretSource, 1);
     *source = (AjSecretSource){ rule, g_steal_pointer(&hosts), NULL };
     g_ptr_array_add(plan->secrets, source);
-    if (command == NULL)
+    if (command == NULL) {
+        /* An [environment] rule may have passed the real value, which no jail may get. */
+        plan->environment = g_environ_unsetenv(plan->environment, rule->subject);
         return aj_secret_check_value(rule, value, error);
+    }
     source->command = resolve_command(plan->files, command, error);
     return source->command != NULL;
 }

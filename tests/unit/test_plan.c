@@ -256,7 +256,7 @@ TEST(the_environment_holds_only_what_a_rule_names)
     set_variable("TMPDIR", "/elsewhere");
     set_variable("TOKEN", "real");
     make_plan("[environment]\nMY_* = pass\nMY_TWO = drop\nNEW = set 3\nTMP* = pass\n"
-              "[secrets]\nTOKEN = a.test\n");
+              "TOKEN = pass\n[secrets]\nTOKEN = a.test\n");
 
     expect_variable("UNNAMED", NULL);
     expect_variable("MY_ONE", "1");
@@ -292,6 +292,7 @@ TEST(a_host_program_gets_no_path_that_the_jail_can_write)
     make_plan(NULL);
     g_setenv("XDG_DATA_DIRS", both, TRUE);
     g_setenv("GNUPGHOME", context.project, TRUE);
+    g_setenv("XDG_CONFIG_DIR", context.project, TRUE);
     g_setenv("PYTHONPATH", "/usr/share", TRUE);
     g_setenv("DISPLAY", ":0", TRUE);
 
@@ -299,6 +300,7 @@ TEST(a_host_program_gets_no_path_that_the_jail_can_write)
     expect_text(both, g_environ_getenv(environment, "XDG_DATA_DIRS"), "/usr/share");
     expect_text("DISPLAY", g_environ_getenv(environment, "DISPLAY"), ":0");
     assert_null(g_environ_getenv(environment, "GNUPGHOME"));
+    assert_null(g_environ_getenv(environment, "XDG_CONFIG_DIR"));
     assert_null(g_environ_getenv(environment, "PYTHONPATH"));
 }
 
