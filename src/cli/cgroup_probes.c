@@ -32,12 +32,12 @@ G_NORETURN static void run_child(int channel)
     AjSockaddr address;
     socklen_t length =
         aj_endpoint_to_sockaddr(&(AjEndpoint){ AJ_IPV4(192, 0, 2, 1), 80 }, AF_INET, &address);
-    int word = 0;
+    int message = 0;
 
-    if (aj_message_send(channel, &word, sizeof word, socket(AF_UNIX, SOCK_DGRAM, 0), 0) &&
-        aj_message_receive(channel, &word, sizeof word, NULL, 0) &&
+    if (aj_message_send(channel, &message, sizeof message, socket(AF_UNIX, SOCK_DGRAM, 0), 0) &&
+        aj_message_receive(channel, &message, sizeof message, NULL, 0) &&
         connect(socket(AF_INET, SOCK_STREAM, 0), &address.any, length) < 0)
-        aj_message_send(channel, &(int){ errno }, sizeof word, -1, 0);
+        aj_message_send(channel, &(int){ errno }, sizeof message, -1, 0);
     _exit(0);
 }
 
@@ -45,17 +45,17 @@ static gboolean attach_and_check(int channel, pid_t child, const char *helper,
                                  const AjCgroup *cgroup, GError **error)
 {
     aj_autofd int childs_socket = -1;
-    int word = 0;
+    int message = 0;
 
-    if (!aj_message_receive(channel, &word, sizeof word, &childs_socket, 0))
+    if (!aj_message_receive(channel, &message, sizeof message, &childs_socket, 0))
         return aj_fail(error, "the trial died");
 
     g_autoptr(AjBpfMaps) maps = aj_bpf_maps_attach(helper, cgroup->fd, childs_socket, error);
     if (maps == NULL || !aj_cgroup_write(cgroup, "cgroup.procs", error, "%d", child))
         return FALSE;
 
-    return (aj_message_send(channel, &word, sizeof word, -1, 0) &&
-            aj_message_receive(channel, &word, sizeof word, NULL, 0) && word == EPERM) ||
+    return (aj_message_send(channel, &message, sizeof message, -1, 0) &&
+            aj_message_receive(channel, &message, sizeof message, NULL, 0) && message == EPERM) ||
            aj_fail(error, "it is attached, but does not refuse");
 }
 

@@ -35,8 +35,8 @@ static GStrv describe(const AjPolicy *policy)
     return (GStrv)g_ptr_array_free(sentences, FALSE);
 }
 
-/* Before a run, standard output is the command's. */
-static void tell(AjTrustMode mode, const char *mark, AjStyle style, const char *text)
+/* Before a run this prints to standard error, since standard output belongs to the command. */
+static void print_line(AjTrustMode mode, const char *mark, AjStyle style, const char *text)
 {
     if (mode == AJ_TRUST_OFFER)
         aj_say("%s%s%s", mark, *mark == '\0' ? "" : " ", text);
@@ -45,8 +45,8 @@ static void tell(AjTrustMode mode, const char *mark, AjStyle style, const char *
 }
 
 /* Prints with `mark` the sentences that `other` lacks. With `with_rest`, prints the others too. */
-static guint tell_list(AjTrustMode mode, GStrv sentences, GStrv other, const char *mark,
-                       gboolean with_rest)
+static guint print_sentences(AjTrustMode mode, GStrv sentences, GStrv other, const char *mark,
+                             gboolean with_rest)
 {
     g_autoptr(GHashTable) others = g_hash_table_new(g_str_hash, g_str_equal);
     guint differing = 0;
@@ -58,8 +58,8 @@ static guint tell_list(AjTrustMode mode, GStrv sentences, GStrv other, const cha
 
         differing += differs;
         if (differs || with_rest)
-            tell(mode, differs ? mark : "         ", differs ? AJ_STYLE_UNSURE : AJ_STYLE_PLAIN,
-                 *sentence);
+            print_line(mode, differs ? mark : "         ",
+                       differs ? AJ_STYLE_UNSURE : AJ_STYLE_PLAIN, *sentence);
     }
     return differing;
 }
@@ -74,14 +74,15 @@ static void show(AjTrustMode mode, const char *file, const AjTrust *now, const A
                                   : "With %s, the jail:",
                         file);
 
-    tell(mode, "", AJ_STYLE_STRONG, heading);
+    print_line(mode, "", AJ_STYLE_STRONG, heading);
 
-    guint differing = tell_list(mode, now->sentences, earlier, "  new:   ", TRUE);
-    differing += tell_list(mode, earlier, now->sentences, "  gone:  ", FALSE);
+    guint differing = print_sentences(mode, now->sentences, earlier, "  new:   ", TRUE);
+    differing += print_sentences(mode, earlier, now->sentences, "  gone:  ", FALSE);
     if (*now->sentences == NULL && *earlier == NULL)
-        tell(mode, "         ", AJ_STYLE_PLAIN, "gets nothing more and nothing less");
+        print_line(mode, "         ", AJ_STYLE_PLAIN, "gets nothing more and nothing less");
     if (changed && differing == 0)
-        tell(mode, "", AJ_STYLE_PLAIN, "Only comments, layout or the order of its lines differ.");
+        print_line(mode, "", AJ_STYLE_PLAIN,
+                   "Only comments, layout or the order of its lines differ.");
 }
 
 static gboolean is_at_terminal(void)
@@ -127,8 +128,8 @@ gboolean aj_consent_obtain(const AjStore *store, const AjPolicy *policy, AjTrust
         return FALSE;
 
     gboolean trusted = g_strcmp0(now.digest, before.digest) == 0;
-    gboolean in_passing = mode == AJ_TRUST_REQUIRE || mode == AJ_TRUST_OFFER;
-    if (trusted && in_passing)
+    gboolean is_implicit = mode == AJ_TRUST_REQUIRE || mode == AJ_TRUST_OFFER;
+    if (trusted && is_implicit)
         return TRUE;
 
     g_autofree char *file = g_build_filename(project, AJ_PROJECT_FILE, NULL);
@@ -144,7 +145,7 @@ gboolean aj_consent_obtain(const AjStore *store, const AjPolicy *policy, AjTrust
         return refuse(mode, file, &now, &before, error);
     if (!trusted && !aj_trust_save(store, project, &now, error))
         return FALSE;
-    if (!in_passing)
-        tell(mode, "", AJ_STYLE_GOOD, trusted ? "You have trusted this." : "Trusted.");
+    if (!is_implicit)
+        print_line(mode, "", AJ_STYLE_GOOD, trusted ? "You have trusted this." : "Trusted.");
     return TRUE;
 }

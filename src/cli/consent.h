@@ -5,7 +5,7 @@
 #include "store/store.h"
 
 typedef enum {
-    AJ_TRUST_REQUIRE, /* what is not trusted is an error */
+    AJ_TRUST_REQUIRE, /* an untrusted file is an error */
     AJ_TRUST_OFFER,   /* at a terminal, an untrusted file is shown and asked about */
     AJ_TRUST_REVIEW,  /* for `agentjail trust`: a trusted file is shown too */
     AJ_TRUST_GRANT,   /* the file is shown, and trusted without asking */

@@ -25,8 +25,8 @@ struct AjOption {
     const char *subject;
     const char *verdict;
     gboolean overrides;
-    gsize flag;                  /* its offset in AjArguments */
-    const char *const *commands; /* those that take it; NULL for those that make a policy */
+    gsize flag;                  /* the offset of the flag's field in AjArguments */
+    const char *const *commands; /* the subcommands that accept it; NULL for all with a policy */
 };
 
 #define FLAG(member) .kind = OPTION_FLAG, .flag = offsetof(AjArguments, member)
@@ -108,7 +108,7 @@ void aj_arguments_clear(AjArguments *arguments)
     g_ptr_array_unref(arguments->words);
 }
 
-/* Names are never abbreviated: a later option would break the scripts that did. */
+/* Names are never abbreviated: a new option could make an abbreviation ambiguous. */
 static const AjOption *find_option(const char *name, GError **error)
 {
     const char *known[G_N_ELEMENTS(options) + 1] = { NULL };
@@ -206,12 +206,12 @@ gboolean aj_arguments_check(const AjArguments *arguments, const char *command, G
 
     for (guint i = 0; i < arguments->given->len; i++) {
         const AjOption *option = arguments->given->pdata[i];
-        const char *const *takers = option->commands != NULL ? option->commands : with_policy;
+        const char *const *accepting = option->commands != NULL ? option->commands : with_policy;
 
-        if (g_strv_contains(takers, command))
+        if (g_strv_contains(accepting, command))
             continue;
 
-        g_autofree char *names = g_strjoinv(", ", (char **)takers);
+        g_autofree char *names = g_strjoinv(", ", (char **)accepting);
         return aj_fail(error, "%s means nothing to '%s'; it is for: %s", option->name, command,
                        names);
     }

@@ -33,8 +33,8 @@ typedef struct {
     gboolean force;
     GPtrArray *given; /* every AjOption, to check against the subcommand */
 
-    GPtrArray *words; /* what is not an option */
-    char **rest;      /* what has not been read; it ends with NULL */
+    GPtrArray *words; /* the arguments that are not options */
+    char **rest;      /* the unread arguments, ending with NULL */
     gboolean after_separator;
 } AjArguments;
 

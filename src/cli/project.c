@@ -11,8 +11,9 @@
 
 static const char *const markers[] = { AJ_PROJECT_FILE, ".git" };
 
-/* A link that a jail left in one project must not make the user's documents the next. */
-static gboolean check_way(const AjStore *store, const char *named, const char *real, GError **error)
+/* Refuses a path through a link that a jail could have made to choose the next run's project. */
+static gboolean check_links(const AjStore *store, const char *named, const char *real,
+                            GError **error)
 {
     g_autoptr(AjResolver) resolver = aj_resolver_new();
     g_auto(AjResolved) place = { 0 };
@@ -34,7 +35,7 @@ static gboolean check_way(const AjStore *store, const char *named, const char *r
 char *aj_project_enter(const AjStore *store, const char *chosen, GError **error)
 {
     g_autofree char *start = getcwd(NULL, 0);
-    const char *as_the_shell_has_it = g_getenv("PWD");
+    const char *logical_directory = g_getenv("PWD");
 
     if (chosen != NULL && chdir(chosen) < 0) {
         aj_fail_errno(error, "cannot enter the project %s", chosen);
@@ -50,15 +51,15 @@ char *aj_project_enter(const AjStore *store, const char *chosen, GError **error)
 
     g_autofree char *named =
         chosen == NULL
-            ? g_strdup(as_the_shell_has_it)
+            ? g_strdup(logical_directory)
             : g_build_filename(*chosen == '/' || start == NULL ? "/" : start, chosen, NULL);
     if (named != NULL && strcmp(named, directory) != 0 &&
-        !check_way(store, named, directory, error))
+        !check_links(store, named, directory, error))
         return NULL;
     return g_steal_pointer(&directory);
 }
 
-/* Anyone can put a .git into /tmp. */
+/* Any user can create a .git in a directory such as /tmp, so the search stops there. */
 static gboolean is_shared(const char *directory)
 {
     struct stat status;

@@ -22,7 +22,7 @@ typedef struct AjTable AjTable;
 AjTable *aj_table_new(void);
 void aj_table_add_cells(AjTable *table, const AjCell *cells, gsize count);
 
-/* Prints it on standard output, and frees it. */
+/* Prints the table on standard output, and frees it. */
 void aj_table_finish(AjTable *table);
 
 void aj_print_cells(const AjCell *cells, gsize count);
@@ -32,11 +32,11 @@ void aj_print_cells(const AjCell *cells, gsize count);
 #define AJ_PLAIN(text) { text, AJ_STYLE_PLAIN }
 /* clang-format on */
 
-/* Each cell is written { text, style }. The second prints a single row at once. */
+/* Each cell is written { text, style }. aj_print_row() prints one row without a table. */
 #define aj_table_add(table, ...) aj_table_add_cells(table, AJ_CELLS(__VA_ARGS__))
 #define aj_print_row(...) aj_print_cells(AJ_CELLS(__VA_ARGS__))
 
-/* By what a verdict means: green where it grants, red where it refuses. */
+/* Green for a verdict that grants, yellow for ask, and red for one that refuses. */
 AjStyle aj_style_for_verdict(const char *verdict);
 
 /* Colour for output other than tables. The code is an SGR parameter; a plain style has none. */

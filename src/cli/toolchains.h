@@ -7,10 +7,10 @@ typedef struct {
     const char *profile;
     const char *const *markers; /* files at the top of a project */
     const char *manager;        /* NULL where there is no registry */
-    const char *script;         /* prints its URLs, the main one first, among any other text */
+    const char *script;         /* prints the registries' URLs, main one first, amid any text */
     const char *const *settings_files;
     const char *const *settings_variables;
-    const char *url_variable; /* tells the manager of a mirror; may be NULL */
+    const char *url_variable; /* the variable that sets a mirror's URL; may be NULL */
 } AjToolchain;
 
 /* The array ends with a NULL profile. */

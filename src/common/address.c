@@ -58,7 +58,7 @@ gboolean aj_endpoint_from_sockaddr(const struct sockaddr *source, socklen_t leng
         memcpy(endpoint->address.bytes + V4_OFFSET, &v4->sin_addr, sizeof v4->sin_addr);
         return TRUE;
     }
-    /* The kernel takes the old form too, which ends before the scope. */
+    /* The kernel also accepts a sockaddr_in6 that ends before sin6_scope_id. */
     if (source->sa_family == AF_INET6 && length >= offsetof(struct sockaddr_in6, sin6_scope_id)) {
         const struct sockaddr_in6 *v6 = (const void *)source;
 

@@ -12,7 +12,7 @@
 
 static int install(const struct sock_fprog *program, gulong flags)
 {
-    /* Before Linux 5.16 a filter also turns on slow speculation mitigations, unless told. */
+    /* Before Linux 5.16 a filter without SPEC_ALLOW turns on slow speculation mitigations. */
     return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
                    program);
 }

@@ -19,12 +19,12 @@ static int subscribe(void)
 /* Whether any address may have changed since the last call. Listing them each time is slow. */
 static gboolean may_have_changed(void)
 {
-    static int news = -1;
+    static int events = -1;
 
-    if (news >= 0 && recv(news, NULL, 0, 0) < 0 && errno == EAGAIN)
+    if (events >= 0 && recv(events, NULL, 0, 0) < 0 && errno == EAGAIN)
         return FALSE;
-    aj_fd_clear(&news); /* Closing drops the queued events. */
-    news = subscribe();
+    aj_fd_clear(&events); /* Closing drops the queued events. */
+    events = subscribe();
     return TRUE;
 }
 

@@ -41,5 +41,5 @@ gboolean aj_landlock_enforce(AjLandlock *landlock, GError **error);
 /* Like aj_landlock_begin(), but also forbids every TCP bind and connect. Needs ABI 4. */
 gboolean aj_landlock_begin_offline(AjLandlock *landlock, int abi, GError **error);
 
-/* Puts the calling thread in a domain within its own, from which no signal gets out. */
+/* Moves the calling thread into a nested domain, so it cannot signal the enclosing one. */
 gboolean aj_landlock_step_down(GError **error);

@@ -6,5 +6,5 @@
 /* Never overwrites. Across file systems, the original is removed once the copy is complete. */
 gboolean aj_move(const char *from, const char *to);
 
-/* An O_PATH descriptor of a directory, made with the usual modes where it is missing. */
+/* Like mkdir -p. Returns an O_PATH descriptor of the directory. */
 int aj_make_directories(const char *path);

@@ -6,14 +6,14 @@
 /* Lifts the soft limit on descriptors to the hard one. `previous` may be NULL. */
 void aj_process_raise_descriptor_limit(struct rlimit *previous);
 
-/* This program's own file. */
+/* Returns the path of the running program. */
 char *aj_process_executable(GError **error);
 
-/* A helper program: beside this one in a build tree, else where it was installed with it. */
+/* Returns a helper's path: in the installation, or beside this program in a build tree. */
 char *aj_process_find_helper(const char *name, GError **error);
 
-/* Readable while a blocked SIGHUP, SIGINT, SIGQUIT or SIGTERM is pending: a way out of a wait. */
+/* Returns a signalfd that is readable while a SIGHUP, SIGINT, SIGQUIT or SIGTERM is pending. */
 int aj_process_open_interruptions(void);
 
-/* After a run: drops the signals that came for the command, and lets new ones end us. */
+/* After a run: discards pending signals, which were meant for the command, and unblocks all. */
 void aj_process_release_signals(void);

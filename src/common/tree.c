@@ -230,7 +230,7 @@ gboolean aj_tree_fill_from_file(int fd, gconstpointer source)
     if (sent == 0 || (errno != EINVAL && errno != ENOSYS))
         return sent == 0;
 
-    /* Some file systems, such as eCryptfs, take no splice. */
+    /* Some file systems, such as eCryptfs, do not support sendfile(). */
     char block[16384];
     while ((sent = TEMP_FAILURE_RETRY(read(*(const int *)source, block, sizeof block))) > 0)
         if (!aj_fd_write_all(fd, block, sent))

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     const AjGrant *grant;
     char *path;                 /* where it goes in the jail */
-    gboolean protects_original; /* of a private copy that is placed elsewhere */
+    gboolean protects_original; /* the grant is a copy placed elsewhere; this covers its source */
 } Placement;
 
 static void mount_free(gpointer data)

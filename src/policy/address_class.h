@@ -14,7 +14,7 @@ AjAddressClass aj_address_classify(const AjAddress *address);
 /* The IPv4 address that a translated or tunnelled IPv6 address leads to. */
 gboolean aj_address_embedded_v4(const AjAddress *address, AjAddress *embedded);
 
-/* Visits each range. The longest that holds an address never gives it too strict a class. */
+/* Visits each range. The longest match for an address is never stricter than its true class. */
 typedef void (*AjRangeVisitor)(const AjAddress *prefix, guint bits, AjAddressClass class,
                                gpointer data);
 void aj_address_foreach_range(AjRangeVisitor visit, gpointer data);

@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 
-/* Knowing these keeps `git --no-pager stash push` from being taken for a push. */
+/* Options of git itself whose next word is a value, and so is not the subcommand. */
 static const char *const git_options_with_value[] = {
     "-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source", NULL,
 };
@@ -59,7 +59,7 @@ static gboolean names_program(const AjRule *rule, const char *program)
     return is_any(rule->words[0]) || strcmp(rule->words[0], program) == 0;
 }
 
-/* A word with a wildcard counts half. */
+/* Returns a rule's specificity. A word with a wildcard counts half. */
 static guint count_literal(const AjRule *rule)
 {
     guint count = 0;

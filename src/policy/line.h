@@ -4,7 +4,7 @@
 #include <glib.h>
 
 typedef struct {
-    char *section; /* of a header; else NULL */
+    char *section; /* a header's name; NULL on other lines */
     char *subject; /* of a rule, unquoted; NULL on a header and on an empty line */
     char *value;   /* as written, with its quotes */
 } AjLine;

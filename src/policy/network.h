@@ -7,7 +7,7 @@
 typedef struct {
     AjVerdict verdict;      /* AJ_VERDICT_ALLOW, AJ_VERDICT_ASK or AJ_VERDICT_DENY */
     const AjRule *rule;     /* NULL where none matched */
-    AjAddressClass guarded; /* the address's class, if that and no rule denied it */
+    AjAddressClass guarded; /* the address's class, if the class caused the denial */
 } AjDecision;
 
 /* `name` is normalised. */

@@ -64,10 +64,10 @@ typedef struct {
     AjSection section;
     char *subject; /* canonical; a path is an absolute glob */
     AjVerdict verdict;
-    char *value;   /* of a setting, or after `set` */
+    char *value;   /* a setting's value, or the text after `set` */
     gint64 number; /* a setting's choice or quantity (less is stricter), or the jail's port */
     AjDestination destination; /* under [ports], only the host's port */
-    GStrv words;               /* of a command; or a method and a path */
+    GStrv words;               /* a command's words, or an HTTP method and path */
     AjOrigin origin;
     gboolean overrides; /* beats every rule that it covers, however specific */
 } AjRule;

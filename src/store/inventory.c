@@ -188,7 +188,7 @@ GPtrArray *aj_inventory_claim_dead(const AjStore *store, const char *project, GE
 
     for (guint i = 0; runs != NULL && i < runs->len; i++) {
         const char *run = runs->pdata[i];
-        /* On NFS, the lock needs it open for writing. */
+        /* On NFS, an exclusive lock needs a descriptor that is open for writing. */
         aj_autofd int fd =
             strchr(run, '-') != NULL ? -1 : aj_tree_open(directory, run, O_RDWR | O_NONBLOCK);
         g_autoptr(GString) data =

@@ -8,19 +8,19 @@
 #include "store/store.h"
 
 typedef struct {
-    guint32 mode;    /* 0 for a file that was not there */
-    GBytes *content; /* a link's target, or for a file that is too large its size and time */
-    gboolean is_whole;
+    guint32 mode;      /* 0 for a file that was not there */
+    GBytes *content;   /* the data, a link's target, or the size and time of a large file */
+    gboolean is_whole; /* FALSE if `content` cannot restore the file */
 } AjWatchedFile;
 
 typedef struct {
     char *run;
     char *project;
-    gint64 started;      /* in nanoseconds, as file times have them */
-    GPtrArray *roots;    /* where repositories are looked for */
-    GPtrArray *exempt;   /* what the jail could not write there, or was meant to */
-    GPtrArray *absent;   /* what is protected, and did not exist */
-    GPtrArray *patterns; /* of the watched files */
+    gint64 started;      /* a file time, in nanoseconds */
+    GPtrArray *roots;    /* the directories to search for repositories */
+    GPtrArray *exempt;   /* paths to skip: the jail could not write them, or was meant to */
+    GPtrArray *absent;   /* protected paths that did not exist */
+    GPtrArray *patterns; /* the globs of the watched files */
     GHashTable *files;   /* path → AjWatchedFile */
     int lock;
 } AjInventory;
@@ -34,9 +34,10 @@ GHashTable *aj_watched_files_new(void);
 void aj_watched_files_put(GHashTable *files, const char *path, guint32 mode, GBytes *content,
                           gboolean is_whole);
 
+/* Stores the inventory, and locks it until it is freed. */
 gboolean aj_inventory_open(const AjStore *store, AjInventory *inventory, GError **error);
 
-/* Keeps `files` for `restore`, unless there are none. */
+/* Removes the stored inventory. Any `files` are kept for `restore`. */
 gboolean aj_inventory_close(const AjStore *store, AjInventory *inventory, GError **error);
 
 /* Locks and returns the inventories of the project's runs that were killed. */
@@ -45,7 +46,7 @@ GPtrArray *aj_inventory_claim_dead(const AjStore *store, const char *project, GE
 /* Loads what a run kept for `restore`. The error's code is ENOENT if it kept nothing. */
 AjInventory *aj_inventory_load_kept(const AjStore *store, const char *run, GError **error);
 
-/* A time in which a jail could write the project. */
+/* A period in which a jail could write the project. */
 typedef struct {
     gint64 start;
     gint64 end;

@@ -37,7 +37,7 @@ static AjReview *review_new(const char *directory)
     return review;
 }
 
-static void forget_record(AjReview *review)
+static void clear_record(AjReview *review)
 {
     g_clear_pointer(&review->project, g_free);
     g_clear_pointer(&review->git_directory, g_free);
@@ -51,7 +51,7 @@ static void forget_record(AjReview *review)
 
 void aj_review_free(AjReview *review)
 {
-    forget_record(review);
+    clear_record(review);
     aj_fd_clear(&review->lock);
     g_free(review->directory);
     g_ptr_array_unref(review->roots);
@@ -68,7 +68,7 @@ static gboolean load(AjReview *review, GError **error)
 
     if (record == NULL)
         return FALSE;
-    forget_record(review);
+    clear_record(review);
     g_variant_get(record, FORMAT, NULL, &review->since, &review->project, &review->git_directory,
                   &review->common_directory, &review->head, &lists[0], &lists[1], &lists[2],
                   &lists[3], &review->is_noted, &review->has_git_changes);
@@ -93,17 +93,13 @@ gboolean aj_review_save(const AjReview *review, GError **error)
 
 static gboolean take_lock(AjReview *review, const char *project, GError **error)
 {
-    struct stat held;
-    struct stat named;
-
     review->lock = open(review->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     gboolean is_held = review->lock >= 0 && flock(review->lock, LOCK_EX | LOCK_NB) == 0;
 
     if (!is_held && errno != EWOULDBLOCK && errno != ENOENT)
         return aj_fail_errno(error, "cannot lock %s", review->directory);
-    /* Its last holder may have dropped it. */
-    return (is_held && fstat(review->lock, &held) == 0 && stat(review->directory, &named) == 0 &&
-            held.st_ino == named.st_ino) ||
+    /* The lock's previous holder may have removed the review. */
+    return (is_held && aj_tree_still_names(AT_FDCWD, review->directory, review->lock)) ||
            aj_fail(error,
                    "the review of %s is in use, by a jail or by another command; let that end, or "
                    "end the jail with agentjail stop",
@@ -136,7 +132,7 @@ AjReview *aj_review_begin(const AjStore *store, const char *project, GError **er
     return g_steal_pointer(&review);
 }
 
-/* NULL where there has never been a review. */
+/* Lists the reviews directory, and sets *real to its path. NULL if there never was a review. */
 static GPtrArray *list_names(const AjStore *store, char **real)
 {
     g_autofree char *path = g_build_filename(store->paths[AJ_STORE_DATA], "reviews", NULL);
@@ -226,7 +222,7 @@ static gboolean make_layer(const AjReview *review, guint number, const char *roo
         return aj_fail(
             error, "the review would be kept in %s itself; point XDG_DATA_HOME out of it", root);
 
-    /* The overlay's top has the mode of its upper directory. */
+    /* An overlay's root takes its mode from the upper directory. */
     if (stat(root, &status) < 0 || g_mkdir_with_parents(work, S_IRWXU) < 0 ||
         g_mkdir_with_parents(upper, S_IRWXU) < 0 || chmod(upper, status.st_mode & ALLPERMS) < 0) {
         aj_fail_errno(error, "cannot create %s", upper);
@@ -234,7 +230,7 @@ static gboolean make_layer(const AjReview *review, guint number, const char *roo
         return FALSE;
     }
 
-    /* Without these the kernel mounts it all the same, and then cannot replace a directory. */
+    /* Without extended attributes an overlay still mounts, but cannot replace a directory. */
     if (setxattr(work, "user.agentjail", "", 0, 0) == 0)
         return TRUE;
     aj_fail_errno(error, "a review needs extended attributes in %s", review->directory);

@@ -10,10 +10,10 @@ enum {
 char *aj_run_new_id(void);
 char *aj_run_log_path(const AjStore *store, const char *id);
 
-/* The descriptor of a new run's empty log. */
+/* Creates a run's empty log, and returns its descriptor. */
 int aj_run_create_log(const AjStore *store, const char *id, GError **error);
 
-/* The ids of all that have a record. */
+/* Returns the ids of all recorded runs. */
 GPtrArray *aj_run_list(const AjStore *store);
 
 /* The members of the log's `start` line, or NULL. */

@@ -18,8 +18,8 @@ typedef struct {
 } AjSavedFiles;
 
 typedef struct {
-    char *path;      /* where it came from */
-    char *directory; /* where it is kept */
+    char *path;      /* the file's original path */
+    char *directory; /* the directory that holds it now */
 } AjSavedFile;
 
 /* Moves a file out of the project, following no link. Fails with ENOENT if it is gone. */

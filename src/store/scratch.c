@@ -21,7 +21,7 @@ static int open_directory(int parent, const char *name)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-G_NORETURN static void be_janitor(int lifeline, const char *parent_path, const char *name)
+G_NORETURN static void run_janitor(int run_pipe, const char *parent_path, const char *name)
 {
     sigset_t all;
     char nothing;
@@ -32,7 +32,7 @@ G_NORETURN static void be_janitor(int lifeline, const char *parent_path, const c
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         aj_fd_redirect_to_null(fd);
 
-    if (!aj_fd_close_others(&lifeline, 1) || read(lifeline, &nothing, 1) != 0)
+    if (!aj_fd_close_others(&run_pipe, 1) || read(run_pipe, &nothing, 1) != 0)
         _exit(1);
 
     /* After a SIGKILL the jail may still be dying, and writing. */
@@ -50,10 +50,10 @@ static gboolean start_janitor(AjScratch *scratch, const char *parent, const char
         return FALSE;
 
     aj_autofd int waiting_end = ends[0];
-    scratch->lifeline = ends[1];
+    scratch->run_pipe = ends[1];
     scratch->janitor = fork();
     if (scratch->janitor == 0)
-        be_janitor(waiting_end, parent, name);
+        run_janitor(waiting_end, parent, name);
     /* A kill of our process group can still hit the new janitor. The sweep then cleans up. */
     return scratch->janitor > 0;
 }
@@ -87,7 +87,7 @@ AjScratch *aj_scratch_new(const AjStore *store, const char *run_id, GError **err
 
 void aj_scratch_free(AjScratch *scratch)
 {
-    aj_fd_clear(&scratch->lifeline);
+    aj_fd_clear(&scratch->run_pipe);
     if (scratch->janitor > 0)
         TEMP_FAILURE_RETRY(waitpid(scratch->janitor, NULL, 0));
     if (scratch->lock >= 0)

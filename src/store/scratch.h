@@ -4,15 +4,15 @@
 #include "store/store.h"
 
 typedef struct {
-    char *path; /* real */
+    char *path; /* a real path */
     int lock;
-    int lifeline; /* when this pipe closes, even by a kill, the janitor removes the scratch */
-    GPid janitor;
+    int run_pipe; /* when this pipe closes, even by a kill, the janitor removes the scratch */
+    GPid janitor; /* a forked child that waits for the pipe to close */
 } AjScratch;
 
 AjScratch *aj_scratch_new(const AjStore *store, const char *run_id, GError **error);
 
-/* Returns when the scratch is gone. */
+/* Removes the scratch, and waits until it is gone. */
 void aj_scratch_free(AjScratch *scratch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjScratch, aj_scratch_free)
 

@@ -24,7 +24,8 @@ static gboolean is_older(const char *path, time_t days)
     return stat(path, &status) == 0 && time(NULL) - status.st_mtime > days * DAY_SECONDS;
 }
 
-static gboolean take_daily_turn(const AjStore *store)
+/* Returns TRUE at most once a day, by the time of a stamp file. */
+static gboolean claim_daily_sweep(const AjStore *store)
 {
     g_autofree char *path = g_build_filename(store->paths[AJ_STORE_STATE], "swept", NULL);
 
@@ -51,7 +52,7 @@ guint aj_store_sweep(const AjStore *store, gboolean thorough)
     guint removed = 0;
 
     aj_scratch_sweep(store);
-    if (!thorough && !take_daily_turn(store))
+    if (!thorough && !claim_daily_sweep(store))
         return 0;
 
     aj_review_finish_drops(store, NULL);
@@ -67,7 +68,7 @@ guint aj_store_sweep(const AjStore *store, gboolean thorough)
             g_autofree char *watched = g_build_filename(directory, "watched", NULL);
 
             unlink(watched);
-            rmdir(directory); /* It stays if anything else is in it. */
+            rmdir(directory); /* This fails if the directory holds other files. */
             removed++;
         }
     }

@@ -15,7 +15,7 @@ typedef struct {
     GString *includes;
     GString *hosts;
     GString *variables;
-    GHashTable *subjects; /* of the hosts so far */
+    GHashTable *subjects; /* the hosts already listed */
 } Draft;
 
 static char *to_subject(const char *url)
@@ -43,7 +43,7 @@ static gboolean may_hold_token(const char *url)
     return g_regex_match_simple("://[^/]*/(.*/)?(?=[^/]{12})[^/]*[0-9A-Z]", url, G_REGEX_RAW, 0);
 }
 
-/* A registry that the user has chosen is often inside their company's network. */
+/* A registry from the user's settings gets `allow private`, as it is often a company's own. */
 static void add_registries(Draft *draft, const AjToolchain *toolchain, const AjContext *context)
 {
     g_auto(GStrv) used = aj_toolchain_ask_registries(toolchain, context, TRUE);
@@ -54,7 +54,7 @@ static void add_registries(Draft *draft, const AjToolchain *toolchain, const AjC
         return;
     }
 
-    g_auto(GStrv) unset = aj_toolchain_ask_registries(toolchain, context, FALSE);
+    g_auto(GStrv) defaults = aj_toolchain_ask_registries(toolchain, context, FALSE);
     g_string_append_printf(draft->hosts, "# What %s uses:\n", toolchain->manager);
     for (char **url = used; *url != NULL; url++) {
         g_autofree char *subject = to_subject(*url);
@@ -62,11 +62,11 @@ static void add_registries(Draft *draft, const AjToolchain *toolchain, const AjC
         if (subject == NULL || !g_hash_table_add(draft->subjects, g_strdup(subject)))
             continue;
         g_string_append_printf(draft->hosts, "%s = allow%s\n", subject,
-                               is_among(subject, unset) ? "" : " private");
+                               is_among(subject, defaults) ? "" : " private");
     }
 
     /* The file that names the mirror stays hidden, since it may hold a token too. */
-    if (g_strcmp0(used[0], unset[0]) == 0 || toolchain->url_variable == NULL)
+    if (g_strcmp0(used[0], defaults[0]) == 0 || toolchain->url_variable == NULL)
         return;
     if (may_hold_token(used[0]))
         g_string_append_printf(
@@ -147,7 +147,7 @@ static gboolean initialize(AjInvocation *invocation, AjArguments *arguments, GEr
         aj_policy_load(&context, (const char *const[]){ NULL }, no_options, error);
     if (policy == NULL)
         return FALSE;
-    /* A running jail could have changed it in this moment. */
+    /* A running jail could have changed the file since it was written. */
     if (!g_string_equal(((const AjSource *)policy->project_sources->pdata[0])->text, text))
         return aj_fail(error, "%s changed as it was written; look at it with agentjail trust",
                        path);

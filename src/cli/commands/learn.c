@@ -45,9 +45,9 @@ static gboolean has_subject(const GPtrArray *rules, const AjRule *like)
     return FALSE;
 }
 
-/* An earlier round's `read` may have to give way to a `write`. It stays, as a comment. */
-static void retire_replaced(GString *text, const GString *lines, const char *path,
-                            const AjContext *context)
+/* Comments out each old line that a new one replaces, such as a `read` that becomes `write`. */
+static void comment_out_replaced(GString *text, const GString *lines, const char *path,
+                                 const AjContext *context)
 {
     g_autoptr(GPtrArray) old =
         aj_read_profile(text->str, text->len, path, AJ_LAYER_PROJECT, context, NULL);
@@ -66,9 +66,9 @@ static void retire_replaced(GString *text, const GString *lines, const char *pat
     }
 }
 
-/* The file as this run trusted it, with the new lines after it. */
-static GString *draft(const AjInvocation *invocation, const char *path, GPtrArray *suggestions,
-                      GError **error)
+/* Returns the project's file, which must be as this run trusted it, with the new lines added. */
+static GString *add_lines(const AjInvocation *invocation, const char *path, GPtrArray *suggestions,
+                          GError **error)
 {
     const GPtrArray *sources = invocation->policy->project_sources;
     const GString *trusted = sources->len > 0 ? ((const AjSource *)sources->pdata[0])->text : NULL;
@@ -86,7 +86,7 @@ static GString *draft(const AjInvocation *invocation, const char *path, GPtrArra
 
     g_autoptr(GString) text = present != NULL ? g_steal_pointer(&present) : g_string_new(NULL);
     g_autoptr(GString) lines = aj_suggestions_format(suggestions);
-    retire_replaced(text, lines, path, &invocation->context);
+    comment_out_replaced(text, lines, path, &invocation->context);
     g_string_append_printf(text, "%s%s",
                            text->len == 0                      ? ""
                            : g_str_has_suffix(text->str, "\n") ? "\n"
@@ -112,7 +112,7 @@ static gboolean save(const AjInvocation *invocation, GPtrArray *suggestions, GEr
     if (suggestions->len == 0)
         return TRUE;
 
-    g_autoptr(GString) text = draft(invocation, path, suggestions, error);
+    g_autoptr(GString) text = add_lines(invocation, path, suggestions, error);
     if (text == NULL)
         return FALSE;
     stat(path, &status);
@@ -153,7 +153,7 @@ int aj_cli_learn(AjArguments *arguments, GError **error)
     aj_autofd int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
     AjOutcome outcome;
 
-    /* Standard output is for the lines alone, so that it can go into a file. */
+    /* Standard output gets only the suggested lines, so it can be redirected to a file. */
     if (output < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0) {
         aj_fail_errno(error, "cannot send the command's output to standard error");
         return AJ_EXIT_FAILED;
@@ -171,7 +171,7 @@ int aj_cli_learn(AjArguments *arguments, GError **error)
     if (!arguments->save)
         return outcome.status;
 
-    /* Saving may have an error of its own. */
+    /* Report the run's error now, since saving may set another. */
     if (*error != NULL)
         aj_say("%s", (*error)->message);
     g_clear_error(error);

@@ -110,7 +110,7 @@ static gboolean print_new_lines(Log *log, int fd, GError **error)
     return fflush(stdout) == 0 || aj_fail_errno(error, "cannot write the output");
 }
 
-/* `control` is the run's socket, which closes after its last line, or -1 not to follow. */
+/* Follows the log until `control`, the run's socket, closes. With -1, prints it only once. */
 static gboolean print_log(const char *path, int control, gboolean as_json, GError **error)
 {
     g_autoptr(GString) unfinished = g_string_new(NULL);

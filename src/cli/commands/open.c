@@ -1,4 +1,4 @@
-/* xdg-open, in a jail. */
+/* Acts as xdg-open in a jail: asks the supervisor to open a link. */
 #include <sys/socket.h>
 #include <sys/un.h>
 

@@ -59,7 +59,7 @@ static void measure(Jail *jails, guint count, gint64 since_ms)
     }
 }
 
-static Jail *survey(const AjStore *store, const GPtrArray *runs)
+static Jail *sample_jails(const AjStore *store, const GPtrArray *runs)
 {
     Jail *jails = g_new0(Jail, runs->len + 1);
     gint64 start = g_get_monotonic_time();
@@ -153,7 +153,7 @@ int aj_cli_ps(AjArguments *arguments, GError **error)
         return AJ_EXIT_FAILED;
 
     g_autoptr(GPtrArray) runs = aj_live_runs(&invocation.store);
-    g_autofree Jail *jails = survey(&invocation.store, runs);
+    g_autofree Jail *jails = sample_jails(&invocation.store, runs);
     AjTable *table = aj_table_new();
 
     if (!arguments->json && runs->len == 0)
