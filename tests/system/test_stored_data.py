@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rig.laptop import run
+from rig.laptop import UID, run
 from rig.review import listed, report, reviews
 from rig.samples import TAR, fixed_home
 from rig.user import assert_refused, ok
@@ -18,6 +18,7 @@ def enter(request, user):
     """Unpacks the sample, and gives a function that goes to one of its projects."""
     with fixed_home(user):
         run(*TAR, "-xpf", request.param, "-C", user.home)
+        run("chown", "-hR", f"{UID}:{UID}", user.home)
         # Logs expire after 30 days.
         run("touch", *user.home.glob(".local/state/agentjail/runs/*/audit.jsonl"))
         yield lambda name: setattr(user, "project", user.home / name)
@@ -26,7 +27,7 @@ def enter(request, user):
 def test_trust_an_answer_and_a_kept_home(user, enter):
     enter("direct")
     result = user.jailed("echo $TRUSTED; cat ~/note; id -u", "-p", "kept", "--timeout", "50s")
-    assert ok(result) == "yes\nkept\n61000\n"
+    assert ok(result) == f"yes\nkept\n{UID}\n"
     assert [line["answered_by"] for line in user.audit("command")] == ["remembered"]
 
 
