@@ -173,10 +173,9 @@ static void vet_settings(const Vetting *vetting, AjChange *change)
 
     const GString *start = is_merged ? before : after;
     g_autoptr(GString) result = g_string_new_len(start->str, (gssize)start->len);
-    g_autoptr(GHashTable) accepted = aj_git_config_parse(before);
     g_autoptr(GString) dropped = is_merged
                                      ? aj_git_merge(before, result, after, NULL, project)
-                                     : aj_git_strip_unsafe(result, accepted, change->path, project);
+                                     : aj_git_strip_unsafe(result, before, change->path, project);
     if (dropped == NULL)
         return;
 

@@ -40,7 +40,7 @@ GHashTable *aj_git_config_parse(const GString *text)
     return config;
 }
 
-/* A section's or a variable's name cannot be quoted, escaped or split, so a search finds it. */
+/* A search misses no name of a section or variable, since git cannot escape or split one. */
 static gboolean contains_any(const GString *text, const char *words)
 {
     g_autofree char *lower = g_ascii_strdown(text->str, -1);

@@ -27,7 +27,7 @@ const AjControlFile aj_control_files[] = {
       AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_LINKED },
     { "commondir", AJ_CONTROL_POINTER, AJ_CONTROL_VET, AJ_CONTROL_VET,
       AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_LINKED },
-    /* This one names a worktree's checkout. Git takes no hooks or settings from there. */
+    /* gitdir names a worktree's checkout. Git takes no hooks or settings from there. */
     { "gitdir", AJ_CONTROL_POINTER, AJ_CONTROL_IGNORE, AJ_CONTROL_VET, AJ_PROTECT_IN_LINKED },
     { "rebase-merge/**", AJ_CONTROL_REBASE, AJ_CONTROL_REPORT, AJ_CONTROL_WITHHOLD, 0 },
     { "rebase-apply/**", AJ_CONTROL_REBASE, AJ_CONTROL_REPORT, AJ_CONTROL_WITHHOLD, 0 },
@@ -62,7 +62,7 @@ gboolean aj_control_key_is_include(const char *key)
 typedef struct {
     const char *checkout;
     GPtrArray *paths;
-    guint configs;
+    guint configs_read;
 } Search;
 
 static void add_if_inside(GPtrArray *paths, const char *checkout, const char *path)
@@ -92,7 +92,7 @@ static char *add_named(const Search *search, const char *base, const char *value
 /* Reads every value and every conditional include, since a change of branch can activate any. */
 static void read_config(Search *search, const char *path)
 {
-    g_autofree char *real = search->configs++ < MAX_CONFIGS ? aj_git_resolve("/", path) : NULL;
+    g_autofree char *real = search->configs_read++ < MAX_CONFIGS ? aj_git_resolve("/", path) : NULL;
     g_autoptr(GHashTable) config =
         real == NULL ? NULL : aj_git_config_search(real, "include hookspath");
     g_autofree char *directory = g_path_get_dirname(path);

@@ -16,7 +16,7 @@ static gboolean is_in_section(gpointer key, gpointer unused, gpointer section)
     return g_str_has_prefix(key, section) && strchr((char *)key + strlen(section), '.') == NULL;
 }
 
-/* If no remote has the name, git treats the name as a path. */
+/* branch.*.remote must name a safe remote, since git takes an unknown name for a path. */
 static gboolean names_a_remote(const char *name, GHashTable *jail, GHashTable *host,
                                const char *project)
 {
@@ -56,7 +56,7 @@ static gboolean may_merge(const char *key, GHashTable *jail, GHashTable *host, G
     if (values != NULL && g_str_has_prefix(key, "branch.") && g_str_has_suffix(key, ".remote") &&
         !names_a_remote(aj_git_config_get(jail, key), jail, host, project))
         return FALSE;
-    /* Nothing of a new remote is merged without its URL. */
+    /* If a new remote's URL is refused, so are its other settings. */
     if (!aj_git_setting_may_merge(key, values, is_new, project) ||
         (is_new && urls != NULL && !aj_git_setting_may_merge(url_key, urls, TRUE, project)))
         return FALSE;
@@ -114,10 +114,10 @@ static gboolean is_inert(const char *path, const char *key, char **values, const
            aj_git_setting_is_inert(key, values, git_directory, project);
 }
 
-GString *aj_git_strip_unsafe(GString *text, GHashTable *accepted, const char *path,
+GString *aj_git_strip_unsafe(GString *text, const GString *before, const char *path,
                              const char *project)
 {
-    g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) accepted = before == NULL ? NULL : aj_git_config_parse(before);
     g_autoptr(GHashTable) now = text == NULL ? NULL : aj_git_config_parse(text);
     g_autoptr(GString) names = g_string_new(NULL);
     guint count = 0;
@@ -126,7 +126,7 @@ GString *aj_git_strip_unsafe(GString *text, GHashTable *accepted, const char *pa
     if (now == NULL)
         return NULL;
 
-    accepted = accepted != NULL ? accepted : none;
+    accepted = accepted != NULL ? accepted : g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) keys = aj_git_config_diff(accepted, now);
 
     for (guint i = 0; i < keys->len && count <= MAX_HARMFUL_KEYS; i++) {

@@ -16,8 +16,8 @@ GString *aj_git_merge(const GString *base, GString *host, GString *jail, GHashTa
 
 /*
  * For a repository that the jail made: removes from `text` each harmful setting that is not in
- * `accepted`, and returns their names. Returns NULL if the text cannot be parsed or has too many;
- * then discard it. `accepted` and `text` may be NULL.
+ * `before`, and returns their names. Returns NULL if the text cannot be parsed or has too many;
+ * then discard it. `before` and `text` may be NULL.
  */
-GString *aj_git_strip_unsafe(GString *text, GHashTable *accepted, const char *path,
+GString *aj_git_strip_unsafe(GString *text, const GString *before, const char *path,
                              const char *project);

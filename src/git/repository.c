@@ -86,7 +86,7 @@ void aj_repository_find(const char *project, AjRepository *repository)
     if (target == NULL || !aj_is_git_directory(target))
         return;
 
-    /* A jail can write a git directory in the project, so that proves nothing about one outside. */
+    /* A git directory in the project cannot vouch for one outside, since a jail can write it. */
     repository->common_directory = aj_repository_common_directory(target);
     repository->git_directory = g_steal_pointer(&target);
     repository->is_vouched_for =

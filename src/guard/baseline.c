@@ -6,6 +6,7 @@
 #include "guard/search.h"
 #include "guard/watched.h"
 #include "policy/expand.h"
+#include "protocol/parse_client.h"
 
 static gboolean is_writable(const AjPlan *plan, const char *real)
 {
@@ -183,4 +184,8 @@ void aj_baseline_recover(const AjStore *store, const char *project)
         aj_inspector_finish(inspector);
         aj_baseline_close(store, inventory, report);
     }
+
+    /* What the helper failed on is in quarantine now, and must not fail the next plan too. */
+    aj_parse_stop();
+    aj_parse_check(NULL);
 }

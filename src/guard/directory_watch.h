@@ -1,5 +1,4 @@
-/* Reports new directory entries from inotify, and falls back on polling where inotify is used up.
- */
+/* Reports new directory entries from inotify, or polls if the user's watches are used up. */
 #pragma once
 
 #include <glib.h>
@@ -20,10 +19,10 @@ typedef struct AjDirectoryWatch AjDirectoryWatch;
 AjDirectoryWatch *aj_directory_watch_new(AjWatchHandlers handlers);
 void aj_directory_watch_free(AjDirectoryWatch *watch);
 
-/* Watches a directory that must not go unwatched. `with_writes` adds files written in place. */
+/* Watches a directory, or else starts polling. `with_writes` adds files written in place. */
 void aj_directory_watch_require(AjDirectoryWatch *watch, int directory, gboolean with_writes);
 
-/* Watches one of many directories, or fails. Together they get a quarter of the user's watches. */
+/* Watches a directory of the search. Fails once those take a quarter of the user's watches. */
 gboolean aj_directory_watch_try(AjDirectoryWatch *watch, int directory, const char *path,
                                 gboolean with_writes);
 

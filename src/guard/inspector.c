@@ -129,31 +129,42 @@ static void quarantine(AjInspector *inspector, const char *path)
     }
 }
 
-/* Adds each file or link at or beneath `path` that counts as the jail's. */
-static void find_changed(const AjInspector *inspector, const char *path, gboolean all_new,
-                         GPtrArray *changed)
+/*
+ * Adds what counts as the jail's at or beneath `path`. A new subdirectory is added as a whole, or a
+ * jail could fill hooks/ with directories that every check would have to walk.
+ */
+static void find_changed(const AjInspector *inspector, const char *git_directory, const char *path,
+                         gboolean all_new, GPtrArray *changed)
 {
+    const char *name = aj_path_beneath(path, git_directory);
     struct stat status;
 
     if (!stat_path(inspector, path, &status))
         return;
     if (!S_ISDIR(status.st_mode)) {
-        if (all_new || aj_inspector_suspects(inspector, &status))
+        if ((all_new || aj_inspector_suspects(inspector, &status)) &&
+            aj_control_file_match(name)->direct != AJ_CONTROL_IGNORE)
             g_ptr_array_add(changed, g_strdup(path));
         return;
     }
 
     /* Git opens files by name, so a directory that the jail made unlistable must hide nothing. */
-    int directory = aj_tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    aj_autofd int directory = aj_tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
     if (directory >= 0 && aj_inspector_suspects(inspector, &status))
         aj_tree_let_owner_in(directory, &status);
+
+    all_new |= was_moved(inspector, &status);
+    if (strchr(name, '/') != NULL && (all_new || is_in_a_run(inspector, aj_tree_birth(path)))) {
+        g_ptr_array_add(changed, g_strdup(path));
+        return;
+    }
 
     g_autoptr(GPtrArray) names = aj_tree_list(directory);
     aj_fd_clear(&directory);
     for (guint i = 0; names != NULL && i < names->len; i++) {
         g_autofree char *child = g_build_filename(path, names->pdata[i], NULL);
 
-        find_changed(inspector, child, all_new || was_moved(inspector, &status), changed);
+        find_changed(inspector, git_directory, child, all_new, changed);
     }
 }
 
@@ -180,10 +191,9 @@ static gboolean vet_config(AjInspector *inspector, const char *path, const AjGit
     if (text != NULL && before != NULL && g_string_equal(text, before))
         return FALSE;
 
-    g_autoptr(GHashTable) accepted = before == NULL ? NULL : aj_git_config_parse(before);
     g_autoptr(GString) clean = text == NULL ? NULL : g_string_new_len(text->str, (gssize)text->len);
     g_autoptr(GString) keys =
-        aj_git_strip_unsafe(clean, accepted, path, inspector->inventory->project);
+        aj_git_strip_unsafe(clean, before, path, inspector->inventory->project);
 
     if (keys != NULL && keys->len == 0)
         return FALSE;
@@ -221,8 +231,7 @@ static void check_changed_config(AjInspector *inspector, const char *git_directo
         return;
     }
 
-    /* The jail could hold git's lock for ever, so after a short wait the work goes on without it.
-     */
+    /* The jail could hold git's lock for ever, so stop waiting for it after a moment. */
     for (int attempt = 1; !aj_git_lock(&lock, AT_FDCWD, path) && attempt < LOCK_ATTEMPTS;
          attempt++) {
         aj_git_unlock(&lock);
@@ -265,13 +274,14 @@ void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, 
 
         if (file->direct == AJ_CONTROL_VET)
             vet_file(inspector, path, entry, file->role, all_new);
-        else if (file->direct != AJ_CONTROL_IGNORE)
-            find_changed(inspector, entry, all_new, changed);
+        else if (file->direct != AJ_CONTROL_IGNORE &&
+                 !g_hash_table_contains(inspector->rebases, entry))
+            find_changed(inspector, path, entry, all_new, changed);
 
         for (guint i = 0; i < changed->len; i++) {
             if (file->direct == AJ_CONTROL_REPORT)
                 g_hash_table_add(inspector->rebases, g_strdup(entry));
-            else if (aj_control_file_match(aj_path_beneath(changed->pdata[i], path)) == file)
+            else
                 quarantine(inspector, changed->pdata[i]);
         }
     }
@@ -297,7 +307,7 @@ void aj_inspector_check_absent(AjInspector *inspector)
         check_one_absent(inspector, inspector->inventory->absent->pdata[i]);
 }
 
-/* A rebase is not read: besides its exec lines, its merge strategy can name a program. */
+/* A rebase is reported even without exec lines, since its merge strategy can name a program. */
 void aj_inspector_finish(AjInspector *inspector)
 {
     g_autoptr(GList) rebases =

@@ -206,11 +206,12 @@ static gboolean cover(const Renewal *renewal, guint number)
         target = open_uncovered(masks, mount->path, &status);
 
     /* In place of a private copy, the jail gets the new original to read. */
-    gboolean shows = mount->kind == AJ_MOUNT_HOST || mount->grant->verdict == AJ_VERDICT_COPY;
+    gboolean shows_original =
+        mount->kind == AJ_MOUNT_HOST || mount->grant->verdict == AJ_VERDICT_COPY;
     g_autofree char *name = aj_mount_source_name(mount->path);
     aj_autofd int source =
-        shows ? dup(target)
-              : aj_tree_open(masks->handles[AJ_HANDLE_STAGING], name, O_PATH | O_NOFOLLOW);
+        shows_original ? dup(target)
+                       : aj_tree_open(masks->handles[AJ_HANDLE_STAGING], name, O_PATH | O_NOFOLLOW);
     aj_autofd int tree = aj_mount_clone(source, MOUNT_ATTR_RDONLY | AJ_MOUNT_INERT);
 
     renewal->was_covered[number] = tree >= 0 && aj_mount_attach(tree, target);
@@ -234,8 +235,7 @@ static gboolean cover_all(gconstpointer data, int *fd, GError **error)
     return TRUE;
 }
 
-/* The child process says which masks it renewed, since more files may have been replaced by then.
- */
+/* The child reports which masks it renewed, since more files may be replaced while it works. */
 static gboolean cover_from_inside(const AjMasks *masks, const GPtrArray *mounts, GPtrArray *renewed,
                                   GError **error)
 {

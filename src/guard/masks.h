@@ -13,10 +13,10 @@ void aj_masks_free(AjMasks *masks);
 /* Call this once the walls are built, before the command starts. */
 void aj_masks_begin(AjMasks *masks);
 
-/* Watches the directories above each mask and each of `others`. Repeat it when one may be new. */
+/* Watches the directories above each mask and each of `others`. Call it again for new ones. */
 void aj_masks_watch(AjMasks *masks, AjDirectoryWatch *watch, const GPtrArray *others);
 
-/* Whether `name` is a component of one of those paths. */
+/* Whether `name` is a component of a path that aj_masks_watch() has covered. */
 gboolean aj_masks_watch_name(const AjMasks *masks, const char *name);
 
 /* Puts dropped masks back, and adds their paths to `renewed`. A failure leaves the jail stopped. */

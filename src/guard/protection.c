@@ -8,6 +8,7 @@
 #include "guard/masks.h"
 #include "guard/search.h"
 #include "protocol/init_protocol.h"
+#include "protocol/parse_client.h"
 
 enum {
     /* Closing an inotify instance takes milliseconds, so the shortest runs never open one. */
@@ -129,8 +130,12 @@ AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const in
         .masks = aj_masks_new(run, handles),
         .search = aj_search_new(inspector, inventory->roots),
     };
-    inventory->started = G_MAXINT64; /* Nothing is this run's doing yet. */
+    inventory->started = G_MAXINT64; /* No change counts as this run's until it begins. */
+
+    /* The baseline needs the helper. The search does not: it quarantines what it cannot parse. */
+    aj_parse_check(&protection->failure);
     aj_search_preview(protection->search);
+    aj_parse_check(NULL);
     return protection;
 }
 
@@ -147,6 +152,8 @@ gboolean aj_protection_begin(AjProtection *protection, GError **error)
     if (protection->failure != NULL)
         return aj_fail(error, "%s", protection->failure->message);
 
+    /* The jail's input must not reach a helper that has read tokens in the user's git config. */
+    aj_parse_stop();
     aj_masks_begin(protection->masks);
     protection->git_copies =
         aj_git_copies_new(protection->run, protection->handles[AJ_HANDLE_ROOT], error);

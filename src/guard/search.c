@@ -9,7 +9,7 @@
 #include "git/control_files.h"
 
 enum {
-    /* Until then, only the top of the project and what has changed are searched. */
+    /* Before this delay, only the top of the project and what has changed are searched. */
     SEARCH_ALL_AFTER_MS = 1000,
     TOP_ENTRIES = 1000,
     /* What these operations cost, where reading one directory entry costs 1. */
@@ -19,7 +19,7 @@ enum {
     SLICE_US = 2000,
 };
 
-/* With these, git takes a directory for a repository. */
+/* Git takes a directory that has these entries for a repository. */
 static const char *const repository_names[] = { "HEAD", "objects", "refs", NULL };
 
 /* Parts of a git directory that are large and busy, and where git looks for no repository. */
@@ -127,7 +127,9 @@ static gboolean counts_as_git_directory(const char *path)
     return is_dot_git(strrchr(path, '/') + 1) || aj_is_git_directory(path);
 }
 
-/* In a bare repository in the project nothing is skipped: `git add` would find a repository there.
+/*
+ * Whether the walk skips this subdirectory of a git directory. It skips nothing in a bare
+ * repository in the project, since `git add` would find a repository that is nested there.
  */
 static gboolean is_bulk(const AjSearch *search, const char *git_directory, const char *name)
 {

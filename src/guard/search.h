@@ -14,13 +14,13 @@ AjSearch *aj_search_new(AjInspector *inspector, const GPtrArray *roots);
 void aj_search_free(AjSearch *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjSearch, aj_search_free)
 
-/* Before the jail starts: shows the inspector the user's own repositories near the top. */
+/* Before the jail starts: lets the inspector record the configs near the top as the user's own. */
 void aj_search_preview(AjSearch *search);
 
 /* Searches the top of the project now and the rest later, and watches each directory on the way. */
 void aj_search_start(AjSearch *search, AjDirectoryWatch *watch);
 
-/* Takes an event from that watch. */
+/* Takes the arguments of AjWatchHandlers.changed, and schedules the checks that they call for. */
 void aj_search_note(AjSearch *search, const char *directory, const char *name,
                     gboolean is_directory);
 

@@ -1,7 +1,6 @@
 #include "limits/victim.h"
 
-/* The agent is the command. If that is a small wrapper with one child, it is the child, and so on.
- */
+/* Starts at the command, and descends through each small wrapper that has just one child. */
 static const AjProcess *find_agent(pid_t command, const GArray *processes, gint64 total)
 {
     const AjProcess *agent = NULL;

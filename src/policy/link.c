@@ -4,7 +4,7 @@
 #include "common/hostname.h"
 #include "protocol/parse_client.h"
 
-/* Returns the host's one spelling, or NULL if a browser might read it as another host. */
+/* Returns the host in canonical form, or NULL if a browser might read it as another host. */
 static char *normalize_host(const char *host)
 {
     gboolean is_v6 = *host == '[' && g_str_has_suffix(host, "]");

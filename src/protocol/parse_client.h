@@ -1,6 +1,6 @@
 /*
  * Has agentjail-parse read what a jail may have written, so that a flaw in a parser cannot reach
- * this process's secrets or rights. The helper starts at first use, and is kept until it fails.
+ * this process's secrets or rights. The helper starts at first use. A forked child must not use it.
  */
 #pragma once
 
@@ -14,7 +14,10 @@
  */
 GStrv aj_parse(AjParseKind kind, const void *input, gsize length, const char *const *arguments);
 
-/* For an answer that cannot be right. Counts as a failure, and stops the helper. */
+/* Ends the helper, if one runs. The next request starts a new one, which has seen nothing. */
+void aj_parse_stop(void);
+
+/* Call this if an answer is impossible. It records a failure, and stops the helper. */
 void aj_parse_reject(void);
 
 /* Like aj_parse(), for a kind whose answer is one string. */
@@ -32,6 +35,7 @@ static inline char *aj_parse_one(AjParseKind kind, const void *input, gsize leng
 
 /*
  * Fails if the helper has failed since the previous check. Call it after any work in which
- * "malformed" or "not found" is not a safe answer.
+ * "malformed" or "not found" is not a safe answer. With a NULL `error`, before such work, it
+ * forgets earlier failures.
  */
 gboolean aj_parse_check(GError **error);

@@ -38,7 +38,7 @@ void aj_request_stop(AjRequester *requester);
 /* Returns a floating answer, or NULL. */
 typedef GVariant *(*AjRequestHandler)(guint32 kind, GVariant *question, GError **error);
 
-/* Replaces aj_helper_start(). Also limits the memory that hostile input can make the helper use. */
+/* Calls aj_helper_start(), and limits the memory that hostile input can make the helper use. */
 void aj_request_start_helper(void);
 
 /* Returns the next of the `directories` given to aj_request_start(). */

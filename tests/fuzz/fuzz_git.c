@@ -71,14 +71,13 @@ static void fuzz_stripping(AjBytes input)
 {
     g_autoptr(GString) earlier = string_of(take_part(&input));
     g_autoptr(GString) text = string_of(input);
-    g_autoptr(GHashTable) accepted = aj_git_config_parse(earlier);
     g_autoptr(GString) removed =
-        aj_git_strip_unsafe(text, accepted, PROJECT "/.git/config", PROJECT);
+        aj_git_strip_unsafe(text, earlier, PROJECT "/.git/config", PROJECT);
 
     if (removed == NULL)
         return;
 
-    g_autoptr(GString) left = aj_git_strip_unsafe(text, accepted, PROJECT "/.git/config", PROJECT);
+    g_autoptr(GString) left = aj_git_strip_unsafe(text, earlier, PROJECT "/.git/config", PROJECT);
     require(left != NULL && left->len == 0);
 }
 

@@ -66,9 +66,25 @@ def descriptors(pid):
     return {int(entry.name): os.readlink(entry) for entry in Path(f"/proc/{pid}/fd").iterdir()}
 
 
-def test_the_helper_is_confined_and_holds_nothing_of_the_supervisors(user):
-    commit_files(user, {".env": "tracked"})
+def shell_with_a_helper(user):
+    user.init_repository()
     shell = Shell(user, *AGENT)
+    assert shell.succeeds("git remote add new https://a.test/r")
+    wait_for(lambda: "a.test" in (user.project / ".git/config").read_text())
+    return shell
+
+
+def test_the_helper_that_read_the_users_settings_ends_before_the_command_starts(user):
+    user.write(user.home / "private", "[user]\nname = Ada\n[github]\ntoken = secret\n")
+    ok(user.free("git config --global include.path ~/private"))
+    shell = Shell(user, *AGENT)
+    assert shell.succeeds("git config user.name | grep -x Ada")
+    assert not pids_named(NAME)
+    shell.end()
+
+
+def test_the_helper_is_confined_and_holds_nothing_of_the_supervisors(user):
+    shell = shell_with_a_helper(user)
     [pid] = pids_named(NAME)
     status = Path(f"/proc/{pid}/status").read_text()
     own_filters = Path("/proc/self/status").read_text().split("Seccomp_filters:")[1].split()[0]
@@ -80,7 +96,6 @@ def test_the_helper_is_confined_and_holds_nothing_of_the_supervisors(user):
     ok(user.run("cat", f"/proc/{pids_named('bash')[0]}/environ"))
     assert "Permission denied" in user.run("cat", f"/proc/{pid}/environ").stderr
 
-    # The helper started before the jail, and yet no other process has inherited the way to it.
     assert [each for each in processes()
             if any(NAME in target for target in descriptors(each).values())] == [shell.jail.pid]
     shell.end()
@@ -88,8 +103,7 @@ def test_the_helper_is_confined_and_holds_nothing_of_the_supervisors(user):
 
 
 def test_the_helper_ends_with_a_killed_supervisor(user):
-    commit_files(user, {".env": "tracked"})
-    shell = Shell(user, *AGENT)
+    shell = shell_with_a_helper(user)
     assert pids_named(NAME)
     shell.jail.kill()
     wait_for(lambda: not pids_named(NAME))
@@ -161,6 +175,16 @@ def test_a_new_config_goes_to_quarantine(user, helper):
     helper.repair()
     assert "quarantine" not in user.jailed("git init -q second").stderr
     assert (user.project / "second/.git/config").exists()
+
+
+def test_a_failure_on_a_killed_runs_config_does_not_refuse_the_next_run(user, helper):
+    shell = Shell(user)
+    shell.jail.kill()
+    shell.end()
+    ok(user.free("git init -q left"))
+    helper.damage()
+    result = user.jailed("echo ran")
+    assert ok(result) == "ran\n" and "left/.git/config appeared" in result.stderr
 
 
 def test_no_setting_is_merged(user, helper):

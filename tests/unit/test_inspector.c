@@ -106,6 +106,7 @@ TEST(every_new_file_in_hooks_is_quarantined_but_samples)
     AjSavedFiles quarantine = { &store, "run", AJ_SAVED_QUARANTINE };
 
     make_file(".git/hooks/mine", "mine");
+    make_file(".git/hooks/pre-commit.d/mine", "mine");
     make_file(".git/hooks/update", "mine");
     start_run(".git");
     make_file(".git/hooks/pre-commit.d/lint", "evil");
@@ -118,10 +119,22 @@ TEST(every_new_file_in_hooks_is_quarantined_but_samples)
                 "is in quarantine");
     expect_content(".git/hooks/update", NULL);
     expect_content(".git/hooks/mine", "mine");
+    expect_content(".git/hooks/pre-commit.d/mine", "mine");
     expect_content(".git/hooks/pre-push.sample", "sample");
 
     g_autoptr(GPtrArray) saved = aj_saved_files_list(&quarantine);
     assert_int_equal(saved->len, 3);
+}
+
+TEST(a_new_directory_in_hooks_is_quarantined_whole)
+{
+    start_run(".git");
+    make_file(".git/hooks/a.sample/b/c", "evil");
+    assert_int_equal(g_mkdir_with_parents(".git/hooks/empty/a/b", 0700), 0);
+    assert_int_equal(chmod(".git/hooks/empty", 0100), 0);
+    check(".git");
+    expect_told(".git/hooks/a.sample .git/hooks/empty ", "is in quarantine");
+    assert_false(aj_tree_has(scratch, ".git/hooks/empty"));
 }
 
 TEST(old_files_that_are_moved_into_place_count_as_new)
@@ -248,6 +261,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         inspector_test(every_new_file_in_hooks_is_quarantined_but_samples),
+        inspector_test(a_new_directory_in_hooks_is_quarantined_whole),
         inspector_test(old_files_that_are_moved_into_place_count_as_new),
         inspector_test(a_link_in_place_of_hooks_goes_and_its_target_stays),
         inspector_test(an_unlistable_directory_hides_no_hook),

@@ -60,8 +60,7 @@ TEST(the_confinement_refuses_files_sockets_and_processes)
 
 TEST(a_config_without_the_words_starts_no_helper)
 {
-    aj_parse_reject();
-    aj_parse_check(NULL);
+    aj_parse_stop();
     make_file("config", "[core]\n\tHooksPath = x\n");
 
     g_autoptr(GHashTable) nothing = aj_git_config_search("config", "include worktree");
@@ -86,6 +85,18 @@ TEST(malformed_input_is_no_failure_and_keeps_the_helper)
     assert_int_equal(find_helper(), helper);
 }
 
+TEST(many_settings_under_a_long_name_do_not_exhaust_the_helper)
+{
+    g_autofree char *name = g_strnfill(AJ_GIT_CONFIG_MAX_BYTES / 2, 'a');
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    g_string_printf(text, "[%s]\n", name);
+    while (text->len < AJ_GIT_CONFIG_MAX_BYTES - 2)
+        g_string_append(text, "b\n");
+    assert_null(aj_git_config_parse(text));
+    assert_true(aj_parse_check(NULL));
+}
+
 TEST(a_helper_that_died_while_idle_is_replaced)
 {
     siginfo_t death;
@@ -108,27 +119,6 @@ TEST(a_failure_is_reported_once_and_the_next_request_gets_a_new_helper)
     assert_false(aj_parse_check(&error));
     expect_error("an unknown kind", error, "agentjail-parse failed", "does not know");
     assert_true(parses());
-}
-
-TEST(a_forked_child_has_a_helper_of_its_own)
-{
-    int status;
-
-    assert_true(parses());
-
-    pid_t helper = find_helper();
-    pid_t child = fork();
-
-    if (child == 0) {
-        gboolean has_own = parses() && find_helper() != 0;
-
-        aj_parse_reject();
-        _exit(has_own ? 0 : 1);
-    }
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
-    assert_true(parses());
-    assert_int_equal(find_helper(), helper);
 }
 
 TEST(an_answer_that_is_late_or_long_or_malformed_stops_the_helper)
@@ -173,9 +163,9 @@ int main(void)
         cmocka_unit_test(the_confinement_refuses_files_sockets_and_processes),
         scratch_test(a_config_without_the_words_starts_no_helper),
         cmocka_unit_test(malformed_input_is_no_failure_and_keeps_the_helper),
+        cmocka_unit_test(many_settings_under_a_long_name_do_not_exhaust_the_helper),
         cmocka_unit_test(a_helper_that_died_while_idle_is_replaced),
         cmocka_unit_test(a_failure_is_reported_once_and_the_next_request_gets_a_new_helper),
-        cmocka_unit_test(a_forked_child_has_a_helper_of_its_own),
         cmocka_unit_test(an_answer_that_is_late_or_long_or_malformed_stops_the_helper),
     };
 

@@ -1,6 +1,14 @@
 /* Reads and edits git's configuration files: see git-config(1). Includes are not followed. */
 #include "helpers/parse/parsers.h"
 
+enum {
+    /*
+     * Each setting repeats its section's name, so a small file with one long name could take
+     * gigabytes. This is far more than agentjail accepts as an answer.
+     */
+    MAX_SECTION_BYTES = 64 << 20,
+};
+
 /* A setting, or a section header, whose `name` is NULL. */
 typedef struct {
     char *section; /* with its subsection */
@@ -121,6 +129,7 @@ static GArray *read_items(const GString *text)
     g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
     const char *at = text->str + (g_str_has_prefix(text->str, "\xef\xbb\xbf") ? 3 : 0);
     const char *section = NULL;
+    gsize section_bytes = 0;
 
     g_array_set_clear_func(items, item_clear);
     while (*(at += strspn(at, " \t\r\n")) != '\0') {
@@ -138,7 +147,7 @@ static GArray *read_items(const GString *text)
 
         item.end = at - text->str;
         g_array_append_val(items, item);
-        if (!is_valid)
+        if (!is_valid || (section_bytes += strlen(section)) > MAX_SECTION_BYTES)
             return NULL;
     }
     return at == text->str + text->len ? g_steal_pointer(&items) : NULL;
