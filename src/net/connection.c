@@ -38,7 +38,10 @@ void aj_connection_table_clear(AjConnectionTable *table)
 void aj_connection_table_enter(AjConnectionTable *table, AjConnection *connection, AjStage stage)
 {
     if (connection->stages == 0) {
-        connection->id = ++table->last_id;
+        /* After a wrap, a shared id would get one host's requests judged by another's rules. */
+        do
+            connection->id = ++table->last_id;
+        while (g_hash_table_contains(table->by_id, GUINT_TO_POINTER(connection->id)));
         g_hash_table_insert(table->by_id, GUINT_TO_POINTER(connection->id),
                             g_rc_box_acquire(connection));
     }

@@ -14,7 +14,7 @@ typedef enum {
 
 /* Reference-counted. The table holds a reference while the connection is in any stage. */
 typedef struct {
-    guint32 id;   /* the same for the broker and the keeper; 0 before the first stage */
+    guint32 id;   /* given at the first stage; the same for the broker and the keeper */
     guint stages; /* a bit for each AjStage */
     AjDial dial;
     char *name; /* NULL if an address or localhost was dialled */

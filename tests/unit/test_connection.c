@@ -48,11 +48,27 @@ TEST(the_client_is_closed_when_the_connection_leaves_its_last_stage)
     close(ends[1]);
 }
 
+TEST(an_id_in_use_is_skipped_when_the_counter_wraps)
+{
+    g_autoptr(AjConnection) old = aj_connection_new(&(AjDial){ 0 });
+    g_autoptr(AjConnection) new = aj_connection_new(&(AjDial){ 0 });
+    AjConnectionTable table;
+
+    aj_connection_table_init(&table);
+    aj_connection_table_enter(&table, old, AJ_STAGE_KEEPER);
+    table.last_id = old->id - 1;
+    aj_connection_table_enter(&table, new, AJ_STAGE_KEEPER);
+    assert_ptr_equal(aj_connection_table_find(&table, old->id, AJ_STAGE_KEEPER), old);
+    assert_ptr_equal(aj_connection_table_find(&table, new->id, AJ_STAGE_KEEPER), new);
+    aj_connection_table_clear(&table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_helper_finds_only_the_connections_in_its_own_stage),
         cmocka_unit_test(the_client_is_closed_when_the_connection_leaves_its_last_stage),
+        cmocka_unit_test(an_id_in_use_is_skipped_when_the_counter_wraps),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
