@@ -25,12 +25,23 @@ static gboolean is_nested_checkout(const AjChanges *changes, const AjChange *cha
            aj_tree_has(change->path, ".git");
 }
 
+/* Whether some change beneath the directory at `index` lies at `depth`. */
+static gboolean reaches(const AjChanges *changes, guint index, guint depth)
+{
+    AjChange **all = (AjChange **)changes->all->pdata;
+
+    for (guint i = index + 1; i < changes->all->len && all[i]->depth > all[index]->depth; i++)
+        if (all[i]->depth == depth)
+            return TRUE;
+    return FALSE;
+}
+
 /*
  * Updates the set `ignored` for the changes at `depth` beneath the directory at `index`. Takes
  * `rules`, which may be NULL. In a nested checkout, the rules from above it do not count.
  */
-static void judge(const AjChanges *changes, guint index, guint depth, GString *rules,
-                  GHashTable *ignored)
+static void apply_rules(const AjChanges *changes, guint index, guint depth, GString *rules,
+                        GHashTable *ignored)
 {
     const AjChange *directory = changes->all->pdata[index];
     gboolean starts_anew = is_nested_checkout(changes, directory);
@@ -78,16 +89,17 @@ static GHashTable *find_ignored(const AjChanges *changes, AjSide side)
                 !is_projects_file(changes, change))
                 continue;
             deepest = MAX(deepest, change->depth + 1);
-            if (change->depth >= depth)
+            if (change->depth >= depth || !reaches(changes, i, depth))
                 continue;
             /* The jail's version of info/exclude does not count, since it is not in the patch. */
             if (*common != '\0' && strcmp(change->path, changes->project.path) == 0)
-                judge(changes, i, depth,
-                      aj_changes_read(changes, AJ_BEFORE, common, "info/exclude", MAX_RULE_BYTES),
-                      ignored);
-            judge(changes, i, depth,
-                  aj_changes_read(changes, side, change->path, ".gitignore", MAX_RULE_BYTES),
-                  ignored);
+                apply_rules(
+                    changes, i, depth,
+                    aj_changes_read(changes, AJ_BEFORE, common, "info/exclude", MAX_RULE_BYTES),
+                    ignored);
+            apply_rules(changes, i, depth,
+                        aj_changes_read(changes, side, change->path, ".gitignore", MAX_RULE_BYTES),
+                        ignored);
         }
     }
     return ignored;
