@@ -53,7 +53,8 @@ void aj_decide_suggest(AjDecider *decider, const AjAction *action, const char *c
         aj_refusals_add(decider->refusals, &refusal, action->rule);
 }
 
-void aj_decide_record(AjDecider *decider, const AjAction *action, AjAnswer answer)
+/* Writes the log, and for a no the summary. Returns TRUE if the summary got the action. */
+static gboolean report(AjDecider *decider, const AjAction *action, AjAnswer answer)
 {
     AjEvent event = {
         .event = action->event != NULL ? action->event : event_names[action->section],
@@ -67,12 +68,23 @@ void aj_decide_record(AjDecider *decider, const AjAction *action, AjAnswer answe
 
     aj_audit_record(decider->audit, &event);
     if (answer.allowed || is_routine_refusal(action))
-        return;
+        return FALSE;
 
     g_autofree char *cure = make_cure(action);
     aj_summary_add_refusal(decider->summary, action->subject, event.program, cure);
-    if (!action->no_rule_helps)
+    return TRUE;
+}
+
+void aj_decide_record(AjDecider *decider, const AjAction *action, AjAnswer answer)
+{
+    if (report(decider, action, answer))
         aj_decide_suggest(decider, action, NULL);
+}
+
+void aj_decide_forbid(AjDecider *decider, AjAction action, const char *cure, const char *by)
+{
+    action.cure = cure;
+    report(decider, &action, (AjAnswer){ .by = by });
 }
 
 void aj_decide_record_limit(AjDecider *decider, const char *subject, const char *plural,

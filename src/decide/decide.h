@@ -28,7 +28,6 @@ typedef struct {
     const char *cure;         /* NULL means "to allow it, under [SECTION]: SUBJECT = allow" */
     const char *warning;      /* learn prints this in place of a rule */
     gboolean needs_private;   /* learn suggests `allow private` */
-    gboolean no_rule_helps;   /* learn leaves the action out */
 } AjAction;
 
 /* An action that waits for the user's answer. */
@@ -69,9 +68,12 @@ void aj_pending_cancel(AjPending **pending);
 /* Records a yes that is being carried out, or a no that the caller reached by itself. */
 void aj_decide_record(AjDecider *decider, const AjAction *action, AjAnswer answer);
 
+/* Records a no that no rule would change, so learn is not told. `by` is as in AjAnswer. */
+void aj_decide_forbid(AjDecider *decider, AjAction action, const char *cure, const char *by);
+
 /* Records that a limit was hit by many actions. The summary calls them `plural`. */
 void aj_decide_record_limit(AjDecider *decider, const char *subject, const char *plural,
                             AjVerdict verdict, const char *reason);
 
-/* Tells only learn of a refusal. `comment`, which may be NULL, follows the suggested rule. */
+/* Tells learn of a refusal, without logging it. `comment`, if any, follows the suggested rule. */
 void aj_decide_suggest(AjDecider *decider, const AjAction *action, const char *comment);

@@ -10,7 +10,7 @@ enum {
 typedef struct {
     const char *subject;
     const char *program;
-    const char *advice;
+    const char *cure;
 } Refusal;
 
 struct AjSummary {
@@ -41,12 +41,12 @@ void aj_summary_free(AjSummary *summary)
 }
 
 void aj_summary_add_refusal(AjSummary *summary, const char *subject, const char *program,
-                            const char *advice)
+                            const char *cure)
 {
     for (guint i = 0; i < summary->refusal_count; i++) {
         const Refusal *earlier = &summary->refusals[i];
 
-        if (strcmp(earlier->subject, subject) == 0 && strcmp(earlier->advice, advice) == 0)
+        if (strcmp(earlier->subject, subject) == 0 && strcmp(earlier->cure, cure) == 0)
             return;
     }
     if (summary->refusal_count == MAX_REFUSALS) {
@@ -57,7 +57,7 @@ void aj_summary_add_refusal(AjSummary *summary, const char *subject, const char 
     summary->refusals[summary->refusal_count++] = (Refusal){
         g_string_chunk_insert(summary->texts, subject),
         program == NULL ? NULL : g_string_chunk_insert(summary->texts, program),
-        g_string_chunk_insert(summary->texts, advice),
+        g_string_chunk_insert(summary->texts, cure),
     };
 }
 
@@ -95,7 +95,7 @@ static void print_refusal(const Refusal *refusal)
         aj_say("refused %s", refusal->subject);
     else
         aj_say("refused %s (%s)", refusal->subject, refusal->program);
-    aj_say("    %s", refusal->advice);
+    aj_say("    %s", refusal->cure);
 }
 
 void aj_summary_print(const AjSummary *summary, const char *run_id, gboolean quiet)

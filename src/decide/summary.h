@@ -7,11 +7,10 @@ typedef struct AjSummary AjSummary;
 
 AjSummary *aj_summary_new(void);
 void aj_summary_free(AjSummary *summary);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjSummary, aj_summary_free)
 
-/* Only for decide.c. `program` may be NULL. `advice` says how to allow it, or why one cannot. */
+/* Only for decide.c. `program` may be NULL. `cure` says how to allow it, or why one cannot. */
 void aj_summary_add_refusal(AjSummary *summary, const char *subject, const char *program,
-                            const char *advice);
+                            const char *cure);
 
 /* Reports an effect of the policy that is not a refusal. Repeats are dropped. */
 void aj_summary_add_notice(AjSummary *summary, const char *format, ...) G_GNUC_PRINTF(2, 3);

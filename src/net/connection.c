@@ -16,11 +16,18 @@ static void connection_clear(gpointer data)
         aj_socket_reset(&connection->client);
     g_free(connection->name);
     g_free(connection->subject);
+    g_free(connection->cure);
 }
 
 void aj_connection_unref(AjConnection *connection)
 {
     g_rc_box_release_full(connection, connection_clear);
+}
+
+AjAction aj_connection_to_action(const AjConnection *connection, const char *reason)
+{
+    return (AjAction){ AJ_SECTION_NETWORK,       connection->rule, connection->subject,
+                       connection->dial.program, .reason = reason, .cure = connection->cure };
 }
 
 void aj_connection_table_init(AjConnectionTable *table)

@@ -20,6 +20,7 @@ typedef struct {
     char *name; /* NULL if an address or localhost was dialled */
     char *subject;
     const AjRule *rule;
+    char *cure; /* as in AjAction */
     gboolean needs_answer;
     const char *answered_by;
     AjPending *pending;
@@ -36,6 +37,9 @@ typedef struct {
 AjConnection *aj_connection_new(const AjDial *dial);
 void aj_connection_unref(AjConnection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjConnection, aj_connection_unref)
+
+/* Borrows the connection's texts. `reason` may be NULL. */
+AjAction aj_connection_to_action(const AjConnection *connection, const char *reason);
 
 void aj_connection_table_init(AjConnectionTable *table);
 void aj_connection_table_clear(AjConnectionTable *table);

@@ -28,29 +28,13 @@ static char *make_cure(const char *subject, const AjRule *rule)
                            quote, subject, quote, subject);
 }
 
-static void refuse(const AjEgress *egress, AjAction action, const char *by)
-{
-    g_autofree char *cure = make_cure(action.subject, action.rule);
-
-    if (action.cure == NULL)
-        action.cure = cure;
-    aj_decide_record(egress->decider, &action, (AjAnswer){ .by = by });
-}
-
-/* Records a refusal that no rule would change. */
-static void forbid(const AjEgress *egress, AjAction action, const char *cure, const char *by)
-{
-    action.cure = cure;
-    action.no_rule_helps = TRUE;
-    aj_decide_record(egress->decider, &action, (AjAnswer){ .by = by });
-}
-
-/* A name that needs a question gets an address now. The question waits until the port is known. */
+/* A name whose rule asks gets an address now. The user is asked when the port is known. */
 static gboolean allows_lookup(const AjEgress *egress, const char *name)
 {
     AjDecider *decider = egress->decider;
     AjDecision decision = aj_network_judge_lookup(aj_decider_policy(decider), name);
-    AjAction action = { AJ_SECTION_NETWORK, decision.rule, name, .event = "resolve" };
+    g_autofree char *cure = make_cure(name, decision.rule);
+    AjAction action = { AJ_SECTION_NETWORK, decision.rule, name, .event = "resolve", .cure = cure };
     gboolean asks = decision.verdict == AJ_VERDICT_ASK;
 
     if (decision.verdict == AJ_VERDICT_ALLOW) {
@@ -59,12 +43,12 @@ static gboolean allows_lookup(const AjEgress *egress, const char *name)
     }
     if (asks && aj_questions_may_allow_host(decider->questions, name))
         return TRUE;
-    /* Under learn the refusal waits for the port as well, to suggest a more exact rule. */
+    /* Under learn the name gets an address too, so that the suggested rule can name the port. */
     if (asks && decider->refusals != NULL) {
         aj_decide_suggest(decider, &action, NULL);
         return TRUE;
     }
-    refuse(egress, action, asks ? "nobody" : NULL);
+    aj_decide_record(decider, &action, (AjAnswer){ .by = asks ? "nobody" : NULL });
     return FALSE;
 }
 
@@ -77,7 +61,7 @@ gboolean aj_egress_answer_lookup(const AjEgress *egress, const char *asked, AjAd
         AjAction action = { AJ_SECTION_NETWORK, NULL, shown, .event = "resolve",
                             .reason = "that is not a host name" };
 
-        forbid(egress, action, action.reason, NULL);
+        aj_decide_forbid(egress->decider, action, action.reason, NULL);
         return FALSE;
     }
 
@@ -90,12 +74,6 @@ gboolean aj_egress_answer_lookup(const AjEgress *egress, const char *asked, AjAd
         return FALSE;
     *address = aj_names_assign(egress->names, name);
     return TRUE;
-}
-
-static AjAction describe(const AjConnection *connection, const AjRule *rule, const char *reason)
-{
-    return (AjAction){ AJ_SECTION_NETWORK, rule, connection->subject, connection->dial.program,
-                       .reason = reason };
 }
 
 static const char *find_warning(AjAddressClass class)
@@ -133,21 +111,21 @@ AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial)
 
     g_autoptr(AjConnection) connection = aj_connection_new(dial);
     AjDecision decision = judge_dial(egress, connection);
-    if (!dial->is_tcp) {
-        const AjRule *denial = decision.verdict == AJ_VERDICT_DENY ? decision.rule : NULL;
 
-        forbid(egress, describe(connection, denial, "UDP"),
-               "that was UDP, which the allowlist never lets out", NULL);
+    connection->rule = decision.rule;
+    connection->cure = make_cure(connection->subject, decision.rule);
+    if (!dial->is_tcp) {
+        /* The log names the rule only if it would have refused TCP too. */
+        connection->rule = decision.verdict == AJ_VERDICT_DENY ? decision.rule : NULL;
+        aj_decide_forbid(egress->decider, aj_connection_to_action(connection, "UDP"),
+                         "that was UDP, which the allowlist never lets out", NULL);
         return NULL;
     }
 
-    g_autofree char *cure = make_cure(connection->subject, decision.rule);
-    AjAction action = describe(connection, decision.rule, class_names[decision.guarded]);
+    AjAction action = aj_connection_to_action(connection, class_names[decision.guarded]);
     AjAnswer answer;
 
-    action.cure = cure;
     action.warning = find_warning(decision.guarded);
-    connection->rule = decision.rule;
     if (!aj_decide_now(egress->decider, &action, &answer))
         connection->needs_answer = TRUE;
     else if (answer.allowed)
@@ -155,21 +133,6 @@ AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial)
     else
         return NULL;
     return g_steal_pointer(&connection);
-}
-
-void aj_egress_ask(const AjEgress *egress, AjConnection *connection, AjDecided done)
-{
-    g_autofree char *cure = make_cure(connection->subject, connection->rule);
-    AjAction action = describe(connection, connection->rule, NULL);
-
-    action.cure = cure;
-    aj_decide(egress->decider, &action, done, connection, &connection->pending);
-}
-
-void aj_egress_refuse_unasked(const AjEgress *egress, const AjConnection *connection,
-                              const char *by)
-{
-    refuse(egress, describe(connection, connection->rule, NULL), by);
 }
 
 static void refuse_address(const AjEgress *egress, const AjConnection *connection,
@@ -186,12 +149,13 @@ static void refuse_address(const AjEgress *egress, const AjConnection *connectio
                               connection->subject)
             : make_cure(by_address, decision->rule);
     g_autofree char *both = g_strdup_printf("%s; %s", reason, cure);
-    AjAction action = describe(connection, decision->rule, reason);
+    AjAction action = aj_connection_to_action(connection, reason);
 
+    action.rule = decision->rule;
     action.cure = both;
     action.warning = find_warning(decision->guarded);
     action.needs_private = TRUE;
-    refuse(egress, action, connection->answered_by);
+    aj_decide_record(egress->decider, &action, (AjAnswer){ .by = connection->answered_by });
 }
 
 static AjDecision judge_resolved(const AjEgress *egress, const AjConnection *connection,
@@ -243,7 +207,7 @@ void aj_egress_record_allowed(const AjEgress *egress, const AjConnection *connec
 {
     g_autofree char *reason =
         failure == NULL ? NULL : aj_text_escape_short(failure, LONGEST_QUOTATION);
-    AjAction action = describe(connection, connection->rule, reason);
+    AjAction action = aj_connection_to_action(connection, reason);
 
     aj_decide_record(egress->decider, &action,
                      (AjAnswer){ .allowed = TRUE, .by = connection->answered_by });
@@ -258,6 +222,8 @@ void aj_egress_record_wrong_name(const AjEgress *egress, const AjConnection *con
                                   : g_strdup_printf("it asked the server for '%s'", shown);
     g_autofree char *cure =
         g_strdup_printf("%s; a connection must name the host that it dialled", reason);
+    AjAction action = aj_connection_to_action(connection, reason);
 
-    forbid(egress, describe(connection, NULL, reason), cure, connection->answered_by);
+    action.rule = NULL;
+    aj_decide_forbid(egress->decider, action, cure, connection->answered_by);
 }

@@ -18,13 +18,6 @@ gboolean aj_egress_answer_lookup(const AjEgress *egress, const char *asked, AjAd
 /* Judges a dial before its name is resolved. Returns NULL, and records it, if it is refused. */
 AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial);
 
-/* Asks the user about a connection with `needs_answer`. `done` gets the connection as its data. */
-void aj_egress_ask(const AjEgress *egress, AjConnection *connection, AjDecided done);
-
-/* Records a no for such a connection without asking. `by` is as in AjAnswer. */
-void aj_egress_refuse_unasked(const AjEgress *egress, const AjConnection *connection,
-                              const char *by);
-
 /* Drops the addresses that the name may not lead to, and returns how many are left. */
 guint aj_egress_filter_addresses(const AjEgress *egress, const AjConnection *connection,
                                  AjAddress *addresses, guint count);

@@ -206,10 +206,9 @@ static void apply_http_rules(AjKeeperLink *link, const AjConnection *connection,
 static void record_problem(AjDecider *decider, const AjConnection *connection, const char *problem)
 {
     g_autofree char *reason = aj_text_escape_short(problem, LONGEST_PROBLEM);
-    AjAction action = { AJ_SECTION_HTTP,  NULL,           connection->subject,
-                        .reason = reason, .cure = reason, .no_rule_helps = TRUE };
+    AjAction action = { AJ_SECTION_HTTP, NULL, connection->subject, .reason = reason };
 
-    aj_decide_record(decider, &action, (AjAnswer){ .allowed = FALSE });
+    aj_decide_forbid(decider, action, reason, NULL);
 }
 
 static void on_message(void *received, int fd, gpointer data)

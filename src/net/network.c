@@ -44,7 +44,7 @@ static void tell_gate(const AjNetwork *network, const AjGateFact *fact)
                                g_strerror(errno));
 }
 
-/* The gate is never told that the answerers have left. A refusal then arrives as a reset. */
+/* The gate is never told that nobody is left to answer. The jail then sees a no as a reset. */
 void aj_network_look_for_answerers(AjNetwork *network)
 {
     if (network->gate == NULL || network->gate->update == NULL || network->gate_may_ask ||
@@ -85,7 +85,7 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
     aj_connection_table_leave(&network->egress.connections, connection, AJ_STAGE_QUESTION);
 }
 
-/* Takes both. A NULL connection has been refused. A client that no helper takes is reset. */
+/* Takes `taken`, which is NULL if refused, and `client`, which is reset if no helper takes it. */
 static void forward_or_hold(AjNetwork *network, AjConnection *taken, int client)
 {
     g_autoptr(AjConnection) connection = taken;
@@ -96,16 +96,19 @@ static void forward_or_hold(AjNetwork *network, AjConnection *taken, int client)
         return;
     }
 
+    AjDecider *decider = network->egress.decider;
+    AjAction action = aj_connection_to_action(connection, NULL);
+
     connection->network = network;
     connection->client = client;
     if (!connection->needs_answer) {
         forward(network, connection);
     } else if (table->count[AJ_STAGE_QUESTION] >= network->egress.capacity / 2) {
         /* Waiting connections must not use up the descriptors that other traffic needs. */
-        aj_egress_refuse_unasked(&network->egress, connection, "limit");
+        aj_decide_record(decider, &action, (AjAnswer){ .by = "limit" });
     } else {
         aj_connection_table_enter(table, connection, AJ_STAGE_QUESTION);
-        aj_egress_ask(&network->egress, connection, on_decided);
+        aj_decide(decider, &action, on_decided, connection, &connection->pending);
     }
 }
 
@@ -233,7 +236,9 @@ static void note_refused(const AjDial *dial, gpointer data)
 
     /* The gate had not yet been told that somebody can answer. */
     if (connection != NULL && connection->needs_answer) {
-        aj_egress_refuse_unasked(&network->egress, connection, "nobody");
+        AjAction action = aj_connection_to_action(connection, NULL);
+
+        aj_decide_record(network->egress.decider, &action, (AjAnswer){ .by = "nobody" });
         aj_network_look_for_answerers(network);
     } else if (connection != NULL) {
         aj_summary_add_warning(network->egress.decider->summary,

@@ -84,9 +84,7 @@ static void reply(Request *request, const char *problem)
 /* Refuses a link for a reason that no rule would change. */
 static void refuse(Request *request, AjAction action, const char *answered_by, const GError *error)
 {
-    action.cure = error->message;
-    action.no_rule_helps = TRUE;
-    aj_decide_record(request->client.service->decider, &action, (AjAnswer){ .by = answered_by });
+    aj_decide_forbid(request->client.service->decider, action, error->message, answered_by);
     reply(request, error->message);
 }
 

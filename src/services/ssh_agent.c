@@ -142,10 +142,10 @@ static void forward(Client *client)
 /* Refuses a request that no rule could allow. */
 static void forbid(Client *client, const char *reason)
 {
-    AjAction action = { AJ_SECTION_SERVICES, NULL,           AJ_SIGNING_SERVICE,   client->program,
-                        .reason = reason,    .cure = reason, .no_rule_helps = TRUE };
+    AjAction action = { AJ_SECTION_SERVICES, NULL, AJ_SIGNING_SERVICE, client->program,
+                        .reason = reason };
 
-    aj_decide_record(client->base.service->decider, &action, (AjAnswer){ .allowed = FALSE });
+    aj_decide_forbid(client->base.service->decider, action, reason, NULL);
     send_failure(client);
 }
 

@@ -134,10 +134,8 @@ TEST(a_rule_answers_at_once_and_only_a_no_is_recorded_for_the_caller)
 
 TEST(learn_hears_nothing_of_a_refusal_that_no_rule_would_change)
 {
-    AjAction action = { AJ_SECTION_SERVICES, NULL, "browser", .no_rule_helps = TRUE };
-
     start(WAIT);
-    aj_decide_record(decider, &action, (AjAnswer){ .allowed = FALSE });
+    aj_decide_forbid(decider, (AjAction){ AJ_SECTION_SERVICES, .subject = "browser" }, "no", NULL);
     assert_true(has_logged("\"event\":\"service\",\"subject\":\"browser\",\"verdict\":\"deny\""));
     assert_int_equal(refusals->all->len, 0);
 }
