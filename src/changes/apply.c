@@ -106,7 +106,7 @@ gboolean aj_apply_choose(AjApply *apply, const GPtrArray *paths, GError **error)
     return TRUE;
 }
 
-/* Whether it is, or lies in, a directory that becomes a file, or is a file that becomes one. */
+/* TRUE for a file that becomes a directory or the reverse, and for such a directory's contents. */
 static gboolean is_in_the_way(const AjChange *change)
 {
     while (change->after.mode == 0 && !S_ISDIR(change->parent->after.mode))
@@ -172,10 +172,10 @@ static gboolean take_step(const AjChange *change, Step step, const char *temp_na
 static gboolean take_steps(const GPtrArray *chosen, const char *temp_name, GError **error)
 {
     for (Step step = 0; step < STEP_COUNT; step++) {
-        gboolean goes_up = step == STEP_CLEAR || step >= STEP_REMOVE;
+        gboolean is_backwards = step == STEP_CLEAR || step >= STEP_REMOVE;
 
         for (guint i = 0; i < chosen->len; i++) {
-            const AjChange *change = chosen->pdata[goes_up ? chosen->len - 1 - i : i];
+            const AjChange *change = chosen->pdata[is_backwards ? chosen->len - 1 - i : i];
 
             if (!takes_part(change, step) || take_step(change, step, temp_name))
                 continue;

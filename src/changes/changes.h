@@ -120,13 +120,13 @@ static inline gboolean aj_change_is_applicable(const AjChange *change)
     return change != NULL && change->differs && !change->is_left_out;
 }
 
-/* On either side. */
+/* Whether the path is a directory on either side. */
 static inline gboolean aj_change_is_directory(const AjChange *change)
 {
     return S_ISDIR(change->before.mode) || S_ISDIR(change->after.mode);
 }
 
-/* A removed directory counts too. */
+/* Whether the path is a directory afterwards or, if it is removed, was one before. */
 static inline gboolean aj_change_ends_as_directory(const AjChange *change)
 {
     return S_ISDIR(change->after.mode != 0 ? change->after.mode : change->before.mode);

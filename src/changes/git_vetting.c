@@ -49,7 +49,7 @@ struct Repository {
     gboolean is_removed;        /* by the jail */
     gboolean adopts_old_files;  /* the jail has built it around an existing config or hooks */
     gboolean is_external;       /* it belongs to a checkout outside the project */
-    gboolean has_external_main; /* the project is a worktree of it, and the main one is outside */
+    gboolean has_external_main; /* the project is a linked worktree; the main one is elsewhere */
 };
 
 typedef struct {
@@ -104,13 +104,13 @@ static gboolean had_control_files(const AjChange *directory)
     return FALSE;
 }
 
-static gboolean is_projects(const AjProject *project, const AjChange *directory)
+static gboolean is_project_repository(const AjProject *project, const AjChange *directory)
 {
     return strcmp(directory->path, project->common_directory) == 0 ||
            strcmp(directory->path, project->git_directory) == 0;
 }
 
-/* As by `rm -rf .git; git init`. */
+/* Whether the jail has replaced the object store, as `rm -rf .git; git init` does. */
 static gboolean is_recreated(const Vetting *vetting, const AjChange *directory)
 {
     const AjChange *objects = aj_changes_find(vetting->changes, directory->path, "objects");
@@ -132,7 +132,7 @@ static Repository *recognise(const Vetting *vetting, const AjChange *change)
     const AjProject *project = &vetting->changes->project;
     gboolean is_named = is_dot_git(change) || strcmp(change->path, project->common_directory) == 0;
 
-    /* In a git directory we ask for no HEAD, since a worktree's common directory needs none. */
+    /* Inside another repository, objects and refs suffice: a common directory needs no HEAD. */
     if (!is_named && !is_repository(vetting, EITHER, change) &&
         (outer == NULL || !has_history(vetting, EITHER, change)))
         return NULL;
@@ -147,9 +147,9 @@ static Repository *recognise(const Vetting *vetting, const AjChange *change)
         .top = change,
         .is_standard = is_named || is_part,
         .is_removed = !is_repository(vetting, JAILS, change) ||
-                      (is_projects(project, change) && is_recreated(vetting, change)),
+                      (is_project_repository(project, change) && is_recreated(vetting, change)),
         .adopts_old_files = !is_named && !was_one && had_control_files(change),
-        .has_external_main = outer == NULL && is_projects(project, change) &&
+        .has_external_main = outer == NULL && is_project_repository(project, change) &&
                              aj_checkout_is_external(project, change->path),
         .is_external =
             outer != NULL && (outer->is_external || aj_checkout_is_external(project, change->path)),
@@ -221,7 +221,7 @@ static void vet_dot_git_file(const Vetting *vetting, AjChange *change)
 }
 
 /* A worktree's commondir may name only the repository around it, which has been vetted already. */
-static gboolean is_worktrees_pointer(const Vetting *vetting, const AjChange *change)
+static gboolean is_valid_worktree_pointer(const Vetting *vetting, const AjChange *change)
 {
     const Repository *part = vetting->inner;
     const Repository *common = part->outer;
@@ -256,13 +256,14 @@ static void vet_control_file(const Vetting *vetting, const Repository *repositor
     /* A `gitdir` file means something only in a standard repository. */
     if (file->review == AJ_CONTROL_VET && file->role == AJ_CONTROL_POINTER &&
         ((file->direct == AJ_CONTROL_IGNORE && !repository->is_standard) ||
-         is_worktrees_pointer(vetting, change)))
+         is_valid_worktree_pointer(vetting, change)))
         return;
     aj_change_leave_out(change, reasons[file->role]);
 }
 
 /* Runs for each repository around the change, so that a nested one cannot get past these rules. */
-static void vet_in_any(const Vetting *vetting, const Repository *repository, AjChange *change)
+static void vet_in_repository(const Vetting *vetting, const Repository *repository,
+                              AjChange *change)
 {
     const char *rest = aj_path_beneath(change->path, repository->top->path);
     const AjControlFile *file = aj_control_file_match(rest);
@@ -318,7 +319,7 @@ static gboolean keep_users_history(const AjProject *project, const Repository *r
         return FALSE;
     if (keep_users_history(project, repository->outer, change))
         return TRUE;
-    if (repository->is_removed && is_projects(project, repository->top)) {
+    if (repository->is_removed && is_project_repository(project, repository->top)) {
         gboolean is_top = change == repository->top;
 
         change->differs |= is_top;
@@ -348,7 +349,7 @@ static void vet(const Vetting *vetting, AjChange *change)
 
     for (const Repository *each = vetting->inner; each != NULL; each = each->outer)
         if (aj_change_is_applicable(change) && (change->after.mode != 0 || !each->is_removed))
-            vet_in_any(vetting, each, change);
+            vet_in_repository(vetting, each, change);
     if (standard != NULL && aj_change_is_applicable(change))
         vet_in_standard(change, change->git_path);
 }
@@ -356,7 +357,7 @@ static void vet(const Vetting *vetting, AjChange *change)
 void aj_vet_repositories(AjChanges *changes)
 {
     g_autoptr(GPtrArray) repositories = g_ptr_array_new_with_free_func(g_free);
-    /* There are two because a worktree may lie in its bare repository, and is no part of it. */
+    /* The project is vetted apart, since a worktree may lie inside its bare repository. */
     Vetting in_project = { changes, NULL };
     Vetting outside = { changes, NULL };
 

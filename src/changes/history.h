@@ -27,6 +27,6 @@ void aj_history_init(AjHistory *history);
 void aj_history_clear(AjHistory *history);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjHistory, aj_history_clear)
 
-/* These fill in an initialised history, in this order. */
+/* Call these after aj_history_init(), and in this order. */
 void aj_history_read_refs(AjHistory *history, const AjChanges *changes);
 void aj_history_read_commits(AjHistory *history, AjDiffer *differ);

@@ -16,8 +16,8 @@ static gboolean is_worth_listing(const AjChange *change)
     return !is_only_directory || !change->holds_changes;
 }
 
-/* For git's files. If a whole directory is added or removed, only that directory is named. */
-static gboolean is_worth_naming(const AjChange *change, const char *common)
+/* Whether to list one of git's files. Of an added or removed directory, only the top is listed. */
+static gboolean is_git_file_worth_listing(const AjChange *change, const char *common)
 {
     const char *in_own = aj_path_beneath(change->path, common);
     const AjChange *parent = change->parent;
@@ -32,7 +32,8 @@ static gboolean is_worth_naming(const AjChange *change, const char *common)
            !aj_text_matches("((lfs/)?objects|logs)/.+(?<!/refs/stash)", change->git_path);
 }
 
-static void sort_in(AjReport *report, AjChange *change, const char *common, GPtrArray *unwatched)
+static void add_to_lists(AjReport *report, AjChange *change, const char *common,
+                         GPtrArray *unwatched)
 {
     if (change->reason != NULL)
         g_ptr_array_add(report->left_out, change);
@@ -41,7 +42,7 @@ static void sort_in(AjReport *report, AjChange *change, const char *common, GPtr
     if (change->conflict != NULL)
         g_ptr_array_add(report->conflicts, change);
 
-    if (change->kind == AJ_CHANGE_GIT && is_worth_naming(change, common))
+    if (change->kind == AJ_CHANGE_GIT && is_git_file_worth_listing(change, common))
         g_ptr_array_add(report->git_files, change);
     if (change->kind == AJ_CHANGE_GIT || !is_worth_listing(change))
         return;
@@ -75,7 +76,7 @@ AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **err
         AjChange *change = changes->all->pdata[i];
 
         if (change->differs && (is_whole || aj_path_find_above(paths, change->path) >= 0))
-            sort_in(report, change, common, unwatched);
+            add_to_lists(report, change, common, unwatched);
     }
     g_ptr_array_extend_and_steal(report->listed, unwatched);
 

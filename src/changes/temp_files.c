@@ -9,8 +9,8 @@
 #include "common/tree.h"
 
 enum {
-    /* Beyond this, one wait for the whole file system is quicker than one for each file. */
-    FEW = 32,
+    /* With more files than this, one syncfs() is quicker than an fsync() for each. */
+    MAX_FSYNCS = 32,
 };
 
 static gboolean write_link(const AjChange *change, int directory, const char *name)
@@ -21,7 +21,7 @@ static gboolean write_link(const AjChange *change, int directory, const char *na
 }
 
 static gboolean write_file(const AjChange *change, int directory, const char *name, gint64 time,
-                           gboolean waits)
+                           gboolean syncs)
 {
     const struct timespec times[] = { { 0, UTIME_OMIT }, { time / 1000000000, time % 1000000000 } };
     aj_autofd int source = change->content != NULL ? -1 : aj_change_open(change, AJ_AFTER);
@@ -35,12 +35,12 @@ static gboolean write_file(const AjChange *change, int directory, const char *na
                 ? aj_fd_write_all(fd, change->content->str, change->content->len)
                 : aj_tree_fill_from_file(fd, &source)) &&
            fchmod(fd, change->after.mode & (ACCESSPERMS | S_ISVTX)) == 0 &&
-           futimens(fd, times) == 0 && (!waits || fsync(fd) == 0);
+           futimens(fd, times) == 0 && (!syncs || fsync(fd) == 0);
 }
 
 /* `by_inode` has the first change of each file with several hard links. */
 static gboolean write_copy(const char *temp_name, const AjChange *change, gint64 time,
-                           gboolean waits, GHashTable *by_inode)
+                           gboolean syncs, GHashTable *by_inode)
 {
     int top = change->top[AJ_BEFORE];
     g_autofree char *name = g_strdup_printf("%u", change->temp_number);
@@ -63,7 +63,7 @@ static gboolean write_copy(const char *temp_name, const AjChange *change, gint64
     if (has_links)
         g_hash_table_insert(by_inode, (gpointer)&change->after.inode, (gpointer)change);
     return S_ISLNK(change->after.mode) ? write_link(change, directory, name)
-                                       : write_file(change, directory, name, time, waits);
+                                       : write_file(change, directory, name, time, syncs);
 }
 
 static gboolean flush_file_systems(const GPtrArray *changes, GError **error)
@@ -104,10 +104,10 @@ gboolean aj_temp_files_write(const GPtrArray *changes, const char *temp_name, GE
         change->temp_number = i;
         time += i > 0 && compare_times(&by_time->pdata[i - 1], &by_time->pdata[i]) != 0;
         if (change->after.mode != 0 && !S_ISDIR(change->after.mode) &&
-            !write_copy(temp_name, change, time, changes->len <= FEW, by_inode))
+            !write_copy(temp_name, change, time, changes->len <= MAX_FSYNCS, by_inode))
             return aj_fail_errno(error, "cannot write %s", change->path);
     }
-    return changes->len <= FEW || flush_file_systems(changes, error);
+    return changes->len <= MAX_FSYNCS || flush_file_systems(changes, error);
 }
 
 /* For when rename() fails with EXDEV, as it does into a btrfs subvolume in the project. */
@@ -132,7 +132,7 @@ gboolean aj_temp_files_put(const char *temp_name, const AjChange *change, int pa
 
 gboolean aj_temp_files_flush(const GPtrArray *changes, GError **error)
 {
-    if (changes->len > FEW)
+    if (changes->len > MAX_FSYNCS)
         return flush_file_systems(changes, error);
 
     for (guint i = 0; i < changes->len; i++) {

@@ -115,7 +115,7 @@ static gboolean conclude(const AjStore *store, AjReview *review, const AjReviewE
     if (review->runs->len == 0 || aj_overlay_is_empty(review))
         return aj_review_drop(review, error);
     aj_process_release_signals();
-    /* A failure of the parser during the run was refused there, and says nothing of the review. */
+    /* Forget any failure of the parser during the run, where it already counted as a no. */
     aj_parse_check(NULL);
 
     g_autoptr(AjChanges) changes = aj_review_command_gain_access(error)

@@ -9,7 +9,7 @@
 AjReview *aj_review_command_find(AjInvocation *invocation, AjArguments *arguments, GPtrArray *paths,
                                  GError **error);
 
-/* Enters a user namespace for good, so as to read the review's files whatever their modes. */
+/* Enters a user namespace permanently, to read the review's files whatever their modes. */
 gboolean aj_review_command_gain_access(GError **error);
 
 /* These two need the review's lock. */

@@ -120,7 +120,7 @@ void aj_audit_record(AjAudit *audit, const AjEvent *event)
         g_ptr_array_add(audit->events, key);
         write_line(audit, key);
     }
-    /* For a repeat, the table keeps its own key. */
+    /* For a repeat, `key` is temporary: g_hash_table_insert() keeps the earlier copy. */
     g_hash_table_insert(audit->counts, key, GSIZE_TO_POINTER(count + 1));
 }
 

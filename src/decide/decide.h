@@ -5,7 +5,7 @@
 #include "decide/questions.h"
 #include "decide/refusals.h"
 
-/* Other modules may add warnings and notices, and log events that have no verdict. */
+/* Other modules use these members only for warnings, notices and events with no verdict. */
 typedef struct {
     const AjRunContext *run;
     AjAudit *audit; /* NULL until aj_decider_open_log() */

@@ -58,8 +58,7 @@ static char *name_project(const AjContext *context)
     return aj_text_escape_short(name, 80);
 }
 
-/* Desktops truncate a long title, but a host's owner shows at its end, so drop the start instead.
- */
+/* Desktops cut off a long title's end, but the end of a host name tells who owns it. Keep that. */
 static char *make_title(const AjQuestionText *question, const char *subject)
 {
     const glong room = 40;

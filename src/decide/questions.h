@@ -39,7 +39,9 @@ gboolean aj_questions_may_allow_host(const AjQuestions *questions, const char *h
 gboolean aj_questions_answer_now(const AjQuestions *questions, const AjQuery *query,
                                  AjAnswer *answer);
 
-/* For a query that aj_questions_answer_now() left open. `answered` is called once, maybe at once.
+/*
+ * Asks a query that aj_questions_answer_now() could not answer. Calls `answered` exactly once,
+ * perhaps before returning.
  */
 void aj_questions_ask(AjQuestions *questions, const AjQuery *query, AjAnswered answered,
                       gpointer data);

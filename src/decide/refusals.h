@@ -31,5 +31,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjRefusals, aj_refusals_free)
 /* Adds a copy, unless it is a repeat. If `rule` is an explicit deny, that becomes the warning. */
 void aj_refusals_add(AjRefusals *refusals, const AjRefusal *refusal, const AjRule *rule);
 
-/* A program that misses a cache and then creates one does not need the host's. */
+/* Notes a file that the jail created. A program that makes its own cache needs no grant. */
 void aj_refusals_note_created(AjRefusals *refusals, const char *path);

@@ -118,7 +118,7 @@ static gboolean refuses(const AjAccessJudge *judge, const char *path, const AjRe
                                : refuses_reading(judge, path, place, use);
 }
 
-/* Prefers the jail's spelling if a rule could recreate its symlinks. Else gives the real path. */
+/* Prefers the jail's spelling if a rule could recreate its symlinks. Otherwise the real path. */
 static char *choose_name(const AjAccessJudge *judge, const char *path, const AjResolved *place)
 {
     g_autofree char *plain = g_canonicalize_filename(path, NULL);
@@ -220,7 +220,7 @@ GStrv aj_access_judge(const AjAccessJudge *judge, const char *path, AjFileUse us
     if (!is_worth_judging(&place))
         return NULL;
 
-    /* mkdir -p tries each directory on its way, and goes on where one is there. */
+    /* mkdir -p tries to create each parent, and ignores the failure if that exists. */
     if ((use == AJ_USE_REMOVE && !place.exists) ||
         (use == AJ_USE_ADD && S_ISDIR(place.status.st_mode) && is_in_jail(judge, path)))
         return NULL;

@@ -7,7 +7,7 @@
 #include "common/tree.h"
 #include "learn/warnings.h"
 
-/* Directories whose entries have nothing to do with each other. */
+/* Directories that hold the files of many unrelated programs, and so are too wide to grant. */
 #define SHARED                                                                                     \
     "/[^/]*|/(var|sys|dev|run|media|home|mnt)/[^/]+|/run/(user|media)/[^/]+|"                      \
     "/sys/(class|bus)/[^/]+|/usr/(local|share|lib)"

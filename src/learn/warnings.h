@@ -5,8 +5,8 @@
 
 typedef struct {
     char *text;
-    AjVerdict
-        restriction; /* hide or protect, to suggest under a wider grant; NONE if a rule exists */
+    /* The verdict, hide or protect, to suggest beneath a wider grant. NONE if a rule exists. */
+    AjVerdict restriction;
 } AjWarning;
 
 /* The real paths of the existing files that a shell, git or the desktop runs by itself. */

@@ -22,7 +22,7 @@ AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial);
 guint aj_egress_filter_addresses(const AjEgress *egress, const AjConnection *connection,
                                  AjAddress *addresses, guint count);
 
-/* An upstream proxy picks the address itself, so every known address must be allowed. */
+/* TRUE only if every address is allowed, since an upstream proxy picks one by itself. */
 gboolean aj_egress_permit_proxy(const AjEgress *egress, const AjConnection *connection,
                                 const AjAddress *addresses, guint count);
 

@@ -8,7 +8,7 @@ typedef struct AjPorts AjPorts;
 /* Binds the host's ports. *namespace, the jail's network, is not read before the main loop. */
 AjPorts *aj_ports_new(const AjRunContext *run, const int *namespace, GError **error);
 
-/* First delivers what the jail last sent. */
+/* Delivers what the jail last sent, and then closes the ports. */
 void aj_ports_free(AjPorts *ports);
 
 /* Publishes a port under its own number for this long. */

@@ -93,7 +93,10 @@ static void keep_users(const Merge *merge, const Ref *ref)
         g_strcmp0(g_hash_table_lookup(merge->jails_packed, ref->name), ref->jails) != 0;
 }
 
-/* Removes the user's loose file, which would override packed-refs. It also carries a conflict. */
+/*
+ * Returns a change that removes the user's loose file, which would override packed-refs. A conflict
+ * is reported on this change, even if the user has no such file.
+ */
 static AjChange *make_removal(const Merge *merge, const Ref *ref)
 {
     AjChange *change = ref->file;

@@ -82,7 +82,7 @@ static void reply(Request *request, const char *problem)
 }
 
 /* Refuses a link for a reason that no rule would change. */
-static void refuse(Request *request, AjAction action, const char *answered_by, const GError *error)
+static void forbid(Request *request, AjAction action, const char *answered_by, const GError *error)
 {
     aj_decide_forbid(request->client.service->decider, action, error->message, answered_by);
     reply(request, error->message);
@@ -96,7 +96,7 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
     if (!answer.allowed) {
         reply(request, action->cure);
     } else if (!open_on_host(request, &error)) {
-        refuse(request, *action, answer.by, error);
+        forbid(request, *action, answer.by, error);
     } else {
         aj_decide_record(request->client.service->decider, action, answer);
         reply(request, NULL);
@@ -140,7 +140,7 @@ static gboolean on_request(int socket, GIOCondition condition, gpointer data)
     if (aj_browser_link_parse(request->url, &request->link, &error))
         decide(request);
     else
-        refuse(request, (AjAction){ AJ_SECTION_SERVICES, .subject = "browser" }, NULL, error);
+        forbid(request, (AjAction){ AJ_SECTION_SERVICES, .subject = "browser" }, NULL, error);
     return G_SOURCE_REMOVE;
 }
 

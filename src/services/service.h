@@ -10,8 +10,8 @@ typedef struct AjService AjService;
 typedef struct {
     AjService *service;
     int socket;
-    guint watch; /* removed with the client, and `pending` is cancelled */
-    AjPending *pending;
+    guint watch;        /* removed when the client is dropped */
+    AjPending *pending; /* cancelled when the client is dropped */
 } AjClient;
 
 typedef struct {
@@ -33,7 +33,7 @@ struct AjService {
     gint64 rate_clock; /* for aj_rate_limit_take() */
 };
 
-/* Each has a file of its own, a row in services.c and a socket in protocol/services.h. */
+/* Each service has its own file, a row in services.c and a socket in protocol/services.h. */
 extern const AjServiceClass aj_browser_service;
 extern const AjServiceClass aj_ssh_agent_service;
 

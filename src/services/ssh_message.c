@@ -33,8 +33,8 @@ static AjPurpose find_purpose(AjBytes data)
 }
 
 /*
- * What a rule depends on is taken from the leading fields of the bytes that will be forwarded. So
- * even a subverted helper cannot pass one request off as another.
+ * Checks the helper's `kind`, and reads the key and the purpose, from the bytes that will be
+ * forwarded. So even a compromised helper cannot get one request judged as another.
  */
 static gboolean confirm(AjSshRequestKind kind, AjBytes message, AjSshSigning *signing)
 {

@@ -20,7 +20,7 @@ static gboolean is_locked_by_git(const AjChanges *changes, const AjChange *chang
            aj_changes_stat(changes, AJ_BEFORE, lock, NULL).mode != 0;
 }
 
-/* It does not matter if only files are named: the user may apply and commit those one by one. */
+/* A moved HEAD is no conflict if only files are named: the user may commit those one by one. */
 static gboolean report_moved_head(const AjReview *review, const AjApply *apply, gboolean is_whole)
 {
     g_autofree char *head = aj_review_describe_head(review);

@@ -13,7 +13,7 @@
 
 struct AjBpfMaps {
     int fds[AJ_MAP_COUNT];
-    GPid helper; /* reaped last, since it takes a while to exit */
+    GPid helper; /* reaped last, since the helper takes a while to exit */
     gsize page;
     gulong *read_position;
     /* A page with the write position, and then the ring twice over, so that no record wraps. */

@@ -49,7 +49,7 @@ typedef struct {
 
 typedef struct AjGate AjGate;
 struct AjGate {
-    /* Finds the original dial of the connection from `client` to a relay port, only once. */
+    /* Looks up and forgets the original dial of the connection from `client` to a relay port. */
     gboolean (*claim)(AjGate *gate, const AjEndpoint *client, guint16 relay_port, AjDial *dial);
     /* May be NULL. Sets errno on failure. */
     gboolean (*update)(AjGate *gate, const AjGateFact *fact);
