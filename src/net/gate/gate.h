@@ -1,5 +1,4 @@
-/* A gate sees each connect() in the jail, and leaves it, refuses it or redirects it to the relay.
- */
+/* A gate sees each connect() in the jail, and passes, refuses or redirects it to the relay. */
 #pragma once
 
 #include "common/address.h"
