@@ -44,6 +44,8 @@ TEST(only_a_request_with_a_sure_end_is_forwarded)
         "CONNECT b.test:1 HTTP/1.1",
         "POST / HTTP/1.1\r\nTransfer-Encoding: chunked",
         "POST / HTTP/1.1\r\nTransfer_Encoding: a",
+        "POST / HTTP/1.1\r\nTransfer.Encoding: chunked",
+        "POST / HTTP/1.1\r\nContent~Length: 1",
         "POST / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2",
         "POST / HTTP/1.1\r\nContent-Length : 1",
         "POST / HTTP/1.1\r\nContent-Length: +1",

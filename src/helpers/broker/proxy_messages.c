@@ -89,6 +89,11 @@ static gboolean can_forward(const AjHttpRequest *request)
     const char *protocol;
     guint upgrades = aj_http_find_header(request, "upgrade", &protocol);
 
+    /* Some servers read any punctuation in a name as '-', and would obey Transfer.Encoding. */
+    for (guint i = 0; i < request->names->len; i++)
+        if (!matches("^[-\\w]+\\z", request->names->pdata[i]))
+            return FALSE;
+
     /* An offer of h2c can be dropped. Any other upgrade needs a tunnel. */
     return g_strv_contains(methods, request->method) && !request->is_chunked &&
            (upgrades == 0 || (upgrades == 1 && g_ascii_strcasecmp(protocol, "h2c") == 0));
