@@ -109,8 +109,7 @@ static void suspend(AjConsole *console, int signal)
     /* Never SIGSTOP, which would stop us even where no shell is there to continue us. */
     gboolean stopped = may_suspend(console) && arm_wake_up(console) &&
                        stop_self(for_terminal ? signal : SIGTSTP, typed && !for_terminal);
-    /* In the background the command would stop again for ever, so it gets a terminal with no keys.
-     */
+    /* Resumed in the background, the command would stop again, so it gets a keyless terminal. */
     if (!stopped && for_terminal)
         order(console, AJ_INIT_RESUME, TRUE, 0);
     else
@@ -162,8 +161,7 @@ static gboolean on_signal(int signals, GIOCondition condition, gpointer data)
         order(console, AJ_INIT_SIGNAL, signal, AJ_SIGNAL_COMMAND);
         break;
     default:
-        /* We cannot tell whether it was sent to us or to our group. These usually mean the group.
-         */
+        /* These signals are usually sent to a whole process group, so the whole job gets them. */
         console->stop_was_asked |= signal == SIGTSTP;
         order(console, AJ_INIT_SIGNAL, signal, AJ_SIGNAL_JOB);
         break;

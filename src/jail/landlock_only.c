@@ -30,8 +30,7 @@ static gboolean refuse(const AjRule *rule, const char *what, GError **error)
                    origin, what);
 }
 
-/* The trust check notices a change to a project's profile, and the guard a change to git's files.
- */
+/* The trust check notices changes to a project's profile, and the guard those to git's files. */
 static gboolean has_other_guard(const AjPlan *plan, const AjGrant *grant)
 {
     const GPtrArray *sources = plan->policy->project_sources;

@@ -122,7 +122,7 @@ gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, guint32 id, g
     append_strings(body, (char *[]){ "", by_name ? plan->command[0] : plan->program, NULL });
     append_strings(body, plan->command);
     append_strings(body, environment);
-    return aj_jail_send(jail, &(AjFrame){ 0, AJ_INIT_SPAWN, id, body->len, body->str }, error);
+    return aj_jail_send(jail, &(AjFrame){ AJ_INIT_SPAWN, id, body->len, body->str }, error);
 }
 
 void aj_jail_abort(const AjJail *jail)

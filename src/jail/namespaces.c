@@ -64,8 +64,7 @@ static gboolean send_handles(const AjWalls *walls, GError **error)
                                 error);
 }
 
-/* Init adds the last wall, seccomp, so that the filters can refuse the calls that these steps use.
- */
+/* Init loads the seccomp filters afterwards, so they can refuse the calls that are used here. */
 static gboolean build_walls(AjWalls *walls, GError **error)
 {
     const AjLaunch *launch = walls->launch;

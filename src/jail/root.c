@@ -255,8 +255,7 @@ static gboolean is_socket(const AjMount *mount)
 
 static guint choose_attributes(const AjMount *mount)
 {
-    /* Devices and sockets work on a read-only mount, which keeps the jail from changing their
-     * modes. */
+    /* Devices and sockets work on a read-only mount, where the jail cannot change their modes. */
     if (holds_devices(mount))
         return MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY;
     if (mount->kind == AJ_MOUNT_HOST && (!aj_mount_is_writable_host(mount) || is_socket(mount)))
@@ -280,8 +279,7 @@ static AjAccess choose_access(const AjMount *mount)
 
 static gboolean place(Builder *builder, const AjMount *mount, GError **error)
 {
-    /* In these two cases a review has removed the host's file, so there is nothing to show or hide.
-     */
+    /* In these two cases a review has removed the host's file, so nothing is mounted. */
     if (mount->container->container != NULL &&
         !g_hash_table_contains(builder->attached, mount->container))
         return TRUE;

@@ -49,7 +49,7 @@ gboolean aj_syscalls_send_filters(const AjJail *jail, const AjLaunch *launch, GE
     g_string_prepend_len(body, (char *)numbers, sizeof numbers);
     /* The guards go last, since they forbid making a listener. */
     g_string_append_len(body, guards->str, (gssize)guards->len);
-    return aj_jail_send(jail, &(AjFrame){ 0, AJ_INIT_CONFINE, 0, body->len, body->str }, error);
+    return aj_jail_send(jail, &(AjFrame){ AJ_INIT_CONFINE, 0, body->len, body->str }, error);
 }
 
 gboolean aj_syscalls_fix_affinity(const AjLaunch *launch, GError **error)

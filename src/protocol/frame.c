@@ -68,8 +68,8 @@ static gboolean begin_frame(AjFrame *frame, const Header *header, gsize limit)
         return fail_with(EPROTO);
     if (length > limit)
         return fail_with(EBADMSG);
-    *frame = (AjFrame){ AJ_FRAME_VERSION, GUINT16_FROM_LE(header->kind),
-                        GUINT32_FROM_LE(header->id), length, calloc(length + 1, 1) };
+    *frame = (AjFrame){ GUINT16_FROM_LE(header->kind), GUINT32_FROM_LE(header->id), length,
+                        calloc(length + 1, 1) };
     return frame->body != NULL;
 }
 

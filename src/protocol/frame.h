@@ -21,7 +21,6 @@ enum {
 };
 
 typedef struct {
-    guint16 version; /* the sender need not set it */
     guint16 kind;
     guint32 id;     /* the request, or for init the command */
     guint32 length; /* of the body */
@@ -30,9 +29,8 @@ typedef struct {
 
 /* Frames to send, whose body is two 32-bit numbers or a text. */
 #define AJ_NUMBERS_FRAME(kind, id, first, second)                                                  \
-    (&(AjFrame){ 0, kind, id, 8,                                                                   \
-                 (char *)(guint32[]){ GUINT32_TO_LE(first), GUINT32_TO_LE(second) } })
-#define AJ_TEXT_FRAME(kind, id, text) (&(AjFrame){ 0, kind, id, strlen(text), (char *)(text) })
+    (&(AjFrame){ kind, id, 8, (char *)(guint32[]){ GUINT32_TO_LE(first), GUINT32_TO_LE(second) } })
+#define AJ_TEXT_FRAME(kind, id, text) (&(AjFrame){ kind, id, strlen(text), (char *)(text) })
 
 /* Frees the body of a received frame. */
 void aj_frame_clear(AjFrame *frame);

@@ -7,8 +7,7 @@ typedef struct {
     int wait_status;  /* the command's, unless it timed out */
     int exec_failure; /* an errno, or 0 */
     gboolean timed_out;
-    /* The user's Ctrl-C or Ctrl-\ ended the command, so a script around agentjail should end too.
-     */
+    /* The user's Ctrl-C or Ctrl-\ ended the command, so a calling script should end too. */
     gboolean from_keyboard;
 } AjJobEnd;
 

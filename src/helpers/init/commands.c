@@ -226,7 +226,7 @@ static void resume(AjCommands *commands, const AjCommand *command, gboolean fore
 
 gboolean aj_commands_obey(AjCommands *commands, const AjFrame *order)
 {
-    /* NULL is no fault: the command may have ended while the order was on its way. */
+    /* This ends as NULL if the command has exited while the order was on its way. */
     AjCommand *command = commands->running;
     GError *error = NULL;
 

@@ -166,8 +166,7 @@ int main(void)
     if (!start(&init, &error) || !serve(&init, &error))
         aj_init_send_failure(AJ_HELPER_CHANNEL_FD, 0, error);
 
-    /* The kernel does this for PID 1. Any other init is a subreaper, so it sees every process end.
-     */
+    /* When PID 1 exits, the kernel kills the rest. Any other init must kill and reap them. */
     if (getpid() != 1 && init.commands.any_started)
         do
             kill(-1, SIGKILL);
