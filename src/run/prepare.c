@@ -100,10 +100,16 @@ static gboolean prepare_machine(AjRun *run, GError **error)
     return TRUE;
 }
 
-static void prepare_process(AjLaunch *launch)
+void aj_prepare_process(AjRun *run)
 {
     static const struct sigaction by_default = { .sa_handler = SIG_DFL };
+    AjLaunch *launch = &run->launch;
 
+    *launch = (AjLaunch){ .backend = run->request->backend,
+                          .plan = run->request->plan,
+                          .inputs = run->request->inputs,
+                          .run_id = run->id,
+                          .learns = run->request->refusals != NULL };
     sigaction(SIGCHLD, &by_default, &launch->child_action);
     aj_process_raise_descriptor_limit(&launch->descriptor_limit);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -112,12 +118,6 @@ static void prepare_process(AjLaunch *launch)
 
 gboolean aj_prepare_launch(AjRun *run, AjPrepared *prepared, GError **error)
 {
-    run->launch = (AjLaunch){ .backend = run->request->backend,
-                              .plan = run->request->plan,
-                              .inputs = run->request->inputs,
-                              .run_id = run->id,
-                              .learns = run->request->refusals != NULL };
-    prepare_process(&run->launch);
     return check_and_warn(run, error) && prepare_machine(run, error) &&
            prepare_storage(run, prepared, error);
 }

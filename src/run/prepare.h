@@ -11,7 +11,10 @@ typedef struct {
     AjOverlayStorage *overlays;
 } AjPrepared;
 
-/* Fills in run->launch. Clear `prepared` after a failure too. */
+/* Begins run->launch, and raises the limit on descriptors. Call it before opening any. */
+void aj_prepare_process(AjRun *run);
+
+/* Completes run->launch. Clear `prepared` after a failure too. */
 gboolean aj_prepare_launch(AjRun *run, AjPrepared *prepared, GError **error);
 
 /* Records in the store which paths this jail can write. */

@@ -163,6 +163,7 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
     for (AjHandle handle = 0; handle < AJ_HANDLE_COUNT; handle++)
         run.handles[handle] = -1;
     *outcome = (AjOutcome){ .status = AJ_EXIT_FAILED };
+    aj_prepare_process(&run);
 
     AjWiring *wiring = aj_wiring_new(&run, error);
     gboolean succeeded = wiring != NULL && aj_prepare_launch(&run, &prepared, error) &&

@@ -129,3 +129,8 @@ def test_a_stream_that_the_server_cuts_does_not_look_whole(user):
         client.sendall(b"x")
         with pytest.raises(ConnectionResetError):
             client.recv(1)
+
+
+def test_a_low_soft_limit_on_descriptors_binds_the_command_and_not_the_published_ports(user):
+    flags = " ".join(f"--publish {port}" for port in range(3000, 3070))
+    assert ok(user.free(f"ulimit -Sn 64; agentjail {flags} -- sh -c 'ulimit -Sn'")) == "64\n"
