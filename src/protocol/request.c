@@ -144,7 +144,7 @@ static gboolean answer_one(AjRequestHandler handler, GError **error)
                               aj_fail_errno(error, "it cannot write the answer"));
 }
 
-void aj_request_serve(AjRequestHandler handler, const GError *failure)
+int aj_request_serve(AjRequestHandler handler, const GError *failure)
 {
     while (failure == NULL) {
         g_autoptr(GError) error = NULL;
@@ -153,5 +153,5 @@ void aj_request_serve(AjRequestHandler handler, const GError *failure)
         reply(error);
     }
     reply(failure);
-    _exit(AJ_EXIT_FAILED);
+    return AJ_EXIT_FAILED;
 }

@@ -44,5 +44,5 @@ void aj_request_start_helper(void);
 /* Returns the next of the `directories` given to aj_request_start(). */
 int aj_request_receive_directory(void);
 
-/* Answers requests until agentjail leaves. If `failure` is set, reports that and exits instead. */
-G_GNUC_NORETURN void aj_request_serve(AjRequestHandler handler, const GError *failure);
+/* Answers requests, and exits when agentjail leaves. With a `failure`, returns an exit status. */
+int aj_request_serve(AjRequestHandler handler, const GError *failure);

@@ -33,5 +33,5 @@ int main(void)
     if (aj_helper_confine(&aj_filters[AJ_FILTER_DIFF], objects, 2, &failure) &&
         git_libgit2_init() < 0)
         aj_fail(&failure, "libgit2 does not start");
-    aj_request_serve(handle, failure);
+    return aj_request_serve(handle, failure);
 }

@@ -32,5 +32,5 @@ int main(void)
 
     aj_request_start_helper();
     aj_helper_confine(&aj_filters[AJ_FILTER_PARSE], NULL, 0, &failure);
-    aj_request_serve(handle, failure);
+    return aj_request_serve(handle, failure);
 }
