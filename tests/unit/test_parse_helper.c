@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -45,7 +46,8 @@ static int count_abilities(gboolean confined)
 
         if (grandchild > 0)
             waitpid(grandchild, NULL, 0);
-        _exit(count + (grandchild > 0));
+        /* Before _exit(), AddressSanitizer would make a call that the filter refuses. */
+        syscall(SYS_exit_group, count + (grandchild > 0));
     }
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_true(WIFEXITED(status));
