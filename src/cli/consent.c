@@ -3,11 +3,12 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "cli/preview.h"
 #include "cli/project.h"
 #include "cli/table.h"
 #include "common/error.h"
 #include "common/text.h"
-#include "policy/describe.h"
+#include "policy/source.h"
 #include "store/trust.h"
 
 static char *compute_digest(const GPtrArray *sources)
@@ -23,16 +24,6 @@ static char *compute_digest(const GPtrArray *sources)
         g_checksum_update(checksum, (const guchar *)source->text->str, (gssize)source->text->len);
     }
     return sources->len == 0 ? NULL : g_strdup(g_checksum_get_string(checksum));
-}
-
-static GStrv describe(const AjPolicy *policy)
-{
-    GPtrArray *sentences = g_ptr_array_new();
-
-    for (guint i = 0; i < policy->project_sources->len; i++)
-        aj_describe_source(policy->project_sources->pdata[i], policy->context, sentences);
-    g_ptr_array_add(sentences, NULL);
-    return (GStrv)g_ptr_array_free(sentences, FALSE);
 }
 
 /* Before a run this prints to standard error, since standard output belongs to the command. */
@@ -117,18 +108,47 @@ static gboolean refuse(AjTrustMode mode, const char *file, const AjTrust *now,
                    state);
 }
 
-gboolean aj_consent_obtain(const AjStore *store, const AjPolicy *policy, AjTrustMode mode,
-                           GError **error)
+/* Fills in `now` and `sources`, without parsing anything in this process. */
+static gboolean read_project(const AjContext *context, const char *known_digest, AjTrust *now,
+                             GPtrArray *sources, GError **error)
 {
-    const char *project = policy->context->project;
-    g_auto(AjTrust) before = { 0 };
-    g_auto(AjTrust) now = { compute_digest(policy->project_sources), NULL };
+    now->sentences = g_new0(char *, 1);
+    if (context->project_file == NULL)
+        return TRUE;
 
-    if (!aj_trust_load(store, project, &before, error))
+    AjSource *first = aj_source_file(context->project_file, FALSE, error);
+    if (first == NULL)
         return FALSE;
+    g_ptr_array_add(sources, first);
+
+    /* The usual case needs no child: the file is trusted, and includes no other file. */
+    now->digest = compute_digest(sources);
+    if (g_strcmp0(now->digest, known_digest) == 0)
+        return TRUE;
+
+    g_ptr_array_set_size(sources, 0);
+    aj_trust_clear(now);
+    now->sentences = aj_preview_project(context, sources, error);
+    now->digest = compute_digest(sources);
+    return now->sentences != NULL;
+}
+
+static gboolean obtain(const AjStore *store, const AjContext *context, AjTrustMode mode,
+                       const GString *written, GPtrArray *sources, GError **error)
+{
+    const char *project = context->project;
+    gboolean is_implicit = mode == AJ_TRUST_REQUIRE || mode == AJ_TRUST_OFFER;
+    g_auto(AjTrust) before = { 0 };
+    g_auto(AjTrust) now = { 0 };
+
+    if (!aj_trust_load(store, project, &before, error) ||
+        !read_project(context, is_implicit ? before.digest : NULL, &now, sources, error))
+        return FALSE;
+    if (written != NULL && !g_string_equal(((const AjSource *)sources->pdata[0])->text, written))
+        return aj_fail(error, "%s changed as it was written; look at it with agentjail trust",
+                       context->project_file);
 
     gboolean trusted = g_strcmp0(now.digest, before.digest) == 0;
-    gboolean is_implicit = mode == AJ_TRUST_REQUIRE || mode == AJ_TRUST_OFFER;
     if (trusted && is_implicit)
         return TRUE;
 
@@ -138,7 +158,6 @@ gboolean aj_consent_obtain(const AjStore *store, const AjPolicy *policy, AjTrust
     if (mode == AJ_TRUST_REQUIRE || (mode == AJ_TRUST_OFFER && !is_at_terminal()))
         return refuse(mode, file, &now, &before, error);
 
-    now.sentences = describe(policy);
     show(mode, file, &now, &before);
     if (!trusted && mode != AJ_TRUST_GRANT &&
         !(is_at_terminal() && ask_yes(g_strv_length(now.sentences))))
@@ -148,4 +167,12 @@ gboolean aj_consent_obtain(const AjStore *store, const AjPolicy *policy, AjTrust
     if (!is_implicit)
         print_line(mode, "", AJ_STYLE_GOOD, trusted ? "You have trusted this." : "Trusted.");
     return TRUE;
+}
+
+GPtrArray *aj_consent_obtain(const AjStore *store, const AjContext *context, AjTrustMode mode,
+                             const GString *written, GError **error)
+{
+    g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func((GDestroyNotify)aj_source_free);
+
+    return obtain(store, context, mode, written, sources, error) ? g_steal_pointer(&sources) : NULL;
 }

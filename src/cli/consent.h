@@ -11,6 +11,9 @@ typedef enum {
     AJ_TRUST_GRANT,   /* the file is shown, and trusted without asking */
 } AjTrustMode;
 
-/* TRUE if the exact bytes that `policy` was read from are trusted. */
-gboolean aj_consent_obtain(const AjStore *store, const AjPolicy *policy, AjTrustMode mode,
-                           GError **error);
+/*
+ * Returns the project's files (AjSource) if their exact bytes are trusted. If `written` is not
+ * NULL, the project's file must have that content, which a running jail could have changed.
+ */
+GPtrArray *aj_consent_obtain(const AjStore *store, const AjContext *context, AjTrustMode mode,
+                             const GString *written, GError **error);

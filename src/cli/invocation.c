@@ -82,6 +82,7 @@ void aj_invocation_clear(AjInvocation *invocation)
 {
     aj_plan_free(invocation->plan);
     g_clear_pointer(&invocation->policy, aj_policy_free);
+    g_clear_pointer(&invocation->context.trusted_sources, g_ptr_array_unref);
     aj_store_clear(&invocation->store);
     g_free(invocation->home);
     g_free(invocation->directory);
@@ -127,15 +128,20 @@ gboolean aj_invocation_load_policy(AjInvocation *invocation, const AjArguments *
     if (options == NULL)
         return FALSE;
 
+    if (!arguments->no_project_profile) {
+        invocation->context.trusted_sources =
+            aj_consent_obtain(&invocation->store, &invocation->context, trust, NULL, error);
+        if (invocation->context.trusted_sources == NULL)
+            return FALSE;
+    }
+
     /* `profile` goes last, so that its command overrides those of the others. */
     g_autoptr(GPtrArray) profiles = g_ptr_array_copy(arguments->profiles, NULL, NULL);
     g_ptr_array_add(profiles, (gpointer)profile);
     g_ptr_array_add(profiles, NULL);
     invocation->policy =
         aj_policy_load(&invocation->context, (const char *const *)profiles->pdata, options, error);
-    return invocation->policy != NULL &&
-           (arguments->no_project_profile ||
-            aj_consent_obtain(&invocation->store, invocation->policy, trust, error));
+    return invocation->policy != NULL;
 }
 
 static gint64 writable_since(const char *path, gconstpointer store)

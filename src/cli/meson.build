@@ -25,6 +25,7 @@ sources = files(
   'options.c',
   'pager.c',
   'patch_printer.c',
+  'preview.c',
   'probes.c',
   'project.c',
   'review_commands.c',

@@ -18,6 +18,7 @@ typedef enum {
     AJ_FILTER_KEEPER,
     AJ_FILTER_DIFF,
     AJ_FILTER_PARSE,
+    AJ_FILTER_PREVIEW,
     /* For `learn`. These guards also send file calls, and the calls that a rule would refuse. */
     AJ_FILTER_LEARNING_ALLOWLIST,
     AJ_FILTER_LEARNING_GUARDS,

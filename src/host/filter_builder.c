@@ -89,6 +89,9 @@ static const char *const helper_calls[AJ_FILTER_COUNT] = {
     [AJ_FILTER_DIFF] =
         "access faccessat faccessat2 ftruncate getdents64 newfstatat openat pread64 statx sysinfo",
     [AJ_FILTER_PARSE] = "ftruncate pread64",
+    /* Reading profiles, and resolving their paths. */
+    [AJ_FILTER_PREVIEW] = ("access faccessat faccessat2 getcwd getdents64 newfstatat openat "
+                           "pread64 readlink readlinkat statx sysinfo"),
 };
 
 static int find_number(const Builder *builder, const char *call)

@@ -12,4 +12,6 @@ typedef struct {
     const char *answers_file; /* may be NULL, and need not exist */
     char **environment;       /* the host's */
     guint uid;
+    /* If set, the project's files (AjSource) as the user trusted them. No others are parsed. */
+    GPtrArray *trusted_sources;
 } AjContext;

@@ -75,6 +75,22 @@ static gboolean is_of_project(const Loader *loader, const AjSource *source)
     return g_ptr_array_find(loader->policy->project_sources, source, NULL);
 }
 
+/* Takes `source`. Fails if it differs from the file that the user trusted a moment ago. */
+static gboolean add_project_source(Loader *loader, AjSource *source, GError **error)
+{
+    const GPtrArray *trusted = loader->policy->context->trusted_sources;
+    GPtrArray *sources = loader->policy->project_sources;
+    const AjSource *expected =
+        trusted != NULL && sources->len < trusted->len ? trusted->pdata[sources->len] : NULL;
+
+    g_ptr_array_add(sources, source);
+    if (trusted != NULL && (expected == NULL || strcmp(expected->path, source->path) != 0 ||
+                            !g_string_equal(expected->text, source->text)))
+        return aj_fail(error, "%s changed as it was read; look at it with agentjail trust",
+                       source->path);
+    return add_source(loader, source, error);
+}
+
 /* `origin` is the include line, or NULL for a profile that the command line names. */
 static gboolean add_named(Loader *loader, const char *name, const AjSource *includer,
                           const AjOrigin *origin, GError **error)
@@ -102,10 +118,7 @@ static gboolean add_named(Loader *loader, const char *name, const AjSource *incl
         return add_source(loader, source, error);
     if (strchr(name, '/') == NULL)
         return add_for_project(loader, source, error);
-
-    GPtrArray *of_project = loader->policy->project_sources;
-    g_ptr_array_add(of_project, g_steal_pointer(&source));
-    return add_source(loader, of_project->pdata[of_project->len - 1], error);
+    return add_project_source(loader, g_steal_pointer(&source), error);
 }
 
 /* A profile that config.ini or a project includes must not change what `agentjail PROFILE` runs. */
@@ -215,10 +228,7 @@ static gboolean add_project(Loader *loader, GError **error)
     const char *path = loader->policy->context->project_file;
     AjSource *source = path == NULL ? NULL : aj_source_file(path, FALSE, error);
 
-    if (source == NULL)
-        return path == NULL;
-    g_ptr_array_add(loader->policy->project_sources, source);
-    return add_source(loader, source, error);
+    return source == NULL ? path == NULL : add_project_source(loader, source, error);
 }
 
 /* A damaged answers file grants nothing, and does not stop the run. */

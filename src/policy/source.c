@@ -17,7 +17,7 @@ void aj_source_free(AjSource *source)
     g_free(source);
 }
 
-static AjSource *source_new(char *label, const char *path, GString *text)
+AjSource *aj_source_new(char *label, const char *path, GString *text)
 {
     AjSource *source = g_new(AjSource, 1);
 
@@ -29,8 +29,8 @@ static AjSource *find_builtin(const char *name)
 {
     for (const AjBuiltinProfile *profile = aj_builtin_profiles; profile->name != NULL; profile++)
         if (strcmp(profile->name, name) == 0)
-            return source_new(g_strdup_printf("built-in/%s.ini", name), NULL,
-                              g_string_new(profile->text));
+            return aj_source_new(g_strdup_printf("built-in/%s.ini", name), NULL,
+                                 g_string_new(profile->text));
     return NULL;
 }
 
@@ -48,7 +48,7 @@ AjSource *aj_source_file(const char *path, gboolean typed, GError **error)
     GString *text = fd < 0 ? NULL : aj_fd_read_all(fd, AJ_MAX_PROFILE_BYTES);
 
     if (text != NULL)
-        return source_new(g_strdup(path), path, text);
+        return aj_source_new(g_strdup(path), path, text);
 
     if (errno == EFBIG) {
         aj_fail(error, "%s is over the limit of 1 MiB for a profile; shorten it", path);

@@ -17,6 +17,8 @@ typedef struct {
     GString *text;
 } AjSource;
 
+/* Takes `label` and `text`. */
+AjSource *aj_source_new(char *label, const char *path, GString *text);
 void aj_source_free(AjSource *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjSource, aj_source_free)
 

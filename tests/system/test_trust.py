@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 
 import pytest
 
@@ -165,3 +166,39 @@ def test_a_damaged_record_is_reported_grants_nothing_and_is_not_overwritten(user
         assert_refused(user.agentjail(*command), words, path)
     assert path.read_text() == damaged
     ok(user.jailed("true", "--no-project-profile"))
+
+
+def traced(user, *options):
+    """Runs `explain`, and gives its result and the system calls of each of its processes."""
+    directory = user.mkdir(user.outside / f"traces-{len(list(user.outside.iterdir()))}")
+    result = user.run("strace", "-ff", "-o", directory / "of", *options, "agentjail", "explain")
+    return result, [path.read_text() for path in directory.iterdir()]
+
+
+def test_a_file_is_parsed_only_in_a_confined_process_until_it_is_trusted(user, shared):
+    # Only a process that has parsed the project's file can know the name of its include. strace
+    # shows the paths of every process but a confined one, which is not dumpable.
+    walls = r"landlock_restrict_self\(.*= 0\n(?s:.*)seccomp\(.*= 0\n(?s:.*)openat\("
+
+    result, traces = traced(user)
+    assert_refused(result, "is not trusted")
+    assert sum(bool(re.search(walls, trace)) for trace in traces) == 1
+    assert not any("more.ini" in trace for trace in traces)
+
+    trust(user)
+    result, traces = traced(user)
+    assert result.returncode == 0 and any("more.ini" in trace for trace in traces)
+
+
+@pytest.mark.parametrize("fault, words", [
+    ("landlock_restrict_self:error=EPERM", "Landlock"),
+    ("landlock_restrict_self:signal=KILL", "the process that reads"),
+])
+def test_no_run_starts_if_the_confined_reader_fails(user, shared, fault, words):
+    trust(user)
+    assert_refused(traced(user, "-e", f"inject={fault}")[0], words)
+
+    # A trusted file with no included file needs no reader.
+    user.write(user.project / ".agentjail.ini", "[profile]\ninclude = git\n")
+    trust(user)
+    ok(traced(user, "-e", f"inject={fault}")[0])

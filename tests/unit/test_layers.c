@@ -225,9 +225,44 @@ TEST(the_rule_limit_counts_all_files)
     expect_refused("many", "config.ini", "10,000 rules");
 }
 
+TEST(a_project_file_that_differs_from_the_trusted_one_is_not_parsed)
+{
+    static const char *const changes[][2] = {
+        { NULL, NULL },
+        { "project.ini", "not a rule\n" },
+        { "more.ini", "not a rule\n" },
+    };
+    g_autofree char *path = g_build_filename(scratch, "project.ini", NULL);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(changes); i++) {
+        AjContext project = context;
+        g_autoptr(GPtrArray) options = g_ptr_array_new();
+        g_autoptr(GError) error = NULL;
+
+        make_file("project.ini", "[profile]\ninclude = ./more.ini\n");
+        make_file("more.ini", "[network]\na.example = allow\n");
+        project.project_file = path;
+
+        g_autoptr(AjPolicy) seen =
+            aj_policy_load(&project, (const char *[]){ NULL }, options, NULL);
+        expect(seen != NULL, "the project was refused");
+        project.trusted_sources = seen->project_sources;
+        if (changes[i][0] != NULL)
+            make_file(changes[i][0], changes[i][1]);
+
+        g_autoptr(AjPolicy) policy =
+            aj_policy_load(&project, (const char *[]){ NULL }, options, &error);
+        if (changes[i][0] == NULL)
+            assert_non_null(policy);
+        else
+            expect_error(changes[i][0], error, scratch, "changed as it was read");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        scratch_test(a_project_file_that_differs_from_the_trusted_one_is_not_parsed),
         scratch_test(base_grants_the_project_and_hides_secrets),
         scratch_test(every_built_in_profile_loads_and_has_all_settings),
         scratch_test(the_later_layer_wins_even_where_it_is_laxer),

@@ -8,7 +8,6 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/tree.h"
-#include "policy/source.h"
 #include "store/trust.h"
 
 typedef struct {
@@ -140,18 +139,11 @@ static gboolean initialize(AjInvocation *invocation, AjArguments *arguments, GEr
         return FALSE;
 
     AjContext context = invocation->context;
-    g_autoptr(GPtrArray) no_options = g_ptr_array_new();
     context.project_file = path;
 
-    g_autoptr(AjPolicy) policy =
-        aj_policy_load(&context, (const char *const[]){ NULL }, no_options, error);
-    if (policy == NULL)
-        return FALSE;
-    /* A running jail could have changed the file since it was written. */
-    if (!g_string_equal(((const AjSource *)policy->project_sources->pdata[0])->text, text))
-        return aj_fail(error, "%s changed as it was written; look at it with agentjail trust",
-                       path);
-    return aj_consent_obtain(&invocation->store, policy, AJ_TRUST_GRANT, error);
+    g_autoptr(GPtrArray) trusted =
+        aj_consent_obtain(&invocation->store, &context, AJ_TRUST_GRANT, text, error);
+    return trusted != NULL;
 }
 
 int aj_cli_init(AjArguments *arguments, GError **error)

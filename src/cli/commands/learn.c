@@ -122,12 +122,11 @@ static gboolean save(const AjInvocation *invocation, GPtrArray *suggestions, GEr
     aj_say("added %u line%s to %s", suggestions->len, suggestions->len == 1 ? "" : "s", path);
 
     AjContext context = invocation->context;
-    g_autoptr(GPtrArray) no_options = g_ptr_array_new();
     context.project_file = path;
 
-    g_autoptr(AjPolicy) policy =
-        aj_policy_load(&context, (const char *const[]){ NULL }, no_options, error);
-    return policy != NULL && aj_consent_obtain(&invocation->store, policy, AJ_TRUST_OFFER, error);
+    g_autoptr(GPtrArray) trusted =
+        aj_consent_obtain(&invocation->store, &context, AJ_TRUST_OFFER, NULL, error);
+    return trusted != NULL;
 }
 
 static void print(const GPtrArray *suggestions, const AjRefusals *refusals, gboolean as_json)
