@@ -79,7 +79,7 @@ static const char *const helper_calls[AJ_FILTER_COUNT] = {
     [AJ_FILTER_BROKER] =
         "access bind clock_nanosleep connect epoll_create1 epoll_ctl epoll_pwait epoll_wait "
         "eventfd2 faccessat faccessat2 getegid geteuid getgid getpeername getsockname getsockopt "
-        "getuid newfstatat openat pipe2 poll ppoll pread64 readlink readlinkat recvfrom rseq "
+        "getuid newfstatat pipe2 poll ppoll pread64 readlink readlinkat recvfrom rseq "
         "rt_sigaction rt_sigprocmask sched_getaffinity sched_getattr sched_yield sendmmsg sendto "
         "set_robust_list setsockopt shutdown splice statx uname writev",
     /* Threads, and TLS on the sockets that it is given. */
@@ -87,10 +87,10 @@ static const char *const helper_calls[AJ_FILTER_COUNT] = {
                           "set_robust_list setsockopt shutdown writev"),
     /* Reading the files that Landlock allows. */
     [AJ_FILTER_DIFF] =
-        "access faccessat faccessat2 ftruncate getdents64 newfstatat openat pread64 statx sysinfo",
+        "access faccessat faccessat2 ftruncate getdents64 newfstatat pread64 statx sysinfo",
     [AJ_FILTER_PARSE] = "ftruncate pread64",
     /* Reading profiles, and resolving their paths. */
-    [AJ_FILTER_PREVIEW] = ("access faccessat faccessat2 getcwd getdents64 newfstatat openat "
+    [AJ_FILTER_PREVIEW] = ("access faccessat faccessat2 getcwd getdents64 newfstatat "
                            "pread64 readlink readlinkat statx sysinfo"),
 };
 
@@ -312,6 +312,10 @@ static void add_helper(Builder *builder, AjFilterKind kind)
     add(builder, SCMP_ACT_ALLOW, "clone", 1,
         &(struct scmp_arg_cmp){ 0, SCMP_CMP_MASKED_EQ, CLONE_THREAD | AJ_NAMESPACES,
                                 CLONE_THREAD });
+    /* Before Linux 6.2, Landlock lets O_TRUNC empty a file that may only be read. */
+    if (kind != AJ_FILTER_KEEPER && kind != AJ_FILTER_PARSE)
+        add(builder, SCMP_ACT_ALLOW, "openat", 1,
+            &(struct scmp_arg_cmp){ 2, SCMP_CMP_MASKED_EQ, O_TRUNC, 0 });
 }
 
 /* The broker gets no Unix socket, since on most kernels that could reach the session bus. */

@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/netlink.h>
 #include <netinet/tcp.h>
 #include <sched.h>
@@ -29,7 +30,7 @@ static const guint32 architectures[] = { SCMP_ARCH_X86_64, SCMP_ARCH_AARCH64 };
 typedef struct {
     guint32 architecture;
     GString *allowlist;
-    GString *guards; /* NULL for the broker */
+    GString *guards; /* NULL for a helper */
 } Filters;
 
 typedef struct {
@@ -55,10 +56,10 @@ static GString *build(AjFilterKind kind, guint32 architecture, const AjPolicy *p
     return program;
 }
 
-/* `kind` is the broker's filter, or the guards that go on top of a jail's allowlist. */
+/* `kind` is a helper's filter, or the guards that go on top of a jail's allowlist. */
 static Filters build_filters(AjFilterKind kind, guint32 architecture, const AjPolicy *policy)
 {
-    if (kind == AJ_FILTER_BROKER)
+    if (kind >= AJ_FILTER_BROKER && kind <= AJ_FILTER_PREVIEW)
         return (Filters){ architecture, build(kind, architecture, policy), NULL };
     return (Filters){ architecture, build(AJ_FILTER_ALLOWLIST, architecture, policy),
                       build(kind, architecture, policy) };
@@ -361,6 +362,19 @@ TEST(the_broker_gets_no_program_process_or_unix_socket)
     assert_int_equal(run_call(&x86_64, &(Call){ .name = "vfork" }), REFUSED(ENOSYS));
 }
 
+TEST(a_helper_that_reads_files_cannot_truncate_them)
+{
+    static const AjFilterKind kinds[] = { AJ_FILTER_BROKER, AJ_FILTER_DIFF, AJ_FILTER_PREVIEW };
+    static const Call calls[] = {
+        { "openat", { 0, 0, O_RDONLY | O_CLOEXEC }, ALLOWED },
+        { "openat", { 0, 0, O_RDONLY | O_TRUNC }, REFUSED(ENOSYS) },
+        { "truncate", { 0 }, REFUSED(ENOSYS) },
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++)
+        expect_calls(kinds[i], NULL, calls, G_N_ELEMENTS(calls));
+}
+
 TEST(the_programs_compiled_at_build_time_are_the_ones_tested_here)
 {
     for (AjFilterKind kind = 0; kind < AJ_FILTER_LEARNING_ALLOWLIST; kind++) {
@@ -383,6 +397,7 @@ int main(void)
         scratch_test(rules_change_a_group_and_a_call_beats_its_group),
         scratch_test(allowing_namespaces_lifts_only_the_guard_on_clone),
         cmocka_unit_test(the_broker_gets_no_program_process_or_unix_socket),
+        cmocka_unit_test(a_helper_that_reads_files_cannot_truncate_them),
         cmocka_unit_test(the_programs_compiled_at_build_time_are_the_ones_tested_here),
     };
 
