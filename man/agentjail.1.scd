@@ -116,7 +116,9 @@ on a terminal, unless *NO_COLOR* is set.
 
 *explain* [_OPTION_...] [_PROFILE_]
 	The policy that a run would enforce, each rule with its file and line. What
-	agentjail adds by itself is shown in comments.
+	agentjail adds by itself is shown in comments. It prints the warnings that the
+	run would print, and exits 125 if the run would be refused. It does not run a
+	secret's command.
 
 *why* [_OPTION_...] *read*|*write* _PATH_, *connect* _HOST_:_PORT_, *run* _COMMAND_...
 	Print the verdict and its rule, without doing the action. It exits 0 for
