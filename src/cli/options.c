@@ -13,6 +13,7 @@ typedef enum {
     OPTION_PROJECT,
     OPTION_FLAG,
     OPTION_RUN,
+    OPTION_CHECKPOINT,
 } OptionKind;
 
 struct AjOption {
@@ -41,7 +42,7 @@ static const AjOption options[] = {
     { "--profile", "-p", "NAME|FILE", "add a profile; repeatable", .kind = OPTION_PROFILE },
     { "--project", "-C", "DIR", "the project, and the working directory", .kind = OPTION_PROJECT,
       FOR("run", "learn", "explain", "why", "profiles", "init", "trust", "stop", "log", "diff",
-          "apply", "discard", "restore", "clean") },
+          "apply", "discard", "restore", "clean", "checkpoints", "undo") },
     { "--read", NULL, "PATH", "let the jail read PATH", RULE(FILESYSTEM, .verdict = "read") },
     { "--write", NULL, "PATH", "let the jail change PATH", RULE(FILESYSTEM, .verdict = "write") },
     { "--hide", NULL, "PATH", "hide PATH, whatever else grants it",
@@ -72,7 +73,8 @@ static const AjOption options[] = {
     { "--no-project-profile", NULL, NULL, "ignore .agentjail.ini", FLAG(no_project_profile) },
     { "--quiet", "-q", NULL, "no summary at exit", FLAG(quiet), FOR("run", "learn") },
     { "--json", NULL, NULL, "with a subcommand: print JSON", FLAG(json),
-      FOR("learn", "explain", "why", "profiles", "doctor", "ps", "log", "pending", "diff") },
+      FOR("learn", "explain", "why", "profiles", "doctor", "ps", "log", "pending", "diff",
+          "checkpoints") },
     { "--yes", FLAG(yes), FOR("trust") },
     { "--revoke", FLAG(revoke), FOR("trust") },
     { "--once", FLAG(once), FOR("approve") },
@@ -83,7 +85,9 @@ static const AjOption options[] = {
     { "--run", NULL, "RUN", .kind = OPTION_RUN, FOR("diff", "apply", "discard", "restore") },
     { "--save", FLAG(save), FOR("learn") },
     { "--stat", FLAG(stat), FOR("diff") },
-    { "--force", FLAG(force), FOR("apply") },
+    { "--since", NULL, "CHECKPOINT", .kind = OPTION_CHECKPOINT, FOR("diff") },
+    { "--to", NULL, "CHECKPOINT", .kind = OPTION_CHECKPOINT, FOR("undo") },
+    { "--force", FLAG(force), FOR("apply", "undo") },
     { "--undo", FLAG(undo), FOR("setup") },
     { "--help", "-h", NULL, "print this", FLAG(help) },
     { "--version", NULL, NULL, "print the version", FLAG(version) },
@@ -138,6 +142,8 @@ static void store_option(AjArguments *arguments, const AjOption *option, const c
         arguments->project = value;
     else if (option->kind == OPTION_RUN)
         arguments->run = value;
+    else if (option->kind == OPTION_CHECKPOINT)
+        arguments->checkpoint = value;
     else
         g_array_append_val(arguments->policy_options, given);
 }

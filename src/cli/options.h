@@ -15,6 +15,7 @@ typedef struct {
     GArray *policy_options; /* AjGivenOption, in order */
     const char *project;
     const char *run;
+    const char *checkpoint;
     gboolean no_project_profile;
     gboolean quiet;
     gboolean json;

@@ -38,11 +38,15 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_ASK] = { IN(JAIL), "ask", WORDS("never", "auto", "wait") },
     [AJ_SETTING_ASK_TIMEOUT] = { IN(JAIL), "ask-timeout", .parse = aj_duration_parse },
     [AJ_SETTING_SYNC_FORBIDS] = { IN(JAIL), "sync-forbids" },
+    [AJ_SETTING_CHECKPOINTS] = { IN(JAIL), "checkpoints", WORDS("on", "off") },
+    [AJ_SETTING_CHECKPOINTS_BEFORE] = { IN(JAIL), "checkpoints-before" },
+    [AJ_SETTING_CHECKPOINTS_SKIP] = { IN(JAIL), "checkpoints-skip" },
     [AJ_SETTING_MEMORY] = { IN(LIMITS), "memory", .parse = parse_memory },
     [AJ_SETTING_CPUS] = { IN(LIMITS), "cpus", .parse = aj_cpus_parse },
     [AJ_SETTING_TASKS] = { IN(LIMITS), "tasks", .parse = aj_tasks_parse },
     [AJ_SETTING_TIME] = { IN(LIMITS), "time", .parse = aj_duration_parse },
     [AJ_SETTING_SCRATCH_SIZE] = { IN(LIMITS), "scratch", .parse = aj_size_parse },
+    [AJ_SETTING_CHECKPOINTS_SIZE] = { IN(LIMITS), "checkpoints", .parse = aj_size_parse },
 };
 
 static gboolean parse_choice(const Setting *setting, AjRule *rule, GError **error)

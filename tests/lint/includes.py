@@ -13,6 +13,7 @@ LAYERS = [
     {"console", "services"},
     {"net", "guard", "limits", "review", "learn"},
     {"decide", "changes", "jail"},
+    {"checkpoint"},
     {"plan", "store"},
     {"host"},
     {"git", "policy"},

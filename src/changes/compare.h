@@ -1,0 +1,15 @@
+/* The changes between a checkpoint and the project as it is now. */
+#pragma once
+
+#include "changes/changes.h"
+#include "checkpoint/checkpoint.h"
+
+/*
+ * `now` is a checkpoint of the project just taken; that side is read from the disk. `saved` is on
+ * `saved_side`: AJ_BEFORE to show what has happened since, AJ_AFTER to go back to it. Only the
+ * roots of `saved` are compared, and what either has left out is skipped. `watched` holds patterns,
+ * and may be NULL. The result borrows all arguments.
+ */
+AjChanges *aj_changes_from_checkpoint(AjCheckpointStore *store, const AjCheckpoint *saved,
+                                      AjSide saved_side, const AjCheckpoint *now,
+                                      const GPtrArray *watched, GError **error);
