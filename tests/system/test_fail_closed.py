@@ -26,11 +26,15 @@ def failing(user, call, when, *command):
 def calls_before_the_command(user, call):
     """How often one process makes the call, at most, before the command starts."""
     trace = user.outside / "trace"
-    ok(user.run("strace", "-f", "-o", trace, "-e", f"trace={call},execve", *COMMAND))
+    ok(user.run("strace", "-f", "-o", trace, "-e", f"trace={call},execve,getpid", *COMMAND))
     (user.project / "ran").unlink()
     before = trace.read_text().split(' execve("/bin/touch"')[0]
+    command = before.split()[-1]
     helpers = re.findall(r"^(\d+) +execve\(.*/libexec/", before, re.M)
-    counts = collections.Counter(re.findall(rf"^(\d+) +{call}\(", before, re.M))
+    # The supervisor waits until the command's process reports its pid. After that its timers run.
+    reported = re.search(rf"^{command} +getpid\(", before, re.M).start()
+    counts = collections.Counter(re.findall(rf"^(\d+) +{call}\(", before[:reported], re.M))
+    counts[command] = len(re.findall(rf"^{command} +{call}\(", before, re.M))
     # strace counts each process's calls separately, so the highest count covers all processes.
     return max(count for pid, count in counts.items() if pid not in helpers)
 
