@@ -181,6 +181,9 @@ gboolean aj_decider_open_log(AjDecider *decider, const AjStartEvent *start, GErr
     int fd = aj_run_create_log(decider->run->store, decider->run->id, error);
 
     decider->audit = fd < 0 ? NULL : aj_audit_start(fd, start, error);
+    if (decider->audit != NULL)
+        aj_summary_store(decider->summary,
+                         aj_stored_summary_open(decider->run->store, start->project, start->run));
     return decider->audit != NULL;
 }
 

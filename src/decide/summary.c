@@ -1,74 +1,80 @@
 #include "decide/summary.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 #include "common/text.h"
 
 enum {
-    MAX_REFUSALS = 10,
-    MAX_LINES = 20,
+    /* These are for each kind of line, so that a flood of one cannot crowd out another. */
+    MAX_STORED = 1000,
+    MAX_PRINTED = 20,
+    MAX_PRINTED_REFUSALS = 10,
 };
-
-typedef struct {
-    const char *subject;
-    const char *program;
-    const char *cure;
-} Refusal;
 
 struct AjSummary {
-    Refusal refusals[MAX_REFUSALS];
-    guint refusal_count;
-    GStringChunk *texts;
-    gboolean has_more;
-    GPtrArray *notices;
-    GPtrArray *warnings;
+    GArray *lines;
+    GHashTable *seen[AJ_SUMMARY_KIND_COUNT];
+    AjStoredSummary *stored; /* NULL until the run has a log */
+    gboolean had_terminal;
+    gboolean shown;
 };
+
+static gboolean has_terminal(void)
+{
+    return tcgetpgrp(STDERR_FILENO) >= 0;
+}
 
 AjSummary *aj_summary_new(void)
 {
-    AjSummary *summary = g_new0(AjSummary, 1);
+    AjSummary *summary = g_new(AjSummary, 1);
 
-    summary->texts = g_string_chunk_new(256);
-    summary->notices = g_ptr_array_new_with_free_func(g_free);
-    summary->warnings = g_ptr_array_new_with_free_func(g_free);
+    *summary = (AjSummary){ .lines = aj_summary_lines_new(), .had_terminal = has_terminal() };
+    for (AjSummaryKind kind = 0; kind < AJ_SUMMARY_KIND_COUNT; kind++)
+        summary->seen[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return summary;
 }
 
 void aj_summary_free(AjSummary *summary)
 {
-    g_string_chunk_free(summary->texts);
-    g_ptr_array_unref(summary->notices);
-    g_ptr_array_unref(summary->warnings);
+    if (summary->stored != NULL)
+        aj_stored_summary_close(summary->stored, summary->shown);
+    for (AjSummaryKind kind = 0; kind < AJ_SUMMARY_KIND_COUNT; kind++)
+        g_hash_table_unref(summary->seen[kind]);
+    g_array_unref(summary->lines);
     g_free(summary);
+}
+
+void aj_summary_store(AjSummary *summary, AjStoredSummary *stored)
+{
+    summary->stored = stored;
+    for (guint i = 0; i < summary->lines->len; i++)
+        aj_stored_summary_append(stored, &g_array_index(summary->lines, AjSummaryLine, i));
+}
+
+/* Of the lines with the same `key`, only the first is added. */
+static void add_once(AjSummary *summary, AjSummaryKind kind, const char *key, const char *text,
+                     const char *cure)
+{
+    GHashTable *seen = summary->seen[kind];
+
+    if (g_hash_table_size(seen) == MAX_STORED || !g_hash_table_add(seen, g_strdup(key)))
+        return;
+
+    AjSummaryLine line = { kind, g_strdup(text), g_strdup(cure) };
+    g_array_append_val(summary->lines, line);
+    if (summary->stored != NULL)
+        aj_stored_summary_append(summary->stored, &line);
 }
 
 void aj_summary_add_refusal(AjSummary *summary, const char *subject, const char *program,
                             const char *cure)
 {
-    for (guint i = 0; i < summary->refusal_count; i++) {
-        const Refusal *earlier = &summary->refusals[i];
+    g_autofree char *key = g_strconcat(subject, "\n", cure, NULL);
+    g_autofree char *text = program == NULL ? g_strdup_printf("refused %s", subject)
+                                            : g_strdup_printf("refused %s (%s)", subject, program);
 
-        if (strcmp(earlier->subject, subject) == 0 && strcmp(earlier->cure, cure) == 0)
-            return;
-    }
-    if (summary->refusal_count == MAX_REFUSALS) {
-        summary->has_more = TRUE;
-        return;
-    }
-
-    summary->refusals[summary->refusal_count++] = (Refusal){
-        g_string_chunk_insert(summary->texts, subject),
-        program == NULL ? NULL : g_string_chunk_insert(summary->texts, program),
-        g_string_chunk_insert(summary->texts, cure),
-    };
-}
-
-G_GNUC_PRINTF(2, 0) static void add_once(GPtrArray *lines, const char *format, va_list arguments)
-{
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-
-    if (lines->len > MAX_LINES || g_ptr_array_find_with_equal_func(lines, line, g_str_equal, NULL))
-        return;
-    g_ptr_array_add(lines, lines->len < MAX_LINES ? g_steal_pointer(&line)
-                                                  : g_strdup("and more; see agentjail log"));
+    add_once(summary, AJ_SUMMARY_REFUSAL, key, text, cure);
 }
 
 void aj_summary_add_notice(AjSummary *summary, const char *format, ...)
@@ -76,8 +82,9 @@ void aj_summary_add_notice(AjSummary *summary, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    add_once(summary->notices, format, arguments);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    add_once(summary, AJ_SUMMARY_NOTICE, text, text, NULL);
 }
 
 void aj_summary_add_warning(AjSummary *summary, const char *format, ...)
@@ -85,27 +92,59 @@ void aj_summary_add_warning(AjSummary *summary, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    add_once(summary->warnings, format, arguments);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    add_once(summary, AJ_SUMMARY_WARNING, text, text, NULL);
 }
 
-static void print_refusal(const Refusal *refusal)
+/* Prints *heading before the first line, unless it is NULL, and clears it. */
+static void print_kind(const GArray *lines, AjSummaryKind kind, const char *run_id,
+                       const char **heading)
 {
-    if (refusal->program == NULL)
-        aj_say("refused %s", refusal->subject);
-    else
-        aj_say("refused %s (%s)", refusal->subject, refusal->program);
-    aj_say("    %s", refusal->cure);
+    guint room = kind == AJ_SUMMARY_REFUSAL ? MAX_PRINTED_REFUSALS : MAX_PRINTED;
+
+    for (guint i = 0; i < lines->len; i++) {
+        const AjSummaryLine *line = &g_array_index(lines, AjSummaryLine, i);
+
+        if (line->kind != kind)
+            continue;
+        if (*heading != NULL)
+            aj_say("%s", g_steal_pointer(heading));
+        if (room-- == 0) {
+            aj_say("and more; see them all with: agentjail log %s", run_id);
+            return;
+        }
+        aj_say("%s", line->text);
+        if (line->cure != NULL)
+            aj_say("    %s", line->cure);
+    }
 }
 
-void aj_summary_print(const AjSummary *summary, const char *run_id, gboolean quiet)
+/* Returns whether all of it was written. */
+static gboolean print_lines(const GArray *lines, const char *run_id, const char *heading,
+                            gboolean quiet)
 {
-    for (guint i = 0; !quiet && i < summary->refusal_count; i++)
-        print_refusal(&summary->refusals[i]);
-    if (!quiet && summary->has_more)
-        aj_say("and more; see them all with: agentjail log %s", run_id);
-    for (guint i = 0; !quiet && i < summary->notices->len; i++)
-        aj_say("%s", (const char *)summary->notices->pdata[i]);
-    for (guint i = 0; i < summary->warnings->len; i++)
-        aj_say("%s", (const char *)summary->warnings->pdata[i]);
+    clearerr(stderr);
+    for (AjSummaryKind kind = quiet ? AJ_SUMMARY_WARNING : 0; kind < AJ_SUMMARY_KIND_COUNT; kind++)
+        print_kind(lines, kind, run_id, &heading);
+    return fflush(stderr) == 0 && !ferror(stderr);
+}
+
+void aj_summary_print(AjSummary *summary, const char *run_id, gboolean quiet)
+{
+    /* A window that is closing may still accept output after its shell has gone. */
+    summary->shown = print_lines(summary->lines, run_id, NULL, quiet) &&
+                     (!summary->had_terminal || has_terminal());
+}
+
+static gboolean print_earlier(const char *run, const GArray *lines, gpointer quiet)
+{
+    g_autofree char *heading = g_strdup_printf("run %s could not show you this at its end:", run);
+
+    return print_lines(lines, run, heading, GPOINTER_TO_INT(quiet));
+}
+
+void aj_summary_print_unshown(const AjStore *store, const char *project, gboolean quiet)
+{
+    aj_stored_summaries_show(store, project, print_earlier, GINT_TO_POINTER(quiet));
 }

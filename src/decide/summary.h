@@ -1,7 +1,7 @@
 /* What the user is told at exit. Nothing is printed earlier, since the agent owns the screen. */
 #pragma once
 
-#include <glib.h>
+#include "store/summaries.h"
 
 typedef struct AjSummary AjSummary;
 
@@ -18,4 +18,11 @@ void aj_summary_add_notice(AjSummary *summary, const char *format, ...) G_GNUC_P
 /* Reports a failure, which is printed even when `quiet`. Repeats are dropped. */
 void aj_summary_add_warning(AjSummary *summary, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-void aj_summary_print(const AjSummary *summary, const char *run_id, gboolean quiet);
+/* Stores the lines so far, and each later one as it is added. Takes `stored`. */
+void aj_summary_store(AjSummary *summary, AjStoredSummary *stored);
+
+/* If nobody can have seen the lines, as after a hang-up, they stay for the project's next run. */
+void aj_summary_print(AjSummary *summary, const char *run_id, gboolean quiet);
+
+/* Prints what earlier runs in the project could not. */
+void aj_summary_print_unshown(const AjStore *store, const char *project, gboolean quiet);

@@ -16,6 +16,8 @@ static gboolean check_and_warn(AjRun *run, GError **error)
     if (!aj_streams_check(error))
         return FALSE;
 
+    aj_summary_print_unshown(run->request->store, run->policy->context->project,
+                             run->request->quiet);
     for (guint i = 0; i < plan->warnings->len; i++)
         aj_say("warning: %s", (const char *)plan->warnings->pdata[i]);
     return TRUE;

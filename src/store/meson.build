@@ -10,6 +10,7 @@ sources = files(
   'saved_files.c',
   'scratch.c',
   'store.c',
+  'summaries.c',
   'sweep.c',
   'trust.c',
 )

@@ -11,6 +11,7 @@
 #include "store/runs.h"
 #include "store/saved_files.h"
 #include "store/scratch.h"
+#include "store/summaries.h"
 
 enum {
     DAY_SECONDS = 24 * 60 * 60,
@@ -66,8 +67,10 @@ guint aj_store_sweep(const AjStore *store, gboolean thorough)
             !g_ptr_array_find_with_equal_func(running, ids->pdata[i], g_str_equal, NULL) &&
             !holds_users_files(store, ids->pdata[i]) && unlink(log) == 0) {
             g_autofree char *watched = g_build_filename(directory, "watched", NULL);
+            g_autofree char *summary = aj_stored_summary_path(store, ids->pdata[i]);
 
             unlink(watched);
+            unlink(summary);
             rmdir(directory); /* This fails if the directory holds other files. */
             removed++;
         }

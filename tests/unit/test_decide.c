@@ -34,7 +34,8 @@ static void start(const char *options)
     assert_true(aj_store_create(&store, NULL));
     refusals = aj_refusals_new();
     decider = aj_decider_new(&run, NULL, refusals);
-    assert_true(aj_decider_open_log(decider, &(AjStartEvent){ .run = RUN }, NULL));
+    assert_true(
+        aj_decider_open_log(decider, &(AjStartEvent){ .run = RUN, .project = "/project" }, NULL));
 }
 
 static void finish(void)

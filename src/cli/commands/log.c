@@ -13,6 +13,7 @@
 #include "common/text.h"
 #include "store/live.h"
 #include "store/runs.h"
+#include "store/summaries.h"
 
 enum {
     /* Used only if no inotify instance is available. */
@@ -134,6 +135,21 @@ static gboolean print_log(const char *path, int control, gboolean as_json, GErro
     return FALSE;
 }
 
+static void print_summary(const AjStore *store, const char *id)
+{
+    g_autoptr(GArray) lines = aj_stored_summary_read(store, id);
+
+    if (lines->len > 0)
+        puts("\nSummary:");
+    for (guint i = 0; i < lines->len; i++) {
+        const AjSummaryLine *line = &g_array_index(lines, AjSummaryLine, i);
+
+        aj_print("  %s", line->text);
+        if (line->cure != NULL)
+            aj_print("      %s", line->cure);
+    }
+}
+
 int aj_cli_log(AjArguments *arguments, GError **error)
 {
     g_auto(AjInvocation) invocation = { 0 };
@@ -149,5 +165,9 @@ int aj_cli_log(AjArguments *arguments, GError **error)
 
     g_autofree char *path = aj_run_log_path(&invocation.store, id);
     aj_autofd int control = arguments->follow ? aj_live_connect(&invocation.store, id) : -1;
-    return print_log(path, control, arguments->json, error) ? 0 : AJ_EXIT_FAILED;
+    if (!print_log(path, control, arguments->json, error))
+        return AJ_EXIT_FAILED;
+    if (!arguments->json)
+        print_summary(&invocation.store, id);
+    return 0;
 }
