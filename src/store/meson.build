@@ -1,5 +1,6 @@
 sources = files(
   'answers.c',
+  'held.c',
   'homes.c',
   'inventory.c',
   'live.c',

@@ -48,12 +48,18 @@ static gboolean fail_to_store(const char *slot, const char *path, GError **error
     return FALSE;
 }
 
-gboolean aj_saved_files_take(const AjSavedFiles *saved, const char *path, GError **error)
+gboolean aj_saved_files_take_from(const AjSavedFiles *saved, const char *path, const char *source,
+                                  GError **error)
 {
     g_autofree char *slot = make_slot(saved, path, error);
     g_autofree char *item = slot == NULL ? NULL : g_build_filename(slot, "item", NULL);
 
-    return slot != NULL && (aj_move(path, item) || fail_to_store(slot, path, error));
+    return slot != NULL && (aj_move(source, item) || fail_to_store(slot, path, error));
+}
+
+gboolean aj_saved_files_take(const AjSavedFiles *saved, const char *path, GError **error)
+{
+    return aj_saved_files_take_from(saved, path, path, error);
 }
 
 gboolean aj_saved_files_copy(const AjSavedFiles *saved, const char *path, const GString *content,

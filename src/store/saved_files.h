@@ -25,6 +25,10 @@ typedef struct {
 /* Moves a file out of the project, following no link. Fails with ENOENT if it is gone. */
 gboolean aj_saved_files_take(const AjSavedFiles *saved, const char *path, GError **error);
 
+/* Likewise, for a version of `path` that lies at `source`. */
+gboolean aj_saved_files_take_from(const AjSavedFiles *saved, const char *path, const char *source,
+                                  GError **error);
+
 /* Saves `content` as a copy of the file at `path`, which stays in place. */
 gboolean aj_saved_files_copy(const AjSavedFiles *saved, const char *path, const GString *content,
                              GError **error);
