@@ -174,7 +174,7 @@ static void vet_settings(const Vetting *vetting, AjChange *change)
     const GString *start = is_merged ? before : after;
     g_autoptr(GString) result = g_string_new_len(start->str, (gssize)start->len);
     g_autoptr(GString) dropped = is_merged
-                                     ? aj_git_merge(before, result, after, NULL, project)
+                                     ? aj_git_merge(result, after, NULL, change->path, project)
                                      : aj_git_strip_unsafe(result, before, change->path, project);
     if (dropped == NULL)
         return;

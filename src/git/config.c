@@ -68,6 +68,12 @@ const char *aj_git_config_get(GHashTable *config, const char *key)
     return values == NULL ? NULL : values[g_strv_length(values) - 1];
 }
 
+gboolean aj_git_values_equal(char **a, char **b)
+{
+    return a == NULL || b == NULL ? a == b
+                                  : g_strv_equal((const char *const *)a, (const char *const *)b);
+}
+
 GPtrArray *aj_git_config_diff(GHashTable *before, GHashTable *after)
 {
     GPtrArray *keys = g_ptr_array_new();
@@ -77,8 +83,7 @@ GPtrArray *aj_git_config_diff(GHashTable *before, GHashTable *after)
 
     g_hash_table_iter_init(&each, after);
     while (g_hash_table_iter_next(&each, &key, &values))
-        if (!g_hash_table_contains(before, key) ||
-            !g_strv_equal(g_hash_table_lookup(before, key), values))
+        if (!aj_git_values_equal(g_hash_table_lookup(before, key), values))
             g_ptr_array_add(keys, key);
 
     g_hash_table_iter_init(&each, before);

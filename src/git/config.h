@@ -23,6 +23,9 @@ GHashTable *aj_git_config_search(const char *path, const char *words);
 /* Returns the key's last value, which is the one that git uses, or NULL. */
 const char *aj_git_config_get(GHashTable *config, const char *key);
 
+/* Either may be NULL, for a key that is not set. */
+gboolean aj_git_values_equal(char **a, char **b);
+
 /* Returns the sorted keys whose values differ. They are borrowed from the two tables. */
 GPtrArray *aj_git_config_diff(GHashTable *before, GHashTable *after);
 

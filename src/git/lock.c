@@ -6,6 +6,7 @@
 
 #include "common/fd.h"
 #include "common/tree.h"
+#include "git/config.h"
 
 gboolean aj_git_lock(AjGitLock *lock, int base, const char *path)
 {
@@ -54,4 +55,18 @@ void aj_git_unlock(AjGitLock *lock)
     g_clear_pointer(&lock->lock_name, g_free);
     g_clear_pointer(&lock->name, g_free);
     errno = failure;
+}
+
+gboolean aj_git_replace(int base, const char *path, const GString *old, const GString *text)
+{
+    g_auto(AjGitLock) lock = { 0 };
+
+    if (g_string_equal(old, text))
+        return TRUE;
+    if (!aj_git_lock(&lock, base, path))
+        return FALSE;
+
+    g_autoptr(GString) present = aj_tree_read(base, path, AJ_GIT_CONFIG_MAX_BYTES);
+    errno = EEXIST;
+    return present != NULL && g_string_equal(present, old) && aj_git_lock_rewrite(&lock, text);
 }

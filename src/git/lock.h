@@ -17,3 +17,9 @@ gboolean aj_git_lock_rewrite(const AjGitLock *lock, const GString *text);
 
 void aj_git_unlock(AjGitLock *lock);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjGitLock, aj_git_unlock)
+
+/*
+ * Replaces `old` by `text`, or fails with EEXIST if the file is locked or has changed again. Git
+ * does not wait for a lock, so the lock is held only for the write.
+ */
+gboolean aj_git_replace(int base, const char *path, const GString *old, const GString *text);

@@ -1,8 +1,14 @@
 #include "git/merge.h"
 
+#include <fcntl.h>
+
+#include "common/error.h"
+#include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "git/config.h"
-#include "git/settings.h"
+#include "git/lock.h"
+#include "git/remotes.h"
 
 enum {
     MAX_MERGED_KEYS = 200,
@@ -10,21 +16,109 @@ enum {
     MAX_NEW_LINES = 2000, /* bounds the time spent on one config */
 };
 
-static gboolean is_in_section(gpointer key, gpointer unused, gpointer section)
+typedef struct {
+    GHashTable *from;
+    GHashTable *to;
+    GPtrArray *keys;
+} Changes;
+
+static void changes_clear(Changes *changes)
 {
-    (void)unused;
-    return g_str_has_prefix(key, section) && strchr((char *)key + strlen(section), '.') == NULL;
+    g_clear_pointer(&changes->keys, g_ptr_array_unref);
+    g_clear_pointer(&changes->from, g_hash_table_unref);
+    g_clear_pointer(&changes->to, g_hash_table_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Changes, changes_clear)
+
+static gboolean find_changes(Changes *changes, const GString *from, const GString *to)
+{
+    changes->from = aj_git_config_parse(from);
+    changes->to = aj_git_config_parse(to);
+    if (changes->from == NULL || changes->to == NULL)
+        return FALSE;
+
+    changes->keys = aj_git_config_diff(changes->from, changes->to);
+    for (guint i = changes->keys->len; i > 0; i--)
+        if (aj_git_key_is_former_url(changes->keys->pdata[i - 1]))
+            g_ptr_array_remove_index(changes->keys, i - 1);
+    return changes->keys->len <= MAX_MERGED_KEYS;
 }
 
-/* branch.*.remote must name a safe remote, since git takes an unknown name for a path. */
-static gboolean names_a_remote(const char *name, GHashTable *jail, GHashTable *host,
-                               const char *project)
+static void add_name(GString *names, const char *key)
 {
-    g_autofree char *key = g_strdup_printf("remote.%s.url", name);
-    char **urls = g_hash_table_lookup(jail, key);
+    g_string_append_printf(names, "%s%s", names->len == 0 ? "" : ", ", key);
+}
 
-    return strcmp(name, ".") == 0 || g_hash_table_contains(host, key) ||
-           (urls != NULL && aj_git_setting_may_merge(key, urls, TRUE, project));
+GString *aj_git_name_changes(const GString *from, const GString *to)
+{
+    g_auto(Changes) changes = { 0 };
+    GString *names = find_changes(&changes, from, to) ? g_string_new(NULL) : NULL;
+
+    for (guint i = 0; names != NULL && i < changes.keys->len; i++)
+        add_name(names, changes.keys->pdata[i]);
+    return names;
+}
+
+static void add_conflict(GString *conflicts, const char *key, const char *value)
+{
+    g_autofree char *text = g_strdup_printf("%s (the jail's: %s)", key, value ? value : "unset");
+
+    if (conflicts->len < AJ_GIT_CONFIG_MAX_BYTES && strstr(conflicts->str, text) == NULL)
+        add_name(conflicts, text);
+}
+
+gboolean aj_git_apply(GString *text, const GString *from, const GString *to, GString *conflicts)
+{
+    g_auto(Changes) changes = { 0 };
+    g_autoptr(GHashTable) present = aj_git_config_parse(text);
+
+    if (present == NULL || !find_changes(&changes, from, to))
+        return FALSE;
+    for (guint i = 0; i < changes.keys->len; i++) {
+        const char *key = changes.keys->pdata[i];
+        char **values = g_hash_table_lookup(present, key);
+        char **wanted = g_hash_table_lookup(changes.to, key);
+        g_autofree char *former = aj_git_former_url_key(key);
+
+        if (aj_git_values_equal(values, wanted))
+            continue;
+        if (!aj_git_values_equal(values, g_hash_table_lookup(changes.from, key)))
+            add_conflict(conflicts, key, aj_git_config_get(changes.to, key));
+        else if (!aj_git_config_set(text, key, wanted) ||
+                 (former != NULL && !aj_git_config_set(text, former, NULL)))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean aj_git_config_accept(const char *path, const GString *from, const GString *to,
+                              GError **error)
+{
+    g_autoptr(GString) old = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
+
+    if (old == NULL)
+        return aj_fail_errno(error, "cannot read %s", path);
+
+    g_autoptr(GString) text = g_string_new_len(old->str, (gssize)old->len);
+    g_autoptr(GString) conflicts = g_string_new(NULL);
+
+    if (!aj_git_apply(text, from, to, conflicts))
+        return aj_fail(error, "cannot merge settings into %s; check it with git config -l", path);
+    if (conflicts->len > 0)
+        aj_say("%s keeps what you have set since: %.1000s", path, conflicts->str);
+    if (aj_git_replace(AT_FDCWD, path, old, text))
+        return TRUE;
+    return errno == EEXIST
+               ? aj_fail(error, "%s.lock is in the way; remove it if no git is running", path)
+               : aj_fail_errno(error, "cannot write %s", path);
+}
+
+/* What config.worktree says of remotes adds to the main config, which is not at hand to judge it.
+ */
+static gboolean bypasses_config(const AjGitConfigFile *file, const char *key)
+{
+    return g_str_has_suffix(file->path, ".worktree") &&
+           (aj_git_remotes_cover(key) || g_str_has_prefix(key, "extensions."));
 }
 
 /*
@@ -40,82 +134,43 @@ static gboolean would_misplace_worktrees(const char *key, GHashTable *host)
             (bare != NULL && !aj_text_matches("(?i)false|no|off|0|", bare)));
 }
 
-static gboolean may_merge(const char *key, GHashTable *jail, GHashTable *host, GHashTable *own,
-                          const char *project)
+static gboolean may_merge(const AjGitRemotes *remotes, const char *key, char **values)
 {
-    char **values = g_hash_table_lookup(jail, key);
-    g_autofree char *section = g_strndup(key, strrchr(key, '.') + 1 - key);
-    gboolean is_new = g_hash_table_contains(own, section) ||
-                      g_hash_table_find(host, is_in_section, section) == NULL;
-
-    g_autofree char *url_key = g_strconcat(section, "url", NULL);
-    char **urls = g_hash_table_lookup(jail, url_key);
-
-    if (would_misplace_worktrees(key, host))
+    if (bypasses_config(remotes->file, key) || would_misplace_worktrees(key, remotes->host))
         return FALSE;
-    if (values != NULL && g_str_has_prefix(key, "branch.") && g_str_has_suffix(key, ".remote") &&
-        !names_a_remote(aj_git_config_get(jail, key), jail, host, project))
-        return FALSE;
-    /* If a new remote's URL is refused, so are its other settings. */
-    if (!aj_git_setting_may_merge(key, values, is_new, project) ||
-        (is_new && urls != NULL && !aj_git_setting_may_merge(url_key, urls, TRUE, project)))
-        return FALSE;
-    if (is_new)
-        g_hash_table_add(own, g_steal_pointer(&section));
-    return TRUE;
+    return aj_git_remotes_cover(key) ? aj_git_remotes_may_change(remotes, key)
+                                     : aj_git_setting_is_inert(remotes->file, key, values);
 }
 
-static void add_name(GString *names, const char *key)
-{
-    g_string_append_printf(names, "%s%s", names->len == 0 ? "" : ", ", key);
-}
-
-GString *aj_git_merge(const GString *base, GString *host, GString *jail, GHashTable *own,
+GString *aj_git_merge(GString *host, const GString *jail, GHashTable *own, const char *path,
                       const char *project)
 {
-    g_autoptr(GHashTable) bases = aj_git_config_parse(base);
-    g_autoptr(GHashTable) hosts = aj_git_config_parse(host);
-    g_autoptr(GHashTable) jails = aj_git_config_parse(jail);
+    g_auto(Changes) changes = { 0 };
     g_autoptr(GHashTable) none = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) by_jail =
-        bases == NULL || hosts == NULL || jails == NULL ? NULL : aj_git_config_diff(bases, jails);
+    g_autoptr(GString) refused = g_string_new(NULL);
+    const AjGitConfigFile file = { path, project, TRUE };
 
-    if (by_jail == NULL || by_jail->len > MAX_MERGED_KEYS)
+    if (!find_changes(&changes, host, jail))
         return NULL;
 
-    g_autoptr(GPtrArray) by_host = aj_git_config_diff(bases, hosts);
-    g_autoptr(GString) dropped = g_string_new(NULL);
+    const AjGitRemotes remotes = { &file, changes.from, changes.to, own != NULL ? own : none };
+    for (guint i = 0; i < changes.keys->len; i++) {
+        const char *key = changes.keys->pdata[i];
+        char **values = g_hash_table_lookup(changes.to, key);
+        g_autofree char *former = aj_git_former_url_key(key);
+        gboolean is_accepted = may_merge(&remotes, key, values);
 
-    if (by_host->len > 0)
-        g_string_assign(jail, host->str);
-    for (guint i = 0; i < by_jail->len; i++) {
-        const char *key = by_jail->pdata[i];
-        char **values = g_hash_table_lookup(jails, key);
-
-        if (g_ptr_array_find_with_equal_func(by_host, key, g_str_equal, NULL))
-            continue;
-        if (by_host->len > 0 && !aj_git_config_set(jail, key, values))
+        if ((is_accepted && !aj_git_config_set(host, key, values)) ||
+            !aj_git_remotes_record(&remotes, host, key, is_accepted))
             return NULL;
-        if (!may_merge(key, jails, hosts, own != NULL ? own : none, project))
-            add_name(dropped, key);
-        else if (!aj_git_config_set(host, key, values))
-            return NULL;
+        /* A config that is written in place comes back with the URL that was disabled in it. */
+        if (!is_accepted && (former == NULL || !aj_git_url_is_disabled(values)))
+            add_name(refused, key);
     }
-    return g_steal_pointer(&dropped);
+    return g_steal_pointer(&refused);
 }
 
-/* config.worktree may set only core.* and index.*, or it would bypass the rules for merging. */
-static gboolean is_inert(const char *path, const char *key, char **values, const char *project)
-{
-    g_autofree char *git_directory = g_path_get_dirname(path);
-
-    return (!g_str_has_suffix(path, ".worktree") || g_str_has_prefix(key, "core.") ||
-            g_str_has_prefix(key, "index.")) &&
-           aj_git_setting_is_inert(key, values, git_directory, project);
-}
-
-GString *aj_git_strip_unsafe(GString *text, const GString *before, const char *path,
-                             const char *project)
+static GString *strip(GString *text, const GString *before, const AjGitConfigFile *file)
 {
     g_autoptr(GHashTable) accepted = before == NULL ? NULL : aj_git_config_parse(before);
     g_autoptr(GHashTable) now = text == NULL ? NULL : aj_git_config_parse(text);
@@ -135,7 +190,8 @@ GString *aj_git_strip_unsafe(GString *text, const GString *before, const char *p
 
         if (values != NULL && (lines += g_strv_length(values)) > MAX_NEW_LINES)
             return NULL;
-        if (values == NULL || is_inert(path, key, values, project))
+        if (values == NULL ||
+            (!bypasses_config(file, key) && aj_git_setting_is_inert(file, key, values)))
             continue;
         if (!aj_git_config_set(text, key, g_hash_table_lookup(accepted, key)))
             return NULL;
@@ -143,4 +199,21 @@ GString *aj_git_strip_unsafe(GString *text, const GString *before, const char *p
         count++;
     }
     return count > MAX_HARMFUL_KEYS ? NULL : g_steal_pointer(&names);
+}
+
+GString *aj_git_strip_unsafe(GString *text, const GString *before, const char *path,
+                             const char *project)
+{
+    const char *name = aj_path_beneath(path, project);
+
+    if (text == NULL || before == NULL || before->len == 0 || !g_str_has_suffix(path, "/config") ||
+        (name != NULL && !g_str_has_prefix(name, ".git/")))
+        return strip(text, before, &(AjGitConfigFile){ path, project, FALSE });
+
+    g_autoptr(GString) merged = g_string_new_len(before->str, (gssize)before->len);
+    GString *refused = aj_git_merge(merged, text, NULL, path, project);
+
+    if (refused != NULL && refused->len > 0)
+        g_string_assign(text, merged->str);
+    return refused;
 }

@@ -6,6 +6,7 @@ sources = files(
   'lock.c',
   'merge.c',
   'refs.c',
+  'remotes.c',
   'repository.c',
   'settings.c',
 )

@@ -4,59 +4,102 @@
 #include "common/text.h"
 #include "git/repository.h"
 
-#define NAME "\\w[-\\w.]*"
 #define REF "refs/[-\\w./*+@#\\x80-\\xff]+"
-#define BOOLEAN "(?i)true|false|yes|no|on|off|0|1"
 #define HOST "([-\\w.%]+@)?(\\w[-\\w.]*|\\[[\\da-fA-F:]+\\])"
 #define NETWORK_URL                                                                                \
     "(https?|ssh|git)://(?!-)" HOST "(:\\d+)?/[!-~]*|(?!-)" HOST ":(?![-:]|//)[!-~]+"
 #define ANY "(?s).*"
+/*
+ * An alias needs no "!" to run a program: `rebase --exec` and `-c core.pager=` do too. The options
+ * --output, --ext-diff and --template, which git lets one shorten, name files or programs.
+ */
+#define PLAIN_ALIAS                                                                                \
+    "(?!.* --(ou|ex|te))(add|blame|branch|checkout|commit|diff|log|reflog|restore|shortlog|show|"  \
+    "stash|status|switch|tag)( +[-\\w=:.,%@^+]+| +--(pretty|format)=(format:)?'[^']*')*"
 
 enum {
     MAX_VALUES = 50,
 };
 
-typedef struct {
+typedef enum {
+    ANYWHERE,
+    NEVER_REMOVED, /* without it, git would misread the repository */
+    NOT_IN_USERS,  /* in the user's repository, it would undo or redirect what the user set up */
+} Scope;
+
+/*
+ * From git-config(1). Left out on purpose are settings that name a program, a tool, a file or a
+ * server; that turn off a check, such as transfer.fsckObjects; and that make git delete more, such
+ * as gc.pruneExpire. So is rebase.instructionFormat, which can add lines to a todo list.
+ */
+static const struct {
     const char *key;
     const char *value;
-} Pattern;
+    Scope scope;
+} inert[] = {
+    { "(user|author|committer)\\.(name|email)|user\\.useconfigonly", ANY, ANYWHERE },
+    { "(advice|color|column|feature|grep|i18n|index|log|pack|pretty|rerere|stash|status|"
+      "versionsort)\\..+",
+      ANY, ANYWHERE },
+    { "core\\.(abbrev|autocrlf|bigfilethreshold|checkroundtripencoding|checkstat|commentchar|"
+      "commentstring|commitgraph|(loose)?compression|deltabasecachelimit|eol|filemode|ignorecase|"
+      "longpaths|multipackindex|packedgit(limit|windowsize)|precomposeunicode|preloadindex|"
+      "quotepath|safecrlf|sparsecheckout(cone)?|splitindex|symlinks|trustctime|untrackedcache|"
+      "warnambiguousrefs|whitespace)",
+      ANY, ANYWHERE },
+    { "add\\.ignoreerrors|am\\.(keepcr|threeway)|apply\\.(ignore)?whitespace|"
+      "blame\\.(blankboundary|coloring|date|mark\\w+|show\\w+)|"
+      "checkout\\.(defaultremote|guess|thresholdforparallelism|workers)|"
+      "commit\\.(cleanup|gpgsign|status|verbose)|init\\.defaultbranch|interactive\\.singlekey|"
+      "revert\\.reference|tag\\.(forcesignannotated|gpgsign|sort)|worktree\\.guessremote",
+      ANY, ANYWHERE },
+    { "diff\\.(algorithm|autorefreshindex|colormoved(ws)?|(interhunk)?context|dirstat|"
+      "ignoresubmodules|indentheuristic|(mnemonic|no)prefix|relative|renamelimit|renames|"
+      "stat(graph|name)width|submodule|suppressblankempty|wserrorhighlight|(.+\\.)?wordregex|"
+      ".+\\.xfuncname)|(diff|merge)tool\\.prompt|mergetool\\.keepbackup|"
+      "format\\.(coverletter|numbered|pretty|signoff|subjectprefix|thread)",
+      ANY, ANYWHERE },
+    { "merge\\.(autostash|branchdesc|conflictstyle|defaulttoupstream|directoryrenames|ff|log|"
+      "renamelimit|renames|renormalize|stat|suppressdest|verbosity)|pull\\.(autostash|ff|rebase)|"
+      "rebase\\.(abbreviatecommands|autosquash|autostash|backend|forkpoint|missingcommitscheck|"
+      "rebasemerges|stat|updaterefs)",
+      ANY, ANYWHERE },
+    { "fetch\\.(negotiationalgorithm|output|parallel|prune|recursesubmodules|showforcedupdates|"
+      "writecommitgraph)|push\\.(autosetupremote|default|followtags|negotiate|useforceifincludes)|"
+      "http\\.(lowspeed(limit|time)|maxrequests|postbuffer|version)|protocol\\.version|"
+      "gc\\.(aggressive(depth|window)|auto|autodetach|autopacklimit|writecommitgraph)|"
+      "maintenance\\.auto|lfs\\.(concurrenttransfers|fetch(in|ex)clude|.+\\.(access|locksverify))",
+      ANY, ANYWHERE },
+    { "alias\\.[^.]+", PLAIN_ALIAS, ANYWHERE },
+    { "branch\\.(autosetup(merge|rebase)|sort|.+\\.(description|rebase|(vscode|gh)-merge-base))",
+      ANY, ANYWHERE },
+    { "branch\\..+\\.merge", REF, ANYWHERE },
+    { "remote\\..+\\.fetch", "\\+?" REF ":refs/remotes/[-\\w./*+@]+|\\^" REF, ANYWHERE },
+    { "remote\\..+\\.(gh-resolved|prune|skipdefaultupdate|skipfetchall|tagopt)", ANY, ANYWHERE },
+    { "submodule\\.(active|fetchjobs|recurse|.+\\.(active|branch|fetchrecursesubmodules|ignore))",
+      ANY, ANYWHERE },
+    { "submodule\\..+\\.update", "checkout|merge|none|rebase", ANYWHERE },
+    { "lfs\\.repositoryformatversion", "0", ANYWHERE },
+    /* A sparse checkout sets these two. */
+    { "extensions\\.worktreeconfig", "true", NEVER_REMOVED },
+    { "core\\.repositoryformatversion", "1", NEVER_REMOVED },
 
-static const Pattern mergeable[] = {
-    { "branch\\..+\\.remote", NAME "|\\." },
-    { "branch\\..+\\.merge", REF },
-    { "branch\\..+\\.rebase", BOOLEAN "|merges" },
-    { "branch\\..+\\.(description|vscode-merge-base|gh-merge-base)", ANY },
-    { "remote\\." NAME "\\.fetch", "\\+?" REF ":refs/remotes/[-\\w./*+@]+" },
-    { "submodule\\..+\\.active", BOOLEAN },
-    /* For a sparse checkout. */
-    { "extensions\\.worktreeconfig", "true" },
-    { "core\\.repositoryformatversion", "1" },
-    { "lfs\\.repositoryformatversion", "0" },
-    { 0 },
+    { "core\\.(bare|logallrefupdates|repositoryformatversion)", ANY, NOT_IN_USERS },
+    { "core\\.fsmonitor", "(?i)false|0|", NOT_IN_USERS },
+    { "core\\.hookspath", "/dev/null", NOT_IN_USERS },
+    { "extensions\\.[^.]+|branch\\..+\\.(push)?remote", "(?!.*::)[^-].*", NOT_IN_USERS },
+    { "remote\\..+\\.(fetch|mirror|partialclonefilter|promisor)", ANY, NOT_IN_USERS },
+    { "(remote|submodule)\\..+\\.url", "(?!ext::|fd::)[^-].*", NOT_IN_USERS },
 };
 
-static const Pattern inert[] = {
-    { "core\\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|"
-      "precomposeunicode|autocrlf|safecrlf|eol|sparsecheckout(cone)?|untrackedcache|longpaths|"
-      "quotepath|compression|abbrev)",
-      ANY },
-    { "core\\.fsmonitor", "(?i)false|0|" },
-    { "core\\.hookspath", "/dev/null" },
-    { "(extensions|index|advice|color|pack)\\.[^.]+|branch\\..+\\.(remote|pushremote)",
-      "(?!.*::)[^-].*" },
-    { "user\\.(name|email)|init\\.defaultbranch|pull\\.(rebase|ff)|fetch\\.prune|gc\\.auto|"
-      "maintenance\\.auto|push\\.(default|autosetupremote)|(commit|tag)\\.gpgsign|submodule\\."
-      "active",
-      ANY },
-    { "remote\\..+\\.(fetch|promisor|partialclonefilter|tagopt|mirror|prune|gh-resolved)", ANY },
-    { "(remote|submodule)\\..+\\.url", "(?!ext::|fd::)[^-].*" },
-    { 0 },
-};
-
-static gboolean is_listed(const Pattern *pattern, const char *key, const char *value)
+/* `value` is NULL for a removal. */
+static gboolean is_listed(const AjGitConfigFile *file, const char *key, const char *value)
 {
-    for (; pattern->key != NULL; pattern++)
-        if (aj_text_matches(pattern->key, key) && aj_text_matches(pattern->value, value))
+    for (gsize i = 0; i < G_N_ELEMENTS(inert); i++)
+        if ((inert[i].scope != NOT_IN_USERS || !file->is_users) &&
+            aj_text_matches(inert[i].key, key) &&
+            (value == NULL ? inert[i].scope != NEVER_REMOVED
+                           : aj_text_matches(inert[i].value, value)))
             return TRUE;
     return FALSE;
 }
@@ -87,20 +130,36 @@ static gboolean is_own_checkout(const char *git_directory, const char *path)
                            : listing != NULL && g_dir_read_name(listing) == NULL);
 }
 
-gboolean aj_git_setting_is_inert(const char *key, char **values, const char *git_directory,
-                                 const char *project)
+/* Git itself sets and removes core.worktree only for a submodule, as in `git mv`. */
+static gboolean is_inert_worktree(const AjGitConfigFile *file, const char *value)
 {
+    g_autofree char *git_directory = g_path_get_dirname(file->path);
+
+    return (!file->is_users || strstr(git_directory, ".git/modules/") != NULL) &&
+           (value == NULL || stays_in(file->project, git_directory, value) ||
+            is_own_checkout(git_directory, value));
+}
+
+static gboolean is_inert(const AjGitConfigFile *file, const char *key, const char *value)
+{
+    return strcmp(key, "core.worktree") == 0 ? is_inert_worktree(file, value)
+                                             : is_listed(file, key, value);
+}
+
+gboolean aj_git_setting_is_inert(const AjGitConfigFile *file, const char *key, char **values)
+{
+    if (values == NULL)
+        return is_inert(file, key, NULL);
+    if (file->is_users && g_strv_length(values) > MAX_VALUES)
+        return FALSE;
     for (; *values != NULL; values++)
-        if (strcmp(key, "core.worktree") == 0
-                ? !stays_in(project, git_directory, *values) &&
-                      !is_own_checkout(git_directory, *values)
-                : !is_listed(mergeable, key, *values) && !is_listed(inert, key, *values))
+        if (!is_inert(file, key, *values))
             return FALSE;
     return TRUE;
 }
 
 /* A push to a repository in the project would run hooks that the jail has put there. */
-static gboolean is_safe_url(const char *url, const char *project)
+gboolean aj_git_url_is_safe(const char *url, const char *project)
 {
     const char *path = g_str_has_prefix(url, "file://") ? url + strlen("file://") : url;
 
@@ -111,22 +170,4 @@ static gboolean is_safe_url(const char *url, const char *project)
     g_autofree char *real = realpath(plain, NULL);
     return aj_path_beneath(plain, project) == NULL && aj_path_beneath(plain, "/proc") == NULL &&
            (real == NULL || aj_path_beneath(real, project) == NULL);
-}
-
-gboolean aj_git_setting_may_merge(const char *key, char **values, gboolean is_new,
-                                  const char *project)
-{
-    gboolean is_url = aj_text_matches("remote\\." NAME "\\.url|submodule\\..+\\.url", key);
-
-    if (values == NULL)
-        return g_str_has_prefix(key, "branch.") ? strchr(key + strlen("branch."), '.') != NULL
-                                                : is_new;
-
-    if (g_strv_length(values) > MAX_VALUES)
-        return FALSE;
-    for (; *values != NULL; values++)
-        if (is_url ? !is_new || !is_safe_url(*values, project)
-                   : !is_listed(mergeable, key, *values))
-            return FALSE;
-    return TRUE;
 }

@@ -100,24 +100,6 @@ void aj_git_copies_watch(const AjGitCopies *copies, AjDirectoryWatch *watch)
     }
 }
 
-/*
- * Replaces `old` by `text`, or fails with EEXIST if the file is locked or has changed again. Git
- * does not wait for a lock, so the lock is held only for the write.
- */
-static gboolean rewrite(int base, const char *path, const GString *old, const GString *text)
-{
-    g_auto(AjGitLock) lock = { 0 };
-
-    if (g_string_equal(old, text))
-        return TRUE;
-    if (!aj_git_lock(&lock, base, path))
-        return FALSE;
-
-    g_autoptr(GString) present = aj_tree_read(base, path, AJ_GIT_CONFIG_MAX_BYTES);
-    errno = EEXIST;
-    return present != NULL && g_string_equal(present, old) && aj_git_lock_rewrite(&lock, text);
-}
-
 /* Returns FALSE if git got in the way, so that another try may succeed. */
 static gboolean reconcile(const AjGitCopies *copies, Copy *copy, gboolean jail_runs)
 {
@@ -136,15 +118,21 @@ static gboolean reconcile(const AjGitCopies *copies, Copy *copy, gboolean jail_r
     if (g_string_equal(jail, copy->base)) {
         g_string_assign(new_jail, host->str); /* This needs no parser. */
     } else {
-        g_autoptr(GString) dropped = aj_git_merge(copy->base, new_host, new_jail, copy->own,
-                                                  copies->run->plan->policy->context->project);
+        g_autoptr(GString) dropped = NULL;
+
+        if (!g_string_equal(host, copy->base))
+            g_string_assign(new_jail, host->str);
+        if (g_string_equal(host, copy->base) ||
+            aj_git_apply(new_jail, copy->base, jail, copy->dropped))
+            dropped = aj_git_merge(new_host, new_jail, copy->own, copy->host_path,
+                                   copies->run->plan->policy->context->project);
 
         g_string_assign(copy->dropped, dropped == NULL ? "all of them" : dropped->str);
         if (dropped == NULL)
             return TRUE;
     }
-    if (rewrite(AT_FDCWD, copy->host_path, host, new_host) &&
-        (!jail_runs || rewrite(copies->root, copy->jail_path, jail, new_jail)))
+    if (aj_git_replace(AT_FDCWD, copy->host_path, host, new_host) &&
+        (!jail_runs || aj_git_replace(copies->root, copy->jail_path, jail, new_jail)))
         g_string_assign(copy->base, new_host->str);
     else
         copy->failure = errno;

@@ -5,7 +5,7 @@
 #include "git/index.h"
 #include "git/merge.h"
 #include "git/refs.h"
-#include "git/settings.h"
+#include "git/remotes.h"
 
 #define PROJECT "/home/ada/shop"
 
@@ -52,8 +52,8 @@ static void fuzz_merge(AjBytes input)
     g_autoptr(GString) host = string_of(take_part(&input));
     g_autoptr(GString) jail = string_of(input);
     g_autoptr(GHashTable) before = aj_git_config_parse(host);
-    g_autoptr(GString) base = g_string_new(host->str);
-    g_autoptr(GString) dropped = aj_git_merge(base, host, jail, NULL, PROJECT);
+    const AjGitConfigFile file = { PROJECT "/.git/config", PROJECT, TRUE };
+    g_autoptr(GString) dropped = aj_git_merge(host, jail, NULL, file.path, PROJECT);
 
     if (dropped == NULL)
         return;
@@ -62,9 +62,18 @@ static void fuzz_merge(AjBytes input)
     require(after != NULL);
 
     g_autoptr(GPtrArray) keys = aj_git_config_diff(before, after);
-    for (guint i = 0; i < keys->len; i++)
-        require(aj_git_setting_may_merge(keys->pdata[i], g_hash_table_lookup(after, keys->pdata[i]),
-                                         TRUE, PROJECT));
+    for (guint i = 0; i < keys->len; i++) {
+        const char *key = keys->pdata[i];
+        char **values = g_hash_table_lookup(after, key);
+        g_autofree char *former = aj_git_former_url_key(key);
+
+        /* A URL of the user's stays, goes, or is disabled. It never becomes another. */
+        if (former != NULL && g_hash_table_contains(before, key) &&
+            !aj_git_url_is_disabled(g_hash_table_lookup(before, key)))
+            require(values == NULL || aj_git_url_is_disabled(values));
+        require(aj_git_remotes_cover(key) || aj_git_key_is_former_url(key) ||
+                aj_git_setting_is_inert(&file, key, values));
+    }
 }
 
 static void fuzz_stripping(AjBytes input)

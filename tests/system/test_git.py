@@ -166,14 +166,13 @@ def test_harmless_settings_reach_the_real_config_and_the_rest_are_named(user, re
 
 @pytest.mark.parametrize("change", [
     "git config core.fsmonitor ./run", "git config alias.st '!run'", "git config include.path ../x",
-    "git remote set-url origin https://evil.test/r", "git remote remove origin",
     "git remote add x 'ext::sh -c run'", "git remote add x ./inner",
     "git config remote.x.url -oBad",
     "git config remote.x.uploadpack run", "git config branch.main.remote https://evil.test/r",
     "git config remote.origin.fetch '+refs/*:refs/heads/*'", "git config submodule.x.update '!run'",
     "git config url.https://evil.test/.insteadOf https://a.test/",
     "git config branch.main.remote inner",
-    "git config user.email evil@example.org", "echo '[broken' >>.git/config",
+    "echo '[broken' >>.git/config",
 ])
 def test_a_harmful_setting_is_dropped_whatever_its_key_or_value(user, repository, change):
     ok(user.free("git remote add origin https://a.test/r"))

@@ -29,6 +29,7 @@ unit_subjects = [
   'git_config',
   'git_ignore',
   'git_index',
+  'git_merge',
   'git_refs',
   'glob',
   'http',

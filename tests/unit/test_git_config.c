@@ -76,7 +76,7 @@ TEST(an_edit_changes_its_key_and_no_other)
     assert_true(edits > 2000);
 }
 
-TEST(only_a_new_remote_with_a_plain_url_is_merged)
+TEST(only_a_plain_url_outside_the_project_is_safe)
 {
     static const struct {
         char *url;
@@ -102,12 +102,8 @@ TEST(only_a_new_remote_with_a_plain_url_is_merged)
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
-        char *values[] = { cases[i].url, NULL };
-
-        expect(aj_git_setting_may_merge("remote.a.url", values, TRUE, "/no/project") ==
-                   cases[i].is_safe,
-               "%s", cases[i].url);
-        assert_false(aj_git_setting_may_merge("remote.a.url", values, FALSE, "/no/project"));
+        expect(aj_git_url_is_safe(cases[i].url, "/no/project") == cases[i].is_safe, "%s",
+               cases[i].url);
     }
 }
 
@@ -117,7 +113,7 @@ int main(void)
         cmocka_unit_test(it_reads_as_git_does),
         cmocka_unit_test(what_git_refuses_is_malformed),
         cmocka_unit_test(an_edit_changes_its_key_and_no_other),
-        cmocka_unit_test(only_a_new_remote_with_a_plain_url_is_merged),
+        cmocka_unit_test(only_a_plain_url_outside_the_project_is_safe),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
