@@ -50,6 +50,7 @@ need_build_tools() {
     need libglib2.0-dev pkg-config --exists glib-2.0
     need libseccomp-dev pkg-config --exists libseccomp
     need libgnutls28-dev pkg-config --exists gnutls
+    need nettle-dev pkg-config --exists nettle
     need libgit2-dev pkg-config --exists libgit2
     need libjansson-dev pkg-config --exists jansson
     need libnotify-dev pkg-config --exists libnotify
@@ -90,6 +91,7 @@ package_name() {
     libglib2.0-dev) dnf=glib2-devel pacman=glib2 ;;
     libseccomp-dev) dnf=libseccomp-devel pacman=libseccomp ;;
     libgnutls28-dev) dnf=gnutls-devel pacman=gnutls ;;
+    nettle-dev) dnf=nettle-devel pacman=nettle ;;
     libgit2-dev) dnf=libgit2-devel pacman=libgit2 ;;
     libjansson-dev) dnf=jansson-devel pacman=jansson ;;
     libnotify-dev) dnf=libnotify-devel pacman=libnotify ;;

@@ -22,7 +22,7 @@ includes = include_directories('.')
 
 # Each folder is a library. tests/lint/includes.py says which may include which.
 foreach folder : [
-  'changes', 'cli', 'common', 'console', 'decide', 'git', 'guard', 'host', 'jail', 'learn',
+  'changes', 'checkpoint', 'cli', 'common', 'console', 'decide', 'git', 'guard', 'host', 'jail', 'learn',
   'limits', 'net', 'plan', 'policy', 'protocol', 'review', 'run', 'services', 'store',
 ]
   subdir(folder)
@@ -32,7 +32,7 @@ foreach folder : [
       folder,
       sources,
       include_directories: gate_includes,
-      dependencies: [glib, jansson, seccomp],
+      dependencies: [glib, jansson, seccomp] + (folder == 'checkpoint' ? [nettle] : []),
     ),
   )
 endforeach
@@ -74,7 +74,7 @@ filters = static_library(
 
 libraries = [
   [cli, run, console, services, net, guard, limits, review, learn],
-  [decide, changes, jail, plan, store, host, git, policy, filters, protocol, common],
+  [decide, changes, jail, checkpoint, plan, store, host, git, policy, filters, protocol, common],
 ]
 
 executable(

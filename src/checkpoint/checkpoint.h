@@ -59,6 +59,8 @@ typedef struct {
     GPtrArray *roots;    /* the real paths that it covers; none lies in another */
     gboolean is_partial; /* the roots are only some paths in the project */
     AjObjectId top;
+    GStrv rebuilt_names; /* as they were when it was taken */
+    gint64 offset;       /* of its record in the store */
 } AjCheckpoint;
 
 void aj_checkpoint_free(AjCheckpoint *checkpoint);
@@ -80,7 +82,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjCheckpointStore, aj_checkpoint_store_free)
 /* A real path. Other modules may keep records there, such as the journal of `undo`. */
 const char *aj_checkpoint_store_directory(const AjCheckpointStore *store);
 
-/* Returns the project's AjCheckpoint, the newest first. */
+/* Returns the project's AjCheckpoint, the newest first, with those of the guard. */
 GPtrArray *aj_checkpoint_list(AjCheckpointStore *store, const char *project, GError **error);
 
 /*
@@ -93,7 +95,11 @@ const AjCheckpoint *aj_checkpoint_choose(const GPtrArray *checkpoints, const cha
 /* Says when it was taken, as in "start" or "before git reset --hard". */
 char *aj_checkpoint_reason(const AjCheckpoint *checkpoint);
 
-/* Fills in the entry of a real path, without its name. A missing path gives a mode of 0. */
+/*
+ * Fills in the entry of a real path, without its name. A missing path gives a mode of 0, and so
+ * does one beneath a directory that was left out; `unsaved` then says why. The directories above a
+ * root have no times, and list only what leads to a root.
+ */
 gboolean aj_checkpoint_find_entry(AjCheckpointStore *store, const AjCheckpoint *checkpoint,
                                   const char *path, AjEntry *entry, GError **error);
 
@@ -115,7 +121,11 @@ gboolean aj_checkpoint_find_unsaved(AjCheckpointStore *store, const AjCheckpoint
 
 /*
  * Removes the oldest checkpoints until the store takes at most `limit` bytes. It keeps the start
- * and the end of each project's latest run, and of each of `live_runs`.
+ * and the end of each project's latest run, and of each of `live_runs`, which may be NULL. Of the
+ * guard's checkpoints it keeps only those of these runs.
  */
 gboolean aj_checkpoint_store_trim(AjCheckpointStore *store, gint64 limit,
                                   const GPtrArray *live_runs, GError **error);
+
+/* Removes the stores whose projects are all gone, after 30 days without use. Returns how many. */
+guint aj_checkpoint_remove_abandoned(const AjStore *store);

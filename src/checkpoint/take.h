@@ -4,7 +4,7 @@
 #include "checkpoint/checkpoint.h"
 
 typedef struct {
-    /* All is borrowed. `id`, `time` and `top` are ignored. A root need not exist. */
+    /* Borrowed. `id`, `time`, and `top` and what follows are ignored. Roots may be missing. */
     AjCheckpoint about;
     /* The names of directories that are left out if git ignores them. May be NULL. */
     const char *const *rebuilt_names;

@@ -26,6 +26,29 @@ gboolean aj_fd_write_all(int fd, const void *data, gsize length)
     return TRUE;
 }
 
+gboolean aj_fd_read_at(int fd, void *data, gsize length, gint64 offset)
+{
+    for (gssize done = 0, got; (gsize)done < length; done += got) {
+        got = TEMP_FAILURE_RETRY(pread(fd, (char *)data + done, length - done, offset + done));
+        if (got == 0)
+            errno = ENODATA;
+        if (got <= 0)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean aj_fd_write_at(int fd, const void *data, gsize length, gint64 offset)
+{
+    for (gssize done = 0, put; (gsize)done < length; done += put) {
+        put =
+            TEMP_FAILURE_RETRY(pwrite(fd, (const char *)data + done, length - done, offset + done));
+        if (put < 0)
+            return FALSE;
+    }
+    return TRUE;
+}
+
 gboolean aj_fd_put_variant(int fd, GVariant *value)
 {
     g_autoptr(GVariant) held = g_variant_ref_sink(value);

@@ -17,6 +17,10 @@ static inline int aj_fd_steal(int *fd)
 
 gboolean aj_fd_write_all(int fd, const void *data, gsize length);
 
+/* These two move exactly `length` bytes. A file that ends too soon is ENODATA. */
+gboolean aj_fd_read_at(int fd, void *data, gsize length, gint64 offset);
+gboolean aj_fd_write_at(int fd, const void *data, gsize length, gint64 offset);
+
 /* Replaces the file's content. Takes a floating `value`. */
 gboolean aj_fd_put_variant(int fd, GVariant *value);
 

@@ -16,6 +16,7 @@ custom_target(
 unit_subjects = [
   'address',
   'changes',
+  'checkpoint',
   'commands',
   'connection',
   'control_files',
