@@ -1,6 +1,7 @@
 #include "changes/changes.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/fd.h"
@@ -28,7 +29,7 @@ static void change_free(gpointer data)
 AjChanges *aj_changes_new(const AjProject *project)
 {
     AjChanges changes = { *project, g_ptr_array_new_with_free_func(change_free),
-                          g_hash_table_new(g_str_hash, g_str_equal) };
+                          g_hash_table_new(g_str_hash, g_str_equal), NULL };
 
     return g_memdup2(&changes, sizeof changes);
 }
@@ -37,6 +38,12 @@ void aj_changes_free(AjChanges *changes)
 {
     g_hash_table_unref(changes->by_path);
     g_ptr_array_unref(changes->all);
+    if (changes->saved != NULL) {
+        g_ptr_array_unref(changes->saved->roots);
+        g_ptr_array_unref(changes->saved->no_paths);
+        g_clear_error(&changes->saved->error);
+        g_free(changes->saved);
+    }
     g_free(changes);
 }
 
@@ -46,6 +53,7 @@ static AjChange *insert(AjChanges *changes, int place, AjChange change)
     const char *label = aj_path_beneath(change.path, changes->project.path);
 
     change.label = label == NULL ? change.path : *label == '\0' ? "." : label;
+    change.saved = changes->saved;
 
     AjChange *entry = g_memdup2(&change, sizeof change);
     g_ptr_array_insert(changes->all, place, entry);
@@ -79,6 +87,22 @@ AjChange *aj_changes_add_root(AjChanges *changes, const char *path, int before, 
 AjChange *aj_changes_add(AjChanges *changes, AjChange *parent, const char *name)
 {
     return insert(changes, -1, make_child(parent, name));
+}
+
+void aj_changes_remove_last(AjChanges *changes)
+{
+    const AjChange *last = changes->all->pdata[changes->all->len - 1];
+
+    g_hash_table_remove(changes->by_path, last->path);
+    g_ptr_array_remove_index(changes->all, changes->all->len - 1);
+}
+
+gboolean aj_changes_check(const AjChanges *changes, GError **error)
+{
+    if (changes->saved == NULL || changes->saved->error == NULL)
+        return TRUE;
+    g_propagate_error(error, g_error_copy(changes->saved->error));
+    return FALSE;
 }
 
 static AjChange *include_child(AjChanges *changes, AjChange *parent, const char *name)
@@ -157,14 +181,129 @@ GString *aj_changes_read(const AjChanges *changes, AjSide side, const char *dire
     return fd < 0 ? NULL : aj_fd_read_all(fd, limit);
 }
 
+/* A synthetic entry is the same on both sides, so it is read from the disk. */
+static gboolean is_saved(const AjChange *change, AjSide side)
+{
+    return change->saved != NULL && change->saved->side == side && !change->is_synthetic;
+}
+
+/* Fails with errno set if the checkpoint has no content for the path, or more than `limit`. */
+static gboolean find_saved(const AjChange *change, AjSide side, guint64 limit, AjEntry *entry)
+{
+    const AjFileState *state = side == AJ_BEFORE ? &change->before : &change->after;
+
+    *entry = (AjEntry){
+        .name = change->name, .mode = state->mode, .size = state->size, .content = change->ids[side]
+    };
+    errno = state->mode == 0                    ? ENOENT
+            : change->unsaved[side] != AJ_SAVED ? ENODATA
+            : (guint64)state->size > limit      ? EFBIG
+                                                : 0;
+    return errno == 0;
+}
+
+/* Takes `error`, keeps it for aj_changes_check(), and sets errno. */
+static void note_failure(const AjChange *change, GError *error)
+{
+    int code = error->code != 0 ? error->code : EIO;
+
+    if (change->saved->error == NULL)
+        change->saved->error = error;
+    else
+        g_error_free(error);
+    errno = code;
+}
+
+/* A root that is a file has no descriptor, so it is opened by its path. */
+static int open_on_disk(const AjChange *change, AjSide side, int flags)
+{
+    int top = change->top[change->saved != NULL ? !change->saved->side : side];
+    const char *path = top < 0 ? change->path : change->relative;
+
+    top = top < 0 ? AT_FDCWD : top;
+    return flags == O_RDONLY ? aj_tree_open_file(top, path) : aj_tree_open(top, path, flags);
+}
+
+static gboolean copy_saved(const AjChange *change, AjSide side, int fd)
+{
+    GError *error = NULL;
+    AjEntry entry;
+
+    if (!find_saved(change, side, G_MAXUINT64, &entry))
+        return FALSE;
+    errno = EINVAL;
+    if (!S_ISREG(entry.mode))
+        return FALSE;
+    if (aj_checkpoint_write_file(change->saved->store, &entry, fd, &error))
+        return TRUE;
+    note_failure(change, error);
+    return FALSE;
+}
+
 int aj_change_open(const AjChange *change, AjSide side)
 {
-    return aj_tree_open_file(change->top[side], change->relative);
+    if (!is_saved(change, side))
+        return open_on_disk(change, side, O_RDONLY);
+
+    aj_autofd int fd = memfd_create("saved", MFD_CLOEXEC);
+    return fd >= 0 && copy_saved(change, side, fd) && lseek(fd, 0, SEEK_SET) == 0 ? aj_fd_steal(&fd)
+                                                                                  : -1;
+}
+
+/* Copies only the parts that hold data. */
+static gboolean copy_sparse(int source, int fd, off_t size)
+{
+    char block[65536];
+    off_t start = 0;
+
+    while ((start = lseek(source, start, SEEK_DATA)) >= 0) {
+        off_t end = lseek(source, start, SEEK_HOLE);
+
+        if (end < 0 || lseek(fd, start, SEEK_SET) < 0)
+            return FALSE;
+        for (gssize length; start < end; start += length) {
+            length = pread(source, block, MIN((off_t)sizeof block, end - start), start);
+            if (length == 0)
+                errno = ESTALE;
+            if (length <= 0 || !aj_fd_write_all(fd, block, length))
+                return FALSE;
+        }
+    }
+    return errno == ENXIO && ftruncate(fd, size) == 0;
+}
+
+gboolean aj_change_copy(const AjChange *change, AjSide side, int fd)
+{
+    if (is_saved(change, side))
+        return copy_saved(change, side, fd);
+
+    aj_autofd int source = aj_change_open(change, side);
+    struct stat status;
+
+    if (source < 0 || fstat(source, &status) < 0)
+        return FALSE;
+    return status.st_blocks * 512 < status.st_size ? copy_sparse(source, fd, status.st_size)
+                                                   : aj_tree_fill_from_file(fd, &source);
 }
 
 int aj_change_open_directory(const AjChange *change, AjSide side, int flags)
 {
-    return aj_tree_open(change->top[side], change->relative, flags | O_DIRECTORY);
+    errno = ENOTSUP;
+    return is_saved(change, side) ? -1 : open_on_disk(change, side, flags | O_DIRECTORY);
+}
+
+static GString *read_saved(const AjChange *change, AjSide side, gsize limit)
+{
+    GError *error = NULL;
+    AjEntry entry;
+
+    if (!find_saved(change, side, limit, &entry))
+        return NULL;
+
+    GString *content = aj_checkpoint_read_file(change->saved->store, &entry, limit, &error);
+    if (content == NULL)
+        note_failure(change, error);
+    return content;
 }
 
 GString *aj_change_read(const AjChange *change, AjSide side, gsize limit)
@@ -174,13 +313,16 @@ GString *aj_change_read(const AjChange *change, AjSide side, gsize limit)
 
     if (side == AJ_AFTER && change->content != NULL)
         return g_string_new_len(change->content->str, (gssize)change->content->len);
-    if (S_ISREG(mode))
-        return aj_tree_read(change->top[side], change->relative, limit);
-    if (!S_ISLNK(mode))
+    if (!S_ISREG(mode) && !S_ISLNK(mode))
         return g_string_new(NULL);
+    if (is_saved(change, side))
+        return read_saved(change, side, S_ISLNK(mode) ? PATH_MAX : limit);
 
-    aj_autofd int link = aj_tree_open(change->top[side], change->relative, O_PATH | O_NOFOLLOW);
-    gssize length = link < 0 ? -1 : readlinkat(link, "", target, sizeof target);
+    aj_autofd int fd = open_on_disk(change, side, S_ISREG(mode) ? O_RDONLY : O_PATH | O_NOFOLLOW);
+    if (fd < 0 || S_ISREG(mode))
+        return fd < 0 ? NULL : aj_fd_read_all(fd, limit);
+
+    gssize length = readlinkat(fd, "", target, sizeof target);
     return length < 0 ? NULL : g_string_new_len(target, length);
 }
 
@@ -199,6 +341,8 @@ gboolean aj_change_is_same(const AjChange *change)
         return FALSE;
     if (!S_ISREG(change->after.mode) && !S_ISLNK(change->after.mode))
         return TRUE;
+    if (change->saved != NULL)
+        return memcmp(&change->ids[AJ_BEFORE], &change->ids[AJ_AFTER], sizeof(AjObjectId)) == 0;
     if (change->before.size != change->after.size)
         return FALSE;
     if (S_ISLNK(change->after.mode))

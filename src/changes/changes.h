@@ -2,11 +2,14 @@
  * The differences between two trees. "Before" is the user's project as it is now. "After" is the
  * tree that would replace it, which a jail has written and which is not trusted. A path that has no
  * entry is the same in both, so the cost follows the size of the change, not that of the project.
+ * Either side can be a checkpoint instead; the other one is then the project.
  */
 #pragma once
 
 #include <glib.h>
 #include <sys/stat.h>
+
+#include "checkpoint/checkpoint.h"
 
 typedef enum {
     AJ_BEFORE,
@@ -39,11 +42,21 @@ typedef enum {
     AJ_CHANGE_GIT, /* a git directory, or something in one */
 } AjChangeKind;
 
+/* The side that is read from a checkpoint. */
+typedef struct {
+    AjCheckpointStore *store;
+    AjSide side;
+    GPtrArray *roots; /* this and the next are what AjProject borrows */
+    GPtrArray *no_paths;
+    GError *error; /* the first failure to read the store */
+} AjSavedSide;
+
 typedef struct AjChange AjChange;
 struct AjChange {
-    AjChange *parent; /* NULL for a root */
-    guint depth;      /* 0 for a root */
-    int top[2];       /* descriptors of the root, by AjSide */
+    AjChange *parent;   /* NULL for a root */
+    guint depth;        /* 0 for a root */
+    int top[2];         /* descriptors of the root, by AjSide; -1 if it is no directory on disk */
+    AjSavedSide *saved; /* NULL if both sides are on disk */
     char *path;
     const char *relative; /* to the root */
     const char *label;    /* for messages: relative to the project, if it lies there */
@@ -57,6 +70,10 @@ struct AjChange {
     gboolean is_synthetic; /* the "after" tree has no entry for it */
     gboolean must_keep_copy; /* the "after" tree needs its entry, even if it does not differ */
     const char *conflict;    /* what the user did to the file meanwhile, such as "removed" */
+
+    /* Set only in a comparison with a checkpoint, by AjSide. What is unsaved never differs. */
+    AjObjectId ids[2];
+    AjUnsaved unsaved[2];
 
     /* Set by aj_vet(). */
     AjChangeKind kind;
@@ -75,6 +92,7 @@ typedef struct {
     AjProject project;
     GPtrArray *all; /* AjChange, depth first, each directory before its contents */
     GHashTable *by_path;
+    AjSavedSide *saved;
 } AjChanges;
 
 AjChanges *aj_changes_new(const AjProject *project);
@@ -84,6 +102,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjChanges, aj_changes_free)
 /* These two append an entry, for the caller to fill in. The first takes both descriptors. */
 AjChange *aj_changes_add_root(AjChanges *changes, const char *path, int before, int after);
 AjChange *aj_changes_add(AjChanges *changes, AjChange *parent, const char *name);
+
+void aj_changes_remove_last(AjChanges *changes);
+
+/* Fails if a read from the checkpoint has failed. Call it before trusting what was read. */
+gboolean aj_changes_check(const AjChanges *changes, GError **error);
 
 /* Finds the entry at a path beneath `above`, or inserts one with the user's state on both sides. */
 AjChange *aj_changes_include(AjChanges *changes, AjChange *above, const char *relative);
@@ -98,8 +121,11 @@ int aj_changes_open(const AjChanges *changes, AjSide side, const char *directory
 GString *aj_changes_read(const AjChanges *changes, AjSide side, const char *directory,
                          const char *name, gsize limit);
 
-/* These three set errno on failure. The first opens only a regular file. */
+/* These four set errno on failure. The first two take only a regular file. */
 int aj_change_open(const AjChange *change, AjSide side);
+/* Writes the file into `fd`, which is new and empty. Holes stay holes. */
+gboolean aj_change_copy(const AjChange *change, AjSide side, int fd);
+/* Fails on a side that is a checkpoint. */
 int aj_change_open_directory(const AjChange *change, AjSide side, int flags);
 /* Returns `content`, the file's bytes or the link's target. For other types it is empty. */
 GString *aj_change_read(const AjChange *change, AjSide side, gsize limit);
@@ -118,6 +144,11 @@ AjFileState aj_file_state(const struct stat *status);
 static inline gboolean aj_change_is_applicable(const AjChange *change)
 {
     return change != NULL && change->differs && !change->is_left_out;
+}
+
+static inline gboolean aj_change_is_unsaved(const AjChange *change)
+{
+    return change->unsaved[AJ_BEFORE] != AJ_SAVED || change->unsaved[AJ_AFTER] != AJ_SAVED;
 }
 
 /* Whether the path is a directory on either side. */

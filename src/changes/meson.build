@@ -3,6 +3,7 @@ sources = files(
   'backups.c',
   'changes.c',
   'checkouts.c',
+  'compare.c',
   'differ.c',
   'git_vetting.c',
   'history.c',

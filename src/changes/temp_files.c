@@ -24,16 +24,13 @@ static gboolean write_file(const AjChange *change, int directory, const char *na
                            gboolean syncs)
 {
     const struct timespec times[] = { { 0, UTIME_OMIT }, { time / 1000000000, time % 1000000000 } };
-    aj_autofd int source = change->content != NULL ? -1 : aj_change_open(change, AJ_AFTER);
     aj_autofd int fd =
-        source < 0 && change->content == NULL
-            ? -1
-            : openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 
     return fd >= 0 &&
            (change->content != NULL
                 ? aj_fd_write_all(fd, change->content->str, change->content->len)
-                : aj_tree_fill_from_file(fd, &source)) &&
+                : aj_change_copy(change, AJ_AFTER, fd)) &&
            fchmod(fd, change->after.mode & (ACCESSPERMS | S_ISVTX)) == 0 &&
            futimens(fd, times) == 0 && (!syncs || fsync(fd) == 0);
 }
