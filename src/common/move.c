@@ -34,9 +34,11 @@ int aj_make_directories(const char *path)
     return aj_tree_open(parent, name, O_PATH | O_DIRECTORY);
 }
 
-static gboolean copy(int from, const char *name, int to, const char *new_name, int depth);
+static gboolean copy(int from, const char *name, int to, const char *new_name, AjTreeFill fill,
+                     int depth);
 
-static gboolean copy_directory(int source, int to, const char *new_name, mode_t mode, int depth)
+static gboolean copy_directory(int source, int to, const char *new_name, mode_t mode,
+                               AjTreeFill fill, int depth)
 {
     g_autoptr(GPtrArray) names = aj_tree_list(source);
     aj_autofd int target = names == NULL || mkdirat(to, new_name, mode | S_IRWXU) < 0
@@ -44,13 +46,14 @@ static gboolean copy_directory(int source, int to, const char *new_name, mode_t 
                                : aj_tree_open(to, new_name, O_PATH | O_DIRECTORY);
 
     for (guint i = 0; target >= 0 && i < names->len; i++)
-        if (!copy(source, names->pdata[i], target, names->pdata[i], depth + 1))
+        if (!copy(source, names->pdata[i], target, names->pdata[i], fill, depth + 1))
             return FALSE;
     return target >= 0;
 }
 
 /* Sockets and pipes hold nothing, and are left out. */
-static gboolean copy(int from, const char *name, int to, const char *new_name, int depth)
+static gboolean copy(int from, const char *name, int to, const char *new_name, AjTreeFill fill,
+                     int depth)
 {
     aj_autofd int entry = aj_tree_open(from, name, O_PATH | O_NOFOLLOW);
     char target[PATH_MAX] = "";
@@ -60,7 +63,7 @@ static gboolean copy(int from, const char *name, int to, const char *new_name, i
     if (entry < 0 || depth > MAX_DEPTH || fstat(entry, &status) < 0)
         return FALSE;
     if (S_ISDIR(status.st_mode))
-        return copy_directory(entry, to, new_name, status.st_mode & ACCESSPERMS, depth);
+        return copy_directory(entry, to, new_name, status.st_mode & ACCESSPERMS, fill, depth);
     if (S_ISLNK(status.st_mode))
         return readlinkat(entry, "", target, sizeof target - 1) > 0 &&
                symlinkat(target, to, new_name) == 0;
@@ -71,7 +74,12 @@ static gboolean copy(int from, const char *name, int to, const char *new_name, i
     aj_autofd int made = source < 0 ? -1
                                     : openat(to, new_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                              status.st_mode & ACCESSPERMS);
-    return made >= 0 && aj_tree_fill_durably(made, &source);
+    return made >= 0 && fill(made, &source);
+}
+
+gboolean aj_copy_tree(int from, const char *name, int to, AjTreeFill fill)
+{
+    return copy(from, name, to, name, fill, 0);
 }
 
 gboolean aj_move(const char *from, const char *to)
@@ -95,7 +103,7 @@ gboolean aj_move(const char *from, const char *to)
         return TRUE;
     if (errno != EXDEV)
         return FALSE;
-    if (copy(source, name, target, new_name, 0))
+    if (copy(source, name, target, new_name, aj_tree_fill_durably, 0))
         return aj_tree_remove(source, name);
 
     int failure = errno;

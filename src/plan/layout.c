@@ -14,7 +14,7 @@ typedef struct {
 } Builder;
 
 typedef struct {
-    const AjGrant *grant;
+    const AjGrant *grant;       /* NULL for a sealed directory */
     char *path;                 /* where it goes in the jail */
     gboolean protects_original; /* the grant is a copy placed elsewhere; this covers its source */
 } Placement;
@@ -236,6 +236,11 @@ static gboolean place(Builder *builder, const Placement *placement, GError **err
     const AjGrant *grant = placement->grant;
     const AjMount *container = aj_layout_lookup(builder->layout, placement->path);
 
+    if (grant == NULL) {
+        add_mount(builder, AJ_MOUNT_EMPTY, placement->path, NULL, NULL);
+        return TRUE;
+    }
+
     /* No mount point is ever made on the host. */
     if (container->kind == AJ_MOUNT_HOST && !grant->place.exists)
         return TRUE;
@@ -289,7 +294,13 @@ static void add_placements(const Builder *builder, const AjGrant *grant, GArray 
     }
 }
 
-static gboolean place_winners(Builder *builder, GError **error)
+static void add_sealed(gpointer path, gpointer value, gpointer placements)
+{
+    (void)value;
+    g_array_append_vals(placements, &(Placement){ NULL, g_strdup(path), FALSE }, 1);
+}
+
+static gboolean place_winners(Builder *builder, GHashTable *sealed, GError **error)
 {
     g_autoptr(GArray) placements = g_array_new(FALSE, FALSE, sizeof(Placement));
     const GPtrArray *candidates = builder->map->candidates;
@@ -297,6 +308,8 @@ static gboolean place_winners(Builder *builder, GError **error)
     g_array_set_clear_func(placements, placement_clear);
     for (guint i = 0; i < candidates->len; i++)
         add_placements(builder, candidates->pdata[i], placements);
+    if (sealed != NULL)
+        g_hash_table_foreach(sealed, add_sealed, placements);
 
     g_array_sort(placements, compare_placements);
     for (guint i = 0; i < placements->len; i++)
@@ -360,8 +373,8 @@ static void place_links(Builder *builder)
     add_link(builder, "/dev/ptmx", "pts/ptmx");
 }
 
-AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, const char *named_home,
-                        GError **error)
+AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, GHashTable *sealed,
+                        const char *named_home, GError **error)
 {
     g_autoptr(AjLayout) layout = g_new(AjLayout, 1);
     g_autoptr(GHashTable) occupied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -374,7 +387,7 @@ AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, const c
         .pins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     add_mount(&builder, AJ_MOUNT_EMPTY, "/", NULL, NULL);
-    if (!place_winners(&builder, error))
+    if (!place_winners(&builder, sealed, error))
         return NULL;
     place_links(&builder);
     return g_steal_pointer(&layout);

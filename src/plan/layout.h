@@ -42,8 +42,9 @@ typedef struct {
     GHashTable *pins;
 } AjLayout;
 
-AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, const char *named_home,
-                        GError **error);
+/* `sealed` is a set of directories that are to be empty and read-only. It may be NULL. */
+AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, GHashTable *sealed,
+                        const char *named_home, GError **error);
 void aj_layout_free(AjLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjLayout, aj_layout_free)
 

@@ -1,4 +1,5 @@
 sources = files(
+  'ancestors.c',
   'command.c',
   'default_grants.c',
   'environment.c',

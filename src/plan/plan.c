@@ -9,6 +9,7 @@
 #include "common/path.h"
 #include "host/filter_builder.h"
 #include "host/namespaces.h"
+#include "plan/ancestors.h"
 #include "plan/command.h"
 #include "plan/default_grants.h"
 #include "plan/environment.h"
@@ -179,7 +180,12 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
     if (!aj_overlays_choose(plan, error))
         return FALSE;
 
-    plan->layout = aj_layout_new(plan->files, plan->overlaid, plan->policy->context->home, error);
+    /* Without mounts, ".." is the host's own directory, which Landlock keeps from being written. */
+    g_autoptr(GHashTable) sealed =
+        plan->features & AJ_HAS_MOUNTS ? aj_ancestors_find_sealed(plan->files, plan->policy) : NULL;
+
+    plan->layout =
+        aj_layout_new(plan->files, plan->overlaid, sealed, plan->policy->context->home, error);
     if (plan->layout == NULL)
         return FALSE;
     warn_of_escape_sockets(plan, runtime_directory);

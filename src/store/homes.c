@@ -12,6 +12,8 @@ enum {
 };
 
 static const char label_name[] = "about.json";
+/* An empty file, whose mtime is the record. */
+static const char searched_name[] = "searched";
 
 static gboolean write_label(int directory, const char *project, const char *profile)
 {
@@ -59,6 +61,26 @@ char *aj_home_open(const AjStore *store, const char *project, const char *profil
 
     return path != NULL && check_label(path, project, profile, error) ? g_steal_pointer(&path)
                                                                       : NULL;
+}
+
+gboolean aj_home_read_searched(int home, gint64 *time)
+{
+    struct stat status;
+
+    if (fstatat(home, searched_name, &status, 0) < 0)
+        return FALSE;
+    *time = aj_nanoseconds(&status.st_mtim);
+    return TRUE;
+}
+
+/* If this fails, the next run names the same files again. */
+void aj_home_note_searched(int home, gint64 time)
+{
+    struct timespec stamp = { time / 1000000000, time % 1000000000 };
+    aj_autofd int fd =
+        openat(home, searched_name, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    futimens(fd, (struct timespec[]){ stamp, stamp });
 }
 
 gboolean aj_homes_remove(const AjStore *store, const char *project, GError **error)

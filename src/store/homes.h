@@ -6,5 +6,9 @@
 /* The real path of the private directory for this project and profile. Creates it if needed. */
 char *aj_home_open(const AjStore *store, const char *project, const char *profile, GError **error);
 
+/* The latest ctime among the home's files that a summary has named. FALSE if none is recorded. */
+gboolean aj_home_read_searched(int home, gint64 *time);
+void aj_home_note_searched(int home, gint64 time);
+
 /* Removes all kept homes of a project. None may be in use. */
 gboolean aj_homes_remove(const AjStore *store, const char *project, GError **error);

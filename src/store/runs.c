@@ -24,6 +24,11 @@ char *aj_run_log_path(const AjStore *store, const char *id)
     return g_build_filename(store->paths[AJ_STORE_STATE], "runs", id, "audit.jsonl", NULL);
 }
 
+char *aj_run_left_path(const AjStore *store, const char *id)
+{
+    return g_build_filename(store->paths[AJ_STORE_STATE], "runs", id, "left", NULL);
+}
+
 int aj_run_create_log(const AjStore *store, const char *id, GError **error)
 {
     g_autofree char *relative = g_build_filename("runs", id, NULL);

@@ -10,6 +10,9 @@ enum {
 char *aj_run_new_id(void);
 char *aj_run_log_path(const AjStore *store, const char *id);
 
+/* The directory of the files that the jail left in an ephemeral home, or in /tmp. */
+char *aj_run_left_path(const AjStore *store, const char *id);
+
 /* Creates a run's empty log, and returns its descriptor. */
 int aj_run_create_log(const AjStore *store, const char *id, GError **error);
 

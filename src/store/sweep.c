@@ -44,7 +44,9 @@ static gboolean holds_users_files(const AjStore *store, const char *run)
     g_autoptr(GPtrArray) replaced =
         aj_saved_files_list(&(AjSavedFiles){ store, run, AJ_SAVED_REPLACED });
 
-    return quarantined->len + replaced->len > 0;
+    g_autofree char *left = aj_run_left_path(store, run);
+
+    return quarantined->len + replaced->len > 0 || access(left, F_OK) == 0;
 }
 
 guint aj_store_sweep(const AjStore *store, gboolean thorough)

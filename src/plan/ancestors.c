@@ -1,0 +1,69 @@
+#include "plan/ancestors.h"
+
+#include "common/path.h"
+
+gboolean aj_is_tool_directory(const AjFileMap *map, const AjPolicy *policy, const char *path)
+{
+    (void)map, (void)policy;
+    return strrchr(path, '/')[1] == '.';
+}
+
+/* Programs save such a file by renaming, which needs a writable directory. */
+static gboolean holds_a_copy(const AjFileMap *map, const char *directory)
+{
+    for (guint i = 0; i < map->candidates->len; i++) {
+        const AjGrant *grant = map->candidates->pdata[i];
+
+        if ((grant->verdict == AJ_VERDICT_COPY || grant->verdict == AJ_VERDICT_SYNC) &&
+            (aj_path_beneath(grant->named, directory) != NULL ||
+             aj_path_beneath(grant->place.real, directory) != NULL))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Returns the part of a real path beneath the home, /tmp or /var/tmp, if that is what holds it. */
+static const char *find_private_part(const AjFileMap *map, const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    const AjGrant *around = aj_file_map_lookup(map, parent);
+
+    if (around == NULL || around->verdict != AJ_VERDICT_PRIVATE ||
+        (strcmp(around->place.real, map->home) != 0 &&
+         (around->scratch == NULL || !g_str_has_suffix(around->scratch, "tmp"))))
+        return NULL;
+    return aj_path_beneath(path, around->place.real);
+}
+
+/* Nothing beneath a dot directory is sealed, since tools write at any depth in ~/.local. */
+static void seal_above(const AjFileMap *map, const AjPolicy *policy, const char *path,
+                       GHashTable *sealed)
+{
+    const char *name = find_private_part(map, path);
+
+    for (const char *end; name != NULL && *name != '.' && (end = strchr(name, '/')) != NULL;
+         name = end + 1) {
+        g_autofree char *directory = g_strndup(path, end - path);
+
+        if (!aj_is_tool_directory(map, policy, directory) && !holds_a_copy(map, directory)) {
+            g_hash_table_add(sealed, g_steal_pointer(&directory));
+            return;
+        }
+    }
+}
+
+GHashTable *aj_ancestors_find_sealed(const AjFileMap *map, const AjPolicy *policy)
+{
+    GHashTable *sealed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTableIter winners;
+    gpointer value;
+
+    g_hash_table_iter_init(&winners, map->winners);
+    while (g_hash_table_iter_next(&winners, NULL, &value)) {
+        const AjGrant *grant = value;
+
+        if (aj_grant_shows_host(grant) || grant->seals)
+            seal_above(map, policy, grant->place.real, sealed);
+    }
+    return sealed;
+}
