@@ -18,6 +18,7 @@ int aj_cli_watch(AjArguments *arguments, GError **error);
 int aj_cli_pending(AjArguments *arguments, GError **error);
 int aj_cli_approve(AjArguments *arguments, GError **error);
 int aj_cli_deny(AjArguments *arguments, GError **error);
+int aj_cli_checkpoints(AjArguments *arguments, GError **error);
 int aj_cli_diff(AjArguments *arguments, GError **error);
 int aj_cli_apply(AjArguments *arguments, GError **error);
 int aj_cli_discard(AjArguments *arguments, GError **error);

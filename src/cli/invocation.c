@@ -50,6 +50,7 @@ gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *argumen
     if (!aj_invocation_init_store(invocation, error))
         return FALSE;
 
+    aj_live_await_janitors(&invocation->store);
     invocation->directory = aj_project_enter(&invocation->store, arguments->project, error);
     if (invocation->directory == NULL)
         return FALSE;

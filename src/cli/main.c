@@ -36,6 +36,7 @@ static const Command commands[] = {
     { "ps", aj_cli_ps, 0, "ps", "the running jails, and unsettled reviews" },
     { "stop", aj_cli_stop, 1, "stop [RUN]", "end one" },
     { "log", aj_cli_log, 1, "log [-f] [RUN]", "the audit log of a run" },
+    { "checkpoints", aj_cli_checkpoints, 0, "checkpoints", "the saved states of this project" },
     { "diff", aj_cli_diff, G_MAXUINT, "diff [--stat] [PATH...]",
       "what a run with --review has changed" },
     { "apply", aj_cli_apply, G_MAXUINT, "apply [--force] [PATH...]", "keep those changes" },

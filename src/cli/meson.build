@@ -2,6 +2,7 @@ sources = files(
   'cgroup_probes.c',
   'commands/answer.c',
   'commands/apply.c',
+  'commands/checkpoints.c',
   'commands/clean.c',
   'commands/diff.c',
   'commands/discard.c',

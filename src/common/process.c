@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/fd.h"
 #include "config.h"
 
 void aj_process_raise_descriptor_limit(struct rlimit *previous)
@@ -64,4 +65,22 @@ void aj_process_release_signals(void)
     while (sigtimedwait(&blocked, NULL, &(struct timespec){ 0 }) > 0)
         continue;
     sigprocmask(SIG_UNBLOCK, &blocked, NULL);
+}
+
+pid_t aj_process_fork_detached(const int *keep, gsize count)
+{
+    pid_t child = fork();
+    sigset_t all;
+
+    if (child != 0)
+        return child;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    setsid();
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        aj_fd_redirect_to_null(fd);
+    if (!aj_fd_close_others(keep, count))
+        _exit(1);
+    return 0;
 }

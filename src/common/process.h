@@ -17,3 +17,9 @@ int aj_process_open_interruptions(void);
 
 /* After a run: discards pending signals, which were meant for the command, and unblocks all. */
 void aj_process_release_signals(void);
+
+/*
+ * fork(2). The child is in a session of its own, so that no key or hang-up reaches it. Its standard
+ * streams are /dev/null, and it has no other descriptors but `keep`.
+ */
+pid_t aj_process_fork_detached(const int *keep, gsize count);

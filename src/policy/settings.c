@@ -40,6 +40,7 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_SYNC_FORBIDS] = { IN(JAIL), "sync-forbids" },
     [AJ_SETTING_CHECKPOINTS] = { IN(JAIL), "checkpoints", WORDS("on", "off") },
     [AJ_SETTING_CHECKPOINTS_BEFORE] = { IN(JAIL), "checkpoints-before" },
+    [AJ_SETTING_CHECKPOINTS_EVERY] = { IN(JAIL), "checkpoints-every", .parse = aj_duration_parse },
     [AJ_SETTING_CHECKPOINTS_SKIP] = { IN(JAIL), "checkpoints-skip" },
     [AJ_SETTING_MEMORY] = { IN(LIMITS), "memory", .parse = parse_memory },
     [AJ_SETTING_CPUS] = { IN(LIMITS), "cpus", .parse = aj_cpus_parse },

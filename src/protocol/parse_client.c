@@ -73,3 +73,9 @@ gboolean aj_parse_check(GError **error)
     g_propagate_error(error, g_steal_pointer(&first_failure));
     return FALSE;
 }
+
+void aj_parse_disown(void)
+{
+    helper = (AjRequester){ 0 };
+    g_clear_error(&first_failure);
+}

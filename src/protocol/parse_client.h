@@ -39,3 +39,6 @@ static inline char *aj_parse_one(AjParseKind kind, const void *input, gsize leng
  * forgets earlier failures.
  */
 gboolean aj_parse_check(GError **error);
+
+/* In a fork of agentjail: forgets the parent's helper, so that the fork starts its own. */
+void aj_parse_disown(void);

@@ -5,6 +5,8 @@
 #include "limits/watchdog.h"
 #include "net/network.h"
 #include "run/control.h"
+#include "run/janitor.h"
+#include "services/checkpoint_worker.h"
 #include "services/services.h"
 
 struct AjWiring {
@@ -15,6 +17,7 @@ struct AjWiring {
     AjServices services;
     AjWatchdog *watchdog;
     AjProtection *protection;
+    AjJanitor *janitor;
 };
 
 static gboolean is_gated(const AjRun *run)
@@ -81,6 +84,8 @@ gboolean aj_wiring_connect(AjWiring *wiring, GError **error)
     if (!open_audit(wiring, error))
         return FALSE;
 
+    if (aj_run_has_checkpoints(&run->context))
+        wiring->services.checkpointer = aj_checkpointer_new(run->decider);
     wiring->protection = aj_protection_new(run->decider, &run->jail, run->handles, request->review);
     wiring->control = aj_control_new(request->store, run->id, run->decider->questions,
                                      wiring->network, &run->stop_wanted, error);
@@ -122,9 +127,13 @@ gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError *
 gboolean aj_wiring_start(AjWiring *wiring, GError **error)
 {
     AjRun *run = wiring->run;
+    AjCheckpointer *checkpointer = wiring->services.checkpointer;
 
-    if (!aj_jail_cgroup_admit(&run->cgroup, run->jail.pid, error))
+    if (!aj_jail_cgroup_admit(&run->cgroup, run->jail.pid, error) ||
+        (checkpointer != NULL && !aj_checkpointer_await_start(checkpointer, error)))
         return FALSE;
+    wiring->janitor =
+        aj_janitor_new(run, checkpointer != NULL ? aj_checkpointer_start_id(checkpointer) : NULL);
     wiring->watchdog = aj_watchdog_new(run->decider, &run->cgroup, &run->jail, run->handles, error);
     return wiring->watchdog != NULL && aj_protection_begin(wiring->protection, error);
 }
@@ -141,7 +150,12 @@ void aj_wiring_catch_up(gpointer wiring)
 
 gboolean aj_wiring_check_files(AjWiring *wiring, GError **error)
 {
-    return aj_protection_finish(wiring->protection, error);
+    gboolean is_sound = aj_protection_finish(wiring->protection, error);
+
+    /* Last, so that `undo` does not take the guard's changes for the user's. */
+    if (wiring->services.checkpointer != NULL)
+        aj_checkpointer_finish(wiring->services.checkpointer);
+    return is_sound;
 }
 
 void aj_wiring_finish(AjWiring *wiring, gboolean interrupted, gboolean timed_out)
@@ -166,6 +180,7 @@ void aj_wiring_disconnect(AjWiring *wiring)
 
 void aj_wiring_free(AjWiring *wiring)
 {
+    g_clear_pointer(&wiring->janitor, aj_janitor_free);
     g_clear_pointer(&wiring->control, aj_control_free);
     g_free(wiring);
 }

@@ -20,7 +20,7 @@ gboolean aj_wiring_connect(AjWiring *wiring, GError **error);
 /* Takes a descriptor that the jail has sent, and gives it to the module that serves it. */
 gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError **error);
 
-/* Once the walls stand: applies the limits, and starts the guard. */
+/* Once the walls stand: applies the limits, awaits the first checkpoint, and starts the guard. */
 gboolean aj_wiring_start(AjWiring *wiring, GError **error);
 
 /* Once init is ready, and so has sent the seccomp listener: starts the network. */
@@ -29,7 +29,7 @@ void aj_wiring_open_network(AjWiring *wiring);
 /* Lets the guard handle its pending events before a suspended jail continues. */
 void aj_wiring_catch_up(gpointer wiring);
 
-/* Once the jail has ended: the guard's last check. */
+/* Once the jail has ended: the guard's last check, and the last checkpoint. */
 gboolean aj_wiring_check_files(AjWiring *wiring, GError **error);
 
 /* Logs the last events of the limits and the network. `interrupted`: by a signal or `timed_out`. */

@@ -1,5 +1,7 @@
 sources = files(
   'browser.c',
+  'checkpoint_worker.c',
+  'checkpointer.c',
   'command_rules.c',
   'exec_request.c',
   'learn_tracer.c',

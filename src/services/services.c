@@ -31,6 +31,7 @@ void aj_services_stop(AjServices *services)
 {
     for (AjServiceKind kind = 0; kind < AJ_SERVICE_COUNT; kind++)
         g_clear_pointer(&services->sockets[kind], aj_service_free);
+    g_clear_pointer(&services->checkpointer, aj_checkpointer_free);
     g_clear_pointer(&services->commands, aj_command_rules_free);
     g_clear_pointer(&services->tracer, aj_learn_tracer_free);
     g_clear_pointer(&services->sync, aj_sync_free);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/services.h"
+#include "services/checkpointer.h"
 #include "services/command_rules.h"
 #include "services/learn_tracer.h"
 #include "services/service.h"
@@ -12,6 +13,7 @@ typedef struct {
     AjDecider *decider;
     AjPorts *ports;
     AjService *sockets[AJ_SERVICE_COUNT];
+    AjCheckpointer *checkpointer; /* NULL in a run without checkpoints */
     AjCommandRules *commands;
     AjLearnTracer *tracer;
     AjSync *sync;

@@ -14,6 +14,7 @@
 #include "protocol/question_protocol.h"
 
 #define SOCKET ".socket"
+#define JANITOR ".janitor"
 #define QUESTION ".question"
 
 static int open_directory(const AjStore *store)
@@ -136,6 +137,34 @@ GPtrArray *aj_live_runs(const AjStore *store)
     if (found_dead)
         g_ptr_array_unref(aj_live_questions(store));
     return runs;
+}
+
+int aj_live_list_janitor(const AjStore *store, const char *run)
+{
+    g_autofree char *path = g_strconcat(store->paths[AJ_STORE_RUNTIME], "/", run, JANITOR, NULL);
+    aj_autofd int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    return fd >= 0 && flock(fd, LOCK_EX) == 0 ? aj_fd_steal(&fd) : -1;
+}
+
+void aj_live_unlist_janitor(const AjStore *store, const char *run)
+{
+    remove_entry(store, run, JANITOR);
+}
+
+void aj_live_await_janitors(const AjStore *store)
+{
+    aj_autofd int directory = open_directory(store);
+    g_autoptr(GPtrArray) runs = list(directory, JANITOR);
+
+    for (guint i = 0; i < runs->len; i++) {
+        g_autofree char *name = g_strconcat(runs->pdata[i], JANITOR, NULL);
+        aj_autofd int lock =
+            is_dead(directory, runs->pdata[i]) ? aj_tree_open(directory, name, O_RDONLY) : -1;
+
+        if (lock >= 0 && TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) == 0)
+            unlinkat(directory, name, 0);
+    }
 }
 
 static gboolean fill(int fd, gconstpointer source)

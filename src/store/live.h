@@ -1,6 +1,6 @@
 /*
- * The runtime directory: RUN.socket for each running jail, ID.question for each open question, and
- * a lock that every `agentjail watch` shares. No jail can see any of it.
+ * The runtime directory: RUN.socket and RUN.janitor for each running jail, ID.question for each
+ * open question, and a lock that every `agentjail watch` shares. No jail can see any of it.
  */
 #pragma once
 
@@ -28,6 +28,13 @@ GPid aj_live_supervisor(int control);
 
 /* The ids of the running jails. Also removes the files that killed runs have left. */
 GPtrArray *aj_live_runs(const AjStore *store);
+
+/* Returns the locked RUN.janitor, which the run's janitor holds until it ends. Sets errno. */
+int aj_live_list_janitor(const AjStore *store, const char *run);
+void aj_live_unlist_janitor(const AjStore *store, const char *run);
+
+/* Waits until the janitors of killed runs have finished their work. */
+void aj_live_await_janitors(const AjStore *store);
 
 /* `json` is one flat object, with at least "id", "run" and "time". */
 gboolean aj_live_post_question(const AjStore *store, const char *id, const GString *json);

@@ -1,61 +1,17 @@
 #include "store/scratch.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/tree.h"
 
-enum {
-    REMOVAL_ATTEMPTS = 20,
-    REMOVAL_PAUSE_US = 50000,
-};
-
 static int open_directory(int parent, const char *name)
 {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
-G_NORETURN static void run_janitor(int run_pipe, const char *parent_path, const char *name)
-{
-    sigset_t all;
-    char nothing;
-
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    setsid();
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        aj_fd_redirect_to_null(fd);
-
-    if (!aj_fd_close_others(&run_pipe, 1) || read(run_pipe, &nothing, 1) != 0)
-        _exit(1);
-
-    /* After a SIGKILL the jail may still be dying, and writing. */
-    int parent = open_directory(AT_FDCWD, parent_path);
-    for (int i = 0; i < REMOVAL_ATTEMPTS && !aj_tree_remove(parent, name); i++)
-        g_usleep(REMOVAL_PAUSE_US);
-    _exit(0);
-}
-
-static gboolean start_janitor(AjScratch *scratch, const char *parent, const char *name)
-{
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return FALSE;
-
-    aj_autofd int waiting_end = ends[0];
-    scratch->run_pipe = ends[1];
-    scratch->janitor = fork();
-    if (scratch->janitor == 0)
-        run_janitor(waiting_end, parent, name);
-    /* A kill of our process group can still hit the new janitor. The sweep then cleans up. */
-    return scratch->janitor > 0;
 }
 
 static gboolean create_locked(AjScratch *scratch, const char *parent_path, const char *name)
@@ -76,8 +32,8 @@ AjScratch *aj_scratch_new(const AjStore *store, const char *run_id, GError **err
         return NULL;
 
     g_autoptr(AjScratch) scratch = g_new(AjScratch, 1);
-    *scratch = (AjScratch){ g_build_filename(parent, run_id, NULL), -1, -1, -1 };
-    if (start_janitor(scratch, parent, run_id) && create_locked(scratch, parent, run_id))
+    *scratch = (AjScratch){ g_build_filename(parent, run_id, NULL), -1 };
+    if (create_locked(scratch, parent, run_id))
         return g_steal_pointer(&scratch);
 
     aj_fail_errno(error, "cannot make the scratch directory %s", scratch->path);
@@ -87,11 +43,8 @@ AjScratch *aj_scratch_new(const AjStore *store, const char *run_id, GError **err
 
 void aj_scratch_free(AjScratch *scratch)
 {
-    aj_fd_clear(&scratch->run_pipe);
-    if (scratch->janitor > 0)
-        TEMP_FAILURE_RETRY(waitpid(scratch->janitor, NULL, 0));
     if (scratch->lock >= 0)
-        aj_tree_remove(AT_FDCWD, scratch->path); /* The janitor may have been killed. */
+        aj_tree_remove(AT_FDCWD, scratch->path);
     aj_fd_clear(&scratch->lock);
     g_free(scratch->path);
     g_free(scratch);

@@ -6,13 +6,11 @@
 typedef struct {
     char *path; /* a real path */
     int lock;
-    int run_pipe; /* when this pipe closes, even by a kill, the janitor removes the scratch */
-    GPid janitor; /* a forked child that waits for the pipe to close */
 } AjScratch;
 
 AjScratch *aj_scratch_new(const AjStore *store, const char *run_id, GError **error);
 
-/* Removes the scratch, and waits until it is gone. */
+/* Removes the scratch. */
 void aj_scratch_free(AjScratch *scratch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjScratch, aj_scratch_free)
 
