@@ -34,13 +34,15 @@ _agentjail_offer_options() {
         ;;&
     run | learn | explain | why | profiles | init | trust) _agentjail_offer --project ;;&
     stop | log | diff | apply | discard | restore | clean) _agentjail_offer --project ;;&
-    learn | explain | why | profiles | doctor | ps | log | pending | diff)
+    checkpoints | undo) _agentjail_offer --project ;;&
+    learn | explain | why | profiles | doctor | ps | log | pending | diff | checkpoints)
         _agentjail_offer --json
         ;;&
     diff | apply | discard | restore) _agentjail_offer --run ;;&
     run | learn) _agentjail_offer --quiet ;;&
     learn) _agentjail_offer --save ;;
-    diff) _agentjail_offer --stat ;;
+    diff) _agentjail_offer --stat --since ;;
+    undo) _agentjail_offer --to --force ;;
     apply) _agentjail_offer --force ;;
     trust) _agentjail_offer --yes --revoke ;;
     approve) _agentjail_offer --once --always ;;
@@ -55,7 +57,7 @@ _agentjail_offer_options() {
 _agentjail_takes_value() {
     case $1 in
     -p | --profile | -C | --project | --read | --write | --hide | --allow | --deny | --net) ;;
-    --publish | --env | --memory | --cpus | --tasks | --timeout | --set | --run) ;;
+    --publish | --env | --memory | --cpus | --tasks | --timeout | --set | --run | --since | --to) ;;
     *) return 1 ;;
     esac
 }
@@ -70,6 +72,7 @@ _agentjail_offer_value() {
     --net) _agentjail_offer none allowlist host ;;
     --env) mapfile -t COMPREPLY < <(compgen -e -- "$cur") ;;
     --run) _agentjail_offer_logged ;;
+    --since | --to) _agentjail_offer_listed checkpoints id ;;
     esac
 }
 
@@ -89,12 +92,12 @@ _agentjail() {
     _init_completion -s -n : || return
 
     local subcommands=(run explain why profiles doctor init trust learn watch pending approve deny
-        ps stop log diff apply discard restore clean setup)
+        ps stop log checkpoints diff undo apply discard restore clean setup)
     local i subcommand='' arguments=()
     for ((i = 1; i < cword; i++)); do
         if [[ ${words[i]} == -- ]]; then
             case $subcommand in
-            diff | apply | restore) _filedir ;;
+            diff | undo | apply | discard | restore) _filedir ;;
             *) _agentjail_hand_over $((i + 1)) ;;
             esac
             return
@@ -126,7 +129,7 @@ _agentjail() {
         run: | learn: | explain: | profiles:) _agentjail_offer_value --profile ;;
         why:) _agentjail_offer read write connect run ;;
         why:run) _agentjail_hand_over "$cword" ;;
-        why:read | why:write | diff:* | apply:* | restore:*) _filedir ;;
+        why:read | why:write | diff:* | undo:* | apply:* | discard:* | restore:*) _filedir ;;
         approve: | deny:) _agentjail_offer_listed pending id ;;
         stop:) _agentjail_offer_listed ps run ;;
         log:) _agentjail_offer_logged ;;

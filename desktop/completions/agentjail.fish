@@ -17,8 +17,10 @@ function __agentjail_subcommands
         ps 'The running jails, and unsettled reviews' \
         stop 'End a jail' \
         log 'The audit log of a run' \
-        diff 'What a run under review has changed' \
-        apply 'Keep those changes' \
+        checkpoints 'The saved states of this project' \
+        diff 'What a run has changed' \
+        undo 'Put the project back' \
+        apply 'Keep the changes under review' \
         discard 'Drop them' \
         restore 'Undo changes to watched files' \
         clean 'Remove leftovers and old logs' \
@@ -29,12 +31,12 @@ end
 function __agentjail_place
     set -l words (commandline -opc)[2..]
     set -l with_value -p -C --{profile,project,read,write,hide,allow,deny,net,publish,env} \
-        --{memory,cpus,tasks,timeout,set,run}
+        --{memory,cpus,tasks,timeout,set,run,since,to}
     set -l subcommand ''
     set -l arguments
     while set -q words[1]
         if test "$words[1]" = --
-            contains -- $subcommand diff apply restore; and echo files
+            contains -- $subcommand diff undo apply discard restore; and echo files
             or printf '%s\n' command $words[2..]
             return
         else if contains -- $words[1] $with_value
@@ -96,7 +98,7 @@ function __agentjail_arguments
         case command why:run
             set -l line (string escape -- $place[2..]) (commandline -ct)
             complete -C "$line"
-        case files why:read why:write 'diff:*' 'apply:*' 'restore:*'
+        case files why:read why:write 'diff:*' 'undo:*' 'apply:*' 'discard:*' 'restore:*'
             __fish_complete_path (commandline -ct)
         case approve: deny:
             __agentjail_listed pending id
@@ -135,13 +137,18 @@ complete $policy -l no-project-profile -d 'Ignore .agentjail.ini'
 
 set -l when -c agentjail -n
 set -l settling diff apply discard restore
-complete $when "__agentjail_in run learn explain why profiles init trust stop log clean $settling" \
+complete $when "__agentjail_in run learn explain why profiles init trust stop log clean checkpoints undo $settling" \
     -s C -l project -xa '(__fish_complete_directories)' -d 'The project, and the working directory'
-complete $when '__agentjail_in learn explain why profiles doctor ps log pending diff' \
+complete $when '__agentjail_in learn explain why profiles doctor ps log pending diff checkpoints' \
     -l json -d 'Print JSON'
 complete $when '__agentjail_in run learn' -s q -l quiet -d 'No summary at exit'
 complete $when '__agentjail_in learn' -l save -d 'Add the lines to .agentjail.ini'
 complete $when '__agentjail_in diff' -l stat -d 'Only the names and counts'
+complete $when '__agentjail_in diff' -l since -xa '(__agentjail_listed checkpoints id)' \
+    -d 'Since this checkpoint'
+complete $when '__agentjail_in undo' -l to -xa '(__agentjail_listed checkpoints id)' \
+    -d 'Back to this checkpoint'
+complete $when '__agentjail_in undo' -l force -d 'Even what you have changed since'
 complete $when '__agentjail_in apply' -l force -d 'Despite conflicts, keeping a backup'
 complete $when '__agentjail_in trust' -l yes -d 'Agree without asking'
 complete $when '__agentjail_in trust' -l revoke -d 'Withdraw the trust'

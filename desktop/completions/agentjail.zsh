@@ -49,17 +49,19 @@ _agentjail() {
         'ps:the running jails, and unsettled reviews'
         'stop:end a jail'
         'log:the audit log of a run'
-        'diff:what a run under review has changed'
-        'apply:keep those changes'
+        'checkpoints:the saved states of this project'
+        'diff:what a run has changed'
+        'undo:put the project back'
+        'apply:keep the changes under review'
         'discard:drop them'
         'restore:undo changes to watched files'
         'clean:remove leftovers and old logs'
         'setup:set this machine up, as root'
     )
     local with_value='-p|-C|--(profile|project|read|write|hide|allow|deny|net|publish|env|memory'
-    with_value+='|cpus|tasks|timeout|set|run)'
+    with_value+='|cpus|tasks|timeout|set|run|since|to)'
 
-    local i subcommand action with_paths='diff|apply|restore'
+    local i subcommand action with_paths='diff|undo|apply|discard|restore'
     for ((i = 2; i < CURRENT; i++)); do
         if [[ $words[i] == -- ]]; then
             if [[ $subcommand == (${~with_paths}) ]]; then
@@ -109,14 +111,21 @@ _agentjail() {
             '--no-ask[answer every question with no]'
             '--no-project-profile[ignore .agentjail.ini]'
         ) ;|
-    run|learn|explain|why|profiles|init|trust|stop|log|diff|apply|discard|restore|clean)
+    run|learn|explain|why|profiles|init|trust|stop|log|diff|apply|discard|restore|clean|checkpoints|undo)
         specs+=({-C+,--project=}'[the project, and the working directory]:project:_files -/') ;|
-    learn|explain|why|profiles|doctor|ps|log|pending|diff) specs+=('--json[print JSON]') ;|
+    learn|explain|why|profiles|doctor|ps|log|pending|diff|checkpoints) specs+=('--json[print JSON]') ;|
     diff | apply | discard | restore) specs+=('--run=[choose the run]: :_agentjail_logged') ;|
     approve | deny) specs+=('--always[remember it for this project]') ;|
     run | learn) specs+=({-q,--quiet}'[no summary at exit]') ;|
     learn) specs+=('--save[add the lines to .agentjail.ini]') ;;
-    diff) specs+=('--stat[only the names and counts]') ;;
+    diff)
+        specs+=('--stat[only the names and counts]'
+            '--since=[since this checkpoint]: :{_agentjail_listed checkpoints id checkpoint}')
+        ;;
+    undo)
+        specs+=('--force[even what you have changed since]'
+            '--to=[back to this checkpoint]: :{_agentjail_listed checkpoints id checkpoint}')
+        ;;
     apply) specs+=('--force[despite conflicts, keeping a backup]') ;;
     trust) specs+=('--yes[agree without asking]' '--revoke[withdraw the trust]') ;;
     approve) specs+=('--once[only what is waiting]') ;;
@@ -132,7 +141,7 @@ _agentjail() {
     why:) specs+=('2:action:(read write connect run)') ;;
     why:run) specs+=('3: :_command_names -e') ;;
     why:read | why:write) specs+=('3:path:_files') ;;
-    diff:* | apply:* | restore:*) specs+=('*:path:_files') ;;
+    diff:* | undo:* | apply:* | discard:* | restore:*) specs+=('*:path:_files') ;;
     approve: | deny:) specs+=('2: :{_agentjail_listed pending id question}') ;;
     stop:) specs+=('2: :{_agentjail_listed ps run run}') ;;
     log:) specs+=('2: :_agentjail_logged') ;;

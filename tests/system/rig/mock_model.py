@@ -127,7 +127,7 @@ class Handler(BaseHTTPRequestHandler):
 def main(handler=Handler, description=__doc__):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--address", required=True)
-    parser.add_argument("--port", type=int, default=443)
+    parser.add_argument("--port", type=int, default=443, help="0 picks a free one, and prints it")
     parser.add_argument("--tls", nargs=2, metavar=("CERT", "KEY"))
     parser.add_argument("--log", required=True, help="gets a JSON line for each message request")
     parser.add_argument("--run", action="append", default=[], metavar="COMMAND")
@@ -139,7 +139,7 @@ def main(handler=Handler, description=__doc__):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(*options.tls)
         server.socket = context.wrap_socket(server.socket, True, do_handshake_on_connect=False)
-    print("ready", flush=True)
+    print("ready" if options.port else server.server_port, flush=True)
     server.serve_forever()
 
 
