@@ -52,6 +52,7 @@ need_build_tools() {
     need libgnutls28-dev pkg-config --exists gnutls
     need nettle-dev pkg-config --exists nettle
     need libgit2-dev pkg-config --exists libgit2
+    need zlib1g-dev pkg-config --exists zlib
     need libjansson-dev pkg-config --exists jansson
     need libnotify-dev pkg-config --exists libnotify
     need_program scdoc
@@ -93,6 +94,7 @@ package_name() {
     libgnutls28-dev) dnf=gnutls-devel pacman=gnutls ;;
     nettle-dev) dnf=nettle-devel pacman=nettle ;;
     libgit2-dev) dnf=libgit2-devel pacman=libgit2 ;;
+    zlib1g-dev) dnf=zlib-devel pacman=zlib ;;
     libjansson-dev) dnf=jansson-devel pacman=jansson ;;
     libnotify-dev) dnf=libnotify-devel pacman=libnotify ;;
     bpftool) pacman=bpf ;;

@@ -8,7 +8,7 @@
 #include "protocol/request.h"
 
 enum {
-    /* Without a time limit, a FIFO among the jail's objects would block the helper for ever. */
+    /* The jail's objects can be made to take very long to read. */
     COMMITS_MS = 10000,
     MAX_PATCH_BYTES = 4 * AJ_DIFF_MAX_BYTES,
     MAX_COMMITS_BYTES = 64 << 20,
@@ -43,7 +43,8 @@ static int open_objects(const AjDiffer *differ, AjSide side)
     if (side == AJ_BEFORE)
         return aj_tree_open(AT_FDCWD, differ->objects, O_PATH | O_DIRECTORY);
 
-    const AjChange *objects = g_hash_table_lookup(differ->changes->by_path, differ->objects);
+    const AjChange *objects =
+        differ->changes == NULL ? NULL : aj_changes_find(differ->changes, differ->objects, NULL);
     return objects == NULL ? -1 : aj_change_open_directory(objects, side, O_PATH);
 }
 
@@ -70,6 +71,11 @@ static GVariant *borrow_bytes(const GString *text)
                                    NULL);
 }
 
+static GString *copy_bytes(GVariant *bytes)
+{
+    return g_string_new_len(g_variant_get_data(bytes), (gssize)g_variant_get_size(bytes));
+}
+
 GString *aj_differ_compare(AjDiffer *differ, AjDiffKind kind, const GString *before,
                            const GString *after, GError **error)
 {
@@ -77,26 +83,38 @@ GString *aj_differ_compare(AjDiffer *differ, AjDiffKind kind, const GString *bef
     g_autoptr(GVariant) answer =
         ask(differ, (AjRequest){ kind, sides, "ay", MAX_PATCH_BYTES, -1 }, error);
 
-    return answer == NULL
-               ? NULL
-               : g_string_new_len(g_variant_get_data(answer), (gssize)g_variant_get_size(answer));
+    return answer == NULL ? NULL : copy_bytes(answer);
 }
 
-GVariant *aj_differ_find_commits(AjDiffer *differ, const GPtrArray *tips, GError **error)
+static GVariant *pack_strings(const GPtrArray *strings)
+{
+    return g_variant_new_strv((const char *const *)strings->pdata, strings->len);
+}
+
+GVariant *aj_differ_find_commits(AjDiffer *differ, const GPtrArray *old_tips, const GPtrArray *tips,
+                                 GError **error)
 {
     AjRequest request = { AJ_DIFF_COMMITS,
-                          g_variant_new_strv((const char *const *)tips->pdata, tips->len),
+                          g_variant_new("(@as@as)", pack_strings(old_tips), pack_strings(tips)),
                           AJ_DIFF_COMMITS_TYPE, MAX_COMMITS_BYTES, COMMITS_MS };
 
     return ask(differ, request, error);
 }
 
-char *aj_differ_find_flaw(AjDiffer *differ, const GPtrArray *files, const GPtrArray *tips,
-                          GError **error)
+GString *aj_differ_read_blob(AjDiffer *differ, const char *id, GError **error)
+{
+    AjRequest request = { AJ_DIFF_BLOB, g_variant_new_bytestring(id), "may", MAX_PATCH_BYTES, -1 };
+    g_autoptr(GVariant) answer = ask(differ, request, error);
+    g_autoptr(GVariant) blob = answer == NULL ? NULL : g_variant_get_maybe(answer);
+
+    return blob == NULL ? NULL : copy_bytes(blob);
+}
+
+char *aj_differ_find_flaw(AjDiffer *differ, gsize hash_length, const GPtrArray *files,
+                          const GPtrArray *tips, GError **error)
 {
     GVariant *news =
-        g_variant_new("(@as@as)", g_variant_new_strv((const char *const *)files->pdata, files->len),
-                      g_variant_new_strv((const char *const *)tips->pdata, tips->len));
+        g_variant_new("(u@as@as)", (guint32)hash_length, pack_strings(files), pack_strings(tips));
     g_autoptr(GVariant) answer =
         ask(differ, (AjRequest){ AJ_DIFF_FLAW, news, "ay", MAX_FLAW_BYTES, -1 }, error);
 

@@ -6,7 +6,7 @@
 
 typedef struct AjDiffer AjDiffer;
 
-/* The helper may read the objects of `git_directory`. Both may be NULL, to compare texts only. */
+/* The helper may read the objects of `git_directory`, with those of `changes`. Each may be NULL. */
 AjDiffer *aj_differ_new(const AjChanges *changes, const char *git_directory);
 void aj_differ_free(AjDiffer *differ);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjDiffer, aj_differ_free)
@@ -15,12 +15,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjDiffer, aj_differ_free)
 GString *aj_differ_compare(AjDiffer *differ, AjDiffKind kind, const GString *before,
                            const GString *after, GError **error);
 
-/* Returns the new commits that `tips` lead to, as AJ_DIFF_COMMITS_TYPE. */
-GVariant *aj_differ_find_commits(AjDiffer *differ, const GPtrArray *tips, GError **error);
+/* Returns the new commits that `tips` lead to and `old_tips` do not, as AJ_DIFF_COMMITS_TYPE. */
+GVariant *aj_differ_find_commits(AjDiffer *differ, const GPtrArray *old_tips, const GPtrArray *tips,
+                                 GError **error);
+
+/* Returns NULL with no error if the blob is missing, damaged or too large. */
+GString *aj_differ_read_blob(AjDiffer *differ, const char *id, GError **error);
 
 /* Describes the first forged or missing object, or returns "". See AJ_DIFF_OBJECTS_TYPE. */
-char *aj_differ_find_flaw(AjDiffer *differ, const GPtrArray *files, const GPtrArray *tips,
-                          GError **error);
+char *aj_differ_find_flaw(AjDiffer *differ, gsize hash_length, const GPtrArray *files,
+                          const GPtrArray *tips, GError **error);
 
 /* For `doctor`: whether the helper starts, confines itself and compares two texts. */
 gboolean aj_differ_try(GError **error);

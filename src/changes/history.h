@@ -29,4 +29,4 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjHistory, aj_history_clear)
 
 /* Call these after aj_history_init(), and in this order. */
 void aj_history_read_refs(AjHistory *history, const AjChanges *changes);
-void aj_history_read_commits(AjHistory *history, AjDiffer *differ);
+void aj_history_read_commits(AjHistory *history, const AjChanges *changes, AjDiffer *differ);

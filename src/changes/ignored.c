@@ -11,6 +11,7 @@
 
 enum {
     MAX_RULE_BYTES = 256 * 1024,
+    MOST_NAMED_IN_A_GROUP = 5,
 };
 
 static gboolean is_projects_file(const AjChanges *changes, const AjChange *change)
@@ -138,7 +139,8 @@ static void unignore_tracked(const AjChanges *changes, const char *checkout, gbo
         const AjChange *change = changes->all->pdata[i];
 
         if (change->parent != NULL && g_strcmp0(change->parent->path, git_directory) == 0)
-            unignore_listed(changes, checkout, AJ_AFTER, git_directory, change->name);
+            unignore_listed(changes, checkout, change->after.mode != 0 ? AJ_AFTER : AJ_BEFORE,
+                            git_directory, change->name);
     }
 }
 
@@ -152,13 +154,13 @@ void aj_mark_ignored(AjChanges *changes)
     for (guint i = 0; i < changes->all->len; i++) {
         AjChange *change = changes->all->pdata[i];
 
-        if (change->kind != AJ_CHANGE_FILE || !change->differs ||
+        if (change->kind != AJ_CHANGE_FILE ||
             !(g_hash_table_contains(by_user, change) ||
               (change->before.mode == 0 && g_hash_table_contains(by_jail, change))))
             continue;
         change->kind = AJ_CHANGE_IGNORED;
-        has_any = TRUE;
-        has_old_ones |= change->before.mode != 0;
+        has_any |= change->differs;
+        has_old_ones |= change->differs && change->before.mode != 0;
     }
     if (has_any)
         unignore_tracked(changes, changes->project.path, has_old_ones);
@@ -168,4 +170,76 @@ void aj_mark_ignored(AjChanges *changes)
         if (is_projects_file(changes, change) && is_nested_checkout(changes, change))
             unignore_tracked(changes, change->path, has_old_ones);
     }
+}
+
+/* Returns the ignored directory around a file, or else a pattern for its kind, such as "*.o". */
+static char *name_group(const AjChange *file)
+{
+    const AjChange *top = file;
+    const char *suffix = strrchr(file->name, '.');
+
+    while (top->parent != NULL && top->parent->kind == AJ_CHANGE_IGNORED)
+        top = top->parent;
+    if (top != file)
+        return g_strconcat(top->label, "/", NULL);
+    return suffix == NULL || suffix == file->name ? g_strdup(file->label)
+                                                  : g_strconcat("*", suffix, NULL);
+}
+
+static void loss_clear(gpointer loss)
+{
+    g_free(((AjLoss *)loss)->name);
+}
+
+/* Single files come first, since what a tool builds comes in numbers. Then deletions come first. */
+static int compare_losses(gconstpointer a, gconstpointer b)
+{
+    const AjLoss *first = a;
+    const AjLoss *second = b;
+    int order = (first->count > 1) - (second->count > 1);
+
+    order = order != 0 ? order : second->is_deleted - first->is_deleted;
+    return order != 0 ? order : strcmp(first->name, second->name);
+}
+
+static void add_losses(GArray *losses, const GPtrArray *files, gboolean is_deleted)
+{
+    g_autoptr(GHashTable) groups =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    GHashTableIter each;
+    gpointer name;
+    GPtrArray *group;
+
+    for (guint i = 0; i < files->len; i++) {
+        AjChange *file = files->pdata[i];
+
+        if (file->before.mode == 0 || (file->after.mode == 0) != is_deleted ||
+            S_ISDIR(file->before.mode))
+            continue;
+
+        g_autofree char *own = name_group(file);
+        if ((group = g_hash_table_lookup(groups, own)) == NULL)
+            g_hash_table_insert(groups, g_steal_pointer(&own), group = g_ptr_array_new());
+        g_ptr_array_add(group, file);
+    }
+    for (g_hash_table_iter_init(&each, groups);
+         g_hash_table_iter_next(&each, &name, (gpointer *)&group);) {
+        if (group->len > MOST_NAMED_IN_A_GROUP)
+            g_array_append_vals(losses, &(AjLoss){ g_strdup(name), group->len, is_deleted }, 1);
+        for (guint i = 0; group->len <= MOST_NAMED_IN_A_GROUP && i < group->len; i++)
+            g_array_append_vals(
+                losses, &(AjLoss){ g_strdup(((AjChange *)group->pdata[i])->label), 1, is_deleted },
+                1);
+    }
+}
+
+GArray *aj_find_losses(const GPtrArray *ignored)
+{
+    GArray *losses = g_array_new(FALSE, FALSE, sizeof(AjLoss));
+
+    g_array_set_clear_func(losses, loss_clear);
+    add_losses(losses, ignored, TRUE);
+    add_losses(losses, ignored, FALSE);
+    g_array_sort(losses, compare_losses);
+    return losses;
 }

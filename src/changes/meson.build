@@ -12,6 +12,7 @@ sources = files(
   'object_check.c',
   'patch.c',
   'report.c',
+  'staged.c',
   'temp_files.c',
   'vetting.c',
 )

@@ -53,10 +53,10 @@ static gboolean check_repository(const AjChanges *changes, const AjChange *top, 
 
         is_chosen |= change->is_chosen && aj_path_beneath(change->path, top->path) != NULL;
         if (file != NULL && change->is_chosen && change->after.mode != 0 &&
-            aj_text_matches("[0-9a-f]{2}/[0-9a-f]{38}|pack/[-\\w]+\\.idx", file))
+            aj_text_matches("[0-9a-f]{2}/([0-9a-f]{38}|[0-9a-f]{62})|pack/[-\\w]+\\.idx", file))
             g_ptr_array_add(files, (gpointer)file);
     }
-    if (!is_chosen || aj_repository_hash_length(top->path) != 20)
+    if (!is_chosen)
         return TRUE;
     if (strcmp(top->path, changes->project.common_directory) == 0 &&
         !may_lack_objects(changes, top->path))
@@ -65,14 +65,15 @@ static gboolean check_repository(const AjChanges *changes, const AjChange *top, 
         return TRUE;
 
     g_autoptr(AjDiffer) differ = aj_differ_new(changes, top->path);
-    g_autofree char *flaw = aj_differ_find_flaw(differ, files, tips, error);
+    g_autofree char *flaw =
+        aj_differ_find_flaw(differ, aj_repository_hash_length(top->path), files, tips, error);
 
     if (flaw == NULL || *flaw == '\0')
         return flaw != NULL;
     return aj_fail(error, "the changes to %s %.1000s", top->label, flaw);
 }
 
-/* The helper would block for ever on a FIFO, or on a link to one. */
+/* The helper would take a link for the object that it leads to. */
 static gboolean check_types(const AjChanges *changes, GError **error)
 {
     for (guint i = 0; i < changes->all->len; i++) {

@@ -45,7 +45,7 @@ static char *quote(const char *side, const char *name)
     return g_strdup_printf("\"%s\"", escaped);
 }
 
-static char *name_blob(const GString *content, guint mode, gsize hash_length)
+char *aj_blob_id(const GString *content, gsize hash_length)
 {
     g_autoptr(GChecksum) id =
         g_checksum_new(hash_length == 20 ? G_CHECKSUM_SHA1 : G_CHECKSUM_SHA256);
@@ -53,7 +53,12 @@ static char *name_blob(const GString *content, guint mode, gsize hash_length)
 
     g_checksum_update(id, (const guchar *)head, (gssize)strlen(head) + 1);
     g_checksum_update(id, (const guchar *)content->str, (gssize)content->len);
-    return mode == 0 ? g_strnfill(2 * hash_length, '0') : g_strdup(g_checksum_get_string(id));
+    return g_strdup(g_checksum_get_string(id));
+}
+
+static char *name_blob(const GString *content, guint mode, gsize hash_length)
+{
+    return mode == 0 ? g_strnfill(2 * hash_length, '0') : aj_blob_id(content, hash_length);
 }
 
 static void write_header(AjPatch *patch, const char *name, const guint modes[2], gsize hash_length)
@@ -127,6 +132,25 @@ static gboolean must_show_as_text(const AjPatch *patch, const AjChange *change)
             (patch->before->len > 0 && !has_nul(patch->before)));
 }
 
+static GString *make_hunks(const GString *old, const GString *new, AjDiffer *differ, GError **error)
+{
+    g_autoptr(GString) before = spell_nuls(old);
+    g_autoptr(GString) after = spell_nuls(new);
+
+    if (before->len == 0 || after->len == 0)
+        return before->len == 0 ? mark_each_line(after, '+') : mark_each_line(before, '-');
+    return aj_differ_compare(differ, AJ_DIFF_HUNKS, before, after, error);
+}
+
+GString *aj_patch_spell_hunks(const GString *before, const GString *after, AjDiffer *differ,
+                              GError **error)
+{
+    gboolean is_binary =
+        has_nul(before) || (has_nul(after) && before->len + after->len > LARGEST_SPELLED);
+
+    return is_binary ? NULL : make_hunks(before, after, differ, error);
+}
+
 static gboolean find_hunks(AjPatch *patch, const AjChange *change, AjDiffer *differ, GError **error)
 {
     gboolean is_same = g_string_equal(patch->before, patch->after);
@@ -135,16 +159,8 @@ static gboolean find_hunks(AjPatch *patch, const AjChange *change, AjDiffer *dif
     if (patch->is_too_large || (patch->has_nuls && !must_show_as_text(patch, change)))
         return TRUE;
 
-    g_autoptr(GString) before = spell_nuls(patch->before);
-    g_autoptr(GString) after = spell_nuls(patch->after);
-
-    if (is_same)
-        patch->hunks = g_string_new(NULL);
-    else if (before->len == 0 || after->len == 0)
-        patch->hunks = before->len == 0 ? mark_each_line(after, '+') : mark_each_line(before, '-');
-    else
-        patch->hunks = aj_differ_compare(differ, AJ_DIFF_HUNKS, before, after, error);
-
+    patch->hunks =
+        is_same ? g_string_new(NULL) : make_hunks(patch->before, patch->after, differ, error);
     for (const char *line = patch->hunks == NULL ? NULL : patch->hunks->str; line != NULL;
          line = strchr(line, '\n')) {
         line += *line == '\n';

@@ -1,8 +1,8 @@
 #include "changes/report.h"
 
-#include "changes/ignored.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "git/config.h"
 #include "git/refs.h"
 #include "git/repository.h"
 #include "protocol/parse_client.h"
@@ -47,9 +47,23 @@ static void add_to_lists(AjReport *report, AjChange *change, const char *common,
     if (change->kind == AJ_CHANGE_GIT || !is_worth_listing(change))
         return;
     if (change->kind == AJ_CHANGE_IGNORED)
-        report->ignored++;
+        g_ptr_array_add(report->ignored, change);
     else
         g_ptr_array_add(change->kind == AJ_CHANGE_WATCHED ? report->listed : unwatched, change);
+}
+
+/* The repository may be one that the jail has made. */
+static gsize find_hash_length(const AjChanges *changes, const char *common)
+{
+    const AjChange *file = aj_changes_find(changes, common, "config");
+    g_autoptr(GString) text = file != NULL && file->before.mode == 0
+                                  ? aj_change_read(file, AJ_AFTER, AJ_GIT_CONFIG_MAX_BYTES)
+                                  : NULL;
+    g_autoptr(GHashTable) config = text == NULL ? NULL : aj_git_config_parse(text);
+
+    if (config == NULL)
+        return aj_repository_hash_length(common);
+    return g_strcmp0(aj_git_config_get(config, "extensions.objectformat"), "sha256") == 0 ? 32 : 20;
 }
 
 AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **error)
@@ -67,7 +81,8 @@ AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **err
         .left_out = g_ptr_array_new(),
         .git_files = g_ptr_array_new(),
         .conflicts = g_ptr_array_new(),
-        .hash_length = aj_repository_hash_length(common),
+        .ignored = g_ptr_array_new(),
+        .hash_length = find_hash_length(changes, common),
     };
     /* A user who names a path is shown the ignored files there too. */
     if (is_whole)
@@ -75,17 +90,22 @@ AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **err
     for (guint i = 0; i < changes->all->len; i++) {
         AjChange *change = changes->all->pdata[i];
 
-        if (change->differs && (is_whole || aj_path_find_above(paths, change->path) >= 0))
+        if (!is_whole && aj_path_find_above(paths, change->path) < 0)
+            continue;
+        if (change->differs)
             add_to_lists(report, change, common, unwatched);
     }
     g_ptr_array_extend_and_steal(report->listed, unwatched);
+    report->losses = aj_find_losses(report->ignored);
 
     aj_history_init(&report->history);
     if (is_whole)
         aj_history_read_refs(&report->history, changes);
-    aj_history_read_commits(&report->history, report->differ);
+    aj_history_read_commits(&report->history, changes, report->differ);
+    report->staged = aj_staged_find(changes, is_whole ? NULL : paths, report->hash_length,
+                                    report->differ, error);
     /* If the parser failed, a tracked file may pass for ignored, or a moved ref may be missing. */
-    return aj_parse_check(error) ? g_steal_pointer(&report) : NULL;
+    return report->staged != NULL && aj_parse_check(error) ? g_steal_pointer(&report) : NULL;
 }
 
 void aj_report_free(AjReport *report)
@@ -96,6 +116,9 @@ void aj_report_free(AjReport *report)
     g_ptr_array_unref(report->left_out);
     g_ptr_array_unref(report->git_files);
     g_ptr_array_unref(report->conflicts);
+    g_ptr_array_unref(report->ignored);
+    g_array_unref(report->losses);
+    g_clear_pointer(&report->staged, g_array_unref);
     g_free(report);
 }
 
@@ -139,6 +162,34 @@ static void add_changes(GPtrArray *remarks, const AjReport *report, const GPtrAr
         add(remarks, "and %u more %s", list->len - most, what);
 }
 
+static void add_staged(GPtrArray *remarks, const GArray *all, guint most)
+{
+    for (guint i = 0; i < MIN(all->len, most); i++) {
+        const AjStaged *staged = &g_array_index(all, AjStaged, i);
+
+        add(remarks, "staged: %s %s", staged->is_removed ? "the removal of" : "another version of",
+            *staged->name != '\0' ? staged->name : "a file");
+    }
+    if (all->len > most)
+        add(remarks, "and %u more staged", all->len - most);
+}
+
+static void add_losses(GPtrArray *remarks, const GArray *losses, guint most)
+{
+    for (guint i = 0; i < MIN(losses->len, most); i++) {
+        const AjLoss *loss = &g_array_index(losses, AjLoss, i);
+        const char *verb = loss->is_deleted ? "deleted" : "modified";
+
+        if (loss->count == 1)
+            add(remarks, "%s %s (ignored)", verb, loss->name);
+        else
+            add(remarks, "%s %s (%u ignored files)", verb, loss->name, loss->count);
+    }
+    if (losses->len > most)
+        add(remarks, "and %u more deleted or modified; see agentjail diff --stat",
+            losses->len - most);
+}
+
 GPtrArray *aj_report_remarks(const AjReport *report, guint most)
 {
     GPtrArray *remarks = g_ptr_array_new_with_free_func(g_free);
@@ -156,8 +207,11 @@ GPtrArray *aj_report_remarks(const AjReport *report, guint most)
     if (report->history.incomplete != NULL)
         add(remarks, "not all new commits are shown: %s", report->history.incomplete);
     add_changes(remarks, report, report->git_files, most, "of git's own");
-    if (report->ignored > 0)
-        add(remarks, "%u ignored file%s", report->ignored, report->ignored == 1 ? "" : "s");
+    add_staged(remarks, report->staged, most);
+    if (report->ignored->len > 0)
+        add(remarks, "%u ignored file%s", report->ignored->len,
+            report->ignored->len == 1 ? "" : "s");
+    add_losses(remarks, report->losses, most);
     add_changes(remarks, report, report->left_out, most, "left out");
     add_changes(remarks, report, report->conflicts, most, "conflicts");
     return remarks;

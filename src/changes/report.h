@@ -2,16 +2,20 @@
 #pragma once
 
 #include "changes/history.h"
+#include "changes/ignored.h"
+#include "changes/staged.h"
 
 typedef struct {
     const AjChanges *changes;
     AjDiffer *differ;
-    /* These four hold AjChange. */
+    /* These five hold AjChange. */
     GPtrArray *listed;    /* the project's files, the watched ones first */
     GPtrArray *left_out;  /* in whole or in part */
     GPtrArray *git_files; /* without the objects, refs and reflogs, for which `history` stands */
     GPtrArray *conflicts;
-    guint ignored;
+    GPtrArray *ignored;
+    GArray *losses; /* AjLoss */
+    GArray *staged; /* AjStaged */
     AjHistory history;
     gsize hash_length;
 } AjReport;

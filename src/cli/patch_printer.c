@@ -176,6 +176,18 @@ static gboolean print_change(const Printer *printer, const AjChange *change, GEr
     return TRUE;
 }
 
+/* It is a comment, since `git apply` would put it into the file. */
+static void print_staged(const Printer *printer, const AjStaged *staged)
+{
+    g_autoptr(GString) shown = staged->hunks == NULL ? NULL : escape_lines(staged->hunks);
+
+    if (staged->is_removed)
+        return;
+    print_note(printer, AJ_STYLE_STRONG, "what is staged differs from the file %s:", staged->name);
+    print_lines(printer, "# ", shown != NULL ? shown->str : "(binary or unreadable)",
+                AJ_STYLE_PLAIN);
+}
+
 static gboolean print_all(const Printer *printer, GError **error)
 {
     const AjReport *report = printer->report;
@@ -194,6 +206,8 @@ static gboolean print_all(const Printer *printer, GError **error)
             !print_change(printer, change, error))
             return FALSE;
     }
+    for (guint i = 0; i < report->staged->len; i++)
+        print_staged(printer, &g_array_index(report->staged, AjStaged, i));
     for (guint i = 0; i < report->listed->len && !ferror(stdout); i++)
         if (!print_change(printer, report->listed->pdata[i], error))
             return FALSE;

@@ -49,6 +49,22 @@ GStrv aj_index_read_names(int fd, gsize hash_length)
     return index == NULL ? NULL : aj_parse(AJ_PARSE_INDEX_NAMES, index->str, index->len, arguments);
 }
 
+GStrv aj_index_read_entries(int fd, gsize hash_length)
+{
+    g_autoptr(GString) index = read_index(fd);
+    const char *const arguments[] = { hash_argument(hash_length), NULL };
+    g_auto(GStrv) entries =
+        index == NULL ? NULL : aj_parse(AJ_PARSE_INDEX_ENTRIES, index->str, index->len, arguments);
+
+    for (char **entry = entries; entry != NULL && *entry != NULL; entry++) {
+        if (strlen(*entry) < strlen("100644  ") + 2 * hash_length) {
+            aj_parse_reject();
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&entries);
+}
+
 static gboolean lists(int directory, const char *file, gsize hash_length, const char *path)
 {
     const char *const arguments[] = { hash_argument(hash_length), path, NULL };

@@ -4,10 +4,12 @@
 
 #include "common/text.h"
 #include "common/tree.h"
+#include "git/config.h"
 #include "protocol/parse_client.h"
 
 enum {
     LONGEST_VALUE = 1024,
+    MAX_TABLES = 1000,
 };
 
 struct AjRefs {
@@ -16,6 +18,9 @@ struct AjRefs {
     AjGitRead read;
     gconstpointer data;
     GHashTable *packed;
+    GHashTable *tabled;
+    gboolean has_read_tables;
+    gboolean lacks_tables;
 };
 
 static GString *read_from_host(const char *path, gconstpointer unused)
@@ -27,8 +32,8 @@ static GString *read_from_host(const char *path, gconstpointer unused)
 AjRefs *aj_refs_new(const char *git_directory, const char *common_directory, AjGitRead read,
                     gconstpointer data)
 {
-    AjRefs refs = { git_directory, common_directory, read != NULL ? read : read_from_host, data,
-                    NULL };
+    AjRefs refs = { git_directory, common_directory, read != NULL ? read : read_from_host,
+                    .data = data };
 
     return g_memdup2(&refs, sizeof refs);
 }
@@ -36,6 +41,7 @@ AjRefs *aj_refs_new(const char *git_directory, const char *common_directory, AjG
 void aj_refs_free(AjRefs *refs)
 {
     g_clear_pointer(&refs->packed, g_hash_table_unref);
+    g_clear_pointer(&refs->tabled, g_hash_table_unref);
     g_free(refs);
 }
 
@@ -106,12 +112,63 @@ GHashTable *aj_refs_packed(AjRefs *refs)
     return refs->packed;
 }
 
+/* Adds the refs of one stack of tables, in which the later table wins. */
+static void add_tables(AjRefs *refs, const char *git_directory)
+{
+    g_autofree char *directory = g_build_filename(git_directory, "reftable", NULL);
+    g_autoptr(GString) list = read_file(refs, directory, "tables.list");
+    g_auto(GStrv) names = g_strsplit(list == NULL ? "" : list->str, "\n", MAX_TABLES);
+
+    for (char **name = names; *name != NULL; name++) {
+        g_autoptr(GString) table =
+            aj_text_matches("[-\\w]+\\.\\w+", *name) ? read_file(refs, directory, *name) : NULL;
+        g_auto(GStrv) pairs =
+            table == NULL ? NULL : aj_parse(AJ_PARSE_REFTABLE, table->str, table->len, NULL);
+
+        refs->lacks_tables |= pairs == NULL && **name != '\0';
+        for (char **pair = pairs; pair != NULL && pair[0] != NULL && pair[1] != NULL; pair += 2)
+            if (*pair[1] == '\0')
+                g_hash_table_remove(refs->tabled, pair[0]);
+            else
+                g_hash_table_replace(refs->tabled, g_strdup(pair[0]), g_strdup(pair[1]));
+    }
+}
+
+GHashTable *aj_refs_tabled(AjRefs *refs)
+{
+    if (refs->has_read_tables)
+        return refs->tabled;
+    refs->has_read_tables = TRUE;
+
+    /* As for git, the settings decide. Otherwise a stray table could hide the real refs. */
+    g_autoptr(GString) list = read_file(refs, refs->common_directory, "reftable/tables.list");
+    g_autoptr(GString) text =
+        list == NULL ? NULL : read_file(refs, refs->common_directory, "config");
+    g_autoptr(GHashTable) config = text == NULL ? NULL : aj_git_config_parse(text);
+
+    if (config == NULL ||
+        g_strcmp0(aj_git_config_get(config, "extensions.refstorage"), "reftable") != 0)
+        return NULL;
+    refs->tabled = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    add_tables(refs, refs->common_directory);
+    if (strcmp(refs->git_directory, refs->common_directory) != 0)
+        add_tables(refs, refs->git_directory);
+    return refs->tabled;
+}
+
+gboolean aj_refs_lack_tables(const AjRefs *refs)
+{
+    return refs->lacks_tables;
+}
+
 char *aj_refs_read(AjRefs *refs, const char *name)
 {
     gboolean is_head = strcmp(name, "HEAD") == 0;
 
     if (strstr(name, "..") != NULL || !aj_text_matches("(?s)refs/.*|(worktrees/[^/]+/)?HEAD", name))
         return NULL;
+    if (aj_refs_tabled(refs) != NULL)
+        return g_strdup(g_hash_table_lookup(refs->tabled, name));
 
     g_autoptr(GString) text =
         read_file(refs, is_head ? refs->git_directory : refs->common_directory, name);
@@ -125,7 +182,7 @@ char *aj_refs_describe_head(AjRefs *refs)
     g_autofree char *id = head == NULL ? NULL : aj_refs_read(refs, head);
     g_autoptr(GString) tables = read_file(refs, refs->git_directory, "reftable/tables.list");
 
-    /* We do not read reftables, so any change to the list of tables counts as a moved HEAD. */
+    /* Reftables are not merged, so any change to the list of tables counts as a moved HEAD. */
     if (tables != NULL)
         return g_strdup_printf("reftable state %08x", g_string_hash(tables));
     if (id != NULL)

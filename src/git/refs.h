@@ -1,4 +1,4 @@
-/* Git's refs, in loose files and in packed-refs. agentjail-parse reads and edits the latter. */
+/* Git's refs, in loose files, packed-refs or reftables. agentjail-parse reads the last two. */
 #pragma once
 
 #include <glib.h>
@@ -24,6 +24,12 @@ char *aj_refs_read(AjRefs *refs, const char *name);
 
 /* Returns name → id for the refs in packed-refs. The table belongs to `refs`. */
 GHashTable *aj_refs_packed(AjRefs *refs);
+
+/* Returns name → value for the refs in reftables, or NULL if the repository uses none. */
+GHashTable *aj_refs_tabled(AjRefs *refs);
+
+/* Whether one of those tables could not be read. */
+gboolean aj_refs_lack_tables(const AjRefs *refs);
 
 /* Describes what is checked out, both to show it and to notice a change. */
 char *aj_refs_describe_head(AjRefs *refs);

@@ -6,10 +6,10 @@
 
 /* The old content and the new. */
 #define AJ_DIFF_SIDES_TYPE "(ayay)"
-/* The ids that refs have been moved to. */
-#define AJ_DIFF_TIPS_TYPE "as"
-/* New loose objects and pack indexes, as paths in the object directory, and the moved refs' ids. */
-#define AJ_DIFF_OBJECTS_TYPE "(asas)"
+/* The ids that refs held before, and those that they have been moved to. */
+#define AJ_DIFF_TIPS_TYPE "(asas)"
+/* The hash length, the paths of new loose objects and pack indexes, and the moved refs' ids. */
+#define AJ_DIFF_OBJECTS_TYPE "(uasas)"
 /* Each commit's id, author, time, message and changed files, and whether there are more. */
 #define AJ_DIFF_COMMITS_TYPE "(a(sayxayaay)b)"
 
@@ -22,4 +22,5 @@ typedef enum {
     AJ_DIFF_BINARY,  /* SIDES → "ay", a patch from "GIT binary patch" */
     AJ_DIFF_COMMITS, /* TIPS → COMMITS */
     AJ_DIFF_FLAW,    /* OBJECTS → "ay", which describes the first flaw or is empty */
+    AJ_DIFF_BLOB,    /* an id, as "ay" → "may", its content unless it is missing or too large */
 } AjDiffKind;

@@ -19,5 +19,7 @@ typedef enum {
     AJ_PARSE_IGNORE,       /* paths → one string, with each one's AjIgnoreVerdict as a digit */
     AJ_PARSE_URL,         /* → the scheme, the host, ":PORT" or "", and a callback's port or "" */
     AJ_PARSE_SSH_REQUEST, /* → one string: its AjSshRequestKind as a digit, then a name to show */
+    AJ_PARSE_INDEX_ENTRIES, /* the hash length → "MODE ID NAME" for each entry */
+    AJ_PARSE_REFTABLE, /* → a name and a value for each ref; the value of a deleted one is "" */
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;

@@ -138,7 +138,7 @@ def test_a_commit_behind_a_tag_is_shown_and_one_that_cannot_be_parsed_is_owned_u
     assert [commit["message"] for commit in report(user)["commits"]] == ["tagged\n"]
     assert "malformed" not in ok(user.agentjail("diff"))
 
-    reviewed(user, """git cat-file commit HEAD | sed 's/^author .*/author nobody 1 +0000/' |
+    reviewed(user, """git cat-file commit HEAD | sed 's/^tree .*/tree none/' |
                       git hash-object -wt commit --literally --stdin >.git/refs/heads/odd""")
     assert "malformed" in ok(user.agentjail("diff"))
 

@@ -159,6 +159,35 @@ static void add_paths(GString *json, const char *key, const AjReport *report,
     aj_json_close(json, ']');
 }
 
+static void add_losses(GString *json, const GArray *losses)
+{
+    aj_json_open(json, "ignored_losses", '[');
+    for (guint i = 0; i < losses->len; i++) {
+        const AjLoss *loss = &g_array_index(losses, AjLoss, i);
+
+        aj_json_open(json, NULL, '{');
+        aj_json_string(json, "path", loss->name);
+        aj_json_string(json, "change", loss->is_deleted ? "deleted" : "modified");
+        aj_json_number(json, "files", loss->count);
+        aj_json_close(json, '}');
+    }
+    aj_json_close(json, ']');
+}
+
+static void add_staged(GString *json, const GArray *all)
+{
+    aj_json_open(json, "staged", '[');
+    for (guint i = 0; i < all->len; i++) {
+        const AjStaged *staged = &g_array_index(all, AjStaged, i);
+
+        aj_json_open(json, NULL, '{');
+        aj_json_string(json, "path", staged->name);
+        aj_json_string(json, "change", staged->is_removed ? "deleted" : "modified");
+        aj_json_close(json, '}');
+    }
+    aj_json_close(json, ']');
+}
+
 static gboolean print_json(const AjReview *review, const AjReport *report, GError **error)
 {
     g_autoptr(GString) json = g_string_new(NULL);
@@ -168,7 +197,9 @@ static gboolean print_json(const AjReview *review, const AjReport *report, GErro
     aj_json_string(json, "project", review->project);
     if (!add_files(json, report, error))
         return FALSE;
-    aj_json_number(json, "ignored", report->ignored);
+    aj_json_number(json, "ignored", report->ignored->len);
+    add_losses(json, report->losses);
+    add_staged(json, report->staged);
     add_history(json, &report->history);
     add_paths(json, "git_files", report, report->git_files);
     add_paths(json, "left_out", report, report->left_out);

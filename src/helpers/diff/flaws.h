@@ -1,7 +1,7 @@
 /* Checks a jail's git objects before they enter the user's repository. */
 #pragma once
 
-#include <glib.h>
+#include "helpers/diff/objects.h"
 
-/* Describes the first forged or missing object, or gives an empty text. NULL if libgit2 fails. */
-GVariant *aj_flaws_find(int users_objects, int jails_objects, GVariant *new_objects);
+/* Describes the first forged or missing object, or gives an empty text. */
+GVariant *aj_flaws_find(AjObjects *users, AjObjects *jails, GVariant *new_objects);

@@ -1,4 +1,4 @@
-/* agentjail-diff: compares files and reads commits for a review, confined, with libgit2. */
+/* agentjail-diff: compares files with libgit2, and reads git's objects. It is confined. */
 #include <git2.h>
 
 #include "common/error.h"
@@ -9,14 +9,31 @@
 #include "protocol/helper.h"
 #include "protocol/request.h"
 
-static int objects[2]; /* the user's directory and the jail's */
+static AjObjects users;
+static AjObjects jails = { .next = &users };
+
+static GVariant *read_blob(GVariant *id)
+{
+    g_autoptr(GString) object = aj_objects_read(&jails, g_variant_get_bytestring(id));
+    AjBytes content = aj_object_is(object, "blob ") ? aj_object_content(object) : (AjBytes){ 0 };
+
+    return g_variant_new_maybe(
+        G_VARIANT_TYPE_BYTESTRING,
+        content.data == NULL || content.length > AJ_DIFF_MAX_BYTES
+            ? NULL
+            : g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, content.data, content.length, 1));
+}
 
 static GVariant *handle(guint32 kind, GVariant *question, GError **error)
 {
-    GVariant *answer = kind == AJ_DIFF_COMMITS
-                           ? aj_commits_find_new(objects[0], objects[1], question)
-                       : kind == AJ_DIFF_FLAW ? aj_flaws_find(objects[0], objects[1], question)
-                                              : aj_hunks_make(question, kind == AJ_DIFF_BINARY);
+    if (kind == AJ_DIFF_COMMITS)
+        return aj_commits_find_new(&jails, question);
+    if (kind == AJ_DIFF_FLAW)
+        return aj_flaws_find(&users, &jails, question);
+    if (kind == AJ_DIFF_BLOB)
+        return read_blob(question);
+
+    GVariant *answer = aj_hunks_make(question, kind == AJ_DIFF_BINARY);
     if (answer == NULL)
         aj_fail(error, "%s",
                 git_error_last() != NULL ? git_error_last()->message : "libgit2 failed");
@@ -28,9 +45,10 @@ int main(void)
     g_autoptr(GError) failure = NULL;
 
     aj_request_start_helper();
-    for (int i = 0; i < 2; i++)
-        objects[i] = aj_request_receive_directory();
-    if (aj_helper_confine(&aj_filters[AJ_FILTER_DIFF], objects, 2, &failure) &&
+    users.directory = aj_request_receive_directory();
+    jails.directory = aj_request_receive_directory();
+    if (aj_helper_confine(&aj_filters[AJ_FILTER_DIFF], (int[]){ users.directory, jails.directory },
+                          2, &failure) &&
         git_libgit2_init() < 0)
         aj_fail(&failure, "libgit2 does not start");
     return aj_request_serve(handle, failure);

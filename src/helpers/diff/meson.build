@@ -1,5 +1,5 @@
 helper = declare_dependency(
-  sources: files('commits.c', 'database.c', 'flaws.c', 'hunks.c', 'main.c'),
+  sources: files('commits.c', 'flaws.c', 'hunks.c', 'main.c', 'objects.c', 'pack.c'),
   link_with: [filters, protocol, common],
-  dependencies: [glib, libgit2],
+  dependencies: [glib, libgit2, zlib],
 )

@@ -10,6 +10,7 @@ enum {
     MODE_OFFSET = 24,
     LONGEST_HASH = 32,
     HAS_MORE_FLAGS = 0x4000,
+    INTENT_TO_ADD = 0x2000, /* among the further flags */
     DIGEST_DIGITS = 32,
 };
 
@@ -33,19 +34,6 @@ static gboolean read_header(Index *index, const GString *input, const char *hash
     return !index->rest.failed && g_str_has_prefix(input->str, "DIRC");
 }
 
-/* In version 4, a name starts with the number of bytes to drop from the end of the previous one. */
-static gsize read_dropped_length(AjBytes *rest)
-{
-    guint32 byte = aj_bytes_take_number(rest, 1);
-    gsize length = byte & 0x7f;
-
-    for (int i = 0; i < 4 && (byte & 0x80); i++) {
-        byte = aj_bytes_take_number(rest, 1);
-        length = (length + 1) << 7 | (byte & 0x7f);
-    }
-    return length;
-}
-
 static gboolean read_entry(Index *index)
 {
     AjBytes *rest = &index->rest;
@@ -62,8 +50,9 @@ static gboolean read_entry(Index *index)
     memcpy(index->identity, start + MODE_OFFSET, 4);
     memcpy(index->identity + 4, start + STAT_BYTES, rest->data - start - STAT_BYTES);
 
+    /* In version 4, a name starts with the number of bytes to drop from the previous one's end. */
     gsize previous = strlen(index->name);
-    gsize dropped = index->version == 4 ? read_dropped_length(rest) : previous;
+    gsize dropped = index->version == 4 ? aj_bytes_take_varint(rest) : previous;
     gsize kept = previous - MIN(dropped, previous);
     AjBytes added = aj_bytes_take(rest, strnlen((const char *)rest->data, rest->length) + 1);
 
@@ -86,6 +75,26 @@ GStrv aj_parse_index_names(const GString *input, char **arguments)
     while (read_entry(&index))
         g_strv_builder_add(names, index.name);
     return g_strv_builder_end(names);
+}
+
+GStrv aj_parse_index_entries(const GString *input, char **arguments)
+{
+    g_autoptr(GStrvBuilder) entries = g_strv_builder_new();
+    Index index;
+
+    if (!read_header(&index, input, arguments[0]))
+        return NULL;
+    while (read_entry(&index)) {
+        AjBytes identity = { index.identity, sizeof index.identity, FALSE };
+        guint mode = aj_bytes_take_number(&identity, 4) & G_MAXUINT16;
+        g_autofree char *id = aj_bytes_take_hex(&identity, index.hash_length);
+        g_autofree char *entry = g_strdup_printf("%06o %s %s", mode, id, index.name);
+
+        /* `git add -N` stages no content. */
+        if (!(aj_bytes_take_number(&identity, 4) & INTENT_TO_ADD))
+            g_strv_builder_add(entries, entry);
+    }
+    return g_strv_builder_end(entries);
 }
 
 GStrv aj_parse_index_seek(const GString *input, char **arguments)

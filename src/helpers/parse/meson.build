@@ -1,7 +1,7 @@
 # The fuzzers link this too. agentjail itself never does.
 parsers = static_library(
   'parsers',
-  files('git_config.c', 'git_ignore.c', 'git_index.c', 'git_refs.c'),
+  files('git_config.c', 'git_ignore.c', 'git_index.c', 'git_refs.c', 'git_reftable.c'),
   files('parsers.c', 'ssh_request.c', 'url.c'),
   include_directories: includes,
   dependencies: glib,

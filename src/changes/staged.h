@@ -1,0 +1,14 @@
+/* What the changes stage in git's index, where the files themselves do not show it. */
+#pragma once
+
+#include "changes/differ.h"
+
+typedef struct {
+    char *name;     /* relative to the project; empty where a split index does not give it */
+    GString *hunks; /* from the file to what is staged, not escaped; NULL if it cannot be shown */
+    gboolean is_removed;
+} AjStaged;
+
+/* Returns AjStaged. With `paths`, only for the files at or beneath them. */
+GArray *aj_staged_find(const AjChanges *changes, const GPtrArray *paths, gsize hash_length,
+                       AjDiffer *differ, GError **error);
