@@ -121,6 +121,31 @@ char *aj_differ_find_flaw(AjDiffer *differ, gsize hash_length, const GPtrArray *
     return answer == NULL ? NULL : g_variant_dup_bytestring(answer, NULL);
 }
 
+gboolean aj_differ_find_versions(AjDiffer *differ, const GPtrArray *tips, const char *head,
+                                 guint max_commits, GArray *versions, GError **error)
+{
+    GVariantBuilder list;
+
+    g_variant_builder_init(&list, G_VARIANT_TYPE("a(ayuay)"));
+    for (guint i = 0; i < versions->len; i++) {
+        const AjGitVersion *version = &g_array_index(versions, AjGitVersion, i);
+
+        g_variant_builder_add(&list, "(^ayu^ay)", version->path, version->mode, version->id);
+    }
+
+    GVariant *question =
+        g_variant_new("(@aay^ayua(ayuay))",
+                      g_variant_new_bytestring_array((const char *const *)tips->pdata, tips->len),
+                      head != NULL ? head : "", max_commits, &list);
+    g_autoptr(GVariant) answer = ask(
+        differ, (AjRequest){ AJ_DIFF_VERSIONS, question, "ay", versions->len, COMMITS_MS }, error);
+
+    for (gsize i = 0; answer != NULL && i < MIN(g_variant_get_size(answer), versions->len); i++)
+        g_array_index(versions, AjGitVersion, i).is_found =
+            ((const guint8 *)g_variant_get_data(answer))[i] != 0;
+    return answer != NULL;
+}
+
 gboolean aj_differ_try(GError **error)
 {
     g_autoptr(AjDiffer) differ = aj_differ_new(NULL, NULL);

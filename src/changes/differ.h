@@ -26,5 +26,20 @@ GString *aj_differ_read_blob(AjDiffer *differ, const char *id, GError **error);
 char *aj_differ_find_flaw(AjDiffer *differ, gsize hash_length, const GPtrArray *files,
                           const GPtrArray *tips, GError **error);
 
+typedef struct {
+    const char *path; /* relative to the checkout */
+    guint mode;       /* as git has it, such as 0100644; 0 asks whether the path is missing */
+    char *id;         /* of the blob, in lower case */
+    gboolean is_found;
+} AjGitVersion;
+
+/*
+ * Finds each AjGitVersion in the commits `tips`, and in up to `max_commits` of their ancestors. A
+ * path counts as missing only in the first of those that `head`, which may be NULL, descends from.
+ * Every object that is read is checked against its hash.
+ */
+gboolean aj_differ_find_versions(AjDiffer *differ, const GPtrArray *tips, const char *head,
+                                 guint max_commits, GArray *versions, GError **error);
+
 /* For `doctor`: whether the helper starts, confines itself and compares two texts. */
 gboolean aj_differ_try(GError **error);

@@ -18,9 +18,10 @@ enum {
 };
 
 typedef enum {
-    AJ_DIFF_HUNKS,   /* SIDES → "ay", a patch from its first "@@" */
-    AJ_DIFF_BINARY,  /* SIDES → "ay", a patch from "GIT binary patch" */
-    AJ_DIFF_COMMITS, /* TIPS → COMMITS */
-    AJ_DIFF_FLAW,    /* OBJECTS → "ay", which describes the first flaw or is empty */
-    AJ_DIFF_BLOB,    /* an id, as "ay" → "may", its content unless it is missing or too large */
+    AJ_DIFF_HUNKS,    /* SIDES → "ay", a patch from its first "@@" */
+    AJ_DIFF_BINARY,   /* SIDES → "ay", a patch from "GIT binary patch" */
+    AJ_DIFF_COMMITS,  /* TIPS → COMMITS */
+    AJ_DIFF_FLAW,     /* OBJECTS → "ay", which describes the first flaw or is empty */
+    AJ_DIFF_BLOB,     /* an id, as "ay" → "may", its content unless it is missing or too large */
+    AJ_DIFF_VERSIONS, /* the arguments of aj_differ_find_versions() → "ay", a flag for each */
 } AjDiffKind;

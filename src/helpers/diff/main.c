@@ -5,6 +5,7 @@
 #include "helpers/diff/commits.h"
 #include "helpers/diff/flaws.h"
 #include "helpers/diff/hunks.h"
+#include "helpers/diff/versions.h"
 #include "protocol/diff_protocol.h"
 #include "protocol/helper.h"
 #include "protocol/request.h"
@@ -30,6 +31,8 @@ static GVariant *handle(guint32 kind, GVariant *question, GError **error)
         return aj_commits_find_new(&jails, question);
     if (kind == AJ_DIFF_FLAW)
         return aj_flaws_find(&users, &jails, question);
+    if (kind == AJ_DIFF_VERSIONS)
+        return aj_versions_find(&jails, question);
     if (kind == AJ_DIFF_BLOB)
         return read_blob(question);
 
