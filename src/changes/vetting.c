@@ -176,10 +176,15 @@ static void spread_up(AjChanges *changes)
     }
 }
 
+void aj_vet_directories(AjChanges *changes)
+{
+    spread_down(changes);
+    spread_up(changes);
+}
+
 void aj_vet(AjChanges *changes)
 {
     aj_vet_repositories(changes);
     vet_places(changes);
-    spread_down(changes);
-    spread_up(changes);
+    aj_vet_directories(changes);
 }

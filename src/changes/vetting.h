@@ -4,3 +4,6 @@
 #include "changes/changes.h"
 
 void aj_vet(AjChanges *changes);
+
+/* The last step of that: leaves out what needs a directory that is left out, and the reverse. */
+void aj_vet_directories(AjChanges *changes);
