@@ -21,5 +21,10 @@ typedef enum {
     AJ_PARSE_SSH_REQUEST, /* → one string: its AjSshRequestKind as a digit, then a name to show */
     AJ_PARSE_INDEX_ENTRIES, /* the hash length → "MODE ID NAME" for each entry */
     AJ_PARSE_REFTABLE, /* → a name and a value for each ref; the value of a deleted one is "" */
+    /*
+     * The input is the jail's version of a settings file. Its name; "known", or "" if the base is
+     * not; the base; the host's version; bookkeeping patterns → the merged text; "conflict" or ""
+     */
+    AJ_PARSE_MERGE,
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;

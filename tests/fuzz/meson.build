@@ -16,7 +16,7 @@ fuzz_view = static_library(
   dependencies: glib,
 )
 
-foreach name : ['dns', 'git', 'http', 'messages', 'profile', 'ssh', 'tls']
+foreach name : ['dns', 'git', 'http', 'merge', 'messages', 'profile', 'ssh', 'tls']
   target = executable(
     'fuzz-' + name,
     files('fuzz_' + name + '.c'),

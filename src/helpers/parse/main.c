@@ -1,4 +1,6 @@
 /* agentjail-parse: parses what a jail wrote, with no access to files, sockets or processes. */
+#include <jansson.h>
+
 #include "common/error.h"
 #include "helpers/parse/parsers.h"
 #include "protocol/helper.h"
@@ -31,6 +33,7 @@ int main(void)
     g_autoptr(GError) failure = NULL;
 
     aj_request_start_helper();
+    json_object_seed(0); /* Later it could not open /dev/urandom. */
     aj_helper_confine(&aj_filters[AJ_FILTER_PARSE], NULL, 0, &failure);
     return aj_request_serve(handle, failure);
 }

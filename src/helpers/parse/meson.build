@@ -2,13 +2,13 @@
 parsers = static_library(
   'parsers',
   files('git_config.c', 'git_ignore.c', 'git_index.c', 'git_refs.c', 'git_reftable.c'),
-  files('parsers.c', 'ssh_request.c', 'url.c'),
+  files('merge.c', 'merge_lines.c', 'parsers.c', 'ssh_request.c', 'url.c'),
   include_directories: includes,
-  dependencies: glib,
+  dependencies: [glib, jansson],
 )
 
 helper = declare_dependency(
   sources: files('main.c'),
   link_with: [parsers, filters, protocol, common],
-  dependencies: glib,
+  dependencies: [glib, jansson],
 )

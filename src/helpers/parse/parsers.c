@@ -13,4 +13,5 @@ AjParser *const aj_parsers[AJ_PARSE_KIND_COUNT] = {
     [AJ_PARSE_IGNORE] = aj_parse_ignore,
     [AJ_PARSE_URL] = aj_parse_url,
     [AJ_PARSE_SSH_REQUEST] = aj_parse_ssh_request,
+    [AJ_PARSE_MERGE] = aj_parse_merge,
 };
