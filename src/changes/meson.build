@@ -4,6 +4,7 @@ sources = files(
   'changes.c',
   'checkouts.c',
   'compare.c',
+  'destroyed.c',
   'differ.c',
   'git_vetting.c',
   'history.c',

@@ -14,6 +14,7 @@
 #include "protocol/parse_client.h"
 #include "services/checkpoint_worker.h"
 #include "store/live.h"
+#include "store/summaries.h"
 
 enum {
     /* A fork would slow the shortest runs, so one without checkpoints or scratch puts it off. */
@@ -38,7 +39,8 @@ static void take_last_checkpoint(const AjJanitor *janitor)
 
     aj_frame_send(socket, AJ_TEXT_FRAME(AJ_WORKER_TAKE, AJ_CHECKPOINT_END, ""), -1, 0);
     while (aj_frame_receive(socket, &reply, NULL) && reply.kind == AJ_WORKER_LOSSES)
-        continue;
+        aj_stored_summary_add_warning(context->store, context->plan->policy->context->project,
+                                      context->id, "%s", reply.body);
     aj_helper_kill(&worker);
 }
 

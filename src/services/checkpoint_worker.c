@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "changes/destroyed.h"
 #include "checkpoint/take.h"
 #include "common/error.h"
 #include "common/fd.h"
@@ -203,13 +204,29 @@ static gboolean trim_and_flush(const Worker *worker, GError **error)
            aj_checkpoint_store_trim(worker->store, limit, live_runs, error);
 }
 
+static gboolean report_losses(const Worker *worker, const AjCheckpoint *end, GError **error)
+{
+    g_autofree char *list = worker->start == NULL
+                                ? g_strdup("")
+                                : aj_destroyed_describe(worker->store, worker->start, end, error);
+
+    if (list == NULL || *list == '\0')
+        return list != NULL;
+
+    g_autofree char *line = g_strdup_printf(
+        "this run destroyed what git cannot bring back: %s; to get it back: agentjail undo", list);
+    reply(worker, AJ_WORKER_LOSSES, line);
+    return TRUE;
+}
+
 static void serve(Worker *worker, const AjFrame *request)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(AjCheckpoint) checkpoint =
         open_store(worker, &error) ? take(worker, request, &error) : NULL;
 
-    if (checkpoint != NULL && request->id == AJ_CHECKPOINT_END)
+    if (checkpoint != NULL && request->id == AJ_CHECKPOINT_END &&
+        report_losses(worker, checkpoint, &error))
         trim_and_flush(worker, &error);
     /* The helper is not kept, so that an idle run has no more processes than it needs. */
     if (request->id != AJ_CHECKPOINT_COMMAND)

@@ -87,8 +87,6 @@ static gboolean on_reply(int socket, GIOCondition condition, gpointer data)
     } else if (reply.kind == AJ_WORKER_PROGRESS) {
         show_progress(checkpointer, reply.body);
     } else if (reply.kind == AJ_WORKER_LOSSES) {
-        aj_audit_record(checkpointer->decider->audit,
-                        &(AjEvent){ "checkpoint", checkpointer->start_id, .reason = reply.body });
         aj_summary_add_warning(checkpointer->decider->summary, "%s", reply.body);
     } else {
         complete_first(checkpointer, reply.kind == AJ_WORKER_TAKEN, reply.body);

@@ -92,6 +92,7 @@ def test_a_killed_run_gets_its_last_one_from_the_janitor(user):
     jail.kill()
     jail.wait()
     assert reasons(user) == ["end", "start"]
+    assert "cannot bring back: notes" in user.jailed("true").stderr
     ok(user.agentjail("undo"))
     assert (user.project / "notes").read_text() == "mine"
     wait_for(lambda: processes() == {})
@@ -115,7 +116,7 @@ def test_the_oldest_go_first_and_never_the_latest_start(user):
     assert len({checkpoint["run"] for checkpoint in checkpoints(user)}) == 2
 
     kept = (user.project / "data").read_bytes()
-    ok(user.jailed("echo >data", *ON, "--set", "limits.checkpoints=64K"))
+    ok(user.jailed("echo >data", *ON, "--set", "limits.checkpoints=1M"))
     assert reasons(user) == ["end", "start"]
     ok(user.agentjail("undo"))
     assert (user.project / "data").read_bytes() == kept
