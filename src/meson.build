@@ -97,7 +97,15 @@ foreach name : ['broker', 'diff', 'keeper', 'parse', 'prompt', 'scope'] + (have_
 endforeach
 
 subdir('helpers/init')
+subdir('helpers/stand_in')
 helpers += {
+  'stand-in': executable(
+    'agentjail-stand-in',
+    stand_in_sources,
+    install: true,
+    install_dir: helper_dir,
+    kwargs: stand_in_options,
+  ),
   'init': executable(
     'agentjail-init',
     init_sources,

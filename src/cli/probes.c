@@ -32,7 +32,9 @@ static char *try_namespaces(GError **error)
 
 static char *try_mounts(GError **error)
 {
-    return aj_probe_mounts(error) ? g_strdup("a fresh root and /proc") : NULL;
+    g_autofree char *stand_in = aj_process_find_helper(AJ_STAND_IN_NAME, error);
+
+    return stand_in != NULL && aj_probe_mounts(error) ? g_strdup("a fresh root and /proc") : NULL;
 }
 
 static gboolean use_landlock(GError **error)
@@ -60,7 +62,7 @@ static char *try_seccomp(GError **error)
                : NULL;
 }
 
-/* Command rules need what the seccomp gate does, so the listener is tried in any case. */
+/* Some command rules need what the seccomp gate does, so the listener is tried in any case. */
 static char *try_gate(GError **error)
 {
     g_autoptr(GError) lack = NULL;
@@ -122,8 +124,8 @@ GStrv aj_probe_notes(void)
         if (abi > 0 && abi < gaps[i].closed_by)
             g_strv_builder_add(lines, gaps[i].gap);
     if (aj_probe_listener_is_taken(NULL))
-        g_strv_builder_add(
-            lines, "something else holds the seccomp listener, so command rules are not in force");
+        g_strv_builder_add(lines, "something else holds the seccomp listener, so command rules "
+                                  "work only through stand-ins, and none can name the program *");
 
     g_autoptr(GError) failure = NULL;
     if (!aj_differ_try(&failure)) {

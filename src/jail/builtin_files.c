@@ -9,6 +9,7 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "host/mount.h"
+#include "jail/stand_ins.h"
 #include "protocol/services.h"
 
 static gboolean place_own_file(AjWalls *walls, int root, const char *path, const GString *text,
@@ -58,6 +59,7 @@ static gboolean place_services(AjWalls *walls, int root, GError **error)
     const gboolean is_offered[AJ_SERVICE_COUNT] = {
         [AJ_SERVICE_BROWSER] = TRUE,
         [AJ_SERVICE_SSH_AGENT] = plan->ssh_agent != NULL,
+        [AJ_SERVICE_COMMANDS] = plan->machine.covered->len > 0,
     };
 
     if (!aj_tree_make_link(root, aj_path_beneath(AJ_OPENER, "/"), plan->executable))
@@ -101,5 +103,6 @@ static gboolean place_proc(AjWalls *walls, int staging, GError **error)
 gboolean aj_builtin_files_place(AjWalls *walls, int root, int staging, GError **error)
 {
     return place_own_files(walls, root, error) && place_services(walls, root, error) &&
-           place_terminals(walls, root, error) && place_proc(walls, staging, error);
+           aj_stand_ins_place(walls, root, error) && place_terminals(walls, root, error) &&
+           place_proc(walls, staging, error);
 }

@@ -72,6 +72,14 @@ int aj_caller_take_fd(pid_t thread, int fd)
     return pidfd < 0 ? -1 : syscall(SYS_pidfd_getfd, pidfd, fd, 0);
 }
 
+pid_t aj_caller_parent(pid_t thread)
+{
+    char status[512];
+
+    read_proc(thread, "status", status, sizeof status);
+    return (pid_t)aj_text_number_after_key(status, "PPid:");
+}
+
 void aj_caller_name(pid_t thread, char *name, gsize size)
 {
     char command[512];

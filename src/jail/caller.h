@@ -19,6 +19,9 @@ char *aj_caller_read_string(pid_t thread, guint64 address);
 /* Duplicates the thread's descriptor into this process. */
 int aj_caller_take_fd(pid_t thread, int fd);
 
+/* 0 if the thread is gone. */
+pid_t aj_caller_parent(pid_t thread);
+
 /* The base name of argv[0], escaped and cut to fit. The program can set it to anything. */
 void aj_caller_name(pid_t thread, char *name, gsize size);
 

@@ -13,6 +13,7 @@ sources = files(
   'root.c',
   'run_in_namespace.c',
   'seccomp_listener.c',
+  'stand_ins.c',
   'streams.c',
   'syscalls.c',
   'walls.c',

@@ -14,7 +14,7 @@ static AjFilterKind choose_guards(const AjLaunch *launch)
 
     if (launch->learns)
         return AJ_FILTER_LEARNING_GUARDS;
-    if (launch->plan->machine.guards_commands)
+    if (launch->plan->machine.listens_for_exec)
         return gated ? AJ_FILTER_GATED_EXEC_GUARDS : AJ_FILTER_EXEC_GUARDS;
     return gated ? AJ_FILTER_GATED_GUARDS : AJ_FILTER_GUARDS;
 }

@@ -1,6 +1,7 @@
 #include "plan/machine.h"
 
 #include "common/error.h"
+#include "host/filter_builder.h"
 #include "host/privilege.h"
 
 static gboolean wants_gate(const AjPolicy *policy, gint64 which)
@@ -23,15 +24,61 @@ static gboolean refuse_without_listener(const AjRule *rule, const GError *cause,
                    cause->message);
 }
 
+static gboolean allows_call(const AjPolicy *policy, const char *call)
+{
+    return aj_filter_find_refusal(policy, aj_syscall_group_find(call), call) == 0;
+}
+
+/* Stand-ins are mounts, and they ask over a socket. */
+static gboolean can_use_stand_ins(const AjPolicy *policy, AjFeatures features)
+{
+    return (features & AJ_HAS_MOUNTS) && allows_call(policy, "socket") &&
+           allows_call(policy, "connect");
+}
+
+/* Commands go to stand-ins if they can, since a signal can interrupt a call to the listener. */
+static void choose_listener_for_exec(AjMachine *machine, const AjPolicy *policy,
+                                     AjFeatures features)
+{
+    /* A debugger reads the program's file, and would find the stand-in's. */
+    machine->listens_for_exec =
+        machine->has_command_hook && (machine->wants_every_exec || allows_call(policy, "ptrace") ||
+                                      !can_use_stand_ins(policy, features));
+}
+
+static gboolean do_without_listener_for_exec(AjMachine *machine, const AjPolicy *policy,
+                                             AjFeatures features, const GError *cause,
+                                             GPtrArray *warnings, GError **error)
+{
+    const GPtrArray *commands = policy->rules[AJ_SECTION_COMMANDS];
+
+    machine->listens_for_exec = FALSE;
+    if (machine->uncovered_rule != NULL)
+        return refuse_without_listener(machine->uncovered_rule, cause, error);
+    if (!machine->has_command_hook || can_use_stand_ins(policy, features))
+        return TRUE;
+
+    for (guint i = 0; i < commands->len; i++) {
+        const AjRule *rule = commands->pdata[i];
+
+        if (!aj_rule_is_built_in(rule) && rule->verdict != AJ_VERDICT_ALLOW)
+            return refuse_without_listener(rule, cause, error);
+    }
+    g_ptr_array_set_size(machine->covered, 0);
+    g_ptr_array_add(warnings, g_strdup("command rules are not in force, since there is no seccomp "
+                                       "listener here: nothing asks before a push, or takes a "
+                                       "checkpoint before a command"));
+    return TRUE;
+}
+
 /*
- * The seccomp gate and the command rules need a seccomp listener. A process can have only one, so
+ * The seccomp gate and some command rules need a seccomp listener. A process can have only one, so
  * if a filter around agentjail holds it, they fall back or are refused.
  */
 static gboolean assign_listener(AjMachine *machine, const AjPolicy *policy, AjFeatures features,
                                 AjListenerProbe listener_is_taken, GPtrArray *warnings,
                                 GError **error)
 {
-    const GPtrArray *commands = policy->rules[AJ_SECTION_COMMANDS];
     gboolean is_automatic = wants_gate(policy, AJ_GATE_AUTO);
     g_autoptr(GError) cause = NULL;
 
@@ -48,24 +95,18 @@ static gboolean assign_listener(AjMachine *machine, const AjPolicy *policy, AjFe
 
     machine->other_gate =
         proxy_needs_listener || wants_gate(policy, AJ_GATE_PROXY) ? AJ_GATE_PROXY : AJ_GATE_SECCOMP;
-    machine->guards_commands = commands->len > 0;
-    if ((commands->len == 0 && !is_automatic && !wants_gate(policy, AJ_GATE_SECCOMP)) ||
-        !listener_is_taken(&cause))
+    choose_listener_for_exec(machine, policy, features);
+    if ((!machine->listens_for_exec && !is_automatic && !wants_gate(policy, AJ_GATE_SECCOMP)) ||
+        !listener_is_taken(&cause)) {
+        if (machine->listens_for_exec)
+            g_ptr_array_set_size(machine->covered, 0);
         return TRUE;
+    }
 
     if (wants_gate(policy, AJ_GATE_SECCOMP))
         return refuse_without_listener(aj_policy_setting(policy, AJ_SETTING_GATE), cause, error);
-    for (guint i = 0; i < commands->len; i++) {
-        const AjRule *rule = commands->pdata[i];
-
-        if (!aj_rule_is_built_in(rule) && rule->verdict != AJ_VERDICT_ALLOW)
-            return refuse_without_listener(rule, cause, error);
-    }
-
-    machine->guards_commands = FALSE;
-    if (commands->len > 0)
-        g_ptr_array_add(warnings, g_strdup("command rules are not in force, since there is no "
-                                           "seccomp listener here: nothing asks before a push"));
+    if (!do_without_listener_for_exec(machine, policy, features, cause, warnings, error))
+        return FALSE;
     if (is_automatic) {
         machine->other_gate = AJ_GATE_PROXY;
         g_ptr_array_add(

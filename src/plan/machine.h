@@ -10,17 +10,23 @@ typedef struct {
     int landlock_abi;
     AjLimits limits;
     AjCgroupSite site;
-    char *attach_program; /* the path of agentjail-attach if the eBPF gate is to be tried */
-    int other_gate;       /* the gate without eBPF: AJ_GATE_SECCOMP or AJ_GATE_PROXY */
-    gboolean guards_commands;
+    char *attach_program;      /* the path of agentjail-attach if the eBPF gate is to be tried */
+    int other_gate;            /* the gate without eBPF: AJ_GATE_SECCOMP or AJ_GATE_PROXY */
+    gboolean listens_for_exec; /* commands go to the seccomp listener, and none is covered */
+
+    /* From aj_stand_ins_choose(). */
+    gboolean has_command_hook; /* there are command rules, or commands to take checkpoints before */
+    GPtrArray *covered;        /* the real paths of the programs that get a stand-in */
+    gboolean wants_every_exec;
+    const AjRule *uncovered_rule; /* a rule of the user's that stand-ins cannot enforce */
 } AjMachine;
 
 /* Whether a filter around agentjail holds the only seccomp listener. If so, sets `cause`. */
 typedef gboolean (*AjListenerProbe)(GError **cause);
 
 /*
- * Fills in all of a zeroed `machine` but the Landlock ABI, and changes nothing else. Fails if the
- * policy demands what the machine lacks, and warns of fallbacks.
+ * Completes a `machine` that has its Landlock ABI and its stand-ins, and changes nothing else.
+ * Fails if the policy demands what the machine lacks, and warns of fallbacks.
  */
 gboolean aj_machine_probe(AjMachine *machine, const AjPolicy *policy, AjFeatures features,
                           AjListenerProbe listener_is_taken, GPtrArray *warnings, GError **error);

@@ -16,5 +16,6 @@ sources = files(
   'resolve.c',
   'secret_sources.c',
   'ssh_grants.c',
+  'stand_ins.c',
   'trust_files.c',
 )

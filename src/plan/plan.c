@@ -17,6 +17,7 @@
 #include "plan/overlays.h"
 #include "plan/secret_sources.h"
 #include "plan/ssh_grants.h"
+#include "plan/stand_ins.h"
 #include "policy/expand.h"
 #include "protocol/browser_protocol.h"
 #include "protocol/parse_client.h"
@@ -189,6 +190,7 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
     if (plan->layout == NULL)
         return FALSE;
     warn_of_escape_sockets(plan, runtime_directory);
+    aj_stand_ins_choose(plan);
     return TRUE;
 }
 
@@ -211,7 +213,8 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
     *plan = (AjPlan){
         .policy = policy,
         .features = request->features,
-        .machine = { .landlock_abi = request->landlock_abi },
+        .machine = { .landlock_abi = request->landlock_abi,
+                     .covered = g_ptr_array_new_with_free_func(g_free) },
         .files = aj_file_map_new(resolver, policy->context->home, request->history, warnings),
         .overlaid = g_ptr_array_new(),
         .environment = aj_environment_build(policy, runtime_directory),
@@ -245,6 +248,7 @@ void aj_plan_free(const AjPlan *plan)
     aj_file_map_free(plan->files);
     aj_repository_clear((AjRepository *)&plan->repository);
     g_free(plan->machine.attach_program);
+    g_ptr_array_unref(plan->machine.covered);
     g_strfreev(plan->command);
     g_free(plan->program);
     g_free(plan->executable);

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "policy/commands.h"
 #include "policy/quantity.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -73,6 +74,8 @@ static gboolean parse_value(AjSetting setting, AjRule *rule, GError **error)
 
     if (setting == AJ_SETTING_COMMAND && !g_shell_parse_argv(rule->value, NULL, &words, NULL))
         return aj_fail(error, "the command is empty or has an open quote; write it as for a shell");
+    if (setting == AJ_SETTING_CHECKPOINTS_BEFORE)
+        return aj_commands_check_destroying(rule, error);
     if (settings[setting].parse == NULL)
         return TRUE;
 

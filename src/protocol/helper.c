@@ -21,8 +21,8 @@ enum {
 };
 
 static const char *const names[] = {
-    AJ_ATTACH_NAME, AJ_BROKER_NAME, AJ_DIFF_NAME,   AJ_INIT_NAME,
-    AJ_KEEPER_NAME, AJ_PARSE_NAME,  AJ_PROMPT_NAME, AJ_SCOPE_NAME,
+    AJ_ATTACH_NAME, AJ_BROKER_NAME, AJ_DIFF_NAME,  AJ_INIT_NAME,     AJ_KEEPER_NAME,
+    AJ_PARSE_NAME,  AJ_PROMPT_NAME, AJ_SCOPE_NAME, AJ_STAND_IN_NAME,
 };
 
 void aj_helper_list_programs(GPtrArray *paths)

@@ -14,6 +14,7 @@
 #define AJ_PARSE_NAME "agentjail-parse"
 #define AJ_PROMPT_NAME "agentjail-prompt"
 #define AJ_SCOPE_NAME "agentjail-scope"
+#define AJ_STAND_IN_NAME "agentjail-stand-in"
 
 /* In agentjail. */
 

@@ -33,6 +33,8 @@ typedef enum {
     AJ_INIT_SERVICE = 22, /* the id is an AjServiceKind */
     AJ_INIT_TERMINAL = 23,
     AJ_INIT_SECCOMP_LISTENER = 24,
+    AJ_INIT_COVERED_PROGRAM = 25, /* the id is its place in the plan's list */
+    AJ_INIT_PROGRAMS_DIRECTORY = 26,
 
     /* From the jail. The id is that of a command, or 0 for the jail as a whole. */
     AJ_INIT_WALLS_BUILT = 32, /* the last frame before agentjail-init is executed */

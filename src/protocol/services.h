@@ -4,12 +4,14 @@
 #include <sys/socket.h>
 
 #include "protocol/browser_protocol.h"
+#include "protocol/stand_in_protocol.h"
 
 #define AJ_SSH_AGENT_SOCKET "/.agentjail-ssh-agent"
 
 typedef enum {
     AJ_SERVICE_BROWSER,
     AJ_SERVICE_SSH_AGENT,
+    AJ_SERVICE_COMMANDS,
     AJ_SERVICE_COUNT,
 } AjServiceKind;
 
@@ -19,4 +21,5 @@ static const struct {
 } aj_service_sockets[AJ_SERVICE_COUNT] = {
     [AJ_SERVICE_BROWSER] = { AJ_BROWSER_SOCKET, SOCK_SEQPACKET },
     [AJ_SERVICE_SSH_AGENT] = { AJ_SSH_AGENT_SOCKET, SOCK_STREAM },
+    [AJ_SERVICE_COMMANDS] = { AJ_COMMANDS_SOCKET, SOCK_SEQPACKET },
 };

@@ -97,9 +97,7 @@ static void take_listener(AjWiring *wiring, int listener)
     AjRun *run = wiring->run;
 
     wiring->listener = aj_seccomp_listener_new(listener);
-    aj_services_watch_calls(&wiring->services, wiring->listener,
-                            run->request->plan->machine.guards_commands,
-                            run->handles[AJ_HANDLE_ROOT]);
+    aj_services_watch_calls(&wiring->services, wiring->listener, run->handles[AJ_HANDLE_ROOT]);
     aj_network_watch_calls(wiring->network, wiring->listener, run->launch.gate);
 }
 
@@ -115,6 +113,10 @@ gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError *
         take_listener(wiring, fd);
     else if (kind == AJ_INIT_PRIVATE_DIRECTORY)
         aj_services_take_private_directory(&wiring->services, fd);
+    else if (kind == AJ_INIT_COVERED_PROGRAM)
+        aj_stand_ins_take_program(aj_services_stand_ins(&wiring->services), frame->id, fd);
+    else if (kind == AJ_INIT_PROGRAMS_DIRECTORY)
+        aj_stand_ins_take_directory(aj_services_stand_ins(&wiring->services), fd);
     else if (kind == AJ_INIT_HANDLE && frame->id < AJ_HANDLE_COUNT)
         wiring->run->handles[frame->id] = fd;
     else if (kind == AJ_INIT_SERVICE && frame->id < AJ_SERVICE_COUNT)

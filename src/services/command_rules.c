@@ -1,63 +1,99 @@
 #include "services/command_rules.h"
 
-#include <errno.h>
-#include <poll.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "jail/caller.h"
-#include "jail/io_timeout.h"
 #include "policy/commands.h"
-#include "services/exec_request.h"
 
 enum {
     LONGEST_DETAIL = 200,
-    PATH_SEARCH_US = 100000,
-    STALL_US = 10000,
+    /* With more operands than this, looking each one up would hold up the main loop. */
+    MAX_OPERANDS = 1024,
 };
 
 struct AjCommandRules {
     AjDecider *decider;
-    AjSeccompListener *listener;
-    GPtrArray *attempts;
-
-    /* The last refusal. A search through PATH repeats it for each further directory. */
-    pid_t refused_caller;
-    const AjRule *refused_rule;
-    gint64 refused_until;
-    gint64 silent_until; /* set after a write to a caller's standard error has stalled */
+    AjCheckpointer *const *checkpointer;
+    GPtrArray *destroying;
 };
 
-/* A call that a rule matches, and that has not been answered yet. */
-typedef struct {
+struct AjAttempt {
     AjCommandRules *rules;
-    guint64 id;
-    pid_t caller;
+    AjCommandJudged done;
+    gpointer data;
+    AjAttempt **handle; /* the caller's pointer to this; NULL once cancelled */
     AjPending *pending;
-} Attempt;
+    char *destroyer;    /* the entry of checkpoints-before that matched, or NULL */
+    GPtrArray *at_risk; /* real paths, or NULL for the whole project */
+};
 
-static void write_to_caller(const Attempt *attempt, const char *line)
+static void finish(AjAttempt *attempt, const char *refusal)
 {
-    g_autofree char *escaped = aj_text_escape(line);
-    g_autofree char *text = g_strdup_printf("agentjail: %s\n", escaped);
+    if (attempt->handle != NULL) {
+        *attempt->handle = NULL;
+        attempt->done(refusal, attempt->data);
+    }
+    g_free(attempt->destroyer);
+    g_clear_pointer(&attempt->at_risk, g_ptr_array_unref);
+    g_free(attempt);
+}
 
-    AjCommandRules *rules = attempt->rules;
-    gint64 start = g_get_monotonic_time();
+/* Resolves a path as the jail would, without following a link at its end. Sets errno on failure. */
+static char *resolve_in_jail(int root, const char *directory, const char *operand)
+{
+    g_autofree char *path = g_strconcat(*operand == '/' ? "" : directory, "/", operand, NULL);
+    struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+    aj_autofd int file = syscall(SYS_openat2, root, path, &how, sizeof how);
+    g_autofree char *link = file < 0 ? NULL : aj_fd_path(file);
 
-    if (start < rules->silent_until || !aj_io_timeout(TRUE))
-        return;
+    return link == NULL ? NULL : g_file_read_link(link, NULL);
+}
 
-    /* One try only: the refusal stands whether or not the caller can be told. */
-    int stream = aj_caller_take_fd(attempt->caller, STDERR_FILENO);
-    gboolean told = stream >= 0 && aj_seccomp_listener_still_waits(rules->listener, attempt->id) &&
-                    poll(&(struct pollfd){ stream, POLLOUT, 0 }, 1, 0) > 0 &&
-                    write(stream, text, strlen(text)) > 0;
-    aj_fd_clear(&stream);
-    aj_io_timeout(FALSE);
-    if (!told && g_get_monotonic_time() - start > STALL_US)
-        rules->silent_until = start + G_USEC_PER_SEC;
+/* Returns the operands that exist in the project, or NULL if all of it may be at risk. */
+static GPtrArray *find_at_risk(const AjCommand *command, const char *project)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) operands = aj_commands_list_operands(command->arguments);
+    g_autofree char *root_link = g_strdup_printf("/proc/%d/root", command->process);
+    g_autofree char *directory_link = g_strdup_printf("/proc/%d/cwd", command->process);
+    g_autofree char *directory = g_file_read_link(directory_link, NULL);
+    aj_autofd int root = open(root_link, O_PATH | O_CLOEXEC);
+
+    if (command->is_cut_short || operands->len > MAX_OPERANDS || directory == NULL || root < 0)
+        return NULL;
+    for (guint i = 0; i < operands->len; i++) {
+        g_autofree char *real = resolve_in_jail(root, directory, operands->pdata[i]);
+
+        if (real == NULL ? errno != ENOENT && errno != ENOTDIR
+                         : aj_path_beneath(project, real) != NULL)
+            return NULL;
+        if (real != NULL && aj_path_beneath(real, project) != NULL)
+            g_ptr_array_add(paths, g_steal_pointer(&real));
+    }
+    return g_steal_pointer(&paths);
+}
+
+static void on_saved(gpointer attempt)
+{
+    finish(attempt, NULL);
+}
+
+static void carry_on(AjAttempt *attempt)
+{
+    AjCheckpointer *checkpointer = *attempt->rules->checkpointer;
+
+    if (checkpointer == NULL || attempt->destroyer == NULL ||
+        (attempt->at_risk != NULL && attempt->at_risk->len == 0))
+        finish(attempt, NULL);
+    else
+        aj_checkpointer_before_command(checkpointer, attempt->destroyer, attempt->at_risk, on_saved,
+                                       attempt);
 }
 
 static const char *explain_no(const char *by)
@@ -73,104 +109,108 @@ static const char *explain_no(const char *by)
 
 static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
 {
-    Attempt *attempt = data;
-    AjCommandRules *rules = attempt->rules;
+    AjAttempt *attempt = data;
 
     if (answer.allowed) {
-        aj_decide_record(rules->decider, action, answer);
-    } else {
-        g_autofree char *rule = aj_rule_describe(action->rule);
-        g_autofree char *why = g_strdup_printf("'%s' was not run: the rule is %s%s",
-                                               action->subject, rule, explain_no(answer.by));
-
-        write_to_caller(attempt, why);
-        rules->refused_caller = attempt->caller;
-        rules->refused_rule = action->rule;
-        rules->refused_until = g_get_monotonic_time() + PATH_SEARCH_US;
+        aj_decide_record(attempt->rules->decider, action, answer);
+        carry_on(attempt);
+        return;
     }
-    aj_seccomp_listener_answer(rules->listener, attempt->id, answer.allowed ? AJ_CARRY_ON : EPERM);
-    g_ptr_array_remove_fast(rules->attempts, attempt);
+
+    g_autofree char *rule = aj_rule_describe(action->rule);
+    g_autofree char *why = g_strdup_printf("'%s' was not run: the rule is %s%s", action->subject,
+                                           rule, explain_no(answer.by));
+    g_autofree char *escaped = aj_text_escape(why);
+
+    finish(attempt, escaped);
 }
 
-static void decide(AjCommandRules *rules, guint64 id, const AjExecRequest *request,
-                   char **arguments, const AjRule *rule)
+static void decide(AjAttempt *attempt, const AjCommand *command, const AjRule *rule)
 {
+    AjDecider *decider = attempt->rules->decider;
     char program[AJ_PROGRAM_NAME_SIZE];
-    g_autofree char *subject = aj_commands_subject(rule, request->name);
-    g_autofree char *joined = g_strjoinv(" ", arguments);
-    g_autofree char *whole = g_strjoin(" ", request->name, *joined == '\0' ? NULL : joined, NULL);
+    g_autofree char *subject = aj_commands_subject(rule, command->name);
+    g_autofree char *joined = g_strjoinv(" ", command->arguments);
+    g_autofree char *whole = g_strjoin(" ", command->name, *joined == '\0' ? NULL : joined, NULL);
     g_autofree char *detail = aj_text_escape_short(whole, LONGEST_DETAIL);
     AjAction action = { AJ_SECTION_COMMANDS, rule, subject, program, .detail = detail,
                         .variant = whole };
-    Attempt *attempt = g_new(Attempt, 1);
 
-    *attempt = (Attempt){ rules, id, request->caller, NULL };
-    g_ptr_array_add(rules->attempts, attempt);
-    aj_caller_name(request->caller, program, sizeof program);
+    aj_caller_name(command->starter != 0 ? command->starter : aj_caller_parent(command->process),
+                   program, sizeof program);
     if (subject != NULL) {
-        aj_decide(rules->decider, &action, on_decided, attempt, &attempt->pending);
+        aj_decide(decider, &action, on_decided, attempt, &attempt->pending);
         return;
     }
 
     /* Written as a rule, this name could match other commands, so nobody is asked about it. */
-    g_autofree char *shown = aj_text_escape_short(request->name, 64);
+    g_autofree char *shown = aj_text_escape_short(command->name, 64);
     AjAnswer answer = { .allowed = rule->verdict == AJ_VERDICT_ALLOW };
 
     action.subject = shown;
     action.cure = "no rule can name that program; give it a plain name";
     action.warning = "cannot be written in a profile";
     if (!answer.allowed)
-        aj_decide_record(rules->decider, &action, answer);
+        aj_decide_record(decider, &action, answer);
     on_decided(&action, answer, attempt);
 }
 
-static void on_exec(const struct seccomp_notif *notification, gpointer data)
+void aj_command_rules_judge(AjCommandRules *rules, const AjCommand *command, AjCommandJudged done,
+                            gpointer data, AjAttempt **handle)
 {
-    AjCommandRules *rules = data;
-    g_auto(AjExecRequest) request;
-    g_auto(GStrv) arguments = NULL;
-    const AjRule *rule = NULL;
+    const AjPolicy *policy = aj_decider_policy(rules->decider);
+    const AjRule *rule = aj_commands_judge(policy, command->name, command->arguments);
+    AjAttempt *attempt = g_new(AjAttempt, 1);
+    gboolean only_operands;
 
-    if (!aj_exec_request_read(notification, &request)) {
-        /* A bad pointer gets the kernel's own EFAULT. Any other unreadable call is refused. */
-        aj_seccomp_listener_answer(rules->listener, notification->id,
-                                   errno == EFAULT ? EFAULT : EPERM);
-        return;
-    }
+    *attempt = (AjAttempt){ rules, done, data, .handle = handle };
+    *handle = attempt;
+    attempt->destroyer =
+        aj_commands_find_destroying(rules->destroying, command->name, command->arguments,
+                                    command->is_cut_short, &only_operands);
+    /* While a question is open, an operand that is missing now can appear. */
+    if (only_operands && (rule == NULL || rule->verdict == AJ_VERDICT_ALLOW))
+        attempt->at_risk = find_at_risk(command, policy->context->project);
 
-    if (aj_commands_concern(aj_decider_policy(rules->decider), request.name)) {
-        arguments = aj_exec_request_arguments(&request);
-        rule = aj_commands_judge(aj_decider_policy(rules->decider), request.name, arguments);
-    }
-
-    if (rule == NULL || aj_exec_request_will_miss(&request))
-        aj_seccomp_listener_answer(rules->listener, notification->id, AJ_CARRY_ON);
-    else if (request.caller == rules->refused_caller && rule == rules->refused_rule &&
-             g_get_monotonic_time() < rules->refused_until)
-        aj_seccomp_listener_answer(rules->listener, notification->id, EPERM);
+    if (rule != NULL)
+        decide(attempt, command, rule);
     else
-        decide(rules, notification->id, &request, arguments, rule);
+        carry_on(attempt);
 }
 
-static void attempt_free(gpointer attempt)
+void aj_attempt_cancel(AjAttempt **handle)
 {
-    aj_pending_cancel(&((Attempt *)attempt)->pending);
-    g_free(attempt);
+    AjAttempt *attempt = g_steal_pointer(handle);
+
+    if (attempt == NULL)
+        return;
+    attempt->handle = NULL;
+    /* A checkpoint cannot be cancelled, so an attempt that waits for one is freed after it. */
+    if (attempt->pending != NULL) {
+        aj_pending_cancel(&attempt->pending);
+        finish(attempt, NULL);
+    }
 }
 
-AjCommandRules *aj_command_rules_new(AjDecider *decider, AjSeccompListener *listener)
+gboolean aj_command_rules_concern(const AjCommandRules *rules, const char *name)
+{
+    for (guint i = 0; i < rules->destroying->len; i++)
+        if (strcmp(((char **)rules->destroying->pdata[i])[0], name) == 0)
+            return TRUE;
+    return aj_commands_concern(aj_decider_policy(rules->decider), name);
+}
+
+AjCommandRules *aj_command_rules_new(AjDecider *decider, AjCheckpointer *const *checkpointer)
 {
     AjCommandRules *rules = g_new(AjCommandRules, 1);
 
-    *rules = (AjCommandRules){ decider, listener,
-                               .attempts = g_ptr_array_new_with_free_func(attempt_free) };
-    aj_seccomp_listener_route(listener, SYS_execve, on_exec, rules);
-    aj_seccomp_listener_route(listener, SYS_execveat, on_exec, rules);
+    *rules = (AjCommandRules){ decider, checkpointer,
+                               aj_commands_list_destroying(aj_decider_policy(decider)) };
     return rules;
 }
 
 void aj_command_rules_free(AjCommandRules *rules)
 {
-    g_ptr_array_unref(rules->attempts);
+    g_ptr_array_unref(rules->destroying);
     g_free(rules);
 }

@@ -56,7 +56,7 @@ void aj_exec_request_clear(AjExecRequest *request)
     g_free(request->name);
 }
 
-GStrv aj_exec_request_arguments(const AjExecRequest *request)
+GStrv aj_exec_request_arguments(const AjExecRequest *request, gboolean *is_cut_short)
 {
     GPtrArray *arguments = g_ptr_array_new();
     char *argument;
@@ -64,6 +64,7 @@ GStrv aj_exec_request_arguments(const AjExecRequest *request)
     while (arguments->len < MAX_ARGUMENTS &&
            (argument = read_argument(request, arguments->len + 1)) != NULL)
         g_ptr_array_add(arguments, argument);
+    *is_cut_short = arguments->len == MAX_ARGUMENTS;
     g_ptr_array_add(arguments, NULL);
     return (GStrv)g_ptr_array_free(arguments, FALSE);
 }

@@ -18,7 +18,7 @@ void aj_exec_request_clear(AjExecRequest *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjExecRequest, aj_exec_request_clear)
 
 /* The arguments after argv[0], at most 1,024 of them. */
-GStrv aj_exec_request_arguments(const AjExecRequest *request);
+GStrv aj_exec_request_arguments(const AjExecRequest *request, gboolean *is_cut_short);
 
 /* TRUE if the file surely does not exist, as in each wrong directory of a search through PATH. */
 gboolean aj_exec_request_will_miss(const AjExecRequest *request);

@@ -3,11 +3,13 @@ sources = files(
   'checkpoint_worker.c',
   'checkpointer.c',
   'command_rules.c',
+  'exec_listener.c',
   'exec_request.c',
   'learn_tracer.c',
   'service.c',
   'services.c',
   'ssh_agent.c',
   'ssh_message.c',
+  'stand_ins.c',
   'sync.c',
 )

@@ -27,6 +27,7 @@ struct AjService {
     const AjServiceClass *class;
     AjDecider *decider;
     AjPorts *ports;
+    gpointer data; /* for the class; set by the owner */
     int listener;
     guint watch;
     GPtrArray *clients;
@@ -35,6 +36,7 @@ struct AjService {
 
 /* Each service has its own file, a row in services.c and a socket in protocol/services.h. */
 extern const AjServiceClass aj_browser_service;
+extern const AjServiceClass aj_commands_service; /* its data is an AjStandIns */
 extern const AjServiceClass aj_ssh_agent_service;
 
 /* Takes `listener`. */

@@ -3,12 +3,29 @@
 static const AjServiceClass *const classes[AJ_SERVICE_COUNT] = {
     [AJ_SERVICE_BROWSER] = &aj_browser_service,
     [AJ_SERVICE_SSH_AGENT] = &aj_ssh_agent_service,
+    [AJ_SERVICE_COMMANDS] = &aj_commands_service,
 };
+
+static AjCommandRules *get_command_rules(AjServices *services)
+{
+    if (services->commands == NULL)
+        services->commands = aj_command_rules_new(services->decider, &services->checkpointer);
+    return services->commands;
+}
+
+AjStandIns *aj_services_stand_ins(AjServices *services)
+{
+    if (services->stand_ins == NULL)
+        services->stand_ins = aj_stand_ins_new(services->decider, get_command_rules(services));
+    return services->stand_ins;
+}
 
 void aj_services_take_socket(AjServices *services, AjServiceKind kind, int listener)
 {
     services->sockets[kind] =
         aj_service_new(classes[kind], services->decider, services->ports, listener);
+    if (kind == AJ_SERVICE_COMMANDS)
+        services->sockets[kind]->data = aj_services_stand_ins(services);
 }
 
 void aj_services_take_private_directory(AjServices *services, int directory)
@@ -16,13 +33,12 @@ void aj_services_take_private_directory(AjServices *services, int directory)
     services->sync = aj_sync_new(services->decider->run, directory, services->decider->summary);
 }
 
-void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener,
-                             gboolean has_command_rules, int root)
+void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener, int root)
 {
     AjDecider *decider = services->decider;
 
-    if (has_command_rules)
-        services->commands = aj_command_rules_new(decider, listener);
+    if (decider->run->plan->machine.listens_for_exec)
+        services->exec_listener = aj_exec_listener_new(get_command_rules(services), listener);
     if (decider->refusals != NULL)
         services->tracer = aj_learn_tracer_new(decider->run, root, listener, decider->refusals);
 }
@@ -31,6 +47,8 @@ void aj_services_stop(AjServices *services)
 {
     for (AjServiceKind kind = 0; kind < AJ_SERVICE_COUNT; kind++)
         g_clear_pointer(&services->sockets[kind], aj_service_free);
+    g_clear_pointer(&services->stand_ins, aj_stand_ins_free);
+    g_clear_pointer(&services->exec_listener, aj_exec_listener_free);
     g_clear_pointer(&services->checkpointer, aj_checkpointer_free);
     g_clear_pointer(&services->commands, aj_command_rules_free);
     g_clear_pointer(&services->tracer, aj_learn_tracer_free);

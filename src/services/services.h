@@ -2,10 +2,10 @@
 #pragma once
 
 #include "protocol/services.h"
-#include "services/checkpointer.h"
-#include "services/command_rules.h"
+#include "services/exec_listener.h"
 #include "services/learn_tracer.h"
 #include "services/service.h"
+#include "services/stand_ins.h"
 #include "services/sync.h"
 
 /* Set the first two members, and zero the rest. */
@@ -15,6 +15,8 @@ typedef struct {
     AjService *sockets[AJ_SERVICE_COUNT];
     AjCheckpointer *checkpointer; /* NULL in a run without checkpoints */
     AjCommandRules *commands;
+    AjStandIns *stand_ins;
+    AjExecListener *exec_listener;
     AjLearnTracer *tracer;
     AjSync *sync;
 } AjServices;
@@ -23,9 +25,11 @@ typedef struct {
 void aj_services_take_socket(AjServices *services, AjServiceKind kind, int listener);
 void aj_services_take_private_directory(AjServices *services, int directory);
 
-/* Starts the command rules if `has_command_rules`, and learn's tracer. `root` is the jail's. */
-void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener,
-                             gboolean has_command_rules, int root);
+/* Makes it at first use. */
+AjStandIns *aj_services_stand_ins(AjServices *services);
+
+/* Starts what needs the seccomp listener: some command rules, and learn. `root` is the jail's. */
+void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener, int root);
 
 /* Call once the jail is gone. Copies the `sync` files one last time. */
 void aj_services_stop(AjServices *services);

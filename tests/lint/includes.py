@@ -31,6 +31,7 @@ HELPERS = {
     "parse": {"git", "policy"},
     "prompt": set(),
     "scope": set(),
+    "stand_in": set(),
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')

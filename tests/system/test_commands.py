@@ -8,6 +8,8 @@ from rig.laptop import TIMEOUT, wait_for
 from rig.user import ok
 
 DENY_PUSH = ("--set", "commands.git push=deny")
+# A rule for every program makes the run use the seccomp listener, and no stand-ins.
+LISTENER = ("--set", "commands.* --unheard-of=deny")
 
 
 @pytest.fixture
@@ -29,9 +31,10 @@ def remote(user):
     "python3 -c 'import os; os.execve(os.open(\"/usr/bin/git\", 0), "
     "\"x push origin main\".split(), os.environ)'",
 ])
-@pytest.mark.parametrize("mode", ["allowlist", "none"])
-def test_a_denied_command_says_why_on_its_own_standard_error(user, remote, push, mode):
-    result = user.jailed(f"({push}) 2>said", *DENY_PUSH, "--net", mode)
+@pytest.mark.parametrize("mode, flags", [("allowlist", ()), ("allowlist", LISTENER),
+                                         ("none", LISTENER)])
+def test_a_denied_command_says_why_on_its_own_standard_error(user, remote, push, mode, flags):
+    result = user.jailed(f"({push}) 2>said", *DENY_PUSH, "--net", mode, *flags)
     assert result.returncode != 0 and remote() == 0
     said = (user.project / "said").read_text()
     assert said.count("agentjail: 'git push' was not run") == 1 and "commands.git push" in said
@@ -98,17 +101,18 @@ def test_once_covers_only_the_command_line_that_was_shown(user):
     assert jail.communicate(timeout=TIMEOUT)[0] == "b\n"
 
 
-def test_a_full_standard_error_cannot_hold_the_supervisor(user):
+@pytest.mark.parametrize("flags, said", [((), "126\n"), (LISTENER, "EPERM\n")])
+def test_a_full_standard_error_cannot_hold_up_a_refusal(user, flags, said):
     script = user.python("""
         import os, subprocess
         unread, full = os.pipe()
         os.write(full, bytes(65536))
         try:
-            subprocess.run(["id"], stderr=full)
+            print(subprocess.run(["id"], stderr=full).returncode)
         except PermissionError:
-            print("refused")
+            print("EPERM")
     """)
-    assert ok(user.jailed(script, "--set", "commands.id=deny", timeout=TIMEOUT)) == "refused\n"
+    assert ok(user.jailed(script, "--set", "commands.id=deny", *flags, timeout=TIMEOUT)) == said
 
 
 def test_a_catch_all_asks_about_each_program_by_name(user):
@@ -127,4 +131,4 @@ def test_without_a_rule_no_exec_goes_to_the_supervisor(user):
         ok(user.run("strace", "-o", trace, "-e", "trace=ioctl", "agentjail", *flags, "--", "true"))
         return trace.read_text().count("NOTIF_RECV")
 
-    assert (notifications(), notifications(*DENY_PUSH)) == (0, 1)
+    assert (notifications(), notifications(*LISTENER)) == (0, 1)

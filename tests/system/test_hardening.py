@@ -3,10 +3,13 @@
 import re
 import subprocess
 
+STAND_IN = "libexec/agentjail/agentjail-stand-in"
+
 
 def test_each_program_is_hardened(user):
     programs = [user.prefix / "bin/agentjail", *user.prefix.glob("libexec/agentjail/agentjail-*")]
-    assert len(programs) == 9
+    assert len(programs) == 10
+    programs.remove(user.prefix / STAND_IN)
     for program in programs:
         told = subprocess.check_output(["readelf", "-W", "-ld", "--dyn-syms", program], text=True)
         code = subprocess.check_output(["objdump", "-d", program], text=True)
@@ -27,3 +30,11 @@ def test_each_program_is_hardened(user):
             "landing pads": len(re.findall(r"\t(endbr64|bti|paciasp)", code)) > 5,
         }
         assert [name for name, present in found.items() if not present] == [], program
+
+
+def test_the_stand_in_needs_neither_a_library_nor_relocations(user):
+    """It has no more rights than the jailed process that starts it, and so has no canaries."""
+    told = subprocess.check_output(["readelf", "-W", "-ldr", user.prefix / STAND_IN], text=True)
+    assert "INTERP" not in told and "NEEDED" not in told and "no relocations" in told
+    assert re.search(r"FLAGS_1.* PIE", told) and re.search(r"GNU_STACK.* RW ", told)
+    assert " RWE " not in told

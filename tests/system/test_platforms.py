@@ -97,11 +97,14 @@ def test_with_no_listener_auto_takes_the_proxy_gate_and_says_so(user, proxied):
     agentjail = without_listener(user)
     result = user.run(*agentjail, "-p", "agent", *ALLOW, "--", "curl", "-s", "allowed.test")
     assert ok(result) == HELLO
-    assert "gate = proxy" in result.stderr and "command rules are not in force" in result.stderr
-    assert "command rules are not in force" in ok(user.run(*agentjail, "explain", "-p", "agent"))
+    assert "gate = proxy" in result.stderr and "command rules" not in result.stderr
+    assert "was not run" in user.run(*agentjail, "-p", "agent", "--", "git", "push").stderr
+    assert user.run(*agentjail, "--set", "commands.make=deny", "--", "make").returncode == 126
+    assert "command rules are not in force" in ok(user.run(
+        *agentjail, "explain", "-p", "agent", "--net", "none", "--set", "jail.namespaces=off"))
     assert " proxy" in ok(user.run(*agentjail, "doctor"))
 
-    for line in ("commands.make=deny", "jail.gate=seccomp"):
+    for line in ("commands.*=deny", "jail.gate=seccomp"):
         assert_refused(user.run(*agentjail, "--set", line, "--", "touch", "ran"), line, "listener")
     assert not (user.project / "ran").exists()
 

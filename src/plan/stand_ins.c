@@ -1,0 +1,210 @@
+#include "plan/stand_ins.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/tree.h"
+#include "policy/commands.h"
+
+enum {
+    MAX_INTERPRETERS = 4,
+    HEAD_SIZE = 256,
+};
+
+/* Searched as well as PATH. A relative one starts from the project. */
+static const char usual_directories[] =
+    "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin:/bin:/sbin:.:.venv/bin:node_modules/.bin";
+
+/* git starts its subcommands from a second copy of itself, in one of these beside its bin. */
+static const char *const git_exec_paths[] = { "../lib/git-core", "../libexec/git-core", NULL };
+
+static const char *const common_interpreters[] = {
+    "env", "sh", "bash", "zsh", "python", "python3", "node", "perl", "ruby", NULL,
+};
+
+typedef enum {
+    MISSING,
+    COVERED,
+    UNCOVERED, /* at least one file of that name can run without meeting a stand-in */
+} Coverage;
+
+typedef struct {
+    AjPlan *plan;
+    GPtrArray *directories; /* real paths, each once */
+    GHashTable *by_name;    /* Coverage + 1 */
+} Chooser;
+
+static Coverage cover_name(Chooser *chooser, const char *name);
+
+static void add_once(GPtrArray *paths, const char *path)
+{
+    if (!g_ptr_array_find_with_equal_func(paths, path, g_str_equal, NULL))
+        g_ptr_array_add(paths, g_strdup(path));
+}
+
+static void add_directory(Chooser *chooser, const char *start, const char *directory)
+{
+    g_autofree char *path = g_build_filename(*directory == '/' ? "/" : start, directory, NULL);
+    g_auto(AjResolved) place = { 0 };
+
+    if (access(path, X_OK) < 0)
+        return;
+    aj_resolve(chooser->plan->files->resolver, path, &place);
+    add_once(chooser->directories, place.real);
+}
+
+static void add_directories(Chooser *chooser, const char *start, const char *list)
+{
+    g_auto(GStrv) directories = g_strsplit(list != NULL ? list : "", ":", -1);
+
+    for (char **directory = directories; *directory != NULL; directory++)
+        add_directory(chooser, start, *directory);
+}
+
+/* A mount point cannot be replaced, so none is made where the jail works, even on a protected file.
+ */
+static gboolean can_be_covered(const AjPlan *plan, const AjMount *mount, const char *real)
+{
+    for (; mount != NULL; mount = mount->container)
+        if (aj_mount_is_writable_host(mount) || mount->is_overlaid)
+            return FALSE;
+    return aj_path_beneath(real, plan->policy->context->project) == NULL;
+}
+
+/* A jail may have written this #! line, so it is only compared with known names. */
+static Coverage cover_common_interpreters(Chooser *chooser, const char *line)
+{
+    Coverage coverage = MISSING;
+
+    for (const char *const *name = common_interpreters; *name != NULL; name++) {
+        g_autofree char *part = g_strconcat("/", *name, NULL);
+        Coverage found =
+            line == NULL || strstr(line, part) != NULL ? cover_name(chooser, *name) : MISSING;
+
+        coverage = MAX(coverage, found);
+    }
+    return coverage;
+}
+
+/*
+ * A script is never covered, since its interpreter must read it. The kernel tells the interpreter's
+ * stand-in which script was executed.
+ */
+static Coverage cover_file(Chooser *chooser, const char *path, int depth)
+{
+    const AjPlan *plan = chooser->plan;
+    g_auto(AjResolved) place = { 0 };
+    char head[HEAD_SIZE] = "";
+
+    if (*path != '/' || depth > MAX_INTERPRETERS || access(path, X_OK) < 0)
+        return MISSING;
+    aj_resolve(plan->files->resolver, path, &place);
+
+    const AjMount *mount = aj_layout_lookup(plan->layout, place.real);
+    if (!place.exists || !S_ISREG(place.status.st_mode) || mount->kind != AJ_MOUNT_HOST)
+        return MISSING;
+
+    aj_autofd int fd = aj_tree_open_file(AT_FDCWD, place.real);
+    if (fd < 0 || read(fd, head, sizeof head - 1) < 0)
+        return UNCOVERED;
+    if (g_str_has_prefix(head, ELFMAG) && can_be_covered(plan, mount, place.real)) {
+        add_once(plan->machine.covered, place.real);
+        return COVERED;
+    }
+    if (!g_str_has_prefix(head, "#!"))
+        return UNCOVERED;
+
+    char *interpreter = head + 2 + strspn(head + 2, " \t");
+    interpreter[strcspn(interpreter, " \t\n")] = '\0';
+
+    Coverage coverage =
+        aj_file_map_is_tainted(plan->files, place.real, aj_nanoseconds(&place.status.st_ctim))
+            ? cover_common_interpreters(chooser, interpreter)
+            : cover_file(chooser, interpreter, depth + 1);
+    return coverage == COVERED ? COVERED : UNCOVERED;
+}
+
+static Coverage cover_name(Chooser *chooser, const char *name)
+{
+    int known = GPOINTER_TO_INT(g_hash_table_lookup(chooser->by_name, name));
+    Coverage coverage = MISSING;
+
+    if (known != 0)
+        return known - 1;
+    /* An interpreter can be a script that leads back to this name. */
+    g_hash_table_insert(chooser->by_name, (gpointer)name, GINT_TO_POINTER(MISSING + 1));
+    for (guint i = 0; i < chooser->directories->len; i++) {
+        g_autofree char *path = g_strconcat(chooser->directories->pdata[i], "/", name, NULL);
+        Coverage found = cover_file(chooser, path, 0);
+
+        coverage = MAX(coverage, found);
+    }
+    g_hash_table_insert(chooser->by_name, (gpointer)name, GINT_TO_POINTER(coverage + 1));
+    return coverage;
+}
+
+static void add_git_exec_paths(Chooser *chooser)
+{
+    for (guint i = 0, count = chooser->directories->len; i < count; i++) {
+        g_autofree char *path = g_strconcat(chooser->directories->pdata[i], "/git", NULL);
+        g_auto(AjResolved) git = { 0 };
+
+        if (access(path, X_OK) < 0)
+            continue;
+        aj_resolve(chooser->plan->files->resolver, path, &git);
+        aj_path_pop(git.real);
+        for (const char *const *each = git_exec_paths; *each != NULL; each++)
+            add_directory(chooser, git.real, *each);
+    }
+}
+
+static void cover_rule(Chooser *chooser, const AjRule *rule)
+{
+    AjMachine *machine = &chooser->plan->machine;
+    gboolean is_any = strcmp(rule->words[0], "*") == 0;
+    gboolean must_hold = !aj_rule_is_built_in(rule) && rule->verdict != AJ_VERDICT_ALLOW;
+    Coverage coverage = is_any ? UNCOVERED : cover_name(chooser, rule->words[0]);
+
+    /* It may be a script that lies elsewhere, or is made later. */
+    if (coverage == MISSING && must_hold)
+        cover_common_interpreters(chooser, NULL);
+    else if (coverage == MISSING)
+        cover_name(chooser, "env");
+
+    if (coverage == UNCOVERED && must_hold)
+        machine->uncovered_rule = rule;
+    machine->wants_every_exec |= is_any || machine->uncovered_rule != NULL;
+}
+
+void aj_stand_ins_choose(AjPlan *plan)
+{
+    const AjPolicy *policy = plan->policy;
+    const GPtrArray *rules = policy->rules[AJ_SECTION_COMMANDS];
+    g_autoptr(GPtrArray) destroying = aj_commands_list_destroying(policy);
+    g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    Chooser chooser = { plan, directories, by_name };
+
+    plan->machine.has_command_hook = rules->len + destroying->len > 0;
+    if (!plan->machine.has_command_hook || !(plan->features & AJ_HAS_MOUNTS))
+        return;
+
+    add_directories(&chooser, policy->context->directory,
+                    g_environ_getenv(plan->environment, "PATH"));
+    add_directories(&chooser, policy->context->project, usual_directories);
+    /* The command may have been given by its path, or found on a profile's search-path. */
+    if (plan->program != NULL) {
+        g_autofree char *directory = g_path_get_dirname(plan->program);
+
+        add_directory(&chooser, "/", directory);
+    }
+    add_git_exec_paths(&chooser);
+
+    for (guint i = 0; i < rules->len; i++)
+        cover_rule(&chooser, rules->pdata[i]);
+    for (guint i = 0; i < destroying->len; i++)
+        cover_name(&chooser, ((char **)destroying->pdata[i])[0]);
+}

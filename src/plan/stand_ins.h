@@ -1,0 +1,7 @@
+/* Chooses the programs that stand-ins cover, for [commands] and checkpoints-before. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* Needs the plan's layout. Fills in the part of its machine that aj_machine_probe() starts from. */
+void aj_stand_ins_choose(AjPlan *plan);

@@ -1,0 +1,47 @@
+/*
+ * A stand-in is a copy of agentjail-stand-in that is mounted over a program that rules name. It
+ * connects to the supervisor, sends one request, gets one reply, and then executes the real
+ * program. This file uses no library, since the stand-in has none.
+ */
+#pragma once
+
+#include <linux/limits.h>
+#include <stdint.h>
+
+#define AJ_COMMANDS_SOCKET "/.agentjail-commands"
+#define AJ_PROGRAMS_DIRECTORY "/.agentjail-programs"
+/* Each covered program is also mounted here, under its whole path. */
+#define AJ_REAL_PROGRAMS AJ_PROGRAMS_DIRECTORY "/real"
+
+/* Raise the number whenever anything in this file changes. */
+#define AJ_STAND_IN_VERSION "agentjail stand-in 1"
+
+enum {
+    /* Arguments beyond this many bytes are not sent. */
+    AJ_STAND_IN_MAX_ARGUMENTS = 128 * 1024,
+    /* A reply is one of these bytes, and then a string. */
+    AJ_STAND_IN_REFUSE = 'n', /* the line to print */
+    /*
+     * An O_PATH descriptor of the real program may come with it. The string is then a link that has
+     * the command's name, and leads to /proc/self/fd/`descriptor`.
+     */
+    AJ_STAND_IN_RUN = 'y',
+};
+
+/* A part of the stand-in's file. It is found by its version, and filled in for each copy. */
+typedef struct {
+    char version[sizeof AJ_STAND_IN_VERSION];
+    uint32_t file_size;
+    /*
+     * Strings that each end in NUL. First comes the real program's path. Then, for each rule that
+     * can refuse, come its program, its words without wildcards, and "". Another "" ends the list.
+     */
+    char strings[2 * PATH_MAX];
+} AjStandInLabel;
+
+/* Followed by strings that each end in NUL: the real program's path, the name, the arguments. */
+typedef struct {
+    char version[sizeof AJ_STAND_IN_VERSION];
+    uint8_t is_cut_short;
+    uint32_t descriptor; /* the number that the real program's descriptor will get */
+} AjStandInRequest;

@@ -1,0 +1,179 @@
+#include "services/stand_ins.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "protocol/message.h"
+#include "protocol/stand_in_protocol.h"
+#include "services/service.h"
+
+enum {
+    /* More than can wait for answers at once, so that open questions hold up no other command. */
+    MAX_CLIENTS = 8192,
+    MAX_REQUEST = sizeof(AjStandInRequest) + 2 * (gsize)PATH_MAX + AJ_STAND_IN_MAX_ARGUMENTS,
+};
+
+struct AjStandIns {
+    AjDecider *decider;
+    AjCommandRules *rules;
+    GHashTable *programs; /* real path → its O_PATH descriptor */
+    int directory;        /* AJ_PROGRAMS_DIRECTORY, writable */
+    char buffer[MAX_REQUEST];
+};
+
+typedef struct {
+    AjClient client;
+    AjAttempt *attempt;
+    int program; /* borrowed; -1 if the program is not covered in this jail */
+    char *name;
+    guint descriptor;
+} Request;
+
+/*
+ * The kernel names a process after the last part of the executed path. If the link cannot be made,
+ * the stand-in executes the descriptor itself.
+ */
+static char *make_link(const AjStandIns *stand_ins, const Request *request)
+{
+    g_autofree char *parent = g_strdup_printf("fd-%u", request->descriptor);
+    g_autofree char *link = g_strconcat(parent, "/", request->name, NULL);
+    g_autofree char *target = g_strdup_printf("/proc/self/fd/%u", request->descriptor);
+
+    if (symlinkat(target, stand_ins->directory, link) < 0 && errno != EEXIST &&
+        (mkdirat(stand_ins->directory, parent, S_IRWXU) < 0 ||
+         symlinkat(target, stand_ins->directory, link) < 0))
+        return g_strdup("");
+    return g_strconcat(AJ_PROGRAMS_DIRECTORY "/", link, NULL);
+}
+
+static void on_judged(const char *refusal, gpointer data)
+{
+    Request *request = data;
+    int program = refusal == NULL ? request->program : -1;
+    g_autofree char *text =
+        program >= 0 ? make_link(request->client.service->data, request) : g_strdup(refusal);
+    g_autofree char *reply = g_strdup_printf(
+        "%c%s", refusal == NULL ? AJ_STAND_IN_RUN : AJ_STAND_IN_REFUSE, text != NULL ? text : "");
+    int socket = request->client.socket;
+
+    /* The kernel limits descriptors in flight. Without one, the stand-in uses the second path. */
+    if (aj_message_send_some(socket, reply, strlen(reply), program, MSG_DONTWAIT) < 0)
+        aj_message_send_some(socket, reply, strlen(reply), -1, MSG_DONTWAIT);
+    aj_client_drop(&request->client);
+}
+
+static void judge(Request *request, gsize size)
+{
+    AjStandIns *stand_ins = request->client.service->data;
+    g_autoptr(GPtrArray) strings = g_ptr_array_new();
+    AjStandInRequest header;
+    struct ucred peer;
+    gpointer program;
+
+    memcpy(&header, stand_ins->buffer, sizeof header);
+    if (size > sizeof header && stand_ins->buffer[size - 1] == '\0')
+        for (gsize at = sizeof header; at < size; at += strlen(stand_ins->buffer + at) + 1)
+            g_ptr_array_add(strings, stand_ins->buffer + at);
+
+    /* This may be an old copy in a venv. It goes on to the real path, and so to our stand-in. */
+    if (strings->len < 2 ||
+        memcmp(header.version, AJ_STAND_IN_VERSION, sizeof header.version) != 0 ||
+        strchr(strings->pdata[1], '/') != NULL ||
+        getsockopt(request->client.socket, SOL_SOCKET, SO_PEERCRED, &peer,
+                   &(socklen_t){ sizeof peer }) < 0) {
+        on_judged(NULL, request);
+        return;
+    }
+
+    g_ptr_array_add(strings, NULL);
+    if (g_hash_table_lookup_extended(stand_ins->programs, strings->pdata[0], NULL, &program))
+        request->program = GPOINTER_TO_INT(program);
+    request->name = g_strndup(strings->pdata[1], NAME_MAX);
+    request->descriptor = header.descriptor;
+
+    AjCommand command = { peer.pid, 0, strings->pdata[1], (char **)strings->pdata + 2,
+                          header.is_cut_short != 0 };
+    aj_command_rules_judge(stand_ins->rules, &command, on_judged, request, &request->attempt);
+}
+
+/* After its request, a client is only watched for its end. */
+static gboolean on_readable(int socket, GIOCondition condition, gpointer data)
+{
+    Request *request = data;
+    AjStandIns *stand_ins = request->client.service->data;
+    gssize size = aj_service_receive(socket, stand_ins->buffer, sizeof stand_ins->buffer);
+
+    (void)condition;
+    if (size > 0 && request->name == NULL)
+        judge(request, size);
+    else if (size >= 0 || (errno != EAGAIN && errno != EINTR))
+        aj_client_drop(&request->client);
+    return G_SOURCE_CONTINUE;
+}
+
+static void start(AjClient *client)
+{
+    ((Request *)client)->program = -1;
+    client->watch = g_unix_fd_add(client->socket, G_IO_IN, on_readable, client);
+}
+
+static void stop(AjClient *client)
+{
+    Request *request = (Request *)client;
+
+    aj_attempt_cancel(&request->attempt);
+    g_free(request->name);
+}
+
+const AjServiceClass aj_commands_service = { MAX_CLIENTS, sizeof(Request), start, stop };
+
+AjStandIns *aj_stand_ins_new(AjDecider *decider, AjCommandRules *rules)
+{
+    AjStandIns *stand_ins = g_new0(AjStandIns, 1);
+
+    stand_ins->decider = decider;
+    stand_ins->rules = rules;
+    stand_ins->programs = g_hash_table_new(g_str_hash, g_str_equal);
+    stand_ins->directory = -1;
+    return stand_ins;
+}
+
+void aj_stand_ins_take_program(AjStandIns *stand_ins, guint number, int fd)
+{
+    const GPtrArray *covered = stand_ins->decider->run->plan->machine.covered;
+
+    if (number < covered->len)
+        g_hash_table_insert(stand_ins->programs, covered->pdata[number], GINT_TO_POINTER(fd));
+    else
+        close(fd);
+}
+
+void aj_stand_ins_take_directory(AjStandIns *stand_ins, int fd)
+{
+    stand_ins->directory = fd;
+}
+
+static void release_program(gpointer path, gpointer fd, gpointer summary)
+{
+    struct stat held;
+    struct stat now;
+
+    if (fstat(GPOINTER_TO_INT(fd), &held) == 0 && stat(path, &now) == 0 &&
+        held.st_ino != now.st_ino)
+        aj_summary_add_warning(summary,
+                               "%s was replaced during the run; from then on, command rules and "
+                               "checkpoints-before did not apply to it",
+                               (const char *)path);
+    close(GPOINTER_TO_INT(fd));
+}
+
+void aj_stand_ins_free(AjStandIns *stand_ins)
+{
+    g_hash_table_foreach(stand_ins->programs, release_program, stand_ins->decider->summary);
+    g_hash_table_unref(stand_ins->programs);
+    aj_fd_clear(&stand_ins->directory);
+    g_free(stand_ins);
+}
