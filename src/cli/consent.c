@@ -76,6 +76,17 @@ static void show(AjTrustMode mode, const char *file, const AjTrust *now, const A
                    "Only comments, layout or the order of its lines differ.");
 }
 
+/* A checkout can bring back an earlier version, and so can a jail. That one may grant more. */
+static void tell_of_return(const char *file, const AjTrust *now, const AjTrust *before)
+{
+    aj_say(now->digest == NULL ? "%s is gone since the last run, which you have agreed to before"
+                               : "%s has changed since the last run, to a version that you have "
+                                 "trusted before",
+           file);
+    print_sentences(AJ_TRUST_OFFER, now->sentences, before->sentences, "  new:   ", FALSE);
+    print_sentences(AJ_TRUST_OFFER, before->sentences, now->sentences, "  gone:  ", FALSE);
+}
+
 static gboolean is_at_terminal(void)
 {
     return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
@@ -148,12 +159,17 @@ static gboolean obtain(const AjStore *store, const AjContext *context, AjTrustMo
         return aj_fail(error, "%s changed as it was written; look at it with agentjail trust",
                        context->project_file);
 
-    gboolean trusted = g_strcmp0(now.digest, before.digest) == 0;
-    if (trusted && is_implicit)
+    gboolean is_same = g_strcmp0(now.digest, before.digest) == 0;
+    gboolean trusted = is_same || aj_trust_covers(&before, now.digest);
+    if ((is_same && is_implicit) || (trusted && mode == AJ_TRUST_REQUIRE))
         return TRUE;
 
     g_autofree char *file = g_build_filename(project, AJ_PROJECT_FILE, NULL);
-    if (trusted && now.digest == NULL)
+    if (trusted && is_implicit) {
+        tell_of_return(file, &now, &before);
+        return aj_trust_save(store, project, &now, &before, error);
+    }
+    if (is_same && now.digest == NULL)
         return aj_fail(error, "there is no %s; write one with agentjail init", file);
     if (mode == AJ_TRUST_REQUIRE || (mode == AJ_TRUST_OFFER && !is_at_terminal()))
         return refuse(mode, file, &now, &before, error);
@@ -162,7 +178,7 @@ static gboolean obtain(const AjStore *store, const AjContext *context, AjTrustMo
     if (!trusted && mode != AJ_TRUST_GRANT &&
         !(is_at_terminal() && ask_yes(g_strv_length(now.sentences))))
         return refuse(mode, file, &now, &before, error);
-    if (!trusted && !aj_trust_save(store, project, &now, error))
+    if (!is_same && !aj_trust_save(store, project, &now, &before, error))
         return FALSE;
     if (!is_implicit)
         print_line(mode, "", AJ_STYLE_GOOD, trusted ? "You have trusted this." : "Trusted.");

@@ -8,6 +8,7 @@
 #include "common/tree.h"
 #include "plan/resolve.h"
 #include "store/places.h"
+#include "store/trust.h"
 
 static const char *const markers[] = { AJ_PROJECT_FILE, ".git" };
 
@@ -67,14 +68,27 @@ static gboolean is_shared(const char *directory)
     return stat(directory, &status) < 0 || ((status.st_mode & S_ISVTX) && status.st_uid == 0);
 }
 
-/* Moves `directory` up to the nearest with .agentjail.ini or .git, and returns that file's path. */
-static char *find_marker(char *directory, const char *real_home)
+static gboolean had_trusted_file(const AjStore *store, const char *directory)
+{
+    g_auto(AjTrust) trust = { 0 };
+
+    return !aj_trust_load(store, directory, &trust, NULL) || trust.digest != NULL;
+}
+
+/*
+ * Moves `directory` up to the nearest with .agentjail.ini or .git, and returns that file's path. A
+ * trusted file that is gone still counts, or by removing it a jail would choose another project.
+ */
+static char *find_marker(const AjStore *store, char *directory, const char *real_home)
 {
     for (; aj_path_beneath(real_home, directory) == NULL && !is_shared(directory);
-         aj_path_pop(directory))
+         aj_path_pop(directory)) {
         for (gsize i = 0; i < G_N_ELEMENTS(markers); i++)
             if (aj_tree_has(directory, markers[i]))
                 return g_build_filename(directory, markers[i], NULL);
+        if (had_trusted_file(store, directory))
+            return g_build_filename(directory, AJ_PROJECT_FILE, NULL);
+    }
     return NULL;
 }
 
@@ -87,7 +101,7 @@ static gboolean check_marker(const AjStore *store, const char *project, const ch
 
     g_autofree char *outer = g_path_get_dirname(project);
     for (;; aj_path_pop(outer)) {
-        g_autofree char *outer_marker = find_marker(outer, real_home);
+        g_autofree char *outer_marker = find_marker(store, outer, real_home);
 
         if (outer_marker == NULL)
             return TRUE;
@@ -103,7 +117,7 @@ char *aj_project_find(const AjStore *store, const char *directory, const char *r
                       GError **error)
 {
     g_autofree char *project = g_strdup(directory);
-    g_autofree char *marker = find_marker(project, real_home);
+    g_autofree char *marker = find_marker(store, project, real_home);
 
     if (marker == NULL)
         return g_strdup(directory);

@@ -17,7 +17,6 @@
 #include "jail/streams.h"
 #include "jail/syscalls.h"
 #include "policy/signing.h"
-#include "policy/source.h"
 
 #define WITHOUT "without namespaces"
 
@@ -30,15 +29,11 @@ static gboolean refuse(const AjRule *rule, const char *what, GError **error)
                    origin, what);
 }
 
-/* The trust check notices changes to a project's profile, and the guard those to git's files. */
+/* The guard notices changes to git's files. */
 static gboolean has_other_guard(const AjPlan *plan, const AjGrant *grant)
 {
-    const GPtrArray *sources = plan->policy->project_sources;
     const char *common = plan->repository.common_directory;
 
-    for (guint i = 0; i < sources->len; i++)
-        if (strcmp(((const AjSource *)sources->pdata[i])->path, grant->named) == 0)
-            return TRUE;
     /* The guard does not follow links. */
     return g_str_has_suffix(grant->place.real, "/.git") ||
            (common != NULL && aj_path_beneath(grant->named, common) != NULL &&

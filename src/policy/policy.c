@@ -193,7 +193,7 @@ static gboolean add_source(Loader *loader, const AjSource *source, GError **erro
         withhold_outside_text(loader, source, error);
         return FALSE;
     }
-    if (source->path != NULL)
+    if (source->path != NULL && !is_of_project(loader, source))
         g_ptr_array_add(loader->policy->files, g_strdup(source->path));
 
     g_ptr_array_add(loader->open_labels, source->label);

@@ -9,7 +9,7 @@ typedef struct {
     const AjContext *context;
     /* For each section, the winning rule of each subject, in the order of first mention. */
     GPtrArray *rules[AJ_SECTION_COUNT];
-    /* The absolute paths of the files that were read. */
+    /* The absolute paths of the files that were read, but for those in `project_sources`. */
     GPtrArray *files;
     /* The project's file and the files that it includes (AjSource): what must be trusted. */
     GPtrArray *project_sources;

@@ -7,10 +7,24 @@
 #include "common/tree.h"
 
 enum {
-    TRUST_FORMAT = 1,
+    TRUST_FORMAT = 2,
 };
 
 static const char group[] = "trust";
+static const char no_file[] = "none";
+
+static gboolean is_version(const char *text)
+{
+    return text != NULL &&
+           (strcmp(text, no_file) == 0 ||
+            strlen(text) == (gsize)g_checksum_type_get_length(G_CHECKSUM_SHA256) * 2);
+}
+
+gboolean aj_trust_covers(const AjTrust *trust, const char *digest)
+{
+    return trust->versions != NULL &&
+           g_strv_contains((const char *const *)trust->versions, digest != NULL ? digest : no_file);
+}
 
 gboolean aj_trust_load(const AjStore *store, const char *project, AjTrust *trust, GError **error)
 {
@@ -30,9 +44,15 @@ gboolean aj_trust_load(const AjStore *store, const char *project, AjTrust *trust
 
     trust->digest = g_key_file_get_string(record, group, "digest", NULL);
     trust->sentences = g_key_file_get_string_list(record, group, "grants", NULL, NULL);
-    if (format == TRUST_FORMAT && trust->sentences != NULL && trust->digest != NULL &&
-        strlen(trust->digest) == (gsize)g_checksum_type_get_length(G_CHECKSUM_SHA256) * 2)
+    /* Format 1 kept only the version that was trusted last. */
+    trust->versions =
+        g_key_file_get_string_list(record, group, format == 1 ? "digest" : "versions", NULL, NULL);
+    if (format >= 1 && trust->sentences != NULL && is_version(trust->digest) &&
+        aj_trust_covers(trust, trust->digest)) {
+        if (strcmp(trust->digest, no_file) == 0)
+            g_clear_pointer(&trust->digest, g_free);
         return TRUE;
+    }
     aj_trust_clear(trust);
     return aj_fail(error,
                    "the trust record %s is damaged, so nothing is trusted; remove it, and run "
@@ -40,8 +60,9 @@ gboolean aj_trust_load(const AjStore *store, const char *project, AjTrust *trust
                    path);
 }
 
-gboolean aj_trust_save(const AjStore *store, const char *project, const AjTrust *trust,
-                       GError **error)
+/* A NULL `text` removes the record. */
+static gboolean replace_record(const AjStore *store, const char *project, const GString *text,
+                               GError **error)
 {
     g_autofree char *path = aj_store_make(store, AJ_STORE_DATA, "trust", error);
     if (path == NULL)
@@ -49,24 +70,45 @@ gboolean aj_trust_save(const AjStore *store, const char *project, const AjTrust 
 
     g_autofree char *name = aj_store_name_for_path(project);
     aj_autofd int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (trust->digest == NULL)
-        return aj_tree_remove(directory, name) || aj_fail_errno(error, "cannot write in %s", path);
+    return (text == NULL ? aj_tree_remove(directory, name)
+                         : aj_tree_write(directory, name, text)) ||
+           aj_fail_errno(error, "cannot write in %s", path);
+}
 
+gboolean aj_trust_save(const AjStore *store, const char *project, const AjTrust *now,
+                       const AjTrust *before, GError **error)
+{
+    const char *version = now->digest != NULL ? now->digest : no_file;
+    g_autoptr(GPtrArray) versions = g_ptr_array_new();
     g_autoptr(GKeyFile) record = g_key_file_new();
     g_autofree char *readable_project = g_utf8_make_valid(project, -1);
+
+    for (char **each = before->versions; each != NULL && *each != NULL; each++)
+        g_ptr_array_add(versions, *each);
+    if (!aj_trust_covers(before, version))
+        g_ptr_array_add(versions, (gpointer)version);
+
     g_key_file_set_integer(record, group, "format", TRUST_FORMAT);
     g_key_file_set_string(record, group, "project", readable_project);
-    g_key_file_set_string_list(record, group, "grants", (const char *const *)trust->sentences,
-                               g_strv_length(trust->sentences));
-    g_key_file_set_string(record, group, "digest", trust->digest);
+    g_key_file_set_string_list(record, group, "grants", (const char *const *)now->sentences,
+                               g_strv_length(now->sentences));
+    g_key_file_set_string_list(record, group, "versions", (const char *const *)versions->pdata,
+                               versions->len);
+    g_key_file_set_string(record, group, "digest", version);
 
     g_autofree char *data = g_key_file_to_data(record, NULL, NULL);
     g_autoptr(GString) text = g_string_new(data);
-    return aj_tree_write(directory, name, text) || aj_fail_errno(error, "cannot write in %s", path);
+    return replace_record(store, project, text, error);
+}
+
+gboolean aj_trust_revoke(const AjStore *store, const char *project, GError **error)
+{
+    return replace_record(store, project, NULL, error);
 }
 
 void aj_trust_clear(AjTrust *trust)
 {
     g_clear_pointer(&trust->digest, g_free);
     g_clear_pointer(&trust->sentences, g_strfreev);
+    g_clear_pointer(&trust->versions, g_strfreev);
 }

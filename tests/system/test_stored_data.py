@@ -31,6 +31,14 @@ def test_trust_an_answer_and_a_kept_home(user, enter):
     assert [line["answered_by"] for line in user.audit("command")] == ["remembered"]
 
 
+def test_trust_outlasts_trust_in_another_version(user, enter):
+    enter("direct")
+    ok(user.free("cp .agentjail.ini first; echo '# more' >>.agentjail.ini"))
+    ok(user.agentjail("trust", "--yes"))
+    ok(user.free("mv first .agentjail.ini"))
+    assert ok(user.jailed("echo $TRUSTED")) == "yes\n"
+
+
 def test_a_kept_home_knows_which_files_it_copied_from_the_host(user, enter):
     enter("direct")
     [copy] = user.home.glob(".local/share/agentjail/homes/direct-*/kept/home/.gitconfig")

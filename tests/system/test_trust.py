@@ -46,22 +46,22 @@ def test_a_cloned_file_has_no_effect_until_it_is_trusted(user, shared):
     ("echo '~/Documents = write' >>conf/more.ini", "has changed"),
     ("rm .agentjail.ini", "is gone"),
     ("rm conf/more.ini", "cannot read"),
+    ("mv conf other", "cannot read"),
+    ("ln -sf nothing .agentjail.ini", "a link to nothing"),
     ("rm .agentjail.ini; mkfifo .agentjail.ini", "not a regular file"),
     ("echo 'include = /dev/stdin' >>.agentjail.ini", "not a regular file"),
 ])
 def test_any_change_needs_consent_again(user, shared, change, words):
     trust(user)
-    ok(user.free(change))
+    ok(user.jailed(change))
     assert_refused(user.jailed("touch ran"), words)
     assert not (user.project / "ran").exists()
 
 
-def test_trust_does_not_travel_with_a_copy_and_the_jail_cannot_edit_the_files(user, shared):
+def test_trust_does_not_travel_with_a_copy(user, shared):
     trust(user)
     ok(user.free("cp -r . ../copy"))
     assert_refused(user.jailed("true", "-C", "../copy"), "is not trusted")
-    user.assert_walled("echo >>conf/more.ini || echo >>.agentjail.ini || mv conf x || "
-                       "rm .agentjail.ini")
 
 
 def test_trust_says_what_is_granted_and_what_has_changed(user, shared):
@@ -153,7 +153,8 @@ def test_an_untrusted_file_cannot_have_a_secret_quoted(user, plant):
     (lambda text: text[:-20], "damaged"),
     (lambda text: "\0" * 99, "damaged"),
     (lambda text: "", "damaged"),
-    (lambda text: text.replace("format=1", "format=2"), "newer agentjail"),
+    (lambda text: text.replace("versions=", "version="), "damaged"),
+    (lambda text: text.replace("format=2", "format=3"), "newer agentjail"),
 ])
 def test_a_damaged_record_is_reported_grants_nothing_and_is_not_overwritten(user, shared, damage,
                                                                             words):

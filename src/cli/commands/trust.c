@@ -9,10 +9,10 @@ static gboolean revoke_trust(const AjInvocation *invocation, GError **error)
     g_auto(AjTrust) trust = { 0 };
 
     if (!aj_trust_load(&invocation->store, invocation->project, &trust, error) ||
-        !aj_trust_save(&invocation->store, invocation->project, &(AjTrust){ 0 }, error))
+        !aj_trust_revoke(&invocation->store, invocation->project, error))
         return FALSE;
     aj_print("Nothing is trusted in %s%s.", invocation->project,
-             trust.digest == NULL ? "" : " any more");
+             trust.versions == NULL ? "" : " any more");
     return TRUE;
 }
 

@@ -1,0 +1,77 @@
+"""A committed .agentjail.ini is an ordinary file in the jail, and its versions stay trusted."""
+
+import pytest
+
+from rig.user import assert_refused, ok
+
+SHOW = "echo $WHICH"
+
+
+def commit_version(user, name):
+    user.write(user.project / ".agentjail.ini",
+               f"# {name}\n[profile]\ninclude = git, ./c/more.ini\n")
+    user.write(user.project / "c/more.ini", f"[environment]\nWHICH = set {name}\n")
+    ok(user.free(f"git switch -qc {name}; git add -A; git commit -qm {name}"))
+    ok(user.agentjail("trust", "--yes"))
+
+
+@pytest.fixture
+def versions(user):
+    user.init_repository()
+    commit_version(user, "old")
+    commit_version(user, "new")
+
+
+def test_checkout_and_merge_work_and_the_next_start_names_the_change(user, versions):
+    result = user.jailed("git checkout -q old && git status -s")
+    assert (ok(result), result.stderr) == ("", "")
+    ok(user.agentjail("explain"))
+
+    result = user.jailed(SHOW, "-q")
+    assert ok(result) == "old\n"
+    told, new, gone = result.stderr.splitlines()
+    assert "to a version that you have trusted before" in told
+    assert "new:" in new and "old" in new and "gone:" in gone
+
+    result = user.jailed("git merge -q new && git status -s")
+    assert (ok(result), result.stderr) == ("", "")
+    assert ok(user.jailed(SHOW)) == "new\n"
+
+
+def test_a_mixture_of_two_versions_is_not_trusted(user, versions):
+    ok(user.jailed("git checkout -q old -- c"))
+    assert_refused(user.jailed("true"), "has changed")
+
+
+def test_having_no_file_needs_a_yes_once_and_is_always_named(user, versions):
+    ok(user.jailed("git checkout -q main"))
+    assert_refused(user.jailed("true"), "is gone")
+    ok(user.agentjail("trust", "--yes"))
+    ok(user.jailed("git checkout -q old"))
+    assert ok(user.jailed(SHOW + "; rm .agentjail.ini")) == "old\n"
+    result = user.jailed(SHOW)
+    assert ok(result) == "\n" and "is gone since the last run" in result.stderr
+
+
+def test_revoke_drops_every_version(user, versions):
+    ok(user.agentjail("trust", "--revoke"))
+    for branch in ("old", "new"):
+        ok(user.free(f"git checkout -q {branch}"))
+        assert_refused(user.jailed("true"), "is not trusted")
+
+
+@pytest.mark.parametrize("start", ["part", "part/sub"])
+def test_removing_the_file_does_not_make_the_surrounding_repository_the_project(user, start):
+    user.init_repository()
+    user.write(user.project / "part/.agentjail.ini", "[filesystem]\nsub/key = hide\n")
+    user.write(user.project / "part/sub/key")
+    ok(user.agentjail("trust", "--yes", cwd=user.project / "part"))
+    ok(user.jailed("rm .agentjail.ini", cwd=user.project / "part"))
+    assert_refused(user.jailed("true", cwd=user.project / start), "part/.agentjail.ini", "is gone")
+
+
+def test_a_profile_that_needs_no_trust_stays_read_only(user):
+    user.write(user.project / "own.ini")
+    user.write(user.project / ".agentjail.ini", "[profile]\ninclude = ./own.ini\n")
+    ok(user.agentjail("trust", "--yes"))
+    user.assert_walled("echo >>own.ini", "-p", "./own.ini")
