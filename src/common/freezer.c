@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,10 +15,28 @@
 enum {
     /* Processes that keep forking are not chased for ever. */
     MAX_PASSES = 8,
-    HALT_US = 100000,
+    MAX_ANCESTORS = 64,
+    /* A wait for processes to halt is a number of short pauses. */
+    PAUSE_NS = 50000,
+    FEW_PAUSES = 16,
+    MANY_PAUSES = 10000,
     /* The kernel's PID_MAX_LIMIT. */
     PID_LIMIT = 4 * 1024 * 1024,
 };
+
+typedef enum {
+    UNSEEN,
+    SEEN,
+    SIGNALLED,
+} Progress;
+
+typedef struct {
+    int proc;
+    AjFrozen *frozen;
+    guint8 *progress; /* a Progress for each pid */
+    int pauses_left;
+    gboolean insists; /* with no pause left, a child is stopped although its parent still runs */
+} Freezer;
 
 /* `learn` sends openat() to the supervisor, which is suspended just when init needs this. */
 static int open_in(int proc, const char *path)
@@ -36,12 +55,14 @@ static int open_about(int proc, pid_t pid, const char *file)
 }
 
 /* The state's letter, as ps(1) shows it. A process that is gone counts as a zombie. */
-static char read_state(int proc, pid_t pid)
+static char read_state(int proc, pid_t pid, pid_t *parent)
 {
     aj_autofd int fd = open_about(proc, pid, "stat");
     char status[256] = "";
-    const char *name_end = read(fd, status, sizeof status - 3) > 0 ? strrchr(status, ')') : NULL;
+    const char *name_end = read(fd, status, sizeof status - 4) > 0 ? strrchr(status, ')') : NULL;
 
+    if (parent != NULL)
+        *parent = name_end == NULL ? 0 : (pid_t)strtol(name_end + 3, NULL, 10);
     return name_end == NULL ? 'Z' : name_end[2];
 }
 
@@ -53,63 +74,96 @@ static gboolean send_signal(int proc, pid_t pid, int signal)
     return syscall(SYS_pidfd_send_signal, process, signal, NULL, 0) == 0;
 }
 
-static gboolean stop(int proc, pid_t pid, AjFrozen *frozen)
+static gboolean await_halt(int proc, pid_t pid, int *pauses_left)
 {
-    pid_t *pids = reallocarray(frozen->pids, frozen->count + 1, sizeof pid);
-
-    if (pids == NULL)
-        abort(); /* The caller relies on the jail being stopped. */
-    frozen->pids = pids;
-    if (read_state(proc, pid) == 'T')
-        return FALSE;
-    if (send_signal(proc, pid, SIGSTOP))
-        pids[frozen->count++] = pid;
+    for (; strchr("RS", read_state(proc, pid, NULL)) != NULL; (*pauses_left)--) {
+        if (*pauses_left == 0)
+            return FALSE;
+        ppoll(NULL, 0, &(struct timespec){ .tv_nsec = PAUSE_NS }, NULL);
+    }
     return TRUE;
 }
 
-/* Returns whether it found a running process that is not in the bitmap `seen`. */
-static gboolean stop_unseen(int proc, guint8 *seen, AjFrozen *frozen)
+/*
+ * A shell that waits for its job learns that it has stopped, even with a SIGSTOP of its own
+ * pending. So a parent must have halted before its child gets the signal, and continues after it.
+ * Returns whether the process was running.
+ */
+static gboolean stop(Freezer *freezer, pid_t pid, int depth)
 {
-    aj_autofd int directory = open_in(proc, ".");
+    AjFrozen *frozen = freezer->frozen;
+    pid_t parent;
+
+    if (pid <= 0 || pid >= PID_LIMIT || freezer->progress[pid] != UNSEEN)
+        return FALSE;
+    freezer->progress[pid] = SEEN;
+    if (read_state(freezer->proc, pid, &parent) == 'T')
+        return FALSE;
+
+    if (depth < MAX_ANCESTORS)
+        stop(freezer, parent, depth + 1);
+    if (freezer->progress[parent % PID_LIMIT] == SIGNALLED)
+        await_halt(freezer->proc, parent, &freezer->pauses_left);
+    if (freezer->pauses_left == 0 && !freezer->insists)
+        return FALSE;
+
+    frozen->pids = reallocarray(frozen->pids, frozen->count + 1, sizeof pid);
+    if (frozen->pids == NULL)
+        abort(); /* The caller relies on the jail being stopped. */
+    if (send_signal(freezer->proc, pid, SIGSTOP)) {
+        frozen->pids[frozen->count++] = pid;
+        freezer->progress[pid] = SIGNALLED;
+    }
+    return TRUE;
+}
+
+/* Returns whether it found a running process that it had not seen. */
+static gboolean stop_unseen(Freezer *freezer)
+{
+    aj_autofd int directory = open_in(freezer->proc, ".");
     struct dirent64 entries[32];
     gboolean found = FALSE;
 
     for (gssize size; (size = getdents64(directory, entries, sizeof entries)) > 0;) {
         for (gssize at = 0; at < size;) {
             const struct dirent64 *entry = (void *)((char *)entries + at);
-            long pid = strtol(entry->d_name, NULL, 10);
 
             at += entry->d_reclen;
-            if (pid <= 0 || pid >= PID_LIMIT || (seen[pid / 8] & 1 << pid % 8))
-                continue;
-            seen[pid / 8] |= 1 << pid % 8;
-            found |= stop(proc, (pid_t)pid, frozen);
+            found |= stop(freezer, (pid_t)strtol(entry->d_name, NULL, 10), 0);
         }
     }
     return found;
 }
 
+static void stop_everyone(Freezer freezer, pid_t spared)
+{
+    freezer.progress = calloc(PID_LIMIT, 1);
+    if (freezer.progress == NULL)
+        abort();
+    freezer.progress[spared] = SEEN;
+    for (gsize i = 0; i < freezer.frozen->count; i++)
+        freezer.progress[freezer.frozen->pids[i]] = SIGNALLED;
+    for (int pass = 0; pass < MAX_PASSES && stop_unseen(&freezer); pass++)
+        continue;
+    free(freezer.progress);
+}
+
 void aj_freezer_stop_all(int proc, pid_t spared, AjFrozen *frozen)
 {
-    guint8 *seen = calloc(PID_LIMIT / 8, 1);
+    stop_everyone((Freezer){ proc, frozen, NULL, MANY_PAUSES, TRUE }, spared);
+}
 
-    if (seen == NULL)
-        abort();
-    seen[spared / 8] |= 1 << spared % 8;
-    /* /proc lists by pid, so parents stop first and continue last: no shell sees its job stop. */
-    for (int pass = 0; pass < MAX_PASSES && stop_unseen(proc, seen, frozen); pass++)
-        continue;
-    free(seen);
+void aj_freezer_stop_promptly(int proc, AjFrozen *frozen)
+{
+    stop_everyone((Freezer){ proc, frozen, NULL, FEW_PAUSES, FALSE }, 0);
 }
 
 void aj_freezer_await(int proc, const AjFrozen *frozen)
 {
-    gint64 deadline = g_get_monotonic_time() + HALT_US;
+    int pauses_left = MANY_PAUSES;
 
     for (gsize i = 0; i < frozen->count; i++)
-        while (strchr("RS", read_state(proc, frozen->pids[i])) != NULL &&
-               g_get_monotonic_time() < deadline)
-            g_usleep(100);
+        await_halt(proc, frozen->pids[i], &pauses_left);
 }
 
 void aj_freezer_continue(int proc, AjFrozen *frozen)

@@ -1,6 +1,6 @@
 /*
  * Stops and continues every process of a jail, by way of its /proc. agentjail-init links this, so
- * only aj_freezer_await() may call GLib.
+ * it calls nothing of GLib.
  */
 #pragma once
 
@@ -18,7 +18,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjFrozen, aj_frozen_clear)
 /* Sends SIGSTOP to every process but `spared`, and adds those that it stops to `frozen`. */
 void aj_freezer_stop_all(int proc, pid_t spared, AjFrozen *frozen);
 
-/* Waits briefly until they have really stopped. */
+/* Like aj_freezer_stop_all(), but gives up after about 2 ms of waiting for parents to halt. */
+void aj_freezer_stop_promptly(int proc, AjFrozen *frozen);
+
+/* Waits, for about a second at most, until they have really stopped. */
 void aj_freezer_await(int proc, const AjFrozen *frozen);
 
 /* Continues them, and clears `frozen`. */

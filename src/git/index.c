@@ -65,22 +65,41 @@ GStrv aj_index_read_entries(int fd, gsize hash_length)
     return g_steal_pointer(&entries);
 }
 
-static gboolean lists(int directory, const char *file, gsize hash_length, const char *path)
+static void entry_free(gpointer data)
 {
-    const char *const arguments[] = { hash_argument(hash_length), path, NULL };
+    AjIndexEntry *entry = data;
+
+    g_free(entry->name);
+    g_free(entry->id);
+    g_free(entry);
+}
+
+static void find_in(int directory, const char *file, const char *const *arguments,
+                    GHashTable *entries)
+{
     aj_autofd int fd = aj_tree_open_file(directory, file);
     g_autofree char *start = g_malloc(FIRST_BYTES);
     gssize length = pread(fd, start, FIRST_BYTES, 0);
 
     /* The names are sorted, so one with a leading dot is found without reading a large index. */
-    g_autofree char *found =
-        length <= 0 ? NULL : aj_parse_one(AJ_PARSE_INDEX_SEEK, start, length, arguments);
+    g_auto(GStrv) found =
+        length <= 0 ? NULL : aj_parse(AJ_PARSE_INDEX_FIND, start, length, arguments);
     g_autoptr(GString) whole =
         found == NULL && length == FIRST_BYTES ? read_index(aj_fd_steal(&fd)) : NULL;
 
     if (whole != NULL)
-        found = aj_parse_one(AJ_PARSE_INDEX_SEEK, whole->str, whole->len, arguments);
-    return g_strcmp0(found, path) == 0;
+        found = aj_parse(AJ_PARSE_INDEX_FIND, whole->str, whole->len, arguments);
+    if (found != NULL && g_strv_length(found) % 4 != 0) {
+        aj_parse_reject();
+        return;
+    }
+    for (char **fields = found; fields != NULL && *fields != NULL; fields += 4) {
+        AjIndexEntry *entry = g_new(AjIndexEntry, 1);
+
+        *entry = (AjIndexEntry){ g_strdup(fields[0]), g_ascii_strtoull(fields[1], NULL, 10),
+                                 g_ascii_strtoull(fields[2], NULL, 10), g_strdup(fields[3]) };
+        g_hash_table_replace(entries, entry->name, entry);
+    }
 }
 
 /* Whether `file` is the shared part of a split index: the "link" extension holds its hash. */
@@ -100,21 +119,45 @@ static gboolean is_shared_part(int directory, const char *file, gsize hash_lengt
     return found != NULL && found - index->str >= 8 && memcmp(found - 8, "link", 4) == 0;
 }
 
+GHashTable *aj_index_find(const char *git_directory, const char *const *paths)
+{
+    GHashTable *entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free);
+    gsize hash_length = aj_repository_hash_length(git_directory);
+    aj_autofd int directory = aj_tree_open(AT_FDCWD, git_directory, O_PATH);
+    g_autoptr(GPtrArray) files = aj_tree_list(directory);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add(builder, hash_argument(hash_length));
+    g_strv_builder_addv(builder, (const char **)paths);
+
+    /* Backwards, so that the index overrides its shared part. */
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    for (guint i = files == NULL ? 0 : files->len; i > 0; i--) {
+        const char *file = files->pdata[i - 1];
+
+        if (strcmp(file, "index") == 0 || is_shared_part(directory, file, hash_length))
+            find_in(directory, file, (const char *const *)arguments, entries);
+    }
+    return entries;
+}
+
 gboolean aj_repository_tracks(const AjRepository *repository, const char *path)
 {
     if (repository->git_directory == NULL)
         return FALSE;
 
-    gsize hash_length = aj_repository_hash_length(repository->git_directory);
-    aj_autofd int directory = aj_tree_open(AT_FDCWD, repository->git_directory, O_PATH);
-    g_autoptr(GPtrArray) files = aj_tree_list(directory);
+    g_autoptr(GHashTable) entries =
+        aj_index_find(repository->git_directory, (const char *const[]){ path, NULL });
+    return g_hash_table_contains(entries, path);
+}
 
-    for (guint i = 0; files != NULL && i < files->len; i++) {
-        const char *file = files->pdata[i];
+char *aj_git_blob_id(const char *content, gsize length, gsize hash_length)
+{
+    g_autoptr(GChecksum) sum =
+        g_checksum_new(hash_length == LONGEST_HASH ? G_CHECKSUM_SHA256 : G_CHECKSUM_SHA1);
+    g_autofree char *head = g_strdup_printf("blob %zu", length);
 
-        if ((strcmp(file, "index") == 0 || is_shared_part(directory, file, hash_length)) &&
-            lists(directory, file, hash_length, path))
-            return TRUE;
-    }
-    return FALSE;
+    g_checksum_update(sum, (const guchar *)head, (gssize)strlen(head) + 1);
+    g_checksum_update(sum, (const guchar *)content, (gssize)length);
+    return g_strdup(g_checksum_get_string(sum));
 }

@@ -17,5 +17,19 @@ GStrv aj_index_read_names(int fd, gsize hash_length);
 /* Like aj_index_read_names(), but gives "MODE ID NAME". The mode has six octal digits. */
 GStrv aj_index_read_entries(int fd, gsize hash_length);
 
+/* A jail may have chosen every field. */
+typedef struct {
+    char *name;
+    guint32 mode; /* 0 if a sparse checkout leaves the file out */
+    guint32 size; /* of the file in the checkout, when git last looked */
+    char *id;
+} AjIndexEntry;
+
+/* Returns name → AjIndexEntry, for the entries at or beneath `paths`. Empty if the helper fails. */
+GHashTable *aj_index_find(const char *git_directory, const char *const *paths);
+
+/* The id that git gives a file with this content. */
+char *aj_git_blob_id(const char *content, gsize length, gsize hash_length);
+
 /* Whether the index has this path, which is relative to the project. FALSE if the helper fails. */
 gboolean aj_repository_tracks(const AjRepository *repository, const char *path);

@@ -5,6 +5,7 @@ sources = files(
   'index.c',
   'lock.c',
   'merge.c',
+  'overrides.c',
   'refs.c',
   'remotes.c',
   'repository.c',

@@ -9,9 +9,10 @@
 #include "common/fd.h"
 #include "common/freezer.h"
 #include "common/path.h"
-#include "common/text.h"
 #include "common/tree.h"
+#include "guard/holders.h"
 #include "host/mount.h"
+#include "jail/mask_files.h"
 #include "jail/run_in_namespace.h"
 #include "protocol/init_protocol.h"
 
@@ -37,7 +38,7 @@ typedef struct {
 typedef struct {
     const AjMasks *masks;
     const GPtrArray *mounts;
-    gboolean *was_covered; /* for each of `mounts`, in memory shared with the child process */
+    Breach *covered; /* for each of `mounts`, in memory shared with the child process */
 } Renewal;
 
 /* A mask is a mount that hides a part of a host directory, or makes that part read-only. */
@@ -208,14 +209,21 @@ static gboolean cover(const Renewal *renewal, guint number)
     /* In place of a private copy, the jail gets the new original to read. */
     gboolean shows_original =
         mount->kind == AJ_MOUNT_HOST || mount->grant->verdict == AJ_VERDICT_COPY;
-    g_autofree char *name = aj_mount_source_name(mount->path);
+    gboolean is_directory = S_ISDIR(status.stx_mode);
+    g_autofree char *name = is_directory == mount->is_directory
+                                ? aj_mount_source_name(mount->path)
+                                : g_strdup(is_directory ? AJ_SPARE_DIRECTORY : AJ_SPARE_FILE);
     aj_autofd int source =
         shows_original ? dup(target)
                        : aj_tree_open(masks->handles[AJ_HANDLE_STAGING], name, O_PATH | O_NOFOLLOW);
     aj_autofd int tree = aj_mount_clone(source, MOUNT_ATTR_RDONLY | AJ_MOUNT_INERT);
 
-    renewal->was_covered[number] = tree >= 0 && aj_mount_attach(tree, target);
-    return renewal->was_covered[number];
+    if (tree < 0 || !aj_mount_attach(tree, target))
+        return FALSE;
+    /* The jail may have made a hard link until now. */
+    renewal->covered[number] = (Breach){ .mount = mount };
+    return statx(target, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_MNT_ID,
+                 &renewal->covered[number].status) == 0;
 }
 
 static gboolean cover_all(gconstpointer data, int *fd, GError **error)
@@ -235,86 +243,79 @@ static gboolean cover_all(gconstpointer data, int *fd, GError **error)
     return TRUE;
 }
 
-/* The child reports which masks it renewed, since more files may be replaced while it works. */
+/* Adds to `breaches` what the child covered, since more files may be replaced while it works. */
 static gboolean cover_from_inside(const AjMasks *masks, const GPtrArray *mounts, GPtrArray *renewed,
-                                  GError **error)
+                                  GArray *breaches, GError **error)
 {
-    size_t size = mounts->len * sizeof(gboolean);
+    size_t size = mounts->len * sizeof(Breach);
     Renewal renewal = {
         masks, mounts, mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)
     };
 
-    if (renewal.was_covered == MAP_FAILED)
+    if (renewal.covered == MAP_FAILED)
         return aj_fail_errno(error, "a file was replaced from outside, and cannot be masked again");
 
     gboolean done = aj_run_in_namespace(masks->handles[AJ_HANDLE_MOUNT_NAMESPACE], cover_all,
                                         &renewal, NULL, error);
 
-    for (guint i = 0; i < mounts->len; i++)
-        if (renewal.was_covered[i])
-            g_ptr_array_add(renewed, ((AjMount *)mounts->pdata[i])->path);
-    munmap(renewal.was_covered, size);
+    for (guint i = 0; i < mounts->len; i++) {
+        if (renewal.covered[i].mount == NULL)
+            continue;
+        g_ptr_array_add(renewed, renewal.covered[i].mount->path);
+        g_array_append_val(breaches, renewal.covered[i]);
+    }
+    munmap(renewal.covered, size);
     return done;
 }
 
-static gboolean leads_into(int directory, const char *link, const char *path)
+/* A file with generated text, such as /etc/resolv.conf, is masked neither as secret nor as fixed.
+ */
+static gboolean is_wall(const AjMount *mount)
 {
-    char target[PATH_MAX] = "";
-
-    return readlinkat(directory, link, target, sizeof target - 1) > 0 &&
-           aj_path_beneath(target, path);
+    return mount->grant != NULL && mount->grant->text == NULL;
 }
 
-/* The links in /proc/PID/fd cannot be read if a process is not dumpable, so fdinfo is read too. */
-static gboolean has_open(int process, const Breach *breach)
+/* Whoever has a directory open can write in it, so this is never true of one. */
+static gboolean may_be_read(const Breach *breach)
 {
-    const char *path = breach->mount->path;
-    aj_autofd int infos = aj_tree_open(process, "fdinfo", O_PATH);
-    g_autoptr(GPtrArray) fds = aj_tree_list(infos);
-    g_autoptr(GString) maps = aj_tree_read(process, "maps", 64 << 20);
-    g_autofree char *mapped =
-        g_strconcat(" ", path, S_ISDIR(breach->status.stx_mode) ? "/" : "\n", NULL);
+    const AjGrant *grant = breach->mount->grant;
 
-    for (guint i = 0; fds != NULL && i < fds->len; i++) {
-        g_autoptr(GString) info = aj_tree_read(infos, fds->pdata[i], 1 << 20);
-        g_autofree char *link = g_build_filename("fd", fds->pdata[i], NULL);
+    return S_ISREG(breach->status.stx_mode) &&
+           (aj_grant_shows_host(grant) || grant->verdict == AJ_VERDICT_COPY);
+}
 
-        if (breach->is_unchecked && leads_into(process, link, path))
-            return TRUE;
-        if (info != NULL &&
-            (guint64)aj_text_number_after_key(info->str, "mnt_id:") == breach->status.stx_mnt_id &&
-            ((guint64)aj_text_number_after_key(info->str, "ino:") == breach->status.stx_ino ||
-             leads_into(process, link, path)))
+static gboolean needs_stop(const GArray *breaches)
+{
+    for (guint i = 0; i < breaches->len; i++) {
+        const Breach *breach = &g_array_index(breaches, Breach, i);
+
+        if (is_wall(breach->mount) && !may_be_read(breach))
             return TRUE;
     }
-    return leads_into(process, "cwd", path) || (maps != NULL && strstr(maps->str, mapped) != NULL);
+    return FALSE;
 }
 
-/* Fails if the jail has the unmasked file open or mapped, or may have made a hard link to it. */
-static gboolean check_not_held(const AjMasks *masks, const Breach *breach, GError **error)
+/* Fails if the jail holds the unmasked file, or may have made a hard link to it. */
+static gboolean check_not_held(int proc, const Breach *breach, AjFrozen *frozen, GError **error)
 {
-    int proc = masks->handles[AJ_HANDLE_PROC];
-    g_autoptr(GPtrArray) names = aj_tree_list(proc);
-    gboolean is_held =
-        names == NULL || (S_ISREG(breach->status.stx_mode) && breach->status.stx_nlink > 1 &&
-                          breach->mount->grant->place.status.st_nlink == 1);
-
-    /* A file with generated text, such as /etc/resolv.conf, is not masked to keep it secret. */
-    if (breach->mount->grant->text != NULL)
+    if (!is_wall(breach->mount))
         return TRUE;
 
-    for (guint i = 0; !is_held && i < names->len; i++) {
-        aj_autofd int process = g_ascii_isdigit(*(char *)names->pdata[i])
-                                    ? aj_tree_open(proc, names->pdata[i], O_PATH)
-                                    : -1;
+    AjExposedFile file = { breach->mount->path, breach->status, breach->is_unchecked,
+                           may_be_read(breach) };
+    gboolean is_held = S_ISREG(file.status.stx_mode) && file.status.stx_nlink > 1 &&
+                       breach->mount->grant->place.status.st_nlink == 1;
 
-        is_held = process >= 0 && has_open(process, breach);
+    if (!is_held && !(file.may_be_read && aj_holders_lack_writer(&file))) {
+        aj_freezer_stop_all(proc, 0, frozen);
+        aj_freezer_await(proc, frozen);
+        is_held = aj_holders_include_jail(proc, &file);
     }
     return !is_held ||
            aj_fail(error,
                    "%s was replaced from outside, and the jail got hold of it before it "
                    "was masked again",
-                   breach->mount->path);
+                   file.path);
 }
 
 gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
@@ -322,21 +323,19 @@ gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
     int proc = masks->handles[AJ_HANDLE_PROC];
     g_auto(AjFrozen) frozen = { 0 };
     g_autoptr(GPtrArray) mounts = list_masks(masks);
-    g_autoptr(GArray) first_seen = find_breaches(masks, mounts);
+    g_autoptr(GArray) breaches = find_breaches(masks, mounts);
 
-    if (first_seen->len == 0)
+    if (breaches->len == 0)
         return TRUE;
 
     /* Init is stopped too, or it would report that the command was suspended. */
-    aj_freezer_stop_all(proc, 0, &frozen);
-    aj_freezer_await(proc, &frozen);
-
-    g_autoptr(GArray) breaches = find_breaches(masks, mounts);
-    if (!cover_from_inside(masks, mounts, renewed, error))
+    if (needs_stop(breaches))
+        aj_freezer_stop_promptly(proc, &frozen);
+    if (!cover_from_inside(masks, mounts, renewed, breaches, error))
         return FALSE;
 
     for (guint i = 0; i < breaches->len; i++)
-        if (!check_not_held(masks, &g_array_index(breaches, Breach, i), error))
+        if (!check_not_held(proc, &g_array_index(breaches, Breach, i), &frozen, error))
             return FALSE;
     aj_freezer_continue(proc, &frozen);
     return TRUE;

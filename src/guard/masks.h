@@ -19,5 +19,5 @@ void aj_masks_watch(AjMasks *masks, AjDirectoryWatch *watch, const GPtrArray *ot
 /* Whether `name` is a component of a path that aj_masks_watch() has covered. */
 gboolean aj_masks_watch_name(const AjMasks *masks, const char *name);
 
-/* Puts dropped masks back, and adds their paths to `renewed`. A failure leaves the jail stopped. */
+/* Puts dropped masks back, and adds their paths to `renewed`. After a failure, end the jail. */
 gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error);

@@ -9,6 +9,7 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "host/mount.h"
+#include "jail/mask_files.h"
 #include "jail/stand_ins.h"
 #include "protocol/services.h"
 
@@ -104,5 +105,5 @@ gboolean aj_builtin_files_place(AjWalls *walls, int root, int staging, GError **
 {
     return place_own_files(walls, root, error) && place_services(walls, root, error) &&
            aj_stand_ins_place(walls, root, error) && place_terminals(walls, root, error) &&
-           place_proc(walls, staging, error);
+           aj_mask_files_place(walls, root, staging, error) && place_proc(walls, staging, error);
 }

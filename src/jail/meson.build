@@ -7,6 +7,7 @@ sources = files(
   'landlock_only.c',
   'launch.c',
   'limits.c',
+  'mask_files.c',
   'namespaces.c',
   'overlay.c',
   'probe.c',

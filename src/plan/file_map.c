@@ -232,7 +232,7 @@ static gboolean restrict_untrusted_link(AjFileMap *map, AjGrant *grant, GError *
 }
 
 /*
- * A built-in rule hides no tracked file, since git would commit the mask. Nor does it hide a
+ * A built-in rule hides no tracked file, since git could not check it out. Nor does it hide a
  * directory, since one named .env is a Python environment.
  */
 static void show_if_tracked(const AjFileMap *map, AjGrant *grant, const AjRepository *repository,
@@ -352,10 +352,8 @@ static void warn_of_masks_through_links(AjFileMap *map, const char *project)
             grant->place.links->len > 0 && aj_path_beneath(grant->place.real, project) != NULL &&
             aj_path_beneath(grant->named, project) == NULL && !is_option(grant->rule) &&
             aj_file_map_lookup(map, grant->place.real) == grant)
-            g_ptr_array_add(map->warnings,
-                            g_strdup_printf("%s is hidden, being your %s; if git tracks it, do not "
-                                            "commit it from the jail",
-                                            grant->place.real, grant->named));
+            g_ptr_array_add(map->warnings, g_strdup_printf("%s is hidden, being your %s",
+                                                           grant->place.real, grant->named));
     }
 }
 
@@ -403,20 +401,6 @@ void aj_file_map_offer_text(AjFileMap *map, const char *path, const char *text, 
     AjGrant *grant = map->candidates->pdata[map->candidates->len - 1];
     if (aj_file_map_lookup(map, grant->place.real) == grant)
         grant->text = g_string_chunk_insert(map->texts, text);
-}
-
-void aj_file_map_replace_text(AjFileMap *map, const char *path, const char *text,
-                              const char *reason)
-{
-    const AjGrant *around = aj_file_map_lookup(map, path);
-
-    if (around == NULL || around->verdict != AJ_VERDICT_WRITE ||
-        strcmp(around->place.real, path) == 0)
-        return;
-
-    AjGrant *grant = aj_file_map_imply(map, path, AJ_VERDICT_PROTECT, FALSE, reason);
-    grant->text = g_string_chunk_insert(map->texts, text);
-    g_hash_table_insert(map->winners, grant->place.real, grant);
 }
 
 void aj_file_map_seal(AjFileMap *map, const char *real, const char *reason)

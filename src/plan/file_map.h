@@ -60,10 +60,6 @@ void aj_file_map_offer_text(AjFileMap *map, const char *path, const char *text, 
 /* Makes an invisible directory read-only, so that a write there fails and is not silently lost. */
 void aj_file_map_seal(AjFileMap *map, const char *real, const char *reason);
 
-/* Replaces a file that the jail could write by a read-only one that holds `text`. */
-void aj_file_map_replace_text(AjFileMap *map, const char *path, const char *text,
-                              const char *reason);
-
 /* Gives a path under a writable grant its own grant, so that it can have its own mount. */
 void aj_file_map_split_grant(AjFileMap *map, const char *real, const char *reason);
 

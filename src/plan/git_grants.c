@@ -195,36 +195,6 @@ static void find_identity(AjPlan *plan)
     }
 }
 
-/* Adds the masked files to info/exclude, or `git add -A` would commit the text of their masks. */
-static void exclude_masks(AjPlan *plan)
-{
-    const GPtrArray *candidates = plan->files->candidates;
-    g_autoptr(GString) masks = g_string_new(NULL);
-
-    for (guint i = 0; i < candidates->len; i++) {
-        const AjGrant *grant = candidates->pdata[i];
-        const char *name = aj_path_beneath(grant->place.real, plan->policy->context->project);
-
-        if (grant->verdict != AJ_VERDICT_HIDE || !grant->place.exists || name == NULL ||
-            strchr(name, '\n') != NULL ||
-            aj_file_map_lookup(plan->files, grant->place.real) != grant)
-            continue;
-
-        g_autofree char *pattern = aj_glob_escape(name);
-        g_string_append_printf(masks, "/%s\n", pattern);
-    }
-
-    g_autofree char *path =
-        g_build_filename(plan->repository.common_directory, "info/exclude", NULL);
-    g_autoptr(GString) text =
-        masks->len == 0 ? NULL : aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
-
-    if (text == NULL)
-        return;
-    g_string_append_printf(text, "\n# hidden by agentjail\n%s", masks->str);
-    aj_file_map_replace_text(plan->files, path, text->str, "what is hidden stays out of commits");
-}
-
 static void seal_main_checkout(AjPlan *plan)
 {
     g_autofree char *path = g_strconcat(plan->repository.common_directory, "/", NULL);
@@ -245,7 +215,6 @@ void aj_git_grants_complete(AjPlan *plan)
         return;
 
     if (aj_grant_shows_host(aj_file_map_lookup(plan->files, common))) {
-        exclude_masks(plan);
         seal_main_checkout(plan);
     } else if (!plan->repository.is_vouched_for) {
         g_ptr_array_add(

@@ -5,6 +5,7 @@ sources = files(
   'environment.c',
   'file_map.c',
   'git_grants.c',
+  'git_masks.c',
   'glob.c',
   'host_program.c',
   'layout.c',

@@ -196,6 +196,8 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
 
 static gboolean plan_run(AjPlan *plan, GError **error)
 {
+    if (plan->features & AJ_HAS_MOUNTS)
+        plan->git_masks = aj_git_masks_new(plan->files, plan->layout, &plan->environment);
     return aj_git_grants_keep_worktrees(plan, error) && aj_secret_sources_find(plan, error) &&
            check_kernel(plan, error);
 }
@@ -242,6 +244,8 @@ void aj_plan_free(const AjPlan *plan)
 {
     if (plan == NULL)
         return;
+    if (plan->git_masks != NULL)
+        aj_git_masks_free(plan->git_masks);
     if (plan->layout != NULL)
         aj_layout_free(plan->layout);
     g_ptr_array_unref(plan->overlaid);

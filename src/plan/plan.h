@@ -5,6 +5,7 @@
 #pragma once
 
 #include "plan/features.h"
+#include "plan/git_masks.h"
 #include "plan/layout.h"
 #include "plan/machine.h"
 
@@ -37,6 +38,7 @@ struct AjPlan {
     AjRepository repository;
     GPtrArray *overlaid; /* the real paths under review; none lies inside another */
     AjLayout *layout;
+    AjGitMasks *git_masks; /* NULL if git could meet no mask */
     GStrv command;
     char *program;         /* the file to run; NULL to search for command[0] inside the jail */
     GStrv environment;     /* without the secrets, and what a run adds: see run_inputs.h */

@@ -9,10 +9,10 @@
 
 /* Each comment gives the arguments, and after the arrow the answer. */
 typedef enum {
-    AJ_PARSE_CONFIG,       /* → a key and a value for each setting, in the file's order */
-    AJ_PARSE_CONFIG_EDIT,  /* a key and its new values → the new text */
-    AJ_PARSE_INDEX_NAMES,  /* the hash length → the names, up to the first malformed entry */
-    AJ_PARSE_INDEX_SEEK,   /* the hash length and a name → the first name not sorted before it */
+    AJ_PARSE_CONFIG,      /* → a key and a value for each setting, in the file's order */
+    AJ_PARSE_CONFIG_EDIT, /* a key and its new values → the new text */
+    AJ_PARSE_INDEX_NAMES, /* the hash length → the names, up to the first malformed entry */
+    AJ_PARSE_INDEX_FIND, /* the hash length and paths → a name, mode, size and id for each entry */
     AJ_PARSE_INDEX_DIGEST, /* the hash length → a digest of what is staged */
     AJ_PARSE_PACKED,       /* → a name and an id for each ref in packed-refs */
     AJ_PARSE_PACKED_EDIT,  /* sorted names, each with its new id or with "" → the new text */

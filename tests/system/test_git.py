@@ -230,7 +230,7 @@ def test_an_untracked_env_file_is_hidden_named_and_never_committed(user, reposit
 
 def test_a_jail_cannot_bring_an_env_file_into_view_by_tracking_it(user, repository):
     user.write(repository / ".env", "KEY=secret\n")
-    ok(user.jailed("git add -f .env; git commit -qm sneak", *AGENT))
+    ok(user.jailed("env -u GIT_CONFIG_PARAMETERS git add .env && git commit -qm sneak", *AGENT))
     assert "secret" not in ok(user.jailed("cat .env", *AGENT))
 
 

@@ -8,9 +8,11 @@
 enum {
     STAT_BYTES = 40,
     MODE_OFFSET = 24,
+    SIZE_OFFSET = 36,
     LONGEST_HASH = 32,
     HAS_MORE_FLAGS = 0x4000,
     INTENT_TO_ADD = 0x2000, /* among the further flags */
+    SKIPS_WORKTREE = 0x40,  /* in the first byte of the further flags */
     DIGEST_DIGITS = 32,
 };
 
@@ -22,6 +24,7 @@ typedef struct {
     /* These describe the entry that was read last. `identity` is its mode, object id and flags. */
     char name[PATH_MAX + 1];
     guint8 identity[4 + LONGEST_HASH + 4];
+    guint32 size;
 } Index;
 
 static gboolean read_header(Index *index, const GString *input, const char *hash_length)
@@ -51,6 +54,8 @@ static gboolean read_entry(Index *index)
     memcpy(index->identity + 4, start + STAT_BYTES, rest->data - start - STAT_BYTES);
 
     /* In version 4, a name starts with the number of bytes to drop from the previous one's end. */
+    index->size = aj_bytes_take_number(&(AjBytes){ start + SIZE_OFFSET, 4, FALSE }, 4);
+
     gsize previous = strlen(index->name);
     gsize dropped = index->version == 4 ? aj_bytes_take_varint(rest) : previous;
     gsize kept = previous - MIN(dropped, previous);
@@ -97,16 +102,41 @@ GStrv aj_parse_index_entries(const GString *input, char **arguments)
     return g_strv_builder_end(entries);
 }
 
-GStrv aj_parse_index_seek(const GString *input, char **arguments)
+/* The mode is 0 for an entry that a sparse checkout leaves out. */
+static void add_entry(GStrvBuilder *answer, const Index *index)
 {
+    gboolean is_skipped = index->identity[4 + index->hash_length + 2] & SKIPS_WORKTREE;
+    guint32 mode = aj_bytes_take_number(&(AjBytes){ index->identity, 4, FALSE }, 4);
+    g_autofree char *mode_text = g_strdup_printf("%u", is_skipped ? 0 : mode);
+    g_autofree char *size_text = g_strdup_printf("%u", index->size);
+    g_autoptr(GString) id = g_string_new(NULL);
+
+    for (gsize i = 0; i < index->hash_length; i++)
+        g_string_append_printf(id, "%02x", index->identity[4 + i]);
+    g_strv_builder_add_many(answer, index->name, mode_text, size_text, id->str, NULL);
+}
+
+/* The names are sorted, so the start of a large index may be enough for an answer. */
+GStrv aj_parse_index_find(const GString *input, char **arguments)
+{
+    g_autoptr(GStrvBuilder) answer = g_strv_builder_new();
+    gboolean may_follow = TRUE;
     Index index;
 
     if (!read_header(&index, input, arguments[0]))
         return NULL;
-    while (read_entry(&index))
-        if (strcmp(index.name, arguments[1]) >= 0)
-            return AJ_ANSWER(index.name);
-    return NULL;
+    while (may_follow && read_entry(&index)) {
+        may_follow = FALSE;
+        for (char **path = arguments + 1; *path != NULL; path++) {
+            gsize length = strlen(*path);
+            int order = strncmp(index.name, *path, length);
+
+            may_follow |= order < 0 || (order == 0 && (guint8)index.name[length] <= '/');
+            if (order == 0 && (index.name[length] == '\0' || index.name[length] == '/'))
+                add_entry(answer, &index);
+        }
+    }
+    return may_follow && index.entries_left > 0 ? NULL : g_strv_builder_end(answer);
 }
 
 GStrv aj_parse_index_digest(const GString *input, char **arguments)

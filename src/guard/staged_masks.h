@@ -1,0 +1,8 @@
+/* A program that goes around git's settings can still store a mask in git. This finds that out. */
+#pragma once
+
+#include "guard/inspector.h"
+#include "plan/plan.h"
+
+/* Reports each hidden file that a checkout could now replace. `started` is the run's start. */
+void aj_staged_masks_report(const AjPlan *plan, gint64 started, AjReportFunc report);

@@ -1,0 +1,259 @@
+#include "plan/git_masks.h"
+
+#include <fcntl.h>
+
+#include "common/path.h"
+#include "common/tree.h"
+#include "git/config.h"
+#include "git/overrides.h"
+#include "plan/environment.h"
+
+/* An empty entry that HEAD lacks comes from `git add -N`, and must not be committed either. */
+static const char filter[] =
+    "[filter \"agentjail\"]\n"
+    "required\n"
+    "smudge = cat\n"
+    "clean = \"case $(git cat-file -s :0:%f 2>/dev/null) in "
+    "0) git cat-file -e HEAD:%f 2>/dev/null;; '') false;; esac && exec git cat-file blob :0:%f; "
+    "echo 'agentjail: git cannot store a hidden file; leave it out, or show it with --read' >&2; "
+    "exit 1\"\n";
+
+static void checkout_free(gpointer data)
+{
+    AjMaskedCheckout *checkout = data;
+
+    g_free(checkout->path);
+    g_ptr_array_unref(checkout->masks);
+    g_clear_pointer(&checkout->tracked, g_hash_table_unref);
+    g_free(checkout);
+}
+
+static void shape_clear(gpointer shape)
+{
+    g_free(((AjMaskShape *)shape)->name);
+    g_free(((AjMaskShape *)shape)->target);
+}
+
+void aj_git_masks_free(AjGitMasks *masks)
+{
+    g_ptr_array_unref(masks->checkouts);
+    g_array_unref(masks->shapes);
+    g_ptr_array_unref(masks->files);
+    g_free(masks);
+}
+
+static GPtrArray *find_checkouts(const AjLayout *layout)
+{
+    GPtrArray *checkouts = g_ptr_array_new_with_free_func(checkout_free);
+    g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < layout->mounts->len; i++) {
+        AjMount *mount = layout->mounts->pdata[i];
+
+        if (mount->grant == NULL || mount->grant->verdict != AJ_VERDICT_HIDE ||
+            mount->container->kind != AJ_MOUNT_HOST)
+            continue;
+
+        g_autofree char *above = g_strdup(mount->path);
+        while (aj_path_pop(above) && aj_layout_lookup(layout, above)->kind == AJ_MOUNT_HOST) {
+            AjMaskedCheckout *checkout = g_hash_table_lookup(by_path, above);
+
+            if (!aj_mount_is_writable_host(aj_layout_lookup(layout, above)))
+                continue;
+            if (checkout == NULL) {
+                checkout = g_new(AjMaskedCheckout, 1);
+                *checkout = (AjMaskedCheckout){ g_strdup(above), g_ptr_array_new(), NULL };
+                g_hash_table_insert(by_path, checkout->path, checkout);
+                g_ptr_array_add(checkouts, checkout);
+            }
+            g_ptr_array_add(checkout->masks, mount);
+        }
+    }
+    return checkouts;
+}
+
+gboolean aj_masked_checkout_open(const AjMaskedCheckout *checkout, const AjFileMap *map,
+                                 AjRepository *repository)
+{
+    aj_repository_find(checkout->path, repository);
+    if (repository->git_directory != NULL &&
+        !aj_grant_shows_host(aj_file_map_lookup(map, repository->git_directory)))
+        aj_repository_clear(repository);
+    return repository->git_directory != NULL;
+}
+
+GHashTable *aj_masked_checkout_read(const AjMaskedCheckout *checkout, const char *git_directory)
+{
+    g_autofree const char **names = g_new0(const char *, checkout->masks->len + 1);
+
+    for (guint i = 0; i < checkout->masks->len; i++)
+        names[i] = aj_path_beneath(((AjMount *)checkout->masks->pdata[i])->path, checkout->path);
+    return aj_index_find(git_directory, names);
+}
+
+/* Returns a link's target only if git has the same, so that the jail learns nothing from it. */
+static char *read_tracked_link(const char *path, const AjIndexEntry *entry)
+{
+    g_autofree char *target = g_file_read_link(path, NULL);
+    g_autofree char *id =
+        target == NULL ? NULL : aj_git_blob_id(target, strlen(target), strlen(entry->id) / 2);
+
+    return g_strcmp0(id, entry->id) == 0 ? g_steal_pointer(&target) : NULL;
+}
+
+/*
+ * Git asks no filter about a file that is missing, or has another size or mode than in the index.
+ * It would commit the deletion or the mode, and `git stash` would fail to replace the mask.
+ */
+static void shape_tracked(AjGitMasks *masks, const AjMaskedCheckout *checkout,
+                          const AjLayout *layout, GHashTable *shaped)
+{
+    g_autoptr(GList) entries = g_hash_table_get_values(checkout->tracked);
+
+    for (const GList *each = entries; each != NULL; each = each->next) {
+        const AjIndexEntry *entry = each->data;
+        g_autofree char *path = g_canonicalize_filename(entry->name, checkout->path);
+        const AjMount *mask = aj_layout_lookup(layout, path);
+        const char *name = aj_path_beneath(path, mask->path);
+
+        if (entry->mode == 0 || !g_ptr_array_find(checkout->masks, mask, NULL) ||
+            mask->is_directory != (*name != '\0'))
+            continue;
+
+        AjMaskShape shape = { mask, g_strdup(name), entry->mode, entry->size,
+                              S_ISLNK(entry->mode) ? read_tracked_link(path, entry) : NULL };
+        g_array_append_val(masks->shapes, shape);
+        g_hash_table_add(shaped, (gpointer)mask);
+    }
+}
+
+/*
+ * `git stash -a` would fail halfway, at removing a hidden directory. With a file in it that the
+ * filter refuses, it fails before it has changed anything.
+ */
+static void shape_untracked(AjGitMasks *masks, const AjMaskedCheckout *checkout, GHashTable *shaped)
+{
+    for (guint i = 0; i < checkout->masks->len; i++) {
+        const AjMount *mask = checkout->masks->pdata[i];
+
+        if (mask->is_directory && !g_hash_table_contains(shaped, mask) &&
+            !aj_is_under_dot_git(mask->path) &&
+            !g_hash_table_contains(checkout->tracked, aj_path_beneath(mask->path, checkout->path)))
+            g_array_append_vals(masks->shapes,
+                                &(AjMaskShape){ mask, g_strdup(".hidden"), S_IFREG, 0, NULL }, 1);
+    }
+}
+
+static void add_pattern(GPtrArray *patterns, const AjMaskedCheckout *checkout, const char *path,
+                        const char *ending)
+{
+    g_autofree char *escaped = aj_git_pattern_escape(aj_path_beneath(path, checkout->path));
+
+    g_ptr_array_add(patterns, g_strconcat("/", escaped, ending, NULL));
+}
+
+/* Where a rule shows a part of a hidden directory, one pattern cannot stand for all of that. */
+static GPtrArray *list_patterns(const AjGitMasks *masks, const AjMaskedCheckout *checkout)
+{
+    GPtrArray *patterns = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint i = 0; i < checkout->masks->len; i++) {
+        const AjMount *mask = checkout->masks->pdata[i];
+
+        if (!mask->contains_others)
+            add_pattern(patterns, checkout, mask->path, mask->is_directory ? "/**" : "");
+        for (guint j = 0; mask->contains_others && j < masks->shapes->len; j++) {
+            const AjMaskShape *shape = &g_array_index(masks->shapes, AjMaskShape, j);
+            g_autofree char *path = g_build_filename(mask->path, shape->name, NULL);
+
+            if (shape->mask == mask)
+                add_pattern(patterns, checkout, path, "");
+        }
+    }
+    return patterns;
+}
+
+/* A jail can name any file in a config, so only what it could read itself is copied. */
+static GString *read_as_jail(const char *path, gconstpointer data)
+{
+    const AjFileMap *map = data;
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(map->resolver, path, &place);
+
+    const AjGrant *grant = aj_file_map_lookup(map, place.real);
+    if (!place.exists || grant == NULL)
+        return NULL;
+    if (grant->text != NULL)
+        return g_string_new(grant->text);
+    return aj_grant_shows_host(grant) || grant->verdict == AJ_VERDICT_COPY
+               ? aj_tree_read(AT_FDCWD, place.real, AJ_GIT_CONFIG_MAX_BYTES)
+               : NULL;
+}
+
+/* The patterns hold only in this checkout: .env in another one is an ordinary file. */
+static void add_checkout(AjGitMasks *masks, const AjMaskedCheckout *checkout,
+                         const AjGitOverrides *overrides, GStrv environment, GString *config)
+{
+    AjRepository repository;
+    gboolean exists = aj_masked_checkout_open(checkout, overrides->data, &repository);
+    g_autoptr(GPtrArray) patterns = list_patterns(masks, checkout);
+    g_autofree char *path =
+        aj_git_overrides_add(overrides, environment, checkout->path, repository.common_directory,
+                             patterns, "filter=agentjail -text -ident -working-tree-encoding");
+    g_autofree char *dot_git = g_build_filename(checkout->path, ".git", NULL);
+    const char *git_directories[] = { dot_git, repository.git_directory };
+
+    for (int i = 0; i < (exists && strcmp(dot_git, repository.git_directory) != 0 ? 2 : 1); i++) {
+        g_autofree char *escaped = aj_git_pattern_escape(git_directories[i]);
+        g_autofree char *condition = g_strconcat("gitdir:", escaped, NULL);
+
+        aj_git_overrides_append_include(config, condition, path);
+    }
+    aj_repository_clear(&repository);
+}
+
+static void find_shapes(AjGitMasks *masks, const AjFileMap *map, const AjLayout *layout)
+{
+    g_autoptr(GHashTable) shaped = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < masks->checkouts->len; i++) {
+        AjMaskedCheckout *checkout = masks->checkouts->pdata[i];
+        AjRepository repository;
+
+        if (!aj_masked_checkout_open(checkout, map, &repository))
+            continue;
+        checkout->tracked = aj_masked_checkout_read(checkout, repository.git_directory);
+        shape_tracked(masks, checkout, layout, shaped);
+        shape_untracked(masks, checkout, shaped);
+        aj_repository_clear(&repository);
+    }
+}
+
+AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv *environment)
+{
+    g_autoptr(GPtrArray) checkouts = find_checkouts(layout);
+
+    if (checkouts->len == 0)
+        return NULL;
+
+    AjGitMasks *masks = g_new(AjGitMasks, 1);
+    *masks =
+        (AjGitMasks){ g_steal_pointer(&checkouts), g_array_new(FALSE, FALSE, sizeof(AjMaskShape)),
+                      g_ptr_array_new_with_free_func(g_free) };
+    g_array_set_clear_func(masks->shapes, shape_clear);
+    find_shapes(masks, map, layout);
+
+    AjGitOverrides overrides = { map->home, AJ_GIT_MASKS, masks->files, read_as_jail, map };
+    GString *config = g_string_new(filter);
+    for (guint i = 0; i < masks->checkouts->len; i++)
+        add_checkout(masks, masks->checkouts->pdata[i], &overrides, *environment, config);
+
+    /* This is how `git -c` passes a setting on. Tools often replace or drop GIT_CONFIG_KEY_0. */
+    const char *before = g_environ_getenv(*environment, "GIT_CONFIG_PARAMETERS");
+    g_autofree char *path = aj_git_overrides_add_file(&overrides, g_string_free(config, FALSE));
+    g_autofree char *parameters =
+        g_strdup_printf("%s 'include.path=%s'", before != NULL ? before : "", path);
+    aj_environment_set(environment, "GIT_CONFIG_PARAMETERS", g_strchug(parameters));
+    return masks;
+}
