@@ -100,7 +100,21 @@ The default comes first.
 
 *home* = ephemeral, persistent
 	A persistent home is kept for each project and profile. A command after *--*
-	uses the home of the first *-p* profile.
+	uses the home of the first *-p* profile. The summary names what is new in
+	the home, other than dot files, caches and *private* paths. From an ephemeral
+	home those files are copied to the run's directory, up to 4 GiB and 100,000
+	files.
+
+*tool-directories*
+	A comma-separated list of globs, such as _~/go_, for directories in the home
+	or _/tmp_ that tools fill. Like dot directories, they stay writable even if a
+	grant lies beneath them, and the summary does not name them. Other
+	directories on the way to a grant are read-only.
+
+*bookkeeping*
+	A comma-separated list of globs for the names of JSON members, such as
+	counters, that change in every run. If the jail and the host have both
+	changed one in a *copy* file, the host's value is taken without a warning.
 
 *scratch* = memory, disk
 	Where _/tmp_, _/var/tmp_ and an ephemeral home live.
@@ -164,7 +178,9 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 
 *copy*
 	The jail gets a private copy, which is never written back. In a kept home,
-	the jail's changes to a file last until the host's file changes.
+	each start merges the host's changes with the jail's: JSON by member, and
+	other text by line. Where both changed the same thing, the host wins, and the
+	summary says where the jail's version is kept.
 
 *private*
 	The jail gets its own, initially empty, directory there. It lasts as long as

@@ -17,6 +17,11 @@ private temporary directories and a minimal environment, and it reaches only the
 hosts that a rule allows. No root is needed. If a wall cannot be built, the
 command does not start.
 
+A write beside the project, as to _../lib_, fails. What the command leaves in its
+private home, other than dot files and caches, is kept, and the summary at the
+end says where. So is a file that it moves to _/tmp_. Processes that outlive the
+command are ended, and the summary names them.
+
 *agentjail claude-code*, *codex*, *gemini* and *opencode* run those agents, and
 *agentjail shell* your shell.
 Everything after _PROFILE_ or *--* belongs to the command. Profiles are
@@ -81,7 +86,7 @@ that does not exist is an error, unless it is to be protected or watched.
 	SIGKILL.
 
 *--ephemeral*
-	Use a fresh home, and keep nothing of it.
+	Use a fresh home, which no later run sees.
 
 *--review*
 	Keep the jail's changes to the project in an overlay, until *apply* or
@@ -174,7 +179,9 @@ on a terminal, unless *NO_COLOR* is set.
 	Send a jail SIGTERM, and 3 seconds later SIGKILL, and wait for its end.
 
 *log* [*-f*] [_RUN_]
-	The audit log. *-f* follows it until the run ends.
+	The audit log, and then the run's whole summary. *-f* follows the log until
+	the run ends. *--json* gives only the log. If a run cannot show its summary,
+	as when its terminal is closed, the project's next run prints it once.
 
 *diff* [*--stat*] [*--run* _RUN_] [_PATH_...]
 	What is under review, as a patch for *git apply*: new commits, then watched
@@ -203,8 +210,8 @@ on a terminal, unless *NO_COLOR* is set.
 *clean* [*--homes*]
 	Remove what killed runs left, and logs older than 30 days; runs do that by
 	themselves too. *--homes* also removes this project's kept homes. Reviews,
-	backups, files in quarantine and those that *restore* replaced are never
-	removed.
+	backups, files in quarantine, those that *restore* replaced and those kept
+	from an ephemeral home are never removed.
 
 *setup* [*--undo*]
 	As root, and again after each upgrade: give _agentjail-attach_ the file
@@ -285,13 +292,16 @@ _$XDG_CONFIG_HOME/agentjail/_
 _$XDG_DATA_HOME/agentjail/_
 	_trust/_ and _answers/_ have a file for each project. A damaged one is
 	reported, grants nothing, and is left for you to repair or remove.
-	_homes/PROJECT/PROFILE/_ has a kept home. _places/_ records where jails
+	_homes/PROJECT/PROFILE/_ has a kept home, and in _set-aside/RUN/_ the jail's
+	versions of settings that could not be merged. _places/_ records where jails
 	could write, so that links they left there are never followed. _untracked/_
 	records which _.env_ files were hidden. _reviews/PROJECT/_ has an unsettled
 	review, and _backups/RUN/_ what *apply --force* replaced.
 
 _$XDG_STATE_HOME/agentjail/_
-	_runs/ID/_ has _audit.jsonl_, and in _watched_ the earlier content of the
+	_unshown/_ has the summaries that wait for a project's next run.
+	_runs/ID/_ has _audit.jsonl_ and _summary.jsonl_, in _left/_ the files kept
+	from the jail's home and _/tmp_, and in _watched_ the earlier content of the
 	watched files that changed. Under _quarantine/_ and _replaced/_, each saved
 	file is an _item_ with its old _path_ beside it. _projects/_ has what the
 	next run needs to check a project after a run was killed.

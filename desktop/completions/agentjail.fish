@@ -129,7 +129,7 @@ complete $policy -l memory -x -d "Limit the jail's memory"
 complete $policy -l cpus -x -d 'Limit its CPU time'
 complete $policy -l tasks -x -d 'Limit its processes and threads'
 complete $policy -l timeout -x -d 'End the command after a time'
-complete $policy -l ephemeral -d "Keep nothing of the jail's home"
+complete $policy -l ephemeral -d "Use a fresh home"
 complete $policy -l review -d "Change the project only on 'agentjail apply'"
 complete $policy -l set -x -d 'Any profile line'
 complete $policy -l no-ask -d 'Answer every question with no'

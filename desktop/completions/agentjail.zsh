@@ -105,7 +105,7 @@ _agentjail() {
             '--cpus=[limit its CPU time]:CPUs: '
             '--tasks=[limit its processes and threads]:number: '
             '--timeout=[end the command after a time]:time: '
-            "--ephemeral[keep nothing of the jail's home]"
+            "--ephemeral[use a fresh home]"
             '--review[change the project only on agentjail apply]'
             '*--set=[any profile line]:SECTION.KEY=VALUE: '
             '--no-ask[answer every question with no]'

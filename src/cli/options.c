@@ -63,7 +63,7 @@ static const AjOption options[] = {
       RULE(LIMITS, .subject = "tasks") },
     { "--timeout", NULL, "TIME", "end the command after TIME: 90s, 10m, 2h",
       RULE(LIMITS, .subject = "time") },
-    { "--ephemeral", NULL, NULL, "keep nothing of the jail's home",
+    { "--ephemeral", NULL, NULL, "use a fresh home",
       RULE(JAIL, .subject = "home", .verdict = "ephemeral") },
     { "--review", NULL, NULL, "change the project only on 'agentjail apply'",
       RULE(JAIL, .subject = "workspace", .verdict = "review") },

@@ -43,9 +43,10 @@ static gboolean make_strict(char *text)
     return has_comment;
 }
 
+/* Editors on Windows begin a file with a byte-order mark. */
 static json_t *load(const char *text, gboolean *has_comment)
 {
-    g_autofree char *strict = g_strdup(text);
+    g_autofree char *strict = g_strdup(text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0));
 
     *has_comment = make_strict(strict);
     return json_loads(strict, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
