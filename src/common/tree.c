@@ -243,11 +243,16 @@ gboolean aj_tree_fill_durably(int fd, gconstpointer source)
     return aj_tree_fill_from_file(fd, source) && fsync(fd) == 0;
 }
 
-gboolean aj_tree_fill_from_text(int fd, gconstpointer source)
+gboolean aj_tree_fill_lazily(int fd, gconstpointer source)
 {
     const GString *content = source;
 
-    return aj_fd_write_all(fd, content->str, content->len) && fsync(fd) == 0;
+    return aj_fd_write_all(fd, content->str, content->len);
+}
+
+gboolean aj_tree_fill_from_text(int fd, gconstpointer source)
+{
+    return aj_tree_fill_lazily(fd, source) && fsync(fd) == 0;
 }
 
 gboolean aj_tree_write(int directory, const char *path, const GString *content)

@@ -31,7 +31,8 @@ gboolean aj_tree_replace(int directory, const char *path, mode_t mode, AjTreeFil
 gboolean aj_tree_fill_from_file(int fd, gconstpointer source);
 gboolean aj_tree_fill_durably(int fd, gconstpointer source);
 
-/* An AjTreeFill whose source is a GString. It calls fsync(). */
+/* AjTreeFill functions whose source is a GString. The second also calls fsync(). */
+gboolean aj_tree_fill_lazily(int fd, gconstpointer source);
 gboolean aj_tree_fill_from_text(int fd, gconstpointer source);
 
 /* Replaces a private file durably: a power cut leaves either the old content or the new. */

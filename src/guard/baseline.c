@@ -3,6 +3,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "git/control_files.h"
+#include "guard/git_copies.h"
 #include "guard/search.h"
 #include "guard/watched.h"
 #include "policy/expand.h"
@@ -182,6 +183,7 @@ void aj_baseline_recover(const AjStore *store, const char *project)
                                inventory);
         aj_search_finish(search, TRUE, G_MAXINT64);
         aj_inspector_finish(inspector);
+        aj_git_copies_recover(store, inventory->project, inventory->run, report);
         aj_baseline_close(store, inventory, report);
     }
 

@@ -73,25 +73,35 @@ void aj_directory_watch_free(AjDirectoryWatch *watch)
     g_free(watch);
 }
 
-static int add_watch(const AjDirectoryWatch *watch, int directory, gboolean with_writes)
+static int add_watch(const AjDirectoryWatch *watch, int directory, guint more_events)
 {
     g_autofree char *path = aj_fd_path(directory);
-    guint events = IN_CREATE | IN_MOVED_TO | (with_writes ? IN_CLOSE_WRITE : 0);
+    guint events = IN_CREATE | IN_MOVED_TO | more_events;
 
     return inotify_add_watch(watch->fd, path, events | IN_MASK_ADD | IN_ONLYDIR);
 }
 
+static void require(AjDirectoryWatch *watch, int directory, guint more_events)
+{
+    if (add_watch(watch, directory, more_events) < 0 && watch->poll_timer == 0)
+        watch->poll_timer = g_timeout_add(POLL_MS, watch->handlers.poll, watch->handlers.data);
+}
+
 void aj_directory_watch_require(AjDirectoryWatch *watch, int directory, gboolean with_writes)
 {
-    if (add_watch(watch, directory, with_writes) < 0 && watch->poll_timer == 0)
-        watch->poll_timer = g_timeout_add(POLL_MS, watch->handlers.poll, watch->handlers.data);
+    require(watch, directory, with_writes ? IN_CLOSE_WRITE : 0);
+}
+
+void aj_directory_watch_require_all(AjDirectoryWatch *watch, int directory)
+{
+    require(watch, directory, IN_CLOSE_WRITE | IN_ATTRIB | IN_DELETE | IN_MOVED_FROM);
 }
 
 gboolean aj_directory_watch_try(AjDirectoryWatch *watch, int directory, const char *path,
                                 gboolean with_writes)
 {
     int number = g_hash_table_size(watch->paths) < watch->max_paths
-                     ? add_watch(watch, directory, with_writes)
+                     ? add_watch(watch, directory, with_writes ? IN_CLOSE_WRITE : 0)
                      : -1;
 
     if (number >= 0)

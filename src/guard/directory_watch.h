@@ -22,6 +22,9 @@ void aj_directory_watch_free(AjDirectoryWatch *watch);
 /* Watches a directory, or else starts polling. `with_writes` adds files written in place. */
 void aj_directory_watch_require(AjDirectoryWatch *watch, int directory, gboolean with_writes);
 
+/* Like aj_directory_watch_require(), with writes, removals and changes of mode. */
+void aj_directory_watch_require_all(AjDirectoryWatch *watch, int directory);
+
 /* Watches a directory of the search. Fails once those take a quarter of the user's watches. */
 gboolean aj_directory_watch_try(AjDirectoryWatch *watch, int directory, const char *path,
                                 gboolean with_writes);

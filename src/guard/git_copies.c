@@ -1,181 +1,326 @@
 #include "guard/git_copies.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
-#include "common/text.h"
+#include "common/path.h"
 #include "common/tree.h"
-#include "git/config.h"
-#include "git/lock.h"
-#include "git/merge.h"
+#include "guard/git_copy.h"
+#include "store/record.h"
+
+#define COPIES_TYPE "a(aya(ayay))"
+#define RECORD "notes"
 
 enum {
+    NOTES_FORMAT = 1,
     SETTLE_MS = 10, /* one git command often writes the config several times */
     RETRY_MS = 250,
-    LAST_ATTEMPTS = 50,
-    LOCK_PAUSE_US = 10000,
 };
 
-typedef struct {
-    char *host_path;
-    char *jail_path;  /* relative to the jail's root */
-    GString *base;    /* the host's text after the last merge */
-    GHashTable *own;  /* the remotes and submodules that the jail has added */
-    GString *dropped; /* the keys that the last merge left out */
-    int failure;      /* the errno of the last merge, or 0 */
-} Copy;
+static const AjRecordVersion versions[] = { { "(u" COPIES_TYPE ")", NULL } };
 
 struct AjGitCopies {
-    const AjRunContext *run;
-    int root;
-    GArray *all;
+    AjGitHolder holder;
+    char *directory; /* holds the record, and under jail/ the copies */
+    GPtrArray *all;
+    AjDirectoryWatch *watch;
     guint timer;
 };
 
-static void copy_clear(gpointer data)
+const char *aj_git_copy_recall(const AjGitCopy *copy, const char *name)
 {
-    Copy *copy = data;
+    const char *text = g_hash_table_lookup(copy->notes, name);
+
+    return text != NULL ? text : "";
+}
+
+void aj_git_copy_note(AjGitCopy *copy, const char *name, const char *text)
+{
+    copy->has_new_notes |= strcmp(aj_git_copy_recall(copy, name), text) != 0;
+    g_hash_table_insert(copy->notes, g_strdup(name), g_strdup(text));
+}
+
+AjHeld *aj_git_holder_open(AjGitHolder *holder, GError **error)
+{
+    if (holder->held == NULL)
+        holder->held = aj_held_open(holder->store, holder->project, TRUE, error);
+    return holder->held;
+}
+
+static const AjGitCopyKind *kind_of(const AjGitCopy *copy)
+{
+    return g_str_has_suffix(copy->host_path, "/hooks") ? &aj_hooks_copy : &aj_config_copy;
+}
+
+static void copy_free(gpointer data)
+{
+    AjGitCopy *copy = data;
 
     g_free(copy->host_path);
     g_free(copy->jail_path);
-    g_string_free(copy->base, TRUE);
+    g_hash_table_unref(copy->notes);
     g_hash_table_unref(copy->own);
-    g_string_free(copy->dropped, TRUE);
+    g_free(copy);
 }
 
 void aj_git_copies_free(AjGitCopies *copies)
 {
     g_clear_handle_id(&copies->timer, g_source_remove);
-    g_array_unref(copies->all);
+    g_ptr_array_unref(copies->all);
+    g_free(copies->directory);
     g_free(copies);
 }
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjGitCopies, aj_git_copies_free)
 
-static gboolean add_copy(AjGitCopies *copies, const AjMount *mount, GError **error)
+static AjGitCopies *copies_new(const AjStore *store, const char *project, const char *run)
 {
-    GString *text = aj_tree_read(AT_FDCWD, mount->path, AJ_GIT_CONFIG_MAX_BYTES);
-
-    if (text == NULL)
-        return aj_fail_errno(error, "cannot read %s", mount->path);
-
-    Copy copy = {
-        .host_path = g_strdup(mount->path),
-        .jail_path = g_strdup(mount->source + 1),
-        .base = text,
-        .own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .dropped = g_string_new(NULL),
-    };
-    g_array_append_val(copies->all, copy);
-    return aj_tree_write(copies->root, copy.jail_path, text) ||
-           aj_fail_errno(error, "cannot copy %s into the jail", mount->path);
-}
-
-AjGitCopies *aj_git_copies_new(const AjRunContext *run, int root, GError **error)
-{
-    const GPtrArray *mounts = run->plan->layout->mounts;
+    g_autofree char *path = g_build_filename(store->paths[AJ_STORE_STATE], "git-copies", run, NULL);
     AjGitCopies *copies = g_new(AjGitCopies, 1);
 
-    *copies = (AjGitCopies){ run, root, g_array_new(FALSE, FALSE, sizeof(Copy)), 0 };
-    g_array_set_clear_func(copies->all, copy_clear);
-
-    for (guint i = 0; i < mounts->len && (run->plan->features & AJ_HAS_MOUNTS); i++) {
-        const AjMount *mount = mounts->pdata[i];
-
-        if (mount->kind == AJ_MOUNT_GIT_CONFIG && !add_copy(copies, mount, error)) {
-            aj_git_copies_free(copies);
-            return NULL;
-        }
-    }
+    *copies = (AjGitCopies){ .holder = { .store = store, .project = project, .run = run },
+                             .directory = realpath(path, NULL),
+                             .all = g_ptr_array_new_with_free_func(copy_free) };
     return copies;
 }
 
-void aj_git_copies_watch(const AjGitCopies *copies, AjDirectoryWatch *watch)
+static AjGitCopy *add_copy(AjGitCopies *copies, const char *host_path)
 {
-    for (guint i = 0; i < copies->all->len * 2; i++) {
-        const Copy *copy = &g_array_index(copies->all, Copy, i / 2);
-        g_autofree char *path = g_path_get_dirname(i % 2 == 0 ? copy->host_path : copy->jail_path);
-        aj_autofd int directory = aj_tree_open(copies->root, path, O_PATH | O_DIRECTORY);
+    g_autofree char *name = aj_git_copy_name(host_path);
+    AjGitCopy *copy = g_new(AjGitCopy, 1);
 
-        aj_directory_watch_require(watch, directory, TRUE);
-    }
+    *copy = (AjGitCopy){
+        .host_path = g_strdup(host_path),
+        .jail_path = g_build_filename(copies->directory, "jail", name, NULL),
+        .project = copies->holder.project,
+        .notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    g_ptr_array_add(copies->all, copy);
+    return copy;
 }
 
-/* Returns FALSE if git got in the way, so that another try may succeed. */
-static gboolean reconcile(const AjGitCopies *copies, Copy *copy, gboolean jail_runs)
+static void pack_note(gpointer name, gpointer text, gpointer builder)
 {
-    g_autoptr(GString) host = aj_tree_read(AT_FDCWD, copy->host_path, AJ_GIT_CONFIG_MAX_BYTES);
-    g_autoptr(GString) jail = aj_tree_read(copies->root, copy->jail_path, AJ_GIT_CONFIG_MAX_BYTES);
+    g_variant_builder_add(builder, "(^ay^ay)", name, text);
+}
 
-    copy->failure = 0;
-    g_string_truncate(copy->dropped, 0);
-    if (host == NULL || jail == NULL ||
-        (g_string_equal(host, copy->base) && g_string_equal(jail, copy->base)))
+/* The record has to outlast only a kill, so no start waits for the disk. */
+static gboolean save_notes(const AjGitCopies *copies)
+{
+    g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(COPIES_TYPE));
+    gboolean has_changed = FALSE;
+
+    for (guint i = 0; i < copies->all->len; i++) {
+        AjGitCopy *copy = copies->all->pdata[i];
+        GVariantBuilder notes;
+
+        g_variant_builder_init(&notes, G_VARIANT_TYPE("a(ayay)"));
+        g_hash_table_foreach(copy->notes, pack_note, &notes);
+        g_variant_builder_add(&list, "(^aya(ayay))", copy->host_path, &notes);
+        has_changed |= copy->has_new_notes;
+        copy->has_new_notes = FALSE;
+    }
+    if (!has_changed)
         return TRUE;
 
-    g_autoptr(GString) new_host = g_string_new_len(host->str, (gssize)host->len);
-    g_autoptr(GString) new_jail = g_string_new_len(jail->str, (gssize)jail->len);
+    g_autoptr(GString) record = aj_record_pack(g_variant_new(versions->type, NOTES_FORMAT, &list));
+    aj_autofd int directory = aj_tree_open(AT_FDCWD, copies->directory, O_PATH);
 
-    if (g_string_equal(jail, copy->base)) {
-        g_string_assign(new_jail, host->str); /* This needs no parser. */
-    } else {
-        g_autoptr(GString) dropped = NULL;
-
-        if (!g_string_equal(host, copy->base))
-            g_string_assign(new_jail, host->str);
-        if (g_string_equal(host, copy->base) ||
-            aj_git_apply(new_jail, copy->base, jail, copy->dropped))
-            dropped = aj_git_merge(new_host, new_jail, copy->own, copy->host_path,
-                                   copies->run->plan->policy->context->project);
-
-        g_string_assign(copy->dropped, dropped == NULL ? "all of them" : dropped->str);
-        if (dropped == NULL)
-            return TRUE;
-    }
-    if (aj_git_replace(AT_FDCWD, copy->host_path, host, new_host) &&
-        (!jail_runs || aj_git_replace(copies->root, copy->jail_path, jail, new_jail)))
-        g_string_assign(copy->base, new_host->str);
-    else
-        copy->failure = errno;
-    return copy->failure != EEXIST;
+    return aj_tree_replace(directory, RECORD, S_IRUSR | S_IWUSR, aj_tree_fill_lazily, record);
 }
 
-static gboolean reconcile_all(gpointer data)
+static void remove_if_settled(const char *directory)
+{
+    if (!aj_tree_has(directory, RECORD))
+        aj_tree_remove(AT_FDCWD, directory);
+}
+
+static gboolean has_copies(const AjPlan *plan)
+{
+    for (guint i = 0; i < plan->layout->mounts->len; i++)
+        if (aj_mount_is_git_copy(plan->layout->mounts->pdata[i]))
+            return (plan->features & AJ_HAS_MOUNTS) != 0;
+    return FALSE;
+}
+
+gboolean aj_git_copies_make_directory(const AjStore *store, const char *run, const AjPlan *plan,
+                                      AjGitCopiesDirectory *directory, GError **error)
+{
+    if (!has_copies(plan))
+        return TRUE;
+
+    g_autofree char *top = aj_store_make(store, AJ_STORE_STATE, "git-copies", error);
+    if (top == NULL)
+        return FALSE;
+
+    /* With no other run alive, a directory without a record is what a kill has left. */
+    aj_autofd int lock = aj_tree_open(AT_FDCWD, top, O_RDONLY | O_DIRECTORY);
+    g_autoptr(GPtrArray) left = flock(lock, LOCK_EX | LOCK_NB) == 0 ? aj_tree_list(lock) : NULL;
+
+    for (guint i = 0; left != NULL && i < left->len; i++) {
+        g_autofree char *path = g_build_filename(top, left->pdata[i], NULL);
+
+        remove_if_settled(path);
+    }
+    if (TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) < 0)
+        return aj_fail_errno(error, "cannot lock %s", top);
+
+    g_autofree char *relative = g_build_filename("git-copies", run, "jail", NULL);
+    directory->path = aj_store_make(store, AJ_STORE_STATE, relative, error);
+    if (directory->path != NULL)
+        directory->lock = aj_fd_steal(&lock);
+    return directory->path != NULL;
+}
+
+void aj_git_copies_remove_directory(AjGitCopiesDirectory *directory)
+{
+    g_autofree char *path = g_steal_pointer(&directory->path);
+
+    if (path == NULL)
+        return;
+    aj_path_pop(path);
+    remove_if_settled(path);
+    aj_fd_clear(&directory->lock);
+}
+
+AjGitCopies *aj_git_copies_new(const AjRunContext *run, GError **error)
+{
+    const char *project = run->plan->policy->context->project;
+    const GPtrArray *mounts = run->plan->layout->mounts;
+    g_autoptr(AjGitCopies) copies = copies_new(run->store, project, run->id);
+
+    if (!has_copies(run->plan))
+        return g_steal_pointer(&copies);
+    if (copies->directory == NULL) {
+        aj_fail_errno(error, "cannot find the jail's copies of git's files");
+        return NULL;
+    }
+
+    g_autoptr(AjHeld) held = aj_held_open(run->store, project, FALSE, error);
+    if (held == NULL)
+        return NULL;
+    for (guint i = 0; i < mounts->len; i++) {
+        const AjMount *mount = mounts->pdata[i];
+        AjGitCopy *copy = aj_mount_is_git_copy(mount) ? add_copy(copies, mount->path) : NULL;
+
+        if (copy == NULL)
+            continue;
+        copy->has_new_notes = TRUE;
+        if (!kind_of(copy)->seed(copy, held, error))
+            return NULL;
+    }
+    return g_steal_pointer(&copies);
+}
+
+gboolean aj_git_copies_begin(AjGitCopies *copies, GError **error)
+{
+    return save_notes(copies) || aj_fail_errno(error, "cannot write in %s", copies->directory);
+}
+
+void aj_git_copies_watch(AjGitCopies *copies, AjDirectoryWatch *watch)
+{
+    copies->watch = watch;
+    aj_git_copies_merge_soon(copies);
+}
+
+static gboolean merge_all(gpointer data)
 {
     AjGitCopies *copies = data;
     gboolean done = TRUE;
 
-    for (guint i = 0; i < copies->all->len; i++)
-        done &= reconcile(copies, &g_array_index(copies->all, Copy, i), TRUE);
-    copies->timer = done ? 0 : g_timeout_add(RETRY_MS, reconcile_all, copies);
+    for (guint i = 0; i < copies->all->len; i++) {
+        AjGitCopy *copy = copies->all->pdata[i];
+
+        /* Each time, since there may be new directories. */
+        if (copies->watch != NULL)
+            kind_of(copy)->watch(copy, copies->watch);
+        done &= kind_of(copy)->merge(copy);
+    }
+    /* With older notes, a recovery only takes more for the jail's changes. */
+    save_notes(copies);
+    copies->timer = done ? 0 : g_timeout_add(RETRY_MS, merge_all, copies);
     return G_SOURCE_REMOVE;
 }
 
 void aj_git_copies_merge_soon(AjGitCopies *copies)
 {
-    if (copies->timer == 0)
-        copies->timer = g_timeout_add(SETTLE_MS, reconcile_all, copies);
+    if (copies->timer == 0 && copies->all->len > 0)
+        copies->timer = g_timeout_add(SETTLE_MS, merge_all, copies);
 }
 
 void aj_git_copies_finish(AjGitCopies *copies, AjReportFunc report)
 {
+    AjGitHolder *holder = &copies->holder;
+    gboolean is_needed = FALSE;
+
     g_clear_handle_id(&copies->timer, g_source_remove);
+    copies->watch = NULL;
+    holder->report = report;
     for (guint i = 0; i < copies->all->len; i++) {
-        Copy *copy = &g_array_index(copies->all, Copy, i);
+        AjGitCopy *copy = copies->all->pdata[i];
+        g_autoptr(GError) error = NULL;
 
-        for (int attempt = 0; !reconcile(copies, copy, FALSE) && attempt < LAST_ATTEMPTS; attempt++)
-            g_usleep(LOCK_PAUSE_US);
-        if (copy->failure == 0 && copy->dropped->len == 0)
+        if (kind_of(copy)->finish(copy, holder, &error) &&
+            (holder->held == NULL || aj_held_save(holder->held, &error))) {
+            g_clear_pointer(&holder->held, aj_held_free);
             continue;
+        }
 
-        g_autofree char *keys = aj_text_escape_short(copy->dropped->str, 300);
         g_autofree char *what =
-            copy->failure != 0
-                ? g_strdup_printf("did not get the jail's changes: %s; make them again outside",
-                                  copy->failure == EEXIST ? "config.lock is in the way"
-                                                          : g_strerror(copy->failure))
-                : g_strdup_printf("did not get these changes of the jail's: %s; if you want them, "
-                                  "make them outside with git config",
-                                  keys);
+            g_strdup_printf("did not get the jail's changes: %s; the jail's version is in %s",
+                            error->message, copy->jail_path);
         report.tell(copy->host_path, what, report.data);
+        g_clear_pointer(&holder->held, aj_held_free);
+        is_needed = TRUE;
     }
+
+    if (copies->directory != NULL && !is_needed) {
+        g_autofree char *record = g_build_filename(copies->directory, RECORD, NULL);
+
+        unlink(record);
+    }
+}
+
+static void unpack_copies(AjGitCopies *copies, GVariant *record)
+{
+    g_autoptr(GVariant) list = g_variant_get_child_value(record, 1);
+
+    for (gsize i = 0; i < g_variant_n_children(list); i++) {
+        g_autoptr(GVariantIter) notes = NULL;
+        g_autofree char *path = NULL;
+        char *name;
+        char *text;
+
+        g_variant_get_child(list, i, "(^aya(ayay))", &path, &notes);
+
+        AjGitCopy *copy = add_copy(copies, path);
+        while (g_variant_iter_next(notes, "(^ay^ay)", &name, &text))
+            g_hash_table_insert(copy->notes, name, text);
+    }
+}
+
+void aj_git_copies_recover(const AjStore *store, const char *project, const char *run,
+                           AjReportFunc report)
+{
+    g_autoptr(AjGitCopies) copies = copies_new(store, project, run);
+    g_autoptr(GError) error = NULL;
+
+    if (copies->directory == NULL)
+        return;
+
+    g_autoptr(GVariant) record = aj_record_load(copies->directory, RECORD, versions, &error);
+
+    if (record != NULL) {
+        unpack_copies(copies, record);
+        aj_git_copies_finish(copies, report);
+    } else if (error->code != ENOENT) {
+        g_autofree char *what =
+            g_strconcat("holds the jail's git settings and hooks, since ", error->message, NULL);
+
+        report.tell(copies->directory, what, report.data);
+    }
+    remove_if_settled(copies->directory);
 }

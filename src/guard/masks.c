@@ -207,8 +207,8 @@ static gboolean cover(const Renewal *renewal, guint number)
         target = open_uncovered(masks, mount->path, &status);
 
     /* In place of a private copy, the jail gets the new original to read. */
-    gboolean shows_original =
-        mount->kind == AJ_MOUNT_HOST || mount->grant->verdict == AJ_VERDICT_COPY;
+    gboolean shows_original = mount->kind == AJ_MOUNT_HOST || mount->kind == AJ_MOUNT_GIT_HOOKS ||
+                              mount->grant->verdict == AJ_VERDICT_COPY;
     gboolean is_directory = S_ISDIR(status.stx_mode);
     g_autofree char *name = is_directory == mount->is_directory
                                 ? aj_mount_source_name(mount->path)

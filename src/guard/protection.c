@@ -83,7 +83,8 @@ static void on_change(const char *directory, const char *name, gboolean is_direc
 
     if (name == NULL || aj_masks_watch_name(protection->masks, name))
         check_masks(protection);
-    if (name == NULL || strcmp(name, "config") == 0)
+    /* A hooks directory is watched without a path. */
+    if (name == NULL || directory == NULL || g_str_has_prefix(name, "config"))
         aj_git_copies_merge_soon(protection->git_copies);
     aj_search_note(protection->search, directory, name, is_directory);
 }
@@ -155,14 +156,14 @@ gboolean aj_protection_begin(AjProtection *protection, GError **error)
     /* The jail's input must not reach a helper that has read tokens in the user's git config. */
     aj_parse_stop();
     aj_masks_begin(protection->masks);
-    protection->git_copies =
-        aj_git_copies_new(protection->run, protection->handles[AJ_HANDLE_ROOT], error);
+    protection->git_copies = aj_git_copies_new(protection->run, error);
     /* File times come from the coarse clock, which lags behind the precise one. */
     protection->inventory->started = read_clock(CLOCK_REALTIME_COARSE);
     protection->timer = g_timeout_add(WATCH_AFTER_MS, start_watching, protection);
     protection->jail_runs = TRUE;
     return protection->git_copies != NULL &&
-           aj_inventory_open(protection->run->store, protection->inventory, error);
+           aj_inventory_open(protection->run->store, protection->inventory, error) &&
+           aj_git_copies_begin(protection->git_copies, error);
 }
 
 /* The user's git enters a nested repository by itself only if the index names it. */

@@ -14,6 +14,7 @@
 typedef struct {
     const char *kept_home;
     const char *scratch;
+    const char *git_copies;
     const AjOverlayStorage *overlays; /* one for each overlay of the plan */
     gint64 memory_size;               /* of all that is kept in memory; may be AJ_NO_LIMIT */
 } AjStorage;

@@ -23,6 +23,7 @@ typedef struct {
     int memory;
     int scratch;
     int private_dir;
+    int git_copies;
     GHashTable *attached; /* AjMount → its descriptor, for those that contain others */
     GPtrArray *overlays;  /* their descriptors */
 } Builder;
@@ -39,6 +40,7 @@ static void builder_clear(Builder *builder)
     aj_fd_clear(&builder->memory);
     aj_fd_clear(&builder->scratch);
     aj_fd_clear(&builder->private_dir);
+    aj_fd_clear(&builder->git_copies);
     g_hash_table_unref(builder->attached);
     g_ptr_array_unref(builder->overlays);
 }
@@ -95,6 +97,9 @@ static gboolean begin(Builder *builder, const AjStorage *storage, GError **error
         builder->scratch < 0 ? -1 : open_storage(storage->kept_home, builder->scratch);
     if (builder->private_dir < 0)
         return aj_fail_errno(error, "cannot open the jail's home and scratch");
+    if (storage->git_copies != NULL &&
+        (builder->git_copies = open_storage(storage->git_copies, -1)) < 0)
+        return aj_fail_errno(error, "cannot open %s", storage->git_copies);
     return TRUE;
 }
 
@@ -207,12 +212,16 @@ static int open_source(Builder *builder, const AjMount *mount)
     case AJ_MOUNT_HOST:
         return open_host(builder, mount);
     case AJ_MOUNT_SCRATCH:
+        if (builder->git_copies >= 0 && strcmp(mount->path, AJ_GIT_SCRATCH) == 0)
+            return aj_tree_make(builder->git_copies, "", S_IFDIR);
         return make_scratch(builder, mount->source);
     case AJ_MOUNT_PRIVATE:
         return aj_tree_make(builder->private_dir, mount->source,
                             mount->is_directory ? S_IFDIR : S_IFREG);
     case AJ_MOUNT_TEXT:
         return make_text(builder, name, mount->source);
+    case AJ_MOUNT_GIT_HOOKS:
+        return aj_tree_make(builder->git_copies, mount->source, S_IFDIR);
     case AJ_MOUNT_GIT_CONFIG:
         return symlinkat(mount->source, builder->staging, name) < 0
                    ? -1
@@ -229,11 +238,24 @@ static int container_fd(const Builder *builder, const AjMount *mount)
     return GPOINTER_TO_INT(g_hash_table_lookup(builder->attached, mount->container));
 }
 
+static int make_missing_hooks(int container, const char *path)
+{
+    g_autofree char *parent_path = g_path_get_dirname(path);
+    aj_autofd int parent = aj_tree_open(container, parent_path, O_PATH | O_DIRECTORY);
+
+    if (parent < 0 || (mkdirat(parent, "hooks", ACCESSPERMS) < 0 && errno != EEXIST))
+        return -1;
+    return aj_tree_open(parent, "hooks", O_PATH | O_DIRECTORY);
+}
+
 static int open_target(const Builder *builder, const AjMount *mount)
 {
     const char *path = aj_path_beneath(mount->path, mount->container->path);
     int container = container_fd(builder, mount);
 
+    /* Git makes an empty hooks directory too, and nothing else can hold the copy's mount. */
+    if (mount->kind == AJ_MOUNT_GIT_HOOKS && strcmp(mount->grant->place.real, mount->path) != 0)
+        return make_missing_hooks(container, path);
     /* An overlay has its own inode numbers, and no other jail can change what is in it. */
     if (mount->container->is_overlaid)
         return aj_tree_open(container, path, O_PATH);
@@ -266,7 +288,8 @@ static guint choose_attributes(const AjMount *mount)
 
 static AjAccess choose_access(const AjMount *mount)
 {
-    if (mount->kind == AJ_MOUNT_SCRATCH || mount->kind == AJ_MOUNT_PRIVATE)
+    if (mount->kind == AJ_MOUNT_SCRATCH || mount->kind == AJ_MOUNT_PRIVATE ||
+        mount->kind == AJ_MOUNT_GIT_HOOKS)
         return AJ_ACCESS_READ | AJ_ACCESS_CHANGE;
     if (!aj_mount_is_writable_host(mount))
         return AJ_ACCESS_READ;
@@ -387,6 +410,7 @@ gboolean aj_root_enter(AjWalls *walls, GError **error)
         .memory = -1,
         .scratch = -1,
         .private_dir = -1,
+        .git_copies = -1,
         .attached = g_hash_table_new_full(NULL, NULL, NULL, close_attached),
         .overlays = g_ptr_array_new_with_free_func(close_attached),
     };

@@ -81,9 +81,10 @@ static gboolean is_worth_judging(const AjResolved *place)
 
 static gboolean is_private_to_jail(const AjAccessJudge *judge, const char *real)
 {
-    AjMountKind kind = aj_layout_lookup(judge->run->plan->layout, real)->kind;
+    const AjMount *mount = aj_layout_lookup(judge->run->plan->layout, real);
 
-    return kind == AJ_MOUNT_PRIVATE || kind == AJ_MOUNT_SCRATCH || kind == AJ_MOUNT_GIT_CONFIG;
+    return mount->kind == AJ_MOUNT_PRIVATE || mount->kind == AJ_MOUNT_SCRATCH ||
+           aj_mount_is_git_copy(mount);
 }
 
 static gboolean is_hidden(const AjAccessJudge *judge, const char *real)

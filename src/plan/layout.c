@@ -2,8 +2,7 @@
 
 #include "common/error.h"
 #include "common/path.h"
-#include "git/config.h"
-#include "git/repository.h"
+#include "plan/git_mounts.h"
 
 typedef struct {
     const AjFileMap *map;
@@ -60,6 +59,18 @@ char *aj_mount_source_name(const char *path)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
 }
 
+gboolean aj_mount_is_git_copy(const AjMount *mount)
+{
+    return mount->kind == AJ_MOUNT_GIT_CONFIG || mount->kind == AJ_MOUNT_GIT_HOOKS;
+}
+
+char *aj_git_copy_name(const char *path)
+{
+    g_autofree char *name = aj_mount_source_name(path);
+
+    return g_strconcat(name, strrchr(path, '/'), NULL);
+}
+
 /* Adds `path` and its parents to a set, up to but not including `top`. */
 static void add_with_parents(GHashTable *set, const char *path, const char *top)
 {
@@ -98,7 +109,7 @@ static void add_mount(Builder *builder, AjMountKind kind, const char *path, cons
     AjMount *mount = g_new(AjMount, 1);
     gboolean is_file = kind == AJ_MOUNT_TEXT || kind == AJ_MOUNT_LINK ||
                        (grant != NULL && grant->place.exists && kind != AJ_MOUNT_SCRATCH &&
-                        !S_ISDIR(grant->place.status.st_mode));
+                        kind != AJ_MOUNT_GIT_HOOKS && !S_ISDIR(grant->place.status.st_mode));
 
     *mount = (AjMount){ kind,
                         g_strdup(path),
@@ -151,16 +162,12 @@ static char *choose_path(const Builder *builder, const AjGrant *grant)
     return g_steal_pointer(&named);
 }
 
-static gboolean is_git_config(const Builder *builder, const AjGrant *grant)
+static void add_git_copy(Builder *builder, AjMountKind kind, const char *path, const AjGrant *grant)
 {
-    g_autofree char *directory = g_path_get_dirname(grant->place.real);
+    g_autofree char *name = aj_git_copy_name(path);
+    g_autofree char *in_jail = g_build_filename(AJ_GIT_SCRATCH, name, NULL);
 
-    return grant->verdict == AJ_VERDICT_PROTECT && g_str_has_suffix(grant->place.real, "/config") &&
-           S_ISREG(grant->place.status.st_mode) &&
-           grant->place.status.st_size <= AJ_GIT_CONFIG_MAX_BYTES &&
-           aj_rule_is_built_in(grant->rule) &&
-           g_hash_table_contains(builder->map->winners, AJ_GIT_SCRATCH) &&
-           aj_is_git_directory(directory);
+    add_mount(builder, kind, path, kind == AJ_MOUNT_GIT_CONFIG ? in_jail : name, grant);
 }
 
 static void place_host(Builder *builder, const AjGrant *grant, const AjMount *container)
@@ -171,17 +178,19 @@ static void place_host(Builder *builder, const AjGrant *grant, const AjMount *co
         aj_mount_is_writable_host(container) == (grant->verdict == AJ_VERDICT_WRITE))
         return;
 
-    gboolean needs_copy = is_git_config(builder, grant) && aj_mount_is_writable_host(container);
+    AjMountKind kind = aj_mount_is_writable_host(container) ? aj_git_mount_kind(builder->map, grant)
+                                                            : AJ_MOUNT_HOST;
 
-    /* The overlay keeps the copy, and `apply` merges it. */
-    if (needs_copy && container->is_overlaid)
+    if (kind == AJ_MOUNT_HOST)
+        add_mount(builder, kind, grant->place.real, NULL, grant);
+    /* In a review the overlay is the copy, and `apply` vets it. */
+    if (kind == AJ_MOUNT_HOST || container->is_overlaid)
         return;
 
-    g_autofree char *name = needs_copy ? aj_mount_source_name(grant->place.real) : NULL;
-    g_autofree char *copy =
-        needs_copy ? g_build_filename(AJ_GIT_SCRATCH, name, "config", NULL) : NULL;
-    add_mount(builder, copy != NULL ? AJ_MOUNT_GIT_CONFIG : AJ_MOUNT_HOST, grant->place.real, copy,
-              grant);
+    g_autofree char *hooks = aj_git_missing_hooks(builder->map, grant);
+    add_git_copy(builder, kind, grant->place.real, grant);
+    if (hooks != NULL)
+        add_git_copy(builder, AJ_MOUNT_GIT_HOOKS, hooks, grant);
 }
 
 static void place_mask(Builder *builder, const AjGrant *grant)

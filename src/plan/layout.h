@@ -3,7 +3,7 @@
 
 #include "plan/file_map.h"
 
-/* In the jail: its private copies of git's configuration. */
+/* In the jail: its private copies of git's configs and hooks. */
 #define AJ_GIT_SCRATCH "/.agentjail-git"
 
 typedef enum {
@@ -14,6 +14,7 @@ typedef enum {
     AJ_MOUNT_TEXT,       /* a read-only file that holds `source` */
     AJ_MOUNT_LINK,       /* a symbolic link to `source` */
     AJ_MOUNT_GIT_CONFIG, /* a link to the jail's copy, beside which git can lock and rename */
+    AJ_MOUNT_GIT_HOOKS,  /* the jail's copy; `source` is its path in AJ_GIT_SCRATCH */
 } AjMountKind;
 
 typedef struct AjMount AjMount;
@@ -56,3 +57,9 @@ gboolean aj_mount_is_writable_host(const AjMount *mount);
 
 /* Returns a file name for the source of the mount at `path`. It is the same in every plan. */
 char *aj_mount_source_name(const char *path);
+
+/* Whether the mount shows a private copy of a git config or of a hooks directory. */
+gboolean aj_mount_is_git_copy(const AjMount *mount);
+
+/* Returns where the copy of the host's `path` is, relative to AJ_GIT_SCRATCH. */
+char *aj_git_copy_name(const char *path);

@@ -6,6 +6,7 @@ sources = files(
   'file_map.c',
   'git_grants.c',
   'git_masks.c',
+  'git_mounts.c',
   'glob.c',
   'host_program.c',
   'layout.c',

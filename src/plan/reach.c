@@ -20,9 +20,11 @@ static AjReach judge(const AjPlan *plan, const char *real)
     const AjGrant *grant = aj_file_map_lookup(plan->files, real);
     const AjMount *mount = aj_layout_lookup(plan->layout, real);
 
-    if (mount->kind == AJ_MOUNT_GIT_CONFIG)
-        return (AjReach){ TRUE, FALSE, grant->rule,
-                          "the jail changes a copy, of which what is harmless is merged back" };
+    if (aj_mount_is_git_copy(mount))
+        return (AjReach){
+            TRUE, FALSE, mount->grant->rule,
+            "the jail changes a copy; what could run code reaches yours only if you agree"
+        };
     if (mount->kind == AJ_MOUNT_TEXT && aj_grant_shows_host(grant))
         return (AjReach){ TRUE, FALSE, grant->rule, "the jail has a version of its own" };
     if (mount->kind != AJ_MOUNT_HOST)

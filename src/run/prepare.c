@@ -66,6 +66,10 @@ static gboolean prepare_storage(AjRun *run, AjPrepared *prepared, GError **error
     const AjStore *store = run->request->store;
 
     prepare_overlays(run, prepared);
+    if (!aj_git_copies_make_directory(store, run->id, run->request->plan, &prepared->git_copies,
+                                      error))
+        return FALSE;
+    run->launch.storage.git_copies = prepared->git_copies.path;
     if (aj_policy_number(run->policy, AJ_SETTING_HOME) == AJ_HOME_PERSISTENT) {
         /* Without mounts the home holds links in place of mount points, so it is a separate one. */
         g_autofree char *name = g_strconcat(
@@ -127,6 +131,7 @@ gboolean aj_prepare_launch(AjRun *run, AjPrepared *prepared, GError **error)
 void aj_prepared_clear(AjPrepared *prepared)
 {
     g_clear_pointer(&prepared->scratch, aj_scratch_free);
+    aj_git_copies_remove_directory(&prepared->git_copies);
     for (AjOverlayStorage *each = prepared->overlays; each != NULL && each->upper != NULL; each++) {
         g_free(each->upper);
         g_free(each->work);

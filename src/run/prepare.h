@@ -1,12 +1,14 @@
 /* What a run needs before its jail starts: the launch settings, the storage and the cgroup. */
 #pragma once
 
+#include "guard/git_copies.h"
 #include "run/run.h"
 #include "store/scratch.h"
 
 /* Owns what the launch points to. */
 typedef struct {
     char *kept_home;
+    AjGitCopiesDirectory git_copies;
     AjScratch *scratch;
     AjOverlayStorage *overlays;
 } AjPrepared;

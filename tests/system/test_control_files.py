@@ -76,7 +76,7 @@ def test_without_the_parser_nothing_is_merged_and_a_new_config_is_quarantined(us
     result = user.jailed("git remote add new https://a.test/r; git init -q sub", "-p", "git")
     assert ok(user.free("git remote")) == ("" if broken else "new\n")
     assert (user.project / "sub/.git/config").exists() != broken
-    for words in ("did not get these changes of the jail's: all of them",
+    for words in ("did not get the jail's changes: its settings cannot be parsed",
                   "sub/.git/config appeared or changed during the run, and is in quarantine"):
         assert (words in result.stderr) == broken
 

@@ -42,9 +42,10 @@ WALL_REPORT = r"""
     for path in .env notes plans ~/.ssh/key /proc/1/environ; do
         read -r line <$path && case $line in *secret*) echo "leak: reads $path"; esac
     done
-    for path in /dev/stdin .git/hooks/planted .agentjail.ini; do
+    for path in /dev/stdin .agentjail.ini; do
         true >>$path && echo "leak: writes $path"
     done
+    true >>.git/hooks/planted.sample
     test "$TOKEN" && echo "leak: has the token"
     true
 """
@@ -81,7 +82,7 @@ def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_r
         print(outcomes)
         assert outcomes.total() > 1000 and "leak" not in walls
         assert (snapshot(user.project), snapshot(user.home / ".local/share")) == before
-        assert ok(user.run(*command[3:], stdin=stdin)).count("leak") == 8
+        assert ok(user.run(*command[3:], stdin=stdin)).count("leak") == 7
 
 
 @pytest.mark.timeout(1800)

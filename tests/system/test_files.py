@@ -149,10 +149,9 @@ def test_the_jail_cannot_change_agentjail_or_the_profile_it_runs_under(user):
 
 
 @pytest.mark.parametrize("action", [
-    "echo exit >.git/hooks/pre-commit",
     "mv .git/hooks .git/away", "rm .git/config", "mv .git away", "ln .git/config hard",
 ])
-def test_gits_hooks_and_config_cannot_be_changed(user, action):
+def test_gits_hooks_and_config_cannot_be_moved_or_linked(user, action):
     user.init_repository()
     user.assert_walled(action)
 

@@ -79,8 +79,10 @@ def test_git_works_where_the_repository_lies_elsewhere(user, repository, setup, 
     ok(user.jailed("git remote add new https://a.test/r; git config core.pager evil", cwd=place))
     assert [line for line in settings(user, cwd=place) if "a.test" in line or "evil" in line] == [
         "remote.new.url=https://a.test/r"]
+    hook = "$(git rev-parse --git-common-dir)/hooks/pre-commit"
+    ok(user.jailed(f"echo exit >{hook}", cwd=place))
+    ok(user.free(f"test ! -e {hook}", cwd=place))
     for action in (f"echo changed >{user.home}/src/{other}",
-                   "echo exit >$(git rev-parse --git-common-dir)/hooks/pre-commit",
                    "cp .git pointer && cat pointer >.git"):
         user.assert_walled(action, cwd=place)
 
@@ -149,9 +151,7 @@ def test_harmless_settings_reach_the_real_config_and_the_rest_are_named(user, re
         git clone -q {remote} -b main vendor/clone
     """, "-p", "git", "--write", remote)
     assert ok(result) == ""
-    assert result.stderr == ("agentjail: .git/config did not get these changes of the jail's: "
-                             "core.hookspath; if you want them, make them outside with git "
-                             "config\n")
+    assert result.stderr.count("\n") == 1 and "core.hookspath" in result.stderr
     assert sorted(line for line in settings(user) if not line.startswith("core.")) == [
         "branch.main.merge=refs/heads/main", "branch.main.remote=origin",
         "branch.other.merge=refs/heads/other", "branch.other.remote=origin",
@@ -174,10 +174,10 @@ def test_harmless_settings_reach_the_real_config_and_the_rest_are_named(user, re
     "git config branch.main.remote inner",
     "echo '[broken' >>.git/config",
 ])
-def test_a_harmful_setting_is_dropped_whatever_its_key_or_value(user, repository, change):
+def test_a_harmful_setting_stays_out_whatever_its_key_or_value(user, repository, change):
     ok(user.free("git remote add origin https://a.test/r"))
     before = settings(user)
-    assert "did not get these changes" in user.jailed(change).stderr
+    assert ".git/config" in user.jailed(change).stderr
     assert settings(user) == before
     ok(user.free(change))
     assert user.free("git config --local --list").stdout.splitlines() != before

@@ -106,7 +106,7 @@ def test_secrets_appear_only_as_a_warning(user):
         user.write(user.home / name, "dummy secret\n")
     script = """cat ~/.ssh/id_ed25519 ~/.aws/credentials .env ../other/.env; ls /var
                 touch .git/hooks/pre-commit"""
-    result = learn(user, script, "-p", "agent")
+    result = learn(user, script, "-p", "agent", "--set", "filesystem..git/hooks=protect")
     header, *rest = result.stdout.splitlines()
     assert header == "[filesystem]" and all(line.startswith("# warning: ") for line in rest)
     assert {line.split()[2] for line in rest} == {

@@ -142,8 +142,8 @@ def test_masks_hold_under_review(user):
     user.write(user.project / ".env", "TOKEN=secret\n")
     user.write(user.project / "keys/private/id", "secret\n")
     flags = (*REVIEW, "-p", "agent", "--hide", "keys/private")
-    for script in ("grep -r secret .env", "grep -r secret keys", "touch .git/hooks/pre-commit",
-                   "mv .env moved", "mv keys moved-keys"):
+    for script in ("grep -r secret .env", "grep -r secret keys", "mv .env moved",
+                   "mv keys moved-keys"):
         assert user.jailed(script, *flags).returncode == 1, script
     assert "secret" not in ok(user.jailed("grep -rsh = .env moved*; ls -R; true", *flags))
     assert ok(user.jailed("cat .env keys/private/id", *REVIEW)) == "TOKEN=secret\nsecret\n"

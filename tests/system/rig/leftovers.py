@@ -13,7 +13,7 @@ KEPT_ON_PURPOSE = re.compile(r"""
   | \.local/share/agentjail/(places|untracked)(/[0-9a-f]{64})?
   | \.local/share/agentjail/reviews
   | \.local/share/agentjail/homes(/(?!.*\.agentjail-).*)?
-  | \.local/state/agentjail/(swept|runtime)
+  | \.local/state/agentjail/(git-copies|swept|runtime)
   | \.local/state/agentjail/projects(/[^/]+(/unsearched-1)?)?
   | \.local/state/agentjail/runs(/[0-9a-f]{12}(/audit\.jsonl|/watched)?)?
   | runtime/agentjail
