@@ -43,6 +43,8 @@ typedef enum {
     AJ_INIT_STOPPED = 35,     /* the signal; whether the command wants the terminal */
     AJ_INIT_EXITED = 36,      /* the wait status; the errno of a failed exec, or 0 */
     AJ_INIT_FAILED = 37,      /* a message for the user */
+    /* Before the last EXITED, if other processes still run: their names, each ending in NUL. */
+    AJ_INIT_SURVIVORS = 39,
 
     /*
      * To init, which takes no other order before CONFINE. Its body: whether the second seccomp

@@ -8,11 +8,13 @@
 
 enum {
     COMMAND_ID = 1,
+    MAX_NAMED_SURVIVORS = 10,
 };
 
 typedef struct {
     AjJail *jail;
     AjConsole *console;
+    AjSummary *summary;
     AjJobEnd *end;
     GError *failure;
     gboolean ending; /* the jail has had its SIGTERM */
@@ -21,6 +23,24 @@ typedef struct {
     guint time_watch;
     gint64 deadline; /* monotonic; 0 without a time limit */
 } Job;
+
+static void tell_of_survivors(AjSummary *summary, const AjFrame *frame)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    for (char *name = frame->body; name < frame->body + frame->length; name += strlen(name) + 1)
+        if (names->len <= MAX_NAMED_SURVIVORS &&
+            !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+            g_ptr_array_add(names, names->len < MAX_NAMED_SURVIVORS ? name : "and more");
+    g_ptr_array_add(names, NULL);
+
+    g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+    if (frame->length > 0)
+        aj_summary_add_notice(summary,
+                              "ended what still ran in the background: %s; a jail lasts only as "
+                              "long as its command",
+                              list);
+}
 
 static gboolean on_init_frame(int control, GIOCondition condition, gpointer data)
 {
@@ -38,6 +58,9 @@ static gboolean on_init_frame(int control, GIOCondition condition, gpointer data
     } else if (frame.kind == AJ_INIT_STOPPED) {
         aj_console_command_stopped(job->console, (int)aj_frame_number(&frame, 0),
                                    aj_frame_number(&frame, 1) != 0);
+    } else if (frame.kind == AJ_INIT_SURVIVORS) {
+        if (!job->ending)
+            tell_of_survivors(job->summary, &frame);
     } else if (frame.kind == AJ_INIT_EXITED) {
         job->over = TRUE;
         job->end->wait_status = (int)aj_frame_number(&frame, 0);
@@ -128,7 +151,7 @@ static gboolean start(Job *job, const AjLaunch *launch, int master, const AjJobH
 gboolean aj_job_run(const AjLaunch *launch, AjJail *jail, int master, const AjJobHooks *hooks,
                     AjJobEnd *end, GError **error)
 {
-    Job job = { .jail = jail, .end = end };
+    Job job = { .jail = jail, .summary = hooks->summary, .end = end };
 
     *end = (AjJobEnd){ 0 };
     gboolean started = start(&job, launch, master, hooks, &job.failure);

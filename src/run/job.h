@@ -1,6 +1,7 @@
 /* The supervisor's main loop: starts the command, enforces the time limit, and awaits its end. */
 #pragma once
 
+#include "decide/summary.h"
 #include "jail/launch.h"
 
 typedef struct {
@@ -16,6 +17,7 @@ typedef struct {
     const gboolean *stop_wanted;
     void (*before_resuming)(gpointer data);
     gpointer data;
+    AjSummary *summary; /* is told of the processes that outlive the command */
 } AjJobHooks;
 
 /* Takes `master`, which is -1 without a terminal. On return the jail has been destroyed. */

@@ -113,7 +113,7 @@ static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome 
                             GError **error)
 {
     AjJobEnd end;
-    AjJobHooks hooks = { &run->stop_wanted, aj_wiring_catch_up, wiring };
+    AjJobHooks hooks = { &run->stop_wanted, aj_wiring_catch_up, wiring, run->decider->summary };
     g_autoptr(GError) failure = NULL;
 
     aj_job_run(&run->launch, &run->jail, master, &hooks, &end, &failure);

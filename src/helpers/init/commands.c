@@ -10,6 +10,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/landlock.h"
+#include "helpers/init/survivors.h"
 #include "protocol/greeting.h"
 #include "protocol/init_protocol.h"
 
@@ -285,10 +286,12 @@ void aj_commands_reap(AjCommands *commands)
         } else if (pid == command->sentinel) {
             command->sentinel = 0;
         } else {
-            report(AJ_INIT_EXITED, command, status, *command->exec_failure);
             if (command->sentinel != 0)
                 kill(command->sentinel, SIGKILL);
             *link = command->next;
+            if (commands->running == NULL)
+                aj_survivors_report(commands->proc);
+            report(AJ_INIT_EXITED, command, status, *command->exec_failure);
             command_free(command);
         }
     }

@@ -11,6 +11,7 @@ init_sources = files(
   'commands.c',
   'error.c',
   'main.c',
+  'survivors.c',
 )
 
 # The sanitizers' run-time libraries cannot be linked statically.
