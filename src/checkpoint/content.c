@@ -26,6 +26,8 @@ typedef struct {
     AjPack *pack;
     const ChunkSizes *sizes;
     GArray *chunks;
+    int fd; /* the source, or -1 if the chunks are too small for reflinks */
+    gint64 offset;
 } Chunker;
 
 /* Takes one piece of a content. `data` is NULL for a hole. */
@@ -73,8 +75,10 @@ static gssize put_chunks(Chunker *chunker, const char *data, gsize length, gbool
         gsize cut = find_cut(chunker->sizes, (const guint8 *)data + done, length - done);
         AjChunk chunk = { .length = (gint64)cut };
 
-        if (!aj_pack_put(chunker->pack, AJ_OBJECT_DATA, data + done, cut, &chunk.id, error))
+        if (!aj_pack_put_from(chunker->pack, data + done, cut, chunker->fd, chunker->offset,
+                              &chunk.id, error))
             return -1;
+        chunker->offset += chunk.length;
         g_array_append_val(chunker->chunks, chunk);
         done += cut;
     }
@@ -99,6 +103,7 @@ static gboolean put_hole(Chunker *chunker, GString *buffer, gint64 length, GErro
     if (chunks->len == 0 || !aj_chunk_is_hole(&g_array_index(chunks, AjChunk, chunks->len - 1)))
         g_array_append_vals(chunks, &(AjChunk){ 0 }, 1);
     g_array_index(chunks, AjChunk, chunks->len - 1).length += length;
+    chunker->offset += length;
     return TRUE;
 }
 
@@ -115,7 +120,7 @@ gboolean aj_content_put(AjPack *pack, const void *data, gsize length, AjObjectId
         return aj_pack_put(pack, AJ_OBJECT_DATA, data, length, id, error);
 
     g_autoptr(GArray) chunks = g_array_new(FALSE, FALSE, sizeof(AjChunk));
-    Chunker chunker = { pack, &small_chunks, chunks };
+    Chunker chunker = { pack, &small_chunks, chunks, -1, 0 };
     return put_chunks(&chunker, data, length, TRUE, error) >= 0 && put_list(&chunker, id, error);
 }
 
@@ -129,12 +134,13 @@ static gint64 skip_hole(int fd, gint64 offset, gint64 size)
     return CLAMP(data - data % BLOCK_BYTES, offset, size);
 }
 
-static gboolean put_large_file(AjPack *pack, int fd, AjEntry *file, GError **error)
+static gboolean put_large_file(AjPack *pack, int fd, AjEntry *file, AjReadProgress progress,
+                               gpointer data, GError **error)
 {
     g_autoptr(GArray) chunks = g_array_sized_new(FALSE, FALSE, sizeof(AjChunk), 16);
     g_autoptr(GString) buffer = g_string_new(NULL);
-    Chunker chunker = { pack, file->size > LARGE_FILE_BYTES ? &large_chunks : &small_chunks,
-                        chunks };
+    Chunker chunker = { pack, file->size > LARGE_FILE_BYTES ? &large_chunks : &small_chunks, chunks,
+                        fd, 0 };
 
     for (gint64 offset = 0; offset < file->size;) {
         gsize kept = buffer->len;
@@ -155,19 +161,22 @@ static gboolean put_large_file(AjPack *pack, int fd, AjEntry *file, GError **err
         if (is_hole ? !put_hole(&chunker, buffer, next - offset, error)
                     : !drain(&chunker, buffer, FALSE, error))
             return FALSE;
+        progress(is_hole ? 0 : length, data);
         offset = next;
     }
     return drain(&chunker, buffer, TRUE, error) && put_list(&chunker, &file->content, error);
 }
 
-gboolean aj_content_put_file(AjPack *pack, int fd, AjEntry *file, GError **error)
+gboolean aj_content_put_file(AjPack *pack, int fd, AjEntry *file, AjReadProgress progress,
+                             gpointer data, GError **error)
 {
-    char data[MAX_UNCUT_BYTES];
+    g_autofree char *bytes = file->size <= MAX_UNCUT_BYTES ? g_malloc(file->size + 1) : NULL;
 
-    if (file->size <= MAX_UNCUT_BYTES && aj_fd_read_at(fd, data, file->size, 0))
-        return aj_pack_put(pack, AJ_OBJECT_DATA, data, file->size, &file->content, error);
     /* This also deals with a small file that has shrunk, or cannot be read. */
-    return put_large_file(pack, fd, file, error);
+    if (bytes == NULL || !aj_fd_read_at(fd, bytes, file->size, 0))
+        return put_large_file(pack, fd, file, progress, data, error);
+    progress(file->size, data);
+    return aj_pack_put(pack, AJ_OBJECT_DATA, bytes, file->size, &file->content, error);
 }
 
 static gboolean pour(AjPack *pack, const AjObjectId *id, Sink sink, gpointer target, GError **error)

@@ -15,11 +15,14 @@ typedef struct {
 gboolean aj_content_put(AjPack *pack, const void *data, gsize length, AjObjectId *id,
                         GError **error);
 
+typedef void (*AjReadProgress)(gint64 more_bytes, gpointer data);
+
 /*
  * Saves up to `file->size` bytes of `fd`, and fills in the entry's size and content. A file that
  * cannot be read is no error: the entry says so.
  */
-gboolean aj_content_put_file(AjPack *pack, int fd, AjEntry *file, GError **error);
+gboolean aj_content_put_file(AjPack *pack, int fd, AjEntry *file, AjReadProgress progress,
+                             gpointer data, GError **error);
 
 /* More than `limit` bytes is EFBIG. */
 GString *aj_content_read(AjPack *pack, const AjObjectId *id, gsize limit, GError **error);

@@ -1,14 +1,15 @@
 #include "checkpoint/left_out.h"
 
 #include <fcntl.h>
-#include <stdint.h>
 
+#include "checkpoint/listing.h"
 #include "checkpoint/store.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
 #include "git/ignore.h"
-#include "git/index.h"
+#include "git/repository.h"
+#include "git/tracked.h"
 #include "protocol/parse_client.h"
 
 #define CACHE_TAG "CACHEDIR.TAG"
@@ -19,27 +20,21 @@ enum {
     MAX_RULE_BYTES = 256 << 10,
 };
 
-/* A path that may be left out, and the checkout that it lies in. */
-typedef struct {
-    const char *path;
-    gboolean is_directory;
-    gboolean has_tag;
-    char *checkout;
-    char *git_directory; /* or NULL */
-} Candidate;
-
-static void clear_candidate(Candidate *candidate)
-{
-    g_free(candidate->checkout);
-    g_free(candidate->git_directory);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Candidate, clear_candidate)
-
-void aj_left_out_clear(AjLeftOut *rules)
-{
-    g_clear_pointer(&rules->indexed, g_free);
-    g_clear_pointer(&rules->tracked, g_ptr_array_unref);
-}
+/* A directory above a candidate. Neighbouring candidates share what is known of it. */
+typedef struct Level {
+    char *path;
+    struct Level *parent;   /* NULL at the top of a checkout, where outer rules do not count */
+    struct Level *checkout; /* that top */
+    GString *rules[2];      /* a checkout's info/exclude, and the .gitignore that overrides it */
+    int rule_files;
+    AjObjectId all_rules; /* a hash of the rules that apply in it */
+    gboolean is_in_doubt; /* something could not be read */
+    AjListing covered;    /* what `also_cover` has in it */
+    /* These are set only at the top of a checkout. */
+    char *git_directory;
+    struct stat index;   /* zeros if there is none */
+    GHashTable *tracked; /* the directories with tracked files, once the index has been read */
+} Level;
 
 /* An answer is stored with the hash of its question, which holds all that it depends on. */
 typedef struct {
@@ -47,202 +42,212 @@ typedef struct {
     guint8 is_yes;
 } Answer;
 
-/* Fills in `answer`, and returns whether it was stored. Most starts therefore need no helper. */
-static gboolean recall(const AjLeftOut *rules, const GString *question, Answer *answer)
+static void free_level(gpointer data)
 {
+    Level *level = data;
+
+    for (int i = 0; i < level->rule_files; i++)
+        g_string_free(level->rules[i], TRUE);
+    g_clear_pointer(&level->tracked, g_hash_table_unref);
+    aj_listing_clear(&level->covered);
+    g_free(level->git_directory);
+    g_free(level->path);
+    g_free(level);
+}
+
+void aj_left_out_clear(AjLeftOut *rules)
+{
+    g_clear_pointer(&rules->levels, g_ptr_array_unref);
+}
+
+static void add_rules(Level *level, const char *directory, const char *name)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    GString *text = aj_tree_read(AT_FDCWD, path, MAX_RULE_BYTES);
+
+    /* Git does not follow a link here either. */
+    level->is_in_doubt |= text == NULL && errno != ENOENT && errno != ENOTDIR && errno != ELOOP;
+    if (text != NULL)
+        level->rules[level->rule_files++] = text;
+}
+
+/* Takes `git_directory`, which may be NULL. */
+static void start_checkout(Level *level, char *git_directory)
+{
+    level->checkout = level;
+    level->git_directory = git_directory;
+    if (git_directory == NULL)
+        return;
+
+    g_autofree char *common = aj_repository_common_directory(git_directory);
+    g_autofree char *index = g_build_filename(git_directory, "index", NULL);
+    add_rules(level, common, "info/exclude");
+    level->is_in_doubt |= lstat(index, &level->index) < 0 && errno != ENOENT;
+}
+
+static gboolean is_set(const char *text)
+{
+    return text != NULL && *text != '\0';
+}
+
+/* Takes `path`. `above` is NULL for the project. */
+static Level *make_level(const AjLeftOut *rules, Level *above, char *path)
+{
+    const AjTakeRequest *request = rules->request;
+    Level *level = g_new0(Level, 1);
+    AjEntry covered = { 0 };
+
+    level->path = path;
+    if (above == NULL && is_set(request->about.git_directory)) {
+        start_checkout(level, g_strdup(request->about.git_directory));
+    } else if (above == NULL || aj_tree_has(path, ".git")) {
+        start_checkout(level, aj_repository_follow(path));
+    } else {
+        level->parent = above;
+        level->checkout = above->checkout;
+    }
+    add_rules(level, path, ".gitignore");
+
+    g_autoptr(GString) all = g_string_new(path);
+    if (level->parent != NULL)
+        g_string_append_len(all, (const char *)&above->all_rules, sizeof above->all_rules);
+    for (int i = 0; i < level->rule_files; i++) {
+        g_string_append_printf(all, "/%zu/", level->rules[i]->len);
+        g_string_append_len(all, level->rules[i]->str, (gssize)level->rules[i]->len);
+    }
+    aj_object_hash(AJ_OBJECT_ANSWER, all->str, all->len, &level->all_rules);
+
+    if (above != NULL && above->is_in_doubt)
+        level->is_in_doubt = TRUE;
+    else if (above != NULL)
+        covered = *aj_listing_find(&above->covered, strrchr(path, '/') + 1);
+    else if (request->also_cover != NULL)
+        level->is_in_doubt |=
+            !aj_checkpoint_find_entry(rules->store, request->also_cover, path, &covered, NULL);
+    level->is_in_doubt |= !aj_listing_read(rules->store->pack, &covered, &level->covered, NULL);
+    return level;
+}
+
+/* Returns the directory that holds `path`, or NULL if the path must be saved whatever git says. */
+static Level *find_level(AjLeftOut *rules, const char *path)
+{
+    const AjCheckpoint *about = &rules->request->about;
+
+    if (about->kind == AJ_CHECKPOINT_WATCHED || !is_set(aj_path_beneath(path, about->project)) ||
+        aj_is_under_dot_git(path) ||
+        (is_set(about->common_directory) && aj_path_beneath(path, about->common_directory) != NULL))
+        return NULL;
+    if (rules->levels == NULL) {
+        rules->levels = g_ptr_array_new_with_free_func(free_level);
+        g_ptr_array_add(rules->levels, make_level(rules, NULL, g_strdup(about->project)));
+    }
+
+    GPtrArray *levels = rules->levels;
+    for (;;) {
+        Level *level = levels->pdata[levels->len - 1];
+        const char *rest = aj_path_beneath(path, level->path);
+
+        if (!is_set(rest)) {
+            g_ptr_array_remove_index(levels, levels->len - 1);
+        } else if (strchr(rest, '/') != NULL) {
+            g_ptr_array_add(levels,
+                            make_level(rules, level, g_strndup(path, strchr(rest, '/') - path)));
+        } else {
+            const AjEntry *covered =
+                level->is_in_doubt ? NULL : aj_listing_find(&level->covered, rest);
+
+            return covered == NULL || (covered->mode != 0 && covered->unsaved == AJ_SAVED) ? NULL
+                                                                                           : level;
+        }
+    }
+}
+
+/*
+ * Fills in `answer` for the question about `path` that `facts` decide. Returns FALSE if the helper
+ * must be asked, which most starts never need.
+ */
+static gboolean recall(const AjLeftOut *rules, const char *path, const void *facts, gsize length,
+                       Answer *answer)
+{
+    g_autoptr(GString) question = g_string_new_len(path, (gssize)strlen(path) + 1);
     AjObjectId id;
 
+    g_string_append_len(question, facts, (gssize)length);
     aj_object_hash(AJ_OBJECT_ANSWER, question->str, question->len, &answer->question);
-    for (answer->is_yes = 0; answer->is_yes <= 1; answer->is_yes++) {
+    for (int is_yes = 1; is_yes >= 0; is_yes--) {
+        answer->is_yes = is_yes;
         aj_object_hash(AJ_OBJECT_ANSWER, answer, sizeof *answer, &id);
         if (aj_pack_has(rules->store->pack, &id, answer, sizeof *answer))
             return TRUE;
     }
     aj_parse_check(NULL);
-    return FALSE;
+    return rules->helper_has_failed;
 }
 
-/* Returns FALSE if the helper has failed since recall(). */
-static gboolean remember(const AjLeftOut *rules, const Answer *answer)
+/* Returns the answer, or FALSE if the helper has failed since recall(). */
+static gboolean remember(AjLeftOut *rules, const Answer *answer)
 {
-    AjPack *pack = rules->store->pack;
-    AjObjectId id;
-
-    if (!aj_parse_check(NULL))
+    rules->helper_has_failed = !aj_parse_check(NULL);
+    if (rules->helper_has_failed)
         return FALSE;
-    aj_pack_add(pack, AJ_OBJECT_ANSWER, answer, sizeof *answer, &id);
-    return TRUE;
+    aj_pack_add(rules->store->pack, AJ_OBJECT_ANSWER, answer, sizeof *answer, &(AjObjectId){ 0 });
+    return answer->is_yes;
 }
 
-/* A file of ignore rules, which are relative to the first `base` bytes of the candidate's path. */
-typedef struct {
-    GString *text;
-    gsize base;
-} RuleFile;
-
-static void clear_rule_file(gpointer file)
+/* Judges those of the path's prefixes that have no verdict yet. The rules apply from `start`. */
+static void judge(const GString *rules, const char *path, gsize start, guint8 *verdict_by_length)
 {
-    g_string_free(((RuleFile *)file)->text, TRUE);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+
+    for (gsize end = start + 1; path[end - 1] != '\0'; end++)
+        if ((path[end] == '\0' || path[end - 1] == '/') &&
+            verdict_by_length[end] == AJ_IGNORE_UNSAID)
+            g_ptr_array_add(paths, g_strndup(path + start, end - start));
+
+    g_autofree guint8 *verdicts = aj_ignore_judge_all(rules, paths);
+    for (guint i = 0; i < paths->len; i++)
+        verdict_by_length[start + strlen(paths->pdata[i])] = verdicts[i];
 }
 
-/* Returns FALSE if the file exists and cannot be read, since it might make an exception. */
-static gboolean add_rule_file(GArray *files, const char *directory, const char *name, gsize base)
-{
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    RuleFile file = { aj_tree_read(AT_FDCWD, path, MAX_RULE_BYTES), base };
-
-    if (file.text == NULL)
-        return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
-    g_array_append_val(files, file);
-    return TRUE;
-}
-
-/* Whether the rules ignore `path` or a directory above it. Later files override earlier ones. */
-static gboolean judge(const GArray *files, const char *path)
+/* `path` ends with a slash for a directory. It is ignored too if a directory above it is. */
+static gboolean is_ignored(AjLeftOut *rules, const Level *level, const char *path)
 {
     gsize length = strlen(path);
-    g_autofree guint8 *verdict_by_end = g_new0(guint8, length + 1);
-
-    for (guint i = 0; i < files->len; i++) {
-        const RuleFile *file = &g_array_index(files, RuleFile, i);
-        g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-
-        for (gsize end = file->base + 1; end <= length; end++)
-            if (end == length || path[end - 1] == '/')
-                g_ptr_array_add(paths, g_strndup(path + file->base, end - file->base));
-
-        g_autofree guint8 *verdicts = aj_ignore_judge_all(file->text, paths);
-        for (guint j = 0; j < paths->len; j++)
-            if (verdicts[j] != AJ_IGNORE_UNSAID)
-                verdict_by_end[file->base + strlen(paths->pdata[j])] = verdicts[j];
-    }
-    return memchr(verdict_by_end, AJ_IGNORE_YES, length + 1) != NULL;
-}
-
-static gboolean is_ignored(const AjLeftOut *rules, const Candidate *candidate)
-{
-    /* Many caches have a .gitignore of their own, which ignores any name, such as this one. */
-    const char *rest = candidate->has_tag ? "/any name" : candidate->is_directory ? "/" : "";
-    g_autofree char *path = g_strconcat(candidate->path, rest, NULL);
-    g_autofree char *common = candidate->git_directory == NULL
-                                  ? NULL
-                                  : aj_repository_common_directory(candidate->git_directory);
-    g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(RuleFile));
-    g_autoptr(GString) question = g_string_new(path);
-    gsize top = strlen(candidate->checkout);
     Answer answer;
 
-    g_array_set_clear_func(files, clear_rule_file);
-    if (common != NULL && !add_rule_file(files, common, "info/exclude", top + 1))
-        return FALSE;
-    for (gsize end = top; path[end] != '\0'; end++) {
-        g_autofree char *directory = path[end] == '/' ? g_strndup(path, end) : NULL;
-
-        if (directory != NULL && path[end + 1] != '\0' &&
-            !add_rule_file(files, directory, ".gitignore", end + 1))
-            return FALSE;
-    }
-
-    for (guint i = 0; i < files->len; i++) {
-        const RuleFile *file = &g_array_index(files, RuleFile, i);
-
-        g_string_append_printf(question, "%crules %zu %zu ", 0, file->base, file->text->len);
-        g_string_append_len(question, file->text->str, (gssize)file->text->len);
-    }
-    if (files->len == 0 || recall(rules, question, &answer))
-        return files->len > 0 && answer.is_yes;
-    answer.is_yes = judge(files, path);
-    return remember(rules, &answer) && answer.is_yes;
-}
-
-/* Returns the names in the index, and in the shared parts of a split index, or NULL. */
-static GPtrArray *read_tracked(int directory, const char *git_directory)
-{
-    g_autoptr(GPtrArray) files = aj_tree_list(directory);
-    g_autoptr(GPtrArray) tracked = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-
-    for (guint i = 0; files != NULL && i < files->len; i++) {
-        const char *file = files->pdata[i];
-
-        if (strcmp(file, "index") != 0 && !g_str_has_prefix(file, "sharedindex."))
-            continue;
-
-        GStrv names = aj_index_read_names(aj_tree_open_file(directory, file),
-                                          aj_repository_hash_length(git_directory));
-        if (names == NULL)
-            return NULL;
-        g_ptr_array_add(tracked, names);
-    }
-    return files == NULL ? NULL : g_steal_pointer(&tracked);
-}
-
-static gboolean is_untracked(AjLeftOut *rules, const Candidate *candidate)
-{
-    const char *relative = aj_path_beneath(candidate->path, candidate->checkout);
-    struct stat status;
-    Answer answer;
-
-    if (candidate->git_directory == NULL)
-        return TRUE;
-
-    aj_autofd int directory = aj_tree_open(AT_FDCWD, candidate->git_directory, O_PATH);
-    if (directory < 0 || fstatat(directory, "index", &status, AT_SYMLINK_NOFOLLOW) < 0)
-        return errno == ENOENT;
-
-    g_autoptr(GString) question = g_string_new(candidate->path);
-    g_string_append_printf(question, "%cindex %ju %jd %jd", 0, (uintmax_t)status.st_ino,
-                           (intmax_t)status.st_size, (intmax_t)aj_nanoseconds(&status.st_ctim));
-    if (recall(rules, question, &answer))
+    if (recall(rules, path, &level->all_rules, sizeof level->all_rules, &answer))
         return answer.is_yes;
 
-    if (g_strcmp0(rules->indexed, candidate->git_directory) != 0) {
-        aj_left_out_clear(rules);
-        rules->indexed = g_strdup(candidate->git_directory);
-        rules->tracked = read_tracked(directory, candidate->git_directory);
+    /* Each of the path's prefixes gets the verdict of the deepest rules that have one. */
+    g_autofree guint8 *verdict_by_length = g_new0(guint8, length + 1);
+    for (; level != NULL; level = level->parent)
+        for (int i = level->rule_files; i-- > 0;)
+            judge(level->rules[i], path, aj_path_beneath(path, level->path) - path,
+                  verdict_by_length);
+    answer.is_yes = memchr(verdict_by_length, AJ_IGNORE_YES, length + 1) != NULL;
+    return remember(rules, &answer);
+}
+
+static gboolean is_untracked(AjLeftOut *rules, Level *checkout, const char *path, gboolean is_file)
+{
+    const char *relative = aj_path_beneath(path, checkout->path);
+    const gint64 facts[] = { (gint64)checkout->index.st_ino, checkout->index.st_size,
+                             aj_nanoseconds(&checkout->index.st_ctim) };
+    Answer answer;
+
+    if (checkout->index.st_mode == 0)
+        return TRUE;
+    if (recall(rules, path, facts, sizeof facts, &answer))
+        return answer.is_yes;
+    if (checkout->tracked == NULL || is_file) {
+        g_clear_pointer(&checkout->tracked, g_hash_table_unref);
+        checkout->tracked = aj_tracked_directories(checkout->git_directory, relative);
     }
-    if (rules->tracked == NULL)
+    rules->helper_has_failed = checkout->tracked == NULL;
+    if (rules->helper_has_failed)
         return FALSE;
-    answer.is_yes = TRUE;
-    for (guint i = 0; i < rules->tracked->len; i++)
-        for (char **name = rules->tracked->pdata[i]; *name != NULL; name++)
-            answer.is_yes &= aj_path_beneath(*name, relative) == NULL;
-    return remember(rules, &answer) && answer.is_yes;
-}
-
-static gboolean lies_in(const char *path, const char *directory)
-{
-    return directory != NULL && *directory != '\0' && aj_path_beneath(path, directory) != NULL;
-}
-
-/* Finds the candidate's checkout. Returns FALSE for a place where nothing is left out. */
-static gboolean locate(const AjLeftOut *rules, Candidate *candidate)
-{
-    const AjCheckpoint *about = &rules->request->about;
-    const char *path = candidate->path;
-
-    if (about->kind == AJ_CHECKPOINT_WATCHED || !lies_in(path, about->project) ||
-        strcmp(path, about->project) == 0 || aj_is_under_dot_git(path) ||
-        lies_in(path, about->common_directory) || aj_tree_has(path, ".git"))
-        return FALSE;
-
-    candidate->checkout = g_strdup(path);
-    while (aj_path_pop(candidate->checkout) && strcmp(candidate->checkout, about->project) != 0)
-        if (aj_tree_has(candidate->checkout, ".git"))
-            return (candidate->git_directory = aj_repository_follow(candidate->checkout)) != NULL;
-    candidate->git_directory = about->git_directory != NULL && *about->git_directory != '\0'
-                                   ? g_strdup(about->git_directory)
-                                   : aj_repository_follow(about->project);
-    return TRUE;
-}
-
-static gboolean must_cover(const AjLeftOut *rules, const char *path)
-{
-    const AjCheckpoint *earlier = rules->request->also_cover;
-    AjEntry entry;
-
-    return earlier != NULL &&
-           (!aj_checkpoint_find_entry(rules->store, earlier, path, &entry, NULL) ||
-            (entry.mode != 0 && entry.unsaved == AJ_SAVED));
+    answer.is_yes = !g_hash_table_contains(checkout->tracked, relative);
+    return remember(rules, &answer);
 }
 
 gboolean aj_is_rebuilt_tag(const char *name)
@@ -265,27 +270,40 @@ static gboolean has_tag(int directory)
            memcmp(start, CACHE_SIGNATURE, sizeof start) == 0;
 }
 
+/* Many caches have a .gitignore of their own, which ignores any name. */
+static gboolean ignores_itself(AjLeftOut *rules, const char *path)
+{
+    g_autofree char *any = g_strconcat(path, "/any name", NULL);
+    const Level *level = find_level(rules, any);
+
+    return level != NULL && is_ignored(rules, level, any);
+}
+
 gboolean aj_leaves_out_directory(AjLeftOut *rules, const char *path, int fd, gboolean may_have_tag)
 {
     const char *const *names = rules->request->rebuilt_names;
     const char *name = strrchr(path, '/') + 1;
-    g_auto(Candidate) candidate = { path, TRUE, may_have_tag && has_tag(fd), NULL, NULL };
+    gboolean is_tagged = may_have_tag && has_tag(fd);
+    gboolean is_candidate = is_tagged || (names != NULL && g_strv_contains(names, name));
+    Level *level = is_candidate ? find_level(rules, path) : NULL;
+    struct stat status;
 
-    if (!(candidate.has_tag || (names != NULL && g_strv_contains(names, name))) ||
-        !locate(rules, &candidate))
+    /* No tool rebuilds a repository. */
+    if (level == NULL || fstatat(fd, ".git", &status, AT_SYMLINK_NOFOLLOW) == 0)
         return FALSE;
-
     /* Without a repository there are seldom ignore rules, but these are surely rebuilt. */
-    gboolean is_sure =
-        candidate.git_directory == NULL && (candidate.has_tag || strcmp(name, "node_modules") == 0);
-    return (is_sure || is_ignored(rules, &candidate)) && !must_cover(rules, path) &&
-           is_untracked(rules, &candidate);
+    if (level->checkout->git_directory == NULL && (is_tagged || strcmp(name, "node_modules") == 0))
+        return TRUE;
+
+    g_autofree char *with_slash = g_strconcat(path, "/", NULL);
+    return (is_ignored(rules, level, with_slash) || (is_tagged && ignores_itself(rules, path))) &&
+           is_untracked(rules, level->checkout, path, FALSE);
 }
 
 gboolean aj_leaves_out_large_file(AjLeftOut *rules, const char *path)
 {
-    g_auto(Candidate) candidate = { .path = path };
+    Level *level = find_level(rules, path);
 
-    return locate(rules, &candidate) && is_ignored(rules, &candidate) && !must_cover(rules, path) &&
-           is_untracked(rules, &candidate);
+    return level != NULL && is_ignored(rules, level, path) &&
+           is_untracked(rules, level->checkout, path, TRUE);
 }

@@ -7,11 +7,12 @@ enum {
     AJ_LARGE_FILE_BYTES = 256 << 20,
 };
 
+/* The first two are set by the caller, and the rest starts as zeros. */
 typedef struct {
     AjCheckpointStore *store;
     const AjTakeRequest *request;
-    char *indexed; /* the git directory whose index was read last */
-    GPtrArray *tracked;
+    GPtrArray *levels; /* the directories from the project down to the latest candidate */
+    gboolean helper_has_failed;
 } AjLeftOut;
 
 void aj_left_out_clear(AjLeftOut *rules);

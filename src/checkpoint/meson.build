@@ -8,6 +8,8 @@ sources = files(
   'pack.c',
   'pack_index.c',
   'pack_recovery.c',
+  'pack_write.c',
+  'roots.c',
   'scan.c',
   'store.c',
   'take.c',

@@ -1,19 +1,11 @@
 #include "checkpoint/pack.h"
 
-#include <fcntl.h>
 #include <nettle/sha2.h>
 #include <nettle/version.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "checkpoint/pack_recovery.h"
 #include "common/error.h"
 #include "common/fd.h"
-
-enum {
-    BATCH_BYTES = 1 << 20,
-    MAX_OBJECT_BYTES = 1 << 30,
-};
 
 /* What is sought, and where it is read to. */
 typedef struct {
@@ -53,6 +45,8 @@ gboolean aj_pack_refresh(AjPack *pack, GError **error)
     aj_autofd int lock = aj_pack_lock(pack, FALSE, error);
 
     pack->epoch = pack->index.state.epoch;
+    pack->own_end = 0;
+    pack->lacks_reflinks = FALSE;
     return lock >= 0;
 }
 
@@ -97,7 +91,7 @@ GHashTable *aj_object_set_new(void)
 static gboolean read_header(const AjPack *pack, gint64 offset, AjObjectHeader *header)
 {
     return aj_fd_read_at(pack->fd, header, sizeof *header, offset) &&
-           header->marker == pack->index.state.marker && header->length <= MAX_OBJECT_BYTES;
+           header->marker == pack->index.state.marker && header->length <= AJ_MAX_OBJECT_BYTES;
 }
 
 static gboolean read_data(const AjPack *pack, gint64 offset, const AjObjectHeader *header,
@@ -203,117 +197,4 @@ gboolean aj_pack_get(AjPack *pack, const AjObjectId *id, AjObjectKind *kind, GSt
     }
     *kind = search.header.kind;
     return found || aj_pack_fail_damaged(pack, error);
-}
-
-void aj_pack_add(AjPack *pack, AjObjectKind kind, const void *data, gsize length, AjObjectId *id)
-{
-    AjObjectHeader header = { .marker = pack->index.state.marker, .length = length, .kind = kind };
-
-    aj_object_hash(kind, data, length, id);
-    if (g_hash_table_contains(pack->batch_ids, id) || aj_pack_has(pack, id, data, length))
-        return;
-    header.id = *id;
-    g_hash_table_add(pack->batch_ids, g_memdup2(id, sizeof *id));
-    g_string_append_len(pack->batch, (const char *)&header, sizeof header);
-    g_string_append_len(pack->batch, data, (gssize)length);
-}
-
-gboolean aj_pack_put(AjPack *pack, AjObjectKind kind, const void *data, gsize length,
-                     AjObjectId *id, GError **error)
-{
-    if (length > MAX_OBJECT_BYTES) {
-        errno = EFBIG;
-        return aj_pack_fail_to_write(pack, error);
-    }
-    aj_pack_add(pack, kind, data, length, id);
-    return pack->batch->len < BATCH_BYTES || aj_pack_commit(pack, error);
-}
-
-void aj_pack_drop_batch(AjPack *pack)
-{
-    g_string_truncate(pack->batch, 0);
-    g_hash_table_remove_all(pack->batch_ids);
-}
-
-static gboolean append_batch(AjPack *pack)
-{
-    AjPackState *state = &pack->index.state;
-    gint64 start = state->end;
-    gboolean ok = aj_fd_write_at(pack->fd, pack->batch->str, pack->batch->len, start);
-    AjObjectHeader header;
-
-    while (ok && state->end < start + (gint64)pack->batch->len) {
-        memcpy(&header, pack->batch->str + (state->end - start), sizeof header);
-        ok = aj_pack_note_record(pack, &header);
-    }
-
-    /* On a full disk, what is not indexed is taken back, so that readers need not write. */
-    int cause = errno;
-    if ((!ok && ftruncate(pack->fd, state->end) < 0) || !aj_pack_save_state(pack))
-        return FALSE;
-    errno = cause;
-    return ok;
-}
-
-gboolean aj_pack_commit(AjPack *pack, GError **error)
-{
-    aj_autofd int lock = aj_pack_lock(pack, FALSE, error);
-    gboolean ok = lock >= 0;
-
-    if (ok && pack->epoch != pack->index.state.epoch) {
-        aj_error_set(error, ESTALE, "%s was damaged or removed while in use", pack->directory);
-        aj_error_add_cure(error, "try again");
-        ok = FALSE;
-    }
-    ok = ok && (pack->batch->len == 0 || append_batch(pack) || aj_pack_fail_to_write(pack, error));
-    aj_pack_drop_batch(pack);
-    return ok;
-}
-
-/* A new store's directories must reach the disk too. */
-static gboolean sync_directories(const AjPack *pack)
-{
-    static const char *const names[] = { ".", "..", "../.." };
-
-    for (gsize i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *path = g_build_filename(pack->directory, names[i], NULL);
-        aj_autofd int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-        if (fd < 0 || fsync(fd) < 0)
-            return FALSE;
-    }
-    return TRUE;
-}
-
-gboolean aj_pack_sync(AjPack *pack, GError **error)
-{
-    if (!aj_pack_refresh(pack, error))
-        return FALSE;
-
-    /* Writers are not kept waiting for the disk. */
-    AjPackState *state = &pack->index.state;
-    AjPackState before = *state;
-    if (before.synced_end == before.end)
-        return TRUE;
-    if (fdatasync(pack->fd) < 0 || fdatasync(pack->index.fd) < 0 ||
-        (before.synced_checkpoints == 0 && !sync_directories(pack)))
-        return aj_pack_fail_to_write(pack, error);
-
-    aj_autofd int lock = aj_pack_lock(pack, FALSE, error);
-    if (lock < 0 || state->epoch != before.epoch)
-        return lock >= 0;
-    state->synced_end = before.end;
-    state->synced_checkpoints = before.checkpoints;
-    return aj_pack_save_state(pack) || aj_pack_fail_to_write(pack, error);
-}
-
-gboolean aj_pack_replace(AjPack *pack, const AjPack *from, GError **error)
-{
-    aj_autofd int lock = aj_pack_lock(pack, FALSE, error);
-    aj_autofd int source = open(from->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-    /* After a kill between the two, the markers differ, and the index is rebuilt. */
-    return lock >= 0 && ((renameat(source, "objects", lock, "objects") == 0 &&
-                          renameat(source, "index", lock, "index") == 0 && fsync(lock) == 0) ||
-                         aj_pack_fail_to_write(pack, error));
 }

@@ -7,6 +7,10 @@
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/pack_index.h"
 
+enum {
+    AJ_MAX_OBJECT_BYTES = 1 << 30,
+};
+
 /* These numbers are stored. */
 typedef enum {
     AJ_OBJECT_DATA = 1,
@@ -30,6 +34,9 @@ typedef struct AjPack {
     AjPackIndex index;
     guint64 epoch; /* the state's, at the last aj_pack_refresh() */
     gboolean was_rebuilt;
+    gboolean lacks_reflinks;
+    gint64 own_start; /* the latest stretch that only this handle has written, since its refresh */
+    gint64 own_end;
     GString *batch; /* records that are not yet in the file */
     GHashTable *batch_ids;
     struct AjPack *replaced; /* the files from before a trim, for a reader that still needs them */
@@ -56,9 +63,16 @@ void aj_pack_add(AjPack *pack, AjObjectKind kind, const void *data, gsize length
 gboolean aj_pack_put(AjPack *pack, AjObjectKind kind, const void *data, gsize length,
                      AjObjectId *id, GError **error);
 
+/* Like aj_pack_put(), for data read from `fd` at `offset`, whose blocks a reflink may share. */
+gboolean aj_pack_put_from(AjPack *pack, const char *data, gsize length, int fd, gint64 offset,
+                          AjObjectId *id, GError **error);
+
 /* Fails with ESTALE if the pack was found damaged or replaced since the last refresh. */
 gboolean aj_pack_commit(AjPack *pack, GError **error);
 void aj_pack_drop_batch(AjPack *pack);
+
+/* Frees the disk that a failed checkpoint took. No other writer may be relying on its objects. */
+void aj_pack_take_back(AjPack *pack);
 
 /* Reads a committed object into `data`, and checks its hash. */
 gboolean aj_pack_get(AjPack *pack, const AjObjectId *id, AjObjectKind *kind, GString *data,

@@ -11,8 +11,9 @@ typedef struct {
     guint64 marker; /* the pack's */
     guint64 epoch;  /* random; it changes when earlier knowledge of the pack becomes void */
     gint64 end;
-    gint64 modified;     /* the pack's mtime, which gives away a change by another program */
-    gint64 trusted_from; /* a checkpoint before this offset may have lost objects */
+    gint64 modified;       /* the pack's mtime, which gives away a change by another program */
+    gint64 trusted_from;   /* a checkpoint before this offset may have lost objects */
+    gint64 checked_weight; /* when a trim last looked for waste */
     gint64 synced_end;
     guint32 synced_checkpoints;
     guint32 checkpoints;

@@ -3,7 +3,7 @@
 #include <sys/file.h>
 #include <time.h>
 
-#include "checkpoint/scan.h"
+#include "checkpoint/roots.h"
 #include "checkpoint/store.h"
 #include "common/fd.h"
 #include "common/path.h"
@@ -75,7 +75,7 @@ static AjCheckpoint *take_once(AjCheckpointStore *store, const AjTakeRequest *re
     about.rebuilt_names = (GStrv)request->rebuilt_names;
 
     const AjCheckpoint *base = may_use_base ? find_base(store, &about) : NULL;
-    if (!aj_scan(store, request, base, &about.top, &differs, error))
+    if (!aj_scan_roots(store, request, base, &about.top, &differs, error))
         return NULL;
 
     gboolean is_needless =
@@ -104,9 +104,12 @@ AjCheckpoint *aj_checkpoint_take(AjCheckpointStore *store, const AjTakeRequest *
         return checkpoint;
     /* The store was damaged. The second attempt reads every file, and relies on nothing old. */
     if (failure->code == 0 || failure->code == ESTALE)
-        return take_once(store, request, FALSE, error);
-    g_propagate_error(error, g_steal_pointer(&failure));
-    return NULL;
+        checkpoint = take_once(store, request, FALSE, error);
+    else
+        g_propagate_error(error, g_steal_pointer(&failure));
+    if (checkpoint == NULL && flock(lock, LOCK_EX | LOCK_NB) == 0)
+        aj_pack_take_back(store->pack);
+    return checkpoint;
 }
 
 gboolean aj_checkpoint_store_flush(AjCheckpointStore *store, GError **error)

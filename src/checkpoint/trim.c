@@ -12,8 +12,9 @@
 enum {
     /* An object's share of the index, at most. */
     INDEX_BYTES = 32,
-    /* After each so many checkpoints, a store is checked for waste even below its limit. */
-    CHECKPOINTS_PER_CHECK = 4096,
+    CHECKPOINT_WEIGHT = 64 << 10,
+    MIN_WEIGHT = 8 << 20,
+    KEPT_WATCHED = 50,
 };
 
 typedef enum {
@@ -31,6 +32,12 @@ typedef struct {
     gint64 bytes;
     gboolean has_lost;
 } Marks;
+
+/* Each checkpoint counts for more than its bytes, since it makes every listing slower. */
+static gint64 weight(gint64 bytes, guint checkpoints)
+{
+    return bytes + (gint64)checkpoints * CHECKPOINT_WEIGHT;
+}
 
 static void mark_offset(Marks *marks, gint64 offset, gsize length)
 {
@@ -53,7 +60,7 @@ static void mark_content(Marks *marks, const AjObjectId *id, gboolean may_be_lis
     marks->has_lost |= offset == 0;
     if (offset == 0 || !g_hash_table_add(marks->seen_offsets, GSIZE_TO_POINTER(offset)))
         return;
-    mark_offset(marks, offset, header.length);
+    mark_offset(marks, offset, header.padding + header.length);
     if (header.kind != AJ_OBJECT_CHUNKS || !may_be_list)
         return;
 
@@ -98,50 +105,39 @@ static void mark_checkpoint(Marks *marks, const AjCheckpoint *checkpoint)
     mark_entry(marks, &top);
 }
 
-/* Whether no checkpoint of the project has been offered before for this `role`. */
-static gboolean claim(GHashTable *claimed, const char *role, const AjCheckpoint *checkpoint)
+/* Returns how many newer checkpoints of the project are of this kind. */
+static guint count_newer(GHashTable *counts, const char *project, AjCheckpointKind kind, guint more)
 {
-    return g_hash_table_add(claimed, g_strconcat(role, " ", checkpoint->project, NULL));
+    char *key = g_strdup_printf("%d%s", kind, project);
+    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, key));
+
+    g_hash_table_insert(counts, key, GUINT_TO_POINTER(count + more));
+    return count;
 }
 
-/* Returns a Worth for each checkpoint, by number. */
-static guint8 *weigh(AjCheckpointStore *store, const GPtrArray *live_runs)
+/* It must be called for the newest first. */
+static Worth weigh(const AjCheckpoint *checkpoint, GHashTable *counts, const GPtrArray *live_runs)
 {
-    g_autoptr(GHashTable) claimed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) watched_runs = g_hash_table_new(g_str_hash, g_str_equal);
-    guint8 *worths = g_new0(guint8, store->loaded->len + 1);
+    guint newer = count_newer(counts, checkpoint->project, checkpoint->kind, 1);
+    gboolean is_live =
+        live_runs != NULL && g_ptr_array_find_with_equal_func((GPtrArray *)live_runs,
+                                                              checkpoint->run, g_str_equal, NULL);
 
-    for (guint number = store->loaded->len; number-- > 0;) {
-        const AjCheckpoint *each = aj_checkpoint_at(store, number);
-
-        if (each == NULL)
-            continue;
-
-        gboolean is_live =
-            live_runs != NULL &&
-            g_ptr_array_find_with_equal_func((GPtrArray *)live_runs, each->run, g_str_equal, NULL);
-        gboolean is_needed = FALSE;
-        if (each->kind == AJ_CHECKPOINT_WATCHED) {
-            if (claim(claimed, "watched", each))
-                g_hash_table_add(watched_runs, each->run);
-            if (is_live || g_hash_table_contains(watched_runs, each->run))
-                worths[number] = NEEDED;
-            continue;
-        }
-        if (each->kind == AJ_CHECKPOINT_START)
-            is_needed = claim(claimed, "start", each) || is_live;
-        else if (each->kind == AJ_CHECKPOINT_END)
-            is_needed = claim(claimed, "end", each) || is_live;
-        /* These matter only until the next run: they are what `undo` goes back to, or came from. */
-        else if (each->kind == AJ_CHECKPOINT_APPLY || each->kind == AJ_CHECKPOINT_UNDO) {
-            g_autofree char *start = g_strconcat("start ", each->project, NULL);
-
-            is_needed = !g_hash_table_contains(claimed, start) &&
-                        claim(claimed, each->kind == AJ_CHECKPOINT_UNDO ? "undo" : "apply", each);
-        }
-        worths[number] = is_needed ? NEEDED : WANTED;
+    switch (checkpoint->kind) {
+    case AJ_CHECKPOINT_WATCHED:
+        return is_live || newer < KEPT_WATCHED ? NEEDED : NEEDLESS;
+    case AJ_CHECKPOINT_START:
+    case AJ_CHECKPOINT_END:
+        return is_live || newer == 0 ? NEEDED : WANTED;
+    case AJ_CHECKPOINT_APPLY:
+    case AJ_CHECKPOINT_UNDO:
+        /* Until the next run, these are what `undo` goes back to, or came from. */
+        return newer == 0 && count_newer(counts, checkpoint->project, AJ_CHECKPOINT_START, 0) == 0
+                   ? NEEDED
+                   : WANTED;
+    default:
+        return WANTED;
     }
-    return worths;
 }
 
 static int compare_offsets(gconstpointer a, gconstpointer b)
@@ -161,9 +157,14 @@ static gboolean copy_records(Marks *marks, AjPack *new, GError **error)
     for (guint i = 0; i < marks->offsets->len; i++) {
         gint64 offset = g_array_index(marks->offsets, gint64, i);
 
-        if (!aj_pack_read(marks->pack, offset, &header, data))
+        if (!aj_pack_read(marks->pack, offset, &header, data)) {
             marks->has_lost = TRUE;
-        else if (!aj_pack_put(new, header.kind, data->str, data->len, &id, error))
+            continue;
+        }
+        offset += (gint64)sizeof header + header.padding;
+        if (header.kind == AJ_OBJECT_DATA
+                ? !aj_pack_put_from(new, data->str, data->len, marks->pack->fd, offset, &id, error)
+                : !aj_pack_put(new, header.kind, data->str, data->len, &id, error))
             return FALSE;
     }
     if (!aj_pack_commit(new, error))
@@ -172,6 +173,7 @@ static gboolean copy_records(Marks *marks, AjPack *new, GError **error)
     /* Each object that was copied has been checked, so only a missing one is cause for doubt. */
     if (marks->has_lost)
         new->index.state.trusted_from = new->index.state.end;
+    new->index.state.checked_weight = weight(new->index.state.end, new->index.state.checkpoints);
     return (aj_pack_save_state(new) || aj_pack_fail_to_write(new, error)) &&
            aj_pack_sync(new, error);
 }
@@ -198,47 +200,71 @@ static gint64 size_of(const AjPack *pack)
     return pack->index.state.end + (gint64)pack->index.state.used_slots * INDEX_BYTES;
 }
 
+/* Marks what is needed, and then the newest of the rest while they fit. Returns how many. */
+static guint mark_up_to(Marks *marks, AjCheckpointStore *store, gint64 goal,
+                        const GPtrArray *live_runs)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
+    guint kept = 0;
+
+    for (guint number = store->loaded->len; number-- > 0;) {
+        const AjCheckpoint *each = aj_checkpoint_at(store, number);
+        Worth worth = each == NULL ? NEEDLESS : weigh(each, counts, live_runs);
+
+        if (worth == NEEDED)
+            mark_checkpoint(marks, each);
+        else if (worth == WANTED)
+            g_ptr_array_add(wanted, (gpointer)each);
+        kept += worth == NEEDED;
+    }
+    for (guint i = 0; i < wanted->len; i++, kept++) {
+        guint count = marks->offsets->len;
+        gint64 bytes = marks->bytes;
+
+        mark_checkpoint(marks, wanted->pdata[i]);
+        if (marks->bytes > goal) {
+            g_array_set_size(marks->offsets, count);
+            marks->bytes = bytes;
+            break;
+        }
+    }
+    return kept;
+}
+
 static gboolean trim(AjCheckpointStore *store, gint64 limit, const GPtrArray *live_runs,
                      GError **error)
 {
-    g_autofree guint8 *worths = weigh(store, live_runs);
     g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(gint64));
     g_autoptr(GHashTable) seen_offsets = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) seen_listings = aj_object_set_new();
     Marks marks = { store->pack, offsets, seen_offsets, seen_listings, 0, FALSE };
-    gint64 size = size_of(store->pack);
+    AjPackState *state = &store->pack->index.state;
+    gboolean is_over = size_of(store->pack) > limit;
     /* Some room is left, so that the next run does not copy everything again. */
-    gint64 goal = size > limit ? limit - limit / 5 : limit;
+    guint kept = mark_up_to(&marks, store, is_over ? limit - limit / 5 : G_MAXINT64, live_runs);
 
-    for (guint number = 0; number < store->loaded->len; number++)
-        if (worths[number] == NEEDED)
-            mark_checkpoint(&marks, aj_checkpoint_at(store, number));
-    for (guint number = store->loaded->len; number-- > 0;) {
-        guint count = offsets->len;
-        gint64 bytes = marks.bytes;
+    /* Unless it meets the limit, a small gain is not worth copying everything. */
+    if ((is_over && marks.bytes <= limit) ||
+        weight(marks.bytes, kept) < weight(size_of(store->pack), state->checkpoints) / 8 * 7)
+        return repack(store, &marks, error);
 
-        if (worths[number] != WANTED)
-            continue;
-        mark_checkpoint(&marks, aj_checkpoint_at(store, number));
-        if (marks.bytes > goal) {
-            g_array_set_size(offsets, count);
-            marks.bytes = bytes;
-            break;
-        }
-    }
-
-    /* If the limit cannot be met, a small gain is not worth copying everything. */
-    if ((size <= limit || marks.bytes > limit) && marks.bytes > size - size / 16)
-        return TRUE;
-    return repack(store, &marks, error);
+    aj_autofd int lock = aj_pack_lock(store->pack, FALSE, error);
+    state->checked_weight = weight(state->end, state->checkpoints);
+    return lock >= 0 &&
+           (aj_pack_save_state(store->pack) || aj_pack_fail_to_write(store->pack, error));
 }
 
 gboolean aj_checkpoint_store_trim(AjCheckpointStore *store, gint64 limit,
                                   const GPtrArray *live_runs, GError **error)
 {
+    const AjPackState *state = &store->pack->index.state;
+
     if (!aj_checkpoint_store_refresh(store, error))
         return FALSE;
-    if (size_of(store->pack) <= limit)
+    /* Below the limit, it looks for waste only when the store has doubled, which is seldom. */
+    if (size_of(store->pack) <= limit &&
+        weight(state->end, state->checkpoints) < 2 * state->checked_weight + MIN_WEIGHT)
         return TRUE;
 
     aj_autofd int lock = aj_checkpoint_store_lock(store, LOCK_EX, error);

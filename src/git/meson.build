@@ -10,4 +10,5 @@ sources = files(
   'remotes.c',
   'repository.c',
   'settings.c',
+  'tracked.c',
 )

@@ -6,6 +6,7 @@
 
 #define AJ_PARSE_QUESTION_TYPE "(ayaay)"
 #define AJ_PARSE_ANSWER_TYPE "maay"
+#define AJ_PARSE_INDEX_WINDOW (256 << 10) /* only the last one is shorter */
 
 /* Each comment gives the arguments, and after the arrow the answer. */
 typedef enum {
@@ -26,5 +27,11 @@ typedef enum {
      * not; the base; the host's version; bookkeeping patterns → the merged text; "conflict" or ""
      */
     AJ_PARSE_MERGE,
+    /*
+     * The input is a window of an index. The hash length; a file's name; the position from the
+     * previous answer, or "" → the bytes used; the next position, or "" at the end; the directory
+     * of each entry, and that file if it is there
+     */
+    AJ_PARSE_INDEX_DIRECTORIES,
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;

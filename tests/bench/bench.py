@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import answer
+import checkpoints
 import command_rule
 import gates
 import keeper
@@ -16,7 +17,8 @@ from workplace import workplace
 
 BENCHMARKS = {
     each.__name__: each.main
-    for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule)
+    for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule,
+                 checkpoints)
 }
 
 if __name__ == "__main__":

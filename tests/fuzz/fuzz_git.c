@@ -6,6 +6,7 @@
 #include "git/merge.h"
 #include "git/refs.h"
 #include "git/remotes.h"
+#include "protocol/parse_client.h"
 
 #define PROJECT "/home/ada/shop"
 
@@ -95,6 +96,8 @@ static void fuzz_index(AjBytes input, gsize hash_length)
     g_auto(GStrv) names = aj_index_read_names(file_of(input), hash_length);
 
     g_free(aj_index_read_digest(file_of(input), hash_length));
+    g_strfreev(aj_parse(AJ_PARSE_INDEX_DIRECTORIES, input.data, input.length,
+                        (const char *[]){ hash_length == 32 ? "32" : "20", "a", "", NULL }));
     for (char **name = names; name != NULL && *name != NULL; name++)
         require(strlen(*name) <= PATH_MAX);
 }

@@ -420,6 +420,9 @@ TEST(only_what_is_ignored_untracked_and_rebuilt_is_left_out)
     expect_unsaved((AjTakeRequest){ 0 }, NULL,
                    "big.bin:2 big.iso:2 cache:1 ignored/target:1 kept/node_modules:1 "
                    "tagged-unignored:1 ");
+
+    make_file(".git/index", "damaged");
+    expect_unsaved((AjTakeRequest){ 0 }, NULL, "");
 }
 
 TEST(without_a_repository_only_what_is_surely_rebuilt_is_left_out)
@@ -635,11 +638,12 @@ TEST(a_full_disk_or_a_kill_in_any_write_leaves_the_store_usable)
     g_autoptr(AjCheckpoint) first = take(AJ_CHECKPOINT_START, "run");
     g_autofree char *expected = on_disk();
 
-    for (int round = 0; round < 20; round++) {
-        rlim_t limit = size_of("objects") + g_rand_int_range(random_source, 0, 100000);
+    for (int round = 0; round < 12; round++) {
+        gint64 size = size_of("objects");
+        rlim_t limit = size + g_rand_int_range(random_source, 0, 2 * MEGABYTE);
         gboolean is_kill = round % 2;
 
-        make_some_files();
+        write_noise("big", 0, 2 * MEGABYTE);
         pid_t child = fork();
         if (child == 0) {
             GError *error = NULL;
@@ -650,6 +654,7 @@ TEST(a_full_disk_or_a_kill_in_any_write_leaves_the_store_usable)
                   strstr(error->message, "make room") == NULL);
         }
         expect_exit(child, is_kill ? W_EXITCODE(SIGXFSZ, 0) : 0);
+        assert_true(is_kill || size_of("objects") == size);
         assert_int_equal(count_listed(), 1 + round);
         expect_holds(first, expected);
         expect_new_one_is_whole();
@@ -663,7 +668,7 @@ TEST(a_trim_frees_the_oldest_and_keeps_what_is_needed)
         const char *run;
         gboolean is_needed;
     } rows[] = {
-        { AJ_CHECKPOINT_WATCHED, "old", FALSE },  { AJ_CHECKPOINT_START, "old", FALSE },
+        { AJ_CHECKPOINT_UNDO, "", FALSE },        { AJ_CHECKPOINT_START, "old", FALSE },
         { AJ_CHECKPOINT_WATCHED, "live", TRUE },  { AJ_CHECKPOINT_START, "live", TRUE },
         { AJ_CHECKPOINT_END, "old", FALSE },      { AJ_CHECKPOINT_WATCHED, "last", TRUE },
         { AJ_CHECKPOINT_START, "last", TRUE },    { AJ_CHECKPOINT_TIMER, "last", FALSE },
@@ -705,6 +710,39 @@ TEST(a_trim_frees_the_oldest_and_keeps_what_is_needed)
     expect_new_one_is_whole();
     for (guint i = 0; i < all->len; i++)
         expect_holds(all->pdata[i], expected->pdata[i]);
+}
+
+TEST(the_guards_old_checkpoints_do_not_pile_up)
+{
+    g_autoptr(GPtrArray) live = g_ptr_array_new();
+
+    g_ptr_array_add(live, "live");
+    aj_checkpoint_free(take(AJ_CHECKPOINT_WATCHED, "live"));
+    aj_checkpoint_free(take(AJ_CHECKPOINT_TIMER, "over"));
+    for (int i = 0; i < 600; i++) {
+        aj_checkpoint_free(take(AJ_CHECKPOINT_WATCHED, "over"));
+        must(aj_checkpoint_store_trim(store, G_MAXINT64, live, NULL));
+    }
+
+    g_autoptr(GPtrArray) list = aj_checkpoint_list(store, project, NULL);
+    assert_in_range(list->len, 52, 250);
+    assert_string_equal(((AjCheckpoint *)list->pdata[list->len - 1])->run, "live");
+    assert_int_equal(((AjCheckpoint *)list->pdata[list->len - 2])->kind, AJ_CHECKPOINT_TIMER);
+}
+
+/* Its chunks are large enough for reflinks, where the file system has them. */
+TEST(a_large_file_comes_back_whole_after_a_trim)
+{
+    write_noise("large", 70 * MEGABYTE + 1, 3 * MEGABYTE);
+    aj_checkpoint_free(take(AJ_CHECKPOINT_TIMER, "run"));
+    write_noise("large", 70 * MEGABYTE + 1, 2 * MEGABYTE);
+
+    g_autoptr(AjCheckpoint) checkpoint = take(AJ_CHECKPOINT_START, "run");
+    g_autofree char *expected = on_disk();
+    write_noise("large", 72 * MEGABYTE, MEGABYTE);
+    must(aj_checkpoint_store_trim(store, 1, NULL, NULL));
+    assert_int_equal(count_listed(), 1);
+    expect_holds(checkpoint, expected);
 }
 
 /* Works in a project of its own, with the parent's store. */
@@ -791,6 +829,8 @@ int main(void)
         store_test(after_a_power_cut_nothing_relies_on_what_was_not_synced),
         store_test(a_full_disk_or_a_kill_in_any_write_leaves_the_store_usable),
         store_test(a_trim_frees_the_oldest_and_keeps_what_is_needed),
+        store_test(the_guards_old_checkpoints_do_not_pile_up),
+        store_test(a_large_file_comes_back_whole_after_a_trim),
         store_test(writers_and_a_trim_work_side_by_side),
         store_test(files_may_change_while_they_are_read),
     };

@@ -1,8 +1,10 @@
 #include "support.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "git/index.h"
+#include "git/tracked.h"
 
 enum {
     SHA1 = 20,
@@ -246,6 +248,27 @@ TEST(a_split_index_has_only_the_part_that_it_names)
     assert_false(aj_repository_tracks(&repository, "stale"));
 }
 
+TEST(tracked_directories_are_found_across_windows)
+{
+    g_autoptr(GString) names = g_string_new("a.b/c a/b/c/d a/e");
+
+    for (int i = 0; i < 9000; i++)
+        g_string_append_printf(names, " many/%04d/file", i);
+    g_string_append(names, " sparse/ top");
+    for (guint version = 2; version <= 4; version++) {
+        g_autoptr(GString) bytes = build(&(Recipe){ version, SHA1, .names = names->str });
+
+        write_bytes("index", bytes->str, bytes->len);
+        g_autoptr(GHashTable) found = aj_tracked_directories(scratch, "top");
+        assert_int_equal(g_hash_table_size(found), 9007);
+        assert_true(g_hash_table_contains(found, "a/b") && g_hash_table_contains(found, "top"));
+        assert_true(g_hash_table_contains(found, "many/8999"));
+
+        assert_int_equal(truncate("index", (off_t)bytes->len - 200), 0);
+        assert_null(aj_tracked_directories(scratch, "top"));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -257,6 +280,7 @@ int main(void)
         scratch_test(only_a_whole_name_is_tracked),
         scratch_test(a_name_at_the_end_of_a_large_index_is_tracked),
         scratch_test(a_split_index_has_only_the_part_that_it_names),
+        scratch_test(tracked_directories_are_found_across_windows),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,3 +1,4 @@
+#include "checkpoint/checkpoint.h"
 #include "cli/commands.h"
 #include "cli/invocation.h"
 #include "common/error.h"
@@ -26,5 +27,10 @@ int aj_cli_clean(AjArguments *arguments, GError **error)
     aj_cgroup_sweep();
     guint logs = aj_store_sweep(&invocation.store, TRUE);
     aj_print("Removed what dead runs left, and %u old log%s.", logs, logs == 1 ? "" : "s");
+
+    guint stores = aj_checkpoint_remove_abandoned(&invocation.store);
+    if (stores > 0)
+        aj_print("Removed the checkpoints of %u project%s that no longer exist%s.", stores,
+                 stores == 1 ? "" : "s", stores == 1 ? "s" : "");
     return 0;
 }

@@ -14,6 +14,7 @@ enum {
     INTENT_TO_ADD = 0x2000, /* among the further flags */
     SKIPS_WORKTREE = 0x40,  /* in the first byte of the further flags */
     DIGEST_DIGITS = 32,
+    LONGEST_ENTRY = PATH_MAX + 128,
 };
 
 typedef struct {
@@ -166,4 +167,48 @@ GStrv aj_parse_index_digest(const GString *input, char **arguments)
 
     g_autofree char *digest = g_strndup(g_checksum_get_string(sum), DIGEST_DIGITS);
     return AJ_ANSWER(digest);
+}
+
+/* A position is the version, the number of entries left, and the previous name. */
+static gboolean resume(Index *index, const GString *input, char **arguments)
+{
+    char *rest = arguments[2];
+
+    if (read_header(index, input, arguments[0]) && *rest == '\0')
+        return TRUE;
+    index->rest = (AjBytes){ (const guint8 *)input->str, input->len, FALSE };
+    index->version = strtoul(rest, &rest, 10);
+    index->entries_left = strtoul(rest, &rest, 10);
+    g_strlcpy(index->name, rest + (*rest == ' '), sizeof index->name);
+    return *rest == ' ';
+}
+
+GStrv aj_parse_index_directories(const GString *input, char **arguments)
+{
+    g_autoptr(GPtrArray) answer = g_ptr_array_new_null_terminated(2, g_free, TRUE);
+    gboolean is_last = input->len < AJ_PARSE_INDEX_WINDOW;
+    const char *latest = "";
+    Index index;
+
+    if (!resume(&index, input, arguments))
+        return NULL;
+    while (index.entries_left > 0 && (is_last || index.rest.length >= LONGEST_ENTRY)) {
+        if (!read_entry(&index))
+            return NULL;
+
+        const char *slash = strrchr(index.name, '/');
+        gsize length = slash == NULL ? 0 : slash - index.name;
+        if (strcmp(index.name, arguments[1]) == 0)
+            g_ptr_array_add(answer, g_strdup(index.name));
+        if (length > 0 && (strncmp(latest, index.name, length) != 0 || latest[length] != '\0')) {
+            g_ptr_array_add(answer, g_strndup(index.name, length));
+            latest = answer->pdata[answer->len - 1];
+        }
+    }
+    g_ptr_array_insert(answer, 0, g_strdup_printf("%zu", input->len - index.rest.length));
+    g_ptr_array_insert(answer, 1,
+                       index.entries_left == 0 ? g_strdup("")
+                                               : g_strdup_printf("%u %u %s", index.version,
+                                                                 index.entries_left, index.name));
+    return (GStrv)g_ptr_array_free(g_steal_pointer(&answer), FALSE);
 }

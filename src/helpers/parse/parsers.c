@@ -14,4 +14,5 @@ AjParser *const aj_parsers[AJ_PARSE_KIND_COUNT] = {
     [AJ_PARSE_URL] = aj_parse_url,
     [AJ_PARSE_SSH_REQUEST] = aj_parse_ssh_request,
     [AJ_PARSE_MERGE] = aj_parse_merge,
+    [AJ_PARSE_INDEX_DIRECTORIES] = aj_parse_index_directories,
 };
