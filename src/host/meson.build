@@ -6,6 +6,7 @@ sources = files(
   'loopback.c',
   'mount.c',
   'namespaces.c',
+  'pid_files.c',
   'privilege.c',
   'processes.c',
   'scope.c',

@@ -3,9 +3,11 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "host/filter_builder.h"
 #include "host/loopback.h"
 #include "host/namespaces.h"
+#include "host/pid_files.h"
 #include "jail/backend.h"
 #include "jail/limits.h"
 #include "jail/root.h"
@@ -64,6 +66,19 @@ static gboolean send_handles(const AjWalls *walls, GError **error)
                                 error);
 }
 
+/* This is no wall, so a failure is only a warning. */
+static gboolean reserve_pids(const GArray *pid_files)
+{
+    for (guint i = 0; i < pid_files->len; i++) {
+        const AjPidFile *file = &g_array_index(pid_files, AjPidFile, i);
+        g_autofree char *warning = aj_pid_reserve(file->pid) ? NULL : aj_pid_file_warning(file);
+
+        if (warning != NULL)
+            aj_say("warning: %s", warning);
+    }
+    return TRUE;
+}
+
 /* Init loads the seccomp filters afterwards, so they can refuse the calls that are used here. */
 static gboolean build_walls(AjWalls *walls, GError **error)
 {
@@ -85,13 +100,13 @@ static gboolean build_walls(AjWalls *walls, GError **error)
         (aj_filter_allows_namespaces(policy) || aj_namespaces_forbid_nesting(error)) &&
         /* Many kernel settings in /proc check only for uid 0, and not for a capability. */
         (walls->uid != 0 || aj_namespaces_seal_proc(error)) &&
-        aj_walls_make_terminal(walls, error) &&
+        aj_walls_make_terminal(walls, error) && aj_landlock_enforce(&walls->landlock, error) &&
+        reserve_pids(launch->plan->pid_files) &&
         /* Landlock does not stop mount_setattr(), so read-only mounts depend on this. */
         aj_capabilities_drop(error) &&
         aj_walls_require(chdir(policy->context->directory) == 0, "enter the working directory",
                          error) &&
-        aj_limits_impose(launch->limits, error) && aj_landlock_enforce(&walls->landlock, error) &&
-        aj_syscalls_fix_affinity(launch, error);
+        aj_limits_impose(launch->limits, error) && aj_syscalls_fix_affinity(launch, error);
 }
 
 /* The kernel ends the rest of a PID namespace before it lets the first process be reaped. */

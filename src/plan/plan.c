@@ -9,6 +9,7 @@
 #include "common/path.h"
 #include "host/filter_builder.h"
 #include "host/namespaces.h"
+#include "host/pid_files.h"
 #include "plan/ancestors.h"
 #include "plan/command.h"
 #include "plan/default_grants.h"
@@ -194,8 +195,22 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
     return TRUE;
 }
 
+static gboolean is_writable(const char *path, gconstpointer layout)
+{
+    return aj_mount_is_writable_host(aj_layout_lookup(layout, path));
+}
+
+static void find_servers(AjPlan *plan)
+{
+    plan->pid_files = aj_pid_files_find(is_writable, plan->layout);
+    for (guint i = 0; i < plan->pid_files->len && !(plan->features & AJ_HAS_OWN_PIDS); i++)
+        g_ptr_array_add(plan->warnings,
+                        aj_pid_file_warning(&g_array_index(plan->pid_files, AjPidFile, i)));
+}
+
 static gboolean plan_run(AjPlan *plan, GError **error)
 {
+    find_servers(plan);
     if (plan->features & AJ_HAS_MOUNTS)
         plan->git_masks = aj_git_masks_new(plan->files, plan->layout, &plan->environment);
     return aj_git_grants_keep_worktrees(plan, error) && aj_secret_sources_find(plan, error) &&
@@ -244,6 +259,8 @@ void aj_plan_free(const AjPlan *plan)
 {
     if (plan == NULL)
         return;
+    if (plan->pid_files != NULL)
+        g_array_unref(plan->pid_files);
     if (plan->git_masks != NULL)
         aj_git_masks_free(plan->git_masks);
     if (plan->layout != NULL)

@@ -45,6 +45,7 @@ struct AjPlan {
     char *executable;      /* the path of agentjail itself */
     const char *ssh_agent; /* the host's agent socket if the jail may use it, or NULL */
     GPtrArray *secrets;    /* AjSecretSource */
+    GArray *pid_files;     /* an AjPidFile for each server that works where the jail can write */
     GPtrArray *warnings;
 };
 
