@@ -15,8 +15,8 @@ enum {
 };
 
 /* Searched as well as PATH. A relative one starts from the project. */
-static const char usual_directories[] =
-    "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin:/bin:/sbin:.:.venv/bin:node_modules/.bin";
+static const char usual_directories[] = "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin:/bin:/"
+                                        "sbin:.:bin:.venv/bin:node_modules/.bin";
 
 /* git starts its subcommands from a second copy of itself, in one of these beside its bin. */
 static const char *const git_exec_paths[] = { "../lib/git-core", "../libexec/git-core", NULL };

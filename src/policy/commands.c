@@ -208,6 +208,23 @@ char *aj_commands_find_destroying(const GPtrArray *entries, const char *program,
     return NULL;
 }
 
+gboolean aj_commands_only_options_count(const GPtrArray *entries, const char *program)
+{
+    gboolean is_listed = FALSE;
+
+    for (guint i = 0; i < entries->len; i++) {
+        char **entry = entries->pdata[i];
+
+        if (strcmp(entry[0], program) != 0)
+            continue;
+        is_listed = TRUE;
+        for (char **word = entry + 1; *word != NULL; word++)
+            if (**word != '-' && (strcmp(*word, OPERANDS) != 0 || word[1] != NULL))
+                return FALSE;
+    }
+    return is_listed;
+}
+
 GPtrArray *aj_commands_list_operands(char **arguments)
 {
     GPtrArray *operands = g_ptr_array_new();

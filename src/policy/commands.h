@@ -22,5 +22,8 @@ GPtrArray *aj_commands_list_destroying(const AjPolicy *policy);
 char *aj_commands_find_destroying(const GPtrArray *entries, const char *program, char **arguments,
                                   gboolean is_cut_short, gboolean *only_operands);
 
+/* Whether entries name the program, and all tell its commands apart by options alone, as for rm. */
+gboolean aj_commands_only_options_count(const GPtrArray *entries, const char *program);
+
 /* The arguments that are not options. The strings are borrowed. */
 GPtrArray *aj_commands_list_operands(char **arguments);

@@ -6,12 +6,19 @@
 #pragma once
 
 #include <linux/limits.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define AJ_COMMANDS_SOCKET "/.agentjail-commands"
 #define AJ_PROGRAMS_DIRECTORY "/.agentjail-programs"
 /* Each covered program is also mounted here, under its whole path. */
 #define AJ_REAL_PROGRAMS AJ_PROGRAMS_DIRECTORY "/real"
+/*
+ * The supervisor makes a link SHORTCUTS/REAL-PATH/KEY/NAME to the above once it knows that such a
+ * command is of no concern, whatever its operands. A stand-in that finds one does not ask.
+ */
+#define AJ_SHORTCUTS AJ_PROGRAMS_DIRECTORY "/shortcuts"
 
 /* Raise the number whenever anything in this file changes. */
 #define AJ_STAND_IN_VERSION "agentjail stand-in 1"
@@ -45,3 +52,23 @@ typedef struct {
     uint8_t is_cut_short;
     uint32_t descriptor; /* the number that the real program's descriptor will get */
 } AjStandInRequest;
+
+/* Writes a shortcut's KEY: "+", and then each option with a space after it. False if it cannot. */
+static inline bool aj_shortcut_key(char *const *arguments, char key[NAME_MAX])
+{
+    size_t length = 0;
+
+    key[length++] = '+';
+    for (; *arguments != NULL; arguments++) {
+        if (**arguments != '-')
+            continue;
+        for (const char *each = *arguments; *each != '\0'; each++) {
+            if (*each == '/' || *each == ' ' || length + 3 > NAME_MAX)
+                return false;
+            key[length++] = *each;
+        }
+        key[length++] = ' ';
+    }
+    key[length] = '\0';
+    return true;
+}

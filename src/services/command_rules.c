@@ -200,6 +200,18 @@ gboolean aj_command_rules_concern(const AjCommandRules *rules, const char *name)
     return aj_commands_concern(aj_decider_policy(rules->decider), name);
 }
 
+gboolean aj_command_rules_always_pass(const AjCommandRules *rules, const AjCommand *command)
+{
+    if (aj_commands_concern(aj_decider_policy(rules->decider), command->name) ||
+        !aj_commands_only_options_count(rules->destroying, command->name))
+        return FALSE;
+
+    g_autofree char *destroyer =
+        aj_commands_find_destroying(rules->destroying, command->name, command->arguments,
+                                    command->is_cut_short, &(gboolean){ FALSE });
+    return destroyer == NULL;
+}
+
 AjCommandRules *aj_command_rules_new(AjDecider *decider, AjCheckpointer *const *checkpointer)
 {
     AjCommandRules *rules = g_new(AjCommandRules, 1);

@@ -29,6 +29,9 @@ void aj_command_rules_free(AjCommandRules *rules);
 /* A quick test: whether any command with this name could be logged, refused or held up. */
 gboolean aj_command_rules_concern(const AjCommandRules *rules, const char *name);
 
+/* Whether every command with this name and these options runs at once, whatever its operands. */
+gboolean aj_command_rules_always_pass(const AjCommandRules *rules, const AjCommand *command);
+
 /* Calls `done`, perhaps before returning. *handle is set only while the command waits. */
 void aj_command_rules_judge(AjCommandRules *rules, const AjCommand *command, AjCommandJudged done,
                             gpointer data, AjAttempt **handle);

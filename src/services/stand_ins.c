@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/path.h"
+#include "common/tree.h"
 #include "protocol/message.h"
 #include "protocol/stand_in_protocol.h"
 #include "services/service.h"
@@ -14,12 +16,20 @@ enum {
     /* More than can wait for answers at once, so that open questions hold up no other command. */
     MAX_CLIENTS = 8192,
     MAX_REQUEST = sizeof(AjStandInRequest) + 2 * (gsize)PATH_MAX + AJ_STAND_IN_MAX_ARGUMENTS,
+    MAX_SHORTCUT_PROGRAM = 1024 * 1024,
 };
+
+typedef struct {
+    const char *path;
+    int fd; /* O_PATH */
+    gboolean is_examined;
+    gboolean can_move; /* it behaves the same when it is run from its second path */
+} Program;
 
 struct AjStandIns {
     AjDecider *decider;
     AjCommandRules *rules;
-    GHashTable *programs; /* real path → its O_PATH descriptor */
+    GHashTable *programs; /* real path → Program */
     int directory;        /* AJ_PROGRAMS_DIRECTORY, writable */
     char buffer[MAX_REQUEST];
 };
@@ -49,6 +59,38 @@ static char *make_link(const AjStandIns *stand_ins, const Request *request)
     return g_strconcat(AJ_PROGRAMS_DIRECTORY "/", link, NULL);
 }
 
+/* A program can find its own file only through $ORIGIN or /proc/self/exe. */
+static gboolean can_move(Program *program)
+{
+    if (program->is_examined)
+        return program->can_move;
+
+    g_autofree char *path = aj_fd_path(program->fd);
+    aj_autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
+    g_autoptr(GString) code = fd < 0 ? NULL : aj_fd_read_all(fd, MAX_SHORTCUT_PROGRAM);
+
+    program->is_examined = TRUE;
+    program->can_move = code != NULL && memmem(code->str, code->len, "ORIGIN", 6) == NULL &&
+                        memmem(code->str, code->len, "/exe", 4) == NULL;
+    return program->can_move;
+}
+
+/* A build runs rm -f thousands of times. Without a shortcut, the stand-in just keeps asking. */
+static void offer_shortcut(const AjStandIns *stand_ins, Program *program, const AjCommand *command)
+{
+    char key[NAME_MAX];
+
+    if (!aj_command_rules_always_pass(stand_ins->rules, command) ||
+        !aj_shortcut_key(command->arguments, key) || !can_move(program))
+        return;
+
+    g_autofree char *link = g_build_filename(aj_path_beneath(AJ_SHORTCUTS, AJ_PROGRAMS_DIRECTORY),
+                                             program->path, key, command->name, NULL);
+    g_autofree char *target = g_strconcat(AJ_REAL_PROGRAMS, program->path, NULL);
+
+    aj_tree_make_link(stand_ins->directory, link, target);
+}
+
 static void on_judged(const char *refusal, gpointer data)
 {
     Request *request = data;
@@ -71,7 +113,6 @@ static void judge(Request *request, gsize size)
     g_autoptr(GPtrArray) strings = g_ptr_array_new();
     AjStandInRequest header;
     struct ucred peer;
-    gpointer program;
 
     memcpy(&header, stand_ins->buffer, sizeof header);
     if (size > sizeof header && stand_ins->buffer[size - 1] == '\0')
@@ -89,13 +130,17 @@ static void judge(Request *request, gsize size)
     }
 
     g_ptr_array_add(strings, NULL);
-    if (g_hash_table_lookup_extended(stand_ins->programs, strings->pdata[0], NULL, &program))
-        request->program = GPOINTER_TO_INT(program);
     request->name = g_strndup(strings->pdata[1], NAME_MAX);
     request->descriptor = header.descriptor;
 
     AjCommand command = { peer.pid, 0, strings->pdata[1], (char **)strings->pdata + 2,
                           header.is_cut_short != 0 };
+    Program *program = g_hash_table_lookup(stand_ins->programs, strings->pdata[0]);
+
+    if (program != NULL) {
+        request->program = program->fd;
+        offer_shortcut(stand_ins, program, &command);
+    }
     aj_command_rules_judge(stand_ins->rules, &command, on_judged, request, &request->attempt);
 }
 
@@ -136,7 +181,7 @@ AjStandIns *aj_stand_ins_new(AjDecider *decider, AjCommandRules *rules)
 
     stand_ins->decider = decider;
     stand_ins->rules = rules;
-    stand_ins->programs = g_hash_table_new(g_str_hash, g_str_equal);
+    stand_ins->programs = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     stand_ins->directory = -1;
     return stand_ins;
 }
@@ -145,10 +190,15 @@ void aj_stand_ins_take_program(AjStandIns *stand_ins, guint number, int fd)
 {
     const GPtrArray *covered = stand_ins->decider->run->plan->machine.covered;
 
-    if (number < covered->len)
-        g_hash_table_insert(stand_ins->programs, covered->pdata[number], GINT_TO_POINTER(fd));
-    else
+    if (number >= covered->len) {
         close(fd);
+        return;
+    }
+
+    Program *program = g_new(Program, 1);
+
+    *program = (Program){ covered->pdata[number], .fd = fd };
+    g_hash_table_insert(stand_ins->programs, covered->pdata[number], program);
 }
 
 void aj_stand_ins_take_directory(AjStandIns *stand_ins, int fd)
@@ -156,18 +206,18 @@ void aj_stand_ins_take_directory(AjStandIns *stand_ins, int fd)
     stand_ins->directory = fd;
 }
 
-static void release_program(gpointer path, gpointer fd, gpointer summary)
+static void release_program(gpointer path, gpointer data, gpointer summary)
 {
+    const Program *program = data;
     struct stat held;
     struct stat now;
 
-    if (fstat(GPOINTER_TO_INT(fd), &held) == 0 && stat(path, &now) == 0 &&
-        held.st_ino != now.st_ino)
+    if (fstat(program->fd, &held) == 0 && stat(path, &now) == 0 && held.st_ino != now.st_ino)
         aj_summary_add_warning(summary,
                                "%s was replaced during the run; from then on, command rules and "
                                "checkpoints-before did not apply to it",
                                (const char *)path);
-    close(GPOINTER_TO_INT(fd));
+    close(program->fd);
 }
 
 void aj_stand_ins_free(AjStandIns *stand_ins)

@@ -112,12 +112,47 @@ TEST(a_new_answer_goes_to_its_section_and_replaces_only_its_own_subject)
     }
 }
 
+TEST(a_destroying_command_is_found_however_its_options_are_written)
+{
+    static const char *const cases[][2] = {
+        { "rm -rf x", "rm -r" },
+        { "rm x -fvr", "rm -r" },
+        { "rm --recur x", "rm --recursive" },
+        { "rm -f --force --verbose -- r", "none" },
+        { "find . -depth -print", "none" },
+        { "find . -delete", "find -delete" },
+        { "git -C reset status", "none" },
+        { "git -C x reset --hard", "git reset" },
+        { "git stash", "none" },
+        { "git stash drop -q", "git stash drop" },
+        { "git rebase --continue", "none" },
+        { "git rebase --abort", "git rebase --abort" },
+        { "git branch -df x", "git branch -f" },
+    };
+    g_autoptr(AjPolicy) policy = load_policy("[jail]\ncheckpoints = on\n", NULL, NULL);
+    g_autoptr(GPtrArray) entries = aj_commands_list_destroying(policy);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_auto(GStrv) words = g_strsplit(cases[i][0], " ", -1);
+        gboolean only_operands;
+        g_autofree char *found =
+            aj_commands_find_destroying(entries, words[0], words + 1, FALSE, &only_operands);
+
+        expect_text(cases[i][0], found != NULL ? found : "none", cases[i][1]);
+        assert_int_equal(only_operands, g_str_has_prefix(cases[i][1], "rm"));
+    }
+    assert_true(aj_commands_only_options_count(entries, "rm"));
+    assert_false(aj_commands_only_options_count(entries, "git"));
+    assert_false(aj_commands_only_options_count(entries, "sh"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(a_rule_matches_its_subcommand_whatever_options_come_first),
         scratch_test(the_winner_is_the_one_that_the_contract_names),
         scratch_test(an_answer_replaces_only_an_ask_that_is_no_more_specific),
+        scratch_test(a_destroying_command_is_found_however_its_options_are_written),
         cmocka_unit_test(a_new_answer_goes_to_its_section_and_replaces_only_its_own_subject),
     };
 

@@ -87,6 +87,19 @@ static void identify(Command *command)
     }
 }
 
+static void try_shortcut(const Command *command)
+{
+    char key[NAME_MAX];
+    char path[3 * PATH_MAX];
+
+    if (!aj_shortcut_key(command->arguments, key))
+        return;
+
+    char *end = append(append(append(path, AJ_SHORTCUTS), command->real), "/");
+    append(append(append(end, key), "/"), command->name);
+    CALL(execve, path, command->argv, command->environment);
+}
+
 static long send_request(int socket, const Command *command)
 {
     static const struct sockaddr_un address = { AF_UNIX, AJ_COMMANDS_SOCKET };
@@ -206,6 +219,7 @@ __attribute__((used)) _Noreturn void aj_stand_in_main(long *stack)
         quit(EXIT_FAILED, "this is a helper that agentjail starts by itself",
              "; run agentjail instead");
     identify(&command);
+    try_shortcut(&command);
 
     bool is_allowed = ask(&command);
 
