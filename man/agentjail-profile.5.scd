@@ -141,8 +141,8 @@ The default comes first.
 	get the same allowlist, and others get no network. It cannot tell which
 	program is connecting. *auto* falls back to it, with a warning, if another
 	sandbox around agentjail already uses the seccomp listener, of which a
-	process can have only one. Built-in command rules are then not enforced, and
-	your own are an error.
+	process can have only one. Command rules still hold, unless they need that
+	listener too: see *[commands]*.
 
 *namespaces* = required, optional, off
 	See WITHOUT NAMESPACES. *optional* uses that weaker jail only on a machine
@@ -150,6 +150,15 @@ The default comes first.
 
 *workspace* = direct, review
 	With *review*, the project changes only on *agentjail apply*.
+
+*checkpoints-before* = _COMMAND_, ...
+	With *checkpoints = on*, these commands wait until a checkpoint is taken.
+	Each is written as a subject under *[commands]*, and is caught in the same
+	way. Here *-r* also matches *-rf*, and *--recursive* its abbreviations. A
+	last word *FILES* means that only the command's operands are at risk: just
+	those are saved, and nothing if none is in the project. The default lists
+	*rm -r FILES*, *find -delete*, and the git commands that drop work, such as
+	*git reset*; *agentjail profiles base* shows them all.
 
 # [filesystem]
 
@@ -236,8 +245,8 @@ A subject is a name, or a pattern with *\**. The verdicts are *pass*, *drop* and
 # [commands]
 
 A subject is a program's name and its subcommands, and the verdict *allow*,
-*ask* or *deny*. What no rule matches runs. A refused command fails with EPERM,
-after a line on its standard error.
+*ask* or *deny*. What no rule matches runs. A refused command prints a line on
+its standard error, and exits with status 126.
 
 *git push* also matches with options before *push*, as in *git -C dir push*. A
 word that starts with *-* matches that option anywhere, as in *git
@@ -246,6 +255,31 @@ subcommand it is a wildcard.
 
 These rules are a guard rail and not a wall: a copy of a program has another
 name, and a script can do the same work itself.
+
+At the start, each named program is looked for on *PATH*, in the system's
+directories, and in the project's top, _bin_, _.venv/bin_ and
+_node_modules/.bin_. A small stand-in is mounted over it, which asks agentjail
+and then becomes the real program. For a script, the stand-in covers its
+interpreter, so any script of that name and interpreter meets the rule. If a
+rule of yours names a program that is not found, the common interpreters are
+covered. A compiled program that lies elsewhere, or is installed or upgraded
+during the run, meets no rule.
+
+Reading a covered file, as *ldd* and *cp* do, gives the stand-in. A copy of it
+runs the real program from its usual path. The real file is under
+_/.agentjail-programs/real_.
+
+Every *exec* goes to the seccomp listener instead if:
+
+- a rule's program is *\**, as in *\* = allow*
+- a rule of yours asks about or denies a compiled program that was found in the
+  project, or in another place that the jail can write
+- the jail has no namespaces, allows *ptrace*, or denies *socket* or *connect*
+
+The rules then hold for programs anywhere, and a refused *exec* fails with EPERM.
+But a signal can make any *exec* fail with EINTR, after which a shell tries the
+next directory on *PATH*. If another sandbox holds the listener, stand-ins are
+used as far as they go, and a rule of yours that they cannot enforce is an error.
 
 # [secrets]
 
