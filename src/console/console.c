@@ -46,7 +46,7 @@ static void resume(gpointer data)
 {
     AjConsole *console = data;
 
-    console->setup.before_resuming(console->setup.data);
+    console->setup.around_suspension(console->setup.data);
     update_keyboard(console);
     order(console, AJ_INIT_RESUME, console->has_keyboard, 0);
 }
@@ -101,6 +101,7 @@ static void suspend(AjConsole *console, int signal)
 
     console->stop_was_asked = FALSE;
     order(console, AJ_INIT_FREEZE, 0, 0);
+    console->setup.around_suspension(console->setup.data);
     if (terminal != NULL) {
         aj_terminal_flush(terminal, TRUE);
         aj_terminal_release_keyboard(terminal);

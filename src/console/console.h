@@ -11,7 +11,7 @@ typedef struct {
     const gboolean *is_terminal; /* for each standard stream */
     int master;                  /* the jail's terminal, which the console takes; or -1 */
     gint64 deadline;             /* the monotonic time by which we must run again; or 0 */
-    void (*before_resuming)(gpointer data);
+    void (*around_suspension)(gpointer data);
     gpointer data;
 } AjConsoleSetup;
 

@@ -20,6 +20,8 @@ static gboolean is_signing(const AjQuery *query)
 static const Wording *find_wording(const AjQuestionText *question)
 {
     static const Wording wordings[AJ_SECTION_COUNT] = {
+        [AJ_SECTION_FILESYSTEM] = { "change", "Keep the change to",
+                                    "programs outside the jail obey the new ", "" },
         [AJ_SECTION_NETWORK] = { "connect", "Connect to", "connections to ", "" },
         [AJ_SECTION_COMMANDS] = { "command", "Run", "every '", "'" },
         [AJ_SECTION_HTTP] = { "http", "Send", "every request ", "" },
@@ -65,6 +67,7 @@ static char *make_title(const AjQuestionText *question, const char *subject)
     glong length = g_utf8_strlen(subject, -1);
 
     gboolean fits = length <= room || question->query->section == AJ_SECTION_COMMANDS ||
+                    question->query->section == AJ_SECTION_FILESYSTEM ||
                     question->query->section == AJ_SECTION_HTTP || is_signing(question->query);
 
     return g_strdup_printf("%s %s%s?", find_wording(question)->verb, fits ? "" : "...",

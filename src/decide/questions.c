@@ -136,7 +136,9 @@ static gboolean apply_choice(Question *question, AjChoice choice, const char *by
         set_standing_answer(questions, g_strdup(question->key), answer);
     else
         close_question(question, answer);
+    /* No rule could stand for one change to a file, so that answer is never remembered. */
     if ((choice != AJ_CHOICE_ALLOW_ALWAYS && choice != AJ_CHOICE_DENY_ALWAYS) ||
+        line.section == AJ_SECTION_FILESYSTEM ||
         aj_answers_remember(questions->run->store, questions->run->plan->policy->context, &line,
                             &failure))
         return TRUE;
@@ -282,10 +284,15 @@ AjQuestions *aj_questions_new(const AjRunContext *run, const char *prompt_progra
     return questions;
 }
 
-void aj_questions_free(AjQuestions *questions)
+void aj_questions_refuse_all(AjQuestions *questions)
 {
     while (questions->open->len > 0)
         close_question(questions->open->pdata[0], (AjAnswer){ .by = "nobody" });
+}
+
+void aj_questions_free(AjQuestions *questions)
+{
+    aj_questions_refuse_all(questions);
     aj_prompt_reap_all();
     g_ptr_array_unref(questions->open);
     g_hash_table_unref(questions->standing);

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     gboolean allowed;
-    const char *by;       /* desktop, watch, cli, nobody, timeout or limit; NULL for a rule */
+    const char *by; /* desktop, watch, cli, terminal, nobody, timeout or limit; NULL for a rule */
     gboolean is_standing; /* the answer holds for the rest of the run */
 } AjAnswer;
 
@@ -26,7 +26,8 @@ typedef struct AjQuestions AjQuestions;
 AjQuestions *aj_questions_new(const AjRunContext *run, const char *prompt_program,
                               AjSummary *summary);
 
-/* Answers every open question with no. */
+/* These two answer every open question with no. */
+void aj_questions_refuse_all(AjQuestions *questions);
 void aj_questions_free(AjQuestions *questions);
 
 /* Whether anybody is there to answer. */

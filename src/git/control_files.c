@@ -5,8 +5,17 @@
 #include "common/fd.h"
 #include "common/lookup_error.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "git/config.h"
+
+/* The settings that hold a command which git runs in the course of other work. */
+#define COMMAND_KEYS                                                                               \
+    "filter\\..+\\.(clean|smudge|process)|diff\\..+\\.textconv|merge\\..+\\.driver|diff\\."        \
+    "external|"                                                                                    \
+    "core\\.(fsmonitor|pager|editor|askpass|gitproxy)|sequence\\.editor|pager\\..+|"               \
+    "interactive\\.difffilter|remote\\..+\\.(upload|receive)pack|submodule\\..+\\.update|"         \
+    ".+(command|\\.cmd|\\.helper|\\.program)|(difftool|mergetool|lfs)\\..+\\.path"
 
 enum {
     MAX_CONFIGS = 64,
@@ -29,9 +38,12 @@ const AjControlFile aj_control_files[] = {
       AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_LINKED },
     /* gitdir names a worktree's checkout. Git takes no hooks or settings from there. */
     { "gitdir", AJ_CONTROL_POINTER, AJ_CONTROL_IGNORE, AJ_CONTROL_VET, AJ_PROTECT_IN_LINKED },
-    { "rebase-merge/**", AJ_CONTROL_REBASE, AJ_CONTROL_REPORT, AJ_CONTROL_WITHHOLD, 0 },
-    { "rebase-apply/**", AJ_CONTROL_REBASE, AJ_CONTROL_REPORT, AJ_CONTROL_WITHHOLD, 0 },
-    { "sequencer/**", AJ_CONTROL_REBASE, AJ_CONTROL_REPORT, AJ_CONTROL_WITHHOLD, 0 },
+    /* Git takes a remote's URL from these if the config has none. */
+    { "remotes/**", AJ_CONTROL_POINTER, AJ_CONTROL_WITHHOLD, AJ_CONTROL_WITHHOLD, 0 },
+    { "branches/**", AJ_CONTROL_POINTER, AJ_CONTROL_WITHHOLD, AJ_CONTROL_WITHHOLD, 0 },
+    { "rebase-merge/**", AJ_CONTROL_REBASE, AJ_CONTROL_DISARM, AJ_CONTROL_WITHHOLD, 0 },
+    { "rebase-apply/**", AJ_CONTROL_REBASE, AJ_CONTROL_DISARM, AJ_CONTROL_WITHHOLD, 0 },
+    { "sequencer/**", AJ_CONTROL_REBASE, AJ_CONTROL_DISARM, AJ_CONTROL_WITHHOLD, 0 },
     { 0 },
 };
 
@@ -89,12 +101,61 @@ static char *add_named(const Search *search, const char *base, const char *value
     return spelled;
 }
 
+/* A word counts if it is a file of the checkout, or is spelled like a script that could be made. */
+static void add_script(const Search *search, const char *word)
+{
+    /* As in "$(git rev-parse --show-toplevel)/script" and "$PWD/script". */
+    const char *slash = strchr("/$", *word) != NULL ? strchr(word, '/') : NULL;
+    const char *spellings[] = { word, slash != NULL ? slash + 1 : NULL, NULL };
+
+    for (const char **name = spellings; *name != NULL && **name != '\0'; name++) {
+        g_autofree char *path = g_str_has_prefix(*name, "~/")
+                                    ? g_build_filename(g_get_home_dir(), *name + 1, NULL)
+                                    : g_canonicalize_filename(*name, search->checkout);
+        struct stat status;
+
+        if (stat(path, &status) == 0
+                ? S_ISREG(status.st_mode)
+                : name == spellings &&
+                      (g_str_has_prefix(word, "./") ||
+                       (strchr(word, '.') != NULL &&
+                        g_strv_contains((const char *const[]){ ".sh", ".bash", ".py", ".js", ".mjs",
+                                                               ".pl", ".rb", NULL },
+                                        strrchr(word, '.')))))
+            g_free(add_named(search, search->checkout, *name));
+    }
+}
+
+/* The text is split twice, since a quoted name may have spaces, or be a command itself. */
+static void add_scripts(const Search *search, const char *command)
+{
+    static const char *const separators[] = { "'\"\\\n", " \t\n'\"\\;&|()<>`=!" };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(separators); i++) {
+        g_auto(GStrv) words = g_strsplit_set(command, separators[i], -1);
+
+        for (char **word = words; *word != NULL; word++)
+            if (**word != '\0' && strchr(*word, '\t') == NULL)
+                add_script(search, *word);
+    }
+}
+
+/* Most configs name no file of the checkout, and then no parser has to start. */
+static GHashTable *parse_if_needed(const Search *search, const char *path)
+{
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
+    g_autoptr(GPtrArray) scripts = g_ptr_array_new_with_free_func(g_free);
+
+    if (text != NULL)
+        add_scripts(&(Search){ search->checkout, scripts, 0 }, text->str);
+    return aj_git_config_search(path, scripts->len > 0 ? "[" : "include hookspath");
+}
+
 /* Reads every value and every conditional include, since a change of branch can activate any. */
 static void read_config(Search *search, const char *path)
 {
     g_autofree char *real = search->configs_read++ < MAX_CONFIGS ? aj_git_resolve("/", path) : NULL;
-    g_autoptr(GHashTable) config =
-        real == NULL ? NULL : aj_git_config_search(real, "include hookspath");
+    g_autoptr(GHashTable) config = real == NULL ? NULL : parse_if_needed(search, real);
     g_autofree char *directory = g_path_get_dirname(path);
     GHashTableIter each;
     gpointer key;
@@ -106,6 +167,8 @@ static void read_config(Search *search, const char *path)
     while (g_hash_table_iter_next(&each, &key, &values)) {
         gboolean is_include = aj_control_key_is_include(key);
 
+        for (char **value = values; *value != NULL && aj_text_matches(COMMAND_KEYS, key); value++)
+            add_scripts(search, *value);
         if (!is_include && strcmp(key, "core.hookspath") != 0)
             continue;
         for (char **value = values; *value != NULL; value++) {

@@ -17,7 +17,7 @@ typedef enum {
 /* What happens to a control file that a jail has created or changed. */
 typedef enum {
     AJ_CONTROL_IGNORE,
-    AJ_CONTROL_REPORT,   /* it stays, and the user is told at exit */
+    AJ_CONTROL_DISARM,   /* it stays during the run, and then loses what could run a command */
     AJ_CONTROL_VET,      /* only content that is known to be harmless stays */
     AJ_CONTROL_WITHHOLD, /* it is moved to quarantine, or left out of the review */
 } AjControlTreatment;
@@ -51,6 +51,7 @@ gboolean aj_control_key_is_include(const char *key);
 
 /*
  * Adds the control files that lie in a checkout rather than in its git directory: included configs,
- * core.hooksPath and the targets of linked hooks. They need not exist. Global settings count too.
+ * core.hooksPath, the scripts that settings name and the targets of linked hooks. They need not
+ * exist. Global settings count too.
  */
 void aj_control_files_find(const AjRepository *repository, const char *checkout, GPtrArray *paths);

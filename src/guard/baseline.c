@@ -2,12 +2,18 @@
 
 #include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "git/control_files.h"
+#include "guard/disarm.h"
 #include "guard/git_copies.h"
+#include "guard/old_commits.h"
+#include "guard/originals.h"
+#include "guard/question.h"
 #include "guard/search.h"
 #include "guard/watched.h"
 #include "policy/expand.h"
 #include "protocol/parse_client.h"
+#include "store/summaries.h"
 
 static gboolean is_writable(const AjPlan *plan, const char *real)
 {
@@ -33,7 +39,7 @@ static void add_absent(const AjPlan *plan, AjInventory *inventory, AjReview *rev
             grant->rule->origin.layer <= AJ_LAYER_BASE || grant->place.links->len > 0)
             continue;
         if (is_writable(plan, real))
-            g_ptr_array_add(inventory->absent, g_strdup(real));
+            g_ptr_array_add(inventory->lists[AJ_LIST_ABSENT], g_strdup(real));
         if (review != NULL && aj_path_find_above(plan->overlaid, real) >= 0)
             add_once(review->protected, real);
     }
@@ -50,7 +56,7 @@ static void add_exempt(const AjPlan *plan, AjInventory *inventory)
 
         if (mount->container != NULL && aj_mount_is_writable_host(mount->container) &&
             !aj_mount_is_writable_host(mount) && !mount->contains_others)
-            g_ptr_array_add(inventory->exempt, g_strdup(mount->path));
+            g_ptr_array_add(inventory->lists[AJ_LIST_EXEMPT], g_strdup(mount->path));
     }
 
     for (guint i = 0; i < candidates->len; i++) {
@@ -59,7 +65,7 @@ static void add_exempt(const AjPlan *plan, AjInventory *inventory)
 
         if (grant->verdict == AJ_VERDICT_WRITE && aj_is_under_dot_git(real) &&
             grant->rule->origin.layer != AJ_LAYER_IMPLIED)
-            g_ptr_array_add(inventory->exempt, g_strdup(real));
+            g_ptr_array_add(inventory->lists[AJ_LIST_EXEMPT], g_strdup(real));
     }
 }
 
@@ -73,38 +79,32 @@ static void add_patterns(const AjPlan *plan, AjInventory *inventory)
         const AjRule *rule = rules->pdata[i];
 
         if (rule->verdict == AJ_VERDICT_WATCH)
-            g_ptr_array_add(inventory->patterns, g_strdup(rule->subject));
+            g_ptr_array_add(inventory->lists[AJ_LIST_PATTERNS], g_strdup(rule->subject));
     }
     for (guint i = 0; i < control_files->len; i++)
-        g_ptr_array_add(inventory->patterns, aj_glob_escape(control_files->pdata[i]));
+        g_ptr_array_add(inventory->lists[AJ_LIST_PATTERNS],
+                        aj_glob_escape(control_files->pdata[i]));
 }
 
-static void move_watched_to_review(AjInventory *inventory, AjReview *review)
+static void add_writable(const AjPlan *plan, AjInventory *inventory)
 {
-    g_autofree char *project = aj_glob_escape(inventory->project);
-    GHashTableIter files;
-    gpointer path;
+    for (guint i = 0; i < plan->layout->mounts->len; i++) {
+        const AjMount *mount = plan->layout->mounts->pdata[i];
 
-    for (guint i = inventory->patterns->len; i > 0; i--) {
-        if (aj_path_beneath(inventory->patterns->pdata[i - 1], project) == NULL)
-            continue;
-        add_once(review->watched, inventory->patterns->pdata[i - 1]);
-        g_ptr_array_remove_index(inventory->patterns, i - 1);
-    }
-
-    /* The files include the targets of watched links, which no pattern names. */
-    g_hash_table_iter_init(&files, inventory->files);
-    while (g_hash_table_iter_next(&files, &path, NULL)) {
-        g_autofree char *pattern = aj_glob_escape(path);
-
-        if (aj_path_beneath(path, inventory->project) == NULL)
-            continue;
-        add_once(review->watched, pattern);
-        g_hash_table_iter_remove(&files);
+        if (aj_mount_is_writable_host(mount) && !mount->is_overlaid)
+            g_ptr_array_add(inventory->lists[AJ_LIST_WRITABLE], g_strdup(mount->path));
     }
 }
 
-AjInventory *aj_baseline_record(const AjRunContext *run, AjReview *review)
+static char *read_boot_id(void)
+{
+    char *id;
+
+    return g_file_get_contents("/proc/sys/kernel/random/boot_id", &id, NULL, NULL) ? id
+                                                                                   : g_strdup("");
+}
+
+AjInventory *aj_baseline_new(const AjRunContext *run, AjReview *review)
 {
     const AjPlan *plan = run->plan;
     const char *project = plan->policy->context->project;
@@ -112,38 +112,60 @@ AjInventory *aj_baseline_record(const AjRunContext *run, AjReview *review)
     AjInventory *inventory = aj_inventory_new(run->id, project);
 
     if (is_writable(plan, project))
-        g_ptr_array_add(inventory->roots, g_strdup(project));
+        g_ptr_array_add(inventory->lists[AJ_LIST_ROOTS], g_strdup(project));
     if (common != NULL && aj_path_beneath(common, project) == NULL && is_writable(plan, common))
-        g_ptr_array_add(inventory->roots, g_strdup(common));
+        g_ptr_array_add(inventory->lists[AJ_LIST_ROOTS], g_strdup(common));
+    if (common != NULL) {
+        g_free(inventory->git_directory);
+        inventory->git_directory = g_strdup(plan->repository.git_directory);
+    }
+    g_free(inventory->boot);
+    inventory->boot = read_boot_id();
+    add_writable(plan, inventory);
     add_exempt(plan, inventory);
     add_absent(plan, inventory, review);
     add_patterns(plan, inventory);
-    aj_watched_record(inventory);
-    if (review != NULL)
-        move_watched_to_review(inventory, review);
+    aj_unsearched_load(run->store, inventory);
     return inventory;
 }
 
-void aj_baseline_close(const AjStore *store, AjInventory *inventory, AjReportFunc report)
+static void add_all(GPtrArray *list, const GPtrArray *more)
 {
-    g_autoptr(GError) error = NULL;
+    for (guint i = 0; i < more->len; i++)
+        g_ptr_array_add(list, g_strdup(more->pdata[i]));
+}
 
-    aj_watched_keep_changes(inventory);
+/* What a jail that runs already has done is not the user's, so its starting point is taken over. */
+static void inherit(AjInventory *inventory, const AjInventory *other)
+{
+    inventory->busy_since = MIN(other->started, other->busy_since);
+    add_all(inventory->lists[AJ_LIST_BASES], other->lists[AJ_LIST_BASES]);
+    add_all(inventory->lists[AJ_LIST_TIPS], other->lists[AJ_LIST_TIPS]);
+}
 
-    g_autoptr(GList) paths =
-        g_list_sort(g_hash_table_get_keys(inventory->files), (GCompareFunc)strcmp);
-    for (const GList *path = paths; path != NULL; path = path->next) {
-        const char *change = aj_watched_describe_change(
-            path->data, g_hash_table_lookup(inventory->files, path->data));
-        g_autofree char *what = g_strdup_printf(
-            "was %s during the run, and programs outside the jail obey it; to undo that: agentjail "
-            "restore",
-            change != NULL ? change : "changed");
+gboolean aj_baseline_record(const AjStore *store, AjInventory *inventory, AjReview *review,
+                            GError **error)
+{
+    g_autoptr(AjInventory) other = aj_inventory_load_other(store, inventory);
+    g_autofree char *project = aj_glob_escape(inventory->project);
+    const GPtrArray *patterns = inventory->lists[AJ_LIST_PATTERNS];
 
-        report.tell(path->data, what, report.data);
-    }
-    if (!aj_inventory_close(store, inventory, &error))
-        report.tell(inventory->project, error->message, report.data);
+    if (other != NULL)
+        inherit(inventory, other);
+    else
+        aj_old_commits_record(inventory);
+    aj_watched_record(inventory);
+    for (guint i = 0; review != NULL && i < patterns->len; i++)
+        if (aj_path_beneath(patterns->pdata[i], project) != NULL)
+            add_once(review->watched, patterns->pdata[i]);
+    if (inventory->lists[AJ_LIST_WATCHED]->len == 0)
+        return TRUE;
+
+    g_autofree char *id =
+        aj_originals_take(store, inventory, inventory->lists[AJ_LIST_WATCHED], error);
+    if (id != NULL)
+        aj_inventory_add_checkpoint(inventory, id);
+    return id != NULL;
 }
 
 const char *aj_baseline_short_path(const AjInventory *inventory, const char *path)
@@ -153,12 +175,54 @@ const char *aj_baseline_short_path(const AjInventory *inventory, const char *pat
     return name != NULL && *name != '\0' ? name : path;
 }
 
+typedef struct {
+    const AjStore *store;
+    const AjInventory *inventory;
+} Recovery;
+
 static void tell_of_killed_run(const char *path, const char *what, gpointer data)
 {
-    const AjInventory *inventory = data;
+    const Recovery *recovery = data;
+    const AjInventory *inventory = recovery->inventory;
 
-    aj_say("run %s was killed: %s %s", inventory->run, aj_baseline_short_path(inventory, path),
-           what);
+    aj_stored_summary_add_warning(recovery->store, inventory->project, inventory->run, "%s %s",
+                                  aj_baseline_short_path(inventory, path), what);
+}
+
+/* The jail is dead by now, and it was dead when the machine last started. */
+static gint64 find_end(const AjInventory *inventory)
+{
+    g_autofree char *boot = read_boot_id();
+    struct timespec uptime = { 0 };
+
+    if (*boot != '\0' && *inventory->boot != '\0' && strcmp(boot, inventory->boot) != 0)
+        clock_gettime(CLOCK_BOOTTIME, &uptime);
+
+    gint64 end = g_get_real_time() * 1000 - aj_nanoseconds(&uptime);
+    return end > inventory->started ? end : G_MAXINT64;
+}
+
+static void recover(const AjStore *store, AjInventory *inventory)
+{
+    Recovery recovery = { store, inventory };
+    AjReportFunc report = { tell_of_killed_run, NULL, &recovery };
+    g_autoptr(AjInspector) inspector = aj_inspector_new(store, inventory, report);
+    g_autoptr(AjSearch) search = aj_search_new(inspector, inventory->lists[AJ_LIST_ROOTS]);
+    g_autoptr(GError) error = NULL;
+
+    inventory->ended = find_end(inventory);
+    aj_search_finish(search, TRUE, G_MAXINT64);
+    aj_inspector_finish(inspector);
+    aj_git_copies_recover(store, inventory->project, inventory->run, report);
+    if (!aj_disarm(store, inventory, &error))
+        tell_of_killed_run(inventory->project, error->message, &recovery);
+
+    g_autoptr(AjHeld) held = aj_held_open(store, inventory->project, FALSE, NULL);
+    g_autofree char *line = held == NULL ? NULL : aj_describe_held(held, inventory->run);
+
+    if (line != NULL)
+        aj_stored_summary_add_warning(store, inventory->project, inventory->run,
+                                      "the run was killed: %s", line);
 }
 
 void aj_baseline_recover(const AjStore *store, const char *project)
@@ -168,24 +232,8 @@ void aj_baseline_recover(const AjStore *store, const char *project)
 
     if (damage != NULL)
         aj_say("warning: %s", damage->message);
-
-    for (guint i = 0; i < dead->len; i++) {
-        AjInventory *inventory = dead->pdata[i];
-        AjReportFunc report = { tell_of_killed_run, NULL, inventory };
-        AjSavedFiles quarantine = { store, inventory->run, AJ_SAVED_QUARANTINE };
-        g_autoptr(GPtrArray) unreported = aj_saved_files_list(&quarantine);
-        g_autoptr(AjInspector) inspector = aj_inspector_new(store, inventory, NULL, report);
-        g_autoptr(AjSearch) search = aj_search_new(inspector, inventory->roots);
-
-        for (guint j = 0; j < unreported->len; j++)
-            tell_of_killed_run(((const AjSavedFile *)unreported->pdata[j])->path,
-                               "is in quarantine; if it is yours: agentjail restore --quarantined",
-                               inventory);
-        aj_search_finish(search, TRUE, G_MAXINT64);
-        aj_inspector_finish(inspector);
-        aj_git_copies_recover(store, inventory->project, inventory->run, report);
-        aj_baseline_close(store, inventory, report);
-    }
+    for (guint i = 0; i < dead->len; i++)
+        recover(store, dead->pdata[i]);
 
     /* What the helper failed on is in quarantine now, and must not fail the next plan too. */
     aj_parse_stop();

@@ -1,20 +1,21 @@
-/* Records the project's state before a run, and reports afterwards which watched files changed. */
+/* Fills a run's inventory before it starts, and makes the last checks for one that was killed. */
 #pragma once
 
 #include "guard/inspector.h"
 #include "plan/run_context.h"
 #include "store/reviews.h"
 
+/* Notes what the plan says. The caller sets the starting time. `review` may be NULL. */
+AjInventory *aj_baseline_new(const AjRunContext *run, AjReview *review);
+
 /*
- * The caller sets the starting time. Files under review cannot change during the run, so they are
- * recorded in `review` instead, which may be NULL.
+ * Notes the refs, and takes a checkpoint of the watched files if there are any. Files under review
+ * cannot change during the run, so their patterns go to `review` instead, which may be NULL.
  */
-AjInventory *aj_baseline_record(const AjRunContext *run, AjReview *review);
+gboolean aj_baseline_record(const AjStore *store, AjInventory *inventory, AjReview *review,
+                            GError **error);
 
-/* Reports each watched file that has changed, and stores its old content for `restore`. */
-void aj_baseline_close(const AjStore *store, AjInventory *inventory, AjReportFunc report);
-
-/* Makes the last checks for the project's killed runs, and reports on standard error. */
+/* Makes the last checks for the project's killed runs, and adds to their stored summaries. */
 void aj_baseline_recover(const AjStore *store, const char *project);
 
 /* A path as messages show it: relative to the project, if it lies inside. */

@@ -9,6 +9,7 @@ enum {
     /* More than the kernel queues. The bound is for a writer outside that never stops. */
     MAX_DRAINED_BLOCKS = 512,
     POLL_MS = 250,
+    ALL_WRITES = IN_CLOSE_WRITE | IN_ATTRIB | IN_DELETE | IN_MOVED_FROM,
 };
 
 struct AjDirectoryWatch {
@@ -94,14 +95,14 @@ void aj_directory_watch_require(AjDirectoryWatch *watch, int directory, gboolean
 
 void aj_directory_watch_require_all(AjDirectoryWatch *watch, int directory)
 {
-    require(watch, directory, IN_CLOSE_WRITE | IN_ATTRIB | IN_DELETE | IN_MOVED_FROM);
+    require(watch, directory, ALL_WRITES);
 }
 
 gboolean aj_directory_watch_try(AjDirectoryWatch *watch, int directory, const char *path,
                                 gboolean with_writes)
 {
     int number = g_hash_table_size(watch->paths) < watch->max_paths
-                     ? add_watch(watch, directory, with_writes ? IN_CLOSE_WRITE : 0)
+                     ? add_watch(watch, directory, with_writes ? ALL_WRITES : 0)
                      : -1;
 
     if (number >= 0)

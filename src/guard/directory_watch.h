@@ -25,7 +25,10 @@ void aj_directory_watch_require(AjDirectoryWatch *watch, int directory, gboolean
 /* Like aj_directory_watch_require(), with writes, removals and changes of mode. */
 void aj_directory_watch_require_all(AjDirectoryWatch *watch, int directory);
 
-/* Watches a directory of the search. Fails once those take a quarter of the user's watches. */
+/*
+ * Watches a directory of the search. Fails once those take a quarter of the user's watches.
+ * `with_writes` adds writes, removals and changes of mode.
+ */
 gboolean aj_directory_watch_try(AjDirectoryWatch *watch, int directory, const char *path,
                                 gboolean with_writes);
 

@@ -11,7 +11,10 @@
 #include "git/control_files.h"
 #include "git/lock.h"
 #include "git/merge.h"
-#include "store/saved_files.h"
+#include "guard/aside.h"
+#include "guard/originals.h"
+#include "guard/rebase.h"
+#include "guard/watched.h"
 
 enum {
     MAX_QUARANTINED = 1000,
@@ -20,10 +23,10 @@ enum {
 };
 
 struct AjInspector {
+    const AjStore *store;
     const AjInventory *inventory;
-    const GArray *earlier;
+    AjUserEdits *edits; /* may be NULL */
     AjReportFunc report;
-    AjSavedFiles quarantine;
     guint quarantined;
     GHashTable *exempt;
     GHashTable *accepted; /* a config's path → its text before the jail could change it, or NULL */
@@ -37,21 +40,20 @@ static void free_text(gpointer text)
 }
 
 AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory,
-                              const GArray *earlier, AjReportFunc report)
+                              AjReportFunc report)
 {
     AjInspector *inspector = g_new(AjInspector, 1);
 
     *inspector = (AjInspector){
         .inventory = inventory,
-        .earlier = earlier,
+        .store = store,
         .report = report,
-        .quarantine = { store, inventory->run, AJ_SAVED_QUARANTINE },
         .exempt = g_hash_table_new(g_str_hash, g_str_equal),
         .accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_text),
         .rebases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    for (guint i = 0; i < inventory->exempt->len; i++)
-        g_hash_table_add(inspector->exempt, inventory->exempt->pdata[i]);
+    for (guint i = 0; i < inventory->lists[AJ_LIST_EXEMPT]->len; i++)
+        g_hash_table_add(inspector->exempt, inventory->lists[AJ_LIST_EXEMPT]->pdata[i]);
     return inspector;
 }
 
@@ -68,15 +70,21 @@ gboolean aj_inspector_is_exempt(const AjInspector *inspector, const char *path)
     return g_hash_table_contains(inspector->exempt, path);
 }
 
+void aj_inspector_use_edits(AjInspector *inspector, AjUserEdits *edits)
+{
+    inspector->edits = edits;
+}
+
+void aj_inspector_note_name(const AjInspector *inspector, const char *directory, const char *name)
+{
+    aj_watched_note_name(inspector->inventory, directory, name);
+}
+
 static gboolean is_in_a_run(const AjInspector *inspector, gint64 changed)
 {
-    for (guint i = 0; inspector->earlier != NULL && i < inspector->earlier->len; i++) {
-        const AjPeriod *period = &g_array_index(inspector->earlier, AjPeriod, i);
-
-        if (changed >= period->start && changed <= period->end)
-            return TRUE;
-    }
-    return changed >= inspector->inventory->started;
+    return aj_inventory_spans(inspector->inventory, changed) &&
+           !aj_periods_contain(inspector->inventory->idle, changed) &&
+           (inspector->edits == NULL || !aj_user_edits_cover(inspector->edits, changed));
 }
 
 gboolean aj_inspector_suspects(const AjInspector *inspector, const struct stat *status)
@@ -112,21 +120,31 @@ static gboolean has_room(AjInspector *inspector, GError **error)
            aj_fail(error, "more than %d files have been quarantined", MAX_QUARANTINED);
 }
 
+static AjHeld *open_held(AjInspector *inspector, GError **error)
+{
+    return has_room(inspector, error)
+               ? aj_held_open(inspector->store, inspector->inventory->project, TRUE, error)
+               : NULL;
+}
+
+static void fail(const AjInspector *inspector, const char *path, const GError *error)
+{
+    g_autofree char *what = g_strconcat("appeared, and is still there: ", error->message, NULL);
+
+    tell(inspector, path, what);
+    if (inspector->report.fail != NULL)
+        inspector->report.fail(error, inspector->report.data);
+}
+
 static void quarantine(AjInspector *inspector, const char *path)
 {
     g_autoptr(GError) error = NULL;
+    g_autoptr(AjHeld) held = open_held(inspector, &error);
 
-    if (has_room(inspector, &error) && aj_saved_files_take(&inspector->quarantine, path, &error)) {
-        tell(inspector, path,
-             "appeared or changed during the run, and is in quarantine; if it is yours: agentjail "
-             "restore --quarantined");
-    } else if (error->code != ENOENT) {
-        g_autofree char *what = g_strconcat("appeared, and is still there: ", error->message, NULL);
-
-        tell(inspector, path, what);
-        if (inspector->report.fail != NULL)
-            inspector->report.fail(error, inspector->report.data);
-    }
+    if (held != NULL)
+        aj_held_append_quarantined(held, inspector->inventory->run, path);
+    if (held == NULL || !aj_set_aside(held, &error))
+        fail(inspector, path, error);
 }
 
 /*
@@ -179,6 +197,19 @@ static gboolean is_worktrees_commondir(const char *git_directory, const char *pa
            (text->len == 0 || strcmp(text->str, "../..\n") == 0);
 }
 
+static gboolean hold_settings(AjInspector *inspector, const char *path, const GString *clean,
+                              const GString *text, const GString *keys)
+{
+    g_autoptr(AjHeld) held = open_held(inspector, NULL);
+    struct stat status;
+
+    return held != NULL && stat_path(inspector, path, &status) &&
+           aj_held_add(held, inspector->inventory->run, AJ_HELD_STRIPPED, path,
+                       (AjHeldVersion){ status.st_mode, clean },
+                       (AjHeldVersion){ status.st_mode, text }, keys->str, NULL) &&
+           aj_held_save(held, NULL);
+}
+
 /*
  * Returns TRUE if a config has harmful new settings or cannot be vetted. With `lock`, it also moves
  * those settings to quarantine, or failing that the whole file.
@@ -199,20 +230,23 @@ static gboolean vet_config(AjInspector *inspector, const char *path, const AjGit
         return FALSE;
     if (lock == NULL)
         return TRUE;
-    if (keys == NULL || !has_room(inspector, NULL) ||
-        !aj_saved_files_copy(&inspector->quarantine, path, text, NULL) ||
-        !aj_git_lock_rewrite(lock, clean)) {
+    if (keys == NULL || !hold_settings(inspector, path, clean, text, keys) ||
+        !aj_git_lock_rewrite(lock, clean))
         quarantine(inspector, path);
-        return TRUE;
-    }
-
-    g_autofree char *shown = aj_text_escape_short(keys->str, 200);
-    g_autofree char *what = g_strdup_printf(
-        "got settings that could run code, which are in quarantine (%s); if they are yours: "
-        "agentjail restore --quarantined",
-        shown);
-    tell(inspector, path, what);
     return TRUE;
+}
+
+/* The search may reach a repository only after its config has changed. */
+static void accept_original(AjInspector *inspector, const char *path)
+{
+    g_autoptr(AjOriginals) originals = aj_originals_new(inspector->store, inspector->inventory);
+    AjOriginal original = aj_originals_find_base(originals, path);
+    GString *text = S_ISREG(original.entry.mode) && !is_in_a_run(inspector, original.entry.changed)
+                        ? aj_originals_read(originals, &original, AJ_GIT_CONFIG_MAX_BYTES, NULL)
+                        : NULL;
+
+    if (text != NULL)
+        g_hash_table_insert(inspector->accepted, g_strdup(path), text);
 }
 
 static void check_changed_config(AjInspector *inspector, const char *git_directory,
@@ -222,6 +256,8 @@ static void check_changed_config(AjInspector *inspector, const char *git_directo
 
     if (!vet_config(inspector, path, NULL))
         return;
+    if (!all_new && !g_hash_table_contains(inspector->accepted, path))
+        accept_original(inspector, path);
     if (!all_new && !g_hash_table_contains(inspector->accepted, path) &&
         !is_in_a_run(inspector, aj_tree_birth(git_directory)) &&
         g_str_has_suffix(path, "/config")) {
@@ -240,6 +276,17 @@ static void check_changed_config(AjInspector *inspector, const char *git_directo
     vet_config(inspector, path, &lock);
 }
 
+/* The text counts only if the jail has not written it since `status` was taken. */
+static void accept_config(AjInspector *inspector, const char *path, const struct stat *status)
+{
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
+    struct stat now;
+
+    if (stat_path(inspector, path, &now) && now.st_ino == status->st_ino &&
+        aj_nanoseconds(&now.st_ctim) == aj_nanoseconds(&status->st_ctim))
+        g_hash_table_insert(inspector->accepted, g_strdup(path), g_steal_pointer(&text));
+}
+
 static void vet_file(AjInspector *inspector, const char *git_directory, const char *path,
                      AjControlRole role, gboolean all_new)
 {
@@ -250,9 +297,8 @@ static void vet_file(AjInspector *inspector, const char *git_directory, const ch
 
     if (!all_new && !aj_inspector_suspects(inspector, &status)) {
         /* The text is parsed only if it changes, so that most runs need no parser. */
-        if (role == AJ_CONTROL_SETTINGS && !g_hash_table_contains(inspector->accepted, path))
-            g_hash_table_insert(inspector->accepted, g_strdup(path),
-                                aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES));
+        if (role == AJ_CONTROL_SETTINGS)
+            accept_config(inspector, path, &status);
     } else if (role == AJ_CONTROL_SETTINGS) {
         check_changed_config(inspector, git_directory, path, all_new);
     } else if (!is_worktrees_commondir(git_directory, path)) {
@@ -279,7 +325,7 @@ void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, 
             find_changed(inspector, path, entry, all_new, changed);
 
         for (guint i = 0; i < changed->len; i++) {
-            if (file->direct == AJ_CONTROL_REPORT)
+            if (file->direct == AJ_CONTROL_DISARM)
                 g_hash_table_add(inspector->rebases, g_strdup(entry));
             else
                 quarantine(inspector, changed->pdata[i]);
@@ -303,11 +349,20 @@ static void check_one_absent(AjInspector *inspector, const char *protected)
 
 void aj_inspector_check_absent(AjInspector *inspector)
 {
-    for (guint i = 0; i < inspector->inventory->absent->len; i++)
-        check_one_absent(inspector, inspector->inventory->absent->pdata[i]);
+    for (guint i = 0; i < inspector->inventory->lists[AJ_LIST_ABSENT]->len; i++)
+        check_one_absent(inspector, inspector->inventory->lists[AJ_LIST_ABSENT]->pdata[i]);
 }
 
-/* A rebase is reported even without exec lines, since its merge strategy can name a program. */
+static void disarm_rebase(AjInspector *inspector, const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(AjHeld) held = open_held(inspector, &error);
+
+    if (held == NULL || !aj_rebase_hold(held, inspector->inventory->run, path, &error) ||
+        !aj_set_aside(held, &error))
+        fail(inspector, path, error);
+}
+
 void aj_inspector_finish(AjInspector *inspector)
 {
     g_autoptr(GList) rebases =
@@ -317,7 +372,5 @@ void aj_inspector_finish(AjInspector *inspector)
     aj_inspector_check_absent(inspector);
     for (const GList *path = rebases; path != NULL; path = path->next)
         if (stat_path(inspector, path->data, &status))
-            tell(inspector, path->data,
-                 "changed during the run, and holds an unfinished rebase or cherry-pick, which can "
-                 "run commands; read its files before you --continue it, or end it with --quit");
+            (S_ISDIR(status.st_mode) ? disarm_rebase : quarantine)(inspector, path->data);
 }

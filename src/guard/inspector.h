@@ -1,12 +1,13 @@
 /*
  * Checks git directories and protected paths for what a jail has left there, and treats each find
- * as git/control_files.c says. A file counts as the jail's if its ctime falls within a run.
+ * as git/control_files.c says. A file counts as the jail's if its ctime falls within a run, at
+ * a time when the jail is not known to have slept.
  */
 #pragma once
 
 #include <sys/stat.h>
 
-#include "store/inventory.h"
+#include "guard/user_edits.h"
 
 typedef struct {
     /* `what` is the rest of a sentence whose subject is `path`. */
@@ -18,11 +19,16 @@ typedef struct {
 
 typedef struct AjInspector AjInspector;
 
-/* `earlier` holds an AjPeriod for each earlier run whose changes count too. It may be NULL. */
 AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory,
-                              const GArray *earlier, AjReportFunc report);
+                              AjReportFunc report);
 void aj_inspector_free(AjInspector *inspector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjInspector, aj_inspector_free)
+
+/* From now on, a change that `edits` covers is the user's. */
+void aj_inspector_use_edits(AjInspector *inspector, AjUserEdits *edits);
+
+/* Notes a directory's entry if it is a watched file. */
+void aj_inspector_note_name(const AjInspector *inspector, const char *directory, const char *name);
 
 /* Whether the inventory says that this exact path needs no check. */
 gboolean aj_inspector_is_exempt(const AjInspector *inspector, const char *path);
@@ -36,5 +42,5 @@ void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, 
 /* Quarantines each protected path that was missing at the start and exists now. */
 void aj_inspector_check_absent(AjInspector *inspector);
 
-/* Once the jail is gone: checks the absent paths again, and reports unfinished rebases. */
+/* Once the jail is gone: checks the absent paths again, and disarms unfinished rebases. */
 void aj_inspector_finish(AjInspector *inspector);

@@ -4,6 +4,7 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "guard/baseline.h"
+#include "guard/disarm.h"
 #include "guard/git_copies.h"
 #include "guard/masks.h"
 #include "guard/search.h"
@@ -23,14 +24,15 @@ struct AjProtection {
     const AjJail *jail;
     const int *handles;
     AjInventory *inventory;
-    GArray *unsearched; /* an AjPeriod for each earlier run that did not search everything */
     AjInspector *inspector;
     AjMasks *masks;
     AjGitCopies *git_copies;
     AjSearch *search;
-    AjDirectoryWatch *watch; /* NULL until the timer fires */
+    AjDirectoryWatch *watch; /* this and the next are NULL until the timer fires */
+    AjUserEdits *edits;
     guint timer;
     gboolean jail_runs;
+    gboolean needs_finish;
     GError *failure;
 };
 
@@ -61,7 +63,8 @@ static void check_masks(AjProtection *protection)
     g_autoptr(GError) error = NULL;
 
     if (protection->watch != NULL)
-        aj_masks_watch(protection->masks, protection->watch, protection->inventory->absent);
+        aj_masks_watch(protection->masks, protection->watch,
+                       protection->inventory->lists[AJ_LIST_ABSENT]);
     if (protection->jail_runs && (protection->run->plan->features & AJ_HAS_MOUNTS) &&
         !aj_masks_renew(protection->masks, renewed, &error))
         end_the_run(error, protection);
@@ -71,7 +74,7 @@ static void check_masks(AjProtection *protection)
     aj_inspector_check_absent(protection->inspector);
 }
 
-void aj_protection_catch_up(AjProtection *protection)
+static void check_mounts(AjProtection *protection)
 {
     check_masks(protection);
     aj_git_copies_merge_soon(protection->git_copies);
@@ -86,6 +89,8 @@ static void on_change(const char *directory, const char *name, gboolean is_direc
     /* A hooks directory is watched without a path. */
     if (name == NULL || directory == NULL || g_str_has_prefix(name, "config"))
         aj_git_copies_merge_soon(protection->git_copies);
+    if (protection->edits != NULL)
+        aj_user_edits_note(protection->edits);
     aj_search_note(protection->search, directory, name, is_directory);
 }
 
@@ -93,7 +98,7 @@ static gboolean on_poll(gpointer data)
 {
     AjProtection *protection = data;
 
-    aj_protection_catch_up(protection);
+    check_mounts(protection);
     aj_search_recheck(protection->search);
     return G_SOURCE_CONTINUE;
 }
@@ -105,9 +110,24 @@ static gboolean start_watching(gpointer data)
     protection->timer = 0;
     protection->watch = aj_directory_watch_new((AjWatchHandlers){ on_change, on_poll, protection });
     aj_git_copies_watch(protection->git_copies, protection->watch);
-    aj_protection_catch_up(protection);
+    check_mounts(protection);
     aj_search_start(protection->search, protection->watch);
+    if (protection->inventory->lists[AJ_LIST_ROOTS]->len > 0)
+        protection->edits = aj_user_edits_new(protection->run->store, protection->inventory,
+                                              protection->jail->pid, protection->watch);
+    aj_inspector_use_edits(protection->inspector, protection->edits);
     return G_SOURCE_REMOVE;
+}
+
+void aj_protection_catch_up(AjProtection *protection)
+{
+    if (protection->timer != 0) {
+        g_source_remove(protection->timer);
+        start_watching(protection);
+    }
+    check_mounts(protection);
+    if (protection->edits != NULL)
+        aj_user_edits_catch_up(protection->edits);
 }
 
 AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const int *handles,
@@ -115,10 +135,10 @@ AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const in
 {
     const AjRunContext *run = decider->run;
     AjProtection *protection = g_new(AjProtection, 1);
-    AjInventory *inventory = aj_baseline_record(run, review);
-    GArray *unsearched = aj_unsearched_load(run->store, inventory->project);
-    AjInspector *inspector = aj_inspector_new(run->store, inventory, unsearched,
-                                              (AjReportFunc){ tell, end_the_run, protection });
+    AjInventory *inventory = aj_baseline_new(run, review);
+    AjInspector *inspector =
+        aj_inspector_new(run->store, inventory, (AjReportFunc){ tell, end_the_run, protection });
+    g_autoptr(GError) error = NULL;
 
     *protection = (AjProtection){
         .run = run,
@@ -126,17 +146,20 @@ AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const in
         .jail = jail,
         .handles = handles,
         .inventory = inventory,
-        .unsearched = unsearched,
         .inspector = inspector,
         .masks = aj_masks_new(run, handles),
-        .search = aj_search_new(inspector, inventory->roots),
+        .search = aj_search_new(inspector, inventory->lists[AJ_LIST_ROOTS]),
     };
-    inventory->started = G_MAXINT64; /* No change counts as this run's until it begins. */
 
     /* The baseline needs the helper. The search does not: it quarantines what it cannot parse. */
     aj_parse_check(&protection->failure);
     aj_search_preview(protection->search);
     aj_parse_check(NULL);
+    if (!aj_baseline_record(run->store, inventory, review, &error))
+        aj_summary_add_warning(decider->summary,
+                               "the watched files could not be saved, so a change to one would "
+                               "leave the project without it: %s",
+                               error->message);
     return protection;
 }
 
@@ -148,7 +171,7 @@ static gint64 read_clock(clockid_t clock)
     return aj_nanoseconds(&now);
 }
 
-gboolean aj_protection_begin(AjProtection *protection, GError **error)
+gboolean aj_protection_begin(AjProtection *protection, const char *start_id, GError **error)
 {
     if (protection->failure != NULL)
         return aj_fail(error, "%s", protection->failure->message);
@@ -157,13 +180,17 @@ gboolean aj_protection_begin(AjProtection *protection, GError **error)
     aj_parse_stop();
     aj_masks_begin(protection->masks);
     protection->git_copies = aj_git_copies_new(protection->run, error);
+    if (start_id != NULL)
+        aj_inventory_add_checkpoint(protection->inventory, start_id);
     /* File times come from the coarse clock, which lags behind the precise one. */
     protection->inventory->started = read_clock(CLOCK_REALTIME_COARSE);
     protection->timer = g_timeout_add(WATCH_AFTER_MS, start_watching, protection);
     protection->jail_runs = TRUE;
-    return protection->git_copies != NULL &&
-           aj_inventory_open(protection->run->store, protection->inventory, error) &&
-           aj_git_copies_begin(protection->git_copies, error);
+    protection->needs_finish =
+        protection->git_copies != NULL &&
+        aj_inventory_open(protection->run->store, protection->inventory, error);
+    return protection->needs_finish && aj_git_copies_begin(protection->git_copies, error) &&
+           aj_disarm_lend(protection->run->store, protection->inventory, error);
 }
 
 /* The user's git enters a nested repository by itself only if the index names it. */
@@ -184,22 +211,25 @@ static void finish_search(AjProtection *protection)
     const AjStore *store = protection->run->store;
     const AjInventory *inventory = protection->inventory;
     gboolean everything =
-        index_has_changed(protection) || protection->unsearched->len >= MAX_UNSEARCHED_RUNS;
+        index_has_changed(protection) || inventory->unsearched->len >= MAX_UNSEARCHED_RUNS;
 
     if (!aj_search_finish(protection->search, everything, g_get_monotonic_time() + LAST_SEARCH_US))
-        aj_unsearched_add(store, inventory->project,
-                          (AjPeriod){ inventory->started, read_clock(CLOCK_REALTIME) });
-    else if (inventory->roots->len > 0)
-        aj_unsearched_forget(store, inventory->project, protection->unsearched->len);
+        aj_unsearched_add(store, inventory, read_clock(CLOCK_REALTIME));
+    else if (inventory->lists[AJ_LIST_ROOTS]->len > 0)
+        aj_unsearched_forget(store, inventory->project, inventory->unsearched->len);
 }
 
-gboolean aj_protection_finish(AjProtection *protection, GError **error)
+gboolean aj_protection_finish(AjProtection *protection, const AjAsking *asking, GError **error)
 {
     AjReportFunc report = { tell, NULL, protection };
     g_autoptr(GError) failure = g_steal_pointer(&protection->failure);
+    g_autoptr(GError) trouble = NULL;
 
     protection->jail_runs = FALSE;
+    protection->needs_finish = FALSE;
     g_clear_handle_id(&protection->timer, g_source_remove);
+    if (protection->edits != NULL)
+        aj_user_edits_stop(protection->edits);
     if (protection->watch != NULL)
         aj_directory_watch_drain(protection->watch);
     g_clear_pointer(&protection->watch, aj_directory_watch_free);
@@ -207,12 +237,21 @@ gboolean aj_protection_finish(AjProtection *protection, GError **error)
     finish_search(protection);
     aj_inspector_finish(protection->inspector);
     aj_git_copies_finish(protection->git_copies, report);
-    aj_baseline_close(protection->run->store, protection->inventory, report);
+    if (!aj_disarm(protection->run->store, protection->inventory, &trouble))
+        aj_summary_add_warning(
+            protection->decider->summary,
+            "%s; a watched file that could not be moved was renamed to NAME.quarantined",
+            trouble->message);
+    aj_ask_about_held(protection->decider, asking);
     return failure == NULL || aj_fail(error, "%s", failure->message);
 }
 
 void aj_protection_free(AjProtection *protection)
 {
+    /* A start that failed must not leave lent changes in the project. */
+    if (protection->needs_finish)
+        aj_protection_finish(protection, NULL, NULL);
+    g_clear_pointer(&protection->edits, aj_user_edits_free);
     g_clear_handle_id(&protection->timer, g_source_remove);
     g_clear_pointer(&protection->watch, aj_directory_watch_free);
     g_clear_pointer(&protection->git_copies, aj_git_copies_free);
@@ -220,7 +259,6 @@ void aj_protection_free(AjProtection *protection)
     aj_search_free(protection->search);
     aj_inspector_free(protection->inspector);
     aj_inventory_free(protection->inventory);
-    g_array_unref(protection->unsearched);
     g_clear_error(&protection->failure);
     g_free(protection);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decide/decide.h"
+#include "guard/question.h"
 #include "jail/launch.h"
 #include "store/reviews.h"
 
@@ -15,11 +15,17 @@ AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const in
                                 AjReview *review);
 void aj_protection_free(AjProtection *protection);
 
-/* Call this once the walls are built, right before the command starts. */
-gboolean aj_protection_begin(AjProtection *protection, GError **error);
+/*
+ * Call this once the walls are built, right before the command starts. `start_id` names
+ * the run's first checkpoint, and may be NULL.
+ */
+gboolean aj_protection_begin(AjProtection *protection, const char *start_id, GError **error);
 
-/* Call this before a suspended jail continues, since the user may have replaced a masked file. */
+/* Call this when a jail is suspended and before it continues, since the user edits meanwhile. */
 void aj_protection_catch_up(AjProtection *protection);
 
-/* Makes the last checks once the jail is gone. Fails if the guard had to end the run. */
-gboolean aj_protection_finish(AjProtection *protection, GError **error);
+/*
+ * Once the jail is gone: sets aside what the host would run, and asks about it unless `asking` is
+ * NULL. Fails if the guard had to end the run.
+ */
+gboolean aj_protection_finish(AjProtection *protection, const AjAsking *asking, GError **error);

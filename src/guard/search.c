@@ -229,6 +229,7 @@ static gint64 visit(AjSearch *search, const char *path, gboolean changed_first)
     for (const struct dirent *entry; (entry = readdir(listing)) != NULL; cost++) {
         const char *name = entry->d_name;
 
+        aj_inspector_note_name(search->inspector, path, name);
         if (is_dot_git(name) && entry->d_type != DT_DIR)
             follow_pointer(search, path);
         if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && strcmp(name, ".") != 0 &&
@@ -313,7 +314,7 @@ static gboolean search_all(gpointer data)
 
 void aj_search_preview(AjSearch *search)
 {
-    advance(search, TOP_ENTRIES, g_get_monotonic_time() + FIRST_SLICE_US);
+    advance(search, TOP_ENTRIES, G_MAXINT64);
     restart(search);
 }
 
@@ -330,6 +331,7 @@ static void note_entry(AjSearch *search, const char *directory, const char *name
 {
     gboolean is_git = is_known(search, directory);
 
+    aj_inspector_note_name(search->inspector, directory, name);
     note_if_in_hooks(search, directory);
     if ((g_strv_contains(repository_names, name) || aj_control_file_match(name) != NULL) &&
         counts_as_git_directory(directory)) {

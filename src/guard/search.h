@@ -1,6 +1,6 @@
 /*
- * Finds the git directories in a project, and has the inspector check them. The walk runs in short
- * slices on the main loop, and directories that have changed go first.
+ * Finds the git directories and nested watched files in a project, for the inspector. The walk runs
+ * in short slices on the main loop, and directories that have changed go first.
  */
 #pragma once
 

@@ -1,199 +1,190 @@
 #include "guard/watched.h"
 
 #include <fcntl.h>
-#include <unistd.h>
+#include <fnmatch.h>
 
-#include "common/error.h"
 #include "common/fd.h"
-#include "common/move.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "common/tree.h"
+#include "git/repository.h"
 #include "plan/glob.h"
 #include "plan/resolve.h"
-
-enum {
-    MAX_FILE_BYTES = 1024 * 1024,
-    MAX_TOTAL_BYTES = 16 * 1024 * 1024,
-    MAX_ENTRIES_EACH = 2000, /* for each pattern, so that a flood under one hides nothing else */
-    MAX_DEPTH = 16,
-};
+#include "policy/expand.h"
 
 typedef struct {
-    const char *project;
+    const AjInventory *inventory;
     AjResolver *resolver;
-    GHashTable *files;
-    gsize bytes;
-    guint entries;
-    gint64 since; /* a link that is newer than this is recorded, but not followed */
-} Snapshot;
+    GHashTable *paths;
+    GHashTable *directories;
+    GPtrArray *targets; /* of links; NULL once the run has begun */
+    gboolean is_last;
+} Walk;
 
-/* Stands in for the content of a file that is too large to keep. */
-static GBytes *size_and_time(const struct stat *status)
+gboolean aj_watched_is_writable(const AjInventory *inventory, const char *path)
 {
-    gint64 facts[] = { status->st_size, aj_nanoseconds(&status->st_ctim) };
-
-    return g_bytes_new(facts, sizeof facts);
+    return aj_path_find_above(inventory->lists[AJ_LIST_WRITABLE], path) >= 0 &&
+           aj_path_find_above(inventory->lists[AJ_LIST_EXEMPT], path) < 0;
 }
 
-/* The mode is 0 if the file is missing. The caller owns the content. */
-static AjWatchedFile read_state(const char *path, gboolean with_content)
+static gboolean needs_search(const char *pattern)
 {
-    aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-    char target[PATH_MAX];
+    return strstr(pattern, "/**/") != NULL;
+}
+
+/* A closed directory would hide a file until the user opens it again. */
+static gboolean open_up(const Walk *walk, const char *path)
+{
+    aj_autofd int fd = walk->is_last ? aj_tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY) : -1;
     struct stat status;
 
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return (AjWatchedFile){ 0, g_bytes_new(NULL, 0), TRUE };
-
-    gssize length = S_ISLNK(status.st_mode) ? readlinkat(fd, "", target, sizeof target) : -1;
-    if (length > 0)
-        return (AjWatchedFile){ status.st_mode, g_bytes_new(target, length), TRUE };
-
-    GString *text = with_content ? aj_tree_read(AT_FDCWD, path, MAX_FILE_BYTES) : NULL;
-    return (AjWatchedFile){ status.st_mode,
-                            text != NULL ? g_string_free_to_bytes(text) : size_and_time(&status),
-                            text != NULL };
+    return fd >= 0 && fstat(fd, &status) == 0 && (~status.st_mode & (S_IRUSR | S_IXUSR)) &&
+           aj_inventory_spans(walk->inventory, aj_nanoseconds(&status.st_ctim)) &&
+           aj_watched_is_writable(walk->inventory, path) && aj_tree_let_owner_in(fd, &status);
 }
 
-static void add_file(Snapshot *snapshot, const char *path)
+/* Returns FALSE if the path's target is not watched. */
+static gboolean add_links(Walk *walk, const char *path, const AjResolved *place)
 {
-    AjWatchedFile file = read_state(path, snapshot->bytes < MAX_TOTAL_BYTES);
+    const AjInventory *inventory = walk->inventory;
 
-    snapshot->bytes += g_bytes_get_size(file.content);
-    aj_watched_files_put(snapshot->files, path, file.mode, file.content, file.is_whole);
+    for (guint i = 0; i < place->links->len; i++) {
+        const AjLink *link = place->links->pdata[i];
+        gboolean is_known = !g_hash_table_add(walk->paths, g_strdup(link->path));
+
+        if (walk->targets == NULL && aj_watched_is_writable(inventory, link->path) &&
+            (!is_known || link->changed >= inventory->started))
+            return FALSE;
+    }
+    /* A link is not followed to a directory above it, nor out of the project. */
+    if (aj_path_beneath(path, place->real) != NULL ||
+        (aj_path_beneath(path, inventory->project) != NULL &&
+         aj_path_beneath(place->real, inventory->project) == NULL))
+        return FALSE;
+    if (walk->targets != NULL)
+        g_ptr_array_add(walk->targets, aj_glob_escape(place->real));
+    return TRUE;
 }
 
-static void add_path(Snapshot *snapshot, const char *path, int depth)
+static void add_path(Walk *walk, const char *path)
 {
     g_auto(AjResolved) place = { 0 };
 
-    aj_resolve(snapshot->resolver, path, &place);
-    for (guint i = 0; i < place.links->len; i++) {
-        const AjLink *link = place.links->pdata[i];
+    aj_resolve(walk->resolver, path, &place);
+    if (place.links->len > 0 && !add_links(walk, path, &place))
+        return;
+    if (place.obstacle != NULL && open_up(walk, place.obstacle)) {
+        aj_resolver_free(walk->resolver);
+        walk->resolver = aj_resolver_new();
+        add_path(walk, path);
+    }
+    if (place.exists && !S_ISDIR(place.status.st_mode))
+        g_hash_table_add(walk->paths, g_strdup(place.real));
+    if (!place.exists || !S_ISDIR(place.status.st_mode) ||
+        !g_hash_table_add(walk->directories, g_strdup(place.real)))
+        return;
 
-        if (aj_path_beneath(link->path, snapshot->project) != NULL)
-            add_file(snapshot, link->path);
-        if (link->changed >= snapshot->since)
-            return;
-    }
-    /* A link is not followed to a directory above it, nor out of the project. */
-    if (!place.exists || g_hash_table_contains(snapshot->files, place.real) ||
-        (place.links->len > 0 && aj_path_beneath(path, place.real) != NULL) ||
-        (place.links->len > 0 && aj_path_beneath(path, snapshot->project) != NULL &&
-         aj_path_beneath(place.real, snapshot->project) == NULL))
-        return;
-    if (!S_ISDIR(place.status.st_mode)) {
-        add_file(snapshot, place.real);
-        return;
-    }
+    open_up(walk, place.real);
 
     aj_autofd int directory = aj_tree_open(AT_FDCWD, place.real, O_PATH);
     g_autoptr(GPtrArray) names = aj_tree_list(directory);
 
-    /* A directory with too many entries is recorded as a whole, by its size and time. */
-    if (names == NULL || depth == MAX_DEPTH ||
-        (snapshot->entries += names->len) > MAX_ENTRIES_EACH) {
-        add_file(snapshot, place.real);
-        return;
-    }
-    for (guint i = 0; i < names->len; i++) {
+    aj_fd_clear(&directory);
+    for (guint i = 0; names != NULL && i < names->len; i++) {
         g_autofree char *child = g_build_filename(place.real, names->pdata[i], NULL);
 
         if (strcmp(names->pdata[i], "node_modules") != 0 && strcmp(names->pdata[i], ".git") != 0)
-            add_path(snapshot, child, depth + 1);
+            add_path(walk, child);
     }
 }
 
-static void take_snapshot(const AjInventory *inventory, gint64 since, GHashTable *files)
+static GHashTable *new_set(void)
 {
-    g_autoptr(AjResolver) resolver = aj_resolver_new();
-    Snapshot snapshot = { inventory->project, resolver, files, 0, 0, since };
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
 
-    for (guint i = 0; i < inventory->patterns->len; i++) {
-        g_autoptr(GPtrArray) paths =
-            aj_glob_expand(inventory->patterns->pdata[i], AJ_GLOB_HIDES, NULL);
+static GPtrArray *list(const AjInventory *inventory, GPtrArray *targets, gboolean is_last)
+{
+    const GPtrArray *patterns = inventory->lists[AJ_LIST_PATTERNS];
+    const GPtrArray *before = inventory->lists[AJ_LIST_WATCHED];
+    g_autoptr(GHashTable) paths = new_set();
+    g_autoptr(GHashTable) directories = new_set();
+    g_autoptr(GList) found = g_hash_table_get_keys(inventory->found);
+    Walk walk = { inventory, aj_resolver_new(), paths, directories, targets, is_last };
 
-        snapshot.entries = 0;
-        for (guint j = 0; paths != NULL && j < paths->len; j++)
-            add_path(&snapshot, paths->pdata[j], 0);
+    for (guint i = 0; i < before->len; i++)
+        g_hash_table_add(paths, g_strdup(before->pdata[i]));
+    for (guint i = 0; i < patterns->len; i++) {
+        g_autoptr(GPtrArray) matches =
+            needs_search(patterns->pdata[i])
+                ? NULL
+                : aj_glob_expand(patterns->pdata[i], AJ_GLOB_HIDES, NULL);
+
+        for (guint j = 0; matches != NULL && j < matches->len; j++)
+            add_path(&walk, matches->pdata[j]);
     }
+    for (const GList *path = found; path != NULL; path = path->next) {
+        add_path(&walk, path->data);
+        if (targets == NULL)
+            g_hash_table_add(paths, g_strdup(path->data));
+    }
+    aj_resolver_free(walk.resolver);
+
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_keys(paths), (GCompareFunc)strcmp);
+    GPtrArray *sorted = g_ptr_array_new_with_free_func(g_free);
+
+    for (const GList *path = all; path != NULL; path = path->next)
+        if (aj_watched_is_writable(inventory, path->data))
+            g_ptr_array_add(sorted, g_strdup(path->data));
+    return sorted;
 }
 
 void aj_watched_record(AjInventory *inventory)
 {
-    take_snapshot(inventory, G_MAXINT64, inventory->files);
+    GPtrArray *targets = g_ptr_array_new_with_free_func(g_free);
+
+    g_ptr_array_extend_and_steal(inventory->lists[AJ_LIST_WATCHED],
+                                 list(inventory, targets, FALSE));
+    g_ptr_array_extend_and_steal(inventory->lists[AJ_LIST_PATTERNS], targets);
 }
 
-const char *aj_watched_describe_change(const char *path, const AjWatchedFile *before)
+GPtrArray *aj_watched_list(const AjInventory *inventory, gboolean is_last)
 {
-    AjWatchedFile now = read_state(path, before->is_whole);
-    g_autoptr(GBytes) content = now.content;
-
-    if ((now.mode & (S_IFMT | S_IXUSR)) == (before->mode & (S_IFMT | S_IXUSR)) &&
-        g_bytes_equal(content, before->content))
-        return NULL;
-    /* `restore` removes a new link, and may then make a directory in its place. */
-    if (before->mode == 0 && S_ISDIR(now.mode))
-        return NULL;
-    return before->mode == 0 ? "created" : now.mode == 0 ? "removed" : "changed";
+    return list(inventory, NULL, is_last);
 }
 
-static gboolean is_unchanged(gpointer path, gpointer before, gpointer unused)
+/* Packages bring such files along, and nobody opens a package as a project. */
+void aj_watched_note_name(const AjInventory *inventory, const char *directory, const char *name)
 {
-    (void)unused;
-    return aj_watched_describe_change(path, before) == NULL;
-}
+    const GPtrArray *patterns = inventory->lists[AJ_LIST_PATTERNS];
 
-/* A file in a directory that was recorded as a whole may be old, so it does not count as new. */
-static gboolean was_recorded(const AjInventory *inventory, const char *path)
-{
-    const AjWatchedFile *above = aj_path_lookup_deepest(inventory->files, path);
+    for (guint i = 0; i < patterns->len; i++) {
+        const char *pattern = patterns->pdata[i];
 
-    return above != NULL && (S_ISDIR(above->mode) || g_hash_table_contains(inventory->files, path));
-}
+        if (!needs_search(pattern) || fnmatch(strrchr(pattern, '/') + 1, name, 0) != 0)
+            continue;
 
-void aj_watched_keep_changes(AjInventory *inventory)
-{
-    g_autoptr(GHashTable) now = aj_watched_files_new();
-    GHashTableIter each;
-    gpointer path;
-    gpointer file;
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+        const char *inside = aj_path_beneath(path, inventory->project);
 
-    take_snapshot(inventory, inventory->started, now);
-    g_hash_table_iter_init(&each, now);
-    while (g_hash_table_iter_next(&each, &path, &file)) {
-        gboolean is_directory = S_ISDIR(((const AjWatchedFile *)file)->mode);
-
-        if (!was_recorded(inventory, path))
-            aj_watched_files_put(inventory->files, path, is_directory ? S_IFDIR : 0,
-                                 g_bytes_new(NULL, 0), !is_directory);
+        if (inside != NULL && aj_path_matches(path, pattern) &&
+            !aj_path_matches(inside, "**/node_modules/**") && !aj_is_under_dot_git(path))
+            g_hash_table_add(inventory->found, g_steal_pointer(&path));
     }
-    g_hash_table_foreach_remove(inventory->files, is_unchanged, NULL);
 }
 
-gboolean aj_watched_put_back(const char *path, const AjWatchedFile *before,
-                             const AjSavedFiles *replaced, GError **error)
+gboolean aj_watched_was_found_later(const AjInventory *inventory, const char *path)
 {
-    aj_autofd int present = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+    const GPtrArray *patterns = inventory->lists[AJ_LIST_PATTERNS];
 
-    if (!before->is_whole)
-        return aj_fail(error, "no copy of %s was kept, as it was too large; restore it with git",
-                       path);
-    if (present >= 0 && !aj_saved_files_take(replaced, path, error))
+    if (aj_path_lookup_deepest(inventory->found, path) == NULL)
         return FALSE;
-    if (before->mode == 0)
-        return TRUE;
+    for (guint i = 0; i < patterns->len; i++) {
+        g_autofree char *beneath = g_strconcat(patterns->pdata[i], "/**", NULL);
 
-    g_autofree char *parent_path = g_path_get_dirname(path);
-    aj_autofd int parent = aj_make_directories(parent_path);
-    const char *name = strrchr(path, '/') + 1;
-    g_autoptr(GString) content = g_string_new_len(g_bytes_get_data(before->content, NULL),
-                                                  (gssize)g_bytes_get_size(before->content));
-
-    if (parent >= 0 &&
-        (S_ISLNK(before->mode) ? symlinkat(content->str, parent, name) == 0
-                               : aj_tree_replace(parent, name, before->mode & ACCESSPERMS,
-                                                 aj_tree_fill_from_text, content)))
-        return TRUE;
-    return aj_fail_errno(error, "cannot restore %s", path);
+        if (!needs_search(patterns->pdata[i]) && aj_path_matches(path, beneath))
+            return FALSE;
+    }
+    return !g_ptr_array_find_with_equal_func(inventory->lists[AJ_LIST_WATCHED], path, g_str_equal,
+                                             NULL);
 }

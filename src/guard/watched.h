@@ -1,18 +1,21 @@
-/* Snapshots of the files that a `watch` rule names: taking them, comparing and restoring. */
+/* Lists the files and links that a run's `watch` patterns name. */
 #pragma once
 
 #include "store/inventory.h"
-#include "store/saved_files.h"
 
-/* Fills inventory->files with what its patterns name, and with the links on the way there. */
+/* Before the run: fills AJ_LIST_WATCHED, and adds a pattern for the target of each link. */
 void aj_watched_record(AjInventory *inventory);
 
-/* Drops the unchanged files from the inventory, and adds each new file with a mode of 0. */
-void aj_watched_keep_changes(AjInventory *inventory);
+/*
+ * Returns the sorted paths that are watched now, or were at the start. A link that the jail may
+ * have made is not followed. `is_last` also opens directories that the jail has closed.
+ */
+GPtrArray *aj_watched_list(const AjInventory *inventory, gboolean is_last);
 
-/* Compares a file with its snapshot: "created", "removed", "changed", or NULL if it is the same. */
-const char *aj_watched_describe_change(const char *path, const AjWatchedFile *before);
+/* Adds DIRECTORY/NAME to inventory->found, if a pattern with "**" names it. */
+void aj_watched_note_name(const AjInventory *inventory, const char *directory, const char *name);
 
-/* Restores a file from its snapshot. What is there now is moved to `replaced`. */
-gboolean aj_watched_put_back(const char *path, const AjWatchedFile *before,
-                             const AjSavedFiles *replaced, GError **error);
+/* Whether the path was not looked at before the run, so that it may have existed then. */
+gboolean aj_watched_was_found_later(const AjInventory *inventory, const char *path);
+
+gboolean aj_watched_is_writable(const AjInventory *inventory, const char *path);

@@ -136,7 +136,7 @@ static gboolean start(Job *job, const AjLaunch *launch, int master, const AjJobH
     }
     job->console =
         aj_console_new(&(AjConsoleSetup){ job->jail, COMMAND_ID, launch->is_terminal, master,
-                                          job->deadline, hooks->before_resuming, hooks->data },
+                                          job->deadline, hooks->around_suspension, hooks->data },
                        error);
     if (job->console == NULL ||
         !aj_jail_spawn(job->jail, launch, COMMAND_ID, aj_console_has_keyboard(job->console), error))

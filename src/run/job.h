@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     /* Setting this from the main loop ends the command as the time limit does. */
     const gboolean *stop_wanted;
-    void (*before_resuming)(gpointer data);
+    void (*around_suspension)(gpointer data);
     gpointer data;
     AjSummary *summary; /* is told of the processes that outlive the command */
 } AjJobHooks;

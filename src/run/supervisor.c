@@ -81,7 +81,7 @@ static gboolean build_jail(AjRun *run, AjWiring *wiring, int *master, GError **e
     if (!await(run, wiring, AJ_INIT_READY, master, error)) {
         /* An unfinished guard would make the next run treat this one as killed. */
         aj_jail_destroy(&run->jail);
-        aj_wiring_check_files(wiring, NULL);
+        aj_wiring_check_files(wiring, FALSE, NULL);
         return FALSE;
     }
     aj_wiring_open_network(wiring);
@@ -117,7 +117,11 @@ static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome 
     g_autoptr(GError) failure = NULL;
 
     aj_job_run(&run->launch, &run->jail, master, &hooks, &end, &failure);
-    if (!aj_wiring_check_files(wiring, error))
+
+    /* Whoever sets a time limit, or sends a signal, does not expect agentjail to wait. */
+    gboolean may_ask =
+        failure == NULL && !end.timed_out && (!WIFSIGNALED(end.wait_status) || end.from_keyboard);
+    if (!aj_wiring_check_files(wiring, may_ask, error))
         return FALSE;
     if (failure != NULL) {
         g_propagate_error(error, g_steal_pointer(&failure));

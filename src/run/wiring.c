@@ -134,10 +134,11 @@ gboolean aj_wiring_start(AjWiring *wiring, GError **error)
     if (!aj_jail_cgroup_admit(&run->cgroup, run->jail.pid, error) ||
         (checkpointer != NULL && !aj_checkpointer_await_start(checkpointer, error)))
         return FALSE;
-    wiring->janitor =
-        aj_janitor_new(run, checkpointer != NULL ? aj_checkpointer_start_id(checkpointer) : NULL);
+
+    const char *start_id = checkpointer != NULL ? aj_checkpointer_start_id(checkpointer) : NULL;
+    wiring->janitor = aj_janitor_new(run, start_id);
     wiring->watchdog = aj_watchdog_new(run->decider, &run->cgroup, &run->jail, run->handles, error);
-    return wiring->watchdog != NULL && aj_protection_begin(wiring->protection, error);
+    return wiring->watchdog != NULL && aj_protection_begin(wiring->protection, start_id, error);
 }
 
 void aj_wiring_open_network(AjWiring *wiring)
@@ -150,9 +151,14 @@ void aj_wiring_catch_up(gpointer wiring)
     aj_protection_catch_up(((AjWiring *)wiring)->protection);
 }
 
-gboolean aj_wiring_check_files(AjWiring *wiring, GError **error)
+gboolean aj_wiring_check_files(AjWiring *wiring, gboolean may_ask, GError **error)
 {
-    gboolean is_sound = aj_protection_finish(wiring->protection, error);
+    const AjRun *run = wiring->run;
+    AjAsking asking = { run->launch.is_terminal[STDIN_FILENO] &&
+                            run->launch.is_terminal[STDERR_FILENO],
+                        &run->stop_wanted };
+    gboolean is_sound = aj_protection_finish(wiring->protection,
+                                             may_ask && !run->stop_wanted ? &asking : NULL, error);
 
     /* Last, so that `undo` does not take the guard's changes for the user's. */
     if (wiring->services.checkpointer != NULL)

@@ -26,11 +26,11 @@ gboolean aj_wiring_start(AjWiring *wiring, GError **error);
 /* Once init is ready, and so has sent the seccomp listener: starts the network. */
 void aj_wiring_open_network(AjWiring *wiring);
 
-/* Lets the guard handle its pending events before a suspended jail continues. */
+/* Lets the guard look at a jail that is suspended, and again before it continues. */
 void aj_wiring_catch_up(gpointer wiring);
 
-/* Once the jail has ended: the guard's last check, and the last checkpoint. */
-gboolean aj_wiring_check_files(AjWiring *wiring, GError **error);
+/* Once the jail has ended: the guard's last check and its question, and the last checkpoint. */
+gboolean aj_wiring_check_files(AjWiring *wiring, gboolean may_ask, GError **error);
 
 /* Logs the last events of the limits and the network. `interrupted`: by a signal or `timed_out`. */
 void aj_wiring_finish(AjWiring *wiring, gboolean interrupted, gboolean timed_out);

@@ -19,7 +19,7 @@ enum {
     MAX_HASHED_BYTES = 64 << 20,
 };
 
-static const AjRecordVersion versions[] = { { "(u" LIST_TYPE ")", NULL } };
+static const AjRecordVersion versions[] = { { "(uay" LIST_TYPE ")", NULL } };
 
 static void change_free(gpointer data)
 {
@@ -57,7 +57,7 @@ static gboolean load(AjHeld *held, GError **error)
     if (record == NULL)
         return failure->code == ENOENT || aj_fail(error, "%s", failure->message);
 
-    g_autoptr(GVariant) list = g_variant_get_child_value(record, 1);
+    g_autoptr(GVariant) list = g_variant_get_child_value(record, 2);
     for (gsize i = 0; i < g_variant_n_children(list); i++) {
         AjHeldChange *change = g_new(AjHeldChange, 1);
 
@@ -107,7 +107,8 @@ gboolean aj_held_save(AjHeld *held, GError **error)
                               change->note, change->kind, change->state,
                               change->digests[AJ_HELD_BASE], change->digests[AJ_HELD_WANTED]);
     }
-    if (!aj_record_save(held->directory, "list", g_variant_new(versions->type, HELD_FORMAT, &list),
+    if (!aj_record_save(held->directory, "list",
+                        g_variant_new("(u^ay" LIST_TYPE ")", HELD_FORMAT, held->project, &list),
                         error))
         return FALSE;
 
@@ -144,6 +145,15 @@ AjHeldChange *aj_held_append(AjHeld *held, const char *run, AjHeldKind kind, con
                               .digests = { g_strdup(""), g_strdup("") } };
     g_ptr_array_add(held->changes, change);
     return change;
+}
+
+void aj_held_append_quarantined(AjHeld *held, const char *run, const char *path)
+{
+    AjHeldChange *change = aj_held_append(held, run, AJ_HELD_QUARANTINED, path);
+
+    g_free(change->digests[AJ_HELD_WANTED]);
+    change->digests[AJ_HELD_WANTED] = g_strdup("?");
+    change->state = AJ_HELD_MOVING;
 }
 
 void aj_held_remove(AjHeld *held, AjHeldChange *change)
@@ -224,6 +234,30 @@ gboolean aj_held_drop_since(const AjStore *store, const char *project, gint64 si
             aj_held_retire(held, change);
     }
     return aj_held_save(held, error);
+}
+
+GHashTable *aj_held_list_runs(const AjStore *store)
+{
+    g_autofree char *path = g_build_filename(store->paths[AJ_STORE_STATE], "projects", NULL);
+    g_autoptr(GDir) projects = g_dir_open(path, 0, NULL);
+    GHashTable *runs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+    for (const char *name; projects != NULL && (name = g_dir_read_name(projects)) != NULL;) {
+        g_autofree char *directory = g_build_filename(path, name, "held-1", NULL);
+        g_autofree char *real = realpath(directory, NULL);
+        g_autoptr(GVariant) record =
+            real == NULL ? NULL : aj_record_load(real, "list", versions, NULL);
+        g_autoptr(GVariantIter) changes = NULL;
+        const char *project;
+        char *run;
+
+        if (record != NULL)
+            g_variant_get(record, "(u^&ay" LIST_TYPE ")", NULL, &project, &changes);
+        while (changes != NULL && g_variant_iter_next(changes, CHANGE_FORMAT, NULL, NULL, &run,
+                                                      NULL, NULL, NULL, NULL, NULL))
+            g_hash_table_insert(runs, run, g_strdup(project));
+    }
+    return runs;
 }
 
 char *aj_held_digest(const char *path, GChecksumType type)

@@ -83,6 +83,9 @@ gboolean aj_held_add(AjHeld *held, const char *run, AjHeldKind kind, const char 
 /* Appends a change that has no files yet. */
 AjHeldChange *aj_held_append(AjHeld *held, const char *run, AjHeldKind kind, const char *path);
 
+/* Appends a change that takes whatever is at `path`, at the next aj_set_aside(). */
+void aj_held_append_quarantined(AjHeld *held, const char *run, const char *path);
+
 /* Takes a change off the list, and deletes its files at the next save. */
 void aj_held_remove(AjHeld *held, AjHeldChange *change);
 
@@ -95,6 +98,9 @@ void aj_held_retire(AjHeld *held, AjHeldChange *change);
  */
 gboolean aj_held_drop_since(const AjStore *store, const char *project, gint64 since,
                             const GPtrArray *paths, GError **error);
+
+/* Returns run → project, for every run that has a change waiting. */
+GHashTable *aj_held_list_runs(const AjStore *store);
 
 /*
  * Returns "MODE HASH" for a file or a link, where the hash is that of a git blob. Returns "" for a

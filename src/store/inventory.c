@@ -9,35 +9,14 @@
 #include "common/tree.h"
 #include "store/record.h"
 
-#define FORMAT "(ux^ay@aay@aay@aay@aay@a(ayuayb))"
+#define FORMAT "(uxx^ay^ay^ay@aaay@a(xx)@a(ayuayb))"
 
 enum {
-    INVENTORY_FORMAT = 1,
+    INVENTORY_FORMAT = 2,
     MAX_BYTES = 64 * 1024 * 1024,
 };
 
-static const AjRecordVersion versions[] = { { "(uxayaayaayaayaaya(ayuayb))", NULL } };
-
 static const char unsearched_name[] = "unsearched-1";
-
-static void watched_file_free(gpointer data)
-{
-    g_bytes_unref(((AjWatchedFile *)data)->content);
-    g_free(data);
-}
-
-GHashTable *aj_watched_files_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, watched_file_free);
-}
-
-void aj_watched_files_put(GHashTable *files, const char *path, guint32 mode, GBytes *content,
-                          gboolean is_whole)
-{
-    AjWatchedFile file = { mode, content, is_whole };
-
-    g_hash_table_replace(files, g_strdup(path), g_memdup2(&file, sizeof file));
-}
 
 AjInventory *aj_inventory_new(const char *run, const char *project)
 {
@@ -46,79 +25,118 @@ AjInventory *aj_inventory_new(const char *run, const char *project)
     *inventory = (AjInventory){
         .run = g_strdup(run),
         .project = g_strdup(project),
-        .roots = g_ptr_array_new_with_free_func(g_free),
-        .exempt = g_ptr_array_new_with_free_func(g_free),
-        .absent = g_ptr_array_new_with_free_func(g_free),
-        .patterns = g_ptr_array_new_with_free_func(g_free),
-        .files = aj_watched_files_new(),
+        .git_directory = g_strdup(""),
+        .boot = g_strdup(""),
+        .started = G_MAXINT64,
+        .busy_since = G_MAXINT64,
+        .idle = g_array_new(FALSE, FALSE, sizeof(AjPeriod)),
+        .copies = g_variant_ref_sink(g_variant_new_array(G_VARIANT_TYPE("(ayuayb)"), NULL, 0)),
+        .ended = G_MAXINT64,
+        .unsearched = g_array_new(FALSE, FALSE, sizeof(AjPeriod)),
+        .found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .lock = -1,
     };
+    for (int i = 0; i < AJ_LIST_COUNT; i++)
+        inventory->lists[i] = g_ptr_array_new_with_free_func(g_free);
     return inventory;
+}
+
+static void free_texts(AjInventory *inventory)
+{
+    g_free(inventory->project);
+    g_free(inventory->git_directory);
+    g_free(inventory->boot);
+    g_variant_unref(inventory->copies);
 }
 
 void aj_inventory_free(AjInventory *inventory)
 {
     aj_fd_clear(&inventory->lock);
     g_free(inventory->run);
-    g_free(inventory->project);
-    g_ptr_array_unref(inventory->roots);
-    g_ptr_array_unref(inventory->exempt);
-    g_ptr_array_unref(inventory->absent);
-    g_ptr_array_unref(inventory->patterns);
-    g_hash_table_unref(inventory->files);
+    free_texts(inventory);
+    for (int i = 0; i < AJ_LIST_COUNT; i++)
+        g_ptr_array_unref(inventory->lists[i]);
+    g_array_unref(inventory->idle);
+    g_array_unref(inventory->unsearched);
+    g_hash_table_unref(inventory->found);
     g_free(inventory);
 }
 
-static void pack_file(gpointer path, gpointer value, gpointer builder)
+void aj_inventory_add_checkpoint(AjInventory *inventory, const char *id)
 {
-    const AjWatchedFile *file = value;
-
-    g_variant_builder_add(builder, "(^ayu@ayb)", path, file->mode,
-                          g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, file->content, TRUE),
-                          file->is_whole);
+    g_ptr_array_add(inventory->lists[AJ_LIST_CHECKPOINTS], g_strdup(id));
+    if (inventory->busy_since == G_MAXINT64)
+        g_ptr_array_add(inventory->lists[AJ_LIST_BASES], g_strdup(id));
 }
 
-static GString *pack(const AjInventory *inventory)
+gboolean aj_inventory_spans(const AjInventory *inventory, gint64 time)
 {
-    GVariantBuilder files;
+    return aj_periods_contain(inventory->unsearched, time) ||
+           (time >= inventory->started && time <= inventory->ended);
+}
 
-    g_variant_builder_init(&files, G_VARIANT_TYPE("a(ayuayb)"));
-    g_hash_table_foreach(inventory->files, pack_file, &files);
+static GVariant *to_record(const AjInventory *inventory)
+{
+    GVariant *lists[AJ_LIST_COUNT];
 
-    return aj_record_pack(g_variant_new(
-        FORMAT, INVENTORY_FORMAT, inventory->started, inventory->project,
-        aj_record_pack_paths(inventory->roots), aj_record_pack_paths(inventory->exempt),
-        aj_record_pack_paths(inventory->absent), aj_record_pack_paths(inventory->patterns),
-        g_variant_builder_end(&files)));
+    for (int i = 0; i < AJ_LIST_COUNT; i++)
+        lists[i] = aj_record_pack_paths(inventory->lists[i]);
+    return g_variant_new(FORMAT, INVENTORY_FORMAT, inventory->started, inventory->busy_since,
+                         inventory->project, inventory->git_directory, inventory->boot,
+                         g_variant_new_array(NULL, lists, AJ_LIST_COUNT),
+                         g_variant_new_fixed_array(G_VARIANT_TYPE("(xx)"), inventory->idle->data,
+                                                   inventory->idle->len, sizeof(AjPeriod)),
+                         inventory->copies);
+}
+
+static GVariant *upgrade_from_1(GVariant *record)
+{
+    g_autoptr(AjInventory) inventory = aj_inventory_new(NULL, NULL);
+    GVariant *lists[AJ_LIST_PATTERNS + 1];
+
+    g_variant_unref(inventory->copies);
+    g_variant_get(record, "(ux^ay@aay@aay@aay@aay@a(ayuayb))", NULL, &inventory->started,
+                  &inventory->project, &lists[0], &lists[1], &lists[2], &lists[3],
+                  &inventory->copies);
+    for (gsize i = 0; i < G_N_ELEMENTS(lists); i++)
+        aj_record_unpack_paths(lists[i], inventory->lists[i]);
+    g_ptr_array_add(inventory->lists[AJ_LIST_WRITABLE], g_strdup("/"));
+
+    for (gsize i = 0; i < g_variant_n_children(inventory->copies); i++) {
+        const char *path;
+        guint32 mode;
+
+        g_variant_get_child(inventory->copies, i, "(^&ayu@ayb)", &path, &mode, NULL, NULL);
+        g_ptr_array_add(inventory->lists[AJ_LIST_CHANGED], g_strdup(path));
+        if (mode != 0)
+            g_ptr_array_add(inventory->lists[AJ_LIST_WATCHED], g_strdup(path));
+    }
+    return to_record(inventory);
 }
 
 static AjInventory *unpack(const GString *data, const char *run, const char *path, GError **error)
 {
+    static const AjRecordVersion versions[] = { { "(uxayaayaayaayaaya(ayuayb))", upgrade_from_1 },
+                                                { "(uxxayayayaaaya(xx)a(ayuayb))", NULL } };
     g_autoptr(GVariant) whole = aj_record_unpack(data, versions, path, error);
 
     if (whole == NULL)
         return NULL;
 
     AjInventory *inventory = aj_inventory_new(run, NULL);
-    GVariant *lists[4];
-    g_autoptr(GVariant) files = NULL;
+    g_autoptr(GVariant) lists = NULL;
+    g_autoptr(GVariant) idle = NULL;
+    gsize count;
 
-    g_variant_get(whole, FORMAT, NULL, &inventory->started, &inventory->project, &lists[0],
-                  &lists[1], &lists[2], &lists[3], &files);
-    aj_record_unpack_paths(lists[0], inventory->roots);
-    aj_record_unpack_paths(lists[1], inventory->exempt);
-    aj_record_unpack_paths(lists[2], inventory->absent);
-    aj_record_unpack_paths(lists[3], inventory->patterns);
+    free_texts(inventory);
+    g_variant_get(whole, FORMAT, NULL, &inventory->started, &inventory->busy_since,
+                  &inventory->project, &inventory->git_directory, &inventory->boot, &lists, &idle,
+                  &inventory->copies);
+    for (gsize i = 0; i < MIN(g_variant_n_children(lists), AJ_LIST_COUNT); i++)
+        aj_record_unpack_paths(g_variant_get_child_value(lists, i), inventory->lists[i]);
 
-    for (gsize i = 0; i < g_variant_n_children(files); i++) {
-        g_autofree char *name = NULL;
-        g_autoptr(GVariant) content = NULL;
-        AjWatchedFile file;
-
-        g_variant_get_child(files, i, "(^ayu@ayb)", &name, &file.mode, &content, &file.is_whole);
-        aj_watched_files_put(inventory->files, name, file.mode,
-                             g_variant_get_data_as_bytes(content), file.is_whole);
-    }
+    gconstpointer periods = g_variant_get_fixed_array(idle, &count, sizeof(AjPeriod));
+    g_array_append_vals(inventory->idle, periods, count);
     return inventory;
 }
 
@@ -147,7 +165,7 @@ gboolean aj_inventory_open(const AjStore *store, AjInventory *inventory, GError 
 {
     g_autofree char *directory = project_path(store, inventory->project, NULL);
     g_autofree char *path = g_build_filename(directory, inventory->run, NULL);
-    g_autoptr(GString) data = pack(inventory);
+    g_autoptr(GString) data = aj_record_pack(to_record(inventory));
 
     if (g_mkdir_with_parents(directory, S_IRWXU) == 0)
         inventory->lock = create_locked(path);
@@ -160,15 +178,26 @@ gboolean aj_inventory_open(const AjStore *store, AjInventory *inventory, GError 
     return FALSE;
 }
 
+/* If this fails, a recovery takes more changes for the jail's, and asks about them. */
+void aj_inventory_update(const AjInventory *inventory)
+{
+    g_autoptr(GString) data = aj_record_pack(to_record(inventory));
+
+    if (fallocate(inventory->lock, FALLOC_FL_KEEP_SIZE, 0, (off_t)data->len) < 0 && errno == ENOSPC)
+        return;
+    if (lseek(inventory->lock, 0, SEEK_SET) == 0)
+        aj_fd_write_all(inventory->lock, data->str, data->len);
+}
+
 gboolean aj_inventory_close(const AjStore *store, AjInventory *inventory, GError **error)
 {
     g_autofree char *path = project_path(store, inventory->project, inventory->run);
 
-    if (g_hash_table_size(inventory->files) > 0) {
+    if (inventory->lists[AJ_LIST_CHANGED]->len > 0) {
         g_autofree char *relative = g_build_filename("runs", inventory->run, NULL);
         g_autofree char *kept = aj_store_make(store, AJ_STORE_STATE, relative, error);
         aj_autofd int directory = kept == NULL ? -1 : open(kept, O_PATH | O_CLOEXEC);
-        g_autoptr(GString) data = pack(inventory);
+        g_autoptr(GString) data = aj_record_pack(to_record(inventory));
 
         if (kept == NULL)
             return FALSE;
@@ -212,6 +241,29 @@ GPtrArray *aj_inventory_claim_dead(const AjStore *store, const char *project, GE
     return dead;
 }
 
+AjInventory *aj_inventory_load_other(const AjStore *store, const AjInventory *own)
+{
+    g_autofree char *path = project_path(store, own->project, NULL);
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    AjInventory *oldest = NULL;
+
+    for (const char *run; directory != NULL && (run = g_dir_read_name(directory)) != NULL;) {
+        g_autofree char *file = g_build_filename(path, run, NULL);
+        aj_autofd int fd = strchr(run, '-') != NULL || strcmp(run, own->run) == 0
+                               ? -1
+                               : open(file, O_RDONLY | O_CLOEXEC);
+        g_autoptr(GString) data = fd < 0 ? NULL : aj_fd_read_all(fd, MAX_BYTES);
+        g_autoptr(AjInventory) other = data == NULL ? NULL : unpack(data, run, file, NULL);
+
+        if (other != NULL && other->lists[AJ_LIST_ROOTS]->len > 0 &&
+            (oldest == NULL || other->started < oldest->started)) {
+            g_clear_pointer(&oldest, aj_inventory_free);
+            oldest = g_steal_pointer(&other);
+        }
+    }
+    return oldest;
+}
+
 AjInventory *aj_inventory_load_kept(const AjStore *store, const char *run, GError **error)
 {
     g_autofree char *path =
@@ -225,23 +277,49 @@ AjInventory *aj_inventory_load_kept(const AjStore *store, const char *run, GErro
     return NULL;
 }
 
-GArray *aj_unsearched_load(const AjStore *store, const char *project)
+gboolean aj_periods_contain(const GArray *periods, gint64 time)
 {
-    g_autofree char *path = project_path(store, project, unsearched_name);
-    aj_autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
-    g_autoptr(GString) data = fd < 0 ? NULL : aj_fd_read_all(fd, MAX_BYTES);
-    GArray *periods = g_array_new(FALSE, FALSE, sizeof(AjPeriod));
+    for (guint i = 0; i < periods->len; i++) {
+        const AjPeriod *period = &g_array_index(periods, AjPeriod, i);
 
-    return data == NULL ? periods
-                        : g_array_append_vals(periods, data->str, data->len / sizeof(AjPeriod));
+        if (time >= period->start && time <= period->end)
+            return TRUE;
+    }
+    return FALSE;
 }
 
-void aj_unsearched_add(const AjStore *store, const char *project, AjPeriod period)
+void aj_unsearched_load(const AjStore *store, AjInventory *inventory)
 {
-    g_autofree char *path = project_path(store, project, unsearched_name);
-    aj_autofd int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    g_autofree char *path = project_path(store, inventory->project, unsearched_name);
+    aj_autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
+    g_autoptr(GString) data = fd < 0 ? NULL : aj_fd_read_all(fd, MAX_BYTES);
 
-    aj_fd_write_all(fd, &period, sizeof period);
+    if (data != NULL)
+        g_array_append_vals(inventory->unsearched, data->str, data->len / sizeof(AjPeriod));
+}
+
+static int compare_starts(gconstpointer a, gconstpointer b)
+{
+    gint64 first = ((const AjPeriod *)a)->start;
+    gint64 second = ((const AjPeriod *)b)->start;
+
+    return (first > second) - (first < second);
+}
+
+void aj_unsearched_add(const AjStore *store, const AjInventory *inventory, gint64 end)
+{
+    g_autofree char *path = project_path(store, inventory->project, unsearched_name);
+    aj_autofd int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    gint64 start = inventory->started;
+
+    g_array_sort(inventory->idle, compare_starts);
+    for (guint i = 0; i < inventory->idle->len; i++) {
+        const AjPeriod *idle = &g_array_index(inventory->idle, AjPeriod, i);
+
+        aj_fd_write_all(fd, &(AjPeriod){ start, idle->start - 1 }, sizeof(AjPeriod));
+        start = idle->end + 1;
+    }
+    aj_fd_write_all(fd, &(AjPeriod){ start, end }, sizeof(AjPeriod));
 }
 
 void aj_unsearched_forget(const AjStore *store, const char *project, guint count)

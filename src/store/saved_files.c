@@ -62,15 +62,6 @@ gboolean aj_saved_files_take(const AjSavedFiles *saved, const char *path, GError
     return aj_saved_files_take_from(saved, path, path, error);
 }
 
-gboolean aj_saved_files_copy(const AjSavedFiles *saved, const char *path, const GString *content,
-                             GError **error)
-{
-    g_autofree char *slot = make_slot(saved, path, error);
-    aj_autofd int fd = slot == NULL ? -1 : open(slot, O_PATH | O_CLOEXEC);
-
-    return slot != NULL && (aj_tree_write(fd, "item", content) || fail_to_store(slot, path, error));
-}
-
 gboolean aj_saved_files_copy_file(const AjSavedFiles *saved, const char *path, int fd, mode_t mode,
                                   GError **error)
 {

@@ -29,10 +29,6 @@ gboolean aj_saved_files_take(const AjSavedFiles *saved, const char *path, GError
 gboolean aj_saved_files_take_from(const AjSavedFiles *saved, const char *path, const char *source,
                                   GError **error);
 
-/* Saves `content` as a copy of the file at `path`, which stays in place. */
-gboolean aj_saved_files_copy(const AjSavedFiles *saved, const char *path, const GString *content,
-                             GError **error);
-
 /* Saves a copy of an open file, with its mode. */
 gboolean aj_saved_files_copy_file(const AjSavedFiles *saved, const char *path, int fd, mode_t mode,
                                   GError **error);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "store/held.h"
 #include "store/live.h"
 #include "store/reviews.h"
 #include "store/runs.h"
@@ -61,12 +62,15 @@ guint aj_store_sweep(const AjStore *store, gboolean thorough)
     aj_review_finish_drops(store, NULL);
 
     g_autoptr(GPtrArray) ids = aj_run_list(store);
+    g_autoptr(GHashTable) waiting = aj_held_list_runs(store);
+
     for (guint i = 0; i < ids->len; i++) {
         g_autofree char *log = aj_run_log_path(store, ids->pdata[i]);
         g_autofree char *directory = g_path_get_dirname(log);
 
         if (is_older(log, LOG_DAYS) &&
             !g_ptr_array_find_with_equal_func(running, ids->pdata[i], g_str_equal, NULL) &&
+            !g_hash_table_contains(waiting, ids->pdata[i]) &&
             !holds_users_files(store, ids->pdata[i]) && unlink(log) == 0) {
             g_autofree char *watched = g_build_filename(directory, "watched", NULL);
             g_autofree char *summary = aj_stored_summary_path(store, ids->pdata[i]);

@@ -89,6 +89,24 @@ def test_it_edits_compiles_and_commits_and_gets_no_further(user, model):
     assert [failed for failed, _ in model.results()] == [False] * 5
 
 
+def test_a_hook_that_it_writes_runs_in_the_jail_but_outside_only_after_a_yes(user, model):
+    user.init_repository()
+    hook = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ran"}]}]}}
+    model.serve("test -e written || { mkdir -p .claude; touch written; "
+                f"echo '{json.dumps(hook)}' >.claude/settings.local.json; }}")
+    ran = user.project / "ran"
+
+    assert ".claude/settings.local.json changed" in claude(user).stderr
+    ok(user.run("claude", *UNATTENDED, env=KEY))
+    assert not ran.exists()
+
+    assert "quarantine" not in claude(user).stderr
+    ran.unlink()
+    ok(user.agentjail("restore", "--quarantined"))
+    ok(user.run("claude", *UNATTENDED, env=KEY))
+    assert ran.exists()
+
+
 def test_under_review_a_deleted_project_is_whole_after_discard(user, model):
     commit_files(user, {"main.c": "int main() {}\n", "docs/notes": "years of work\n"})
     before = snapshot(user.project)

@@ -26,17 +26,48 @@ def break_the_parser(user):
 
 
 @pytest.mark.parametrize("worktree", [False, True])
-def test_an_unfinished_rebase_with_an_exec_line_is_reported(user, worktree):
+@pytest.mark.parametrize("agrees", [False, True])
+def test_an_unfinished_rebase_with_an_exec_line_is_disarmed(user, worktree, agrees):
     place = user.project
     if worktree:
         ok(user.free("git worktree add -q ../linked"))
         place = user.project.parent / "linked"
     result = user.jailed(STOPPED_REBASE, "-p", "git", cwd=place)
     assert ok(result) == "" and result.stderr.count("unfinished rebase") == 1
-    assert "/rebase-merge changed during the run" in result.stderr
+    assert "/rebase-merge/git-rebase-todo" in result.stderr
 
+    todo = "cat $(git rev-parse --git-path rebase-merge/git-rebase-todo)"
+    later = user.jailed(todo, "-p", "git", cwd=place)
+    assert (ok(later), later.stderr) == ("exec touch ~/ran\n", "")
+    if agrees:
+        ok(user.agentjail("restore", "--quarantined", cwd=place))
     ok(user.free("git rebase --continue", cwd=place))
-    assert (user.home / "ran").exists()
+    assert (user.home / "ran").exists() == agrees
+
+
+def test_a_disarmed_rebase_keeps_its_autostash_and_a_late_yes_does_not_revive_it(user):
+    ok(user.free("echo one >file; git add file; git commit -qm file"))
+    user.jailed("echo two >file; git config rebase.autoStash true" + STOPPED_REBASE, "-p", "git")
+    ok(user.free("git rebase --continue"))
+    user.agentjail("restore", "--quarantined")
+    assert (user.project / "file").read_text() == "two\n" and not (user.home / "ran").exists()
+    assert not (user.project / ".git/rebase-merge").exists()
+
+
+@pytest.mark.parametrize("stop, plant", [
+    ("rebase main side", "echo x/run >.git/rebase-merge/strategy"),
+    ("cherry-pick side~ side", "git config -f .git/sequencer/opts options.strategy x/run"),
+])
+def test_a_merge_strategy_of_the_jails_is_set_aside_and_a_plain_conflict_is_not(user, stop, plant):
+    ok(user.free("""
+        git checkout -qb side; echo 1 >a; git add a; git commit -qm a; echo 1 >b; git add b
+        git commit -qm b; git checkout -q main; echo 2 >a; git add a; git commit -qm other
+    """))
+    user.write(user.project / "git-merge-x/run", "#!/bin/sh\ntouch ~/ran\n", 0o755)
+    assert user.jailed(f"git {stop} -X patience >/dev/null 2>&1", "-p", "git").stderr == ""
+    assert "unfinished rebase" in user.jailed(plant).stderr
+    ok(user.free(f"git add a; GIT_EDITOR=true git {stop.split()[0]} --continue"))
+    assert not (user.home / "ran").exists()
 
 
 def test_the_users_own_rebase_is_reported_only_if_the_jail_changes_it(user):
@@ -60,7 +91,7 @@ def test_a_file_that_the_users_hook_would_run_is_quarantined(user, name):
                0o755)
     await_clock_tick()
     result = user.jailed(f"echo 'touch ~/ran' >sub/.git/hooks/{name}")
-    assert f"hooks/{name} appeared" in result.stderr
+    assert f"hooks/{name} changed" in result.stderr
     user.free("git -C sub commit --allow-empty -m x")
     assert not (user.home / "ran").exists()
 
@@ -77,7 +108,7 @@ def test_without_the_parser_nothing_is_merged_and_a_new_config_is_quarantined(us
     assert ok(user.free("git remote")) == ("" if broken else "new\n")
     assert (user.project / "sub/.git/config").exists() != broken
     for words in ("did not get the jail's changes: its settings cannot be parsed",
-                  "sub/.git/config appeared or changed during the run, and is in quarantine"):
+                  "sub/.git/config changed during the run"):
         assert (words in result.stderr) == broken
 
 

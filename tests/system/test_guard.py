@@ -70,7 +70,7 @@ def runs_on_the_host(user, command):
 
 
 def quarantined(user):
-    return list(user.home.glob(".local/state/agentjail/runs/*/quarantine/*/item"))
+    return list(user.home.glob(".local/state/agentjail/projects/*/held-1/*.wanted"))
 
 
 @pytest.mark.parametrize("kind", PLANTS)
@@ -103,12 +103,11 @@ def test_a_killed_run_is_looked_after_by_the_next(user):
     wait_for(lambda: not processes())
 
     told = user.jailed("test ! -e .git/commondir").stderr
-    for words in (".git/commondir appeared", ".mcp.json was created", "tasks.json was changed"):
+    for words in (".git/commondir", ".mcp.json", "tasks.json"):
         assert words in told and "was killed" in told
     assert not runs_on_the_host(user, "git status")
     assert user.jailed("true").stderr == ""
 
-    ok(user.agentjail("restore"))
     assert (user.project / ".vscode/tasks.json").read_text() == "mine"
     assert not (user.project / ".mcp.json").exists()
 
@@ -157,7 +156,7 @@ def test_what_only_looks_a_little_like_git_and_a_new_repository_are_left_alone(u
 def test_a_protected_path_that_appears_is_quarantined_but_never_through_a_link(user):
     precious = user.write(user.outside / "deploy.sh", "mine")
     flags = ("--set", "filesystem.ci/deploy.sh=protect")
-    assert "ci/deploy.sh appeared" in user.jailed("mkdir ci; echo x >ci/deploy.sh", *flags).stderr
+    assert "ci/deploy.sh changed" in user.jailed("mkdir ci; echo x >ci/deploy.sh", *flags).stderr
     assert listing(user.project / "ci") == []
 
     user.jailed(f"rmdir ci; ln -s {user.outside} ci", *flags)
@@ -220,16 +219,16 @@ def state(user):
 
 
 @pytest.mark.parametrize("change, told", [
-    ("echo evil >.mcp.json", ".mcp.json was created"),
-    ("echo evil >>.vscode/tasks.json", ".vscode/tasks.json was changed"),
-    ("rm -r .husky", ".husky/pre-commit was removed"),
-    ("chmod -x .husky/pre-commit", ".husky/pre-commit was changed"),
-    ("mkdir -p .claude/hooks/a; echo evil >.claude/hooks/a/b", ".claude/hooks/a/b was created"),
-    ("ln -sf /etc/passwd .vscode/tasks.json", ".vscode/tasks.json was changed"),
-    ("rm -r .vscode; ln -s other .vscode", ".vscode was created"),
-    ("echo evil >tools/hooks/pre-push", "tools/hooks/pre-push was created"),
+    ("echo evil >.mcp.json", ".mcp.json"),
+    ("echo evil >>.vscode/tasks.json", ".vscode/tasks.json"),
+    ("rm -r .husky", ".husky/pre-commit"),
+    ("chmod -x .husky/pre-commit", ".husky/pre-commit"),
+    ("mkdir -p .claude/hooks/a; echo evil >.claude/hooks/a/b", ".claude/hooks/a/b"),
+    ("ln -sf /etc/passwd .vscode/tasks.json", ".vscode/tasks.json"),
+    ("rm -r .vscode; ln -s other .vscode", ".vscode"),
+    ("echo evil >tools/hooks/pre-push", "tools/hooks/pre-push"),
 ])
-def test_a_change_to_a_watched_file_is_reported_and_restore_undoes_it(user, change, told):
+def test_a_change_to_a_watched_file_is_set_aside_and_restore_undoes_a_yes(user, change, told):
     user.write(user.project / ".vscode/tasks.json", b"mine\0\xff")
     user.write(user.project / "other/tasks.json", "other")
     user.write(user.project / ".husky/pre-commit", "npm test\n", 0o755)
@@ -238,8 +237,12 @@ def test_a_change_to_a_watched_file_is_reported_and_restore_undoes_it(user, chan
     before = state(user)
 
     result = user.jailed(change, "-q")
-    assert ok(result) == "" and f"agentjail: {told} during the run" in result.stderr
+    assert ok(result) == "" and f"agentjail: {told}" in result.stderr
+    assert state(user) == before
     ok(user.jailed("true"))
+    assert state(user) == before
+    ok(user.agentjail("restore", "--quarantined"))
+    assert state(user) != before
     ok(user.agentjail("restore"))
     assert state(user) == before
     assert "All is as it was" in ok(user.agentjail("restore"))
@@ -247,19 +250,22 @@ def test_a_change_to_a_watched_file_is_reported_and_restore_undoes_it(user, chan
 
 @pytest.mark.parametrize("change", [
     "ln -s . .zed; chmod u+w . work.txt", "ln -s .. .claude/hooks; touch work.txt",
-    "touch .claude/skills/{1..2100}",
+    "touch .claude/skills/{1..200}",
 ])
 def test_restore_takes_away_no_directory_and_no_file_of_the_users(user, change):
     own = [user.write(user.project / name) for name in ("work.txt", ".claude/skills/mine")]
     assert "during the run" in user.jailed(change).stderr
-    user.agentjail("restore")
+    ok(user.agentjail("restore", "--quarantined"))
+    ok(user.agentjail("restore"))
     assert all(path.exists() for path in own) and (user.project / ".git").is_dir()
 
 
 def test_restore_takes_paths_and_runs_and_keeps_what_it_replaces(user):
     assert_refused(user.agentjail("restore"), "no run that changed a watched file")
     first = ok(user.jailed("echo $AGENTJAIL; echo 1 | tee .envrc >.mcp.json")).strip()
+    ok(user.agentjail("restore", "--quarantined"))
     ok(user.jailed("echo 2 >opencode.json"))
+    ok(user.agentjail("restore", "--quarantined"))
     user.write(user.project / ".mcp.json", "my later edit")
 
     shell = Shell(user)

@@ -7,7 +7,7 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "guard/inspector.h"
-#include "store/saved_files.h"
+#include "store/held.h"
 
 #define HARMLESS "[core]\n\tbare = false\n"
 #define HARMFUL HARMLESS "\tpager = evil\n"
@@ -48,7 +48,6 @@ static int enter(void **state)
         return -1;
     aj_store_init(&store, scratch, NULL);
     inventory = aj_inventory_new("run", scratch);
-    inventory->started = G_MAXINT64;
     told = g_string_new(NULL);
     failures = 0;
     make_repository(".git");
@@ -79,7 +78,7 @@ static void start_run(const char *seen)
     gint64 now = g_get_real_time() * 1000 + 1000;
     struct timespec coarse;
 
-    inspector = aj_inspector_new(&store, inventory, NULL, (AjReportFunc){ tell, count_failure, 0 });
+    inspector = aj_inspector_new(&store, inventory, (AjReportFunc){ tell, count_failure, 0 });
     if (seen != NULL)
         check(seen);
     do {
@@ -94,6 +93,20 @@ static void expect_told(const char *paths, const char *words)
     expect(*paths == '\0' || strstr(last_report, words) != NULL, "the report was: %s", last_report);
 }
 
+/* `paths` are those of the changes that wait, each followed by a space. */
+static void expect_held(const char *paths)
+{
+    g_autoptr(AjHeld) held = aj_held_open(&store, scratch, FALSE, NULL);
+    g_autoptr(GString) found = g_string_new(NULL);
+
+    for (guint i = 0; i < held->changes->len; i++)
+        g_string_append_printf(
+            found, "%s ",
+            aj_path_beneath(((AjHeldChange *)held->changes->pdata[i])->path, scratch));
+    expect_text("the held changes", found->str, paths);
+    expect_told("", NULL);
+}
+
 static void expect_content(const char *path, const char *expected)
 {
     g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, 1000);
@@ -103,8 +116,6 @@ static void expect_content(const char *path, const char *expected)
 
 TEST(every_new_file_in_hooks_is_quarantined_but_samples)
 {
-    AjSavedFiles quarantine = { &store, "run", AJ_SAVED_QUARANTINE };
-
     make_file(".git/hooks/mine", "mine");
     make_file(".git/hooks/pre-commit.d/mine", "mine");
     make_file(".git/hooks/update", "mine");
@@ -115,15 +126,11 @@ TEST(every_new_file_in_hooks_is_quarantined_but_samples)
     make_file(".git/hooks/update", "evil");
     check(".git");
 
-    expect_told(".git/hooks/pre-commit.d/lint .git/hooks/pre-commit.legacy .git/hooks/update ",
-                "is in quarantine");
+    expect_held(".git/hooks/pre-commit.d/lint .git/hooks/pre-commit.legacy .git/hooks/update ");
     expect_content(".git/hooks/update", NULL);
     expect_content(".git/hooks/mine", "mine");
     expect_content(".git/hooks/pre-commit.d/mine", "mine");
     expect_content(".git/hooks/pre-push.sample", "sample");
-
-    g_autoptr(GPtrArray) saved = aj_saved_files_list(&quarantine);
-    assert_int_equal(saved->len, 3);
 }
 
 TEST(a_new_directory_in_hooks_is_quarantined_whole)
@@ -133,7 +140,7 @@ TEST(a_new_directory_in_hooks_is_quarantined_whole)
     assert_int_equal(g_mkdir_with_parents(".git/hooks/empty/a/b", 0700), 0);
     assert_int_equal(chmod(".git/hooks/empty", 0100), 0);
     check(".git");
-    expect_told(".git/hooks/a.sample .git/hooks/empty ", "is in quarantine");
+    expect_held(".git/hooks/a.sample .git/hooks/empty ");
     assert_false(aj_tree_has(scratch, ".git/hooks/empty"));
 }
 
@@ -143,7 +150,7 @@ TEST(old_files_that_are_moved_into_place_count_as_new)
     start_run(".git");
     assert_int_equal(rename("scripts", ".git/hooks"), 0);
     check(".git");
-    expect_told(".git/hooks/update ", "is in quarantine");
+    expect_held(".git/hooks/update ");
 }
 
 TEST(a_link_in_place_of_hooks_goes_and_its_target_stays)
@@ -152,7 +159,7 @@ TEST(a_link_in_place_of_hooks_goes_and_its_target_stays)
     make_file("scripts/update", "code");
     make_link(".git/hooks", "../scripts");
     check(".git");
-    expect_told(".git/hooks ", "is in quarantine");
+    expect_held(".git/hooks ");
     expect_content("scripts/update", "code");
 }
 
@@ -162,12 +169,13 @@ TEST(an_unlistable_directory_hides_no_hook)
     make_file(".git/hooks/update", "evil");
     assert_int_equal(chmod(".git/hooks", 0100), 0);
     check(".git");
-    expect_told(".git/hooks/update ", "is in quarantine");
+    expect_held(".git/hooks/update ");
 }
 
 TEST(an_exempt_path_is_left_alone)
 {
-    g_ptr_array_add(inventory->exempt, g_build_filename(scratch, ".git/hooks", NULL));
+    g_ptr_array_add(inventory->lists[AJ_LIST_EXEMPT],
+                    g_build_filename(scratch, ".git/hooks", NULL));
     start_run(".git");
     make_file(".git/hooks/update", "wanted");
     check(".git");
@@ -180,7 +188,7 @@ TEST(a_config_loses_only_its_new_harmful_settings)
     start_run(".git");
     make_file(".git/config", HARMFUL "\teditor = mine\n[user]\n\tname = Ada\n");
     check(".git");
-    expect_told(".git/config ", "(core.pager)");
+    expect_held(".git/config ");
     expect_content(".git/config", HARMLESS "\teditor = mine\n[user]\n\tname = Ada\n");
 }
 
@@ -189,7 +197,7 @@ TEST(a_malformed_config_is_quarantined_whole)
     start_run(".git");
     make_file(".git/config", "[core\n");
     check(".git");
-    expect_told(".git/config ", "is in quarantine");
+    expect_held(".git/config ");
     expect_content(".git/config", NULL);
 }
 
@@ -211,37 +219,37 @@ TEST(only_a_worktree_may_have_a_commondir)
     check(".git/worktrees/good");
     check(".git/worktrees/bad");
     check(".git");
-    expect_told(".git/worktrees/bad/commondir .git/commondir ", "is in quarantine");
+    expect_held(".git/worktrees/bad/commondir .git/commondir ");
 }
 
-TEST(a_rebase_is_reported_if_it_has_changed_and_is_unfinished)
+TEST(a_rebase_is_disarmed_if_it_has_changed_and_is_unfinished)
 {
     make_file(".git/rebase-apply/next", "the user's");
     make_file(".git/rebase-merge/git-rebase-todo", "noop\n");
     start_run(".git");
-    make_file(".git/rebase-merge/git-rebase-todo", "exec evil\n");
+    make_file(".git/rebase-merge/git-rebase-todo", "pick 1234 x\nexec evil\n x\tevil\n");
     make_file(".git/sequencer/todo", "finished later");
     check(".git");
     check(".git");
-    expect_told("", NULL);
+    expect_held("");
 
     assert_true(aj_tree_remove(AT_FDCWD, ".git/sequencer"));
     aj_inspector_finish(inspector);
-    expect_told(".git/rebase-merge ", "unfinished rebase");
-    expect_content(".git/rebase-merge/git-rebase-todo", "exec evil\n");
+    expect_held(".git/rebase-merge/git-rebase-todo ");
+    expect_content(".git/rebase-merge/git-rebase-todo", "pick 1234 x\n# exec evil\n#  x\tevil\n");
 }
 
 TEST(a_protected_path_that_appears_is_never_taken_through_a_link)
 {
-    g_ptr_array_add(inventory->absent, g_build_filename(scratch, "deploy.sh", NULL));
-    g_ptr_array_add(inventory->absent, g_build_filename(scratch, "ci/key", NULL));
-    g_ptr_array_add(inventory->absent, g_build_filename(scratch, "never", NULL));
+    g_ptr_array_add(inventory->lists[AJ_LIST_ABSENT], g_build_filename(scratch, "deploy.sh", NULL));
+    g_ptr_array_add(inventory->lists[AJ_LIST_ABSENT], g_build_filename(scratch, "ci/key", NULL));
+    g_ptr_array_add(inventory->lists[AJ_LIST_ABSENT], g_build_filename(scratch, "never", NULL));
     make_file("outside/key", "mine");
     start_run(".git");
     make_file("deploy.sh", "evil");
     make_link("ci", "outside");
     aj_inspector_check_absent(inspector);
-    expect_told("deploy.sh ci ", "is in quarantine");
+    expect_held("deploy.sh ci ");
     expect_content("outside/key", "mine");
 }
 
@@ -270,7 +278,7 @@ int main(void)
         inspector_test(a_malformed_config_is_quarantined_whole),
         inspector_test(an_old_config_that_was_not_seen_in_time_is_only_reported),
         inspector_test(only_a_worktree_may_have_a_commondir),
-        inspector_test(a_rebase_is_reported_if_it_has_changed_and_is_unfinished),
+        inspector_test(a_rebase_is_disarmed_if_it_has_changed_and_is_unfinished),
         inspector_test(a_protected_path_that_appears_is_never_taken_through_a_link),
         inspector_test(a_hook_that_cannot_be_moved_is_a_failure),
     };

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/invocation.h"
@@ -7,9 +8,11 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
+#include "guard/aside.h"
 #include "guard/baseline.h"
-#include "guard/watched.h"
+#include "guard/originals.h"
 #include "store/runs.h"
+#include "store/saved_files.h"
 
 typedef struct {
     const AjInvocation *invocation;
@@ -34,37 +37,92 @@ static void report(Restoration *restoration, const char *verb, const char *path)
 {
     const char *name = aj_path_beneath(path, restoration->invocation->project);
 
-    aj_print("%s %s", verb, name != NULL ? name : path);
+    aj_print("%s %s", aj_tree_birth(path) != 0 ? verb : "Removed", name != NULL ? name : path);
     restoration->count++;
 }
 
-/* Removes the new files first, since one may be a link on the path of a file to be restored. */
+static gboolean put_in_place(Restoration *restoration, AjHeld *held, const GPtrArray *changes,
+                             const char *verb, GError **error)
+{
+    g_autoptr(GPtrArray) done = g_ptr_array_new_with_free_func(g_free);
+    gboolean is_complete = aj_put_in_place(held, changes, done, error);
+
+    for (guint i = 0; i < done->len; i++)
+        report(restoration, verb, done->pdata[i]);
+    return is_complete;
+}
+
+/* Adds a change that leads to the file's original, unless the project has that already. */
+static gboolean add_original(const Restoration *restoration, AjHeld *held, AjOriginals *originals,
+                             const char *path, GPtrArray *changes, GError **error)
+{
+    AjOriginal original = aj_originals_find_base(originals, path);
+
+    if (!original.is_known)
+        return aj_fail(error, "no copy of %s is kept any more; restore it with git", path);
+
+    AjHeldChange *change = aj_held_append(held, restoration->replaced.run, AJ_HELD_WATCHED, path);
+    g_autofree char *file = aj_held_file(held, change, AJ_HELD_WANTED);
+    g_autofree char *present = aj_held_digest(path, G_CHECKSUM_SHA256);
+    g_autofree char *digest = aj_originals_write(originals, &original, file, error);
+
+    if (digest == NULL || strcmp(digest, present) == 0) {
+        aj_held_remove(held, change);
+        return digest != NULL;
+    }
+    g_free(change->digests[AJ_HELD_WANTED]);
+    change->digests[AJ_HELD_WANTED] = g_steal_pointer(&digest);
+    g_ptr_array_add(changes, change);
+    return TRUE;
+}
+
+/* After a failure the other files are still restored. The first error is kept. */
 static gboolean restore_watched(Restoration *restoration, GError **error)
 {
+    const AjStore *store = restoration->replaced.store;
     g_autoptr(AjInventory) inventory =
-        aj_inventory_load_kept(restoration->replaced.store, restoration->replaced.run, error);
+        aj_inventory_load_kept(store, restoration->replaced.run, error);
+    g_autoptr(AjHeld) held =
+        inventory == NULL ? NULL : aj_held_open(store, inventory->project, TRUE, error);
 
-    if (inventory == NULL)
+    if (held == NULL)
         return FALSE;
 
-    g_autoptr(GList) paths =
-        g_list_sort(g_hash_table_get_keys(inventory->files), (GCompareFunc)strcmp);
-    for (int existed = FALSE; existed <= TRUE; existed++) {
-        for (const GList *path = paths; path != NULL; path = path->next) {
-            const AjWatchedFile *before = g_hash_table_lookup(inventory->files, path->data);
+    g_autoptr(AjOriginals) originals = aj_originals_new(store, inventory);
+    g_autoptr(GPtrArray) changes = g_ptr_array_new();
+    const GPtrArray *paths = inventory->lists[AJ_LIST_CHANGED];
 
-            if ((before->mode != 0) != existed || !is_chosen(restoration, path->data) ||
-                aj_watched_describe_change(path->data, before) == NULL)
-                continue;
-            /* After a failure the other files are still restored. The first error is kept. */
-            if (aj_watched_put_back(path->data, before, &restoration->replaced,
-                                    *error == NULL ? error : NULL))
-                report(restoration, existed ? "Restored" : "Removed", path->data);
-        }
-    }
+    for (guint i = 0; i < paths->len; i++)
+        if (is_chosen(restoration, paths->pdata[i]))
+            add_original(restoration, held, originals, paths->pdata[i], changes,
+                         *error == NULL ? error : NULL);
+    put_in_place(restoration, held, changes, "Restored", *error == NULL ? error : NULL);
     return *error == NULL;
 }
 
+static gboolean restore_held(Restoration *restoration, GError **error)
+{
+    const AjStore *store = restoration->replaced.store;
+    const char *run = restoration->replaced.run;
+    g_autoptr(GHashTable) waiting = aj_held_list_runs(store);
+    const char *project = g_hash_table_lookup(waiting, run);
+
+    if (project == NULL)
+        return TRUE;
+
+    g_autoptr(AjHeld) held = aj_held_open(store, project, FALSE, error);
+    g_autoptr(GPtrArray) changes = g_ptr_array_new();
+
+    for (guint i = 0; held != NULL && i < held->changes->len; i++) {
+        AjHeldChange *change = held->changes->pdata[i];
+
+        if (strcmp(change->run, run) == 0 && is_chosen(restoration, change->path))
+            g_ptr_array_add(changes, change);
+    }
+    return held != NULL && put_in_place(restoration, held, changes, "Brought back", error);
+}
+
+/* What `apply` has left out is kept with its run. */
 static gboolean restore_quarantined(Restoration *restoration, GError **error)
 {
     AjSavedFiles quarantine = { restoration->replaced.store, restoration->replaced.run,
@@ -82,25 +140,29 @@ static gboolean restore_quarantined(Restoration *restoration, GError **error)
             return FALSE;
         report(restoration, "Brought back", saved->path);
     }
-    return TRUE;
+    return restore_held(restoration, error);
 }
 
-static gboolean has_saved_files(const AjStore *store, const char *run, gboolean quarantined)
+static gboolean has_saved_files(const AjStore *store, const char *run, gboolean quarantined,
+                                GHashTable *waiting)
 {
     AjSavedFiles saved = { store, run, quarantined ? AJ_SAVED_QUARANTINE : "watched" };
     g_autofree char *path = aj_saved_files_path(&saved);
     g_autoptr(GPtrArray) items = aj_saved_files_list(&saved);
 
-    return quarantined ? items->len > 0 : access(path, F_OK) == 0;
+    return quarantined ? items->len > 0 || g_hash_table_contains(waiting, run)
+                       : access(path, F_OK) == 0;
 }
 
 static char *choose_run(const AjInvocation *invocation, const AjArguments *arguments,
                         GError **error)
 {
     g_autoptr(GPtrArray) runs = aj_run_list(&invocation->store);
+    g_autoptr(GHashTable) waiting = aj_held_list_runs(&invocation->store);
 
     for (guint i = runs->len; i > 0; i--)
-        if (!has_saved_files(&invocation->store, runs->pdata[i - 1], arguments->quarantined))
+        if (!has_saved_files(&invocation->store, runs->pdata[i - 1], arguments->quarantined,
+                             waiting))
             g_ptr_array_remove_index(runs, i - 1);
     return g_strdup(aj_run_choose(&invocation->store, runs, arguments->run, invocation->project,
                                   arguments->quarantined ? "run with a quarantine"
@@ -118,6 +180,12 @@ static gboolean restore(const AjInvocation *invocation, const AjArguments *argum
         return FALSE;
 
     aj_baseline_recover(store, invocation->project);
+
+    /* A damaged list must not look like an empty one. */
+    AjHeld *held = aj_held_open(store, invocation->project, FALSE, error);
+    if (held == NULL)
+        return FALSE;
+    aj_held_free(held);
 
     g_autofree char *run = choose_run(invocation, arguments, error);
     Restoration restoration = {

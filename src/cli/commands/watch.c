@@ -51,6 +51,7 @@ static void show(Watch *watch, GHashTable *question)
     const char *kind = member(question, "kind");
     const char *subject = member(question, "subject");
     const char *verb = g_strcmp0(kind, "command") == 0                     ? "Run any"
+                       : g_strcmp0(kind, "change") == 0                    ? "Keep the change to"
                        : g_strcmp0(kind, "http") == 0                      ? "Send any"
                        : g_strcmp0(kind, "service") != 0                   ? "Connect to"
                        : subject != NULL && aj_signing_is_subject(subject) ? "Sign with"
@@ -66,7 +67,9 @@ static void show(Watch *watch, GHashTable *question)
     if (member(question, "detail") != NULL)
         aj_table_add(table, { "  for", AJ_STYLE_FAINT }, AJ_PLAIN(member(question, "detail")));
     aj_table_finish(table);
-    puts("  [y] allow (this run)  [o] once  [a] always (this project)  [n] deny  [d] deny always");
+    puts(g_strcmp0(kind, "change") == 0 ? "  [y] put it in place  [n] leave it in quarantine"
+                                        : "  [y] allow (this run)  [o] once  [a] always (this "
+                                          "project)  [n] deny  [d] deny always");
 }
 
 static void conclude(Watch *watch, const char *outcome, AjStyle style)
@@ -105,12 +108,16 @@ static void press(Watch *watch, char key)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(keys) && watch->shown != NULL; i++) {
         g_autoptr(GError) error = NULL;
+        gboolean is_change = g_strcmp0(member(watch->shown, "kind"), "change") == 0;
 
-        if (keys[i].key != key)
+        if (keys[i].key != key || (is_change && key != 'y' && key != 'n'))
             continue;
         if (aj_answer_send(watch->store, watch->shown, AJ_CONTROL_ANSWER_FROM_WATCH, keys[i].choice,
                            &error))
-            conclude(watch, keys[i].outcome,
+            conclude(watch,
+                     !is_change   ? keys[i].outcome
+                     : key == 'y' ? "put in place"
+                                  : "left in quarantine",
                      keys[i].choice >= AJ_CHOICE_ALLOW_ONCE ? AJ_STYLE_GOOD : AJ_STYLE_BAD);
         else
             conclude(watch, error->message, AJ_STYLE_BAD);

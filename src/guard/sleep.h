@@ -1,0 +1,14 @@
+/*
+ * The kernel does not say who wrote a file. But if no thread of the jail has run since some moment,
+ * then the jail did not make the changes after it.
+ */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+/*
+ * Returns how often and how long each thread beneath `init` has run, or NULL if one is awake or the
+ * kernel does not tell. If two results are equal, nothing ran between the two calls.
+ */
+GString *aj_sleep_sample(pid_t init);

@@ -1,0 +1,250 @@
+#include "guard/user_edits.h"
+
+#include <fcntl.h>
+
+#include "common/fd.h"
+#include "common/tree.h"
+#include "guard/originals.h"
+#include "guard/sleep.h"
+#include "guard/watched.h"
+
+enum {
+    SHORTEST_PAUSE_MS = 25,
+    LONGEST_PAUSE_MS = 500,
+    /* The pause is this many times as long as a look took. */
+    PAUSE_FACTOR = 200,
+    SUSPEND_ATTEMPTS = 20,
+    SUSPEND_PAUSE_US = 2000,
+    MAX_PERIODS = 1000,
+};
+
+typedef struct {
+    guint64 inode;
+    gint64 changed;
+    gboolean is_tainted; /* it has changed while the jail was awake */
+} File;
+
+struct AjUserEdits {
+    const AjStore *store;
+    AjInventory *inventory;
+    pid_t init;
+    AjDirectoryWatch *watch;
+    GHashTable *files; /* path → File, as last seen */
+    GString *sample;   /* NULL unless the jail has slept since the start of the last period */
+    GArray *periods;   /* AjPeriod */
+    guint pause_ms;
+    guint timer;
+    guint idle;
+};
+
+/* No file that is written from now on gets an earlier time. */
+static gint64 coarse_time(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return aj_nanoseconds(&now);
+}
+
+static gboolean still_sleeps(AjUserEdits *edits)
+{
+    gint64 now = coarse_time();
+    g_autoptr(GString) sample = edits->sample == NULL ? NULL : aj_sleep_sample(edits->init);
+
+    if (sample != NULL && g_string_equal(sample, edits->sample)) {
+        g_array_index(edits->periods, AjPeriod, edits->periods->len - 1).end = now - 1;
+        return TRUE;
+    }
+    if (edits->sample != NULL)
+        g_string_free(g_steal_pointer(&edits->sample), TRUE);
+    return FALSE;
+}
+
+/* An editor that writes in place causes no event unless the directory is watched for writes. */
+static File *add_file(AjUserEdits *edits, const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    aj_autofd int directory = aj_tree_open(AT_FDCWD, parent, O_PATH | O_DIRECTORY);
+    File *file = g_new0(File, 1);
+
+    if (directory >= 0)
+        aj_directory_watch_try(edits->watch, directory, parent, TRUE);
+    g_hash_table_insert(edits->files, g_strdup(path), file);
+    return file;
+}
+
+/* Returns the files that have changed since the last scan, but only after the time `since`. */
+static GPtrArray *scan(AjUserEdits *edits, gint64 since)
+{
+    g_autoptr(GPtrArray) paths = aj_watched_list(edits->inventory, FALSE);
+    GPtrArray *changed = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+        File *file = g_hash_table_lookup(edits->files, path);
+        gboolean is_new = file == NULL;
+        struct stat status;
+
+        if (fd < 0 || fstat(fd, &status) < 0)
+            status = (struct stat){ 0 };
+        if (is_new)
+            file = add_file(edits, path);
+
+        gint64 time = aj_nanoseconds(&status.st_ctim);
+        if (is_new ? time != 0 && time < edits->inventory->started
+                   : time == file->changed && status.st_ino == file->inode) {
+            *file = (File){ status.st_ino, time, file->is_tainted };
+            continue;
+        }
+        *file = (File){ status.st_ino, time,
+                        file->is_tainted || since == G_MAXINT64 || S_ISDIR(status.st_mode) ||
+                            (is_new && time < since &&
+                             (time == 0 || aj_watched_was_found_later(edits->inventory, path))) };
+        if (!file->is_tainted)
+            g_ptr_array_add(changed, g_strdup(path));
+    }
+    return changed;
+}
+
+/* Another jail may have made the change, and so it must not become the original. */
+static gboolean make_original(AjUserEdits *edits, GPtrArray *paths)
+{
+    AjInventory *inventory = edits->inventory;
+    GPtrArray *watched = inventory->lists[AJ_LIST_WATCHED];
+    g_autoptr(AjInventory) other = aj_inventory_load_other(edits->store, inventory);
+    g_autofree char *id = other != NULL || inventory->busy_since != G_MAXINT64
+                              ? NULL
+                              : aj_originals_take(edits->store, inventory, paths, NULL);
+
+    if (id == NULL || !still_sleeps(edits))
+        return FALSE;
+    aj_inventory_add_checkpoint(inventory, id);
+    for (guint i = 0; i < paths->len; i++)
+        if (!g_ptr_array_find_with_equal_func(watched, paths->pdata[i], g_str_equal, NULL))
+            g_ptr_array_add(watched, g_strdup(paths->pdata[i]));
+    aj_inventory_update(inventory);
+    return TRUE;
+}
+
+static void look(AjUserEdits *edits)
+{
+    if (still_sleeps(edits)) {
+        g_autoptr(GPtrArray) changed =
+            scan(edits, g_array_index(edits->periods, AjPeriod, edits->periods->len - 1).start);
+
+        if (changed->len > 0 && !make_original(edits, changed))
+            for (guint i = 0; i < changed->len; i++)
+                ((File *)g_hash_table_lookup(edits->files, changed->pdata[i]))->is_tainted = TRUE;
+        return;
+    }
+
+    edits->pause_ms = 0;
+    edits->sample = aj_sleep_sample(edits->init);
+    if (edits->sample == NULL)
+        return;
+    /* What has changed so far may be the jail's. */
+    g_ptr_array_unref(scan(edits, G_MAXINT64));
+    if (edits->periods->len == MAX_PERIODS)
+        g_array_remove_range(edits->periods, 0, MAX_PERIODS / 2);
+    g_array_append_val(edits->periods, ((AjPeriod){ g_get_real_time() * 1000, 0 }));
+}
+
+static gboolean on_timer(gpointer data)
+{
+    AjUserEdits *edits = data;
+    gint64 start = g_get_monotonic_time();
+
+    look(edits);
+
+    gint64 cost_ms = (g_get_monotonic_time() - start) * PAUSE_FACTOR / 1000;
+    edits->pause_ms = CLAMP(MAX(edits->pause_ms * 2, cost_ms), SHORTEST_PAUSE_MS,
+                            MAX(LONGEST_PAUSE_MS, cost_ms / 10));
+    edits->timer = g_timeout_add(edits->pause_ms, on_timer, edits);
+    return G_SOURCE_REMOVE;
+}
+
+AjUserEdits *aj_user_edits_new(const AjStore *store, AjInventory *inventory, pid_t init,
+                               AjDirectoryWatch *watch)
+{
+    AjUserEdits *edits = g_new(AjUserEdits, 1);
+
+    *edits = (AjUserEdits){
+        .store = store,
+        .inventory = inventory,
+        .init = init,
+        .watch = watch,
+        .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .periods = g_array_new(FALSE, FALSE, sizeof(AjPeriod)),
+    };
+    on_timer(edits);
+    return edits;
+}
+
+void aj_user_edits_stop(AjUserEdits *edits)
+{
+    g_clear_handle_id(&edits->timer, g_source_remove);
+    g_clear_handle_id(&edits->idle, g_source_remove);
+    if (edits->sample != NULL)
+        g_string_free(g_steal_pointer(&edits->sample), TRUE);
+}
+
+void aj_user_edits_free(AjUserEdits *edits)
+{
+    aj_user_edits_stop(edits);
+    g_hash_table_unref(edits->files);
+    g_array_unref(edits->periods);
+    g_free(edits);
+}
+
+static gboolean on_idle(gpointer data)
+{
+    AjUserEdits *edits = data;
+
+    edits->idle = 0;
+    g_source_remove(edits->timer);
+    /* If the event was the jail's, only the timer looks for its next sleep. */
+    if (still_sleeps(edits))
+        look(edits);
+    edits->pause_ms = SHORTEST_PAUSE_MS;
+    edits->timer = g_timeout_add(edits->pause_ms, on_timer, edits);
+    return G_SOURCE_REMOVE;
+}
+
+void aj_user_edits_note(AjUserEdits *edits)
+{
+    if (edits->sample != NULL && edits->idle == 0)
+        edits->idle = g_idle_add_full(G_PRIORITY_DEFAULT, on_idle, edits, NULL);
+}
+
+void aj_user_edits_catch_up(AjUserEdits *edits)
+{
+    look(edits);
+    for (int attempt = 0; attempt < SUSPEND_ATTEMPTS; attempt++) {
+        g_usleep(SUSPEND_PAUSE_US);
+        if (still_sleeps(edits))
+            return;
+        look(edits);
+    }
+}
+
+gboolean aj_user_edits_cover(AjUserEdits *edits, gint64 time)
+{
+    GArray *kept = edits->inventory->idle;
+
+    if (edits->sample != NULL && !aj_periods_contain(edits->periods, time) &&
+        time >= g_array_index(edits->periods, AjPeriod, edits->periods->len - 1).start &&
+        time <= g_get_real_time() * 1000) {
+        /* Until the clock ticks, the jail could wake and write a file with that same time. */
+        while (coarse_time() <= time && still_sleeps(edits))
+            g_usleep(1000);
+        still_sleeps(edits);
+    }
+    if (!aj_periods_contain(edits->periods, time))
+        return FALSE;
+    if (kept->len < MAX_PERIODS) {
+        g_array_append_val(kept, ((AjPeriod){ time, time }));
+        aj_inventory_update(edits->inventory);
+    }
+    return TRUE;
+}
