@@ -10,13 +10,12 @@
 
 /* An empty entry that HEAD lacks comes from `git add -N`, and must not be committed either. */
 static const char filter[] =
-    "[filter \"agentjail\"]\n"
-    "required\n"
-    "smudge = cat\n"
-    "clean = \"case $(git cat-file -s :0:%f 2>/dev/null) in "
-    "0) git cat-file -e HEAD:%f 2>/dev/null;; '') false;; esac && exec git cat-file blob :0:%f; "
-    "echo 'agentjail: git cannot store a hidden file; leave it out, or show it with --read' >&2; "
-    "exit 1\"\n";
+    "case $(git cat-file -s \":0:$1\" 2>/dev/null) in\n"
+    "'') false ;;\n"
+    "0) git cat-file -e \"HEAD:$1\" 2>/dev/null ;;\n"
+    "esac && exec git cat-file blob \":0:$1\"\n"
+    "echo 'agentjail: git cannot store a hidden file; leave it out, or show it with --read' >&2\n"
+    "exit 1\n";
 
 static void checkout_free(gpointer data)
 {
@@ -245,7 +244,11 @@ AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv
     find_shapes(masks, map, layout);
 
     AjGitOverrides overrides = { map->home, AJ_GIT_MASKS, masks->files, read_as_jail, map };
-    GString *config = g_string_new(filter);
+    g_autofree char *script = aj_git_overrides_add_file(&overrides, g_strdup(filter));
+    GString *config = g_string_new(NULL);
+
+    g_string_printf(
+        config, "[filter \"agentjail\"]\nrequired\nsmudge = cat\nclean = /bin/sh %s %%f\n", script);
     for (guint i = 0; i < masks->checkouts->len; i++)
         add_checkout(masks, masks->checkouts->pdata[i], &overrides, *environment, config);
 
