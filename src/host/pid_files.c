@@ -128,9 +128,9 @@ gboolean aj_pid_reserve(pid_t pid)
                      : waitid(P_PID, pid, &ended, WEXITED | WNOWAIT | __WALL) == 0;
 }
 
-char *aj_pid_file_warning(const AjPidFile *file)
+char *aj_pid_file_warning(const char *path)
 {
     return g_strdup_printf("%s names a running process, which looks dead from the jail; do not "
                            "start that server again inside, or stop it first",
-                           file->path);
+                           path);
 }

@@ -25,4 +25,4 @@ GArray *aj_pid_files_find(gboolean (*is_shared)(const char *path, gconstpointer 
 gboolean aj_pid_reserve(pid_t pid);
 
 /* Says that a second server could start. */
-char *aj_pid_file_warning(const AjPidFile *file);
+char *aj_pid_file_warning(const char *path);

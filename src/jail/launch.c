@@ -7,6 +7,7 @@
 #include "common/fd.h"
 #include "common/process.h"
 #include "host/namespaces.h"
+#include "host/pid_files.h"
 #include "jail/backend.h"
 #include "plan/environment.h"
 #include "protocol/helper.h"
@@ -25,6 +26,20 @@ static void execute_init(AjWalls *walls, GError **error)
         fexecve(program, (char *[]){ AJ_INIT_NAME, NULL }, (char *[]){ NULL });
     aj_fail_errno(error, "cannot start %s", walls->init_path);
     aj_error_add_cure(error, "install agentjail again");
+}
+
+/* The search looks at every process, so it runs while the child builds the walls. */
+static gboolean send_taken_pids(const AjPlan *plan, const AjJail *jail, GError **error)
+{
+    g_autoptr(GArray) files = aj_plan_find_servers(plan);
+
+    for (guint i = 0; i < files->len; i++) {
+        const AjPidFile *file = &g_array_index(files, AjPidFile, i);
+
+        if (!aj_jail_send(jail, AJ_TEXT_FRAME(AJ_INIT_RESERVE_PID, file->pid, file->path), error))
+            return FALSE;
+    }
+    return aj_jail_send(jail, &(AjFrame){ .kind = AJ_INIT_RESERVE_PID }, error);
 }
 
 gboolean aj_jail_launch(const AjLaunch *launch, AjJail *jail, GError **error)
@@ -54,7 +69,8 @@ gboolean aj_jail_launch(const AjLaunch *launch, AjJail *jail, GError **error)
         _exit(AJ_EXIT_FAILED);
     }
     close(ends[1]);
-    return jail->pid > 0;
+    return jail->pid > 0 &&
+           (!(backend->features & AJ_HAS_OWN_PIDS) || send_taken_pids(launch->plan, jail, error));
 }
 
 gboolean aj_jail_send(const AjJail *jail, const AjFrame *frame, GError **error)

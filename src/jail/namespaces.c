@@ -66,17 +66,21 @@ static gboolean send_handles(const AjWalls *walls, GError **error)
                                 error);
 }
 
-/* This is no wall, so a failure is only a warning. */
-static gboolean reserve_pids(const GArray *pid_files)
+/* This is no wall, so a pid that cannot be reserved draws only a warning. */
+static gboolean reserve_pids(const AjWalls *walls, GError **error)
 {
-    for (guint i = 0; i < pid_files->len; i++) {
-        const AjPidFile *file = &g_array_index(pid_files, AjPidFile, i);
-        g_autofree char *warning = aj_pid_reserve(file->pid) ? NULL : aj_pid_file_warning(file);
+    g_auto(AjFrame) frame = { 0 };
 
+    while (aj_frame_receive(walls->control, &frame, NULL)) {
+        if (frame.id == 0)
+            return TRUE;
+
+        g_autofree char *warning =
+            aj_pid_reserve((pid_t)frame.id) ? NULL : aj_pid_file_warning(frame.body);
         if (warning != NULL)
             aj_say("warning: %s", warning);
     }
-    return TRUE;
+    return aj_walls_require(FALSE, "hear from the supervisor", error);
 }
 
 /* Init loads the seccomp filters afterwards, so they can refuse the calls that are used here. */
@@ -101,7 +105,7 @@ static gboolean build_walls(AjWalls *walls, GError **error)
         /* Many kernel settings in /proc check only for uid 0, and not for a capability. */
         (walls->uid != 0 || aj_namespaces_seal_proc(error)) &&
         aj_walls_make_terminal(walls, error) && aj_landlock_enforce(&walls->landlock, error) &&
-        reserve_pids(launch->plan->pid_files) &&
+        reserve_pids(walls, error) &&
         /* Landlock does not stop mount_setattr(), so read-only mounts depend on this. */
         aj_capabilities_drop(error) &&
         aj_walls_require(chdir(policy->context->directory) == 0, "enter the working directory",

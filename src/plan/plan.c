@@ -200,17 +200,24 @@ static gboolean is_writable(const char *path, gconstpointer layout)
     return aj_mount_is_writable_host(aj_layout_lookup(layout, path));
 }
 
-static void find_servers(AjPlan *plan)
+GArray *aj_plan_find_servers(const AjPlan *plan)
 {
-    plan->pid_files = aj_pid_files_find(is_writable, plan->layout);
-    for (guint i = 0; i < plan->pid_files->len && !(plan->features & AJ_HAS_OWN_PIDS); i++)
+    return aj_pid_files_find(is_writable, plan->layout);
+}
+
+static void warn_of_servers(AjPlan *plan)
+{
+    g_autoptr(GArray) files = aj_plan_find_servers(plan);
+
+    for (guint i = 0; i < files->len; i++)
         g_ptr_array_add(plan->warnings,
-                        aj_pid_file_warning(&g_array_index(plan->pid_files, AjPidFile, i)));
+                        aj_pid_file_warning(g_array_index(files, AjPidFile, i).path));
 }
 
 static gboolean plan_run(AjPlan *plan, GError **error)
 {
-    find_servers(plan);
+    if (!(plan->features & AJ_HAS_OWN_PIDS))
+        warn_of_servers(plan);
     if (plan->features & AJ_HAS_MOUNTS)
         plan->git_masks = aj_git_masks_new(plan->files, plan->layout, &plan->environment);
     return aj_git_grants_keep_worktrees(plan, error) && aj_secret_sources_find(plan, error) &&
@@ -259,8 +266,6 @@ void aj_plan_free(const AjPlan *plan)
 {
     if (plan == NULL)
         return;
-    if (plan->pid_files != NULL)
-        g_array_unref(plan->pid_files);
     if (plan->git_masks != NULL)
         aj_git_masks_free(plan->git_masks);
     if (plan->layout != NULL)

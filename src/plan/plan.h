@@ -45,11 +45,13 @@ struct AjPlan {
     char *executable;      /* the path of agentjail itself */
     const char *ssh_agent; /* the host's agent socket if the jail may use it, or NULL */
     GPtrArray *secrets;    /* AjSecretSource */
-    GArray *pid_files;     /* an AjPidFile for each server that works where the jail can write */
     GPtrArray *warnings;
 };
 
 const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error);
+
+/* Returns an AjPidFile for each server that now works where the jail can write. */
+GArray *aj_plan_find_servers(const AjPlan *plan);
 
 /* `plan` may be NULL. */
 void aj_plan_free(const AjPlan *plan);

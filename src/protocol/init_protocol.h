@@ -46,6 +46,9 @@ typedef enum {
     /* Before the last EXITED, if other processes still run: their names, each ending in NUL. */
     AJ_INIT_SURVIVORS = 39,
 
+    /* First, to a jail with its own pids. The id is a pid, or 0 at the end; its pid file's path. */
+    AJ_INIT_RESERVE_PID = 47,
+
     /*
      * To init, which takes no other order before CONFINE. Its body: whether the second seccomp
      * filter has a listener; the size of the first in bytes; the two filters.
