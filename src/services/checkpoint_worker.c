@@ -1,6 +1,7 @@
 #include "services/checkpoint_worker.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -228,8 +229,8 @@ static void serve(Worker *worker, const AjFrame *request)
     if (checkpoint != NULL && request->id == AJ_CHECKPOINT_END &&
         report_losses(worker, checkpoint, &error))
         trim_and_flush(worker, &error);
-    /* The helper is not kept, so that an idle run has no more processes than it needs. */
-    if (request->id != AJ_CHECKPOINT_COMMAND)
+    /* A helper that outlived the worker would be left for a moment after the run. */
+    if (request->id == AJ_CHECKPOINT_END)
         aj_parse_stop();
 
     if (checkpoint == NULL || error != NULL)
@@ -263,10 +264,14 @@ G_NORETURN static void work(const AjRunContext *run, const char *start_id, int s
 
     while (aj_frame_receive(socket, &request, NULL)) {
         serve(&worker, &request);
+        if (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, FLUSH_AFTER_MS) != 0)
+            continue;
         /* A failure here comes again at the end, and is reported then. */
-        if (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, FLUSH_AFTER_MS) == 0 &&
-            worker.store != NULL)
+        if (worker.store != NULL)
             trim_and_flush(&worker, NULL);
+        /* An idle run keeps no more processes and memory than it needs. */
+        aj_parse_stop();
+        malloc_trim(0);
     }
     _exit(0);
 }

@@ -162,8 +162,8 @@ def test_scratch_goes_though_its_cleaner_process_is_killed(user):
     jail.stdout.readline()
     scratch = user.home / ".cache/agentjail/scratch"
     assert listing(scratch)
-    with open(f"/proc/{jail.pid}/task/{jail.pid}/children") as children:
-        os.kill(int(children.read().split()[0]), signal.SIGKILL)
+    [janitor] = set(pids_named("agentjail")) - {jail.pid}
+    os.kill(janitor, signal.SIGKILL)
     assert jail.communicate("\n") == ("", "") and listing(scratch) == []
 
 

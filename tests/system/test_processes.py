@@ -255,7 +255,8 @@ def test_an_idle_jail_has_no_helper_and_never_wakes(user):
     jail = user.start_jailed("echo ready; read", *flags, stdin=subprocess.PIPE)
     jail.stdout.readline()
     names = sorted(name for name, _ in processes().values())
-    assert names == ["agentjail", "agentjail-init", "bash"]
+    # The supervisor, its checkpoint worker and its janitor.
+    assert names == ["agentjail"] * 3 + ["agentjail-init", "bash"]
     assert os.listdir(f"/proc/{jail.pid}/task") == [str(jail.pid)]
 
     def stays_asleep():
