@@ -8,6 +8,7 @@
 #include "guard/git_copies.h"
 #include "guard/masks.h"
 #include "guard/search.h"
+#include "guard/staged_masks.h"
 #include "protocol/init_protocol.h"
 #include "protocol/parse_client.h"
 
@@ -234,6 +235,7 @@ gboolean aj_protection_finish(AjProtection *protection, const AjAsking *asking, 
         aj_directory_watch_drain(protection->watch);
     g_clear_pointer(&protection->watch, aj_directory_watch_free);
 
+    aj_staged_masks_report(protection->run->plan, protection->inventory->started, report);
     finish_search(protection);
     aj_inspector_finish(protection->inspector);
     aj_git_copies_finish(protection->git_copies, report);

@@ -43,14 +43,13 @@ static gboolean report_index(const AjMaskedCheckout *checkout, const char *git_d
 
         if ((before != NULL && strcmp(before->id, entry->id) == 0) || !would_replace(path, entry))
             continue;
+
+        g_autofree char *what =
+            g_strdup_printf("was hidden, but git's index now has other content for it, which a "
+                            "checkout would put in its place; to keep yours, run git %s on it",
+                            before == NULL ? "rm --cached -f" : "add");
+        report.tell(path, what, report.data);
         has_told = TRUE;
-        report.tell(path,
-                    before == NULL
-                        ? "was hidden, but git's index now has other content for it, which a "
-                          "checkout would put in its place; first run git rm --cached -f on it"
-                        : "was hidden, but git's index now has other content for it, which a "
-                          "checkout would put in its place; first run git add on it",
-                    report.data);
     }
     return has_told;
 }
