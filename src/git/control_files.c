@@ -186,9 +186,12 @@ static void add_targets_of_hooks(GPtrArray *paths, const char *checkout, const c
     g_autofree char *hooks = g_build_filename(common, "hooks", NULL);
     aj_autofd int directory = open(hooks, O_PATH | O_DIRECTORY | O_CLOEXEC);
     g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
+    g_autofree char *linked = aj_git_resolve(common, "hooks");
 
     if (names == NULL)
         aj_lookup_error_note(hooks);
+    if (linked != NULL && aj_path_beneath(linked, common) == NULL)
+        add_if_inside(paths, checkout, linked);
     for (guint i = 0; names != NULL && i < names->len; i++) {
         const char *name = names->pdata[i];
         g_autofree char *hook = g_build_filename("hooks", name, NULL);

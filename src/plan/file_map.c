@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/path.h"
 #include "git/index.h"
+#include "plan/git_mounts.h"
 #include "plan/glob.h"
 
 static void grant_free(gpointer data)
@@ -372,6 +373,7 @@ gboolean aj_file_map_apply_rules(AjFileMap *map, const AjPolicy *policy,
         AjGrant *grant = map->candidates->pdata[i];
 
         show_if_tracked(map, grant, repository, policy->context->project);
+        aj_git_leave_tracked_hooks(grant, repository, policy->context->project);
         if (!check_obstacle(map, grant, error) || !restrict_untrusted_link(map, grant, error) ||
             !check_allowed(map, grant, error))
             return prefix_origin(grant->rule, error);

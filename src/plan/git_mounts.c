@@ -3,6 +3,7 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "git/config.h"
+#include "git/index.h"
 
 /* A rule of the user's for the path, or for a file in it, is about the real file and not a copy. */
 static gboolean has_users_rule(const AjFileMap *map, const char *path)
@@ -48,4 +49,21 @@ char *aj_git_missing_hooks(const AjFileMap *map, const AjGrant *config)
                    !has_users_rule(map, hooks)
                ? g_steal_pointer(&hooks)
                : NULL;
+}
+
+void aj_git_leave_tracked_hooks(AjGrant *grant, const AjRepository *repository, const char *project)
+{
+    const char *name = aj_path_beneath(grant->place.real, project);
+
+    if (name == NULL || *name == '\0' || repository->git_directory == NULL ||
+        g_strcmp0(aj_path_beneath(grant->named, project), ".git/hooks") != 0 ||
+        aj_path_beneath(grant->place.real, repository->common_directory) != NULL ||
+        !aj_rule_is_built_in(grant->rule))
+        return;
+
+    g_autoptr(GHashTable) tracked =
+        aj_index_find(repository->git_directory, (const char *const[]){ name, NULL });
+    grant->pins_links = g_hash_table_size(tracked) > 0;
+    if (grant->pins_links)
+        grant->verdict = AJ_VERDICT_NONE;
 }

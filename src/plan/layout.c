@@ -365,7 +365,8 @@ static void place_links(Builder *builder)
         const AjGrant *grant = map->candidates->pdata[i];
         const AjGrant *winner = aj_file_map_lookup(map, grant->place.real);
 
-        if (grant->verdict != AJ_VERDICT_NONE && grant->verdict != AJ_VERDICT_WRITE)
+        if (grant->pins_links ||
+            (grant->verdict != AJ_VERDICT_NONE && grant->verdict != AJ_VERDICT_WRITE))
             for (guint j = 0; j < grant->place.links->len; j++)
                 pin(builder->layout, ((const AjLink *)grant->place.links->pdata[j])->path);
 

@@ -126,3 +126,30 @@ def test_neither_a_setting_nor_the_index_shows_the_jail_a_file(user):
     """))
     shown = ok(user.jailed("cat /.agentjail-masks/*; ls -l keys", "--hide", "keys"))
     assert "/keys/" in shown and "real key" not in shown and "private-target" not in shown
+
+
+@pytest.mark.parametrize("command, words", [
+    ("git update-index --add --cacheinfo 100644,$(git hash-object -w --no-filters .env),.env",
+     "git rm --cached"),
+    ("env -u GIT_CONFIG_PARAMETERS git add -A", "git rm --cached"),
+    ("GIT_INDEX_FILE=/tmp/index env -u GIT_CONFIG_PARAMETERS git add -A", "--find-object"),
+])
+def test_a_mask_that_is_stored_in_another_way_is_reported(user, command, words):
+    user.write(user.project / ".env", REAL)
+    told = user.jailed(command, *AGENT, "-q").stderr
+    assert told.startswith("agentjail: .env was hidden") and words in told
+
+
+def test_committed_hooks_behind_a_link_are_watched_and_not_mounted(user):
+    ok(user.free("""
+        set -e; mkdir tools; echo 1 >tools/post-merge; git add -A; git commit -qm one
+        git switch -qc next; echo 2 >tools/post-merge; git commit -qam two; git switch -q main
+        rm -r .git/hooks; ln -s ../tools .git/hooks
+    """))
+    result = user.jailed("git switch -q next; git status -s; cat tools/post-merge")
+    assert (ok(result), result.stderr) == ("2\n", "")
+
+    result = user.jailed("echo 3 | tee tools/post-merge >tools/pre-push")
+    assert "tools/pre-push" in result.stderr
+    assert ok(user.free("cat tools/*")) == "2\n"
+    user.assert_walled("rm .git/hooks")
