@@ -123,6 +123,7 @@ gboolean aj_checkpoint_find_unsaved(AjCheckpointStore *store, const AjCheckpoint
  * Removes the oldest checkpoints until the store takes at most `limit` bytes. It keeps the start
  * and the end of each project's latest run, and of each of `live_runs`, which may be NULL. Of the
  * guard's checkpoints, whatever the limit, it keeps those of `live_runs` and a project's newest 50.
+ * It does nothing while another process takes a checkpoint.
  */
 gboolean aj_checkpoint_store_trim(AjCheckpointStore *store, gint64 limit,
                                   const GPtrArray *live_runs, GError **error);

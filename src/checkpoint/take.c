@@ -114,7 +114,9 @@ AjCheckpoint *aj_checkpoint_take(AjCheckpointStore *store, const AjTakeRequest *
 
 gboolean aj_checkpoint_store_flush(AjCheckpointStore *store, GError **error)
 {
-    return aj_pack_sync(store->pack, error);
+    aj_autofd int lock = aj_checkpoint_store_lock(store, LOCK_SH, error);
+
+    return lock >= 0 && aj_pack_sync(store->pack, error);
 }
 
 AjCheckpoint *aj_checkpoint_take_like(AjCheckpointStore *store, const AjCheckpoint *model,

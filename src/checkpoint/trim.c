@@ -267,7 +267,8 @@ gboolean aj_checkpoint_store_trim(AjCheckpointStore *store, gint64 limit,
         weight(state->end, state->checkpoints) < 2 * state->checked_weight + MIN_WEIGHT)
         return TRUE;
 
-    aj_autofd int lock = aj_checkpoint_store_lock(store, LOCK_EX, error);
-    return lock >= 0 && aj_checkpoint_store_refresh(store, error) &&
-           trim(store, limit, live_runs, error);
+    /* A busy store is left to whoever is using it, who may be stopped for any length of time. */
+    aj_autofd int lock = aj_checkpoint_store_lock(store, LOCK_EX | LOCK_NB, NULL);
+    return lock < 0 ||
+           (aj_checkpoint_store_refresh(store, error) && trim(store, limit, live_runs, error));
 }

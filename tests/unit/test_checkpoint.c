@@ -16,10 +16,7 @@
 
 #define TAG "Signature: 8a477f597d28d172789f06886806bc55\n"
 #define must(condition) expect(condition, "%s: %s", #condition, g_strerror(errno))
-
-enum {
-    MEGABYTE = 1 << 20,
-};
+#define MEGABYTE (1L << 20)
 
 static AjStore home;
 static AjCheckpointStore *store;
@@ -664,15 +661,15 @@ TEST(a_full_disk_or_a_kill_in_any_write_leaves_the_store_usable)
 TEST(a_trim_frees_the_oldest_and_keeps_what_is_needed)
 {
     static const struct {
-        AjCheckpointKind kind;
         const char *run;
+        AjCheckpointKind kind;
         gboolean is_needed;
     } rows[] = {
-        { AJ_CHECKPOINT_UNDO, "", FALSE },        { AJ_CHECKPOINT_START, "old", FALSE },
-        { AJ_CHECKPOINT_WATCHED, "live", TRUE },  { AJ_CHECKPOINT_START, "live", TRUE },
-        { AJ_CHECKPOINT_END, "old", FALSE },      { AJ_CHECKPOINT_WATCHED, "last", TRUE },
-        { AJ_CHECKPOINT_START, "last", TRUE },    { AJ_CHECKPOINT_TIMER, "last", FALSE },
-        { AJ_CHECKPOINT_COMMAND, "last", FALSE }, { AJ_CHECKPOINT_END, "last", TRUE },
+        { "", AJ_CHECKPOINT_UNDO, FALSE },        { "old", AJ_CHECKPOINT_START, FALSE },
+        { "live", AJ_CHECKPOINT_WATCHED, TRUE },  { "live", AJ_CHECKPOINT_START, TRUE },
+        { "old", AJ_CHECKPOINT_END, FALSE },      { "last", AJ_CHECKPOINT_WATCHED, TRUE },
+        { "last", AJ_CHECKPOINT_START, TRUE },    { "last", AJ_CHECKPOINT_TIMER, FALSE },
+        { "last", AJ_CHECKPOINT_COMMAND, FALSE }, { "last", AJ_CHECKPOINT_END, TRUE },
     };
     g_autoptr(GPtrArray) live = g_ptr_array_new();
     g_autoptr(GPtrArray) expected = g_ptr_array_new_with_free_func(g_free);
