@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/lookup_error.h"
 #include "common/path.h"
 #include "common/tree.h"
 #include "policy/commands.h"
@@ -39,6 +40,14 @@ typedef struct {
 
 static Coverage cover_name(Chooser *chooser, const char *name);
 
+static gboolean can_execute(const char *path)
+{
+    if (access(path, X_OK) == 0)
+        return TRUE;
+    aj_lookup_error_note(path);
+    return FALSE;
+}
+
 static void add_once(GPtrArray *paths, const char *path)
 {
     if (!g_ptr_array_find_with_equal_func(paths, path, g_str_equal, NULL))
@@ -50,7 +59,7 @@ static void add_directory(Chooser *chooser, const char *start, const char *direc
     g_autofree char *path = g_build_filename(*directory == '/' ? "/" : start, directory, NULL);
     g_auto(AjResolved) place = { 0 };
 
-    if (access(path, X_OK) < 0)
+    if (!can_execute(path))
         return;
     aj_resolve(chooser->plan->files->resolver, path, &place);
     add_once(chooser->directories, place.real);
@@ -99,7 +108,7 @@ static Coverage cover_file(Chooser *chooser, const char *path, int depth)
     g_auto(AjResolved) place = { 0 };
     char head[HEAD_SIZE] = "";
 
-    if (*path != '/' || depth > MAX_INTERPRETERS || access(path, X_OK) < 0)
+    if (*path != '/' || depth > MAX_INTERPRETERS || !can_execute(path))
         return MISSING;
     aj_resolve(plan->files->resolver, path, &place);
 
@@ -108,8 +117,10 @@ static Coverage cover_file(Chooser *chooser, const char *path, int depth)
         return MISSING;
 
     aj_autofd int fd = aj_tree_open_file(AT_FDCWD, place.real);
-    if (fd < 0 || read(fd, head, sizeof head - 1) < 0)
+    if (fd < 0 || read(fd, head, sizeof head - 1) < 0) {
+        aj_lookup_error_note(place.real);
         return UNCOVERED;
+    }
     if (g_str_has_prefix(head, ELFMAG) && can_be_covered(plan, mount, place.real)) {
         add_once(plan->machine.covered, place.real);
         return COVERED;
@@ -152,7 +163,7 @@ static void add_git_exec_paths(Chooser *chooser)
         g_autofree char *path = g_strconcat(chooser->directories->pdata[i], "/git", NULL);
         g_auto(AjResolved) git = { 0 };
 
-        if (access(path, X_OK) < 0)
+        if (!can_execute(path))
             continue;
         aj_resolve(chooser->plan->files->resolver, path, &git);
         aj_path_pop(git.real);
