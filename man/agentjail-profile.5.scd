@@ -179,11 +179,13 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 	A directory is empty, and a file holds one comment that names the rule.
 
 *protect*
-	Read-only. If it is missing at the start and appears, it is quarantined.
+	Read-only. If it is missing at the start and appears, it is quarantined at
+	once, and you are asked about it at exit.
 
 *watch*
-	A change is reported at exit, and *agentjail restore* undoes it. It grants
-	nothing.
+	When the jail ends, a change is set aside, and is put back only if you say
+	yes, then or with *agentjail restore --quarantined*. Content from a commit
+	older than the run passes. It grants nothing.
 
 *copy*
 	The jail gets a private copy, which is never written back. In a kept home,

@@ -146,9 +146,15 @@ static GHashTable *parse_if_needed(const Search *search, const char *path)
     g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
     g_autoptr(GPtrArray) scripts = g_ptr_array_new_with_free_func(g_free);
 
-    if (text != NULL)
-        add_scripts(&(Search){ search->checkout, scripts, 0 }, text->str);
-    return aj_git_config_search(path, scripts->len > 0 ? "[" : "include hookspath");
+    if (text == NULL)
+        return NULL;
+    add_scripts(&(Search){ search->checkout, scripts, 0 }, text->str);
+
+    g_autofree char *lower = g_ascii_strdown(text->str, -1);
+    return scripts->len > 0 || strstr(lower, "include") != NULL ||
+                   strstr(lower, "hookspath") != NULL
+               ? aj_git_config_parse(text)
+               : NULL;
 }
 
 /* Reads every value and every conditional include, since a change of branch can activate any. */

@@ -68,7 +68,7 @@ static gboolean may_have_changed(const Disarming *disarming, const char *path)
     if (now.st_mode == 0)
         return then.entry.mode != 0 && !went_with_its_directory(inventory, path);
     if (!then.is_known || aj_watched_was_found_later(inventory, path))
-        return aj_inventory_spans(inventory, changed) || changed > inventory->ended;
+        return aj_inventory_spans(inventory, changed);
     return now.st_mode != then.entry.mode || now.st_ino != then.entry.inode ||
            changed != then.entry.changed || changed >= inventory->started;
 }
@@ -131,6 +131,10 @@ static AjHeldChange *examine(const Disarming *disarming, const char *path)
 
     if (!changes_nothing(change))
         g_ptr_array_add(inventory->lists[AJ_LIST_CHANGED], g_strdup(path));
+    /* It existed before, so `restore` must not remove it for want of an original. */
+    if (status.st_mode != 0 && aj_watched_was_found_later(inventory, path) &&
+        aj_tree_birth(path) < inventory->started)
+        g_ptr_array_add(inventory->lists[AJ_LIST_WATCHED], g_strdup(path));
     if (!changes_nothing(change) && changed <= inventory->ended &&
         (earlier == NULL || earlier->kind == AJ_HELD_WATCHED))
         return change;

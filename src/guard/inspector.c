@@ -28,6 +28,7 @@ struct AjInspector {
     AjUserEdits *edits; /* may be NULL */
     AjReportFunc report;
     guint quarantined;
+    GPtrArray *patterns;
     GHashTable *exempt;
     GHashTable *accepted; /* a config's path → its text before the jail could change it, or NULL */
     GHashTable *rebases;  /* the state directories of the rebases that have changed */
@@ -48,6 +49,7 @@ AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory
         .inventory = inventory,
         .store = store,
         .report = report,
+        .patterns = aj_watched_list_search_patterns(inventory),
         .exempt = g_hash_table_new(g_str_hash, g_str_equal),
         .accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_text),
         .rebases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -59,6 +61,7 @@ AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory
 
 void aj_inspector_free(AjInspector *inspector)
 {
+    g_ptr_array_unref(inspector->patterns);
     g_hash_table_unref(inspector->exempt);
     g_hash_table_unref(inspector->accepted);
     g_hash_table_unref(inspector->rebases);
@@ -77,7 +80,7 @@ void aj_inspector_use_edits(AjInspector *inspector, AjUserEdits *edits)
 
 void aj_inspector_note_name(const AjInspector *inspector, const char *directory, const char *name)
 {
-    aj_watched_note_name(inspector->inventory, directory, name);
+    aj_watched_note_name(inspector->inventory, inspector->patterns, directory, name);
 }
 
 static gboolean is_in_a_run(const AjInspector *inspector, gint64 changed)

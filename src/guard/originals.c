@@ -100,8 +100,11 @@ static AjOriginal find_in(const AjOriginals *originals, const Layers *layers, co
         checkpoint != NULL && aj_path_find_above(checkpoint->roots, path) >= 0 &&
         aj_checkpoint_find_entry(originals->checkpoints, checkpoint, path, &found.entry, NULL) &&
         found.entry.unsaved == AJ_SAVED;
-    if (!found.is_known || !(S_ISREG(found.entry.mode) || S_ISLNK(found.entry.mode)))
-        found.entry.mode = 0;
+    if (found.is_known && (S_ISREG(found.entry.mode) || S_ISLNK(found.entry.mode)))
+        return found;
+    /* A pipe or a socket cannot be made again. */
+    found.is_known &= found.entry.mode == 0 || S_ISDIR(found.entry.mode);
+    found.entry.mode = 0;
     return found;
 }
 

@@ -13,6 +13,8 @@ enum {
     LONGEST_PAUSE_MS = 500,
     /* The pause is this many times as long as a look took. */
     PAUSE_FACTOR = 200,
+    QUIET_US = 3 * G_USEC_PER_SEC,
+    RESTART_PAUSE_MS = 100,
     SUSPEND_ATTEMPTS = 20,
     SUSPEND_PAUSE_US = 2000,
     MAX_PERIODS = 1000,
@@ -32,10 +34,16 @@ struct AjUserEdits {
     GHashTable *files; /* path → File, as last seen */
     GString *sample;   /* NULL unless the jail has slept since the start of the last period */
     GArray *periods;   /* AjPeriod */
-    guint pause_ms;
+    gint64 last_awake; /* monotonic */
+    GSource *waker;
     guint timer;
     guint idle;
 };
+
+typedef struct {
+    GSource source;
+    AjUserEdits *edits;
+} Waker;
 
 /* No file that is written from now on gets an earlier time. */
 static gint64 coarse_time(void)
@@ -81,15 +89,13 @@ static GPtrArray *scan(AjUserEdits *edits, gint64 since)
 
     for (guint i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
+        gboolean is_new = !g_hash_table_contains(edits->files, path);
+        File *file = is_new ? add_file(edits, path) : g_hash_table_lookup(edits->files, path);
         aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-        File *file = g_hash_table_lookup(edits->files, path);
-        gboolean is_new = file == NULL;
         struct stat status;
 
         if (fd < 0 || fstat(fd, &status) < 0)
             status = (struct stat){ 0 };
-        if (is_new)
-            file = add_file(edits, path);
 
         gint64 time = aj_nanoseconds(&status.st_ctim);
         if (is_new ? time != 0 && time < edits->inventory->started
@@ -139,7 +145,7 @@ static void look(AjUserEdits *edits)
         return;
     }
 
-    edits->pause_ms = 0;
+    edits->last_awake = g_get_monotonic_time();
     edits->sample = aj_sleep_sample(edits->init);
     if (edits->sample == NULL)
         return;
@@ -150,6 +156,7 @@ static void look(AjUserEdits *edits)
     g_array_append_val(edits->periods, ((AjPeriod){ g_get_real_time() * 1000, 0 }));
 }
 
+/* Once the jail has slept for a while the timer stops, so that an idle run wakes no process. */
 static gboolean on_timer(gpointer data)
 {
     AjUserEdits *edits = data;
@@ -158,15 +165,27 @@ static gboolean on_timer(gpointer data)
     look(edits);
 
     gint64 cost_ms = (g_get_monotonic_time() - start) * PAUSE_FACTOR / 1000;
-    edits->pause_ms = CLAMP(MAX(edits->pause_ms * 2, cost_ms), SHORTEST_PAUSE_MS,
-                            MAX(LONGEST_PAUSE_MS, cost_ms / 10));
-    edits->timer = g_timeout_add(edits->pause_ms, on_timer, edits);
+    guint pause_ms = CLAMP(cost_ms, SHORTEST_PAUSE_MS, MAX(LONGEST_PAUSE_MS, cost_ms / 10));
+
+    edits->timer =
+        start > edits->last_awake + QUIET_US ? 0 : g_timeout_add(pause_ms, on_timer, edits);
     return G_SOURCE_REMOVE;
+}
+
+/* Whatever wakes the main loop, such as a key or an event, may have woken the jail too. */
+static gboolean restart_timer(GSource *source)
+{
+    AjUserEdits *edits = ((Waker *)source)->edits;
+
+    if (edits->timer == 0)
+        edits->timer = g_timeout_add(RESTART_PAUSE_MS, on_timer, edits);
+    return FALSE;
 }
 
 AjUserEdits *aj_user_edits_new(const AjStore *store, AjInventory *inventory, pid_t init,
                                AjDirectoryWatch *watch)
 {
+    static GSourceFuncs after_each_poll = { .check = restart_timer };
     AjUserEdits *edits = g_new(AjUserEdits, 1);
 
     *edits = (AjUserEdits){
@@ -176,13 +195,17 @@ AjUserEdits *aj_user_edits_new(const AjStore *store, AjInventory *inventory, pid
         .watch = watch,
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .periods = g_array_new(FALSE, FALSE, sizeof(AjPeriod)),
+        .waker = g_source_new(&after_each_poll, sizeof(Waker)),
     };
+    ((Waker *)edits->waker)->edits = edits;
+    g_source_attach(edits->waker, NULL);
     on_timer(edits);
     return edits;
 }
 
 void aj_user_edits_stop(AjUserEdits *edits)
 {
+    g_source_destroy(edits->waker);
     g_clear_handle_id(&edits->timer, g_source_remove);
     g_clear_handle_id(&edits->idle, g_source_remove);
     if (edits->sample != NULL)
@@ -192,6 +215,7 @@ void aj_user_edits_stop(AjUserEdits *edits)
 void aj_user_edits_free(AjUserEdits *edits)
 {
     aj_user_edits_stop(edits);
+    g_source_unref(edits->waker);
     g_hash_table_unref(edits->files);
     g_array_unref(edits->periods);
     g_free(edits);
@@ -202,12 +226,9 @@ static gboolean on_idle(gpointer data)
     AjUserEdits *edits = data;
 
     edits->idle = 0;
-    g_source_remove(edits->timer);
     /* If the event was the jail's, only the timer looks for its next sleep. */
     if (still_sleeps(edits))
         look(edits);
-    edits->pause_ms = SHORTEST_PAUSE_MS;
-    edits->timer = g_timeout_add(edits->pause_ms, on_timer, edits);
     return G_SOURCE_REMOVE;
 }
 

@@ -153,15 +153,25 @@ GPtrArray *aj_watched_list(const AjInventory *inventory, gboolean is_last)
     return list(inventory, NULL, is_last);
 }
 
-/* Packages bring such files along, and nobody opens a package as a project. */
-void aj_watched_note_name(const AjInventory *inventory, const char *directory, const char *name)
+GPtrArray *aj_watched_list_search_patterns(const AjInventory *inventory)
 {
-    const GPtrArray *patterns = inventory->lists[AJ_LIST_PATTERNS];
+    const GPtrArray *all = inventory->lists[AJ_LIST_PATTERNS];
+    GPtrArray *patterns = g_ptr_array_new();
 
+    for (guint i = 0; i < all->len; i++)
+        if (needs_search(all->pdata[i]))
+            g_ptr_array_add(patterns, all->pdata[i]);
+    return patterns;
+}
+
+/* Packages bring such files along, and nobody opens a package as a project. */
+void aj_watched_note_name(const AjInventory *inventory, const GPtrArray *patterns,
+                          const char *directory, const char *name)
+{
     for (guint i = 0; i < patterns->len; i++) {
         const char *pattern = patterns->pdata[i];
 
-        if (!needs_search(pattern) || fnmatch(strrchr(pattern, '/') + 1, name, 0) != 0)
+        if (fnmatch(strrchr(pattern, '/') + 1, name, 0) != 0)
             continue;
 
         g_autofree char *path = g_build_filename(directory, name, NULL);

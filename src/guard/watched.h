@@ -12,8 +12,12 @@ void aj_watched_record(AjInventory *inventory);
  */
 GPtrArray *aj_watched_list(const AjInventory *inventory, gboolean is_last);
 
-/* Adds DIRECTORY/NAME to inventory->found, if a pattern with "**" names it. */
-void aj_watched_note_name(const AjInventory *inventory, const char *directory, const char *name);
+/* Returns the patterns with "**", which only the search matches. They are borrowed. */
+GPtrArray *aj_watched_list_search_patterns(const AjInventory *inventory);
+
+/* Adds DIRECTORY/NAME to inventory->found, if one of those `patterns` names it. */
+void aj_watched_note_name(const AjInventory *inventory, const GPtrArray *patterns,
+                          const char *directory, const char *name);
 
 /* Whether the path was not looked at before the run, so that it may have existed then. */
 gboolean aj_watched_was_found_later(const AjInventory *inventory, const char *path);

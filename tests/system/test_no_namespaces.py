@@ -224,7 +224,7 @@ def test_changed_modes_and_times_weaken_no_later_run(user):
 def test_what_git_would_run_is_still_quarantined(user):
     user.init_repository()
     result = user.jailed("git config core.pager evil; echo exit >.git/hooks/pre-commit", *OFF)
-    assert result.stderr.count("quarantine;") + result.stderr.count("quarantine (") == 2
+    assert ".git/config (core.pager)" in result.stderr and ".git/hooks/" in result.stderr
     assert user.free("git config core.pager; cat .git/hooks/pre-commit").stdout == ""
 
 

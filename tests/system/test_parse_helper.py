@@ -184,7 +184,7 @@ def test_a_failure_on_a_killed_runs_config_does_not_refuse_the_next_run(user, he
     ok(user.free("git init -q left"))
     helper.damage()
     result = user.jailed("echo ran")
-    assert ok(result) == "ran\n" and "left/.git/config appeared" in result.stderr
+    assert ok(result) == "ran\n" and "left/.git/config changed" in result.stderr
 
 
 def test_no_setting_is_merged(user, helper):

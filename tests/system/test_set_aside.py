@@ -367,6 +367,17 @@ def test_a_damaged_list_is_named_and_changes_nothing(user):
     assert user.jailed("touch ran").returncode == 125 and text(user, "ran") is None
 
 
+def test_what_the_jail_leaves_alone_stays_whatever_it_is(user):
+    ok(user.free(r"""
+        mkdir .zed; cd .zed; mkfifo pipe; touch closed $'\xff\n'; chmod 0 closed
+        truncate -s 70M large; ln -s nowhere link; ln -s . loop
+    """))
+    await_clock_tick()
+    before = sorted((user.project / ".zed").iterdir())
+    assert_silent(user.jailed("touch other"))
+    assert sorted((user.project / ".zed").iterdir()) == before
+
+
 def test_a_run_without_watched_files_touches_no_store(user):
     assert_silent(user.jailed("touch file"))
     assert not list(user.home.glob(".local/*/agentjail/checkpoints/*"))
