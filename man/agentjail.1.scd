@@ -183,13 +183,16 @@ on a terminal, unless *NO_COLOR* is set.
 	the run ends. *--json* gives only the log. If a run cannot show its summary,
 	as when its terminal is closed, the project's next run prints it once.
 
-*diff* [*--stat*] [*--run* _RUN_] [_PATH_...]
+*diff* [*--since* _CHECKPOINT_] [*--stat*] [*--run* _RUN_] [_PATH_...]
 	What is under review, as a patch for *git apply*: new commits, then watched
-	files, then the others. Ignored files are only counted, unless a _PATH_ names
+	files, then the others. With no review, what has changed since the latest
+	run began, or since _RUN_ began, or since _CHECKPOINT_. Ignored files are
+	only counted, and named if deleted or overwritten, unless a _PATH_ names
 	them. *--json* gives *files* (each with *path*, *change*, *old_mode*,
-	*new_mode*, *watched*, *binary*, *added* and *removed*), *ignored*, *refs*,
-	*commits*, *git_files*, *left_out* and *conflicts*, with the review's *run* and
-	*project*. Where some commits are not shown, *commits_incomplete* says why.
+	*new_mode*, *watched*, *binary*, *added* and *removed*), *ignored*,
+	*ignored_losses*, *staged*, *refs*, *commits*, *git_files*, *left_out* and
+	*conflicts*, with the *run*, the *project* and any *checkpoint*. Where some
+	commits are not shown, *commits_incomplete* says why.
 
 *apply* [*--force*] [*--run* _RUN_] [_PATH_...]
 	Copy the review's changes to the project. Git hooks, harmful git settings,
@@ -197,10 +200,12 @@ on a terminal, unless *NO_COLOR* is set.
 	the repository's HEAD, *apply* names the conflict, changes nothing and exits
 	125. *--force* applies anyway, and keeps your versions as a backup. Commits
 	with a forged or missing object are always refused. If *apply* is
-	interrupted, run it again.
+	interrupted, run it again. It takes a checkpoint first, for *undo*.
 
-*discard* [*--run* _RUN_]
-	Drop the review's changes.
+*discard* [*--force*] [*--run* _RUN_] [_PATH_...]
+	Drop the review's changes, or those at or beneath each _PATH_. What an
+	interrupted *apply* has written is taken back first. *--force* drops the
+	review even if that fails.
 
 *restore* [*--quarantined*] [*--run* _RUN_] [_PATH_...]
 	Undo a run's changes to watched files, or with *--quarantined* bring back

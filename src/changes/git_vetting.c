@@ -274,6 +274,11 @@ static void vet_in_repository(const Vetting *vetting, const Repository *reposito
         vet_control_file(vetting, repository, file, change);
 }
 
+gboolean aj_change_is_transient(const AjChange *change)
+{
+    return change->git_path != NULL && aj_text_matches(TRANSIENT, change->git_path);
+}
+
 gboolean aj_change_is_rebase_state(const AjChange *change)
 {
     const AjControlFile *file =

@@ -8,5 +8,8 @@
 
 void aj_vet_repositories(AjChanges *changes);
 
+/* Whether it is one of git's caches or temporary files. */
+gboolean aj_change_is_transient(const AjChange *change);
+
 /* Whether it is state of an unfinished rebase, `git am`, or series of cherry-picks or reverts. */
 gboolean aj_change_is_rebase_state(const AjChange *change);

@@ -153,7 +153,7 @@ static void add_loose_tips(AjRefs *refs, int common, const char *name, int depth
     }
 }
 
-/* Adds what the refs held before. Those that have been removed since are among the moved ones. */
+/* Adds what the refs held before. Some of their files may be gone from the disk. */
 static void add_old_tips(const AjChanges *changes, GPtrArray *tips)
 {
     g_autofree char *own = aj_project_git_directory(&changes->project, FALSE);
@@ -165,6 +165,13 @@ static void add_old_tips(const AjChanges *changes, GPtrArray *tips)
                          add_tip, tips);
     add_loose_tips(refs, directory, "HEAD", 0, tips);
     add_loose_tips(refs, directory, "refs", 0, tips);
+    for (guint i = 0; i < changes->all->len; i++) {
+        const AjChange *change = changes->all->pdata[i];
+        const char *name = aj_path_beneath(change->path, common);
+
+        if (name != NULL && change->after.mode == 0 && S_ISREG(change->before.mode))
+            add_loose_tips(refs, -1, name, 0, tips);
+    }
 }
 
 void aj_history_read_commits(AjHistory *history, const AjChanges *changes, AjDiffer *differ)

@@ -214,7 +214,7 @@ static void add_losses(GArray *losses, const GPtrArray *files, gboolean is_delet
         AjChange *file = files->pdata[i];
 
         if (file->before.mode == 0 || (file->after.mode == 0) != is_deleted ||
-            S_ISDIR(file->before.mode))
+            (S_ISDIR(file->before.mode) && !aj_change_is_unsaved(file)))
             continue;
 
         g_autofree char *own = name_group(file);

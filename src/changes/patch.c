@@ -170,6 +170,20 @@ static gboolean find_hunks(AjPatch *patch, const AjChange *change, AjDiffer *dif
     return patch->hunks != NULL;
 }
 
+/* A running jail may have removed its file since the trees were compared. */
+static gboolean skip_or_fail(GPtrArray *patches, const AjChange *change, AjSide side,
+                             GError **error)
+{
+    if (change->saved != NULL && change->saved->error != NULL) {
+        g_propagate_error(error, g_error_copy(change->saved->error));
+        return FALSE;
+    }
+    if (side != AJ_AFTER || errno != ENOENT)
+        return aj_fail_errno(error, "cannot read %s", change->path);
+    g_ptr_array_remove_index(patches, patches->len - 1);
+    return TRUE;
+}
+
 static gboolean add_patch(GPtrArray *patches, const AjChange *change, const guint modes[2],
                           gsize hash_length, AjDiffer *differ, GError **error)
 {
@@ -188,7 +202,7 @@ static gboolean add_patch(GPtrArray *patches, const AjChange *change, const guin
         if (modes[side] == 0 || patch->is_too_large)
             *sides[side] = g_string_new(NULL);
         else if ((*sides[side] = aj_change_read(change, side, AJ_DIFF_MAX_BYTES)) == NULL)
-            return aj_fail_errno(error, "cannot read %s", change->path);
+            return skip_or_fail(patches, change, side, error);
     }
     write_header(patch, change->label, modes, hash_length);
     return find_hunks(patch, change, differ, error);

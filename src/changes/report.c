@@ -1,11 +1,21 @@
 #include "changes/report.h"
 
+#include "changes/git_vetting.h"
+#include "changes/patch.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "git/config.h"
+#include "git/control_files.h"
 #include "git/refs.h"
 #include "git/repository.h"
 #include "protocol/parse_client.h"
+
+gboolean aj_report_shows_text(const AjChange *git_file)
+{
+    return git_file->content != NULL || strcmp(git_file->name, "exclude") == 0 ||
+           (git_file->saved != NULL && git_file->git_path != NULL &&
+            !aj_change_is_directory(git_file) && aj_control_file_match(git_file->git_path) != NULL);
+}
 
 /* An added or removed directory is implied by the files in it. */
 static gboolean is_worth_listing(const AjChange *change)
@@ -16,12 +26,26 @@ static gboolean is_worth_listing(const AjChange *change)
     return !is_only_directory || !change->holds_changes;
 }
 
+/* `git status` rewrites the index, and `git gc` removes objects that it has packed. */
+static gboolean is_housekeeping(const AjChange *change)
+{
+    if (g_strcmp0(change->git_path, "index") != 0)
+        return aj_change_is_transient(change) ||
+               (change->git_path != NULL &&
+                aj_text_matches("(objects|logs)/.+(?<!/refs/stash)", change->git_path));
+    return aj_change_stages_the_same(change);
+}
+
 /* Whether to list one of git's files. Of an added or removed directory, only the top is listed. */
 static gboolean is_git_file_worth_listing(const AjChange *change, const char *common)
 {
     const char *in_own = aj_path_beneath(change->path, common);
     const AjChange *parent = change->parent;
 
+    if (change->saved != NULL && is_housekeeping(change))
+        return FALSE;
+    if (change->saved != NULL && change->after.mode != 0 && aj_report_shows_text(change))
+        return TRUE;
     if (parent != NULL && parent->kind == AJ_CHANGE_GIT && parent->differs &&
         (parent->before.mode == 0 || parent->after.mode == 0))
         return FALSE;
@@ -94,6 +118,9 @@ AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **err
             continue;
         if (change->differs)
             add_to_lists(report, change, common, unwatched);
+        else if (aj_change_is_unsaved(change) &&
+                 (change->before.mode == 0 || change->after.mode == 0))
+            g_ptr_array_add(report->ignored, change);
     }
     g_ptr_array_extend_and_steal(report->listed, unwatched);
     report->losses = aj_find_losses(report->ignored);
@@ -105,7 +132,9 @@ AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **err
     report->staged = aj_staged_find(changes, is_whole ? NULL : paths, report->hash_length,
                                     report->differ, error);
     /* If the parser failed, a tracked file may pass for ignored, or a moved ref may be missing. */
-    return report->staged != NULL && aj_parse_check(error) ? g_steal_pointer(&report) : NULL;
+    return report->staged != NULL && aj_parse_check(error) && aj_changes_check(changes, error)
+               ? g_steal_pointer(&report)
+               : NULL;
 }
 
 void aj_report_free(AjReport *report)
@@ -120,6 +149,23 @@ void aj_report_free(AjReport *report)
     g_array_unref(report->losses);
     g_clear_pointer(&report->staged, g_array_unref);
     g_free(report);
+}
+
+gboolean aj_report_count_lines(const AjReport *report, const AjChange *change, AjLineCount *count,
+                               GError **error)
+{
+    g_autoptr(GPtrArray) patches =
+        aj_patches_make(change, report->hash_length, report->differ, error);
+
+    *count = (AjLineCount){ 0 };
+    for (guint i = 0; patches != NULL && i < patches->len; i++) {
+        const AjPatch *patch = patches->pdata[i];
+
+        count->added += patch->added;
+        count->removed += patch->removed;
+        count->is_binary |= patch->hunks == NULL;
+    }
+    return patches != NULL;
 }
 
 char *aj_report_name(const AjChange *change)

@@ -25,6 +25,9 @@ AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **err
 void aj_report_free(AjReport *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjReport, aj_report_free)
 
+/* Whether the content of one of `git_files` is shown, as for settings and hooks. */
+gboolean aj_report_shows_text(const AjChange *git_file);
+
 /* Returns the change's label, with a slash at the end for a directory. */
 char *aj_report_name(const AjChange *change);
 
@@ -33,3 +36,12 @@ const char *aj_report_verb(const AjChange *change);
 
 /* Returns lines on all but the listed files and the commits, with at most `most` of each kind. */
 GPtrArray *aj_report_remarks(const AjReport *report, guint most);
+
+typedef struct {
+    guint added;
+    guint removed;
+    gboolean is_binary;
+} AjLineCount;
+
+gboolean aj_report_count_lines(const AjReport *report, const AjChange *change, AjLineCount *count,
+                               GError **error);

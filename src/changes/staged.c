@@ -178,3 +178,13 @@ GArray *aj_staged_find(const AjChanges *changes, const GPtrArray *paths, gsize h
     g_array_sort(found, compare_names);
     return g_steal_pointer(&found);
 }
+
+gboolean aj_change_stages_the_same(const AjChange *index)
+{
+    g_autofree char *directory = g_path_get_dirname(index->path);
+    gsize hash_length = aj_repository_hash_length(directory);
+    g_autofree char *before = aj_index_read_digest(aj_change_open(index, AJ_BEFORE), hash_length);
+    g_autofree char *after = aj_index_read_digest(aj_change_open(index, AJ_AFTER), hash_length);
+
+    return before != NULL && g_strcmp0(before, after) == 0;
+}

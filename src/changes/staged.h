@@ -12,3 +12,6 @@ typedef struct {
 /* Returns AjStaged. With `paths`, only for the files at or beneath them. */
 GArray *aj_staged_find(const AjChanges *changes, const GPtrArray *paths, gsize hash_length,
                        AjDiffer *differ, GError **error);
+
+/* Whether both sides of an index stage the same. Even `git status` changes its bytes. */
+gboolean aj_change_stages_the_same(const AjChange *index);

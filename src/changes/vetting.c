@@ -2,6 +2,7 @@
 
 #include "changes/git_vetting.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "git/control_files.h"
 #include "policy/expand.h"
 
@@ -187,4 +188,47 @@ void aj_vet(AjChanges *changes)
     aj_vet_repositories(changes);
     vet_places(changes);
     aj_vet_directories(changes);
+}
+
+static gboolean is_git_directory(const AjChanges *changes, const AjChange *change)
+{
+    return aj_change_is_directory(change) &&
+           (strcmp(change->name, ".git") == 0 ||
+            strcmp(change->path, changes->project.common_directory) == 0 ||
+            (change->git_path != NULL &&
+             aj_text_matches("modules/.+|worktrees/[^/]+", change->git_path) &&
+             (aj_changes_stat(changes, AJ_BEFORE, change->path, "HEAD").mode |
+              aj_changes_stat(changes, AJ_AFTER, change->path, "HEAD").mode) != 0));
+}
+
+void aj_classify(AjChanges *changes)
+{
+    g_auto(Places) watched = places_new(changes->project.watched, TRUE);
+
+    for (guint i = 0; i < changes->all->len; i++) {
+        AjChange *change = changes->all->pdata[i];
+        const AjChange *parent = change->parent;
+
+        /* A worktree may lie inside its bare repository. */
+        if (strcmp(change->path, changes->project.path) == 0)
+            continue;
+        if (parent == NULL)
+            change->git_path =
+                *changes->project.common_directory == '\0'
+                    ? NULL
+                    : aj_path_beneath(change->path, changes->project.common_directory);
+        else if (parent->kind == AJ_CHANGE_GIT)
+            change->git_path = is_git_directory(changes, parent)
+                                   ? change->name
+                                   : change->path + (parent->git_path - parent->path);
+
+        if (change->git_path != NULL || is_git_directory(changes, change))
+            change->kind = AJ_CHANGE_GIT;
+        else if ((parent != NULL && parent->kind == AJ_CHANGE_WATCHED) ||
+                 places_contain(&watched, change))
+            change->kind = AJ_CHANGE_WATCHED;
+        for (AjChange *above = change->parent;
+             change->differs && above != NULL && !above->holds_changes; above = above->parent)
+            above->holds_changes = TRUE;
+    }
 }

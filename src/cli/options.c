@@ -87,7 +87,7 @@ static const AjOption options[] = {
     { "--stat", FLAG(stat), FOR("diff") },
     { "--since", NULL, "CHECKPOINT", .kind = OPTION_CHECKPOINT, FOR("diff") },
     { "--to", NULL, "CHECKPOINT", .kind = OPTION_CHECKPOINT, FOR("undo") },
-    { "--force", FLAG(force), FOR("apply", "undo") },
+    { "--force", FLAG(force), FOR("apply", "discard", "undo") },
     { "--undo", FLAG(undo), FOR("setup") },
     { "--help", "-h", NULL, "print this", FLAG(help) },
     { "--version", NULL, NULL, "print the version", FLAG(version) },

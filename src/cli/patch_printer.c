@@ -202,8 +202,7 @@ static gboolean print_all(const Printer *printer, GError **error)
     for (guint i = 0; i < report->git_files->len; i++) {
         const AjChange *change = report->git_files->pdata[i];
 
-        if ((change->content != NULL || strcmp(change->name, "exclude") == 0) &&
-            !print_change(printer, change, error))
+        if (aj_report_shows_text(change) && !print_change(printer, change, error))
             return FALSE;
     }
     for (guint i = 0; i < report->staged->len; i++)

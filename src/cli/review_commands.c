@@ -20,24 +20,6 @@ enum {
     MOST_OF_A_KIND = 5,
 };
 
-AjReview *aj_review_command_find(AjInvocation *invocation, AjArguments *arguments, GPtrArray *paths,
-                                 GError **error)
-{
-    aj_arguments_take_rest(arguments);
-    if (!aj_invocation_init(invocation, arguments, error))
-        return NULL;
-
-    for (guint i = 0; i < arguments->words->len; i++) {
-        if (*(const char *)arguments->words->pdata[i] == '\0') {
-            aj_fail(error, "a path is empty; leave it out, or write . for all");
-            return NULL;
-        }
-        g_ptr_array_add(paths,
-                        g_canonicalize_filename(arguments->words->pdata[i], invocation->directory));
-    }
-    return aj_review_find(&invocation->store, invocation->project, arguments->run, error);
-}
-
 gboolean aj_review_command_gain_access(GError **error)
 {
     /* AppArmor would let the namespace be made, and then leave us in it with no ids. */
@@ -89,7 +71,7 @@ static gboolean is_choice(const char *line, const char *word, const char *letter
     return g_ascii_strcasecmp(line, word) == 0 || g_ascii_strcasecmp(line, letter) == 0;
 }
 
-static gboolean offer_choice(const AjStore *store, AjReview *review, const AjReport *report,
+static gboolean offer_choice(AjInvocation *invocation, AjReview *review, const AjReport *report,
                              GError **error)
 {
     g_autoptr(GPtrArray) all = g_ptr_array_new();
@@ -98,16 +80,16 @@ static gboolean offer_choice(const AjStore *store, AjReview *review, const AjRep
     do {
         aj_ask_line("diff (d), apply (a), discard (x) or later (Enter)?", line, sizeof line);
         if (is_choice(line, "apply", "a"))
-            return aj_review_command_apply(store, review, all, FALSE, error);
+            return aj_review_command_apply(invocation, review, all, FALSE, error);
         if (is_choice(line, "discard", "x"))
-            return aj_review_command_discard(review, error);
+            return aj_review_command_discard(&invocation->store, review, FALSE, error);
         if (is_choice(line, "diff", "d") && !aj_print_patch(report, error))
             return FALSE;
     } while (*line != '\0' && !is_choice(line, "later", "l"));
     return TRUE;
 }
 
-static gboolean conclude(const AjStore *store, AjReview *review, const AjReviewEnding *ending,
+static gboolean conclude(AjInvocation *invocation, AjReview *review, const AjReviewEnding *ending,
                          GError **error)
 {
     aj_autofd int index = ending->index;
@@ -132,15 +114,23 @@ static gboolean conclude(const AjStore *store, AjReview *review, const AjReviewE
     if (report == NULL)
         return FALSE;
     print_summary(report);
-    return !ending->may_ask || !regain_terminal() || offer_choice(store, review, report, error);
+    return !ending->may_ask || !regain_terminal() ||
+           offer_choice(invocation, review, report, error);
 }
 
-void aj_review_command_conclude(const AjStore *store, AjReview *review,
+void aj_review_command_conclude(AjInvocation *invocation, AjReview *review,
                                 const AjReviewEnding *ending)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!conclude(store, review, ending, &error))
+    if (!conclude(invocation, review, ending, &error))
         aj_say("%s", error->message);
     fflush(stdout);
+}
+
+void aj_review_command_remind(const AjInvocation *invocation)
+{
+    if (aj_review_exists(&invocation->store, invocation->project))
+        aj_say("this project has an unsettled review, which this run does not see; add --review to "
+               "go on with it, or settle it with agentjail apply or agentjail discard");
 }

@@ -2,20 +2,17 @@
 #pragma once
 
 #include "changes/report.h"
-#include "cli/invocation.h"
+#include "cli/past_runs.h"
 #include "store/reviews.h"
-
-/* Returns the review that the command line names, and adds the named paths to `paths`. */
-AjReview *aj_review_command_find(AjInvocation *invocation, AjArguments *arguments, GPtrArray *paths,
-                                 GError **error);
 
 /* Enters a user namespace permanently, to read the review's files whatever their modes. */
 gboolean aj_review_command_gain_access(GError **error);
 
 /* These two need the review's lock. */
-gboolean aj_review_command_apply(const AjStore *store, AjReview *review, const GPtrArray *paths,
+gboolean aj_review_command_apply(AjInvocation *invocation, AjReview *review, const GPtrArray *paths,
                                  gboolean force, GError **error);
-gboolean aj_review_command_discard(AjReview *review, GError **error);
+gboolean aj_review_command_discard(const AjStore *store, AjReview *review, gboolean force,
+                                   GError **error);
 
 typedef struct {
     gboolean is_quiet;
@@ -24,5 +21,8 @@ typedef struct {
 } AjReviewEnding;
 
 /* After a run: records and lists the changes, and asks what to do with them. Prints its errors. */
-void aj_review_command_conclude(const AjStore *store, AjReview *review,
+void aj_review_command_conclude(AjInvocation *invocation, AjReview *review,
                                 const AjReviewEnding *ending);
+
+/* Before a run without --review: says so if the project has a review. */
+void aj_review_command_remind(const AjInvocation *invocation);

@@ -5,6 +5,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "git/index.h"
+#include "review/listing.h"
 #include "review/overlay.h"
 #include "store/record.h"
 
@@ -29,6 +30,7 @@ struct AjLedger {
     const AjReview *review;
     GHashTable *bases; /* by path */
     GHashTable *reset; /* the paths given to aj_ledger_reset() */
+    GVariant *listing;
     const AjChanges *changes;
     int may_have_moves; /* -1 until it is known */
 };
@@ -43,6 +45,7 @@ void aj_ledger_free(AjLedger *ledger)
 {
     g_hash_table_unref(ledger->bases);
     g_hash_table_unref(ledger->reset);
+    g_variant_unref(ledger->listing);
     g_free(ledger);
 }
 
@@ -81,9 +84,13 @@ AjLedger *aj_ledger_load(const AjReview *review, GError **error)
         return NULL;
     }
 
+    GVariant *listing = aj_listing_load(review, error);
+    if (listing == NULL)
+        return NULL;
+
     AjLedger *ledger = g_new(AjLedger, 1);
     *ledger = (AjLedger){ review, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, base_free),
-                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), listing,
                           .may_have_moves = -1 };
     if (record != NULL)
         unpack(ledger, record);
@@ -189,13 +196,16 @@ static gboolean may_have_moves(AjLedger *ledger)
 }
 
 /*
- * The jail has a copy of a file that the user does not have. Either the user removed the file, or
- * the jail renamed another to this name. An overlay cannot rename a directory.
+ * The jail has a file that the user does not have. If it is not in the listing, and is a copy, then
+ * either the user added and removed it, or the jail renamed another file to this name.
  */
 static gboolean was_removed_in_the_run(AjLedger *ledger, const AjChange *change)
 {
     const AjChange *parent = change->parent;
 
+    if (change->after.mode != 0 && !ledger->review->is_noted &&
+        aj_listing_has(ledger->listing, change->path))
+        return TRUE;
     if (parent == NULL || parent->is_replaced ||
         (parent->before.mode == 0 ? parent->conflict == NULL
                                   : parent->before.modified <= ledger->review->since))

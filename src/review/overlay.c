@@ -1,6 +1,7 @@
 #include "review/overlay.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -8,6 +9,8 @@
 #include "common/fd.h"
 #include "common/text.h"
 #include "common/tree.h"
+
+#define OPAQUE "user.overlay.opaque"
 
 enum {
     MAX_DEPTH = 200,
@@ -32,7 +35,7 @@ static gboolean read_state(int directory, const char *name, AjFileState *state)
 static gboolean read_opaque(int directory, gboolean *is_opaque)
 {
     char value[2];
-    gssize length = fgetxattr(directory, "user.overlay.opaque", value, sizeof value);
+    gssize length = fgetxattr(directory, OPAQUE, value, sizeof value);
 
     *is_opaque = length == 1 && *value == 'y';
     return length >= 0 || errno == ENODATA;
@@ -171,4 +174,72 @@ gboolean aj_overlay_prune(const AjChange *change)
 
     aj_autofd int parent = aj_change_open_directory(change->parent, AJ_AFTER, O_PATH);
     return unlinkat(parent, change->name, S_ISDIR(change->after.mode) ? AT_REMOVEDIR : 0) == 0;
+}
+
+/* Puts an empty, opaque directory in the place of a whiteout. Both hide the same. */
+static gboolean replace_whiteout(const AjReview *review, AjChange *change)
+{
+    g_autofree char *spare = g_build_filename(review->directory, "spare", NULL);
+    aj_autofd int parent = aj_change_open_directory(change->parent, AJ_AFTER, O_PATH);
+
+    change->after.mode = change->before.mode;
+    return parent >= 0 && aj_tree_remove(AT_FDCWD, spare) && mkdir(spare, S_IRWXU) == 0 &&
+           setxattr(spare, OPAQUE, "y", 1, 0) == 0 &&
+           chmod(spare, change->before.mode & ALLPERMS) == 0 &&
+           renameat2(AT_FDCWD, spare, parent, change->name, RENAME_EXCHANGE) == 0 &&
+           unlink(spare) == 0;
+}
+
+/* Hides the user's file by a mark of its own, which so far its directory has hidden. */
+static gboolean hide_singly(int directory, const AjChange *change)
+{
+    if (change->after.mode == 0)
+        return mknodat(directory, change->name, S_IFCHR, 0) == 0 || errno == EEXIST;
+    if (!S_ISDIR(change->after.mode))
+        return TRUE;
+
+    aj_autofd int fd = aj_change_open_directory(change, AJ_AFTER, O_RDONLY);
+    return fd >= 0 && fsetxattr(fd, OPAQUE, "y", 1, 0) == 0;
+}
+
+/* Lets the user's files show through a directory again. No step changes what the jail sees. */
+static gboolean make_transparent(const AjReview *review, const AjChanges *changes, AjChange *change)
+{
+    if (change->parent != NULL && !make_transparent(review, changes, change->parent))
+        return FALSE;
+    if (!change->is_replaced)
+        return TRUE;
+    if (change->after.mode == 0 && !replace_whiteout(review, change))
+        return FALSE;
+
+    aj_autofd int directory = aj_change_open_directory(change, AJ_AFTER, O_RDONLY);
+    for (guint i = 0; directory >= 0 && i < changes->all->len; i++) {
+        const AjChange *inner = changes->all->pdata[i];
+
+        if (inner->parent == change && inner->before.mode != 0 && !hide_singly(directory, inner))
+            return FALSE;
+    }
+    change->is_replaced = FALSE;
+    return directory >= 0 && (fremovexattr(directory, OPAQUE) == 0 || errno == ENODATA);
+}
+
+static gboolean empty_root(const AjChange *root)
+{
+    g_autoptr(GPtrArray) names = aj_tree_list(root->top[AJ_AFTER]);
+
+    for (guint i = 0; names != NULL && i < names->len; i++)
+        if (!aj_tree_remove(root->top[AJ_AFTER], names->pdata[i]))
+            return FALSE;
+    return names != NULL && fchmod(root->top[AJ_AFTER], root->before.mode & ALLPERMS) == 0;
+}
+
+gboolean aj_overlay_revert(const AjReview *review, const AjChanges *changes, AjChange *change)
+{
+    if (change->parent == NULL)
+        return empty_root(change);
+    if (change->before.mode != 0 && !make_transparent(review, changes, change->parent))
+        return FALSE;
+
+    aj_autofd int parent = aj_change_open_directory(change->parent, AJ_AFTER, O_PATH);
+    return parent >= 0 && aj_tree_remove(parent, change->name);
 }

@@ -15,3 +15,6 @@ gboolean aj_overlay_was_copied_up(const AjChange *change);
 
 /* Removes an entry that changes nothing: it would hide the user's later edits from the next run. */
 gboolean aj_overlay_prune(const AjChange *change);
+
+/* Removes the jail's version of a path, and leaves all else as the jail saw it. Sets errno. */
+gboolean aj_overlay_revert(const AjReview *review, const AjChanges *changes, AjChange *change);

@@ -10,6 +10,7 @@
 #include "git/refs.h"
 #include "protocol/parse_client.h"
 #include "review/ledger.h"
+#include "review/listing.h"
 #include "review/overlay.h"
 #include "review/ref_merge.h"
 
@@ -56,11 +57,17 @@ AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index
     if (review == NULL)
         return NULL;
     if (aj_journal_exists(review->directory)) {
-        aj_fail(error, "the last agentjail apply here was cut short; run it again first");
+        aj_fail(error, "the last agentjail apply here was cut short; run it again first, or take "
+                       "it back with agentjail discard");
         return NULL;
     }
+    gboolean needs_listing = review->is_noted;
+    g_auto(GStrv) skipped =
+        aj_setting_split(aj_policy_setting(plan->policy, AJ_SETTING_CHECKPOINTS_SKIP));
     aj_autofd int held = record_start(review, &plan->repository);
-    if (!aj_parse_check(error) || !aj_review_set_roots(review, plan->overlaid, error)) {
+
+    if (!aj_parse_check(error) || !aj_review_set_roots(review, plan->overlaid, error) ||
+        (needs_listing && !aj_listing_save(review, (const char *const *)skipped, error))) {
         if (review->runs->len == 0)
             aj_review_drop(review, NULL);
         return NULL;

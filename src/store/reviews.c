@@ -132,6 +132,15 @@ AjReview *aj_review_begin(const AjStore *store, const char *project, GError **er
     return g_steal_pointer(&review);
 }
 
+gboolean aj_review_exists(const AjStore *store, const char *project)
+{
+    g_autofree char *name = aj_store_name_for_path(project);
+    g_autofree char *directory =
+        g_build_filename(store->paths[AJ_STORE_DATA], "reviews", name, NULL);
+
+    return aj_tree_has(directory, "about");
+}
+
 /* Lists the reviews directory, and sets *real to its path. NULL if there never was a review. */
 static GPtrArray *list_names(const AjStore *store, char **real)
 {
@@ -194,6 +203,8 @@ AjReview *aj_review_find(const AjStore *store, const char *project, const char *
                 "there is no review in %s; start one with agentjail --review, or see agentjail ps "
                 "for those of other projects",
                 project);
+    if (all->len == 0 && error != NULL)
+        (*error)->code = ENOENT;
     return NULL;
 }
 

@@ -26,9 +26,13 @@ typedef struct {
 /* Locks and returns the project's review, or a new one with no runs. */
 AjReview *aj_review_begin(const AjStore *store, const char *project, GError **error);
 
-/* Returns the review with a run whose id starts with `run`. If `run` is NULL, the project's. */
+/* Returns the review with a run whose id starts with `run`, or else the project's. ENOENT if none.
+ */
 AjReview *aj_review_find(const AjStore *store, const char *project, const char *run,
                          GError **error);
+
+/* Whether the project has one. This costs one system call. */
+gboolean aj_review_exists(const AjStore *store, const char *project);
 
 /* Returns every review that can be read, and prints a warning for each of the others. */
 GPtrArray *aj_review_list(const AjStore *store);

@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "protocol/parse_client.h"
+#include "review/applying.h"
 #include "review/review.h"
 
 enum {
@@ -101,10 +102,10 @@ static void print_outcome(const AjApply *apply)
         aj_print("The rest is still under review.");
 }
 
-gboolean aj_review_command_apply(const AjStore *store, AjReview *review, const GPtrArray *paths,
+gboolean aj_review_command_apply(AjInvocation *invocation, AjReview *review, const GPtrArray *paths,
                                  gboolean force, GError **error)
 {
-    g_auto(AjApply) apply = { .store = store, .run = aj_review_id(review) };
+    g_auto(AjApply) apply = { .store = &invocation->store, .run = aj_review_id(review) };
 
     apply.journal = aj_journal_open(review->directory, error);
     apply.changes = apply.journal == NULL ? NULL : aj_review_examine(review, error);
@@ -121,7 +122,10 @@ gboolean aj_review_command_apply(const AjStore *store, AjReview *review, const G
                        "nothing was applied; name the other paths, or use agentjail apply --force, "
                        "which keeps your versions as a backup");
 
-    if (!aj_apply(&apply, error) || !aj_review_finish_apply(review, &apply, error))
+    g_autoptr(AjPolicy) policy =
+        aj_parse_check(error) ? aj_past_run_policy(invocation, apply.run, error) : NULL;
+    if (policy == NULL || !aj_applying_run(review, &apply, policy, error) ||
+        !aj_review_finish_apply(review, &apply, error))
         return FALSE;
     print_outcome(&apply);
     return TRUE;
@@ -130,8 +134,11 @@ gboolean aj_review_command_apply(const AjStore *store, AjReview *review, const G
 int aj_cli_apply(AjArguments *arguments, GError **error)
 {
     g_auto(AjInvocation) invocation = { 0 };
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(AjReview) review = aj_review_command_find(&invocation, arguments, paths, error);
+    g_autoptr(GPtrArray) paths = aj_past_runs_begin(&invocation, arguments, error);
+    g_autoptr(AjReview) review =
+        paths == NULL
+            ? NULL
+            : aj_review_find(&invocation.store, invocation.project, arguments->run, error);
 
     if (review == NULL && invocation.project != NULL &&
         aj_review_finish_drops(&invocation.store, invocation.project)) {
@@ -139,10 +146,11 @@ int aj_cli_apply(AjArguments *arguments, GError **error)
         aj_print("The review of %s was settled already.", invocation.project);
         return 0;
     }
+    if (review != NULL)
+        aj_past_runs_set_project(&invocation, review->project);
     return review != NULL && aj_review_lock(review, error) &&
                    aj_review_command_gain_access(error) &&
-                   aj_review_command_apply(&invocation.store, review, paths, arguments->force,
-                                           error)
+                   aj_review_command_apply(&invocation, review, paths, arguments->force, error)
                ? 0
                : AJ_EXIT_FAILED;
 }

@@ -1,39 +1,21 @@
-#include <stdio.h>
+#include <unistd.h>
 
-#include "changes/patch.h"
+#include "changes/compare.h"
+#include "changes/vetting.h"
+#include "checkpoint/take.h"
 #include "cli/commands.h"
+#include "cli/diff_json.h"
 #include "cli/patch_printer.h"
 #include "cli/review_commands.h"
 #include "cli/table.h"
 #include "common/error.h"
-#include "common/json.h"
+#include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "review/review.h"
+#include "store/runs.h"
 
-typedef struct {
-    guint added;
-    guint removed;
-    gboolean is_binary;
-} Count;
-
-static gboolean count_lines(const AjReport *report, const AjChange *change, Count *count,
-                            GError **error)
-{
-    g_autoptr(GPtrArray) patches =
-        aj_patches_make(change, report->hash_length, report->differ, error);
-
-    *count = (Count){ 0 };
-    for (guint i = 0; patches != NULL && i < patches->len; i++) {
-        const AjPatch *patch = patches->pdata[i];
-
-        count->added += patch->added;
-        count->removed += patch->removed;
-        count->is_binary |= patch->hunks == NULL;
-    }
-    return patches != NULL;
-}
-
-static void add_stat_row(AjTable *table, const AjChange *change, const Count *count)
+static void add_stat_row(AjTable *table, const AjChange *change, const AjLineCount *count)
 {
     g_autofree char *name = aj_report_name(change);
     g_autofree char *added =
@@ -49,11 +31,11 @@ static gboolean print_stat(const AjReport *report, GError **error)
 {
     g_autoptr(GPtrArray) remarks = aj_report_remarks(report, G_MAXUINT);
     AjTable *table = aj_table_new();
-    Count total = { 0 };
-    Count count;
+    AjLineCount total = { 0 };
+    AjLineCount count;
 
-    for (guint i = 0;
-         i < report->listed->len && count_lines(report, report->listed->pdata[i], &count, error);
+    for (guint i = 0; i < report->listed->len &&
+                      aj_report_count_lines(report, report->listed->pdata[i], &count, error);
          i++) {
         add_stat_row(table, report->listed->pdata[i], &count);
         total.added += count.added;
@@ -76,153 +58,134 @@ static gboolean print_stat(const AjReport *report, GError **error)
     return TRUE;
 }
 
-static void add_mode(GString *json, const char *key, mode_t mode)
+static gboolean show(const AjArguments *arguments, AjChanges *changes, const GPtrArray *paths,
+                     const char *run, const char *checkpoint, GError **error)
 {
-    g_autofree char *octal = mode == 0 ? NULL : g_strdup_printf("%06o", mode);
+    g_autoptr(AjReport) report = changes == NULL ? NULL : aj_report_new(changes, paths, error);
 
-    aj_json_string(json, key, octal);
+    return report != NULL && (arguments->json ? aj_print_report_json(run, checkpoint, report, error)
+                              : arguments->stat ? print_stat(report, error)
+                                                : aj_print_patch(report, error));
 }
 
-static gboolean add_files(GString *json, const AjReport *report, GError **error)
+/* With --run, finds that run's project and returns its whole id. Otherwise returns "". */
+static char *find_run(AjInvocation *invocation, const AjArguments *arguments, GError **error)
 {
-    Count count;
+    if (arguments->run == NULL)
+        return g_strdup("");
 
-    aj_json_open(json, "files", '[');
-    for (guint i = 0; i < report->listed->len; i++) {
-        const AjChange *change = report->listed->pdata[i];
+    g_autoptr(GPtrArray) ids = aj_run_list(&invocation->store);
+    char *run = g_strdup(
+        aj_run_choose(&invocation->store, ids, arguments->run, invocation->project, "run", error));
+    g_autoptr(GHashTable) start = run == NULL ? NULL : aj_run_read_start(&invocation->store, run);
+    const char *project = start == NULL ? NULL : g_hash_table_lookup(start, "project");
 
-        if (!count_lines(report, change, &count, error))
+    /* The log cannot hold a path that is not UTF-8. */
+    if (project != NULL && aj_tree_has(project, "."))
+        aj_past_runs_set_project(invocation, project);
+    return run;
+}
+
+static const AjCheckpoint *choose(const GPtrArray *all, const char *prefix, const char *run,
+                                  GError **error)
+{
+    if (prefix != NULL || *run == '\0')
+        return aj_checkpoint_choose(all, prefix, error);
+    for (guint i = all->len; i > 0; i--) {
+        const AjCheckpoint *each = all->pdata[i - 1];
+
+        if (strcmp(each->run, run) == 0 &&
+            (each->kind == AJ_CHECKPOINT_START || each->kind == AJ_CHECKPOINT_APPLY))
+            return each;
+    }
+    aj_fail(error, "run %s has no checkpoint of its start; see agentjail checkpoints", run);
+    return NULL;
+}
+
+static gboolean check_paths(AjCheckpointStore *store, const AjCheckpoint *since,
+                            const GPtrArray *paths, GError **error)
+{
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        AjEntry entry;
+
+        if (aj_path_beneath(path, since->project) == NULL &&
+            aj_path_find_above(since->roots, path) < 0)
+            return aj_fail(error, "%s is outside the project, %s; name a path in it, or use -C",
+                           path, since->project);
+        if (!aj_checkpoint_find_entry(store, since, path, &entry, error))
             return FALSE;
-        aj_json_open(json, NULL, '{');
-        aj_json_string(json, "path", change->label);
-        aj_json_string(json, "change", aj_report_verb(change));
-        add_mode(json, "old_mode", change->before.mode);
-        add_mode(json, "new_mode", change->after.mode);
-        aj_json_boolean(json, "watched", change->kind == AJ_CHANGE_WATCHED);
-        aj_json_boolean(json, "binary", count.is_binary);
-        aj_json_number(json, "added", count.added);
-        aj_json_number(json, "removed", count.removed);
-        aj_json_close(json, '}');
+        if (entry.unsaved != AJ_SAVED ||
+            (entry.mode == 0 && aj_path_find_above(since->roots, path) < 0))
+            return aj_fail(
+                error,
+                "checkpoint %s leaves %s out, so it cannot be compared; see agentjail checkpoints",
+                since->id, path);
     }
-    aj_json_close(json, ']');
     return TRUE;
 }
 
-static void add_history(GString *json, const AjHistory *history)
+static gboolean show_since_checkpoint(AjInvocation *invocation, const AjArguments *arguments,
+                                      const GPtrArray *paths, GError **error)
 {
-    aj_json_open(json, "refs", '[');
-    for (guint i = 0; i < history->refs->len; i++) {
-        const AjMovedRef *ref = &g_array_index(history->refs, AjMovedRef, i);
+    g_autofree char *run = find_run(invocation, arguments, error);
+    g_autoptr(AjCheckpointStore) store =
+        run == NULL ? NULL : aj_past_runs_open(invocation, arguments, error);
+    g_autoptr(GPtrArray) all =
+        store == NULL ? NULL : aj_checkpoint_list(store, invocation->project, error);
+    const AjCheckpoint *since = all == NULL ? NULL : choose(all, arguments->checkpoint, run, error);
 
-        aj_json_open(json, NULL, '{');
-        aj_json_string(json, "name", ref->name);
-        aj_json_string(json, "old", ref->before);
-        aj_json_string(json, "new", ref->after);
-        aj_json_close(json, '}');
-    }
-    aj_json_close(json, ']');
-
-    aj_json_open(json, "commits", '[');
-    for (guint i = 0; i < history->commits->len; i++) {
-        const AjCommit *commit = &g_array_index(history->commits, AjCommit, i);
-
-        aj_json_open(json, NULL, '{');
-        aj_json_string(json, "id", commit->id);
-        aj_json_string(json, "author", commit->author);
-        aj_json_number(json, "time", commit->time);
-        aj_json_string(json, "message", commit->message);
-        aj_json_open(json, "files", '[');
-        for (char **file = commit->files; *file != NULL; file++)
-            aj_json_string(json, NULL, *file);
-        aj_json_close(json, ']');
-        aj_json_close(json, '}');
-    }
-    aj_json_close(json, ']');
-    aj_json_string(json, "commits_incomplete", history->incomplete);
-}
-
-static void add_paths(GString *json, const char *key, const AjReport *report,
-                      const GPtrArray *changes)
-{
-    aj_json_open(json, key, '[');
-    for (guint i = 0; i < changes->len; i++) {
-        const AjChange *change = changes->pdata[i];
-
-        aj_json_open(json, NULL, '{');
-        aj_json_string(json, "path", change->label);
-        aj_json_string(json, "change", aj_report_verb(change));
-        if (changes != report->git_files)
-            aj_json_string(json, "reason",
-                           changes == report->conflicts ? change->conflict : change->reason);
-        aj_json_close(json, '}');
-    }
-    aj_json_close(json, ']');
-}
-
-static void add_losses(GString *json, const GArray *losses)
-{
-    aj_json_open(json, "ignored_losses", '[');
-    for (guint i = 0; i < losses->len; i++) {
-        const AjLoss *loss = &g_array_index(losses, AjLoss, i);
-
-        aj_json_open(json, NULL, '{');
-        aj_json_string(json, "path", loss->name);
-        aj_json_string(json, "change", loss->is_deleted ? "deleted" : "modified");
-        aj_json_number(json, "files", loss->count);
-        aj_json_close(json, '}');
-    }
-    aj_json_close(json, ']');
-}
-
-static void add_staged(GString *json, const GArray *all)
-{
-    aj_json_open(json, "staged", '[');
-    for (guint i = 0; i < all->len; i++) {
-        const AjStaged *staged = &g_array_index(all, AjStaged, i);
-
-        aj_json_open(json, NULL, '{');
-        aj_json_string(json, "path", staged->name);
-        aj_json_string(json, "change", staged->is_removed ? "deleted" : "modified");
-        aj_json_close(json, '}');
-    }
-    aj_json_close(json, ']');
-}
-
-static gboolean print_json(const AjReview *review, const AjReport *report, GError **error)
-{
-    g_autoptr(GString) json = g_string_new(NULL);
-
-    aj_json_open(json, NULL, '{');
-    aj_json_string(json, "run", aj_review_id(review));
-    aj_json_string(json, "project", review->project);
-    if (!add_files(json, report, error))
+    if (since == NULL) {
+        if (arguments->checkpoint == NULL)
+            g_prefix_error(
+                error, "there is no review (see agentjail ps, or start one with --review), and ");
         return FALSE;
-    aj_json_number(json, "ignored", report->ignored->len);
-    add_losses(json, report->losses);
-    add_staged(json, report->staged);
-    add_history(json, &report->history);
-    add_paths(json, "git_files", report, report->git_files);
-    add_paths(json, "left_out", report, report->left_out);
-    add_paths(json, "conflicts", report, report->conflicts);
-    aj_json_close(json, '}');
-    puts(json->str);
-    return TRUE;
+    }
+    g_autoptr(GPtrArray) watched = aj_past_run_watched(invocation, since->run, error);
+    if (watched == NULL || !check_paths(store, since, paths, error) ||
+        !aj_review_command_gain_access(error))
+        return FALSE;
+
+    g_autoptr(AjCheckpoint) now =
+        aj_checkpoint_take_like(store, since, AJ_CHECKPOINT_TIMER, TRUE, error);
+    g_autoptr(AjChanges) changes =
+        now == NULL ? NULL
+                    : aj_changes_from_checkpoint(store, since, AJ_BEFORE, now, watched, error);
+    g_autofree char *reason = aj_checkpoint_reason(since);
+
+    if (changes == NULL)
+        return FALSE;
+    aj_classify(changes);
+    if (isatty(STDERR_FILENO))
+        aj_say("changes since checkpoint %s (%s)%s", since->id, reason,
+               since->is_partial ? ", which covers only some paths" : "");
+    return show(arguments, changes, paths, since->run, since->id, error);
 }
 
 int aj_cli_diff(AjArguments *arguments, GError **error)
 {
     g_auto(AjInvocation) invocation = { 0 };
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(AjReview) review = aj_review_command_find(&invocation, arguments, paths, error);
-    g_autoptr(AjChanges) changes = review != NULL && aj_review_command_gain_access(error)
-                                       ? aj_review_examine(review, error)
-                                       : NULL;
-    g_autoptr(AjReport) report = changes == NULL ? NULL : aj_report_new(changes, paths, error);
+    g_autoptr(GPtrArray) paths = aj_past_runs_begin(&invocation, arguments, error);
+    g_autoptr(GError) failure = NULL;
 
-    if (report == NULL)
+    if (paths == NULL)
         return AJ_EXIT_FAILED;
-    gboolean printed = arguments->json   ? print_json(review, report, error)
-                       : arguments->stat ? print_stat(report, error)
-                                         : aj_print_patch(report, error);
-    return printed ? 0 : AJ_EXIT_FAILED;
+
+    g_autoptr(AjReview) review =
+        arguments->checkpoint != NULL
+            ? NULL
+            : aj_review_find(&invocation.store, invocation.project, arguments->run, &failure);
+    /* A review that cannot be read must not pass for none. */
+    if (failure != NULL &&
+        (failure->code != ENOENT ||
+         (arguments->run == NULL && aj_review_exists(&invocation.store, invocation.project)))) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return AJ_EXIT_FAILED;
+    }
+    if (review == NULL)
+        return show_since_checkpoint(&invocation, arguments, paths, error) ? 0 : AJ_EXIT_FAILED;
+
+    g_autoptr(AjChanges) changes =
+        aj_review_command_gain_access(error) ? aj_review_examine(review, error) : NULL;
+    return show(arguments, changes, paths, aj_review_id(review), NULL, error) ? 0 : AJ_EXIT_FAILED;
 }

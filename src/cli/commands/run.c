@@ -79,7 +79,7 @@ static void reraise_signal(const AjOutcome *outcome)
     sigprocmask(SIG_UNBLOCK, &only, NULL);
 }
 
-static gboolean supervise_under_review(const AjInvocation *invocation, AjRunRequest *request,
+static gboolean supervise_under_review(AjInvocation *invocation, AjRunRequest *request,
                                        AjOutcome *outcome, GError **error)
 {
     gboolean is_at_terminal =
@@ -99,7 +99,7 @@ static gboolean supervise_under_review(const AjInvocation *invocation, AjRunRequ
     ending.may_ask = is_at_terminal && has_run && request->refusals == NULL &&
                      (outcome->signal == 0 || outcome->signal_from_keyboard);
     ending.is_quiet = request->quiet || (!has_run && outcome->status == AJ_EXIT_FAILED);
-    aj_review_command_conclude(&invocation->store, review, &ending);
+    aj_review_command_conclude(invocation, review, &ending);
     return has_run;
 }
 
@@ -149,6 +149,8 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
         .quiet = arguments->quiet,
     };
 
+    if (invocation->plan->overlaid->len == 0 && !request.quiet)
+        aj_review_command_remind(invocation);
     return invocation->plan->overlaid->len > 0
                ? supervise_under_review(invocation, &request, outcome, error)
                : aj_supervise(&request, outcome, error);
