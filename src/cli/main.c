@@ -1,12 +1,16 @@
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "config.h"
+#include "protocol/stand_in_protocol.h"
+#include "review/git_mv.h"
 
 typedef struct {
     const char *name;
@@ -117,6 +121,21 @@ static int dispatch(AjArguments *arguments, GError **error)
     return *error == NULL ? 0 : AJ_EXIT_FAILED;
 }
 
+/* In a jail, links to this program stand for others. */
+static int choose_role(char **argv, AjArguments *arguments, GError **error)
+{
+    const char *git = aj_path_beneath((const char *)getauxval(AT_EXECFN), AJ_GIT_MV);
+
+    if (argv[0] != NULL && git != NULL) {
+        g_autofree char *real_git = g_build_filename(AJ_REAL_PROGRAMS, git, NULL);
+
+        return aj_git_mv_run(real_git, argv, error);
+    }
+    return argv[0] != NULL && g_str_has_suffix(argv[0], "xdg-open")
+               ? aj_cli_open(arguments->rest, error)
+               : dispatch(arguments, error);
+}
+
 int main(int argc, char **argv)
 {
     g_auto(AjArguments) arguments;
@@ -130,9 +149,7 @@ int main(int argc, char **argv)
     (void)argc;
     aj_arguments_init(&arguments, argv);
 
-    int status = argv[0] != NULL && g_str_has_suffix(argv[0], "xdg-open")
-                     ? aj_cli_open(arguments.rest, &error)
-                     : dispatch(&arguments, &error);
+    int status = choose_role(argv, &arguments, &error);
     if (error == NULL && (fflush(stdout) != 0 || ferror(stdout))) {
         aj_fail_errno(&error, "cannot write the output");
         status = AJ_EXIT_FAILED;

@@ -41,12 +41,17 @@ static gboolean has_option(char **arguments, const char *option, OptionTest test
     return FALSE;
 }
 
-static char **skip_git_options(const char *program, char **arguments)
+char **aj_commands_skip_git_options(char **arguments)
 {
-    while (strcmp(program, "git") == 0 && *arguments != NULL && **arguments == '-')
+    while (*arguments != NULL && **arguments == '-')
         arguments +=
             g_strv_contains(git_options_with_value, *arguments) && arguments[1] != NULL ? 2 : 1;
     return arguments;
+}
+
+static char **skip_git_options(const char *program, char **arguments)
+{
+    return strcmp(program, "git") == 0 ? aj_commands_skip_git_options(arguments) : arguments;
 }
 
 /* A word after an option may be its value or the subcommand, so both readings are tried. */

@@ -27,3 +27,6 @@ gboolean aj_commands_only_options_count(const GPtrArray *entries, const char *pr
 
 /* The arguments that are not options. The strings are borrowed. */
 GPtrArray *aj_commands_list_operands(char **arguments);
+
+/* Returns git's arguments from its subcommand on. */
+char **aj_commands_skip_git_options(char **arguments);

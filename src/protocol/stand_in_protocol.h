@@ -19,6 +19,8 @@
  * command is of no concern, whatever its operands. A stand-in that finds one does not ask.
  */
 #define AJ_SHORTCUTS AJ_PROGRAMS_DIRECTORY "/shortcuts"
+/* In a review, `git mv` is sent to a link GIT_MV/REAL-PATH to agentjail: see review/git_mv.h. */
+#define AJ_GIT_MV AJ_PROGRAMS_DIRECTORY "/git-mv"
 
 /* Raise the number whenever anything in this file changes. */
 #define AJ_STAND_IN_VERSION "agentjail stand-in 1"

@@ -8,6 +8,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "policy/commands.h"
 #include "protocol/message.h"
 #include "protocol/stand_in_protocol.h"
 #include "services/service.h"
@@ -40,6 +41,7 @@ typedef struct {
     int program; /* borrowed; -1 if the program is not covered in this jail */
     char *name;
     guint descriptor;
+    const char *moving_git; /* git's real path, if the command is `git mv` in a review */
 } Request;
 
 /*
@@ -48,6 +50,14 @@ typedef struct {
  */
 static char *make_link(const AjStandIns *stand_ins, const Request *request)
 {
+    if (request->moving_git != NULL) {
+        char *link = g_strconcat(AJ_GIT_MV, request->moving_git, NULL);
+
+        aj_tree_make_link(stand_ins->directory, aj_path_beneath(link, AJ_PROGRAMS_DIRECTORY),
+                          stand_ins->decider->run->plan->executable);
+        return link;
+    }
+
     g_autofree char *parent = g_strdup_printf("fd-%u", request->descriptor);
     g_autofree char *link = g_strconcat(parent, "/", request->name, NULL);
     g_autofree char *target = g_strdup_printf("/proc/self/fd/%u", request->descriptor);
@@ -139,7 +149,11 @@ static void judge(Request *request, gsize size)
 
     if (program != NULL) {
         request->program = program->fd;
-        offer_shortcut(stand_ins, program, &command);
+        /* A shortcut would serve every subcommand. */
+        if (strcmp(command.name, "git") != 0 || stand_ins->decider->run->plan->overlaid->len == 0)
+            offer_shortcut(stand_ins, program, &command);
+        else if (g_strcmp0(*aj_commands_skip_git_options(command.arguments), "mv") == 0)
+            request->moving_git = program->path;
     }
     aj_command_rules_judge(stand_ins->rules, &command, on_judged, request, &request->attempt);
 }
