@@ -4,8 +4,17 @@
 
 gboolean aj_is_tool_directory(const AjFileMap *map, const AjPolicy *policy, const char *path)
 {
-    (void)map, (void)policy;
-    return strrchr(path, '/')[1] == '.';
+    if (strrchr(path, '/')[1] == '.')
+        return TRUE;
+
+    g_auto(GStrv) globs = aj_setting_split(aj_policy_setting(policy, AJ_SETTING_TOOL_DIRECTORIES));
+    const char *in_home = aj_path_beneath(path, map->home);
+
+    for (char **glob = globs; *glob != NULL; glob++)
+        if (g_str_has_prefix(*glob, "~/") ? in_home != NULL && aj_path_matches(in_home, *glob + 2)
+                                          : aj_path_matches(path, *glob))
+            return TRUE;
+    return FALSE;
 }
 
 /* Programs save such a file by renaming, which needs a writable directory. */

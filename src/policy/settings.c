@@ -39,6 +39,8 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_ASK] = { IN(JAIL), "ask", WORDS("never", "auto", "wait") },
     [AJ_SETTING_ASK_TIMEOUT] = { IN(JAIL), "ask-timeout", .parse = aj_duration_parse },
     [AJ_SETTING_SYNC_FORBIDS] = { IN(JAIL), "sync-forbids" },
+    [AJ_SETTING_TOOL_DIRECTORIES] = { IN(JAIL), "tool-directories" },
+    [AJ_SETTING_BOOKKEEPING] = { IN(JAIL), "bookkeeping" },
     [AJ_SETTING_CHECKPOINTS] = { IN(JAIL), "checkpoints", WORDS("on", "off") },
     [AJ_SETTING_CHECKPOINTS_BEFORE] = { IN(JAIL), "checkpoints-before" },
     [AJ_SETTING_CHECKPOINTS_EVERY] = { IN(JAIL), "checkpoints-every", .parse = aj_duration_parse },

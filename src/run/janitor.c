@@ -13,6 +13,7 @@
 #include "protocol/helper.h"
 #include "protocol/parse_client.h"
 #include "services/checkpoint_worker.h"
+#include "services/left_files.h"
 #include "store/live.h"
 #include "store/summaries.h"
 
@@ -44,6 +45,18 @@ static void take_last_checkpoint(const AjJanitor *janitor)
     aj_helper_kill(&worker);
 }
 
+/* The project's next run prints these lines. */
+static void keep_left_files(const AjRun *run)
+{
+    AjSummary *summary = aj_summary_new();
+
+    aj_summary_store(summary, aj_stored_summary_open(run->context.store,
+                                                     run->policy->context->project, run->id));
+    aj_left_files_keep(&run->context, summary, &run->launch.storage, run->handles[AJ_HANDLE_MEMORY],
+                       run->started);
+    aj_summary_free(summary);
+}
+
 G_NORETURN static void clean_up_after(const AjJanitor *janitor, int supervisor, int init)
 {
     const AjRun *run = janitor->run;
@@ -56,6 +69,7 @@ G_NORETURN static void clean_up_after(const AjJanitor *janitor, int supervisor, 
     aj_baseline_recover(run->context.store, run->context.plan->policy->context->project);
     if (janitor->start_id != NULL)
         take_last_checkpoint(janitor);
+    keep_left_files(run);
     if (run->launch.storage.scratch != NULL)
         aj_tree_remove(AT_FDCWD, run->launch.storage.scratch);
     aj_live_unlist_janitor(run->context.store, run->id);
@@ -68,9 +82,11 @@ static gboolean start(gpointer data)
     aj_autofd int supervisor = (int)syscall(SYS_pidfd_open, getpid(), 0);
     aj_autofd int init = (int)syscall(SYS_pidfd_open, janitor->run->jail.pid, 0);
     aj_autofd int lock = aj_live_list_janitor(janitor->run->context.store, janitor->run->id);
-    pid_t child = supervisor < 0 || init < 0 || lock < 0
-                      ? -1
-                      : aj_process_fork_detached((int[]){ supervisor, init, lock }, 3);
+    pid_t child =
+        supervisor < 0 || init < 0 || lock < 0
+            ? -1
+            : aj_process_fork_detached(
+                  (int[]){ supervisor, init, lock, janitor->run->handles[AJ_HANDLE_MEMORY] }, 4);
 
     if (child == 0)
         clean_up_after(janitor, supervisor, init);

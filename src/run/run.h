@@ -18,5 +18,6 @@ typedef struct {
     AjLaunch launch;
     AjJail jail;
     int handles[AJ_HANDLE_COUNT];
+    gint64 started;       /* as a file time, in nanoseconds */
     gboolean stop_wanted; /* set by `agentjail stop` */
 } AjRun;

@@ -5,12 +5,14 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/lookup_error.h"
+#include "common/tree.h"
 #include "jail/caller.h"
 #include "jail/syscalls.h"
 #include "protocol/parse_client.h"
 #include "run/job.h"
 #include "run/prepare.h"
 #include "run/wiring.h"
+#include "services/left_files.h"
 #include "store/runs.h"
 #include "store/sweep.h"
 
@@ -162,11 +164,14 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
         .jail = { .pid = -1, .control = -1 },
     };
     AjPrepared prepared = { 0 };
+    struct timespec now;
     aj_autofd int master = -1;
 
     for (AjHandle handle = 0; handle < AJ_HANDLE_COUNT; handle++)
         run.handles[handle] = -1;
     *outcome = (AjOutcome){ .status = AJ_EXIT_FAILED };
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    run.started = aj_nanoseconds(&now);
     aj_prepare_process(&run);
 
     AjWiring *wiring = aj_wiring_new(&run, error);
@@ -175,6 +180,9 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
                          run_command(&run, wiring, aj_fd_steal(&master), outcome, error);
 
     aj_jail_destroy(&run.jail);
+    if (run.jail.command != 0)
+        aj_left_files_keep(&run.context, run.decider->summary, &run.launch.storage,
+                           run.handles[AJ_HANDLE_MEMORY], run.started);
     if (wiring != NULL)
         aj_wiring_disconnect(wiring);
     for (AjHandle handle = 0; handle < AJ_HANDLE_COUNT; handle++)

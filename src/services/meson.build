@@ -6,6 +6,7 @@ sources = files(
   'exec_listener.c',
   'exec_request.c',
   'learn_tracer.c',
+  'left_files.c',
   'service.c',
   'services.c',
   'ssh_agent.c',
