@@ -8,6 +8,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "jail/kept_copies.h"
 
 enum {
     MAX_ENTRIES = 100000,
@@ -17,12 +18,14 @@ enum {
 
 /* One line for each file: the original's state when it was copied, a tab, and the copy's path. */
 static const char record_name[] = "copied";
+static const char synced[] = "synced"; /* in place of a state */
 
 typedef struct {
     const AjFileMap *files;
     int private_dir;
-    const char *top;     /* the real path of the seed being copied */
-    GHashTable *earlier; /* stored path → state; what is left at the end is stale */
+    const AjKeptHome *kept; /* NULL for an ephemeral home */
+    const char *top;        /* the real path of the seed being copied */
+    GHashTable *earlier;    /* stored path → state; what is left at the end is stale */
     GString *record;
     guint entries;
 } Copier;
@@ -51,15 +54,28 @@ static gboolean is_current(Copier *copier, const char *stored, const struct stat
     return keep_on_record(copier, stored, state) && present >= 0;
 }
 
-static gboolean copy_file(Copier *copier, const char *source, const char *stored, mode_t mode,
-                          GError **error)
+/* Every regular file that the jail gets a copy of is read here. */
+static gboolean seed_file(Copier *copier, const char *source, const char *stored,
+                          const struct stat *status, GError **error)
 {
-    aj_autofd int fd = aj_tree_open_file(AT_FDCWD, source);
+    const AjKeptHome *kept = copier->kept;
+    mode_t mode = status->st_mode & ACCESSPERMS;
+    gboolean was_copied = g_hash_table_contains(copier->earlier, stored);
+    gboolean is_unchanged = kept != NULL && is_current(copier, stored, status);
 
-    if (fd < 0 || !aj_tree_replace(copier->private_dir, stored, mode & ACCESSPERMS,
-                                   aj_tree_fill_from_file, &fd))
-        return aj_fail_errno(error, "cannot copy %s into the jail", source);
-    return TRUE;
+    if (is_unchanged && aj_kept_copy_has_base(kept, stored))
+        return TRUE;
+
+    aj_autofd int original = aj_tree_open_file(AT_FDCWD, source);
+    gboolean done = original >= 0;
+
+    if (done && kept == NULL)
+        done =
+            aj_tree_replace(copier->private_dir, stored, mode, aj_tree_fill_from_file, &original);
+    else if (done)
+        done = is_unchanged ? aj_kept_copy_set_base(kept, stored, original)
+                            : aj_kept_copy_update(kept, stored, original, mode, was_copied);
+    return done || aj_fail_errno(error, "cannot copy %s into the jail", source);
 }
 
 static gboolean copy_directory(Copier *copier, int directory, const char *source,
@@ -123,9 +139,7 @@ static gboolean copy_entry(Copier *copier, const char *source, const char *store
         return copy_directory(copier, fd, source, stored, depth, error);
     if (S_ISLNK(status.st_mode))
         return copy_link(copier, source, stored, &status, depth, error);
-    if (!S_ISREG(status.st_mode) || is_current(copier, stored, &status))
-        return TRUE;
-    return copy_file(copier, source, stored, status.st_mode, error);
+    return !S_ISREG(status.st_mode) || seed_file(copier, source, stored, &status, error);
 }
 
 static void load_record(Copier *copier, const GString *text)
@@ -141,11 +155,15 @@ static void load_record(Copier *copier, const GString *text)
     }
 }
 
-static void remove_stale(gpointer stored, gpointer state, gpointer copier)
+static void remove_stale(gpointer stored, gpointer state, gpointer data)
 {
-    (void)state;
-    /* This may fail, since the jail may have removed the file first. */
-    aj_tree_unlink(((Copier *)copier)->private_dir, stored);
+    const Copier *copier = data;
+
+    /* A synced file is a login, whose changes have been written back. No copy of it may stay. */
+    if (strcmp(state, synced) == 0)
+        aj_tree_unlink(copier->private_dir, stored);
+    else
+        aj_kept_copy_remove(copier->kept, stored);
 }
 
 static gboolean copy_all(Copier *copier, const GPtrArray *seeds, GError **error)
@@ -156,24 +174,32 @@ static gboolean copy_all(Copier *copier, const GPtrArray *seeds, GError **error)
         copier->top = seed->grant->place.real;
         /* The supervisor copies a synced file. Recording it gets it removed when its rule is. */
         if (seed->grant->verdict == AJ_VERDICT_SYNC)
-            keep_on_record(copier, seed->stored, "synced");
+            keep_on_record(copier, seed->stored, synced);
         else if (!copy_entry(copier, copier->top, seed->stored, 0, error))
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean aj_copy_seeds(const AjPlan *plan, int private_dir, gboolean kept, GError **error)
+gboolean aj_copy_seeds(const AjPlan *plan, int private_dir, GError **error)
+{
+    g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GString) record = g_string_new(NULL);
+    Copier copier = { plan->files, private_dir, NULL, NULL, earlier, record, 0 };
+
+    return copy_all(&copier, plan->layout->seeds, error);
+}
+
+gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const char *path, const char *run_id,
+                                    GPtrArray *warnings, GError **error)
 {
     g_autoptr(GHashTable) earlier = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GString) record = g_string_new(NULL);
-    Copier copier = { plan->files, private_dir, NULL, earlier, record, 0 };
+    aj_autofd int private_dir = aj_tree_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+    AjKeptHome kept = { path, run_id, warnings, plan->policy, private_dir };
+    Copier copier = { plan->files, private_dir, &kept, NULL, earlier, record, 0 };
 
-    if (!kept)
-        return copy_all(&copier, plan->layout->seeds, error);
-
-    aj_autofd int lock = aj_tree_open(private_dir, "", O_RDONLY | O_DIRECTORY);
-    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+    if (private_dir < 0 || flock(private_dir, LOCK_EX) < 0)
         return aj_fail_errno(error, "cannot lock the kept home");
 
     g_autoptr(GString) before = aj_tree_read(private_dir, record_name, MAX_RECORD_BYTES);

@@ -3,8 +3,14 @@
 
 #include "plan/plan.h"
 
+/* For a new, ephemeral home. */
+gboolean aj_copy_seeds(const AjPlan *plan, int private_dir, GError **error);
+
 /*
- * In a `kept` home, a file is copied again only when the original has changed, so the jail's edits
- * last until then. The copy is removed when the original is gone or no longer granted.
+ * For a kept home, where a file is read again only when the original has changed, and is then
+ * merged with the jail's changes. A copy is removed when the original is gone or no longer granted.
+ * This may use agentjail-parse, so it runs in the supervisor. It adds lines for the user to
+ * `warnings`.
  */
-gboolean aj_copy_seeds(const AjPlan *plan, int private_dir, gboolean kept, GError **error);
+gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const char *path, const char *run_id,
+                                    GPtrArray *warnings, GError **error);

@@ -4,6 +4,7 @@ sources = files(
   'caller.c',
   'copy.c',
   'io_timeout.c',
+  'kept_copies.c',
   'landlock_only.c',
   'launch.c',
   'limits.c',

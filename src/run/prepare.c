@@ -5,6 +5,7 @@
 #include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "jail/copy.h"
 #include "jail/streams.h"
 #include "store/homes.h"
 #include "store/places.h"
@@ -61,6 +62,16 @@ static void prepare_overlays(AjRun *run, AjPrepared *prepared)
     run->launch.storage.overlays = prepared->overlays;
 }
 
+static gboolean seed_kept_home(const AjRun *run, const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    gboolean done = aj_copy_seeds_to_kept_home(run->request->plan, path, run->id, warnings, error);
+
+    for (guint i = 0; i < warnings->len; i++)
+        aj_summary_add_warning(run->decider->summary, "%s", (const char *)warnings->pdata[i]);
+    return done;
+}
+
 static gboolean prepare_storage(AjRun *run, AjPrepared *prepared, GError **error)
 {
     const AjStore *store = run->request->store;
@@ -77,7 +88,7 @@ static gboolean prepare_storage(AjRun *run, AjPrepared *prepared, GError **error
             !(run->request->plan->features & AJ_HAS_MOUNTS) ? "-no-namespaces" : "", NULL);
 
         prepared->kept_home = aj_home_open(store, run->policy->context->project, name, error);
-        if (prepared->kept_home == NULL)
+        if (prepared->kept_home == NULL || !seed_kept_home(run, prepared->kept_home, error))
             return FALSE;
         run->launch.storage.kept_home = prepared->kept_home;
     }

@@ -21,3 +21,7 @@ gboolean aj_parse_check(GError **error)
     (void)error;
     return TRUE;
 }
+
+void aj_parse_stop(void)
+{
+}

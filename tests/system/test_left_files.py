@@ -54,7 +54,8 @@ def test_the_way_to_any_grant_is_read_only_but_tools_keep_their_directories(user
     flags = [f"--read={user.write(user.home / name)}" for name in shown]
     user.assert_walled("touch ~/data/new", *flags)
     user.assert_walled("touch ~/data/set/new", *flags)
-    result = user.jailed("cd; mkdir -p .cache/tool/x .local/share/x .config/a/x go/pkg/mod/x", *flags)
+    result = user.jailed("cd; mkdir -p .cache/tool/x .local/share/x .config/a/x go/pkg/mod/x",
+                         *flags)
     assert (result.returncode, result.stderr) == (0, "")
 
 
@@ -144,5 +145,5 @@ def test_no_link_is_followed_and_no_mode_or_name_gets_in_the_way(user):
 
 
 def test_what_is_too_large_is_said_to_be_lost_and_the_rest_is_kept(user):
-    result = user.jailed("cd; truncate -s 1T huge; mkdir -p $(printf 'd/%.0s' {1..99}); touch small")
+    result = user.jailed("cd; truncate -s 1T huge; mkdir -p $(printf 'd/%.0s' {1..99}); >small")
     assert list(named(result)) == ["~/small"] and result.stderr.count("and is lost") == 2
