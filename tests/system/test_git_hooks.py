@@ -98,6 +98,15 @@ def test_what_the_user_does_outside_reaches_a_running_jail(user):
     assert ok(user.free(COMMIT)) == "mine\n"
 
 
+def test_a_hooks_directory_that_the_user_replaces_is_read_only_for_the_rest_of_the_run(user):
+    jail, inside = start_shell(user)
+    inside("true")
+    ok(user.free(f"mv .git/hooks .git/old; mkdir .git/hooks; {install('mine')}"))
+    wait_for(lambda: inside("test -w .git/hooks || echo read-only"))
+    assert inside(COMMIT) == "mine\n"
+    assert (jail.communicate()[1], jail.returncode) == ("", 0)
+
+
 def test_a_kill_loses_neither_hooks_nor_settings(user):
     jail, inside = start_shell(user)
     inside(f"{install('new')}; git config core.pager own")
