@@ -33,7 +33,7 @@ const AjControlFile aj_control_files[] = {
     { "config", AJ_CONTROL_SETTINGS, AJ_CONTROL_VET, AJ_CONTROL_VET,
       AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_SUBMODULE },
     { "config.worktree", AJ_CONTROL_SETTINGS, AJ_CONTROL_VET, AJ_CONTROL_VET,
-      AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_LINKED },
+      AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_SUBMODULE | AJ_PROTECT_IN_LINKED },
     { "commondir", AJ_CONTROL_POINTER, AJ_CONTROL_VET, AJ_CONTROL_VET,
       AJ_PROTECT_IN_MAIN | AJ_PROTECT_IN_LINKED },
     /* gitdir names a worktree's checkout. Git takes no hooks or settings from there. */

@@ -99,6 +99,10 @@ static gboolean search_entries(Search *search, const char *path, const char *lit
         g_autofree char *child = g_build_filename(path, name, NULL);
         if (recursive && !is_plain_directory(child))
             continue;
+        /* Nothing lies beneath a file, and a `protect` rule would make the file read-only. */
+        if (parts[1] != NULL && strcmp(parts[1], "**") != 0 &&
+            g_file_test(child, G_FILE_TEST_IS_REGULAR))
+            continue;
         if (!search_from(search, child, recursive ? parts : parts + 1, error))
             return FALSE;
     }

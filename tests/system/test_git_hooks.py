@@ -127,7 +127,8 @@ def test_two_jails_have_their_own_copies_and_the_hooks_of_both_wait(user):
         assert inside(f"{install(name, name)}; {COMMIT}") == f"{name}\n"
     for jail, _ in shells:
         jail.communicate()
-    ok(user.agentjail(*YES))
+    for _ in shells:
+        ok(user.agentjail(*YES))
     assert ok(user.free(COMMIT)) == "pre-commit\npost-commit\n"
 
 
@@ -212,7 +213,8 @@ def test_a_hook_manager_installs_inside(user, prepare):
 
     result = user.jailed(installer, *AGENT)
     assert_one_line(result)
-    assert result.stderr.count("\n") == 1, result
+    # Newer versions of npm warn of every package that has an install script, in a jail or not.
+    assert len([line for line in result.stderr.splitlines() if "install-scripts" not in line]) == 1
     assert "checked" not in ok(user.free(commit))
     assert "checked" in ok(user.jailed(commit, *AGENT))
     ok(user.agentjail(*YES))

@@ -151,7 +151,10 @@ def test_the_changes_of_two_jails_both_wait(user):
     ("git sparse-checkout set a", "app", "config --worktree"),
     ("git worktree add -q ../linked; git -C ../linked sparse-checkout set a", "linked",
      "config --worktree"),
-], ids=["submodule", "linked worktree", "config.worktree", "a linked worktree's config.worktree"])
+    (f"git clone -q . ../library; {SUBMODULES} add ../library module; "
+     "git -C module sparse-checkout set a", "app", "-C module config --worktree"),
+], ids=["submodule", "linked worktree", "config.worktree", "that of a worktree",
+        "that of a submodule"])
 def test_the_other_configs_are_treated_alike(user, setup, place, config):
     ok(user.free(setup))
     place = user.home / "src" / place
@@ -162,6 +165,12 @@ def test_the_other_configs_are_treated_alike(user, setup, place, config):
     assert ok(user.jailed(read, cwd=place)) == "a@b.test\nown\n"
     ok(user.agentjail(*YES, cwd=place))
     assert ok(user.free(read, cwd=place)) == "a@b.test\nown\n"
+
+
+def test_a_submodules_other_files_stay_writable(user):
+    ok(user.free(f"git clone -q . ../library; {SUBMODULES} add ../library module"))
+    ok(user.jailed("cd module; touch new; git add new && git switch -qc topic"))
+    assert ok(user.free("git -C module status -sb")) == "## topic\nA  new\n"
 
 
 def test_a_copy_that_cannot_be_parsed_is_kept_and_spoils_no_later_jail(user):
