@@ -207,6 +207,18 @@ on a terminal, unless *NO_COLOR* is set.
 	interrupted *apply* has written is taken back first. *--force* drops the
 	review even if that fails.
 
+*undo* [*--to* _CHECKPOINT_] [*--force*] [_PATH_...]
+	Put the project, or those paths, back as at the start of the latest run, or as
+	at that checkpoint: files, modes and links, and git's index, refs, stash and
+	reflogs. An *apply* counts as a run. It takes a checkpoint first, and prints
+	how to go back. What you have changed since the run ended is left alone and
+	named, with status 1, unless you give *--force*. What checkpoints leave out,
+	and the work in the repository's other worktrees, stays as it is. From a
+	checkpoint that was taken during a run, the jail's hooks, harmful git settings
+	and watched files are restored only if a _PATH_ names them, with *--force*.
+	While a jail runs in the project, it needs a _PATH_. If *undo* is interrupted,
+	run it again.
+
 *restore* [*--quarantined*] [*--run* _RUN_] [_PATH_...]
 	Undo a run's changes to watched files, or with *--quarantined* bring back
 	what was quarantined. The default is this project's latest run that has any.

@@ -1,6 +1,8 @@
 #include "changes/apply.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "changes/backups.h"
@@ -20,7 +22,8 @@ typedef enum {
     STEP_OBJECTS,
     STEP_FILES,
     STEP_REFS,
-    STEP_HEADS, /* each HEAD, and then the config beside it */
+    STEP_PACKED, /* after the loose refs, so that each ref has its old value or its new one */
+    STEP_HEADS,  /* each HEAD, and then the config beside it */
     STEP_REMOVE,
     STEP_MODES,
     STEP_COUNT,
@@ -32,6 +35,10 @@ void aj_apply_clear(AjApply *apply)
     g_clear_pointer(&apply->changes, aj_changes_free);
     g_clear_pointer(&apply->journal, aj_journal_free);
     g_clear_pointer(&apply->backups, g_free);
+    if (apply->holds_signals) {
+        fflush(stdout);
+        sigprocmask(SIG_UNBLOCK, &apply->held, NULL);
+    }
 }
 
 static void choose_with_directories(AjChange *change)
@@ -41,8 +48,7 @@ static void choose_with_directories(AjChange *change)
         above->is_chosen |= S_ISDIR(above->after.mode) && !S_ISDIR(above->before.mode);
 }
 
-/* A path in a git directory chooses all of it, since refs are of no use without their objects. */
-static const char *widen_to_repository(const AjChanges *changes, const char *path)
+const char *aj_apply_widen(const AjChanges *changes, const char *path)
 {
     const AjChange *change = aj_path_lookup_deepest(changes->by_path, path);
 
@@ -56,7 +62,7 @@ static const char *widen_to_repository(const AjChanges *changes, const char *pat
 static gboolean choose_beneath(AjChanges *changes, const char *named, const AjJournal *journal,
                                GError **error)
 {
-    const char *path = widen_to_repository(changes, named);
+    const char *path = aj_apply_widen(changes, named);
     gboolean is_all = aj_path_beneath(changes->project.path, path) != NULL;
     const AjChange *refused = NULL;
     gboolean found = FALSE;
@@ -73,7 +79,7 @@ static gboolean choose_beneath(AjChanges *changes, const char *named, const AjJo
         found |= !change->is_left_out;
     }
 
-    if (found || is_all || journal->is_resumed)
+    if (found || is_all || journal->is_resumed || changes->saved != NULL)
         return TRUE;
     if (refused != NULL)
         return aj_fail(error, "%s is never applied, since it %s; make that change yourself",
@@ -128,6 +134,8 @@ static gboolean takes_part(const AjChange *change, Step step)
         return step == (change->content != NULL ? STEP_HEADS : STEP_FILES);
     if (aj_text_matches("(.+/)?HEAD|config(\\.worktree)?", change->git_path))
         return step == STEP_HEADS;
+    if (strcmp(change->git_path, "packed-refs") == 0)
+        return step == STEP_PACKED;
     return step ==
            (aj_text_matches("(?s)(lfs/)?objects/.+", change->git_path) ? STEP_OBJECTS : STEP_REFS);
 }
@@ -151,7 +159,7 @@ static gboolean set_mode(const AjChange *change)
 {
     aj_autofd int fd = aj_change_open_directory(change, AJ_BEFORE, O_RDONLY);
 
-    return fd >= 0 && fchmod(fd, change->after.mode & ALLPERMS & ~S_ISUID) == 0;
+    return fd >= 0 && fchmod(fd, aj_change_new_mode(change)) == 0;
 }
 
 static gboolean take_step(const AjChange *change, Step step, const char *temp_name)
@@ -165,15 +173,28 @@ static gboolean take_step(const AjChange *change, Step step, const char *temp_na
     if (step == STEP_DIRECTORIES)
         return mkdirat(parent, change->name, (change->after.mode & ACCESSPERMS) | S_IRWXU) == 0;
     if (step == STEP_CLEAR || step == STEP_REMOVE)
-        return unlinkat(parent, change->name, S_ISDIR(change->before.mode) ? AT_REMOVEDIR : 0) == 0;
+        return unlinkat(parent, change->name, S_ISDIR(change->before.mode) ? AT_REMOVEDIR : 0) ==
+                   0 ||
+               errno == ENOENT;
     return aj_temp_files_put(temp_name, change, parent);
 }
 
-static gboolean take_steps(const GPtrArray *chosen, const char *temp_name, GError **error)
+static gboolean remove_temp_files(const AjApply *apply, GError **error)
 {
+    return aj_journal_remove_temp_files(apply->journal, apply->changes->project.roots, error);
+}
+
+static gboolean take_steps(const AjApply *apply, GError **error)
+{
+    const GPtrArray *chosen = apply->chosen;
+    const char *temp_name = apply->journal->temp_name;
+
     for (Step step = 0; step < STEP_COUNT; step++) {
         gboolean is_backwards = step == STEP_CLEAR || step >= STEP_REMOVE;
 
+        /* A root may become read-only. */
+        if (step == STEP_MODES && !remove_temp_files(apply, error))
+            return FALSE;
         for (guint i = 0; i < chosen->len; i++) {
             const AjChange *change = chosen->pdata[is_backwards ? chosen->len - 1 - i : i];
 
@@ -231,28 +252,122 @@ static void fill_journal(const AjApply *apply)
     }
 }
 
+/* A signal that the process ignores stays ignored. */
+static void hold_signals(AjApply *apply)
+{
+    static const int interruptions[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+    struct sigaction action;
+
+    sigemptyset(&apply->held);
+    for (gsize i = 0; i < G_N_ELEMENTS(interruptions); i++)
+        if (sigaction(interruptions[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&apply->held, interruptions[i]);
+    apply->holds_signals = sigprocmask(SIG_BLOCK, &apply->held, NULL) == 0;
+}
+
+/* Removes the files that would go or shrink anyway, if that makes room for the new ones. */
+static gboolean make_room(const AjApply *apply)
+{
+    g_autoptr(GPtrArray) larger = g_ptr_array_new();
+    struct statvfs disk;
+    gboolean has_removed = FALSE;
+
+    if (statvfs(apply->changes->project.path, &disk) < 0)
+        return FALSE;
+
+    gint64 room = (gint64)(disk.f_bavail * disk.f_frsize);
+    for (guint i = 0; i < apply->chosen->len; i++) {
+        AjChange *change = apply->chosen->pdata[i];
+
+        room -= S_ISREG(change->after.mode) ? change->after.size : 0;
+        if (S_ISREG(change->before.mode) && change->before.size > change->after.size &&
+            (change->kind != AJ_CHANGE_GIT || change->after.mode == 0) &&
+            !aj_text_matches("refs/.+|packed-refs",
+                             change->git_path != NULL ? change->git_path : "")) {
+            g_ptr_array_add(larger, change);
+            room += change->before.size;
+        }
+    }
+    for (guint i = 0; room >= 0 && i < larger->len; i++)
+        has_removed |= take_step(larger->pdata[i], STEP_REMOVE, NULL);
+    return has_removed;
+}
+
+/* Sets *has_begun if it changes the project, which it may only when a checkpoint holds that. */
+static gboolean write_temp_files(AjApply *apply, gboolean *has_begun, GError **error)
+{
+    const char *temp_name = apply->journal->temp_name;
+    AjSavedSide *saved = apply->changes->saved;
+    g_autoptr(GError) failure = NULL;
+
+    if (aj_temp_files_write(apply->chosen, temp_name, &apply->held, &failure))
+        return TRUE;
+
+    gboolean is_full = failure->code == ENOSPC || failure->code == EDQUOT;
+    if (!is_full && !aj_changes_check(apply->changes, error))
+        return FALSE;
+    if (!is_full || saved == NULL || !remove_temp_files(apply, NULL) || !make_room(apply)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return FALSE;
+    }
+    *has_begun = TRUE;
+    g_clear_error(&saved->error);
+    return aj_temp_files_write(apply->chosen, temp_name, &apply->held, error);
+}
+
+gboolean aj_change_is_closed(const AjChange *change)
+{
+    return S_ISDIR(change->before.mode) && (change->before.mode & S_IRWXU) != S_IRWXU &&
+           faccessat(AT_FDCWD, change->path, R_OK | W_OK | X_OK, AT_EACCESS) < 0;
+}
+
+/* Without a user namespace, modes bind us too. The last step sets them again. */
+static gboolean open_directories(const AjApply *apply)
+{
+    gboolean has_opened = FALSE;
+
+    for (guint i = 0; i < apply->chosen->len; i++) {
+        AjChange *change = apply->chosen->pdata[i];
+        aj_autofd int fd =
+            aj_change_is_closed(change) ? aj_change_open_directory(change, AJ_BEFORE, O_PATH) : -1;
+
+        if (fd < 0 || !aj_tree_let_owner_in(fd, &(struct stat){ .st_mode = change->before.mode }))
+            continue;
+        change->before.mode = S_IFDIR | (change->before.mode & ACCESSPERMS) | S_IRWXU;
+        has_opened = TRUE;
+    }
+    return has_opened;
+}
+
 gboolean aj_apply(AjApply *apply, GError **error)
 {
     const AjJournal *journal = apply->journal;
-    const GPtrArray *roots = apply->changes->project.roots;
+    gboolean is_undo = apply->changes->saved != NULL;
+    gboolean has_begun = journal->is_resumed;
 
     fill_journal(apply);
     /* This also covers the caller's checks of objects and conflicts. */
-    if (!aj_parse_check(error))
+    if (!aj_parse_check(error) || !aj_changes_check(apply->changes, error))
         return FALSE;
+    hold_signals(apply);
 
-    gboolean is_ready = aj_journal_remove_temp_files(journal, roots, error) &&
-                        aj_journal_save(journal, error) && aj_back_up_conflicts(apply, error) &&
-                        aj_temp_files_write(apply->chosen, journal->temp_name, error);
+    gboolean is_ready = remove_temp_files(apply, error) && aj_journal_save(journal, error) &&
+                        aj_back_up_conflicts(apply, error);
+    has_begun |= is_ready && is_undo && open_directories(apply);
+    is_ready = is_ready && write_temp_files(apply, &has_begun, error);
+    if (is_ready && take_steps(apply, error))
+        return TRUE;
 
-    if (is_ready && take_steps(apply->chosen, journal->temp_name, error))
-        return aj_journal_remove_temp_files(journal, roots, error);
-    if (aj_journal_remove_temp_files(journal, roots, NULL) && !is_ready && !journal->is_resumed) {
+    gboolean is_unchanged = remove_temp_files(apply, NULL) && !is_ready && !has_begun;
+    if (is_unchanged)
         aj_journal_remove(journal, NULL);
-        aj_error_add_cure(error,
-                          "the project is unchanged; mend that, and run agentjail apply again");
-    } else {
-        aj_error_add_cure(error, "a part is applied; mend that, and run agentjail apply again");
-    }
+    /* An error of the store names its own cure. */
+    if (apply->changes->saved == NULL || apply->changes->saved->error == NULL ||
+        apply->changes->saved->error->code != 0)
+        aj_error_add_cure(error, "%s; mend that, and run agentjail %s again",
+                          is_unchanged ? "the project is unchanged"
+                          : is_undo    ? "a part is undone"
+                                       : "a part is applied",
+                          apply->command != NULL ? apply->command : "apply");
     return FALSE;
 }

@@ -22,6 +22,7 @@ static void change_free(gpointer data)
     }
     if (change->content != NULL)
         g_string_free(change->content, TRUE);
+    g_free(change->link_to);
     g_free(change->path);
     g_free(change);
 }

@@ -85,6 +85,8 @@ struct AjChange {
 
     /* Set while applying. */
     gboolean is_chosen;
+    gboolean keeps_time; /* it gets the time of the "after" side, not the present one */
+    char *link_to;       /* if set, it becomes a hard link to the file at this real path */
     guint temp_number;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
 
@@ -82,10 +83,11 @@ static void pass_through(AjChange *change, AjSide saved_side)
 {
     AjFileState *saved = saved_side == AJ_BEFORE ? &change->before : &change->after;
     AjFileState *now = saved_side == AJ_BEFORE ? &change->after : &change->before;
+    aj_autofd int fd = aj_tree_open(AT_FDCWD, change->path, O_PATH | O_NOFOLLOW);
     AjFileState on_disk = { 0 };
     struct stat status;
 
-    if (lstat(change->path, &status) == 0)
+    if (fd >= 0 && fstat(fd, &status) == 0)
         on_disk = aj_file_state(&status);
     change->differs = S_ISDIR(saved->mode) && !S_ISDIR(on_disk.mode);
     *now = on_disk;

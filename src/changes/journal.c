@@ -75,7 +75,8 @@ gboolean aj_journal_remove_temp_files(const AjJournal *journal, const GPtrArray 
         const char *root = roots->pdata[i];
         aj_autofd int top = aj_tree_open(AT_FDCWD, root, O_PATH | O_DIRECTORY);
 
-        if (top < 0 ? errno != ENOENT : !aj_tree_remove(top, journal->temp_name))
+        if (top < 0 ? errno != ENOENT && errno != ENOTDIR && errno != ELOOP
+                    : !aj_tree_remove(top, journal->temp_name))
             return aj_fail_errno(error, "cannot remove %s/%s", root, journal->temp_name);
     }
     return TRUE;

@@ -1,6 +1,6 @@
 /*
- * The record of an `apply` that has begun. The project itself shows which files are done, so the
- * journal holds only what a second attempt could not work out.
+ * The record of an `apply` or an `undo` that has begun. The project itself shows which files are
+ * done, so the journal holds only what a second attempt could not work out.
  */
 #pragma once
 

@@ -4,10 +4,19 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "changes/changes.h"
 
-/* Copies each of `changes` that is a file or a link, and waits for the disk. */
-gboolean aj_temp_files_write(const GPtrArray *changes, const char *temp_name, GError **error);
+/* The permissions that the file gets. Only a checkpoint can bring back a setuid bit. */
+mode_t aj_change_new_mode(const AjChange *change);
+
+/*
+ * Copies each of `changes` that is no directory, and waits for the disk. Fails with EINTR once one
+ * of the signals in `held` is pending.
+ */
+gboolean aj_temp_files_write(const GPtrArray *changes, const char *temp_name, const sigset_t *held,
+                             GError **error);
 
 /* Moves one copy into `parent`, its directory in the project. Sets errno on failure. */
 gboolean aj_temp_files_put(const char *temp_name, const AjChange *change, int parent);

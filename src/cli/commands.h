@@ -22,6 +22,7 @@ int aj_cli_checkpoints(AjArguments *arguments, GError **error);
 int aj_cli_diff(AjArguments *arguments, GError **error);
 int aj_cli_apply(AjArguments *arguments, GError **error);
 int aj_cli_discard(AjArguments *arguments, GError **error);
+int aj_cli_undo(AjArguments *arguments, GError **error);
 int aj_cli_restore(AjArguments *arguments, GError **error);
 int aj_cli_clean(AjArguments *arguments, GError **error);
 int aj_cli_setup(AjArguments *arguments, GError **error);

@@ -46,6 +46,8 @@ static const Command commands[] = {
     { "apply", aj_cli_apply, G_MAXUINT, "apply [--force] [PATH...]",
       "keep the changes under review" },
     { "discard", aj_cli_discard, G_MAXUINT, "discard [PATH...]", "drop them" },
+    { "undo", aj_cli_undo, G_MAXUINT, "undo [--to ID] [PATH...]",
+      "put the project back as before the latest run" },
     { "restore", aj_cli_restore, G_MAXUINT, "restore [PATH...]",
       "undo changes to watched files; see also --quarantined" },
     { "clean", aj_cli_clean, 0, "clean [--homes]",

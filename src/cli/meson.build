@@ -19,6 +19,7 @@ sources = files(
   'commands/setup.c',
   'commands/stop.c',
   'commands/trust.c',
+  'commands/undo.c',
   'commands/watch.c',
   'commands/why.c',
   'consent.c',

@@ -253,7 +253,7 @@ gboolean aj_applying_roll_back(const AjStore *store, const AjReview *review, GPt
     g_auto(Applying) applying = { 0 };
     g_autoptr(AjCheckpoint) now = NULL;
     g_autoptr(GPtrArray) all = g_ptr_array_new();
-    g_auto(AjApply) back = { .store = store, .run = aj_review_id(review) };
+    g_auto(AjApply) back = { .store = store, .run = aj_review_id(review), .command = "discard" };
 
     back.journal = aj_journal_open(review->directory, error);
     if (back.journal == NULL || !aj_journal_remove_temp_files(back.journal, review->roots, error) ||

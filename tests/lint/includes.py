@@ -11,7 +11,7 @@ LAYERS = [
     {"cli"},
     {"run"},
     {"console", "services"},
-    {"net", "guard", "limits", "review", "learn"},
+    {"net", "guard", "limits", "review", "undo", "learn"},
     {"decide", "changes", "jail"},
     {"checkpoint"},
     {"plan", "store"},
