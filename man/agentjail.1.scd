@@ -226,7 +226,9 @@ on a terminal, unless *NO_COLOR* is set.
 
 *clean* [*--homes*]
 	Remove what killed runs left, and logs older than 30 days; runs do that by
-	themselves too. *--homes* also removes this project's kept homes. Reviews,
+	themselves too. Also remove the checkpoints of a project that no longer
+	exists, 30 days after its last one.
+	*--homes* also removes this project's kept homes. Reviews,
 	backups, files in quarantine, those that *restore* replaced and those kept
 	from an ephemeral home are never removed.
 

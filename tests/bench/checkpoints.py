@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import in_turns, run_times, seconds
+from harness import in_turns, seconds
 from large_repository import git
 
 STORES = ".local/share/agentjail/checkpoints"
@@ -147,15 +147,20 @@ def measure_size(files):
     compare_with_status("after 10 edits and git add", lambda: git("add", *edit(files)))
 
 
+def seconds_to_configure(setting):
+    """Timed in the jail, since the start and the end have figures of their own."""
+    script = "date +%s.%N; ./configure -q; make -s objects; make -s clean; date +%s.%N"
+    start, end = subprocess.check_output(jail(setting, "sh", "-ec", script)).split()
+    return float(end) - float(start)
+
+
 def measure_configure():
     headers = " ".join(f"{name}.h" for name in HEADERS.split())
     Path("configure.ac").write_text(CONFIGURE_AC.format(headers=headers, functions=FUNCTIONS))
     Path("Makefile.in").write_text(MAKEFILE_IN)
     subprocess.run(["autoconf"], check=True)
-    script = "./configure -q && make -s objects && make -s clean"
-    on, off = run_times([jail(setting, "sh", "-c", script) for setting in ("on", "off")], 7)
-    print(f"  ./configure && make clean, with the start and the end: {on:.2f} s, "
-          f"{off:.2f} s without: {on / off:.2f} times")
+    on, off = in_turns(seconds_to_configure, ["on", "off"], 7)
+    print(f"  ./configure && make clean: {on:.2f} s, {off:.2f} s without: {on / off:.2f} times")
 
 
 def main():
