@@ -19,13 +19,15 @@ COMMAND = ("agentjail", "--allow", "localhost:8080", "--timeout", "1h", "--", "/
 
 
 def failing(user, call, when, *command):
-    inject = f"inject={call}:error=EPERM:when={when}"
+    # To the supervisor, a file that it may not open is missing. One that it cannot open is not.
+    inject = f"inject={call}:error={'EIO' if call == 'openat2' else 'EPERM'}:when={when}"
     return user.run("strace", "-fo", "/dev/null", "-e", f"trace={call}", "-e", inject, *command)
 
 
 def calls_before_the_command(user, call):
     """How often one process makes the call, at most, before the command starts."""
     trace = user.outside / "trace"
+    ok(user.run(*COMMAND))  # A first run makes more calls than the later ones.
     ok(user.run("strace", "-f", "-o", trace, "-e", f"trace={call},execve,getpid", *COMMAND))
     (user.project / "ran").unlink()
     before = trace.read_text().split(' execve("/bin/touch"')[0]

@@ -12,10 +12,12 @@ KEPT_ON_PURPOSE = re.compile(r"""
   | \.cache/agentjail/scratch
   | \.local/share/agentjail/(places|untracked)(/[0-9a-f]{64})?
   | \.local/share/agentjail/reviews
+  | \.local/share/agentjail/checkpoints(/(?!.*\.agentjail-).*)?
   | \.local/share/agentjail/homes(/(?!.*\.agentjail-).*)?
   | \.local/state/agentjail/(git-copies|swept|runtime)
   | \.local/state/agentjail/projects(/[^/]+(/unsearched-1)?)?
-  | \.local/state/agentjail/runs(/[0-9a-f]{12}(/audit\.jsonl|/watched)?)?
+  | \.local/state/agentjail/runs(/[0-9a-f]{12}(/(audit|summary)\.jsonl|/watched)?)?
+  | \.local/state/agentjail/unshown(/[^/]+)?
   | runtime/agentjail
 """, re.X)
 
