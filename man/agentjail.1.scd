@@ -163,7 +163,8 @@ on a terminal, unless *NO_COLOR* is set.
 
 *pending*
 	The open questions. With *--json* each has *id*, *run*, *kind* (*connect*,
-	*command* or *service*), *subject*, *program*, *project*, *time* and perhaps *detail*.
+	*command*, *service* or *change*), *subject*, *program*, *project*, *time* and
+	perhaps *detail*.
 
 *approve* [*--once*|*--always*] _ID_, *deny* [*--always*] _ID_
 	Answer a question for the rest of its run. *--once* lets through only what
@@ -220,8 +221,8 @@ on a terminal, unless *NO_COLOR* is set.
 	run it again.
 
 *restore* [*--quarantined*] [*--run* _RUN_] [_PATH_...]
-	Undo a run's changes to watched files, or with *--quarantined* bring back
-	what was quarantined. The default is this project's latest run that has any.
+	Undo a run's changes to watched files, or with *--quarantined* put in place
+	the changes that wait for your yes. The default is this project's latest run that has any.
 	The files that it replaces are saved.
 
 *clean* [*--homes*]
@@ -245,6 +246,10 @@ Where a rule says *ask*, the connection, command or link waits, and the rest of 
 jail goes on. The question goes to a desktop notification, to *watch* and to
 *pending*. The first answer wins, and withdraws it everywhere. It never goes to
 the jail's own terminal, on which the agent can draw.
+
+One question comes after the jail has ended: whether to keep its changes to
+files that programs outside would run, such as hooks. That one is asked on the
+terminal, if the run has one. No answer to it is remembered.
 
 Only pressing a button means yes. No answer within *ask-timeout* means no.
 Closing the notification, or having no desktop, also means no, unless *watch* is
@@ -320,10 +325,11 @@ _$XDG_DATA_HOME/agentjail/_
 _$XDG_STATE_HOME/agentjail/_
 	_unshown/_ has the summaries that wait for a project's next run.
 	_runs/ID/_ has _audit.jsonl_ and _summary.jsonl_, in _left/_ the files kept
-	from the jail's home and _/tmp_, and in _watched_ the earlier content of the
-	watched files that changed. Under _quarantine/_ and _replaced/_, each saved
-	file is an _item_ with its old _path_ beside it. _projects/_ has what the
-	next run needs to check a project after a run was killed.
+	from the jail's home and _/tmp_, and in _watched_ the list of the watched
+	files that changed. Under _quarantine/_ (from *apply*) and _replaced/_, each
+	saved file is an _item_ with its old _path_ beside it. _projects/_ has what
+	is needed to check a project after a run was killed, and in _held-1/_ the
+	changes that wait for your yes.
 
 _$XDG_CACHE_HOME/agentjail/scratch/_
 	Scratch on disk.
@@ -339,7 +345,7 @@ One JSON object a line. Each has *time* (RFC 3339) and *event*: *start*,
 Where they apply there are
 *subject*, *verdict* (*allow* or *deny*), *rule*, *program*, *answered_by* and
 *reason*. *program* is the name that a process gave itself. *answered_by* is
-*desktop*, *watch*, *cli*, *remembered*, *timeout*, *limit* or *nobody*.
+*desktop*, *watch*, *cli*, *terminal*, *remembered*, *timeout*, *limit* or *nobody*.
 
 *start* has *format* (1), *run*, *version*, *project*, *profile*, *network*,
 *gate* (*bpf*, *seccomp*, *proxy* or *none*) and *landlock_abi*; *exit* has *status*. A
