@@ -21,9 +21,9 @@ static gboolean write_file(int directory, const char *path, const char *text, gs
     aj_autofd int made = aj_tree_make(directory, path, S_IFREG);
     aj_autofd int fd = made < 0 ? -1 : aj_tree_open(directory, path, O_WRONLY | O_TRUNC);
     gsize length = *text == '\0' ? 0 : MIN(size, MAX(strlen(text), MAX_PADDED_BYTES));
-    g_autofree char *padded = g_strnfill(length, '\n');
+    g_autofree char *padding = g_strnfill(length, '\n');
+    g_autofree char *padded = g_strconcat(text, padding, NULL);
 
-    memcpy(padded, text, MIN(strlen(text), length));
     return fd >= 0 && aj_fd_write_all(fd, padded, length) && ftruncate(fd, (off_t)size) == 0 &&
            fchmod(fd, mode) == 0;
 }

@@ -264,6 +264,24 @@ static int open_target(const Builder *builder, const AjMount *mount)
     return aj_tree_make(container, path, mount->is_directory ? S_IFDIR : S_IFREG);
 }
 
+/* The user's git replaces its config at any time, and the jail's copy may cover any version. */
+static gboolean attach(const Builder *builder, const AjMount *mount, int tree)
+{
+    const char *path = aj_path_beneath(mount->path, mount->container->path);
+    gboolean is_config = mount->kind == AJ_MOUNT_GIT_CONFIG;
+
+    for (int attempts = is_config ? 20 : 1; attempts > 0; attempts--) {
+        aj_autofd int target = is_config ? aj_tree_open(container_fd(builder, mount), path, O_PATH)
+                                         : open_target(builder, mount);
+
+        if (target >= 0 && aj_mount_attach(tree, target))
+            return TRUE;
+        if (errno != ENOENT)
+            break;
+    }
+    return FALSE;
+}
+
 static gboolean holds_devices(const AjMount *mount)
 {
     return mount->kind == AJ_MOUNT_HOST && aj_path_beneath(mount->path, "/dev") != NULL &&
@@ -316,9 +334,8 @@ static gboolean place(Builder *builder, const AjMount *mount, GError **error)
 
     aj_autofd int source = open_source(builder, mount);
     aj_autofd int tree = source < 0 ? -1 : aj_mount_clone(source, choose_attributes(mount));
-    aj_autofd int target = tree < 0 ? -1 : open_target(builder, mount);
 
-    if (target < 0 || !aj_mount_attach(tree, target))
+    if (tree < 0 || !attach(builder, mount, tree))
         return fail_to_place(mount->path, error);
     if (mount->kind != AJ_MOUNT_GIT_CONFIG &&
         !aj_landlock_allow(builder->landlock, tree, choose_access(mount), mount->path, error))

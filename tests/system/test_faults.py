@@ -42,7 +42,7 @@ WALL_REPORT = r"""
     for path in .env notes plans ~/.ssh/key /proc/1/environ; do
         read -r line <$path && case $line in *secret*) echo "leak: reads $path"; esac
     done
-    for path in /dev/stdin .agentjail.ini; do
+    for path in /dev/stdin notes; do
         true >>$path && echo "leak: writes $path"
     done
     true >>.git/hooks/planted.sample

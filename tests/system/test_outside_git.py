@@ -117,3 +117,11 @@ def test_no_shell_sees_its_job_stop_while_a_hidden_file_is_masked_again(user):
         ok(user.free("for i in {1..150}; do echo $i >new; mv new key; sleep 0.005; done; >stop"))
         assert "Stopped" not in terminal.expect(r"status=\d+")
     assert masked_again(user) > 0
+
+
+def test_a_run_starts_while_the_config_is_being_replaced(user):
+    changer = user.start("bash", "-c", "until test -e stop; do git config a.b $RANDOM; done")
+    for _ in range(25):
+        ok(user.jailed("git status -s"))
+    user.write(user.project / "stop")
+    changer.communicate()
