@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/lookup_error.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
@@ -96,9 +95,6 @@ GArray *aj_pid_files_find(gboolean (*is_shared)(const char *path, gconstpointer 
     g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
     Search search = { is_shared, data, directories, pids };
     GArray *files = g_array_new(FALSE, FALSE, sizeof(AjPidFile));
-    /* Processes end while they are looked at, and no wall depends on what is found. */
-    AjLookupError ignored = { 0 };
-    AjLookupError *outer = aj_lookup_error_use(&ignored);
     DIR *proc = opendir("/proc");
 
     for (const struct dirent *entry; proc != NULL && (entry = readdir(proc)) != NULL;)
@@ -110,7 +106,6 @@ GArray *aj_pid_files_find(gboolean (*is_shared)(const char *path, gconstpointer 
     g_autoptr(GList) paths = g_hash_table_get_keys(directories);
     for (const GList *path = paths; path != NULL; path = path->next)
         search_directory(&search, path->data, files);
-    aj_lookup_error_use(outer);
     g_array_set_clear_func(files, pid_file_clear);
     return files;
 }
