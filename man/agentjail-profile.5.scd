@@ -176,7 +176,10 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 	the session bus, the display) draws a warning.
 
 *hide*
-	A directory is empty, and a file holds one comment that names the rule.
+	A directory is empty, and a file holds one comment that names the rule. Git
+	in the jail stores neither. So that it sees no change, a tracked file keeps
+	its size, and a directory in a repository holds blank files under the
+	tracked names, or an empty _.hidden_.
 
 *protect*
 	Read-only. If it is missing at the start and appears, it is quarantined at
@@ -424,6 +427,8 @@ still confined. These are lost:
   only the quarantine. A rule of yours that hides or protects a path inside a
   granted directory is an error. So is granting a directory that contains a
   secret which *base* hides.
+- A server that runs outside looks dead to its pid file's readers, so it could
+  be started a second time. You get a warning if one works in the project.
 - *HOME* is another path, with links to what is granted. Scratch is on disk, at
   *TMPDIR*; there is no _/tmp_ or _/dev/shm_.
 - Names are reached only through *HTTPS_PROXY*. The jail cannot listen, use UDP

@@ -37,7 +37,9 @@ once to name the project with *-C*.
 A project's _.agentjail.ini_ has no effect until you have trusted its exact
 content and that of the files it includes. At a terminal, agentjail shows what
 the file grants and asks you. Without a terminal it exits 125. You are asked
-again when a trusted file changes or is removed.
+again when a trusted file changes or is removed, unless you have trusted that
+version before. The run then starts by saying what differs from the last one. A
+directory whose trusted file is gone stays the project until you agree to that.
 
 A run in which nothing was refused prints nothing. Otherwise it ends with a
 summary of the refused hosts and commands and of the limits reached, each with
@@ -148,7 +150,8 @@ on a terminal, unless *NO_COLOR* is set.
 
 *trust* [*--yes*|*--revoke*]
 	Show what the project's file grants, and what has changed since you trusted
-	it, and ask. *--yes* agrees without asking.
+	it, and ask. *--yes* agrees without asking. *--revoke* drops your trust in
+	every version.
 
 *learn* [*--save*] [_OPTION_...] *--* _COMMAND_...
 	Run the command, or a profile, in its usual jail, and print the profile
