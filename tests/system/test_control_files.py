@@ -80,7 +80,8 @@ def test_the_users_own_rebase_is_reported_only_if_the_jail_changes_it(user):
 
 
 def test_a_rebase_that_the_jail_finishes_is_not_reported(user):
-    result = user.jailed(STOPPED_REBASE + "    git rebase --continue >/dev/null 2>&1", "-p", "git")
+    script = STOPPED_REBASE + "    git rebase --continue >/dev/null 2>&1; rm ~/ran"
+    result = user.jailed(script, "-p", "git")
     assert (ok(result), result.stderr) == ("", "")
 
 

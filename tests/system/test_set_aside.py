@@ -9,6 +9,7 @@ import zlib
 
 import pytest
 
+from rig.desktop import Desktop
 from rig.laptop import run, wait_for
 from rig.terminal import PROMPT, Terminal
 from rig.user import assert_refused, ok, processes
@@ -185,6 +186,26 @@ def test_without_a_terminal_it_is_a_question_like_any_other(user, command, kept)
     assert (LATER in jail.communicate()[1]) != kept and jail.returncode == 3
     assert text(user, ".mcp.json") == ("evil\n" if kept else None)
     assert not list(user.home.glob(".local/share/agentjail/answers/*"))
+
+
+def test_the_desktop_can_give_the_yes(user):
+    desktop = Desktop(user)
+    desktop.start_server()
+    jail = user.start_jailed("echo evil >.mcp.json")
+    desktop.press("Allow (this run)")
+    assert jail.communicate() == ("", "") and text(user, ".mcp.json") == "evil\n"
+    [shown] = desktop.notifications()
+    assert "Keep the change to .mcp.json?" in shown and "+evil" in shown
+
+
+def test_watch_can_give_the_yes(user):
+    with contextlib.closing(Terminal(user)) as terminal:
+        terminal.enter("agentjail watch")
+        terminal.expect("Press q to leave")
+        jail = user.start_jailed("echo evil >.mcp.json")
+        assert "+evil" in terminal.expect("leave it in quarantine")
+        terminal.type("y")
+        assert jail.communicate() == ("", "") and text(user, ".mcp.json") == "evil\n"
 
 
 def make_branches(user):
