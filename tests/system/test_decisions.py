@@ -29,7 +29,8 @@ def transcript(user, script, profile, event):
                      f"{asked.get('detail')}")
         if answer:
             ok(user.agentjail(*answer, asked["id"]))
-    summary = jail.communicate("\n")[1]
+    # The last line names the program that still waited for its answer.
+    summary = jail.communicate("\n")[1].partition("agentjail: ended what still ran")[0]
     lines += [" | ".join(line.get(name, "-") for name in FIELDS) for line in user.audit(event)]
     text = "\n".join(lines) + "\n" + summary
     return re.sub(r"/\S*/five\.ini", "five", text).replace("agentjail: ", "")

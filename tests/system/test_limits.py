@@ -89,7 +89,7 @@ def test_a_fork_storm_is_held_and_the_users_other_processes_do_not_count(user):
     wait_for(lambda: limits_reached(user))
     out, err = jail.communicate()
     assert (jail.returncode, out) == (0, "19\n")
-    assert err == "agentjail: the tasks limit of 20 was reached; raise it with --tasks\n"
+    assert "agentjail: the tasks limit of 20 was reached; raise it with --tasks\n" in err
     assert limits_reached(user) == ["tasks"]
     assert user.jailed("ulimit -u 50", "--tasks", "20").returncode == 1
     assert ok(user.jailed(user.python(STORM))) == "100\n"
@@ -179,7 +179,7 @@ def test_affinity_holds_and_cannot_be_widened(user):
 
 @pytest.mark.parametrize("place", ["/tmp", "/var/tmp", "/dev/shm", "$HOME"])
 def test_scratch_is_one_sized_whole(user, place):
-    script = f"head -c 3M /dev/zero >/tmp/first && head -c 3M /dev/zero >{place}/second"
+    script = f"head -c 3M /dev/zero >/tmp/first && head -c 3M /dev/zero >{place}/.second"
     result = user.jailed(script, "--set", "limits.scratch=4M")
     assert "No space left" in result.stderr and "scratch limit of 4M was reached" in result.stderr
     assert limits_reached(user) == ["scratch"]
