@@ -95,6 +95,7 @@ static void fuzz_index(AjBytes input, gsize hash_length)
 {
     g_auto(GStrv) names = aj_index_read_names(file_of(input), hash_length);
 
+    g_strfreev(aj_index_read_entries(file_of(input), hash_length));
     g_free(aj_index_read_digest(file_of(input), hash_length));
     g_strfreev(aj_parse(AJ_PARSE_INDEX_DIRECTORIES, input.data, input.length,
                         (const char *[]){ hash_length == 32 ? "32" : "20", "a", "", NULL }));
@@ -153,6 +154,13 @@ static void fuzz_refs(AjBytes input)
     check_packed_edit(input, aj_refs_packed(refs));
 }
 
+static void fuzz_reftable(AjBytes input)
+{
+    g_auto(GStrv) pairs = aj_parse(AJ_PARSE_REFTABLE, input.data, input.length, NULL);
+
+    require(pairs == NULL || g_strv_length(pairs) % 2 == 0);
+}
+
 static void fuzz_ignore(AjBytes input)
 {
     g_autoptr(GString) rules = string_of(take_part(&input));
@@ -180,6 +188,8 @@ void fuzz(AjBytes input)
         fuzz_index(input, reader == 'x' ? 20 : 32);
     else if (reader == 'r')
         fuzz_refs(input);
+    else if (reader == 't')
+        fuzz_reftable(input);
     else if (reader == 'i')
         fuzz_ignore(input);
 }

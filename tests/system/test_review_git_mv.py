@@ -11,6 +11,7 @@ FILES = {"src/a": "a\n", "src/deep/b": "b\n", "src/closed/c": "c\n", "other/d": 
 
 @pytest.mark.parametrize("script, flags", [
     ("git mv src lib", ()),
+    ("git -c alias.move=mv move src lib", ()),
     ("git status; /usr/bin/git mv -v -- src/ other place", ("-p", "agent")),
     ("echo more >>src/a; git -c a.b=c -C src mv deep ../moved", ()),
     ("(cd src; git mv ../src ../lib)", ()),

@@ -120,7 +120,7 @@ static char *id_at(const AjPack *pack, gsize place, gsize hash_length)
 /* Returns the object's place in the index, or -1. */
 static gssize find(const AjPack *pack, const char *id)
 {
-    gsize first = (gsize)(g_ascii_xdigit_value(id[0]) * 16 + g_ascii_xdigit_value(id[1]));
+    gsize first = (gsize)g_ascii_xdigit_value(id[0]) * 16 + g_ascii_xdigit_value(id[1]);
     gsize low = first == 0 ? 0 : number_at(pack->index, FANOUT + 4 * (first - 1));
 
     for (gsize high = number_at(pack->index, FANOUT + 4 * first); low < high;) {
