@@ -43,7 +43,7 @@ _agentjail_offer_options() {
     learn) _agentjail_offer --save ;;
     diff) _agentjail_offer --stat --since ;;
     undo) _agentjail_offer --to --force ;;
-    apply) _agentjail_offer --force ;;
+    apply | discard) _agentjail_offer --force ;;
     trust) _agentjail_offer --yes --revoke ;;
     approve) _agentjail_offer --once --always ;;
     deny) _agentjail_offer --always ;;

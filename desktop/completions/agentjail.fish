@@ -150,6 +150,7 @@ complete $when '__agentjail_in undo' -l to -xa '(__agentjail_listed checkpoints 
     -d 'Back to this checkpoint'
 complete $when '__agentjail_in undo' -l force -d 'Even what you have changed since'
 complete $when '__agentjail_in apply' -l force -d 'Despite conflicts, keeping a backup'
+complete $when '__agentjail_in discard' -l force -d 'Even if an apply cannot be taken back'
 complete $when '__agentjail_in trust' -l yes -d 'Agree without asking'
 complete $when '__agentjail_in trust' -l revoke -d 'Withdraw the trust'
 complete $when '__agentjail_in approve' -l once -d 'Only what is waiting'

@@ -127,6 +127,7 @@ _agentjail() {
             '--to=[back to this checkpoint]: :{_agentjail_listed checkpoints id checkpoint}')
         ;;
     apply) specs+=('--force[despite conflicts, keeping a backup]') ;;
+    discard) specs+=('--force[even if an apply cannot be taken back]') ;;
     trust) specs+=('--yes[agree without asking]' '--revoke[withdraw the trust]') ;;
     approve) specs+=('--once[only what is waiting]') ;;
     log) specs+=({-f,--follow}'[follow it until the run ends]') ;;

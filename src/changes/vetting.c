@@ -201,6 +201,20 @@ static gboolean is_git_directory(const AjChanges *changes, const AjChange *chang
               aj_changes_stat(changes, AJ_AFTER, change->path, "HEAD").mode) != 0));
 }
 
+static const char *find_git_path(const AjChanges *changes, const AjChange *change)
+{
+    const char *common = changes->project.common_directory;
+    const AjChange *parent = change->parent;
+
+    if (parent == NULL)
+        return *common == '\0' ? NULL : aj_path_beneath(change->path, common);
+    if (parent->kind != AJ_CHANGE_GIT)
+        return NULL;
+    return parent->git_path == NULL || is_git_directory(changes, parent)
+               ? change->name
+               : change->name - strlen(parent->git_path) - 1;
+}
+
 void aj_classify(AjChanges *changes)
 {
     g_auto(Places) watched = places_new(changes->project.watched, TRUE);
@@ -212,17 +226,9 @@ void aj_classify(AjChanges *changes)
         /* A worktree may lie inside its bare repository. */
         if (strcmp(change->path, changes->project.path) == 0)
             continue;
-        if (parent == NULL)
-            change->git_path =
-                *changes->project.common_directory == '\0'
-                    ? NULL
-                    : aj_path_beneath(change->path, changes->project.common_directory);
-        else if (parent->kind == AJ_CHANGE_GIT)
-            change->git_path = is_git_directory(changes, parent)
-                                   ? change->name
-                                   : change->path + (parent->git_path - parent->path);
+        change->git_path = find_git_path(changes, change);
 
-        if (change->git_path != NULL || is_git_directory(changes, change))
+        if (is_git_directory(changes, change) || change->git_path != NULL)
             change->kind = AJ_CHANGE_GIT;
         else if ((parent != NULL && parent->kind == AJ_CHANGE_WATCHED) ||
                  places_contain(&watched, change))

@@ -16,7 +16,7 @@ static gboolean check_history(const AjChange *change, GError **error)
         !aj_text_matches("(objects|refs|logs|reftable|packed-refs|HEAD|worktrees)(/.+)?",
                          change->git_path))
         return TRUE;
-    while (strlen(top->path) >= (gsize)(change->git_path - change->path))
+    while (top->parent != NULL && strlen(top->path) >= (gsize)(change->git_path - change->path))
         top = top->parent;
     return aj_fail(error, "%s is only a part of a repository's history; discard all of %s",
                    change->label, top->label);

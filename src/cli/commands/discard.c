@@ -16,9 +16,9 @@ static gboolean take_back_apply(const AjStore *store, const AjReview *review, gb
         !aj_applying_roll_back(store, review, spared, &is_done, &failure)) {
         if (!force)
             return aj_fail(error,
-                           "an apply was cut short, and cannot be taken back: %s; or leave it as "
-                           "it is, with agentjail discard --force",
-                           failure->message);
+                           "an apply was cut short, and cannot be taken back: %.*s; mend that and "
+                           "try again, or leave it as it is with agentjail discard --force",
+                           (int)strcspn(failure->message, ";"), failure->message);
         is_done = FALSE;
     }
     aj_print(is_done ? "An apply was cut short, and what it had changed is taken back."
