@@ -122,7 +122,17 @@ static gboolean take_from_project(const AjHeld *held, AjHeldChange *change)
         return TRUE;
     if (change->kind == AJ_HELD_WATCHED)
         mknod(mark, S_IFREG | S_IRUSR, 0);
-    return exists(file) || aj_move(change->path, file);
+    if (!exists(file) && !aj_move(change->path, file))
+        return FALSE;
+
+    /* A move to another file system applies the umask. */
+    if (*change->digests[AJ_HELD_WANTED] != '?') {
+        g_autofree char *digest = aj_held_digest(file, G_CHECKSUM_SHA256);
+
+        g_free(change->digests[AJ_HELD_WANTED]);
+        change->digests[AJ_HELD_WANTED] = g_strdup(*digest != '\0' ? digest : "?");
+    }
+    return TRUE;
 }
 
 void aj_disarm_in_place(const char *path)
@@ -193,6 +203,20 @@ gboolean aj_set_aside(AjHeld *held, GError **error)
     return save_and_report(held, &failure, error);
 }
 
+/* A directory with the user's files, or a file in a directory's place, stays until a yes. */
+static gboolean lend_one(const AjHeld *held, AjHeldChange *change, gboolean is_removal)
+{
+    aj_autofd int directory = aj_tree_open(AT_FDCWD, change->path, O_PATH | O_DIRECTORY);
+    g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
+    gboolean is_blocked = !is_removal && names != NULL && names->len > 0;
+
+    if (!is_blocked && switch_to(held, change, AJ_HELD_WANTED, is_removal))
+        change->state = AJ_HELD_LENT;
+    else if (is_blocked || errno == ELOOP || errno == ENOTDIR)
+        change->state = AJ_HELD_ASIDE;
+    return change->state != AJ_HELD_MOVING;
+}
+
 gboolean aj_lend(AjHeld *held, const GPtrArray *changes, GError **error)
 {
     g_autoptr(GPtrArray) lent = g_ptr_array_new();
@@ -212,24 +236,11 @@ gboolean aj_lend(AjHeld *held, const GPtrArray *changes, GError **error)
     if (!aj_held_save(held, error))
         return FALSE;
 
-    for (guint i = 0; i < lent->len * 2; i++) {
-        AjHeldChange *change = lent->pdata[i % lent->len];
-        gboolean is_removal = i < lent->len;
-        aj_autofd int directory = aj_tree_open(AT_FDCWD, change->path, O_PATH | O_DIRECTORY);
-        g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
-
-        if (is_missing(change, AJ_HELD_WANTED) != is_removal)
-            continue;
-        /* A directory with the user's files does not make way without a yes. */
-        if (!is_removal && names != NULL && names->len > 0)
-            change->state = AJ_HELD_ASIDE;
-        else if (switch_to(held, change, AJ_HELD_WANTED, is_removal))
-            change->state = AJ_HELD_LENT;
-        else if (errno == ELOOP || errno == ENOTDIR)
-            change->state = AJ_HELD_ASIDE;
-        else
-            note_failure(&failure, "show the jail its change to", change);
-    }
+    for (int is_removal = TRUE; is_removal >= FALSE; is_removal--)
+        for (guint i = 0; i < lent->len; i++)
+            if (is_missing(lent->pdata[i], AJ_HELD_WANTED) == is_removal &&
+                !lend_one(held, lent->pdata[i], is_removal))
+                note_failure(&failure, "show the jail its change to", lent->pdata[i]);
     return save_and_report(held, &failure, error);
 }
 
@@ -262,26 +273,29 @@ static gboolean put_one_in_place(const AjHeld *held, const AjHeldChange *change,
            aj_fail_errno(error, "cannot put %s in place", change->path);
 }
 
+static void accept_one(AjHeld *held, AjHeldChange *change, GPtrArray *done, GError **error)
+{
+    g_autofree char *mark = mark_of(held, change->digests[AJ_HELD_WANTED]);
+    g_autofree char *file = aj_held_file(held, change, AJ_HELD_WANTED);
+
+    /* The rebase has gone on, or an attempt that was killed has moved the file already. */
+    if ((change->kind == AJ_HELD_REBASE && !project_has(change, AJ_HELD_BASE)) ||
+        (!is_missing(change, AJ_HELD_WANTED) && !exists(file))) {
+        aj_held_remove(held, change);
+    } else if (put_one_in_place(held, change, error)) {
+        unlink(mark);
+        g_ptr_array_add(done, g_strdup(change->path));
+        aj_held_remove(held, change);
+    }
+}
+
 gboolean aj_put_in_place(AjHeld *held, const GPtrArray *changes, GPtrArray *done, GError **error)
 {
     g_autoptr(GError) failure = NULL;
 
-    for (guint i = 0; i < changes->len * 2; i++) {
-        AjHeldChange *change = changes->pdata[i % changes->len];
-        g_autofree char *mark = mark_of(held, change->digests[AJ_HELD_WANTED]);
-        g_autofree char *file = aj_held_file(held, change, AJ_HELD_WANTED);
-
-        if (is_missing(change, AJ_HELD_WANTED) != (i < changes->len))
-            continue;
-        /* The rebase has gone on, or an attempt that was killed has moved the file already. */
-        if ((change->kind == AJ_HELD_REBASE && !project_has(change, AJ_HELD_BASE)) ||
-            (!is_missing(change, AJ_HELD_WANTED) && !exists(file))) {
-            aj_held_remove(held, change);
-        } else if (put_one_in_place(held, change, failure == NULL ? &failure : NULL)) {
-            unlink(mark);
-            g_ptr_array_add(done, g_strdup(change->path));
-            aj_held_remove(held, change);
-        }
-    }
+    for (int is_removal = TRUE; is_removal >= FALSE; is_removal--)
+        for (guint i = 0; i < changes->len; i++)
+            if (is_missing(changes->pdata[i], AJ_HELD_WANTED) == is_removal)
+                accept_one(held, changes->pdata[i], done, failure == NULL ? &failure : NULL);
     return save_and_report(held, &failure, error);
 }
