@@ -58,30 +58,26 @@ def finish(jail):
     return subprocess.CompletedProcess(jail.args, jail.returncode, out, err)
 
 
-def notes(user):
-    """The size of what the running jail's guard has noted."""
-    [inventory] = user.home.glob(".local/state/agentjail/projects/*/" + "[0-9a-f]" * 12)
-    return inventory.stat().st_size
-
-
 @contextlib.contextmanager
 def while_it_sleeps(user):
-    """Before and after the body, waits until the guard takes a probe for the user's edit."""
+    """Before and after the body, waits until the guard has taken a new file for the user's."""
     def probe():
-        size = notes(user)
-        wait_for(lambda: user.write(user.project / f".zed/{next(numbers)}") and notes(user) > size)
+        def is_noted():
+            paths.append(user.write(user.project / f".zed/probe-{next(numbers)}."))
+            return any(bytes(path) in inventory.read_bytes() for path in paths)
 
+        paths = []
+        wait_for(is_noted)
+
+    [inventory] = user.home.glob(".local/state/agentjail/projects/*/" + "[0-9a-f]" * 12)
     numbers = itertools.count()
     probe()
     await_clock_tick()
     yield
     await_clock_tick()
-    # The second is noted only after all that came before the first.
+    # The look that notes the second began after the body had ended.
     probe()
     probe()
-    size = notes(user)
-    (user.project / ".zed").rename(user.outside / "probes")
-    wait_for(lambda: notes(user) > size)
 
 
 @pytest.mark.parametrize("flags", [(), CHECKPOINTS, NO_NAMESPACES],
@@ -288,7 +284,8 @@ def test_the_users_own_edits_pass_while_the_jail_sleeps(user, flags):
             echo new | tee .mcp.json >.vscode/tasks.json; rm .envrc
             {SCRIPT.format("sub/.git/hooks/pre-commit")}; git -C sub config core.pager mine
         """))
-    assert "quarantine" not in finish(jail).stderr
+    ok(finish(jail))
+    assert all("/.zed/probe-" in line["subject"] for line in user.audit("protect"))
     assert [text(user, name) for name in (".mcp.json", ".vscode/tasks.json", ".envrc")] == [
         "new\n", "new\n", None]
     assert ok(user.free("git -C sub config core.pager")) == "mine\n"
