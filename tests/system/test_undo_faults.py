@@ -25,12 +25,14 @@ def with_fault(user, call, fault, when, *arguments):
 def each_step(user, calls, *arguments):
     """Yields each (call, number) of that command, with the home as it was before."""
     trace = user.outside / "trace"
+    reset = ("sh", "-c", 'cd "$0"; rm -rf home; cp -a saved home', user.base)
     run("cp", "-a", user.home, user.base / "saved")
+    run(*reset)  # A copy has new inodes, which can add steps.
     ok(user.run("strace", "-o", trace, "-e", f"trace={calls}", "agentjail", *arguments))
     steps = re.findall(r"^(\w+)\(", trace.read_text(), re.M)
     assert len(steps) > 5
     for number, call in enumerate(steps):
-        run("sh", "-c", 'cd "$0"; rm -rf home; cp -a saved home', user.base)
+        run(*reset)
         yield call, steps[:number + 1].count(call)
 
 
