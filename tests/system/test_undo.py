@@ -81,6 +81,15 @@ def test_every_kind_of_file_comes_back_without_git(user, has_namespaces):
     assert "Nothing to undo" in undo(user)
 
 
+def test_a_jail_without_namespaces_is_undone(user, project):
+    before = copy_of(user)
+    jailed(user, "rm -rf .git * .gitignore; git init -q; git commit -q --allow-empty -m its",
+           "--set", "jail.namespaces=off")
+    undo(user)
+    assert_same(project, before)
+    assert_sound(user)
+
+
 def test_what_the_jail_made_unreadable_comes_back(user, project):
     before = copy_of(user)
     jailed(user, "echo x >src/c; mkdir d; touch d/e; chmod 0 src/c src a d")
@@ -344,7 +353,7 @@ def test_submodules_come_back(user, project):
                      git -c protocol.file.allow=always submodule -q add {user.outside}/lib lib
                      echo edited >lib/x"""))
     before = copy_of(user)
-    jailed(user, "git -C lib branch its; rm -rf lib .git/modules || true")
+    jailed(user, "git -C lib commit -qam its; rm -rf lib .git/modules || true")
     undo(user)
     assert_same(project, before)
     assert ok(user.free("git -C lib fsck --no-dangling; git -C lib status -s")) == " M x\n"
