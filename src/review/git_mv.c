@@ -37,9 +37,8 @@ static gboolean move(int from, const char *name, int to, const char *new_name)
     is_moved = is_moved && unlinkat(from, name, AT_REMOVEDIR) == 0;
 
     int failure = errno;
-    if (!is_moved)
-        fchmodat(from, name, mode, 0);
-    fchmodat(to, new_name, mode, 0);
+    if (fchmodat(to, new_name, mode, 0) < 0 || (!is_moved && fchmodat(from, name, mode, 0) < 0))
+        return FALSE;
     errno = failure;
     return is_moved;
 }

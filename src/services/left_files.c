@@ -55,8 +55,9 @@ static void measure(const Search *search, int directory, const char *name, int d
     extent->newest = MAX(extent->newest, aj_nanoseconds(&status.st_ctim));
 
     /* What is about to be copied must be readable. */
-    if (search->kept_home == NULL && S_ISREG(status.st_mode) && !(status.st_mode & S_IRUSR))
-        fchmodat(directory, name, (status.st_mode & ACCESSPERMS) | S_IRUSR, 0);
+    if (search->kept_home == NULL && S_ISREG(status.st_mode) && !(status.st_mode & S_IRUSR) &&
+        fchmodat(directory, name, (status.st_mode & ACCESSPERMS) | S_IRUSR, 0) < 0)
+        return;
     if (!S_ISDIR(status.st_mode) ||
         (search->kept_home == NULL && !aj_tree_let_owner_in(fd, &status)))
         return;
