@@ -151,6 +151,18 @@ The default comes first.
 *workspace* = direct, review
 	With *review*, the project changes only on *agentjail apply*.
 
+*checkpoints* = off, on
+	Save the project at the start, during the run and at the end, for *agentjail
+	undo*. The agents' profiles and *shell* turn it on. A review takes none until
+	*apply*.
+
+*checkpoints-every* = 3m
+	How often one is taken while files change; or *none*.
+
+*checkpoints-skip* = _NAME_, ...
+	The names of directories that a tool rebuilds, such as _node_modules_. One
+	that git ignores, and in which it tracks nothing, is left out of checkpoints.
+
 *checkpoints-before* = _COMMAND_, ...
 	With *checkpoints = on*, these commands wait until a checkpoint is taken.
 	Each is written as a subject under *[commands]*, and is caught in the same
@@ -411,6 +423,10 @@ started in no longer apply.
 
 *time* = none
 	As *--timeout*: 90s, 10m, 1h30m.
+
+*checkpoints* = 10G
+	The disk that one repository's checkpoints may take; at least 1M. The oldest
+	go first, but never the start and the end of the latest run.
 
 # WITHOUT NAMESPACES
 

@@ -22,6 +22,10 @@ private home, other than dot files and caches, is kept, and the summary at the
 end says where. So is a file that it moves to _/tmp_. Processes that outlive the
 command are ended, and the summary names them.
 
+An agent's run takes checkpoints of the project, so *undo* can take back whatever
+it has done there. The summary says if the run has destroyed something that git
+cannot bring back.
+
 *agentjail claude-code*, *codex*, *gemini* and *opencode* run those agents, and
 *agentjail shell* your shell.
 Everything after _PROFILE_ or *--* belongs to the command. Profiles are
@@ -187,6 +191,12 @@ on a terminal, unless *NO_COLOR* is set.
 	the run ends. *--json* gives only the log. If a run cannot show its summary,
 	as when its terminal is closed, the project's next run prints it once.
 
+*checkpoints*
+	The project's checkpoints, the newest first, and what they leave out. A
+	_CHECKPOINT_ is an id from this list, or a unique prefix. With *--json* each
+	has *id*, *time*, *run* and *reason*. One that holds only some paths has them
+	in *only*, and the start of the latest run has *left_out*.
+
 *diff* [*--since* _CHECKPOINT_] [*--stat*] [*--run* _RUN_] [_PATH_...]
 	What is under review, as a patch for *git apply*: new commits, then watched
 	files, then the others. With no review, what has changed since the latest
@@ -323,7 +333,8 @@ _$XDG_DATA_HOME/agentjail/_
 	versions of settings that could not be merged. _places/_ records where jails
 	could write, so that links they left there are never followed. _untracked/_
 	records which _.env_ files were hidden. _reviews/PROJECT/_ has an unsettled
-	review, and _backups/RUN/_ what *apply --force* replaced.
+	review, and _backups/RUN/_ what *apply --force* replaced. _checkpoints/_ has
+	a store for each repository.
 
 _$XDG_STATE_HOME/agentjail/_
 	_unshown/_ has the summaries that wait for a project's next run.
@@ -332,7 +343,8 @@ _$XDG_STATE_HOME/agentjail/_
 	files that changed. Under _quarantine/_ (from *apply*) and _replaced/_, each
 	saved file is an _item_ with its old _path_ beside it. _projects/_ has what
 	is needed to check a project after a run was killed, and in _held-1/_ the
-	changes that wait for your yes.
+	changes that wait for your yes. _git-copies/_ has each running jail's private
+	git settings and hooks.
 
 _$XDG_CACHE_HOME/agentjail/scratch/_
 	Scratch on disk.
