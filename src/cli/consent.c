@@ -8,6 +8,7 @@
 #include "cli/table.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "policy/describe.h"
 #include "policy/source.h"
 #include "store/trust.h"
 
@@ -76,7 +77,17 @@ static void show(AjTrustMode mode, const char *file, const AjTrust *now, const A
                    "Only comments, layout or the order of its lines differ.");
 }
 
-/* A checkout can bring back an earlier version, and so can a jail. That one may grant more. */
+/*
+ * A checkout can bring back an earlier version, and so can a jail. That must not give back what the
+ * user has taken away since. Without the file, even the project may be another directory.
+ */
+static gboolean is_trusted(const AjTrust *now, const AjTrust *before)
+{
+    return aj_trust_lists(before->versions, now->digest) ||
+           (now->digest != NULL && aj_trust_lists(before->earlier, now->digest) &&
+            !aj_describe_may_grant_more(now->sentences, before->agreed));
+}
+
 static void tell_of_return(const char *file, const AjTrust *now, const AjTrust *before)
 {
     aj_say(now->digest == NULL ? "%s is gone since the last run, which you have agreed to before"
@@ -160,14 +171,14 @@ static gboolean obtain(const AjStore *store, const AjContext *context, AjTrustMo
                        context->project_file);
 
     gboolean is_same = g_strcmp0(now.digest, before.digest) == 0;
-    gboolean trusted = is_same || aj_trust_covers(&before, now.digest);
+    gboolean trusted = is_same || is_trusted(&now, &before);
     if ((is_same && is_implicit) || (trusted && mode == AJ_TRUST_REQUIRE))
         return TRUE;
 
     g_autofree char *file = g_build_filename(project, AJ_PROJECT_FILE, NULL);
     if (trusted && is_implicit) {
         tell_of_return(file, &now, &before);
-        return aj_trust_save(store, project, &now, &before, error);
+        return aj_trust_save(store, project, &now, &before, FALSE, error);
     }
     if (is_same && now.digest == NULL)
         return aj_fail(error, "there is no %s; write one with agentjail init", file);
@@ -178,7 +189,12 @@ static gboolean obtain(const AjStore *store, const AjContext *context, AjTrustMo
     if (!trusted && mode != AJ_TRUST_GRANT &&
         !(is_at_terminal() && ask_yes(g_strv_length(now.sentences))))
         return refuse(mode, file, &now, &before, error);
-    if (!is_same && !aj_trust_save(store, project, &now, &before, error))
+
+    /* A second yes to an earlier version keeps the others, so that branches can differ. */
+    gboolean supersedes =
+        trusted ? mode == AJ_TRUST_GRANT : !aj_trust_lists(before.earlier, now.digest);
+    if ((!is_same || supersedes) &&
+        !aj_trust_save(store, project, &now, &before, supersedes, error))
         return FALSE;
     if (!is_implicit)
         print_line(mode, "", AJ_STYLE_GOOD, trusted ? "You have trusted this." : "Trusted.");

@@ -1,5 +1,7 @@
 #include "policy/describe.h"
 
+#include "common/path.h"
+#include "common/text.h"
 #include "policy/decode.h"
 #include "policy/line.h"
 #include "policy/policy.h"
@@ -168,4 +170,39 @@ void aj_describe_source(const AjSource *source, const AjContext *context, GPtrAr
         else if (!in_profile || g_ascii_strcasecmp(line.subject, "description") != 0)
             g_ptr_array_add(sentences, describe_rule(section, &line, value, context));
     }
+}
+
+/* Where the jail could write otherwise, a rule that lets it read is a restriction. */
+static gboolean may_be_writable(const char *path, GStrv sentences)
+{
+    static const char writes[] = "can read and change ";
+
+    for (; *sentences != NULL; sentences++)
+        if (g_str_has_prefix(*sentences, writes) &&
+            aj_path_beneath(path, *sentences + strlen(writes)) != NULL)
+            return TRUE;
+    return !aj_text_matches("(~|/|\\.\\./).*", path);
+}
+
+static gboolean only_grants(const char *sentence, GStrv others)
+{
+    if (aj_text_matches("(can (read and change|connect|run|send|serve|open|use|sign|reach)|keeps "
+                        "its|gets (the value|the variable|all your))\\b.*",
+                        sentence))
+        return TRUE;
+    return g_str_has_prefix(sentence, "can read ") &&
+           !may_be_writable(sentence + strlen("can read "), others);
+}
+
+gboolean aj_describe_may_grant_more(GStrv now, GStrv before)
+{
+    for (char **each = now; *each != NULL; each++)
+        if (!g_strv_contains((const char *const *)before, *each) &&
+            !aj_text_matches("(cannot|does not get|has its changes) .*|gets the variable [^$]*",
+                             *each))
+            return TRUE;
+    for (char **each = before; *each != NULL; each++)
+        if (!g_strv_contains((const char *const *)now, *each) && !only_grants(*each, now))
+            return TRUE;
+    return FALSE;
 }

@@ -8,3 +8,6 @@
  * is described too, since it may apply later.
  */
 void aj_describe_source(const AjSource *source, const AjContext *context, GPtrArray *sentences);
+
+/* Whether a file with the sentences `now` may let the jail do more than one with `before`. */
+gboolean aj_describe_may_grant_more(GStrv now, GStrv before);

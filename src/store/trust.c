@@ -20,10 +20,34 @@ static gboolean is_version(const char *text)
             strlen(text) == (gsize)g_checksum_type_get_length(G_CHECKSUM_SHA256) * 2);
 }
 
-gboolean aj_trust_covers(const AjTrust *trust, const char *digest)
+gboolean aj_trust_lists(GStrv list, const char *digest)
 {
-    return trust->versions != NULL &&
-           g_strv_contains((const char *const *)trust->versions, digest != NULL ? digest : no_file);
+    return list != NULL &&
+           g_strv_contains((const char *const *)list, digest != NULL ? digest : no_file);
+}
+
+static GStrv get_list(GKeyFile *record, const char *key)
+{
+    return g_key_file_get_string_list(record, group, key, NULL, NULL);
+}
+
+static void set_list(GKeyFile *record, const char *key, GStrv list)
+{
+    g_key_file_set_string_list(record, group, key, (const char *const *)list, g_strv_length(list));
+}
+
+/* Stores what is in either list, once. A list may be NULL. */
+static void set_union(GKeyFile *record, const char *key, GStrv first, GStrv second)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+
+    for (char **each = first; each != NULL && *each != NULL; each++)
+        g_ptr_array_add(all, *each);
+    for (char **each = second; each != NULL && *each != NULL; each++)
+        if (!aj_trust_lists(first, *each))
+            g_ptr_array_add(all, *each);
+    g_ptr_array_add(all, NULL);
+    set_list(record, key, (GStrv)all->pdata);
 }
 
 gboolean aj_trust_load(const AjStore *store, const char *project, AjTrust *trust, GError **error)
@@ -43,12 +67,13 @@ gboolean aj_trust_load(const AjStore *store, const char *project, AjTrust *trust
         return aj_fail(error, "a newer agentjail wrote %s; upgrade", path);
 
     trust->digest = g_key_file_get_string(record, group, "digest", NULL);
-    trust->sentences = g_key_file_get_string_list(record, group, "grants", NULL, NULL);
+    trust->sentences = get_list(record, "grants");
     /* Format 1 kept only the version that was trusted last. */
-    trust->versions =
-        g_key_file_get_string_list(record, group, format == 1 ? "digest" : "versions", NULL, NULL);
-    if (format >= 1 && trust->sentences != NULL && is_version(trust->digest) &&
-        aj_trust_covers(trust, trust->digest)) {
+    trust->agreed = get_list(record, format == 1 ? "grants" : "agreed");
+    trust->versions = get_list(record, format == 1 ? "digest" : "versions");
+    trust->earlier = get_list(record, "earlier");
+    if (format >= 1 && trust->sentences != NULL && trust->agreed != NULL &&
+        is_version(trust->digest) && aj_trust_lists(trust->versions, trust->digest)) {
         if (strcmp(trust->digest, no_file) == 0)
             g_clear_pointer(&trust->digest, g_free);
         return TRUE;
@@ -76,24 +101,19 @@ static gboolean replace_record(const AjStore *store, const char *project, const 
 }
 
 gboolean aj_trust_save(const AjStore *store, const char *project, const AjTrust *now,
-                       const AjTrust *before, GError **error)
+                       const AjTrust *before, gboolean supersedes, GError **error)
 {
-    const char *version = now->digest != NULL ? now->digest : no_file;
-    g_autoptr(GPtrArray) versions = g_ptr_array_new();
+    char *version = now->digest != NULL ? now->digest : (char *)no_file;
     g_autoptr(GKeyFile) record = g_key_file_new();
     g_autofree char *readable_project = g_utf8_make_valid(project, -1);
 
-    for (char **each = before->versions; each != NULL && *each != NULL; each++)
-        g_ptr_array_add(versions, *each);
-    if (!aj_trust_covers(before, version))
-        g_ptr_array_add(versions, (gpointer)version);
-
     g_key_file_set_integer(record, group, "format", TRUST_FORMAT);
     g_key_file_set_string(record, group, "project", readable_project);
-    g_key_file_set_string_list(record, group, "grants", (const char *const *)now->sentences,
-                               g_strv_length(now->sentences));
-    g_key_file_set_string_list(record, group, "versions", (const char *const *)versions->pdata,
-                               versions->len);
+    set_list(record, "grants", now->sentences);
+    set_list(record, "agreed", supersedes ? now->sentences : before->agreed);
+    set_union(record, "earlier", before->earlier, supersedes ? before->versions : NULL);
+    set_union(record, "versions", supersedes ? NULL : before->versions,
+              (char *[]){ version, NULL });
     g_key_file_set_string(record, group, "digest", version);
 
     g_autofree char *data = g_key_file_to_data(record, NULL, NULL);
@@ -110,5 +130,7 @@ void aj_trust_clear(AjTrust *trust)
 {
     g_clear_pointer(&trust->digest, g_free);
     g_clear_pointer(&trust->sentences, g_strfreev);
+    g_clear_pointer(&trust->agreed, g_strfreev);
     g_clear_pointer(&trust->versions, g_strfreev);
+    g_clear_pointer(&trust->earlier, g_strfreev);
 }

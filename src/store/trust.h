@@ -6,18 +6,20 @@
 typedef struct {
     char *digest;    /* of the version that was used last; NULL if that is to have no file */
     GStrv sentences; /* what that version grants, to compare with later */
-    GStrv versions; /* all that are trusted, as aj_trust_covers() reads them; NULL with no record */
+    GStrv agreed;    /* what the version that was trusted last grants */
+    GStrv versions;  /* that version, and those that were used since; NULL with no record */
+    GStrv earlier;   /* the versions that were trusted before it */
 } AjTrust;
 
 /* A damaged record is an error. */
 gboolean aj_trust_load(const AjStore *store, const char *project, AjTrust *trust, GError **error);
 
-/* Whether the user has ever trusted this version. A NULL digest stands for having no file. */
-gboolean aj_trust_covers(const AjTrust *trust, const char *digest);
+/* Whether a version is in `versions` or `earlier`. A NULL digest stands for having no file. */
+gboolean aj_trust_lists(GStrv list, const char *digest);
 
-/* Makes `now` the version used last. Those of `before` stay trusted. */
+/* Makes `now` the version used last. With `supersedes`, the others become earlier ones. */
 gboolean aj_trust_save(const AjStore *store, const char *project, const AjTrust *now,
-                       const AjTrust *before, GError **error);
+                       const AjTrust *before, gboolean supersedes, GError **error);
 
 gboolean aj_trust_revoke(const AjStore *store, const char *project, GError **error);
 

@@ -38,6 +38,40 @@ def test_checkout_and_merge_work_and_the_next_start_names_the_change(user, versi
     assert ok(user.jailed(SHOW)) == "new\n"
 
 
+def roll_back(user, first, second):
+    """Trusts two versions in turn, and lets a jail bring back the first."""
+    for name, rules in (("first", first), ("second", second)):
+        user.write(user.project / name, f"[filesystem]\n{rules}\n")
+        ok(user.free(f"cp {name} .agentjail.ini"))
+        ok(user.agentjail("trust", "--yes"))
+    ok(user.jailed("cp first .agentjail.ini"))
+
+
+@pytest.mark.parametrize("first, second", [
+    ("~/data = read", ""), ("~/data = write", "~/data = read"), ("", "key = hide"),
+    ("", "key = read"), ("~/data = write", "~/data = write\n~/data/key = read"),
+    ("", "[network]\na.test = deny"), ("[jail]\nnetwork = host", ""),
+])
+def test_a_jail_cannot_take_back_what_the_user_took_away(user, first, second):
+    user.write(user.home / "data/key")
+    roll_back(user, first, second)
+    assert_refused(user.jailed("true"), "has changed")
+
+    ok(user.agentjail("trust", "--yes"))
+    for name in ("second", "first", "first"):
+        ok(user.jailed(f"cp {name} .agentjail.ini"))
+
+
+def test_a_version_that_grants_less_passes_and_a_yes_to_it_takes_the_rest_away(user):
+    user.write(user.home / "data/key")
+    roll_back(user, "key = hide", "~/data = read\n[network]\na.test = allow")
+    ok(user.jailed("test ! -e ~/data/key && cp second .agentjail.ini"))
+    ok(user.jailed("test -e ~/data/key && cp first .agentjail.ini"))
+    ok(user.agentjail("trust", "--yes"))
+    ok(user.jailed("cp second .agentjail.ini"))
+    assert_refused(user.jailed("true"), "has changed")
+
+
 def test_a_mixture_of_two_versions_is_not_trusted(user, versions):
     ok(user.jailed("git checkout -q old -- c"))
     assert_refused(user.jailed("true"), "has changed")
@@ -48,6 +82,7 @@ def test_having_no_file_needs_a_yes_once_and_is_always_named(user, versions):
     assert_refused(user.jailed("true"), "is gone")
     ok(user.agentjail("trust", "--yes"))
     ok(user.jailed("git checkout -q old"))
+    ok(user.agentjail("trust", "--yes"))
     assert ok(user.jailed(SHOW + "; rm .agentjail.ini")) == "old\n"
     result = user.jailed(SHOW)
     assert ok(result) == "\n" and "is gone since the last run" in result.stderr
