@@ -9,15 +9,14 @@
 #include "common/text.h"
 #include "common/tree.h"
 
-/*
- * The kernel grants a read lease only on a file that has no writer, and closing the descriptor ends
- * it. A writer that comes meanwhile causes a signal, so choose one that is ignored.
- */
-gboolean aj_holders_lack_writer(const AjExposedFile *file)
+/* A writer that has to wait for the lease causes a signal, so choose one that is ignored. */
+int aj_holders_keep_writers_out(const char *path)
 {
-    aj_autofd int fd = aj_tree_open_file(AT_FDCWD, file->path);
+    aj_autofd int fd = aj_tree_open_file(AT_FDCWD, path);
 
-    return fd >= 0 && fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) == 0;
+    if (fd < 0 || fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return -1;
+    return aj_fd_steal(&fd);
 }
 
 static gboolean is_for_writing(const GString *info)
@@ -49,7 +48,7 @@ static gboolean has_open(int process, const AjExposedFile *file)
         g_autoptr(GString) info = aj_tree_read(infos, fds->pdata[i], 1 << 20);
         g_autofree char *link = g_build_filename("fd", fds->pdata[i], NULL);
 
-        if (file->may_be_read && info != NULL && !is_for_writing(info))
+        if (file->ignores_readers && info != NULL && !is_for_writing(info))
             continue;
         if (file->is_unchecked && leads_into(process, link, path))
             return TRUE;

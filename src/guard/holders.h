@@ -8,11 +8,14 @@ typedef struct {
     const char *path;
     struct statx status;   /* as the jail saw the file */
     gboolean is_unchecked; /* the path could not be checked, so `status` is empty */
-    gboolean may_be_read;  /* the file has no secret, so only a writer counts */
+    gboolean ignores_readers;
 } AjExposedFile;
 
-/* TRUE if it is certain that no process, in the jail or outside, has it open for writing. */
-gboolean aj_holders_lack_writer(const AjExposedFile *file);
+/*
+ * Returns a descriptor with a read lease, which makes every new writer wait until it is closed.
+ * Returns -1 if a process, in the jail or outside, may have the file open for writing already.
+ */
+int aj_holders_keep_writers_out(const char *path);
 
-/* Whether a process in `proc` has it open or mapped. They must be stopped. TRUE on an error. */
+/* Whether a process in `proc` has it open or mapped. TRUE on an error. */
 gboolean aj_holders_include_jail(int proc, const AjExposedFile *file);

@@ -18,6 +18,7 @@
 
 enum {
     MAX_ATTEMPTS = 20,
+    CHECK_READERS_MS = 100,
 };
 
 struct AjMasks {
@@ -26,6 +27,8 @@ struct AjMasks {
     GHashTable *unplaced; /* the paths of the masks that found no file to cover in a review */
     GHashTable *pinned; /* path → a descriptor, which keeps the inode number from being reused */
     GHashTable *watched_names;
+    AjReportFunc report;
+    GList *readers;
 };
 
 /* A file that has lost its mask. */
@@ -34,6 +37,14 @@ typedef struct {
     struct statx status;
     gboolean is_unchecked; /* the path could not be checked, so `status` is empty */
 } Breach;
+
+/* The jail opened this file for reading while it had no mask, and could reopen it through /proc. */
+typedef struct {
+    AjMasks *masks;
+    Breach breach;
+    int lease;
+    guint timer;
+} Reader;
 
 typedef struct {
     const AjMasks *masks;
@@ -71,13 +82,26 @@ static void hold_pin(gpointer path, gpointer unused, gpointer pinned)
                         GINT_TO_POINTER(aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW)));
 }
 
-AjMasks *aj_masks_new(const AjRunContext *run, const int *handles)
+static void reader_free(gpointer data)
+{
+    Reader *reader = data;
+
+    g_source_remove(reader->timer);
+    aj_fd_clear(&reader->lease);
+    g_free(reader);
+}
+
+AjMasks *aj_masks_new(const AjRunContext *run, const int *handles, AjReportFunc report)
 {
     AjMasks *masks = g_new(AjMasks, 1);
 
-    *masks = (AjMasks){ run, handles, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    *masks = (AjMasks){ run,
+                        handles,
+                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_pinned),
-                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
+                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                        report,
+                        NULL };
     g_hash_table_foreach(run->plan->layout->pins, hold_pin, masks->pinned);
     return masks;
 }
@@ -87,6 +111,7 @@ void aj_masks_free(AjMasks *masks)
     g_hash_table_unref(masks->unplaced);
     g_hash_table_unref(masks->pinned);
     g_hash_table_unref(masks->watched_names);
+    g_list_free_full(masks->readers, reader_free);
     g_free(masks);
 }
 
@@ -295,27 +320,77 @@ static gboolean needs_stop(const GArray *breaches)
     return FALSE;
 }
 
-/* Fails if the jail holds the unmasked file, or may have made a hard link to it. */
-static gboolean check_not_held(int proc, const Breach *breach, AjFrozen *frozen, GError **error)
+/*
+ * Fails, with the jail stopped, if it may have a way to the unmasked file that the mask forbids.
+ * `lease` may be -1. It is closed unless the jail still reads the file.
+ */
+static gboolean check_not_held(int proc, const Breach *breach, int *lease, AjFrozen *frozen,
+                               GError **error)
+{
+    AjExposedFile file = { breach->mount->path, breach->status, breach->is_unchecked, FALSE };
+    gboolean is_read = *lease >= 0 && aj_holders_include_jail(proc, &file);
+    struct stat now = { .st_nlink = file.status.stx_nlink };
+
+    if (*lease >= 0)
+        fstat(*lease, &now);
+
+    gboolean is_linked = S_ISREG(file.status.stx_mode) && now.st_nlink > 1 &&
+                         breach->mount->grant->place.status.st_nlink == 1;
+
+    /* The lease changes as soon as a writer waits for it. */
+    if (is_linked || *lease < 0 || fcntl(*lease, F_GETLEASE) != F_RDLCK) {
+        aj_freezer_stop_all(proc, 0, frozen);
+        aj_freezer_await(proc, frozen);
+        file.ignores_readers = may_be_read(breach) && *lease < 0;
+        if (is_linked || aj_holders_include_jail(proc, &file))
+            return aj_fail(error,
+                           "%s was replaced from outside, and the jail got hold of it before it "
+                           "was masked again",
+                           file.path);
+        is_read = FALSE;
+    }
+    if (!is_read)
+        aj_fd_clear(lease);
+    return TRUE;
+}
+
+static gboolean check_reader(gpointer data)
+{
+    Reader *reader = data;
+    AjMasks *masks = reader->masks;
+    int proc = masks->handles[AJ_HANDLE_PROC];
+    g_auto(AjFrozen) frozen = { 0 };
+    g_autoptr(GError) error = NULL;
+
+    if (check_not_held(proc, &reader->breach, &reader->lease, &frozen, &error))
+        aj_freezer_continue(proc, &frozen);
+    else
+        masks->report.fail(error, masks->report.data);
+    if (error != NULL || reader->lease < 0) {
+        masks->readers = g_list_remove(masks->readers, reader);
+        reader_free(reader);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean check_breach(AjMasks *masks, const Breach *breach, AjFrozen *frozen, GError **error)
 {
     if (!is_wall(breach->mount))
         return TRUE;
 
-    AjExposedFile file = { breach->mount->path, breach->status, breach->is_unchecked,
-                           may_be_read(breach) };
-    gboolean is_held = S_ISREG(file.status.stx_mode) && file.status.stx_nlink > 1 &&
-                       breach->mount->grant->place.status.st_nlink == 1;
+    aj_autofd int lease =
+        may_be_read(breach) ? aj_holders_keep_writers_out(breach->mount->path) : -1;
 
-    if (!is_held && !(file.may_be_read && aj_holders_lack_writer(&file))) {
-        aj_freezer_stop_all(proc, 0, frozen);
-        aj_freezer_await(proc, frozen);
-        is_held = aj_holders_include_jail(proc, &file);
+    if (!check_not_held(masks->handles[AJ_HANDLE_PROC], breach, &lease, frozen, error))
+        return FALSE;
+    if (lease >= 0) {
+        Reader *reader = g_new(Reader, 1);
+
+        *reader = (Reader){ masks, *breach, aj_fd_steal(&lease),
+                            g_timeout_add(CHECK_READERS_MS, check_reader, reader) };
+        masks->readers = g_list_prepend(masks->readers, reader);
     }
-    return !is_held ||
-           aj_fail(error,
-                   "%s was replaced from outside, and the jail got hold of it before it "
-                   "was masked again",
-                   file.path);
+    return TRUE;
 }
 
 gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
@@ -335,7 +410,7 @@ gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
         return FALSE;
 
     for (guint i = 0; i < breaches->len; i++)
-        if (!check_not_held(proc, &g_array_index(breaches, Breach, i), &frozen, error))
+        if (!check_breach(masks, &g_array_index(breaches, Breach, i), &frozen, error))
             return FALSE;
     aj_freezer_continue(proc, &frozen);
     return TRUE;

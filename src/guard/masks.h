@@ -2,12 +2,13 @@
 #pragma once
 
 #include "guard/directory_watch.h"
+#include "guard/inspector.h"
 #include "plan/run_context.h"
 
 typedef struct AjMasks AjMasks;
 
-/* `handles` are the jail's descriptors, indexed by AjHandle. */
-AjMasks *aj_masks_new(const AjRunContext *run, const int *handles);
+/* `handles` are the jail's descriptors, indexed by AjHandle. Only `report.fail` is used. */
+AjMasks *aj_masks_new(const AjRunContext *run, const int *handles, AjReportFunc report);
 void aj_masks_free(AjMasks *masks);
 
 /* Call this once the walls are built, before the command starts. */

@@ -148,7 +148,8 @@ AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const in
         .handles = handles,
         .inventory = inventory,
         .inspector = inspector,
-        .masks = aj_masks_new(run, handles),
+        .masks =
+            aj_masks_new(run, handles, (AjReportFunc){ .fail = end_the_run, .data = protection }),
         .search = aj_search_new(inspector, inventory->lists[AJ_LIST_ROOTS]),
     };
 

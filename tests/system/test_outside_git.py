@@ -83,6 +83,18 @@ def test_a_jail_that_could_go_on_writing_the_replaced_config_is_ended(user, grab
     assert not (user.project / "went-on").exists()
 
 
+@pytest.mark.parametrize("way", ["echo evil >>/dev/fd/3", "ln -L /dev/fd/3 hard; echo evil >>hard"])
+def test_a_reader_of_the_replaced_config_cannot_become_a_writer(user, way):
+    jail = start(user, f"echo ready; read; exec 3<.git/config; echo got; read; {way}")
+    in_the_gap(user, jail, "git config user.name Other")
+    wait_for(lambda: masked_again(user))
+    assert "got hold of it" in jail.communicate("\n")[1] and jail.returncode == 125
+    assert "evil" not in (user.project / ".git/config").read_text()
+
+    ok(user.free(f"rm -f hard; exec 3<.git/config; {way}"))
+    assert "evil" in (user.project / ".git/config").read_text()
+
+
 def test_a_writer_outside_does_not_count_against_a_reader_inside(user):
     user.write(user.project / "file")
     jail = start(user, "echo ready; read; exec 3<file; echo got; read; ! echo x 2>&- >file",
