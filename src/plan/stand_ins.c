@@ -1,5 +1,6 @@
 #include "plan/stand_ins.h"
 
+#include <dirent.h>
 #include <elf.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -13,11 +14,16 @@
 enum {
     MAX_INTERPRETERS = 4,
     HEAD_SIZE = 256,
+    /* The search of the project stops here, so that a large one starts no slower. */
+    MAX_DIRECTORIES = 256,
+    MAX_ENTRIES = 4096,
 };
 
 /* Searched as well as PATH. A relative one starts from the project. */
-static const char usual_directories[] = "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin:/bin:/"
-                                        "sbin:.:bin:.venv/bin:node_modules/.bin";
+static const char usual_directories[] = "/usr/local/bin:/usr/local/sbin:/usr/bin:/usr/sbin:/bin:"
+                                        "/sbin:.:bin:.venv/bin:node_modules/.bin";
+
+static const char *const unsearched[] = { ".", "..", ".git", "node_modules", NULL };
 
 /* git starts its subcommands from a second copy of itself, in one of these beside its bin. */
 static const char *const git_exec_paths[] = { "../lib/git-core", "../libexec/git-core", NULL };
@@ -73,8 +79,33 @@ static void add_directories(Chooser *chooser, const char *start, const char *lis
         add_directory(chooser, start, *directory);
 }
 
-/* A mount point cannot be replaced, so none is made where the jail works, even on a protected file.
- */
+/* Finds tools such as android/gradlew, nearest the top first. It follows no link to a directory. */
+static void search_project(Chooser *chooser)
+{
+    const AjPolicy *policy = chooser->plan->policy;
+    g_autoptr(GPtrArray) queue = g_ptr_array_new_with_free_func(g_free);
+    guint seen = 0;
+
+    g_ptr_array_add(queue, g_strdup(policy->context->project));
+    for (guint i = 0; i < MIN(queue->len, MAX_DIRECTORIES) && seen < MAX_ENTRIES; i++) {
+        const char *path = queue->pdata[i];
+        DIR *directory = opendir(path);
+
+        if (directory == NULL) {
+            aj_lookup_error_note(path);
+            continue;
+        }
+        for (const struct dirent *entry; seen++ < MAX_ENTRIES && (entry = readdir(directory));) {
+            if (entry->d_type != DT_DIR && aj_commands_concern(policy, entry->d_name))
+                add_once(chooser->directories, path);
+            if (entry->d_type == DT_DIR && !g_strv_contains(unsearched, entry->d_name))
+                g_ptr_array_add(queue, g_build_filename(path, entry->d_name, NULL));
+        }
+        closedir(directory);
+    }
+}
+
+/* A mount point cannot be replaced, so none is made where the jail works. */
 static gboolean can_be_covered(const AjPlan *plan, const AjMount *mount, const char *real)
 {
     for (; mount != NULL; mount = mount->container)
@@ -131,11 +162,9 @@ static Coverage cover_file(Chooser *chooser, const char *path, int depth)
     char *interpreter = head + 2 + strspn(head + 2, " \t");
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
 
-    Coverage coverage =
-        aj_file_map_is_tainted(plan->files, place.real, aj_nanoseconds(&place.status.st_ctim))
-            ? cover_common_interpreters(chooser, interpreter)
-            : cover_file(chooser, interpreter, depth + 1);
-    return coverage == COVERED ? COVERED : UNCOVERED;
+    if (!aj_file_map_is_tainted(plan->files, place.real, aj_nanoseconds(&place.status.st_ctim)))
+        return cover_file(chooser, interpreter, depth + 1);
+    return cover_common_interpreters(chooser, interpreter) == COVERED ? COVERED : UNCOVERED;
 }
 
 static Coverage cover_name(Chooser *chooser, const char *name)
@@ -187,7 +216,8 @@ static void cover_rule(Chooser *chooser, const AjRule *rule)
 
     if (coverage == UNCOVERED && must_hold)
         machine->uncovered_rule = rule;
-    machine->wants_every_exec |= is_any || machine->uncovered_rule != NULL;
+    machine->wants_every_exec |=
+        is_any || (coverage == UNCOVERED && rule->verdict != AJ_VERDICT_ALLOW);
 }
 
 void aj_stand_ins_choose(AjPlan *plan)
@@ -214,6 +244,8 @@ void aj_stand_ins_choose(AjPlan *plan)
         add_directory(&chooser, "/", directory);
     }
     add_git_exec_paths(&chooser);
+    if (rules->len > 0)
+        search_project(&chooser);
 
     for (guint i = 0; i < rules->len; i++)
         cover_rule(&chooser, rules->pdata[i]);

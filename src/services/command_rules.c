@@ -8,19 +8,25 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "jail/caller.h"
 #include "policy/commands.h"
 
 enum {
     LONGEST_DETAIL = 200,
-    /* With more operands than this, looking each one up would hold up the main loop. */
+    /* Beyond these, the whole project is saved. Looking operands up holds up the main loop. */
     MAX_OPERANDS = 1024,
+    MAX_LOOKUP_NS = 50 * 1000 * 1000,
+    MAX_PARTIAL_WAITING = 16,
+    /* A command that is killed while it waits for a checkpoint stays in the queue. */
+    MAX_WAITING = 16384,
 };
 
 struct AjCommandRules {
     AjDecider *decider;
     AjCheckpointer *const *checkpointer;
     GPtrArray *destroying;
+    guint waiting; /* for a checkpoint */
 };
 
 struct AjAttempt {
@@ -55,6 +61,14 @@ static char *resolve_in_jail(int root, const char *directory, const char *operan
     return link == NULL ? NULL : g_file_read_link(link, NULL);
 }
 
+static gint64 read_cpu_time(void)
+{
+    struct timespec now = { 0 };
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return aj_nanoseconds(&now);
+}
+
 /* Returns the operands that exist in the project, or NULL if all of it may be at risk. */
 static GPtrArray *find_at_risk(const AjCommand *command, const char *project)
 {
@@ -64,12 +78,15 @@ static GPtrArray *find_at_risk(const AjCommand *command, const char *project)
     g_autofree char *directory_link = g_strdup_printf("/proc/%d/cwd", command->process);
     g_autofree char *directory = g_file_read_link(directory_link, NULL);
     aj_autofd int root = open(root_link, O_PATH | O_CLOEXEC);
+    gint64 limit = read_cpu_time() + MAX_LOOKUP_NS;
 
     if (command->is_cut_short || operands->len > MAX_OPERANDS || directory == NULL || root < 0)
         return NULL;
     for (guint i = 0; i < operands->len; i++) {
-        g_autofree char *real = resolve_in_jail(root, directory, operands->pdata[i]);
+        if (read_cpu_time() > limit)
+            return NULL;
 
+        g_autofree char *real = resolve_in_jail(root, directory, operands->pdata[i]);
         if (real == NULL ? errno != ENOENT && errno != ENOTDIR
                          : aj_path_beneath(project, real) != NULL)
             return NULL;
@@ -81,19 +98,26 @@ static GPtrArray *find_at_risk(const AjCommand *command, const char *project)
 
 static void on_saved(gpointer attempt)
 {
+    ((AjAttempt *)attempt)->rules->waiting--;
     finish(attempt, NULL);
 }
 
 static void carry_on(AjAttempt *attempt)
 {
-    AjCheckpointer *checkpointer = *attempt->rules->checkpointer;
+    AjCommandRules *rules = attempt->rules;
+    AjCheckpointer *checkpointer = *rules->checkpointer;
 
     if (checkpointer == NULL || attempt->destroyer == NULL ||
-        (attempt->at_risk != NULL && attempt->at_risk->len == 0))
+        (attempt->at_risk != NULL && attempt->at_risk->len == 0)) {
         finish(attempt, NULL);
-    else
+    } else if (rules->waiting == MAX_WAITING) {
+        finish(attempt, "this command was not run: too many wait for a checkpoint; try it later");
+    } else {
+        if (++rules->waiting > MAX_PARTIAL_WAITING)
+            g_clear_pointer(&attempt->at_risk, g_ptr_array_unref);
         aj_checkpointer_before_command(checkpointer, attempt->destroyer, attempt->at_risk, on_saved,
                                        attempt);
+    }
 }
 
 static const char *explain_no(const char *by)
@@ -217,7 +241,7 @@ AjCommandRules *aj_command_rules_new(AjDecider *decider, AjCheckpointer *const *
     AjCommandRules *rules = g_new(AjCommandRules, 1);
 
     *rules = (AjCommandRules){ decider, checkpointer,
-                               aj_commands_list_destroying(aj_decider_policy(decider)) };
+                               aj_commands_list_destroying(aj_decider_policy(decider)), 0 };
     return rules;
 }
 

@@ -1,5 +1,6 @@
 #include "services/service.h"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "common/fd.h"
@@ -40,13 +41,22 @@ void aj_client_drop(AjClient *client)
     g_ptr_array_remove_fast(client->service->clients, client);
 }
 
+/* The jail must not use up the descriptors that the guard needs. */
+static gboolean is_full(const AjService *service)
+{
+    struct rlimit limit = { 0 };
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return service->clients->len >= MIN(service->class->max_clients, limit.rlim_cur / 4);
+}
+
 static gboolean on_connection(int listener, GIOCondition condition, gpointer data)
 {
     AjService *service = data;
     int socket = aj_socket_accept(listener, NULL);
 
     (void)condition;
-    if (socket < 0 || service->clients->len == service->class->max_clients) {
+    if (socket < 0 || is_full(service)) {
         close_with_timeout(&socket);
         return G_SOURCE_CONTINUE;
     }

@@ -104,3 +104,12 @@ def test_the_list_is_a_setting(user):
     assert commands(user) == ["truncate"]
     assert_refused(user.jailed("true", "--set", "jail.checkpoints-before=git reset, /bin/rm"),
                    "/bin/rm", "no directory")
+
+
+def test_operands_that_are_slow_to_look_up_count_as_the_whole_project(user):
+    ok(user.jailed("""
+        echo new >dir/file; cd /tmp; far=$(printf './%.0s' {1..2000})
+        for i in {1..38}; do ln -s $far$((i + 1)) $i; done
+        rm -rf $(printf '1/x %.0s' {1..200})
+    """, *ON))
+    assert commands(user) == ["rm -r"]

@@ -118,12 +118,20 @@ def test_a_script_meets_its_rule_and_is_not_covered(user, tools, first_line, pla
 @pytest.mark.parametrize("path, first_line, words", [
     ("gradlew", "/bin/sh", "publish"), ("node_modules/.bin/pnpm", "/usr/bin/env node", "publish"),
     (".venv/bin/twine", "{}/.venv/bin/python", "upload"),
+    ("apps/mobile/android/gradlew", "/bin/sh", "publish"), ("api/mvnw", "/bin/bash", "deploy"),
 ])
 def test_an_agent_is_asked_about_a_projects_own_tools(user, path, first_line, words):
     user.link(user.project / ".venv/bin/python", "/usr/bin/python3")
     user.write(user.project / path, f"#!{first_line.format(user.project)}\n", 0o755)
     result = user.jailed(f"./{path} build && echo built; ./{path} {words}", *AGENT)
     assert (result.returncode, result.stdout) == (126, "built\n") and REFUSED in result.stderr
+
+
+@pytest.mark.parametrize("path", [".venv/bin/uv", "server/venv/bin/uv"])
+def test_an_agent_is_asked_about_a_compiled_tool_that_it_can_replace(user, path):
+    user.write(user.project / path, open("/bin/echo", "rb").read(), 0o755)
+    result = user.jailed(f"{path} build; {path} publish; rm {path}", *AGENT)
+    assert ok(result) == "build\n" and REFUSED in result.stderr
 
 
 def test_a_program_that_is_not_installed_stays_so(user):
@@ -237,6 +245,17 @@ def test_malformed_requests_do_no_harm(user):
                 assert socket.recv_fds(client, 100, 1)[:2] == (b"y", [])
     """)
     ok(user.jailed(f"{script} && git --version", *AGENT))
+
+
+def test_idle_connections_leave_the_supervisor_its_descriptors(user):
+    script = user.python("""
+        import socket
+        clients = [socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) for _ in range(100)]
+        for client in clients:
+            client.connect("/.agentjail-commands")
+        assert clients[-1].recv(1) == b""
+    """)
+    ok(user.free(f"ulimit -n 256; agentjail -p agent -- sh -c '{script} && git --version'"))
 
 
 def test_the_helper_alone_says_what_it_is(user):
