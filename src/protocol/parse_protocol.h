@@ -33,5 +33,10 @@ typedef enum {
      * of each entry, and that file if it is there
      */
     AJ_PARSE_INDEX_DIRECTORIES,
+    /*
+     * → for each line of a reflog: the new id; the branch that was left or stashed on, or ""; the
+     * line from the new id on
+     */
+    AJ_PARSE_REFLOG,
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;

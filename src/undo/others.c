@@ -4,23 +4,35 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
+#include "git/repository.h"
+#include "protocol/parse_client.h"
 
 enum {
-    MAX_LOG_BYTES = 256 << 20,
+    MAX_BYTES = 256 << 20,
+};
+
+/* The strings that AJ_PARSE_REFLOG gives for a line. */
+enum {
+    LINE_ID,
+    LINE_BRANCH,
+    LINE_TEXT,
+    LINE_FIELDS,
 };
 
 /* Nothing tells who moved a ref, but each checkout's HEAD has a reflog of its own. */
 typedef struct {
     char *branch; /* what it has checked out */
-    char *log;
-    const char *news; /* the lines of `log` since the target */
+    GStrv log;
+    const char *last_id; /* NULL without a reflog */
+    GHashTable *olds;    /* the ids in the lines that the target has too */
+    GHashTable *news;    /* the ids, and the branches that it has left, in the later lines */
 } Checkout;
 
 struct AjOthers {
     AjRollback *rollback;
     const char *common;
     GArray *checkouts;
-    char *own_log;
+    GHashTable *own_ids; /* those in this checkout's reflog */
 };
 
 gboolean aj_others_own_checkout(const AjRollback *rollback, const char *path)
@@ -48,7 +60,13 @@ gboolean aj_others_own_worktree(const AjRollback *rollback, const AjChange *top)
         g_autofree char *checkout =
             text == NULL ? NULL : g_canonicalize_filename(text->str, top->path);
 
-        if (checkout != NULL && aj_path_pop(checkout) && aj_others_own_checkout(rollback, checkout))
+        if (checkout == NULL || !aj_path_pop(checkout) ||
+            !aj_others_own_checkout(rollback, checkout))
+            continue;
+
+        /* A jail can name any checkout here, but cannot make that one point back. */
+        g_autofree char *named = aj_repository_follow(checkout);
+        if (side == AJ_AFTER || g_strcmp0(named, top->path) == 0)
             return TRUE;
     }
     return FALSE;
@@ -63,7 +81,7 @@ static gboolean is_destroyed(const AjChanges *changes, const AjChange *top, cons
     if (strcmp(name, "HEAD") != 0 && strcmp(name, "index") != 0)
         return FALSE;
 
-    g_autoptr(GString) text = aj_changes_read(changes, AJ_BEFORE, top->path, name, MAX_LOG_BYTES);
+    g_autoptr(GString) text = aj_changes_read(changes, AJ_BEFORE, top->path, name, MAX_BYTES);
     return text != NULL && !aj_text_matches("(?s)(DIRC|ref: refs/|[0-9a-f]{40}).*", text->str);
 }
 
@@ -97,49 +115,80 @@ void aj_others_keep_state(AjRollback *rollback, const AjChange *top, AjChange *c
         take_newest(rollback, change);
 }
 
-/* Reads a file as it will be after `undo`. A missing one is empty. */
-static char *read_result(const AjChanges *changes, const char *directory, const char *name)
+/* Reads a file as it will be after `undo`. */
+static GString *read_result(const AjChanges *changes, const char *directory, const char *name)
 {
     gboolean is_restored = aj_change_is_applicable(aj_changes_find(changes, directory, name));
-    GString *text = aj_changes_read(changes, is_restored ? AJ_AFTER : AJ_BEFORE, directory, name,
-                                    MAX_LOG_BYTES);
 
-    return text != NULL ? g_string_free(text, FALSE) : g_strdup("");
+    return aj_changes_read(changes, is_restored ? AJ_AFTER : AJ_BEFORE, directory, name, MAX_BYTES);
 }
 
-static char *read_saved(const AjRollback *rollback, const AjCheckpoint *checkpoint,
-                        const char *directory, const char *name)
+/* Takes `text`, which may be NULL. */
+static GStrv parse_log(GString *text)
 {
-    GString *text = aj_rollback_read(rollback, checkpoint, directory, name);
+    g_autoptr(GString) taken = text;
+    g_auto(GStrv) log = text == NULL ? NULL : aj_parse(AJ_PARSE_REFLOG, text->str, text->len, NULL);
 
-    return text != NULL ? g_string_free(text, FALSE) : g_strdup("");
+    for (char **line = log; line != NULL && *line != NULL; line += LINE_FIELDS) {
+        if (!aj_git_is_object_id(line[LINE_ID]) || !line[LINE_BRANCH] || !line[LINE_TEXT]) {
+            aj_parse_reject();
+            return g_new0(char *, 1);
+        }
+    }
+    return log != NULL ? g_steal_pointer(&log) : g_new0(char *, 1);
 }
 
 static void checkout_clear(gpointer data)
 {
-    g_free(((Checkout *)data)->branch);
-    g_free(((Checkout *)data)->log);
+    Checkout *checkout = data;
+
+    g_free(checkout->branch);
+    g_strfreev(checkout->log);
+    g_hash_table_unref(checkout->olds);
+    g_hash_table_unref(checkout->news);
+}
+
+static Checkout read_checkout(const AjRollback *rollback, const char *top)
+{
+    g_autoptr(GString) head = read_result(rollback->changes, top, "HEAD");
+    g_auto(GStrv) olds = parse_log(aj_rollback_read(rollback, rollback->target, top, "logs/HEAD"));
+    Checkout checkout = { head != NULL ? aj_refs_parse_loose(head) : g_strdup(""),
+                          parse_log(read_result(rollback->changes, top, "logs/HEAD")), NULL,
+                          g_hash_table_new(g_str_hash, g_str_equal),
+                          g_hash_table_new(g_str_hash, g_str_equal) };
+    char **old = olds;
+
+    for (char **line = checkout.log; *line != NULL; line += LINE_FIELDS) {
+        checkout.last_id = line[LINE_ID];
+        if (g_hash_table_size(checkout.news) == 0 && *old != NULL &&
+            strcmp(old[LINE_TEXT], line[LINE_TEXT]) == 0) {
+            g_hash_table_add(checkout.olds, line[LINE_ID]);
+            old += LINE_FIELDS;
+        } else {
+            g_hash_table_add(checkout.news, line[LINE_ID]);
+            g_hash_table_add(checkout.news, line[LINE_BRANCH]);
+        }
+    }
+    return checkout;
 }
 
 AjOthers *aj_others_new(AjRollback *rollback, const char *common, const GPtrArray *tops)
 {
     const char *own = rollback->target->git_directory;
-    AjOthers others = { rollback, common, g_array_new(FALSE, FALSE, sizeof(Checkout)), NULL };
+    AjOthers others = { rollback, common, g_array_new(FALSE, FALSE, sizeof(Checkout)),
+                        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
+    g_auto(GStrv) own_log = parse_log(
+        tops->len == 0
+            ? NULL
+            : aj_rollback_read(rollback, aj_rollback_now(rollback),
+                               aj_path_beneath(own, common) != NULL ? own : common, "logs/HEAD"));
 
+    for (char **line = own_log; *line != NULL; line += LINE_FIELDS)
+        g_hash_table_add(others.own_ids, g_strdup(line[LINE_ID]));
     g_array_set_clear_func(others.checkouts, checkout_clear);
-    others.own_log = read_saved(rollback, aj_rollback_now(rollback),
-                                aj_path_beneath(own, common) != NULL ? own : common, "logs/HEAD");
     for (guint i = 0; i < tops->len; i++) {
-        const char *top = ((const AjChange *)tops->pdata[i])->path;
-        g_autofree char *head = read_result(rollback->changes, top, "HEAD");
-        g_autofree char *old = read_saved(rollback, rollback->target, top, "logs/HEAD");
-        Checkout checkout = { aj_refs_parse_loose(&(GString){ head, strlen(head), 0 }),
-                              read_result(rollback->changes, top, "logs/HEAD"), NULL };
-        gsize same = 0;
+        Checkout checkout = read_checkout(rollback, ((const AjChange *)tops->pdata[i])->path);
 
-        while (old[same] != '\0' && old[same] == checkout.log[same])
-            same++;
-        checkout.news = checkout.log + same;
         g_array_append_val(others.checkouts, checkout);
     }
     return g_memdup2(&others, sizeof others);
@@ -148,113 +197,81 @@ AjOthers *aj_others_new(AjRollback *rollback, const char *common, const GPtrArra
 void aj_others_free(AjOthers *others)
 {
     g_array_unref(others->checkouts);
-    g_free(others->own_log);
+    g_hash_table_unref(others->own_ids);
     g_free(others);
 }
 
 gboolean aj_others_were_active(const AjOthers *others)
 {
     for (guint i = 0; i < others->checkouts->len; i++)
-        if (*g_array_index(others->checkouts, Checkout, i).news != '\0')
+        if (g_hash_table_size(g_array_index(others->checkouts, Checkout, i).news) > 0)
             return TRUE;
     return FALSE;
-}
-
-/* A reflog's line is "OLD NEW AUTHOR TIME<tab>MESSAGE". Returns the last line's NEW, or NULL. */
-static char *last_id(const char *log)
-{
-    const char *newline = *log == '\0' ? NULL : memrchr(log, '\n', strlen(log) - 1);
-    const char *space = strchr(newline != NULL ? newline : log, ' ');
-    g_autofree char *id = space == NULL ? NULL : g_strndup(space + 1, strcspn(space + 1, " "));
-
-    return aj_git_is_object_id(id) ? g_steal_pointer(&id) : NULL;
 }
 
 /* Whether it has left the branch at `value`, or has made the commit that the ref names. */
 static gboolean has_set(const AjOthers *others, const Checkout *checkout, const char *ref,
                         const char *value)
 {
-    const char *name = g_str_has_prefix(ref, "refs/heads/") ? ref + strlen("refs/heads/") : ref;
-    g_autofree char *as_new = g_strconcat(" ", value, " ", NULL);
-    g_autofree char *left = g_strconcat("moving from ", name, " to ", NULL);
-
-    return strstr(checkout->news, as_new) != NULL &&
-           (strstr(checkout->news, left) != NULL ||
-            (strstr(checkout->log, as_new) >= checkout->news &&
-             strstr(others->own_log, as_new) == NULL));
+    return g_hash_table_contains(checkout->news, value) &&
+           (g_hash_table_contains(checkout->news, ref) ||
+            (!g_hash_table_contains(checkout->olds, value) &&
+             !g_hash_table_contains(others->own_ids, value)));
 }
 
 char *aj_others_find_value(const AjOthers *others, const char *ref, const char *value)
 {
-    gboolean is_id = aj_git_is_object_id(value);
-
     for (guint i = 0; i < others->checkouts->len; i++) {
         const Checkout *checkout = &g_array_index(others->checkouts, Checkout, i);
+        gboolean is_on_it = strcmp(checkout->branch, ref) == 0;
 
-        if (strcmp(checkout->branch, ref) == 0 && *checkout->news != '\0')
-            return last_id(checkout->log);
+        if (is_on_it && g_hash_table_size(checkout->news) > 0)
+            return g_strdup(checkout->last_id);
         /* Without a reflog, only a missing branch is known to be the jail's work. */
-        if (is_id && (strcmp(checkout->branch, ref) == 0 ? *checkout->log == '\0'
-                                                         : has_set(others, checkout, ref, value)))
+        if (aj_git_is_object_id(value) &&
+            (is_on_it ? checkout->last_id == NULL : has_set(others, checkout, ref, value)))
             return g_strdup(value);
     }
     return NULL;
 }
 
-/* A stash's message names the branch that it was made on. */
-static gboolean is_their_stash(const AjOthers *others, const char *line)
+static gboolean is_their_branch(const AjOthers *others, const char *ref)
 {
-    const char *message = strchr(line, '\t');
-    const char *name = message == NULL                          ? NULL
-                       : g_str_has_prefix(message, "\tWIP on ") ? message + strlen("\tWIP on ")
-                       : g_str_has_prefix(message, "\tOn ")     ? message + strlen("\tOn ")
-                                                                : NULL;
-    g_autofree char *ref =
-        name == NULL ? NULL : g_strdup_printf("refs/heads/%.*s", (int)strcspn(name, ":"), name);
-
-    for (guint i = 0; ref != NULL && i < others->checkouts->len; i++)
+    for (guint i = 0; *ref != '\0' && i < others->checkouts->len; i++)
         if (strcmp(g_array_index(others->checkouts, Checkout, i).branch, ref) == 0)
             return TRUE;
-    return ref != NULL &&
-           aj_checkouts_use_branch(&others->rollback->changes->project, others->common, ref);
-}
-
-/* Appends a line with the right OLD, unless the log has that stash. Returns whether it did. */
-static gboolean add_stash(GString *log, const char *line)
-{
-    const char *rest = strchr(line, ' ');
-    g_autofree char *id = last_id(line);
-
-    if (id == NULL || strstr(log->str, rest) != NULL)
-        return FALSE;
-
-    g_autofree char *below = log->len > 0 ? last_id(log->str) : NULL;
-    g_autofree char *zeros = g_strnfill(strlen(id), '0');
-    g_string_append_printf(log, "%s%s\n", below != NULL ? below : zeros, rest);
-    return TRUE;
+    return aj_checkouts_use_branch(&others->rollback->changes->project, others->common, ref);
 }
 
 char *aj_others_merge_stashes(const AjOthers *others)
 {
     static const char name[] = "logs/refs/stash";
     AjRollback *rollback = others->rollback;
-    g_autoptr(GString) log = aj_rollback_read(rollback, rollback->target, others->common, name);
+    guint target = aj_rollback_target_index(rollback);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GString) merged = g_string_new(NULL);
+    g_autofree char *top = NULL;
     gboolean has_theirs = FALSE;
 
-    if (log == NULL)
-        log = g_string_new(NULL);
     /* The earlier checkpoints have the stashes that the jail has dropped since. */
-    for (guint i = aj_rollback_target_index(rollback) + 1; i < rollback->history->len; i++) {
-        g_autofree char *text =
-            read_saved(rollback, rollback->history->pdata[i], others->common, name);
+    for (guint i = target; i < rollback->history->len; i++) {
+        g_auto(GStrv) log = parse_log(
+            aj_rollback_read(rollback, rollback->history->pdata[i], others->common, name));
 
-        for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL;)
-            has_theirs |= is_their_stash(others, line) && add_stash(log, line);
+        for (char **line = log; *line != NULL; line += LINE_FIELDS) {
+            gboolean is_new = g_hash_table_add(seen, g_strdup(line[LINE_TEXT]));
+
+            if (i > target && !(is_new && is_their_branch(others, line[LINE_BRANCH])))
+                continue;
+
+            g_autofree char *below = top != NULL ? top : g_strnfill(strlen(line[LINE_ID]), '0');
+            g_string_append_printf(merged, "%s %s\n", below, line[LINE_TEXT]);
+            top = g_strdup(line[LINE_ID]);
+            has_theirs = i > target;
+        }
     }
     if (!has_theirs)
         return NULL;
-
-    char *top = last_id(log->str);
-    aj_rollback_write(rollback, others->common, name, g_steal_pointer(&log));
-    return top;
+    aj_rollback_write(rollback, others->common, name, g_steal_pointer(&merged));
+    return g_steal_pointer(&top);
 }

@@ -149,6 +149,7 @@ static void fuzz_refs(AjBytes input)
     g_autoptr(GList) ids = g_hash_table_get_values(aj_refs_packed(refs));
 
     g_free(aj_refs_describe_head(refs));
+    g_strfreev(aj_parse(AJ_PARSE_REFLOG, input.data, input.length, NULL));
     for (const GList *id = ids; id != NULL; id = id->next)
         require(aj_git_is_object_id(id->data));
     check_packed_edit(input, aj_refs_packed(refs));

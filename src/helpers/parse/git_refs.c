@@ -1,8 +1,8 @@
-/* Reads and edits git's packed-refs. */
+/* Reads and edits git's packed-refs, and reads reflogs. */
 #include "git/refs.h"
 #include "helpers/parse/parsers.h"
 
-/* Ends the line after its id, and returns the ref's name. Returns NULL for any other line. */
+/* Ends the line after its id, and returns the rest. Returns NULL if it starts with no id. */
 static const char *split_line(char *line)
 {
     const char *id = strsep(&line, " ");
@@ -53,4 +53,36 @@ GStrv aj_parse_packed_edit(const GString *input, char **arguments)
             g_string_append_printf(result, "%s\n", line);
     }
     return AJ_ANSWER(g_string_append(result, added->str)->str);
+}
+
+static char *find_branch(const char *message)
+{
+    static const char *const openings[] = { "\tWIP on ", "\tOn ", "\tcheckout: moving from " };
+
+    for (gsize i = 0; message != NULL && i < G_N_ELEMENTS(openings); i++) {
+        if (!g_str_has_prefix(message, openings[i]))
+            continue;
+
+        const char *name = message + strlen(openings[i]);
+        return g_strdup_printf("refs/heads/%.*s", (int)strcspn(name, ": "), name);
+    }
+    return g_strdup("");
+}
+
+/* A line is "OLD NEW AUTHOR TIME<tab>MESSAGE". */
+GStrv aj_parse_reflog(const GString *input, char **arguments)
+{
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    g_autofree char *copy = g_strdup(input->str);
+
+    (void)arguments;
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n")) != NULL;) {
+        const char *text = split_line(line);
+        g_autofree char *id = text == NULL ? NULL : g_strndup(text, strcspn(text, " "));
+        g_autofree char *branch = text == NULL ? NULL : find_branch(strchr(text, '\t'));
+
+        if (aj_git_is_object_id(id))
+            g_strv_builder_add_many(lines, id, branch, text, NULL);
+    }
+    return g_strv_builder_end(lines);
 }
