@@ -127,20 +127,25 @@ static gboolean compare(const Comparison *comparison, AjChange *change, const Aj
     return TRUE;
 }
 
-/* Git's rules and the labels need the project above a path that lies in it. */
+/*
+ * Git's rules and the labels need the project above a path that lies in it. If the project lies in
+ * its bare repository, the roots are that repository's entries, and the rules need it above them.
+ */
 static GPtrArray *find_tops(const AjCheckpoint *saved)
 {
     GPtrArray *tops = g_ptr_array_new();
-    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    char *common = saved->common_directory;
+    char *outer = *common != '\0' && aj_path_beneath(saved->project, common) != NULL
+                      ? common
+                      : saved->project;
 
     for (guint i = 0; i < saved->roots->len; i++) {
         char *root = saved->roots->pdata[i];
+        char *top = aj_path_beneath(root, outer) != NULL ? outer : root;
 
-        g_ptr_array_add(all, aj_path_beneath(root, saved->project) != NULL ? saved->project : root);
+        if (aj_path_find_above(tops, top) < 0)
+            g_ptr_array_add(tops, top);
     }
-    for (guint i = 0; i < all->len; i++)
-        if (aj_path_find_above(tops, all->pdata[i]) < 0)
-            g_ptr_array_add(tops, all->pdata[i]);
     return tops;
 }
 

@@ -66,6 +66,8 @@ static void add_all_but_checkouts(const AjPlan *plan, const char *common, GPtrAr
 
     if (names != NULL && !aj_tree_has(common, "packed-refs"))
         g_ptr_array_add(names, g_strdup("packed-refs"));
+    if (names != NULL && !aj_tree_has(common, "logs"))
+        g_ptr_array_add(names, g_strdup("logs"));
     for (guint i = 0; names != NULL && i < names->len; i++) {
         g_autofree char *path = g_build_filename(common, names->pdata[i], NULL);
 

@@ -45,10 +45,12 @@ static void repository_free(gpointer data)
     g_free(repository);
 }
 
+/* The target decides, so that a jail cannot make one of the user's directories pass for git's. */
 static gboolean has(const AjChanges *changes, const AjChange *directory, const char *name)
 {
-    return aj_changes_stat(changes, AJ_BEFORE, directory->path, name).mode != 0 ||
-           aj_changes_stat(changes, AJ_AFTER, directory->path, name).mode != 0;
+    AjSide side = S_ISDIR(directory->after.mode) ? AJ_AFTER : AJ_BEFORE;
+
+    return aj_changes_stat(changes, side, directory->path, name).mode != 0;
 }
 
 static gboolean is_worktree(const AjChange *change)
@@ -78,7 +80,8 @@ static Repository *repository_new(const AjRollback *rollback, Repository *outer,
         outer, top, NULL, g_ptr_array_new(), g_ptr_array_new(), .others_tops = g_ptr_array_new()
     };
 
-    if (has_other_main(project, top))
+    /* A bare repository has a HEAD too, but no index. */
+    if (has_other_main(project, top) && has(rollback->changes, top, "index"))
         g_ptr_array_add(repository.others_tops, top);
     if (outer != NULL && is_worktree(top) && aj_others_own_worktree(rollback, top)) {
         g_ptr_array_add(outer->others_tops, top);
