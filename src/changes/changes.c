@@ -221,6 +221,14 @@ static int open_on_disk(const AjChange *change, AjSide side, int flags)
     int top = change->top[change->saved != NULL ? !change->saved->side : side];
     const char *path = top < 0 ? change->path : change->relative;
 
+    /* A jail can make a path that is too long for one system call. */
+    aj_autofd int parent = strlen(path) < PATH_MAX || change->parent == NULL
+                               ? -1
+                               : open_on_disk(change->parent, side, O_PATH | O_DIRECTORY);
+    if (parent >= 0) {
+        top = parent;
+        path = change->name;
+    }
     top = top < 0 ? AT_FDCWD : top;
     return flags == O_RDONLY ? aj_tree_open_file(top, path) : aj_tree_open(top, path, flags);
 }

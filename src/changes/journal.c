@@ -50,7 +50,7 @@ AjJournal *aj_journal_open(const char *directory, GError **error)
     }
     for (guint i = 0; i < cleared->len; i++)
         g_hash_table_add(journal->cleared, cleared->pdata[i]);
-    journal->temp_name = g_strdup_printf(".agentjail-apply-%08x", journal->number);
+    journal->temp_name = g_strdup_printf(AJ_JOURNAL_TEMP_PREFIX "%08x", journal->number);
     return journal;
 }
 

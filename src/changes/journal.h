@@ -6,6 +6,8 @@
 
 #include "changes/changes.h"
 
+#define AJ_JOURNAL_TEMP_PREFIX ".agentjail-apply-"
+
 typedef struct {
     const char *directory; /* where the journal is kept */
     gboolean is_resumed;

@@ -55,30 +55,29 @@ static const AjCheckpoint *find_undo_target(const GPtrArray *history, const AjCh
     return NULL;
 }
 
-/* Whether a run that began at or before the checkpoint at `index` went on after it. */
-static gboolean is_in_a_run(const GPtrArray *history, guint index, const GPtrArray *live_runs)
+const char *aj_later_find_run(const GPtrArray *history, guint count, guint index,
+                              const GPtrArray *live_runs)
 {
     const AjCheckpoint **all = (const AjCheckpoint **)history->pdata;
 
-    for (guint i = index + 1; i-- > 0;) {
+    for (guint i = count; i-- > 0;) {
         if (all[i]->kind == AJ_CHECKPOINT_UNDO || all[i]->kind == AJ_CHECKPOINT_END ||
             all[i]->is_partial || *all[i]->run == '\0')
             continue;
         if (g_ptr_array_find_with_equal_func((GPtrArray *)live_runs, all[i]->run, g_str_equal,
                                              NULL))
-            return TRUE;
-        /* Each `apply` of one review has the same id, so only the next checkpoint with it counts.
-         */
+            return all[i]->run;
+        /* Each `apply` of one review has the same id, so only the next one with it counts. */
         for (guint j = i + 1; j < history->len; j++) {
             if (all[j]->kind == AJ_CHECKPOINT_UNDO || all[j]->is_partial ||
                 strcmp(all[j]->run, all[i]->run) != 0)
                 continue;
             if (j > index && all[j]->kind != AJ_CHECKPOINT_APPLY)
-                return TRUE;
+                return all[i]->run;
             break;
         }
     }
-    return FALSE;
+    return NULL;
 }
 
 static void add_unsaved(const char *path, AjUnsaved why, gpointer paths)
@@ -99,6 +98,7 @@ static gboolean add_gap(AjRollback *rollback, const AjCheckpoint *from, const Aj
                   .undone_to = find_undo_target(rollback->history, from),
                   .was_cut_short = from->kind == AJ_CHECKPOINT_UNDO && aj_later_is_resumed(to) };
     g_ptr_array_add(rollback->gaps, gap);
+    rollback->lacks_end |= aj_is_taken_in_run(from);
     gap->changes = aj_changes_from_checkpoint(store, from, AJ_BEFORE, to, NULL, error);
     if (gap->changes == NULL ||
         !aj_checkpoint_find_unsaved(store, from, add_unsaved, gap->unsaved, error))
@@ -120,7 +120,7 @@ gboolean aj_later_find_gaps(AjRollback *rollback, const GPtrArray *live_runs, GE
     for (guint to = from + 1; to < rollback->history->len; to++) {
         if (all[to]->is_partial)
             continue;
-        if (!is_in_a_run(rollback->history, from, live_runs) &&
+        if (aj_later_find_run(rollback->history, from + 1, from, live_runs) == NULL &&
             !add_gap(rollback, all[from], all[to], error))
             return FALSE;
         from = to;

@@ -11,6 +11,18 @@
 char *aj_later_describe_undo(const AjCheckpoint *target, gboolean is_resumed);
 gboolean aj_later_is_resumed(const AjCheckpoint *checkpoint);
 
+/* Returns a run that has one of the first `count` checkpoints and goes on after `index`, or NULL.
+ */
+const char *aj_later_find_run(const GPtrArray *history, guint count, guint index,
+                              const GPtrArray *live_runs);
+
+/* Whether its run went on after it. */
+static inline gboolean aj_is_taken_in_run(const AjCheckpoint *checkpoint)
+{
+    return checkpoint->kind == AJ_CHECKPOINT_START || checkpoint->kind == AJ_CHECKPOINT_COMMAND ||
+           checkpoint->kind == AJ_CHECKPOINT_TIMER;
+}
+
 /* Fills in rollback->gaps. Without this call, nothing counts as the user's. */
 gboolean aj_later_find_gaps(AjRollback *rollback, const GPtrArray *live_runs, GError **error);
 

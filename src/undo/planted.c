@@ -4,43 +4,33 @@
 #include "changes/vetting.h"
 #include "common/path.h"
 #include "git/control_files.h"
+#include "undo/later.h"
 
-static const AjCheckpoint *find_in_run(const AjRollback *rollback, const char *run,
-                                       AjCheckpointKind kind)
+/* Returns a run whose jail could have changed the project before that checkpoint, or NULL. */
+static const char *find_run(const GPtrArray *history, guint index, const GPtrArray *live_runs)
 {
-    for (guint i = 0; i < rollback->history->len; i++) {
-        const AjCheckpoint *checkpoint = rollback->history->pdata[i];
+    const AjCheckpoint **all = (const AjCheckpoint **)history->pdata;
+    guint last = index;
 
-        if (checkpoint->kind == kind && strcmp(checkpoint->run, run) == 0)
-            return checkpoint;
-    }
-    return NULL;
+    /* A run that was killed has no end, and the guard checks its changes at the next start. */
+    while (last > 0 && all[last]->kind == AJ_CHECKPOINT_UNDO)
+        last--;
+    if (aj_is_taken_in_run(all[last]) && (last < index || all[last]->kind != AJ_CHECKPOINT_START))
+        return all[last]->run;
+    return aj_later_find_run(history, index, index, live_runs);
 }
 
-const char *aj_find_run_at_target(const AjRollback *rollback, const GPtrArray *live_runs)
+/* Runs can overlap, so even the start or the end of one can hold what another has planted. */
+static const AjCheckpoint *find_clean(const AjRollback *rollback, int step,
+                                      const GPtrArray *live_runs)
 {
-    const AjCheckpoint **all = (const AjCheckpoint **)rollback->history->pdata;
-    const AjCheckpoint *target = rollback->target;
-    guint index = aj_rollback_target_index(rollback);
-    guint previous = index;
+    const GPtrArray *history = rollback->history;
 
-    while (previous > 0 && all[previous]->kind == AJ_CHECKPOINT_UNDO)
-        previous--;
-    /* Runs can overlap, so even the start or the end of one can lie within another. */
-    for (guint i = 0; i < index; i++) {
-        if (all[i]->kind != AJ_CHECKPOINT_START)
-            continue;
-
-        const AjCheckpoint *end = find_in_run(rollback, all[i]->run, AJ_CHECKPOINT_END);
-        if (end != NULL ? end->time > target->time
-                        : strcmp(all[i]->run, all[previous]->run) == 0 ||
-                              g_ptr_array_find_with_equal_func((GPtrArray *)live_runs, all[i]->run,
-                                                               g_str_equal, NULL))
-            return all[i]->run;
-    }
-    return target->kind == AJ_CHECKPOINT_COMMAND || target->kind == AJ_CHECKPOINT_TIMER
-               ? target->run
-               : NULL;
+    for (guint i = aj_rollback_target_index(rollback); i < history->len; i += step)
+        if (!((const AjCheckpoint *)history->pdata[i])->is_partial &&
+            find_run(history, i, live_runs) == NULL)
+            return history->pdata[i];
+    return NULL;
 }
 
 static gboolean was_the_same(const AjRollback *rollback, const AjCheckpoint *checkpoint,
@@ -74,13 +64,31 @@ static const char *find_reason(const AjChange *vetted)
     return NULL;
 }
 
-gboolean aj_leave_out_planted(AjRollback *rollback, const char *run, const GPtrArray *watched,
-                              const GPtrArray *allowed, GError **error)
+/* "." is no yes to all that the jail has planted. */
+static gboolean is_allowed(const AjUndoRequest *request, const char *path)
 {
-    const AjCheckpoint *start = find_in_run(rollback, run, AJ_CHECKPOINT_START);
-    const AjCheckpoint *end = find_in_run(rollback, run, AJ_CHECKPOINT_END);
-    g_autoptr(AjChanges) vetted = aj_changes_from_checkpoint(
-        rollback->store, rollback->target, AJ_AFTER, aj_rollback_now(rollback), watched, error);
+    for (guint i = 0; request->force && i < request->paths->len; i++)
+        if (aj_path_beneath(path, request->paths->pdata[i]) != NULL &&
+            aj_path_beneath(request->project, request->paths->pdata[i]) == NULL)
+            return TRUE;
+    return FALSE;
+}
+
+gboolean aj_leave_out_planted(AjRollback *rollback, const AjUndoRequest *request, GError **error)
+{
+    const char *run =
+        find_run(rollback->history, aj_rollback_target_index(rollback), request->live_runs);
+
+    if (run == NULL)
+        return TRUE;
+
+    const AjCheckpoint *start = find_clean(rollback, -1, request->live_runs);
+    const AjCheckpoint *end = find_clean(rollback, 1, request->live_runs);
+    g_autoptr(GPtrArray) watched = request->find_watched(run, request->data, error);
+    g_autoptr(AjChanges) vetted =
+        watched == NULL ? NULL
+                        : aj_changes_from_checkpoint(rollback->store, rollback->target, AJ_AFTER,
+                                                     aj_rollback_now(rollback), watched, error);
 
     if (vetted == NULL)
         return FALSE;
@@ -90,7 +98,7 @@ gboolean aj_leave_out_planted(AjRollback *rollback, const char *run, const GPtrA
         AjChange *change = aj_changes_find(rollback->changes, suspect->path, NULL);
         const char *reason = aj_change_is_applicable(change) ? find_reason(suspect) : NULL;
 
-        if (reason == NULL || aj_path_find_above(allowed, change->path) >= 0 ||
+        if (reason == NULL || is_allowed(request, change->path) ||
             was_the_same(rollback, start, change) || was_the_same(rollback, end, change))
             continue;
         if (change->parent == NULL || change->parent->reason == NULL)

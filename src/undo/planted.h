@@ -4,14 +4,10 @@
  */
 #pragma once
 
-#include "undo/rollback.h"
-
-/* Returns the oldest run that was at work when the target was taken, or NULL. */
-const char *aj_find_run_at_target(const AjRollback *rollback, const GPtrArray *live_runs);
+#include "undo/undo.h"
 
 /*
  * Leaves out and names each hook, harmful setting, rebase state and watched file that was not there
- * at the run's start or end. `watched` holds patterns. The real paths in `allowed` are spared.
+ * before the jails ran, or after they ended. A path that is named with --force is spared.
  */
-gboolean aj_leave_out_planted(AjRollback *rollback, const char *run, const GPtrArray *watched,
-                              const GPtrArray *allowed, GError **error);
+gboolean aj_leave_out_planted(AjRollback *rollback, const AjUndoRequest *request, GError **error);

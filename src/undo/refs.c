@@ -144,6 +144,7 @@ static void describe(const AjRefRollback *refs, const char *name, const Ref *ref
     const char *top = refs->top->path;
     gboolean is_main = strcmp(top, refs->rollback->target->common_directory) == 0;
     g_autofree char *label = g_strconcat(name, is_main ? NULL : " of ", refs->top->label, NULL);
+    g_autofree char *saved = aj_refs_read(refs->target, name);
 
     if (ref->fate == USERS)
         aj_rollback_note(refs->rollback, top, TRUE,
@@ -151,6 +152,9 @@ static void describe(const AjRefRollback *refs, const char *name, const Ref *ref
     else if (ref->fate == HELD)
         aj_rollback_note(refs->rollback, top, TRUE, "%s is left alone, as you have checked it out",
                          label);
+    else if (ref->fate == OTHERS && saved != NULL && strcmp(saved, ref->result) != 0)
+        aj_rollback_note(refs->rollback, top, FALSE,
+                         "Kept %s, which another checkout has moved from %.12s.", label, saved);
     else if (ref->result == NULL && ref->now != NULL && S_ISDIR(refs->top->after.mode))
         aj_rollback_note(refs->rollback, top, FALSE, "Removed %s, which was at %.12s.", label,
                          ref->now);

@@ -24,6 +24,7 @@ typedef struct {
     GPtrArray *notes;   /* AjUndoNote */
     gboolean is_forced;
     gboolean has_users_changes; /* some are left alone, which --force would overwrite */
+    gboolean lacks_end; /* a run has no end checkpoint, so its last changes count as the user's */
 } AjRollback;
 
 /* Takes `history`. */

@@ -41,6 +41,20 @@ static void keep_once_unsaved(const AjRollback *rollback)
     }
 }
 
+/* The comparison has no entry for a file that is too large to save, unless its type differs. */
+static void include_changed_large(const char *path, AjUnsaved why, gpointer data)
+{
+    AjRollback *rollback = data;
+
+    if (why != AJ_UNSAVED_LARGE)
+        return;
+
+    AjEntry then = aj_rollback_find(rollback, rollback->target, path);
+    AjEntry now = aj_rollback_find(rollback, aj_rollback_now(rollback), path);
+    if (S_ISREG(now.mode) && (now.size != then.size || now.modified != then.modified))
+        aj_rollback_include(rollback, path)->unsaved[AJ_AFTER] = why;
+}
+
 /* One line does for all, as a project can have hundreds of directories such as __pycache__. */
 static void note_unsaved(AjRollback *rollback, const GPtrArray *paths, AjSide side,
                          const char *words)
@@ -103,8 +117,10 @@ static gboolean is_masked(GHashTable *mounts, const AjChange *change, const char
          each = each->parent) {
         const char *access = g_hash_table_lookup(mounts, each->path);
 
+        /* A jail has a private copy of the hooks. */
         if (access != NULL)
-            return strcmp(access, "ro") == 0 || (each == change && !stays_directory);
+            return strcmp(access, "ro") == 0 || (each == change && !stays_directory) ||
+                   g_strcmp0(each->git_path, "hooks") == 0;
     }
     return FALSE;
 }
@@ -146,32 +162,29 @@ static void choose_times(AjChanges *changes)
 gboolean aj_undo_select(AjRollback *rollback, const AjUndoRequest *request, GError **error)
 {
     AjChanges *changes = rollback->changes;
-    g_autoptr(GPtrArray) allowed = g_ptr_array_new();
 
     rollback->is_forced = request->force;
     if (!request->force && !aj_later_find_gaps(rollback, request->live_runs, error))
         return FALSE;
+    /* The target may hold the temporary files of an `undo` that was killed. */
+    for (guint i = 0; i < changes->all->len; i++) {
+        AjChange *change = changes->all->pdata[i];
+
+        if (change->after.mode != 0 && g_str_has_prefix(change->relative, AJ_JOURNAL_TEMP_PREFIX))
+            aj_rollback_keep(change);
+    }
     aj_roll_back_repositories(rollback);
     keep_once_unsaved(rollback);
     for (guint i = 0; i < changes->all->len; i++)
         judge_file(rollback, changes->all->pdata[i]);
+    aj_checkpoint_find_unsaved(rollback->store, rollback->target, include_changed_large, rollback,
+                               aj_rollback_error(rollback));
     note_unsaved(rollback, request->paths, AJ_AFTER,
-                 "Gone, and in no checkpoint, so rebuild or fetch");
+                 "Gone or changed, and in no checkpoint, so rebuild or fetch");
     note_unsaved(rollback, request->paths, AJ_BEFORE,
                  "New, and left alone as no checkpoint holds it");
-
-    /* "." is no yes to all that the jail has planted. */
-    for (guint i = 0; request->force && i < request->paths->len; i++)
-        if (strcmp(request->paths->pdata[i], rollback->target->project) != 0)
-            g_ptr_array_add(allowed, request->paths->pdata[i]);
-
-    const char *run = aj_find_run_at_target(rollback, request->live_runs);
-    if (run != NULL) {
-        g_autoptr(GPtrArray) watched = request->find_watched(run, request->data, error);
-
-        if (watched == NULL || !aj_leave_out_planted(rollback, run, watched, allowed, error))
-            return FALSE;
-    }
+    if (!aj_leave_out_planted(rollback, request, error))
+        return FALSE;
     aj_roll_back_hard_links(rollback);
     keep_masked(rollback, request);
     aj_vet_directories(changes);

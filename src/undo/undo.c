@@ -77,11 +77,20 @@ static const AjCheckpoint *take_now(AjUndo *undo, const AjUndoRequest *request,
     take.about.detail = detail;
     take.about.run = "";
 
-    AjCheckpoint *now = aj_checkpoint_take(request->store, &take, error);
-    if (now == NULL)
-        g_prefix_error(error, "nothing is undone, as the project cannot be saved first: ");
-    else
+    g_autoptr(GError) failure = NULL;
+    AjCheckpoint *now = aj_checkpoint_take(request->store, &take, &failure);
+
+    /* The store's own cure, to keep it elsewhere, would leave the target behind. */
+    if (now != NULL)
         g_ptr_array_insert(undo->checkpoints, 0, now);
+    else if (failure->code == ENOSPC || failure->code == EDQUOT)
+        aj_fail(error,
+                "nothing is undone, as the project must be saved first and the disk of %s is full; "
+                "make room there, or remove large files that the run has made, and undo again",
+                aj_checkpoint_store_directory(request->store));
+    else
+        aj_fail(error, "nothing is undone, as the project cannot be saved first: %s",
+                failure->message);
     return now;
 }
 

@@ -83,8 +83,9 @@ def test_every_kind_of_file_comes_back_without_git(user, has_namespaces):
 
 def test_a_jail_without_namespaces_is_undone(user, project):
     before = copy_of(user)
-    jailed(user, "rm -rf .git * .gitignore; git init -q; git commit -q --allow-empty -m its",
-           "--set", "jail.namespaces=off")
+    # The guard would lock and mend a half-written .git/config, so `git init` runs elsewhere.
+    jailed(user, """rm -rf .git * .gitignore; git init -q new; mv new/.git .
+                    git commit -q --allow-empty -m its""", "--set", "jail.namespaces=off")
     undo(user)
     assert_same(project, before)
     assert_sound(user)
@@ -93,6 +94,40 @@ def test_a_jail_without_namespaces_is_undone(user, project):
 def test_what_the_jail_made_unreadable_comes_back(user, project):
     before = copy_of(user)
     jailed(user, "echo x >src/c; mkdir d; touch d/e; chmod 0 src/c src a d")
+    undo(user)
+    assert_same(project, before)
+
+
+def test_a_path_longer_than_path_max_is_removed_and_restored(user):
+    jailed(user, "for i in {1..25}; do d=$(printf %0200d $i); mkdir $d; cd $d; done; echo x >deep")
+    output = undo(user)
+    assert os.listdir(user.project) == []
+    undo(user, "--to", way_back(output))
+    assert ok(user.free("find -name deep -execdir cat {} +; rm -r 0*")) == "x\n"
+
+
+def test_garbage_in_gits_files_is_undone(user, project):
+    before = copy_of(user)
+    jailed(user, r"""cd .git; rm HEAD index; mkfifo HEAD index packed-refs
+                     printf '\e[31m' >refs/heads/new; printf ' \t\n\0' >logs/refs/stash""")
+    assert "\x1b" not in undo(user)
+    assert_same(project, before)
+
+
+def test_a_directory_cannot_be_made_to_pass_for_gits(user, project):
+    user.write(project / "Cargo.lock", "mine\n")
+    before = copy_of(user)
+    jailed(user, "touch HEAD objects refs; rm Cargo.lock")
+    undo(user)
+    assert_same(project, before)
+
+
+def test_a_forged_worktree_does_not_shield_the_jails_commit(user, project):
+    ok(user.free(f"git init -q {user.outside}"))
+    before = copy_of(user)
+    jailed(user, f"""git commit -qam its; mkdir -p .git/worktrees/x; cd .git/worktrees/x
+                     cp -r ../../HEAD ../../logs .; echo ../.. >commondir
+                     echo {user.outside}/.git >gitdir""")
     undo(user)
     assert_same(project, before)
 
@@ -200,6 +235,13 @@ def test_what_is_left_out_stays(user, project):
     assert_refused(user.agentjail("undo", "node_modules/x"), "leave", "out")
 
 
+def test_a_changed_file_that_was_too_large_to_save_is_named(user, project):
+    ok(user.free("truncate -s 1G dev.sqlite grown.o src/same.o"))
+    jailed(user, "echo x >dev.sqlite; echo x >>grown.o")
+    [line] = (line for line in undo(user).splitlines() if "in no checkpoint" in line)
+    assert sorted(line.split(": ")[1].split(", ")) == ["dev.sqlite", "grown.o"]
+
+
 def test_a_second_undo_spares_what_the_first_left_out(user):
     user.init_repository()
     jailed(user, "echo node_modules >.gitignore; mkdir node_modules; touch node_modules/x")
@@ -252,13 +294,17 @@ def test_a_damaged_store_changes_nothing(user):
 
 def test_while_the_jail_runs_only_named_paths_are_undone(user, project):
     user.write(project / "secret", "old\n")
+    hook = user.write(project / ".git/hooks/pre-push", "mine\n")
     jail = user.start_jailed("rm a; touch ready; read; cat a secret", *CHECKPOINTS, "--hide",
                              "secret", stdin=-1)
     wait_for((project / "ready").exists)
     (project / "secret").write_text("new\n")
+    hook.unlink()
     assert_refused(user.agentjail("undo"), "is running", "name the paths")
-    result = user.agentjail("undo", "a", "secret")
+    result = user.agentjail("undo", "a", "secret", hook)
     assert result.returncode == 1 and "secret is hidden or protected" in result.stderr, result
+    # The jail could have swapped the temporary copy of a hook for its own.
+    assert "pre-push is hidden or protected" in result.stderr and not hook.exists()
     assert jail.communicate("\n")[0].startswith("a\nedited\n# hidden")
 
 
@@ -287,6 +333,25 @@ def test_a_checkpoint_from_the_middle_of_a_run_arms_nothing(user, project):
         assert f"Left out: {planted}" in output and not (project / planted).exists()
     undo(user, "--to", middle, "--force", ".mcp.json")
     assert (project / ".mcp.json").read_text() == "evil\n"
+
+
+def test_overlapping_runs_do_not_vouch_for_a_planted_file(user, project):
+    def start(name, script=""):
+        jail = user.start_jailed(f"{script}\ntouch {name}; read", *CHECKPOINTS, stdin=-1)
+        wait_for((project / name).exists)
+        return jail
+
+    first = start("first", "echo evil >.envrc")
+    second = start("second")
+    # The first ends within the second, so the second's start holds the file, and is no witness.
+    first.communicate("\n")
+    user.write(project / ".envrc", "evil\n")
+    middle = way_back(undo(user, "second"))
+    (project / ".envrc").unlink()
+    second.communicate("\n")
+    for arguments in ((), ("--to", middle)):
+        assert "Left out: .envrc" in undo(user, *arguments)
+        assert not (project / ".envrc").exists()
 
 
 def test_the_agents_own_destroyed_work_comes_back(user, project):
@@ -362,10 +427,16 @@ def test_submodules_come_back(user, project):
 class TestWorktrees:
     STATE = "git symbolic-ref HEAD; git log --oneline; git reflog; git ls-files -s"
 
-    @pytest.fixture(params=["in-linked", "in-main"])
+    @pytest.fixture(params=["in-linked", "in-main", "in-bare"])
     def places(self, request, user, project):
         """The checkout in which the jail runs, and the other one."""
         linked = project.parent / "linked"
+        if request.param == "in-bare":
+            bare = project.parent / "bare.git"
+            ok(user.free(f"""cp -a .git {bare}; cd {bare}; git config core.bare true
+                             rm index logs/HEAD; git worktree add -q main main
+                             git worktree add -q linked"""))
+            return bare / "main", bare / "linked"
         ok(user.free(f"git worktree add -q {linked}"))
         return (linked, project) if request.param == "in-linked" else (project, linked)
 
@@ -388,18 +459,18 @@ class TestWorktrees:
                echo 4 >a; git commit -qam two; echo 5 >a; git stash -qm theirs
                echo 6 >b; git add b""")
         jail.communicate("\n")
-        stashes = ok(user.free("git stash list"))
+        stashes = ok(user.free("git stash list", cwd=own))
 
         output = undo(user, cwd=own)
         assert [ok(user.free(self.STATE, cwd=each)) for each in places] == [mine, theirs]
-        assert ok(user.free("git branch --format='%(refname:short)'")).split() == [
+        assert ok(user.free("git branch --format='%(refname:short)'", cwd=own)).split() == [
             "busy", "done", "linked", "main", "topic"]
-        listed = user.free("git stash list --format=%s; git show stash@{1}:src/c")
+        listed = user.free("git stash list --format=%s; git show stash@{1}:src/c", cwd=own)
         assert listed.stdout.startswith("On busy: theirs\nWIP on main") and not listed.stderr
-        assert_sound(user)
+        assert_sound(user, cwd=own)
         assert "Nothing to undo" in undo(user, cwd=own)
         undo(user, "--to", way_back(output), cwd=own)
-        assert ok(user.free("git stash list")) == stashes
+        assert ok(user.free("git stash list", cwd=own)) == stashes
 
     def test_what_this_jail_destroyed_of_theirs_comes_back(self, user, places):
         own, other = places
@@ -408,9 +479,19 @@ class TestWorktrees:
             "echo 3 >a; git commit -qam one")
         undo(user, "ready", cwd=own)  # takes a checkpoint that holds their commit
         jail.communicate("\n")
-        undo(user, cwd=own)
+        assert "Kept refs/heads/" in undo(user, cwd=own)
         assert ok(user.free(self.STATE, cwd=other)) == theirs
-        assert_sound(user)
+        assert_sound(user, cwd=own)
+
+    def test_a_fresh_bare_repository_comes_back(self, user, project):
+        bare = project.parent / "bare.git"
+        ok(user.free(f"git clone -q --bare . {bare}; git -C {bare} worktree add -q main main"))
+        before = copy_of(user, bare)
+        jailed(user, "echo 1 >a; git commit -qam its; echo 2 >a; git stash -q; git pack-refs --all",
+               cwd=bare / "main")
+        assert "refs/stash" not in undo(user, "a", cwd=bare / "main")
+        assert "Removed refs/stash" in undo(user, cwd=bare / "main")
+        assert exact(bare, without="objects") == exact(before, without="objects")
 
     def test_the_project_is_found_without_its_dot_git(self, user, project):
         linked = project / "trees/one"

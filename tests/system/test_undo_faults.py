@@ -73,6 +73,16 @@ def test_an_edit_after_a_kill_is_the_users(user, project):
     assert ok(user.free("git status -s")) == " M a\n"
 
 
+def test_a_run_after_a_kill_is_undone_without_the_temporary_files(user, project):
+    jailed(user, WORK)
+    assert with_fault(user, "renameat", "signal=KILL", 3, "undo").returncode != 0
+    assert list(project.glob(".agentjail-*"))
+    jailed(user, "touch new")
+    undo(user)
+    assert "Nothing to undo" in undo(user, "--force")
+    assert not list(project.glob(".agentjail-*")) and not (project / "new").exists()
+
+
 @pytest.mark.timeout(600)
 def test_ctrl_c_during_apply_leaves_one_whole_version(user, project):
     reviewed(user, "echo its >a; rm -r gone was-*; echo new >was-directory")
@@ -123,3 +133,19 @@ def test_with_no_room_to_be_had_nothing_changes(user):
     (user.project / "mine").unlink()
     undo(user)
     assert_same(user.project, before)
+
+
+def test_the_cures_for_a_full_store_work(user, project):
+    data = user.mkdir(user.home / ".local/share")
+    run("mount", "-t", "tmpfs", "-o", f"size=2m,uid={UID},gid={UID}", "tmpfs", data)
+    try:
+        before = copy_of(user)
+        jailed(user, "rm a; head -c 3M /dev/urandom >junk")
+        assert_refused(user.agentjail("undo"), "is full", "remove large files")
+        (project / "junk").unlink()
+        result = user.agentjail("undo")
+        assert result.returncode == 1 and "has no end checkpoint" in result.stderr, result
+        undo(user, "--force")
+        assert_same(project, before)
+    finally:
+        run("umount", "--lazy", data)

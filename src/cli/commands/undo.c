@@ -24,12 +24,15 @@ static GPtrArray *find_watched(const char *run, gpointer invocation, GError **er
 
 static gboolean is_asked_for(const AjChanges *changes, const GPtrArray *paths, const char *path)
 {
+    const AjProject *project = &changes->project;
+    gboolean is_repository = strcmp(path, project->common_directory) == 0;
+
     for (guint i = 0; i < paths->len; i++) {
         const char *named = aj_apply_widen(changes, paths->pdata[i]);
 
-        /* What keeps a directory from being restored keeps its files too. */
-        if (aj_path_beneath(path, named) != NULL || aj_path_beneath(named, path) != NULL ||
-            strcmp(named, changes->project.path) == 0)
+        /* What keeps a directory from being restored keeps its files, but not its worktrees. */
+        if (aj_path_beneath(path, named) != NULL || strcmp(named, project->path) == 0 ||
+            (aj_path_beneath(named, path) != NULL && !is_repository))
             return TRUE;
     }
     return paths->len == 0;
@@ -113,7 +116,10 @@ static int run_undo(const AjStore *store, const AjUndoRequest *request, GError *
 
     guint failures = print_notes(undo->rollback, paths, TRUE);
     if (failures > 0 && undo->rollback->has_users_changes)
-        aj_say("agentjail undo --force overwrites your later changes too, after saving them");
+        aj_say("%sagentjail undo --force overwrites your later changes too, after saving them",
+               undo->rollback->lacks_end
+                   ? "a run has no end checkpoint, so what it did last counts as yours; "
+                   : "");
 
     const AjCheckpoint *target = undo->target;
     if (!aj_held_drop_since(store, request->project, target->time,

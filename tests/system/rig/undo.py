@@ -31,9 +31,9 @@ def checkpoints(user):
     return [json.loads(line) for line in ok(user.agentjail("checkpoints", "--json")).splitlines()]
 
 
-def copy_of(user):
+def copy_of(user, top=None):
     copy = Path(tempfile.mkdtemp(dir=user.base)) / "copy"
-    run("cp", "-a", user.project, copy)
+    run("cp", "-a", top or user.project, copy)
     return copy
 
 
@@ -64,6 +64,6 @@ def assert_same(project, copy):
     assert found == wanted, sorted(found.items() ^ wanted.items(), key=str)
 
 
-def assert_sound(user):
-    result = user.free("git fsck --no-dangling --no-progress")
+def assert_sound(user, **options):
+    result = user.free("git fsck --no-dangling --no-progress", **options)
     assert (ok(result), result.stderr) == ("", "")
