@@ -126,9 +126,12 @@ static GString *read_result(const AjChanges *changes, const char *directory, con
 /* Takes `text`, which may be NULL. */
 static GStrv parse_log(GString *text)
 {
-    g_autoptr(GString) taken = text;
-    g_auto(GStrv) log = text == NULL ? NULL : aj_parse(AJ_PARSE_REFLOG, text->str, text->len, NULL);
+    if (text == NULL)
+        return g_new0(char *, 1);
 
+    g_auto(GStrv) log = aj_parse(AJ_PARSE_REFLOG, text->str, text->len, NULL);
+
+    g_string_free(text, TRUE);
     for (char **line = log; line != NULL && *line != NULL; line += LINE_FIELDS) {
         if (!aj_git_is_object_id(line[LINE_ID]) || !line[LINE_BRANCH] || !line[LINE_TEXT]) {
             aj_parse_reject();
