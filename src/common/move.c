@@ -11,6 +11,8 @@ enum {
     MAX_DEPTH = 64,
 };
 
+static const char draft_name[] = ".agentjail-moving";
+
 static int open_parent(const char *path)
 {
     g_autofree char *parent = g_path_get_dirname(path);
@@ -103,12 +105,14 @@ gboolean aj_move(const char *from, const char *to)
         return TRUE;
     if (errno != EXDEV)
         return FALSE;
-    if (copy(source, name, target, new_name, aj_tree_fill_durably, 0))
+    /* A kill must not leave half a copy under the new name. */
+    if (aj_tree_remove(target, draft_name) &&
+        copy(source, name, target, draft_name, aj_tree_fill_durably, 0) &&
+        renameat(target, draft_name, target, new_name) == 0)
         return aj_tree_remove(source, name);
 
     int failure = errno;
-    if (failure != EEXIST)
-        aj_tree_remove(target, new_name);
+    aj_tree_remove(target, draft_name);
     errno = failure;
     return FALSE;
 }

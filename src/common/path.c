@@ -15,6 +15,13 @@ const char *aj_path_beneath(const char *path, const char *directory)
     return path[length] == '/' ? path + length + 1 : NULL;
 }
 
+const char *aj_path_shorten(const char *path, const char *directory)
+{
+    const char *name = aj_path_beneath(path, directory);
+
+    return name != NULL && *name != '\0' ? name : path;
+}
+
 gboolean aj_path_pop(char *path)
 {
     char *slash = strrchr(path, '/');

@@ -6,6 +6,9 @@
 /* The rest of `path` beneath `directory`: "" if they are equal, NULL if it is not there. */
 const char *aj_path_beneath(const char *path, const char *directory);
 
+/* A path as messages show it: relative to `directory`, if it lies inside. */
+const char *aj_path_shorten(const char *path, const char *directory);
+
 /* Cuts the last component off, in place. FALSE at "/". */
 gboolean aj_path_pop(char *path);
 

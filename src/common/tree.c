@@ -340,6 +340,22 @@ gboolean aj_tree_has(const char *directory, const char *name)
     return FALSE;
 }
 
+struct stat aj_tree_look(const char *path)
+{
+    aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
+    struct stat status;
+
+    return fd >= 0 && fstat(fd, &status) == 0 ? status : (struct stat){ 0 };
+}
+
+gint64 aj_file_time_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return aj_nanoseconds(&now);
+}
+
 gint64 aj_tree_birth(const char *path)
 {
     struct statx status;

@@ -11,6 +11,9 @@
 /* With O_PATH | O_NOFOLLOW, a link in the last component is opened itself. */
 int aj_tree_open(int directory, const char *path, int flags);
 
+/* An lstat() that follows no link in any component. Returns a mode of 0 if it fails. */
+struct stat aj_tree_look(const char *path);
+
 /* Opens a regular file for reading. A FIFO or a device in its place is EINVAL, not a hang. */
 int aj_tree_open_file(int directory, const char *path);
 GString *aj_tree_read(int directory, const char *path, gsize limit);
@@ -57,6 +60,9 @@ gboolean aj_tree_has(const char *directory, const char *name);
 
 /* The file's birth time, or its ctime if unknown, in nanoseconds. 0 if it does not exist. */
 gint64 aj_tree_birth(const char *path);
+
+/* File times come from a coarse clock. No file that is written from now on gets an earlier one. */
+gint64 aj_file_time_now(void);
 
 static inline gint64 aj_nanoseconds(const struct timespec *time)
 {

@@ -14,9 +14,7 @@
 
 static gboolean exists(const char *path)
 {
-    aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-
-    return fd >= 0;
+    return aj_tree_look(path).st_mode != 0;
 }
 
 static gboolean is_missing(const AjHeldChange *change, AjHeldSide side)
@@ -129,23 +127,27 @@ static gboolean take_from_project(const AjHeld *held, AjHeldChange *change)
     if (*change->digests[AJ_HELD_WANTED] != '?') {
         g_autofree char *digest = aj_held_digest(file, G_CHECKSUM_SHA256);
 
-        g_free(change->digests[AJ_HELD_WANTED]);
-        change->digests[AJ_HELD_WANTED] = g_strdup(*digest != '\0' ? digest : "?");
+        aj_held_set_digest(change, AJ_HELD_WANTED, g_strdup(*digest != '\0' ? digest : "?"));
     }
     return TRUE;
 }
 
 void aj_disarm_in_place(const char *path)
 {
-    g_autofree char *digest = aj_held_digest(path, G_CHECKSUM_SHA256);
-    g_autofree char *name = g_strconcat(path, ".quarantined", NULL);
+    mode_t mode = aj_tree_look(path).st_mode;
+    const char *name = strrchr(path, '/') + 1;
 
-    for (guint number = 2; *digest != '\0' && exists(name); number++) {
-        g_free(name);
-        name = g_strdup_printf("%s.quarantined-%u", path, number);
+    if (mode == 0 || S_ISDIR(mode) || strstr(name, ".quarantined") != NULL)
+        return;
+
+    aj_autofd int parent = open_parent(path);
+    g_autofree char *new_name = g_strconcat(name, ".quarantined", NULL);
+
+    for (guint number = 2; faccessat(parent, new_name, F_OK, AT_SYMLINK_NOFOLLOW) == 0; number++) {
+        g_free(new_name);
+        new_name = g_strdup_printf("%s.quarantined-%u", name, number);
     }
-    if (*digest != '\0')
-        renameat2(AT_FDCWD, path, AT_FDCWD, name, RENAME_NOREPLACE);
+    renameat(parent, name, parent, new_name);
 }
 
 /* The first error is kept, and the other changes are still moved. */
@@ -184,7 +186,7 @@ gboolean aj_set_aside(AjHeld *held, GError **error)
         }
         if (errno != ENOENT)
             note_failure(&failure, "set aside", change);
-        if (change->kind != AJ_HELD_QUARANTINED && project_has(change, AJ_HELD_WANTED))
+        if (!project_has(change, AJ_HELD_BASE))
             aj_disarm_in_place(change->path);
         if (is_saved)
             aj_held_remove(held, change);

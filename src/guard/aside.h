@@ -24,5 +24,5 @@ gboolean aj_put_in_place(AjHeld *held, const GPtrArray *changes, GPtrArray *done
 /* Whether content with this digest was ever set aside, and has had no yes. */
 gboolean aj_was_set_aside(const AjHeld *held, const char *digest);
 
-/* The last resort, since a jail can fill the disk: renames a file to NAME.quarantined. */
+/* The last resort, since a jail can fill the disk: renames a file to NAME.quarantined, once. */
 void aj_disarm_in_place(const char *path);

@@ -129,18 +129,14 @@ AjInventory *aj_baseline_new(const AjRunContext *run, AjReview *review)
     return inventory;
 }
 
-static void add_all(GPtrArray *list, const GPtrArray *more)
-{
-    for (guint i = 0; i < more->len; i++)
-        g_ptr_array_add(list, g_strdup(more->pdata[i]));
-}
-
 /* What a jail that runs already has done is not the user's, so its starting point is taken over. */
 static void inherit(AjInventory *inventory, const AjInventory *other)
 {
     inventory->busy_since = MIN(other->started, other->busy_since);
-    add_all(inventory->lists[AJ_LIST_BASES], other->lists[AJ_LIST_BASES]);
-    add_all(inventory->lists[AJ_LIST_TIPS], other->lists[AJ_LIST_TIPS]);
+    g_ptr_array_extend(inventory->lists[AJ_LIST_BASES], other->lists[AJ_LIST_BASES],
+                       (GCopyFunc)(void *)g_strdup, NULL);
+    g_ptr_array_extend(inventory->lists[AJ_LIST_TIPS], other->lists[AJ_LIST_TIPS],
+                       (GCopyFunc)(void *)g_strdup, NULL);
 }
 
 gboolean aj_baseline_record(const AjStore *store, AjInventory *inventory, AjReview *review,
@@ -168,13 +164,6 @@ gboolean aj_baseline_record(const AjStore *store, AjInventory *inventory, AjRevi
     return id != NULL;
 }
 
-const char *aj_baseline_short_path(const AjInventory *inventory, const char *path)
-{
-    const char *name = aj_path_beneath(path, inventory->project);
-
-    return name != NULL && *name != '\0' ? name : path;
-}
-
 typedef struct {
     const AjStore *store;
     const AjInventory *inventory;
@@ -186,20 +175,22 @@ static void tell_of_killed_run(const char *path, const char *what, gpointer data
     const AjInventory *inventory = recovery->inventory;
 
     aj_stored_summary_add_warning(recovery->store, inventory->project, inventory->run, "%s %s",
-                                  aj_baseline_short_path(inventory, path), what);
+                                  aj_path_shorten(path, inventory->project), what);
 }
 
-/* The jail is dead by now, and it was dead when the machine last started. */
-static gint64 find_end(const AjInventory *inventory)
+/* The period ends before the recovery, whose own moves change the ctime of every hard link. */
+static void note_restart(AjInventory *inventory)
 {
     g_autofree char *boot = read_boot_id();
-    struct timespec uptime = { 0 };
+    struct timespec uptime;
 
-    if (*boot != '\0' && *inventory->boot != '\0' && strcmp(boot, inventory->boot) != 0)
-        clock_gettime(CLOCK_BOOTTIME, &uptime);
+    if (*boot == '\0' || *inventory->boot == '\0' || strcmp(boot, inventory->boot) == 0)
+        return;
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
 
-    gint64 end = g_get_real_time() * 1000 - aj_nanoseconds(&uptime);
-    return end > inventory->started ? end : G_MAXINT64;
+    gint64 restart = g_get_real_time() * 1000 - aj_nanoseconds(&uptime);
+    if (restart > inventory->started)
+        inventory->dead = (AjPeriod){ restart, aj_file_time_now() - 1 };
 }
 
 static void recover(const AjStore *store, AjInventory *inventory)
@@ -210,7 +201,7 @@ static void recover(const AjStore *store, AjInventory *inventory)
     g_autoptr(AjSearch) search = aj_search_new(inspector, inventory->lists[AJ_LIST_ROOTS]);
     g_autoptr(GError) error = NULL;
 
-    inventory->ended = find_end(inventory);
+    note_restart(inventory);
     aj_search_finish(search, TRUE, G_MAXINT64);
     aj_inspector_finish(inspector);
     aj_git_copies_recover(store, inventory->project, inventory->run, report);

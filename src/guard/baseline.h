@@ -17,6 +17,3 @@ gboolean aj_baseline_record(const AjStore *store, AjInventory *inventory, AjRevi
 
 /* Makes the last checks for the project's killed runs, and adds to their stored summaries. */
 void aj_baseline_recover(const AjStore *store, const char *project);
-
-/* A path as messages show it: relative to the project, if it lies inside. */
-const char *aj_baseline_short_path(const AjInventory *inventory, const char *path);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
 #include "guard/aside.h"
@@ -37,40 +36,30 @@ gboolean aj_disarm_lend(const AjStore *store, const AjInventory *inventory, GErr
     return held != NULL && aj_lend(held, changes, error);
 }
 
-/* The mode is 0 for a directory, and for a path that passes through a link. */
-static struct stat look_at(const char *path)
-{
-    aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-    struct stat status;
-
-    return fd >= 0 && fstat(fd, &status) == 0 && !S_ISDIR(status.st_mode) ? status
-                                                                          : (struct stat){ 0 };
-}
-
 /* Whether the directory that a nested file configures is gone, and not just the file. */
 static gboolean went_with_its_directory(const AjInventory *inventory, const char *path)
 {
-    g_autofree char *directory = g_path_get_dirname(path);
+    const char *found = aj_path_lookup_deepest(inventory->found, path);
+    g_autofree char *directory = found == NULL ? NULL : g_path_get_dirname(found);
 
-    if (strrchr(directory, '/')[1] == '.')
+    if (found != NULL && strrchr(directory, '/')[1] == '.')
         aj_path_pop(directory);
-    return g_hash_table_contains(inventory->found, path) && access(directory, F_OK) < 0;
+    return found != NULL && access(directory, F_OK) < 0;
 }
 
-/* Decides from the file's status alone, so that a run without changes reads nothing. */
 static gboolean may_have_changed(const Disarming *disarming, const char *path)
 {
     const AjInventory *inventory = disarming->inventory;
-    struct stat now = look_at(path);
+    struct stat now = aj_tree_look(path);
     gint64 changed = aj_nanoseconds(&now.st_ctim);
     AjOriginal then = aj_originals_find(disarming->originals, path);
 
-    if (now.st_mode == 0)
+    if (now.st_mode == 0 || S_ISDIR(now.st_mode))
         return then.entry.mode != 0 && !went_with_its_directory(inventory, path);
     if (!then.is_known || aj_watched_was_found_later(inventory, path))
-        return aj_inventory_spans(inventory, changed);
-    return now.st_mode != then.entry.mode || now.st_ino != then.entry.inode ||
-           changed != then.entry.changed || changed >= inventory->started;
+        return aj_inventory_spans(inventory, changed) ||
+               aj_originals_is_out_of_place(disarming->originals, path);
+    return changed >= inventory->started || aj_originals_differs(disarming->originals, &then, path);
 }
 
 /* Without its original, a file is held as a new one: the host has none until the yes. */
@@ -81,8 +70,7 @@ static void write_base(const Disarming *disarming, AjHeldChange *change, AjOrigi
     unlink(file);
 
     char *digest = aj_originals_write(disarming->originals, &original, file, NULL);
-    g_free(change->digests[AJ_HELD_BASE]);
-    change->digests[AJ_HELD_BASE] = digest != NULL ? digest : g_strdup("");
+    aj_held_set_digest(change, AJ_HELD_BASE, digest != NULL ? digest : g_strdup(""));
 }
 
 static gboolean changes_nothing(const AjHeldChange *change)
@@ -108,7 +96,7 @@ static AjHeldChange *examine(const Disarming *disarming, const char *path)
     AjInventory *inventory = disarming->inventory;
     AjHeldChange *earlier = g_hash_table_lookup(disarming->earlier, path);
     g_autofree char *digest = aj_held_digest(path, G_CHECKSUM_SHA256);
-    struct stat status = look_at(path);
+    struct stat status = *digest == '\0' ? (struct stat){ 0 } : aj_tree_look(path);
     gint64 changed = aj_nanoseconds(&status.st_ctim);
 
     if (earlier != NULL && earlier->state == AJ_HELD_LENT &&
@@ -118,8 +106,7 @@ static AjHeldChange *examine(const Disarming *disarming, const char *path)
     }
 
     AjHeldChange *change = aj_held_append(disarming->held, inventory->run, AJ_HELD_WATCHED, path);
-    g_free(change->digests[AJ_HELD_WANTED]);
-    change->digests[AJ_HELD_WANTED] = g_steal_pointer(&digest);
+    aj_held_set_digest(change, AJ_HELD_WANTED, g_steal_pointer(&digest));
 
     /* A short run that did not search this far has changed it, so no original is free of that. */
     if (changed >= inventory->started || !aj_inventory_spans(inventory, changed) ||
@@ -135,7 +122,7 @@ static AjHeldChange *examine(const Disarming *disarming, const char *path)
     if (status.st_mode != 0 && aj_watched_was_found_later(inventory, path) &&
         aj_tree_birth(path) < inventory->started)
         g_ptr_array_add(inventory->lists[AJ_LIST_WATCHED], g_strdup(path));
-    if (!changes_nothing(change) && changed <= inventory->ended &&
+    if (!changes_nothing(change) && !aj_period_contains(&inventory->dead, changed) &&
         (earlier == NULL || earlier->kind == AJ_HELD_WATCHED))
         return change;
     let_pass(disarming, change);
@@ -170,7 +157,7 @@ static gboolean check_all(Disarming *disarming, const GPtrArray *paths)
         aj_old_commits_explain(disarming->inventory, disarming->held, changes);
     for (guint i = 0; i < old->len; i++) {
         const char *path = ((const AjHeldChange *)old->pdata[i])->path;
-        g_autofree char *target = S_ISLNK(look_at(path).st_mode) ? realpath(path, NULL) : NULL;
+        g_autofree char *target = S_ISLNK(aj_tree_look(path).st_mode) ? realpath(path, NULL) : NULL;
 
         if (target != NULL && aj_path_beneath(path, target) == NULL &&
             aj_path_beneath(target, disarming->inventory->project) != NULL)

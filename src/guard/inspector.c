@@ -15,6 +15,7 @@
 #include "guard/originals.h"
 #include "guard/rebase.h"
 #include "guard/watched.h"
+#include "protocol/parse_client.h"
 
 enum {
     MAX_QUARANTINED = 1000,
@@ -25,13 +26,16 @@ enum {
 struct AjInspector {
     const AjStore *store;
     const AjInventory *inventory;
-    AjUserEdits *edits; /* may be NULL */
+    AjUserEdits *edits;     /* may be NULL */
+    AjOriginals *originals; /* not used before the start, when the checkpoints are still unknown */
     AjReportFunc report;
     guint quarantined;
     GPtrArray *patterns;
     GHashTable *exempt;
     GHashTable *accepted; /* a config's path → its text before the jail could change it, or NULL */
-    GHashTable *rebases;  /* the state directories of the rebases that have changed */
+    GHashTable *old_files; /* an old file's inode and ctime → its digest */
+    GHashTable *checkouts;
+    GHashTable *rebases; /* the state directories of the rebases that have changed */
 };
 
 static void free_text(gpointer text)
@@ -52,6 +56,9 @@ AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory
         .patterns = aj_watched_list_search_patterns(inventory),
         .exempt = g_hash_table_new(g_str_hash, g_str_equal),
         .accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_text),
+        .originals = aj_originals_new(store, inventory),
+        .old_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .checkouts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .rebases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     for (guint i = 0; i < inventory->lists[AJ_LIST_EXEMPT]->len; i++)
@@ -64,6 +71,9 @@ void aj_inspector_free(AjInspector *inspector)
     g_ptr_array_unref(inspector->patterns);
     g_hash_table_unref(inspector->exempt);
     g_hash_table_unref(inspector->accepted);
+    aj_originals_free(inspector->originals);
+    g_hash_table_unref(inspector->old_files);
+    g_hash_table_unref(inspector->checkouts);
     g_hash_table_unref(inspector->rebases);
     g_free(inspector);
 }
@@ -81,6 +91,32 @@ void aj_inspector_use_edits(AjInspector *inspector, AjUserEdits *edits)
 void aj_inspector_note_name(const AjInspector *inspector, const char *directory, const char *name)
 {
     aj_watched_note_name(inspector->inventory, inspector->patterns, directory, name);
+}
+
+static gboolean has_started(const AjInspector *inspector)
+{
+    return inspector->inventory->started != G_MAXINT64;
+}
+
+/* The global config can hold tokens, so the jail's input must not reach the helper afterwards. */
+void aj_inspector_note_checkout(AjInspector *inspector, const char *path)
+{
+    g_autoptr(GPtrArray) named = g_ptr_array_new();
+    AjRepository repository = { 0 };
+
+    if (!g_hash_table_add(inspector->checkouts, g_strdup(path)))
+        return;
+    if (has_started(inspector))
+        aj_parse_stop();
+    aj_repository_find(path, &repository);
+    if (repository.git_directory != NULL &&
+        !aj_inspector_is_exempt(inspector, repository.git_directory))
+        aj_control_files_find(&repository, path, named);
+    if (has_started(inspector))
+        aj_parse_stop();
+    for (guint i = 0; i < named->len; i++)
+        g_hash_table_add(inspector->inventory->found, named->pdata[i]);
+    aj_repository_clear(&repository);
 }
 
 static gboolean is_in_a_run(const AjInspector *inspector, gint64 changed)
@@ -102,14 +138,42 @@ static gboolean was_moved(const AjInspector *inspector, const struct stat *statu
            aj_nanoseconds(&status->st_ctim) != aj_nanoseconds(&status->st_mtim);
 }
 
-/* An lstat() that follows no link in any component, and fails for an exempt path. */
+/*
+ * An old ctime proves nothing, since it survives the rename of a directory, and mmap() on tmpfs. So
+ * an old file must be as it was when first seen, or else as the run's first checkpoint has it.
+ */
+gboolean aj_inspector_blames(const AjInspector *inspector, const char *path,
+                             const struct stat *status)
+{
+    gint64 changed = aj_nanoseconds(&status->st_ctim);
+
+    if (aj_inspector_suspects(inspector, status))
+        return TRUE;
+    if (changed >= inspector->inventory->started)
+        return FALSE;
+
+    g_autofree char *key = g_strdup_printf("%" G_GUINT64_FORMAT " %" G_GINT64_FORMAT,
+                                           (guint64)status->st_ino, changed);
+    g_autofree char *digest = aj_held_digest(path, G_CHECKSUM_SHA256);
+    const char *known = g_hash_table_lookup(inspector->old_files, key);
+    struct stat now = aj_tree_look(path);
+
+    /* It has been changed meanwhile, and the next check judges that. */
+    if (aj_nanoseconds(&now.st_ctim) != changed)
+        return FALSE;
+    if (known != NULL)
+        return strcmp(known, digest) != 0;
+    if (has_started(inspector) && aj_originals_is_out_of_place(inspector->originals, path))
+        return TRUE;
+    g_hash_table_insert(inspector->old_files, g_steal_pointer(&key), g_steal_pointer(&digest));
+    return FALSE;
+}
+
+/* Fails for an exempt path. */
 static gboolean stat_path(const AjInspector *inspector, const char *path, struct stat *status)
 {
-    aj_autofd int fd = aj_inspector_is_exempt(inspector, path)
-                           ? -1
-                           : aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-
-    return fd >= 0 && fstat(fd, status) == 0;
+    *status = aj_inspector_is_exempt(inspector, path) ? (struct stat){ 0 } : aj_tree_look(path);
+    return status->st_mode != 0;
 }
 
 static void tell(const AjInspector *inspector, const char *path, const char *what)
@@ -117,29 +181,30 @@ static void tell(const AjInspector *inspector, const char *path, const char *wha
     inspector->report.tell(path, what, inspector->report.data);
 }
 
-static gboolean has_room(AjInspector *inspector, GError **error)
-{
-    return ++inspector->quarantined <= MAX_QUARANTINED ||
-           aj_fail(error, "more than %d files have been quarantined", MAX_QUARANTINED);
-}
-
 static AjHeld *open_held(AjInspector *inspector, GError **error)
 {
-    return has_room(inspector, error)
-               ? aj_held_open(inspector->store, inspector->inventory->project, TRUE, error)
-               : NULL;
+    if (inspector->edits != NULL)
+        aj_user_edits_end_sleep(inspector->edits);
+    if (++inspector->quarantined <= MAX_QUARANTINED)
+        return aj_held_open(inspector->store, inspector->inventory->project, TRUE, error);
+    aj_fail(error, "more than %d files have been quarantined", MAX_QUARANTINED);
+    return NULL;
 }
 
 static void fail(const AjInspector *inspector, const char *path, const GError *error)
 {
-    g_autofree char *what = g_strconcat("appeared, and is still there: ", error->message, NULL);
+    aj_disarm_in_place(path);
 
+    g_autofree char *what = g_strconcat(
+        "appeared, and ",
+        aj_tree_look(path).st_mode != 0 ? "is still there: " : "was renamed to NAME.quarantined: ",
+        error->message, NULL);
     tell(inspector, path, what);
     if (inspector->report.fail != NULL)
         inspector->report.fail(error, inspector->report.data);
 }
 
-static void quarantine(AjInspector *inspector, const char *path)
+void aj_inspector_quarantine(AjInspector *inspector, const char *path)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(AjHeld) held = open_held(inspector, &error);
@@ -163,8 +228,8 @@ static void find_changed(const AjInspector *inspector, const char *git_directory
     if (!stat_path(inspector, path, &status))
         return;
     if (!S_ISDIR(status.st_mode)) {
-        if ((all_new || aj_inspector_suspects(inspector, &status)) &&
-            aj_control_file_match(name)->direct != AJ_CONTROL_IGNORE)
+        if (aj_control_file_match(name)->direct != AJ_CONTROL_IGNORE &&
+            (all_new || aj_inspector_blames(inspector, path, &status)))
             g_ptr_array_add(changed, g_strdup(path));
         return;
     }
@@ -235,7 +300,7 @@ static gboolean vet_config(AjInspector *inspector, const char *path, const AjGit
         return TRUE;
     if (keys == NULL || !hold_settings(inspector, path, clean, text, keys) ||
         !aj_git_lock_rewrite(lock, clean))
-        quarantine(inspector, path);
+        aj_inspector_quarantine(inspector, path);
     return TRUE;
 }
 
@@ -282,11 +347,15 @@ static void check_changed_config(AjInspector *inspector, const char *git_directo
 /* The text counts only if the jail has not written it since `status` was taken. */
 static void accept_config(AjInspector *inspector, const char *path, const struct stat *status)
 {
-    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
-    struct stat now;
+    gint64 changed = aj_nanoseconds(&status->st_ctim);
 
-    if (stat_path(inspector, path, &now) && now.st_ino == status->st_ino &&
-        aj_nanoseconds(&now.st_ctim) == aj_nanoseconds(&status->st_ctim))
+    if (changed < inspector->inventory->started && g_hash_table_contains(inspector->accepted, path))
+        return;
+
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
+    struct stat now = aj_tree_look(path);
+
+    if (now.st_ino == status->st_ino && aj_nanoseconds(&now.st_ctim) == changed)
         g_hash_table_insert(inspector->accepted, g_strdup(path), g_steal_pointer(&text));
 }
 
@@ -298,14 +367,16 @@ static void vet_file(AjInspector *inspector, const char *git_directory, const ch
     if (!stat_path(inspector, path, &status))
         return;
 
-    if (!all_new && !aj_inspector_suspects(inspector, &status)) {
+    if (!all_new && !aj_inspector_blames(inspector, path, &status)) {
         /* The text is parsed only if it changes, so that most runs need no parser. */
         if (role == AJ_CONTROL_SETTINGS)
             accept_config(inspector, path, &status);
     } else if (role == AJ_CONTROL_SETTINGS) {
-        check_changed_config(inspector, git_directory, path, all_new);
+        /* A config with an old ctime has been moved here, or written through mmap(). */
+        check_changed_config(inspector, git_directory, path,
+                             all_new || !aj_inspector_suspects(inspector, &status));
     } else if (!is_worktrees_commondir(git_directory, path)) {
-        quarantine(inspector, path);
+        aj_inspector_quarantine(inspector, path);
     }
 }
 
@@ -331,7 +402,7 @@ void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, 
             if (file->direct == AJ_CONTROL_DISARM)
                 g_hash_table_add(inspector->rebases, g_strdup(entry));
             else
-                quarantine(inspector, changed->pdata[i]);
+                aj_inspector_quarantine(inspector, changed->pdata[i]);
         }
     }
 }
@@ -347,7 +418,7 @@ static void check_one_absent(AjInspector *inspector, const char *protected)
     while (!stat_path(inspector, path, &status))
         if (errno != ELOOP || !aj_path_pop(path))
             return;
-    quarantine(inspector, path);
+    aj_inspector_quarantine(inspector, path);
 }
 
 void aj_inspector_check_absent(AjInspector *inspector)
@@ -375,5 +446,6 @@ void aj_inspector_finish(AjInspector *inspector)
     aj_inspector_check_absent(inspector);
     for (const GList *path = rebases; path != NULL; path = path->next)
         if (stat_path(inspector, path->data, &status))
-            (S_ISDIR(status.st_mode) ? disarm_rebase : quarantine)(inspector, path->data);
+            (S_ISDIR(status.st_mode) ? disarm_rebase : aj_inspector_quarantine)(inspector,
+                                                                                path->data);
 }

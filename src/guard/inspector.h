@@ -30,11 +30,20 @@ void aj_inspector_use_edits(AjInspector *inspector, AjUserEdits *edits);
 /* Notes a directory's entry if it is a watched file. */
 void aj_inspector_note_name(const AjInspector *inspector, const char *directory, const char *name);
 
+/* Watches the scripts and hooks that a nested checkout's settings name. */
+void aj_inspector_note_checkout(AjInspector *inspector, const char *path);
+
 /* Whether the inventory says that this exact path needs no check. */
 gboolean aj_inspector_is_exempt(const AjInspector *inspector, const char *path);
 
-/* Whether a file has changed during a run. */
+/* Whether a file or a link counts as the jail's. */
+gboolean aj_inspector_blames(const AjInspector *inspector, const char *path,
+                             const struct stat *status);
+
+/* Whether a ctime lies in a run. */
 gboolean aj_inspector_suspects(const AjInspector *inspector, const struct stat *status);
+
+void aj_inspector_quarantine(AjInspector *inspector, const char *path);
 
 /* With `all_new`, everything in the directory counts as the jail's, however old it is. */
 void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, gboolean all_new);

@@ -7,9 +7,14 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/tree.h"
 #include "git/repository.h"
 #include "store/held.h"
 #include "store/live.h"
+
+enum {
+    MAX_COMPARED_BYTES = 1 << 20,
+};
 
 typedef struct {
     GHashTable *partial; /* path → the newest checkpoint that has it as a root */
@@ -150,6 +155,34 @@ GString *aj_originals_read(AjOriginals *originals, const AjOriginal *original, g
                ? g_string_new_len(g_variant_get_data(original->copy),
                                   (gssize)g_variant_get_size(original->copy))
                : aj_checkpoint_read_file(originals->checkpoints, &original->entry, limit, error);
+}
+
+gboolean aj_originals_differs(AjOriginals *originals, const AjOriginal *original, const char *path)
+{
+    struct stat now = aj_tree_look(path);
+
+    if (now.st_mode != original->entry.mode || now.st_size != original->entry.size ||
+        aj_nanoseconds(&now.st_ctim) != original->entry.changed)
+        return TRUE;
+
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, MAX_COMPARED_BYTES);
+    g_autoptr(GString) before =
+        text == NULL ? NULL : aj_originals_read(originals, original, MAX_COMPARED_BYTES, NULL);
+    return before != NULL && !g_string_equal(text, before);
+}
+
+gboolean aj_originals_is_out_of_place(AjOriginals *originals, const char *path)
+{
+    load(originals);
+
+    const AjCheckpoint *start = originals->own.whole;
+    AjOriginal then = find_in(originals, &originals->own, path);
+    gboolean differs =
+        start != NULL && then.is_known && aj_originals_differs(originals, &then, path);
+    /* This comes last, since the user may write meanwhile. */
+    struct stat now = aj_tree_look(path);
+
+    return differs && now.st_mode != 0 && aj_nanoseconds(&now.st_ctim) < start->time;
 }
 
 static gboolean write_file(AjOriginals *originals, const AjOriginal *original, const char *file,

@@ -24,6 +24,18 @@ AjOriginal aj_originals_find(AjOriginals *originals, const char *path);
 /* Likewise, but without what the jails that were running already had done to it. */
 AjOriginal aj_originals_find_base(AjOriginals *originals, const char *path);
 
+/*
+ * Whether the file at `path` is not the original, which is a file or a link. The content is
+ * compared too, since a write through mmap() on tmpfs leaves the times alone.
+ */
+gboolean aj_originals_differs(AjOriginals *originals, const AjOriginal *original, const char *path);
+
+/*
+ * Whether a file that is older than the run's first checkpoint is not what that has at `path`, as
+ * after the rename of a directory above it. Returns FALSE if there is no such checkpoint.
+ */
+gboolean aj_originals_is_out_of_place(AjOriginals *originals, const char *path);
+
 /* Returns the content of a file, or the target of a link. */
 GString *aj_originals_read(AjOriginals *originals, const AjOriginal *original, gsize limit,
                            GError **error);

@@ -43,7 +43,7 @@ static void tell(const char *path, const char *what, gpointer data)
 
     aj_audit_record(protection->decider->audit, &(AjEvent){ "protect", path, .reason = what });
     aj_summary_add_warning(protection->decider->summary, "%s %s",
-                           aj_baseline_short_path(protection->inventory, path), what);
+                           aj_path_shorten(path, protection->inventory->project), what);
 }
 
 static void end_the_run(const GError *cause, gpointer data)
@@ -165,14 +165,6 @@ AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const in
     return protection;
 }
 
-static gint64 read_clock(clockid_t clock)
-{
-    struct timespec now;
-
-    clock_gettime(clock, &now);
-    return aj_nanoseconds(&now);
-}
-
 gboolean aj_protection_begin(AjProtection *protection, const char *start_id, GError **error)
 {
     if (protection->failure != NULL)
@@ -184,8 +176,7 @@ gboolean aj_protection_begin(AjProtection *protection, const char *start_id, GEr
     protection->git_copies = aj_git_copies_new(protection->run, error);
     if (start_id != NULL)
         aj_inventory_add_checkpoint(protection->inventory, start_id);
-    /* File times come from the coarse clock, which lags behind the precise one. */
-    protection->inventory->started = read_clock(CLOCK_REALTIME_COARSE);
+    protection->inventory->started = aj_file_time_now();
     protection->timer = g_timeout_add(WATCH_AFTER_MS, start_watching, protection);
     protection->jail_runs = TRUE;
     protection->needs_finish =
@@ -216,7 +207,7 @@ static void finish_search(AjProtection *protection)
         index_has_changed(protection) || inventory->unsearched->len >= MAX_UNSEARCHED_RUNS;
 
     if (!aj_search_finish(protection->search, everything, g_get_monotonic_time() + LAST_SEARCH_US))
-        aj_unsearched_add(store, inventory, read_clock(CLOCK_REALTIME));
+        aj_unsearched_add(store, inventory, (g_get_real_time() + 1) * 1000);
     else if (inventory->lists[AJ_LIST_ROOTS]->len > 0)
         aj_unsearched_forget(store, inventory->project, inventory->unsearched->len);
 }

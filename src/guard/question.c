@@ -24,13 +24,6 @@ typedef struct {
     AjAnswer answer;
 } Wait;
 
-static const char *short_path(const AjHeld *held, const char *path)
-{
-    const char *name = aj_path_beneath(path, held->project);
-
-    return name != NULL ? name : path;
-}
-
 static GPtrArray *list_changes(const AjHeld *held, const char *run)
 {
     GPtrArray *changes = g_ptr_array_new();
@@ -49,7 +42,8 @@ static char *name_changes(const AjHeld *held, const GPtrArray *changes)
 
     for (guint i = 0; i < changes->len; i++) {
         const AjHeldChange *change = changes->pdata[i];
-        g_autofree char *name = aj_text_escape_short(short_path(held, change->path), 200);
+        g_autofree char *name =
+            aj_text_escape_short(aj_path_shorten(change->path, held->project), 200);
         g_autofree char *note = aj_text_escape_short(change->note, 600);
 
         if (!g_hash_table_add(named, change->path))
@@ -117,7 +111,7 @@ static void add_diff(GPtrArray *lines, AjDiffer *differ, const AjHeld *held,
                                            *change->digests[AJ_HELD_WANTED] == '\0' ? "removed"
                                            : *change->digests[AJ_HELD_BASE] == '\0' ? "created"
                                                                                     : "changed",
-                                           short_path(held, change->path), modes));
+                                           aj_path_shorten(change->path, held->project), modes));
     if (hunks == NULL && *change->digests[AJ_HELD_WANTED] != '\0')
         g_ptr_array_add(lines, g_strconcat("\\ It cannot be shown here; see ", file, NULL));
 

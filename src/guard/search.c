@@ -140,21 +140,30 @@ static gboolean is_bulk(const AjSearch *search, const char *git_directory, const
 
 /*
  * A .git file can lead to a directory that the walk skips. If the jail made the .git file, all that
- * its target holds counts as the jail's, since git did not use it before.
+ * its target holds counts as the jail's, since git did not use it before. A target outside the
+ * roots, as in the jail's kept home, is not checked, so the jail may not point there.
  */
 static void follow_pointer(AjSearch *search, const char *directory)
 {
     g_autofree char *pointer = g_build_filename(directory, ".git", NULL);
     g_autofree char *target = aj_repository_follow(directory);
-    struct stat status;
 
     if (!g_hash_table_contains(search->pointing, directory))
         g_hash_table_add(search->pointing, g_strdup(directory));
-    if (target == NULL || !aj_is_git_directory(target) || !is_in_roots(search, target))
+    if (target == NULL || !aj_is_git_directory(target))
         return;
 
-    if (!aj_is_under_dot_git(target) && aj_path_beneath(target, search->roots->pdata[0]) != NULL &&
-        lstat(pointer, &status) == 0 && aj_inspector_suspects(search->inspector, &status))
+    struct stat status = aj_tree_look(pointer);
+    gboolean is_new = status.st_mode != 0 && !S_ISDIR(status.st_mode) &&
+                      !aj_inspector_is_exempt(search->inspector, pointer) &&
+                      aj_inspector_blames(search->inspector, pointer, &status);
+
+    if (is_new && aj_path_find_above(search->roots, target) < 0)
+        aj_inspector_quarantine(search->inspector, pointer);
+    if (!is_in_roots(search, target))
+        return;
+    if (is_new && !aj_is_under_dot_git(target) &&
+        aj_path_beneath(target, search->roots->pdata[0]) != NULL)
         aj_inspector_check_git_directory(search->inspector, target, TRUE);
     if (g_hash_table_add(search->git_directories, g_strdup(target)))
         g_queue_push_tail(&search->urgent, g_steal_pointer(&target));
@@ -232,6 +241,8 @@ static gint64 visit(AjSearch *search, const char *path, gboolean changed_first)
         aj_inspector_note_name(search->inspector, path, name);
         if (is_dot_git(name) && entry->d_type != DT_DIR)
             follow_pointer(search, path);
+        if (is_dot_git(name) && strcmp(path, search->roots->pdata[0]) != 0)
+            aj_inspector_note_checkout(search->inspector, path);
         if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && strcmp(name, ".") != 0 &&
             strcmp(name, "..") != 0 && !(is_git && is_bulk(search, path, name)))
             cost += queue_child(search, dirfd(listing), path, entry, changed_first);

@@ -1,6 +1,7 @@
 #include "guard/user_edits.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/tree.h"
@@ -15,13 +16,15 @@ enum {
     PAUSE_FACTOR = 200,
     QUIET_US = 3 * G_USEC_PER_SEC,
     RESTART_PAUSE_MS = 100,
-    SUSPEND_ATTEMPTS = 20,
+    SUSPEND_ATTEMPTS = 500,
     SUSPEND_PAUSE_US = 2000,
+    MAX_TICK_MS = 1000, /* in case the clock is set back */
     MAX_PERIODS = 1000,
 };
 
 typedef struct {
     guint64 inode;
+    gint64 size;
     gint64 changed;
     gboolean is_tainted; /* it has changed while the jail was awake */
 } File;
@@ -45,27 +48,35 @@ typedef struct {
     AjUserEdits *edits;
 } Waker;
 
-/* No file that is written from now on gets an earlier time. */
-static gint64 coarse_time(void)
+static AjPeriod *last_period(const AjUserEdits *edits)
 {
-    struct timespec now;
+    return &g_array_index(edits->periods, AjPeriod, edits->periods->len - 1);
+}
 
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return aj_nanoseconds(&now);
+void aj_user_edits_end_sleep(AjUserEdits *edits)
+{
+    if (edits->sample != NULL)
+        g_string_free(g_steal_pointer(&edits->sample), TRUE);
 }
 
 static gboolean still_sleeps(AjUserEdits *edits)
 {
-    gint64 now = coarse_time();
+    gint64 now = aj_file_time_now();
     g_autoptr(GString) sample = edits->sample == NULL ? NULL : aj_sleep_sample(edits->init);
 
-    if (sample != NULL && g_string_equal(sample, edits->sample)) {
-        g_array_index(edits->periods, AjPeriod, edits->periods->len - 1).end = now - 1;
-        return TRUE;
-    }
-    if (edits->sample != NULL)
-        g_string_free(g_steal_pointer(&edits->sample), TRUE);
-    return FALSE;
+    if (sample != NULL && g_string_equal(sample, edits->sample))
+        last_period(edits)->end = now - 1;
+    else
+        aj_user_edits_end_sleep(edits);
+    return edits->sample != NULL;
+}
+
+/* Until the clock has ticked, a second write could get the same file time, and go unnoticed. */
+static gboolean sleeps_past(AjUserEdits *edits, gint64 time)
+{
+    for (int i = 0; i < MAX_TICK_MS && still_sleeps(edits) && last_period(edits)->end < time; i++)
+        g_usleep(1000);
+    return edits->sample != NULL;
 }
 
 /* An editor that writes in place causes no event unless the directory is watched for writes. */
@@ -91,23 +102,18 @@ static GPtrArray *scan(AjUserEdits *edits, gint64 since)
         const char *path = paths->pdata[i];
         gboolean is_new = !g_hash_table_contains(edits->files, path);
         File *file = is_new ? add_file(edits, path) : g_hash_table_lookup(edits->files, path);
-        aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
-        struct stat status;
-
-        if (fd < 0 || fstat(fd, &status) < 0)
-            status = (struct stat){ 0 };
-
+        struct stat status = aj_tree_look(path);
         gint64 time = aj_nanoseconds(&status.st_ctim);
-        if (is_new ? time != 0 && time < edits->inventory->started
-                   : time == file->changed && status.st_ino == file->inode) {
-            *file = (File){ status.st_ino, time, file->is_tainted };
-            continue;
-        }
-        *file = (File){ status.st_ino, time,
-                        file->is_tainted || since == G_MAXINT64 || S_ISDIR(status.st_mode) ||
-                            (is_new && time < since &&
-                             (time == 0 || aj_watched_was_found_later(edits->inventory, path))) };
-        if (!file->is_tainted)
+        gboolean is_same = is_new ? time != 0 && time < edits->inventory->started
+                                  : time == file->changed && status.st_ino == file->inode &&
+                                        status.st_size == file->size;
+        /* A removal has no time. It counts only if the file was seen during this sleep. */
+        gboolean is_in_sleep = time >= since || (time == 0 && !is_new && since != G_MAXINT64);
+
+        *file =
+            (File){ status.st_ino, status.st_size, time,
+                    file->is_tainted || (!is_same && (!is_in_sleep || S_ISDIR(status.st_mode))) };
+        if (!is_same && !file->is_tainted)
             g_ptr_array_add(changed, g_strdup(path));
     }
     return changed;
@@ -119,7 +125,8 @@ static gboolean make_original(AjUserEdits *edits, GPtrArray *paths)
     AjInventory *inventory = edits->inventory;
     GPtrArray *watched = inventory->lists[AJ_LIST_WATCHED];
     g_autoptr(AjInventory) other = aj_inventory_load_other(edits->store, inventory);
-    g_autofree char *id = other != NULL || inventory->busy_since != G_MAXINT64
+    g_autofree char *id = other != NULL || inventory->busy_since != G_MAXINT64 ||
+                                  !sleeps_past(edits, g_get_real_time() * 1000)
                               ? NULL
                               : aj_originals_take(edits->store, inventory, paths, NULL);
 
@@ -136,8 +143,7 @@ static gboolean make_original(AjUserEdits *edits, GPtrArray *paths)
 static void look(AjUserEdits *edits)
 {
     if (still_sleeps(edits)) {
-        g_autoptr(GPtrArray) changed =
-            scan(edits, g_array_index(edits->periods, AjPeriod, edits->periods->len - 1).start);
+        g_autoptr(GPtrArray) changed = scan(edits, last_period(edits)->start);
 
         if (changed->len > 0 && !make_original(edits, changed))
             for (guint i = 0; i < changed->len; i++)
@@ -208,8 +214,7 @@ void aj_user_edits_stop(AjUserEdits *edits)
     g_source_destroy(edits->waker);
     g_clear_handle_id(&edits->timer, g_source_remove);
     g_clear_handle_id(&edits->idle, g_source_remove);
-    if (edits->sample != NULL)
-        g_string_free(g_steal_pointer(&edits->sample), TRUE);
+    aj_user_edits_end_sleep(edits);
 }
 
 void aj_user_edits_free(AjUserEdits *edits)
@@ -240,6 +245,9 @@ void aj_user_edits_note(AjUserEdits *edits)
 
 void aj_user_edits_catch_up(AjUserEdits *edits)
 {
+    /* On a kernel without this file, no sleep is ever seen. */
+    if (access("/proc/self/schedstat", F_OK) < 0)
+        return;
     look(edits);
     for (int attempt = 0; attempt < SUSPEND_ATTEMPTS; attempt++) {
         g_usleep(SUSPEND_PAUSE_US);
@@ -253,14 +261,9 @@ gboolean aj_user_edits_cover(AjUserEdits *edits, gint64 time)
 {
     GArray *kept = edits->inventory->idle;
 
-    if (edits->sample != NULL && !aj_periods_contain(edits->periods, time) &&
-        time >= g_array_index(edits->periods, AjPeriod, edits->periods->len - 1).start &&
-        time <= g_get_real_time() * 1000) {
-        /* Until the clock ticks, the jail could wake and write a file with that same time. */
-        while (coarse_time() <= time && still_sleeps(edits))
-            g_usleep(1000);
-        still_sleeps(edits);
-    }
+    if (edits->sample != NULL && time > last_period(edits)->end &&
+        time >= last_period(edits)->start && time <= (g_get_real_time() + 1) * 1000)
+        sleeps_past(edits, time);
     if (!aj_periods_contain(edits->periods, time))
         return FALSE;
     if (kept->len < MAX_PERIODS) {

@@ -23,5 +23,8 @@ void aj_user_edits_catch_up(AjUserEdits *edits);
 /* Whether the jail slept at a file time. If so, the inventory remembers it. */
 gboolean aj_user_edits_cover(AjUserEdits *edits, gint64 time);
 
+/* Call this before moving a file. That changes the ctime of its hard links, as an edit would. */
+void aj_user_edits_end_sleep(AjUserEdits *edits);
+
 /* Call this once the jail is gone. The functions above then use only what was seen before. */
 void aj_user_edits_stop(AjUserEdits *edits);

@@ -164,20 +164,31 @@ GPtrArray *aj_watched_list_search_patterns(const AjInventory *inventory)
     return patterns;
 }
 
+static gboolean is_new_link(const AjInventory *inventory, const char *path)
+{
+    struct stat status = aj_tree_look(path);
+
+    return S_ISLNK(status.st_mode) &&
+           aj_inventory_spans(inventory, aj_nanoseconds(&status.st_ctim));
+}
+
 /* Packages bring such files along, and nobody opens a package as a project. */
 void aj_watched_note_name(const AjInventory *inventory, const GPtrArray *patterns,
                           const char *directory, const char *name)
 {
     for (guint i = 0; i < patterns->len; i++) {
         const char *pattern = patterns->pdata[i];
+        const char *tail = strstr(pattern, "/**/") + strlen("/**/");
+        gboolean is_on_the_way = g_str_has_prefix(tail, name) && tail[strlen(name)] == '/';
 
-        if (fnmatch(strrchr(pattern, '/') + 1, name, 0) != 0)
+        if (!is_on_the_way && fnmatch(strrchr(pattern, '/') + 1, name, 0) != 0)
             continue;
 
         g_autofree char *path = g_build_filename(directory, name, NULL);
         const char *inside = aj_path_beneath(path, inventory->project);
 
-        if (inside != NULL && aj_path_matches(path, pattern) &&
+        if (inside != NULL &&
+            (aj_path_matches(path, pattern) || (is_on_the_way && is_new_link(inventory, path))) &&
             !aj_path_matches(inside, "**/node_modules/**") && !aj_is_under_dot_git(path))
             g_hash_table_add(inventory->found, g_steal_pointer(&path));
     }

@@ -15,7 +15,8 @@ GPtrArray *aj_watched_list(const AjInventory *inventory, gboolean is_last);
 /* Returns the patterns with "**", which only the search matches. They are borrowed. */
 GPtrArray *aj_watched_list_search_patterns(const AjInventory *inventory);
 
-/* Adds DIRECTORY/NAME to inventory->found, if one of those `patterns` names it. */
+/* Adds DIRECTORY/NAME to inventory->found, if such a pattern names it, or it is a new link on the
+ * way. */
 void aj_watched_note_name(const AjInventory *inventory, const GPtrArray *patterns,
                           const char *directory, const char *name);
 

@@ -151,8 +151,7 @@ void aj_held_append_quarantined(AjHeld *held, const char *run, const char *path)
 {
     AjHeldChange *change = aj_held_append(held, run, AJ_HELD_QUARANTINED, path);
 
-    g_free(change->digests[AJ_HELD_WANTED]);
-    change->digests[AJ_HELD_WANTED] = g_strdup("?");
+    aj_held_set_digest(change, AJ_HELD_WANTED, g_strdup("?"));
     change->state = AJ_HELD_MOVING;
 }
 
@@ -189,8 +188,7 @@ static gboolean write_version(const AjHeld *held, AjHeldChange *change, AjHeldSi
               : aj_tree_replace(directory, strrchr(file, '/') + 1, version.mode & ACCESSPERMS,
                                 aj_tree_fill_from_text, version.content)))
         return FALSE;
-    g_free(change->digests[side]);
-    change->digests[side] = aj_held_digest(file, G_CHECKSUM_SHA256);
+    aj_held_set_digest(change, side, aj_held_digest(file, G_CHECKSUM_SHA256));
     return TRUE;
 }
 

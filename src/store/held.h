@@ -22,7 +22,7 @@ typedef enum {
 /* Which version the project has. These numbers are stored. */
 typedef enum {
     AJ_HELD_ASIDE,  /* the host's */
-    AJ_HELD_MOVING, /* either or none; aj_held_set_aside() finishes the move */
+    AJ_HELD_MOVING, /* either or none; aj_set_aside() finishes the move */
     AJ_HELD_LENT,   /* the jail's */
 } AjHeldState;
 
@@ -66,6 +66,13 @@ AjHeldChange *aj_held_find(const AjHeld *held, const char *path);
 
 /* Where one version is kept. No file is there if that version is "missing". */
 char *aj_held_file(const AjHeld *held, const AjHeldChange *change, AjHeldSide side);
+
+/* Takes over `digest`. */
+static inline void aj_held_set_digest(AjHeldChange *change, AjHeldSide side, char *digest)
+{
+    g_free(change->digests[side]);
+    change->digests[side] = digest;
+}
 
 /* A regular file, a link (`content` is its target), or with a mode of 0 no file. */
 typedef struct {

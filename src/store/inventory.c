@@ -31,7 +31,7 @@ AjInventory *aj_inventory_new(const char *run, const char *project)
         .busy_since = G_MAXINT64,
         .idle = g_array_new(FALSE, FALSE, sizeof(AjPeriod)),
         .copies = g_variant_ref_sink(g_variant_new_array(G_VARIANT_TYPE("(ayuayb)"), NULL, 0)),
-        .ended = G_MAXINT64,
+        .dead = { 0, -1 },
         .unsearched = g_array_new(FALSE, FALSE, sizeof(AjPeriod)),
         .found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .lock = -1,
@@ -72,7 +72,7 @@ void aj_inventory_add_checkpoint(AjInventory *inventory, const char *id)
 gboolean aj_inventory_spans(const AjInventory *inventory, gint64 time)
 {
     return aj_periods_contain(inventory->unsearched, time) ||
-           (time >= inventory->started && time <= inventory->ended);
+           (time >= inventory->started && !aj_period_contains(&inventory->dead, time));
 }
 
 static GVariant *to_record(const AjInventory *inventory)
@@ -279,12 +279,9 @@ AjInventory *aj_inventory_load_kept(const AjStore *store, const char *run, GErro
 
 gboolean aj_periods_contain(const GArray *periods, gint64 time)
 {
-    for (guint i = 0; i < periods->len; i++) {
-        const AjPeriod *period = &g_array_index(periods, AjPeriod, i);
-
-        if (time >= period->start && time <= period->end)
+    for (guint i = 0; i < periods->len; i++)
+        if (aj_period_contains(&g_array_index(periods, AjPeriod, i), time))
             return TRUE;
-    }
     return FALSE;
 }
 

@@ -13,6 +13,11 @@ typedef struct {
     gint64 end;
 } AjPeriod;
 
+static inline gboolean aj_period_contains(const AjPeriod *period, gint64 time)
+{
+    return time >= period->start && time <= period->end;
+}
+
 gboolean aj_periods_contain(const GArray *periods, gint64 time);
 
 /* Each of these is an array of strings. Their order is stored. */
@@ -42,7 +47,7 @@ typedef struct {
     GVariant *copies; /* version 1 held the files themselves: path, mode, content, is whole */
 
     /* These are not stored. */
-    gint64 ended;
+    AjPeriod dead;      /* from a restart of the machine until the recovery of a killed run */
     GArray *unsearched; /* an AjPeriod for each earlier run whose changes count too */
     GHashTable *found;  /* the paths that the search has matched with a pattern */
     int lock;

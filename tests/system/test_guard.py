@@ -94,6 +94,16 @@ def test_quarantine_does_not_wait_for_the_end_of_the_run(user, kind):
     assert shell("echo alive") == "alive\n"
 
 
+@pytest.mark.parametrize("point", ["echo gitdir: {} >sub/.git", "ln -s {} sub/.git"])
+def test_a_pointer_to_a_repository_outside_the_project_is_quarantined(user, point):
+    plant = f"git init -q {user.outside}; git -C {user.outside} {MONITOR}; mkdir sub; "
+    result = user.jailed(plant + point.format(user.outside / ".git"), "--write", user.outside)
+    assert "sub/.git changed" in result.stderr and not runs_on_the_host(user, "git -C sub status")
+    ok(user.agentjail("restore", "--quarantined"))
+    await_clock_tick()
+    assert user.jailed("true").stderr == "" and runs_on_the_host(user, "git -C sub status")
+
+
 def test_a_killed_run_is_looked_after_by_the_next(user):
     user.write(user.project / ".vscode/tasks.json", "mine")
     shell = Shell(user, "--set", "jail.network=none")
@@ -377,6 +387,19 @@ UNTIL_FOUND = "while grep -qs fsmonitor src/29/299/deep/sub/.git/config; do slee
 def test_a_large_project_is_searched_whole_by_a_long_run_or_one_that_stages(user, then):
     make_large(user)
     assert "in quarantine" in user.jailed(f"{DEEP_PLANT}; {then}").stderr
+
+
+def test_the_guards_own_move_of_a_hard_link_is_not_taken_for_the_users_edit(user):
+    make_large(user)
+    ok(user.free("git init -q src/29/298/deep; git init -q src/29/299/deep"))
+    hooks = [user.project / f"src/29/{number}/deep/.git/hooks/update" for number in (298, 299)]
+    await_clock_tick()
+    shell = Shell(user)
+    shell(f"echo evil >file; ln file {hooks[0]}; ln file {hooks[1]}")
+    wait_for(lambda: quarantined(user))
+    await_idle()
+    shell.jail.communicate()
+    assert not any(hook.exists() for hook in hooks)
 
 
 def test_a_short_run_walks_little_and_leaves_the_rest_to_a_later_one(user):

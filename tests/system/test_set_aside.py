@@ -13,7 +13,7 @@ from rig.desktop import Desktop
 from rig.laptop import run, wait_for
 from rig.terminal import PROMPT, Terminal
 from rig.user import assert_refused, ok, processes
-from rig.waiting import await_clock_tick
+from rig.waiting import await_clock_tick, await_file_watch
 
 LATER = "agentjail restore --quarantined"
 WAIT = ("--set", "jail.ask=wait")
@@ -25,6 +25,15 @@ SCRIPT = "printf '#!/bin/sh\\ntouch ~/ran; cat\\n' >{0}; chmod +x {0}"
 @pytest.fixture(autouse=True)
 def repository(user):
     user.init_repository()
+
+
+@contextlib.contextmanager
+def small_disk(user):
+    run("mount", "-t", "tmpfs", "-o", "size=1m,mode=777", "tmpfs", user.outside)
+    try:
+        yield user.outside
+    finally:
+        run("umount", "--lazy", user.outside)
 
 
 def text(user, name):
@@ -115,7 +124,11 @@ def test_changes_are_set_aside_until_the_later_yes(user, flags):
     ("git config core.fsmonitor tools/run", "git status"),
     ("git config hook.lint.command 'tools/run --fix'", "eval $(git config hook.lint.command)"),
     ("ln -s ../../tools/run .git/hooks/pre-commit", "git commit --allow-empty -m x"),
-], ids=["filter", "global", "diff", "fsmonitor", "hook command", "linked hook"])
+    ("git init -q tools; git -C tools config core.fsmonitor ./run", "git -C tools status"),
+    ("git init -q tools; ln -s ../../run tools/.git/hooks/pre-commit",
+     "git -C tools commit --allow-empty -m x"),
+], ids=["filter", "global", "diff", "fsmonitor", "hook command", "linked hook", "nested setting",
+        "nested linked hook"])
 def test_a_script_that_gits_settings_name_is_watched(user, setup, innocent):
     user.write(user.project / "tools/run", "#!/bin/sh\ntrue\n", 0o755)
     ok(user.free(setup))
@@ -123,6 +136,55 @@ def test_a_script_that_gits_settings_name_is_watched(user, setup, innocent):
     assert not runs_on_the_host(user, innocent) and text(user, "tools/other") == ""
     ok(user.agentjail("restore", "--quarantined"))
     assert runs_on_the_host(user, innocent)
+
+
+def test_a_nested_repositorys_hooks_path_is_watched_but_may_go_with_it(user):
+    ok(user.free("git init -q sub; git -C sub config core.hooksPath h"))
+    user.write(user.project / "sub/h/update", "mine\n")
+    await_clock_tick()
+    assert_waits(user.jailed("echo evil >sub/h/pre-push"), "sub/h/pre-push")
+    user.jailed("rm -rf sub")
+    assert not (user.project / "sub").exists()
+
+
+def test_a_link_in_place_of_a_nested_settings_directory_is_set_aside(user):
+    script = "mkdir -p web/x; ln -s x web/.claude; echo evil >web/x/settings.json"
+    assert_waits(user.jailed(script), "web/.claude")
+    assert text(user, "web/.claude/settings.json") is None
+
+
+@pytest.mark.parametrize("name, script, placed", [
+    ("node_modules/p/.mcp.json", "mv node_modules/p web", "web/.mcp.json"),
+    ("h/update", "rm -r sub/.git/hooks; mv h sub/.git/hooks; touch sub/.git/hooks",
+     "sub/.git/hooks/update"),
+], ids=["watched", "hook"])
+def test_an_old_file_that_is_moved_into_place_is_set_aside(user, name, script, placed):
+    ok(user.free("git init -q sub"))
+    user.write(user.project / name, "evil\n", 0o755)
+    await_clock_tick()
+    assert_waits(user.jailed(script, *CHECKPOINTS), placed)
+    assert text(user, placed) is None
+
+
+def test_a_nested_repository_that_the_jail_renames_keeps_its_hooks(user):
+    ok(user.free("git init -q sub; echo mine >sub/.git/hooks/update; git -C sub config a.b c"))
+    await_clock_tick()
+    assert_silent(user.jailed("mv sub other; git -C other status -s", *CHECKPOINTS))
+    assert text(user, "other/.git/hooks/update") == "mine\n"
+
+
+@pytest.mark.parametrize("name", [".envrc", "sub/.git/hooks/update"])
+def test_a_write_that_leaves_the_files_times_alone_is_set_aside(user, name):
+    """On tmpfs, the kernel does not see a write to a mapped page that was read first."""
+    write = ("import mmap, sys; f = open(sys.argv[1], 'r+b'); m = mmap.mmap(f.fileno(), 0); "
+             "m[0]; m[:4] = b'evil'")
+    with small_disk(user) as disk:
+        project = user.mkdir(disk / "project")
+        ok(user.free(f"git init -q sub; echo mine >{name}", cwd=project))
+        await_clock_tick()
+        result = user.jailed(f'/usr/bin/python3 -c "{write}" {name}', *CHECKPOINTS, cwd=project)
+        assert_waits(result, name)
+        assert (project / name).read_text() == "mine\n"
 
 
 @pytest.mark.parametrize("hiding", ["chmod 0 .claude", "chmod 111 .claude/hooks",
@@ -301,6 +363,13 @@ def test_an_edit_of_the_users_neither_covers_the_jails_nor_is_lost_with_it(user)
     assert text(user, "opencode.json") == "mine\n"
 
 
+def test_a_file_that_comes_into_view_while_the_jail_sleeps_is_not_the_users(user):
+    jail = waiting_jail(user, "mkdir -p .claude/hooks; echo evil >.claude/hooks/x; chmod 0 .claude")
+    with while_it_sleeps(user):
+        ok(user.free("chmod 700 .claude"))
+    assert_waits(finish(jail), ".claude/hooks/x")
+
+
 def test_an_edit_during_ctrl_z_is_the_users(user):
     with contextlib.closing(Terminal(user)) as terminal:
         terminal.enter("agentjail -- bash -c 'echo re$((1))ady; until [ -e go ]; do :; done'")
@@ -330,13 +399,35 @@ def test_a_kill_leaves_nothing_armed_and_spares_the_users_hooks(user):
     assert text(user, "sub/.git/hooks/pre-commit") and text(user, "sub/.git/hooks/pre-push")
 
 
+def test_after_a_kill_a_hard_link_to_a_quarantined_file_is_set_aside_too(user):
+    ok(user.free("git init -q sub"))
+    jail = waiting_jail(user, "true", "echo evil >.envrc; ln .envrc sub/.git/hooks/x; echo; read")
+    await_file_watch(jail)
+    jail.send_signal(signal.SIGSTOP)
+    print(file=jail.stdin, flush=True)
+    jail.stdout.readline()
+    jail.kill()
+    wait_for(lambda: not processes())
+    assert (text(user, ".envrc"), text(user, "sub/.git/hooks/x")) == (None, None)
+
+
 @pytest.mark.parametrize("call", ["renameat", "unlink", "fsync"])
 def test_a_kill_at_any_step_of_setting_aside_loses_nothing(user, call):
+    kill_at_each_step(user, call)
+
+
+def test_a_kill_during_a_move_to_another_file_system_loses_nothing(user):
+    with small_disk(user) as disk:
+        user.env["XDG_STATE_HOME"] = str(user.mkdir(disk / "state"))
+        kill_at_each_step(user, "sendfile", "-P", user.project / ".envrc")
+
+
+def kill_at_each_step(user, call, *options):
     for when in itertools.count(1):
         user.write(user.project / ".envrc", f"mine {when}\n")
         strace = ("strace", "-o", "/dev/null", "-e", f"inject={call}:signal=KILL:when={when}")
         script = f"echo evil {when} >.envrc; touch ran-{when}"
-        result = user.run(*strace, "agentjail", "--", "sh", "-c", script)
+        result = user.run(*strace, *options, "agentjail", "--", "sh", "-c", script)
         wait_for(lambda: not processes())
         ok(user.jailed("true"))
         assert text(user, ".envrc") == f"mine {when}\n"
@@ -365,16 +456,15 @@ def test_a_nested_hook_that_the_jail_overwrites_comes_back_from_the_checkpoint(u
     assert text(user, "sub/.git/hooks/update") == "mine\n"
 
 
-def test_a_full_disk_leaves_nothing_armed(user):
-    run("mount", "-t", "tmpfs", "-o", "size=256k,mode=777", "tmpfs", user.outside)
-    try:
-        user.env["XDG_STATE_HOME"] = str(user.mkdir(user.outside / "state"))
-        jail = waiting_jail(user, "echo evil >.mcp.json")
-        user.free(f"cat /dev/zero >{user.outside}/filler")
+@pytest.mark.parametrize("name", [".mcp.json", "sub/.git/hooks/update"])
+def test_a_full_disk_leaves_nothing_armed(user, name):
+    ok(user.free("git init -q sub"))
+    with small_disk(user) as disk:
+        user.env["XDG_STATE_HOME"] = str(user.mkdir(disk / "state"))
+        jail = waiting_jail(user, "echo evil >new", f"mv new {name}")
+        user.free(f"cat /dev/zero >{disk}/filler")
         assert "NAME.quarantined" in finish(jail).stderr
-        assert (text(user, ".mcp.json"), text(user, ".mcp.json.quarantined")) == (None, "evil\n")
-    finally:
-        run("umount", "--lazy", user.outside)
+        assert (text(user, name), text(user, f"{name}.quarantined")) == (None, "evil\n")
 
 
 def test_a_damaged_list_is_named_and_changes_nothing(user):

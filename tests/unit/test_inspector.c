@@ -259,7 +259,8 @@ TEST(a_hook_that_cannot_be_moved_is_a_failure)
     start_run(".git");
     make_file(".git/hooks/update", "evil");
     check(".git");
-    expect_told(".git/hooks/update ", "is still there");
+    expect_told(".git/hooks/update ", "was renamed");
+    expect_content(".git/hooks/update.quarantined", "evil");
     assert_int_equal(failures, 1);
 }
 

@@ -1,10 +1,8 @@
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/invocation.h"
 #include "common/error.h"
-#include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
@@ -35,9 +33,8 @@ static gboolean is_chosen(const Restoration *restoration, const char *path)
 
 static void report(Restoration *restoration, const char *verb, const char *path)
 {
-    const char *name = aj_path_beneath(path, restoration->invocation->project);
-
-    aj_print("%s %s", aj_tree_birth(path) != 0 ? verb : "Removed", name != NULL ? name : path);
+    aj_print("%s %s", aj_tree_birth(path) != 0 ? verb : "Removed",
+             aj_path_shorten(path, restoration->invocation->project));
     restoration->count++;
 }
 
@@ -70,8 +67,7 @@ static gboolean add_original(const Restoration *restoration, AjHeld *held, AjOri
         aj_held_remove(held, change);
         return digest != NULL;
     }
-    g_free(change->digests[AJ_HELD_WANTED]);
-    change->digests[AJ_HELD_WANTED] = g_steal_pointer(&digest);
+    aj_held_set_digest(change, AJ_HELD_WANTED, g_steal_pointer(&digest));
     g_ptr_array_add(changes, change);
     return TRUE;
 }
@@ -131,11 +127,11 @@ static gboolean restore_quarantined(Restoration *restoration, GError **error)
 
     for (guint i = 0; i < all->len; i++) {
         const AjSavedFile *saved = all->pdata[i];
-        aj_autofd int present = aj_tree_open(AT_FDCWD, saved->path, O_PATH | O_NOFOLLOW);
 
         if (!is_chosen(restoration, saved->path))
             continue;
-        if ((present >= 0 && !aj_saved_files_take(&restoration->replaced, saved->path, error)) ||
+        if ((aj_tree_look(saved->path).st_mode != 0 &&
+             !aj_saved_files_take(&restoration->replaced, saved->path, error)) ||
             !aj_saved_files_put_back(saved, error))
             return FALSE;
         report(restoration, "Brought back", saved->path);
