@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/git_wrapper.h"
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "config.h"
 #include "protocol/stand_in_protocol.h"
-#include "review/git_mv.h"
 
 typedef struct {
     const char *name;
@@ -126,13 +126,10 @@ static int dispatch(AjArguments *arguments, GError **error)
 /* In a jail, links to this program stand for others. */
 static int choose_role(char **argv, AjArguments *arguments, GError **error)
 {
-    const char *git = aj_path_beneath((const char *)getauxval(AT_EXECFN), AJ_GIT_MV);
+    const char *link = (const char *)getauxval(AT_EXECFN);
 
-    if (argv[0] != NULL && git != NULL) {
-        g_autofree char *real_git = g_build_filename(AJ_REAL_PROGRAMS, git, NULL);
-
-        return aj_git_mv_run(real_git, argv, error);
-    }
+    if (argv[0] != NULL && aj_path_beneath(link, AJ_GIT_WRAPPER) != NULL)
+        return aj_git_wrapper_run(link, argv, error);
     return argv[0] != NULL && g_str_has_suffix(argv[0], "xdg-open")
                ? aj_cli_open(arguments->rest, error)
                : dispatch(arguments, error);

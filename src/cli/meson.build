@@ -24,6 +24,7 @@ sources = files(
   'commands/why.c',
   'consent.c',
   'diff_json.c',
+  'git_wrapper.c',
   'invocation.c',
   'options.c',
   'pager.c',

@@ -41,6 +41,17 @@ void aj_git_masks_free(AjGitMasks *masks)
     g_free(masks);
 }
 
+gboolean aj_git_masks_cover_tracked(const AjGitMasks *masks)
+{
+    for (guint i = 0; masks != NULL && i < masks->checkouts->len; i++) {
+        const AjMaskedCheckout *checkout = masks->checkouts->pdata[i];
+
+        if (checkout->tracked != NULL && g_hash_table_size(checkout->tracked) > 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static GPtrArray *find_checkouts(const AjLayout *layout)
 {
     GPtrArray *checkouts = g_ptr_array_new_with_free_func(checkout_free);

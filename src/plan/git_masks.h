@@ -36,6 +36,9 @@ typedef struct {
 AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv *environment);
 void aj_git_masks_free(AjGitMasks *masks);
 
+/* Whether git tracks a hidden file. `masks` may be NULL. */
+gboolean aj_git_masks_cover_tracked(const AjGitMasks *masks);
+
 /* Finds the checkout's repository as it is now. FALSE if there is none that the jail can see. */
 gboolean aj_masked_checkout_open(const AjMaskedCheckout *checkout, const AjFileMap *map,
                                  AjRepository *repository);

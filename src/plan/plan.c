@@ -191,6 +191,8 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
     if (plan->layout == NULL)
         return FALSE;
     warn_of_escape_sockets(plan, runtime_directory);
+    if (!request->verdicts_only && (plan->features & AJ_HAS_MOUNTS))
+        plan->git_masks = aj_git_masks_new(plan->files, plan->layout, &plan->environment);
     aj_stand_ins_choose(plan);
     return TRUE;
 }
@@ -218,8 +220,6 @@ static gboolean plan_run(AjPlan *plan, GError **error)
 {
     if (!(plan->features & AJ_HAS_OWN_PIDS))
         warn_of_servers(plan);
-    if (plan->features & AJ_HAS_MOUNTS)
-        plan->git_masks = aj_git_masks_new(plan->files, plan->layout, &plan->environment);
     return aj_git_grants_keep_worktrees(plan, error) && aj_secret_sources_find(plan, error) &&
            check_kernel(plan, error);
 }

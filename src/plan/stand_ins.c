@@ -228,10 +228,10 @@ void aj_stand_ins_choose(AjPlan *plan)
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     Chooser chooser = { plan, directories, by_name };
-    gboolean is_review = aj_policy_number(policy, AJ_SETTING_WORKSPACE) == AJ_WORKSPACE_REVIEW;
+    gboolean wraps_git = plan->overlaid->len > 0 || aj_git_masks_cover_tracked(plan->git_masks);
 
     plan->machine.has_command_hook = rules->len + destroying->len > 0;
-    if ((!plan->machine.has_command_hook && !is_review) || !(plan->features & AJ_HAS_MOUNTS))
+    if ((!plan->machine.has_command_hook && !wraps_git) || !(plan->features & AJ_HAS_MOUNTS))
         return;
 
     add_directories(&chooser, policy->context->directory,
@@ -251,7 +251,7 @@ void aj_stand_ins_choose(AjPlan *plan)
         cover_rule(&chooser, rules->pdata[i]);
     for (guint i = 0; i < destroying->len; i++)
         cover_name(&chooser, ((char **)destroying->pdata[i])[0]);
-    /* See review/git_mv.h. */
-    if (is_review)
+    /* See cli/git_wrapper.h. */
+    if (wraps_git)
         cover_name(&chooser, "git");
 }

@@ -3,5 +3,5 @@
 
 #include "plan/plan.h"
 
-/* Needs the plan's layout. Fills in the part of its machine that aj_machine_probe() starts from. */
+/* Needs the plan's layout and masks. Fills in what aj_machine_probe() starts from. */
 void aj_stand_ins_choose(AjPlan *plan);

@@ -19,8 +19,12 @@
  * command is of no concern, whatever its operands. A stand-in that finds one does not ask.
  */
 #define AJ_SHORTCUTS AJ_PROGRAMS_DIRECTORY "/shortcuts"
-/* In a review, `git mv` is sent to a link GIT_MV/REAL-PATH to agentjail: see review/git_mv.h. */
-#define AJ_GIT_MV AJ_PROGRAMS_DIRECTORY "/git-mv"
+/*
+ * Some git commands are sent to a link GIT_WRAPPER/REAL-PATH to agentjail: see cli/git_wrapper.h.
+ * With UNWRAPPED appended, that path leads back to git's stand-in, under a name that meets no rule.
+ */
+#define AJ_GIT_WRAPPER AJ_PROGRAMS_DIRECTORY "/git-wrapper"
+#define AJ_UNWRAPPED ".real"
 
 /* Raise the number whenever anything in this file changes. */
 #define AJ_STAND_IN_VERSION "agentjail stand-in 1"

@@ -7,6 +7,7 @@
 
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "policy/commands.h"
 #include "protocol/message.h"
@@ -41,7 +42,7 @@ typedef struct {
     int program; /* borrowed; -1 if the program is not covered in this jail */
     char *name;
     guint descriptor;
-    const char *moving_git; /* git's real path, if the command is `git mv` in a review */
+    const char *wrapped_git; /* git's real path, if the command needs the wrapper */
 } Request;
 
 /*
@@ -50,11 +51,14 @@ typedef struct {
  */
 static char *make_link(const AjStandIns *stand_ins, const Request *request)
 {
-    if (request->moving_git != NULL) {
-        char *link = g_strconcat(AJ_GIT_MV, request->moving_git, NULL);
+    if (request->wrapped_git != NULL) {
+        char *link = g_strconcat(AJ_GIT_WRAPPER, request->wrapped_git, NULL);
+        const char *name = aj_path_beneath(link, AJ_PROGRAMS_DIRECTORY);
+        g_autofree char *way_back = g_strconcat(name, AJ_UNWRAPPED, NULL);
 
-        aj_tree_make_link(stand_ins->directory, aj_path_beneath(link, AJ_PROGRAMS_DIRECTORY),
-                          stand_ins->decider->run->plan->executable);
+        if (aj_tree_make_link(stand_ins->directory, way_back, request->wrapped_git))
+            aj_tree_make_link(stand_ins->directory, name,
+                              stand_ins->decider->run->plan->executable);
         return link;
     }
 
@@ -117,6 +121,18 @@ static void on_judged(const char *refusal, gpointer data)
     aj_client_drop(&request->client);
 }
 
+static gboolean needs_wrapper(const AjPlan *plan, char **arguments)
+{
+    const char *subcommand = *aj_commands_skip_git_options(arguments);
+
+    if (subcommand == NULL)
+        return FALSE;
+    if (strcmp(subcommand, "mv") == 0)
+        return plan->overlaid->len > 0;
+    return aj_git_masks_cover_tracked(plan->git_masks) &&
+           aj_text_matches("reset|checkout|restore|switch|read-tree|rebase|am", subcommand);
+}
+
 static void judge(Request *request, gsize size)
 {
     AjStandIns *stand_ins = request->client.service->data;
@@ -150,10 +166,10 @@ static void judge(Request *request, gsize size)
     if (program != NULL) {
         request->program = program->fd;
         /* A shortcut would serve every subcommand. */
-        if (strcmp(command.name, "git") != 0 || stand_ins->decider->run->plan->overlaid->len == 0)
+        if (strcmp(command.name, "git") != 0)
             offer_shortcut(stand_ins, program, &command);
-        else if (g_strcmp0(*aj_commands_skip_git_options(command.arguments), "mv") == 0)
-            request->moving_git = program->path;
+        else if (needs_wrapper(stand_ins->decider->run->plan, command.arguments))
+            request->wrapped_git = program->path;
     }
     aj_command_rules_judge(stand_ins->rules, &command, on_judged, request, &request->attempt);
 }

@@ -88,6 +88,15 @@ def test_hidden_tracked_files_look_unchanged_to_git(user, where, edited):
     assert (user.project / "conf").read_text() == REAL + "mine\n" * edited
 
 
+@pytest.mark.parametrize("command", ["git reset -q --hard", "git checkout -q .", "git restore .",
+                                     "cd /; git -C $OLDPWD switch -qfc other HEAD"])
+def test_git_drops_changes_beside_a_hidden_tracked_file(user, command):
+    secret = user.write(user.project / "conf", REAL)
+    ok(user.free("echo 1 >code; git add -A; git commit -qm all; echo mine | tee code >>conf"))
+    assert user.jailed(f"set -e; {command}", "--hide", "conf", "-p", "git", "-q").stderr == ""
+    assert ok(user.free("git status -s")) == " M conf\n" and secret.read_text() == REAL + "mine\n"
+
+
 def test_clean_removes_all_but_the_hidden_file(user):
     secret = user.write(user.project / ".env", REAL)
     user.jailed("touch .a z; git clean -qfdx; git reset -q --hard", *AGENT)

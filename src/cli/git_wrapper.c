@@ -1,4 +1,4 @@
-#include "review/git_mv.h"
+#include "cli/git_wrapper.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "common/tree.h"
 #include "policy/commands.h"
+#include "protocol/stand_in_protocol.h"
 
 /* Like rename(), but moves a directory file by file if it has to, into one that may exist. */
 static gboolean move(int from, const char *name, int to, const char *new_name)
@@ -66,9 +67,9 @@ static void make_anew(int start, const char *operand)
                g_strerror(errno));
 }
 
-static void prepare(char **arguments)
+/* An unprivileged overlay cannot rename a directory that existed at its start. */
+static void prepare_move(char **arguments, char **subcommand)
 {
-    char **subcommand = aj_commands_skip_git_options(arguments);
     g_autoptr(GPtrArray) operands = aj_commands_list_operands(subcommand);
     aj_autofd int start = open(".", O_PATH | O_CLOEXEC);
 
@@ -87,21 +88,48 @@ static void prepare(char **arguments)
         make_anew(start, operands->pdata[i]);
 }
 
-int aj_git_mv_run(const char *real_git, char **argv, GError **error)
+/*
+ * `git reset --hard` replaces each file whose inode is not the one in the index, and a mask cannot
+ * be replaced. If this fails, git's own error follows.
+ */
+static void refresh_index(const char *git, char **argv, char **subcommand)
 {
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add(builder, git);
+    for (; argv < subcommand; argv++)
+        g_strv_builder_add(builder, *argv);
+    g_strv_builder_add_many(builder, "update-index", "-q", "--unmerged", "--ignore-submodules",
+                            "--refresh", NULL);
+
+    g_auto(GStrv) command = g_strv_builder_end(builder);
+    g_spawn_sync(NULL, command, NULL,
+                 G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_STDOUT_TO_DEV_NULL |
+                     G_SPAWN_STDERR_TO_DEV_NULL,
+                 NULL, NULL, NULL, NULL, NULL, NULL);
+}
+
+int aj_git_wrapper_run(const char *link, char **argv, GError **error)
+{
+    g_autofree char *git = g_strconcat(link, AJ_UNWRAPPED, NULL);
+    char **subcommand = aj_commands_skip_git_options(argv + 1);
     g_autofree char *directory = g_get_current_dir();
     sigset_t all;
     sigset_t before;
 
-    /* Ctrl-C must not leave a directory in two parts. */
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
-    prepare(argv + 1);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (g_strcmp0(*subcommand, "mv") == 0) {
+        /* Ctrl-C must not leave a directory in two parts. */
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, &before);
+        prepare_move(argv + 1, subcommand);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+    } else {
+        refresh_index(git, argv, subcommand);
+    }
 
     /* The working directory may have been made anew too. */
     if (chdir(directory) == 0 || errno == ENOENT)
-        execv(real_git, argv);
+        execv(git, argv);
     aj_fail_errno(error, "cannot run git in %s", directory);
     return AJ_EXIT_CANNOT_RUN;
 }
