@@ -91,17 +91,20 @@ static void search_project(Chooser *chooser)
         const char *path = queue->pdata[i];
         DIR *directory = opendir(path);
 
-        if (directory == NULL) {
-            aj_lookup_error_note(path);
-            continue;
-        }
-        for (const struct dirent *entry; seen++ < MAX_ENTRIES && (entry = readdir(directory));) {
+        while (directory != NULL && seen++ < MAX_ENTRIES) {
+            errno = 0;
+
+            const struct dirent *entry = readdir(directory);
+            if (entry == NULL)
+                break;
             if (entry->d_type != DT_DIR && aj_commands_concern(policy, entry->d_name))
                 add_once(chooser->directories, path);
             if (entry->d_type == DT_DIR && !g_strv_contains(unsearched, entry->d_name))
                 g_ptr_array_add(queue, g_build_filename(path, entry->d_name, NULL));
         }
-        closedir(directory);
+        aj_lookup_error_note(path);
+        if (directory != NULL)
+            closedir(directory);
     }
 }
 
