@@ -5,7 +5,8 @@ import random
 import pytest
 
 from rig.review import commit_files
-from rig.undo import CHECKPOINTS, assert_same, assert_sound, copy_of, undo, way_back
+from rig.undo import CHECKPOINTS, assert_same, assert_sound, copy_of, exact, undo, way_back
+from rig.user import ok
 
 NAMES = ["a", "b", "c.log", "d", "d/a", "d/b", "d/e", "d/e/f", "g", "g/h", "'s p'"]
 BRANCHES = ["main", "one", "two", "two/sub"]
@@ -71,3 +72,25 @@ def test_random_changes_are_undone_exactly(user, seed):
         assert "Nothing to undo" in undo(user)
         undo(user, "--to", way_back(output))
         assert_same(user.project, after)
+
+
+def files_and_refs(user):
+    refs = ok(user.free("git for-each-ref --format='%(refname) %(objectname)'")).splitlines()
+    files = {path: state[:2] for path, state in exact(user.project, without=".git").items()}
+    return files | dict(line.split() for line in refs)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_later_changes_stay(user, seed):
+    chance = random.Random(seed)
+    commit_files(user, {"a": "a\n", "d/a": "da\n", "d/e/f": "f\n", ".gitignore": "*.log\n"})
+    user.jailed(make_script(chance, 30), *CHECKPOINTS)
+    ended = files_and_refs(user)
+    user.free(make_script(chance, 15))
+    mine = files_and_refs(user)
+
+    assert user.agentjail("undo").returncode in (0, 1)
+    now = files_and_refs(user)
+    changed = [name for name in ended | mine if ended.get(name) != mine.get(name)]
+    assert changed and [name for name in changed if now.get(name) != mine.get(name)] == []
+    assert_sound(user)
