@@ -203,6 +203,26 @@ static void judge_checkout(AjRollback *rollback, Repository *repository)
                      repository->top->label);
 }
 
+static char *read_head_id(const AjRollback *rollback, const AjCheckpoint *checkpoint,
+                          const char *top)
+{
+    AjRefs *refs = aj_rollback_refs(rollback, checkpoint, top);
+    g_autofree char *head = aj_refs_read(refs, "HEAD");
+
+    return head == NULL || aj_git_is_object_id(head) ? g_steal_pointer(&head)
+                                                     : aj_refs_read(refs, head);
+}
+
+/* The main checkout has no reftable of its own, so its commit and its index have to tell. */
+static gboolean has_used_main(const AjRollback *rollback, const char *top)
+{
+    g_autofree char *then = read_head_id(rollback, rollback->target, top);
+    g_autofree char *now = read_head_id(rollback, aj_rollback_now(rollback), top);
+
+    return (now != NULL && g_strcmp0(then, now) != 0) ||
+           aj_changes_find(rollback->changes, top, "index") != NULL;
+}
+
 /* Neither the settings nor a reftable tell which checkout wrote what. */
 static void judge_shared_files(AjRollback *rollback, const Repository *repository)
 {
@@ -222,9 +242,9 @@ static void judge_shared_files(AjRollback *rollback, const Repository *repositor
     for (guint i = 0; has_tables && i < repository->others_tops->len; i++) {
         const AjChange *top = repository->others_tops->pdata[i];
 
-        /* The main checkout has no table of its own, so its index has to tell. */
-        if (aj_changes_find(rollback->changes, top->path,
-                            top == repository->top ? "index" : "reftable") == NULL)
+        if (top == repository->top
+                ? !has_used_main(rollback, top->path)
+                : aj_changes_find(rollback->changes, top->path, "reftable") == NULL)
             continue;
         keep_matching(repository, "reftable(/.*)?");
         rollback->has_users_changes = TRUE;

@@ -9,6 +9,7 @@ from rig.review import commit_files, reviewed
 from rig.undo import (CHECKPOINTS, assert_same, assert_sound, checkpoints, copy_of, exact, jailed,
                       undo, way_back)
 from rig.user import assert_refused, ok
+from test_review_history import use_format
 
 WORK = """
     echo edited >>a; echo staged >b; git add b; echo note >note; echo data >dev.sqlite
@@ -410,6 +411,52 @@ def test_a_sha256_repository_comes_back(user):
                     find .git/objects -type f -exec chmod u+w {} + -exec truncate -s 9 {} +""")
     undo(user)
     assert exact(user.project) == exact(before)
+
+
+@pytest.mark.large
+def test_a_reftable_repository_comes_back(user):
+    flags = use_format(user, "sha1", "reftable")
+    commit_files(user, {"a": "a\n", "b": "b\n", "src/c": "c\n"})
+    ok(user.free(WORK))
+    before = copy_of(user)
+    script = "git commit -qam its; git switch -qc its; git stash clear; git gc -q --prune=now"
+    jailed(user, script, *flags)
+    undo(user)
+    assert_same(user.project, before)
+    assert (user.project / ".git/reftable").exists()
+
+    jailed(user, script, *flags)
+    state = "git for-each-ref; git reflog; git ls-files -s"
+    mine = ok(user.free(f"git commit -q --allow-empty -m mine; {state}"))
+    result = user.agentjail("undo")
+    assert result.returncode == 1 and "HEAD and the index" in result.stderr, result
+    assert ok(user.free(state)) == mine
+    assert_sound(user)
+
+
+@pytest.mark.large
+def test_reftables_are_left_alone_if_another_worktree_was_in_use(user):
+    flags = use_format(user, "sha1", "reftable")
+    commit_files(user, {"a": "a\n"})
+    linked = user.project.parent / "linked"
+    ok(user.free(f"git worktree add -q {linked}"))
+    state = "git for-each-ref; git reflog; git status -sb"
+    before = ok(user.free(state, cwd=linked))
+    script = "echo its >a; git commit -qam its; git switch -qc its"
+    jailed(user, script, *flags, cwd=linked)
+    undo(user, cwd=linked)
+    assert ok(user.free(state, cwd=linked)) == before
+
+    for own, other in ((linked, user.project), (user.project, linked)):
+        jail = user.start_jailed("git commit -q --allow-empty -m its; touch ready; read",
+                                 *CHECKPOINTS, *flags, cwd=own, stdin=-1)
+        wait_for((own / "ready").exists)
+        theirs = ok(user.free(f"git commit -q --allow-empty -m theirs; {state}", cwd=other))
+        jail.communicate("\n")
+        result = user.agentjail("undo", cwd=own)
+        assert result.returncode == 1 and "another checkout was in use" in result.stderr, result
+        assert ok(user.free(state, cwd=other)) == theirs
+    assert_sound(user)
 
 
 def test_submodules_come_back(user, project):
