@@ -2,9 +2,16 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "common/error.h"
 #include "common/fd.h"
+#include "common/process.h"
 #include "common/tree.h"
+#include "protocol/helper.h"
 #include "store/record.h"
 
 enum {
@@ -55,7 +62,7 @@ static void add_directory(GArray *hashes, int parent, const char *name, guint64 
     closedir(directory);
 }
 
-gboolean aj_listing_save(const AjReview *review, const char *const *skipped, GError **error)
+static void save(const AjReview *review, const char *const *skipped)
 {
     g_autoptr(GArray) hashes = g_array_new(FALSE, FALSE, sizeof(guint64));
 
@@ -66,8 +73,30 @@ gboolean aj_listing_save(const AjReview *review, const char *const *skipped, GEr
 
     GVariant *all = g_variant_new_fixed_array(G_VARIANT_TYPE_UINT64, hashes->data, hashes->len,
                                               sizeof(guint64));
-    return aj_record_save(review->directory, "listing",
-                          g_variant_new("(u@at)", LISTING_FORMAT, all), error);
+    aj_record_save(review->directory, "listing", g_variant_new("(u@at)", LISTING_FORMAT, all),
+                   NULL);
+}
+
+gboolean aj_listing_start(const AjReview *review, const char *const *skipped, GPid *child,
+                          GError **error)
+{
+    g_autofree char *old = g_build_filename(review->directory, "listing", NULL);
+    pid_t parent = getpid();
+
+    if ((unlink(old) < 0 && errno != ENOENT) || (*child = aj_process_fork_detached(NULL, 0)) < 0)
+        return aj_fail_errno(error, "cannot start to list the files in %s", review->project);
+    if (*child > 0)
+        return TRUE;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+        save(review, skipped);
+    _exit(0);
+}
+
+void aj_listing_stop(GPid child)
+{
+    /* If our caller ignored SIGCHLD, the child may be gone, and its id another's. */
+    if (child > 0 && waitpid(child, NULL, WNOHANG) == 0)
+        aj_helper_kill(&child);
 }
 
 GVariant *aj_listing_load(const AjReview *review, GError **error)

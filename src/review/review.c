@@ -50,7 +50,8 @@ static int record_start(AjReview *review, const AjRepository *repository)
     return *review->git_directory == '\0' ? -1 : aj_tree_open_file(AT_FDCWD, index);
 }
 
-AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index, GError **error)
+AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index, GPid *lister,
+                            GError **error)
 {
     g_autoptr(AjReview) review = aj_review_begin(store, plan->policy->context->project, error);
 
@@ -67,7 +68,7 @@ AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index
     aj_autofd int held = record_start(review, &plan->repository);
 
     if (!aj_parse_check(error) || !aj_review_set_roots(review, plan->overlaid, error) ||
-        (needs_listing && !aj_listing_save(review, (const char *const *)skipped, error))) {
+        (needs_listing && !aj_listing_start(review, (const char *const *)skipped, lister, error))) {
         if (review->runs->len == 0)
             aj_review_drop(review, NULL);
         return NULL;

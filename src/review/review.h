@@ -5,8 +5,12 @@
 #include "plan/plan.h"
 #include "store/reviews.h"
 
-/* Returns the project's review, locked. *index gets git's index or -1, for aj_review_record(). */
-AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index, GError **error);
+/*
+ * Returns the project's review, locked. *index gets git's index or -1, for aj_review_record().
+ * *lister may get a child, for aj_listing_stop().
+ */
+AjReview *aj_review_prepare(const AjStore *store, const AjPlan *plan, int *index, GPid *lister,
+                            GError **error);
 
 /* Returns the review's changes, vetted and with their conflicts. It writes nothing. */
 AjChanges *aj_review_examine(const AjReview *review, GError **error);

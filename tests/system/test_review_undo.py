@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from rig.laptop import UID, run
+from rig.laptop import UID, run, wait_for
 from rig.review import (REVIEW, assert_clean, commit_files, listed, report, reviewed, reviews,
                         snapshot)
 from rig.user import assert_refused, ok
@@ -202,6 +202,7 @@ def test_what_the_jail_replaced_and_the_user_removed_is_a_conflict(user, its, mi
     ok(user.free("echo u >untracked; git branch side"))
     jail = user.start_jailed(f"{its}; echo new >new; echo ready; read", *REVIEW, stdin=-1)
     assert jail.stdout.readline() == "ready\n"
+    wait_for(lambda: any(user.home.glob(".local/share/agentjail/reviews/*/listing")))
     await_clock_tick()
     ok(user.free(mine))
     if ending == "kill":

@@ -12,6 +12,7 @@
 #include "guard/baseline.h"
 #include "jail/probe.h"
 #include "policy/source.h"
+#include "review/listing.h"
 #include "review/review.h"
 
 /* The user may have meant a subcommand or a command, so the error suggests both. */
@@ -85,8 +86,9 @@ static gboolean supervise_under_review(AjInvocation *invocation, AjRunRequest *r
     gboolean is_at_terminal =
         isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
     AjReviewEnding ending = { .index = -1 };
+    GPid lister = 0;
     g_autoptr(AjReview) review =
-        aj_review_prepare(&invocation->store, invocation->plan, &ending.index, error);
+        aj_review_prepare(&invocation->store, invocation->plan, &ending.index, &lister, error);
 
     if (review == NULL)
         return FALSE;
@@ -96,6 +98,7 @@ static gboolean supervise_under_review(AjInvocation *invocation, AjRunRequest *r
     request->review = review;
     gboolean has_run = aj_supervise(request, outcome, error);
 
+    aj_listing_stop(lister);
     ending.may_ask = is_at_terminal && has_run && request->refusals == NULL &&
                      (outcome->signal == 0 || outcome->signal_from_keyboard);
     ending.is_quiet = request->quiet || (!has_run && outcome->status == AJ_EXIT_FAILED);
