@@ -1,5 +1,6 @@
 """`apply`, killed or failing at each step, can be run again to the same result."""
 
+import collections
 import re
 
 import pytest
@@ -39,7 +40,29 @@ class Scene:
         return [content for path, (_, content) in found.items() if path.endswith("/mine")]
 
 
-@pytest.mark.timeout(1800)
+def distinct_steps(trace, is_kill):
+    """Returns (call, number) for a sample of each kind of step.
+
+    A kill comes at each state that the disk can be left in, but only at the first and the last of
+    the temporary files and of git's objects. An error comes once at each place in the code.
+    """
+    counts = collections.Counter()
+    kinds = {}
+    for call, rest in re.findall(r"^(\w+)\((.*)", trace, re.M):
+        counts[call] += 1
+        if is_kill and (call == "fsync" or re.search("= -1 |memfd:|/proc/", rest)):
+            continue
+        if call == "sendfile":
+            rest = rest.partition(",")[0]
+        if not is_kill:
+            rest = re.sub(r'"[^"]*"|(?<=src/app)/(?!\.agentjail)[^>]*', "", rest)
+        kind = call, re.sub(r"\b[0-9a-f]{2,}\b|\d+", "", rest)
+        kinds.setdefault(kind, []).append((call, counts[call]))
+    return list(dict.fromkeys(step for steps in kinds.values()
+                              for step in (steps[0], steps[-1 if is_kill else 0])))
+
+
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC"])
 @pytest.mark.parametrize("paths", [[], ["a", "was-file", "was-directory", "mine"]],
                          ids=["all", "some"])
@@ -47,15 +70,20 @@ def test_a_fault_at_each_step_loses_nothing(user, fault, paths):
     scene = Scene(user)
     command = ("agentjail", "apply", "--force", *paths)
     trace = user.outside / "trace"
-    ok(user.run("strace", "-o", trace, "-e", f"trace={','.join(CHANGING_CALLS)}", *command))
+    scene.reset()  # A copy has new inodes, which adds steps.
+    ok(user.run("strace", "-ys0", "-o", trace, "-e", f"trace={','.join(CHANGING_CALLS)}", *command))
     after = snapshot(user.project)
     # Once the review is renamed away it is settled, and only its files are being removed.
-    steps = re.findall(r"^(\w+)\(", re.split(r"(?<=\.dropped-)", trace.read_text())[0], re.M)
-    assert len(steps) > 30
+    calls = re.match(r"(?s).*?(\.dropped-.*?\n.*?\n.*?\n.*?\n|\Z)", trace.read_text())[0]
+    steps = distinct_steps(calls, "KILL" in fault)
+    if paths:
+        # Until the project is touched, naming paths makes no difference.
+        untouched = calls[:re.search(r'^unlinkat.*"was-file", 0', calls, re.M).start()]
+        steps = [(call, when) for call, when in steps if when > untouched.count(f"\n{call}(")]
+    assert len(steps) > 5
 
-    for number, call in enumerate(steps + ["unlinkat"] * (not paths)):
+    for call, when in steps:
         scene.reset()
-        when = steps[:number].count(call) + 1
         first = user.run("strace", "-o", "/dev/null", "-e", f"trace={call}", "-e",
                          f"inject={call}:{fault}:when={when}", *command)
         for path, state in snapshot(user.project).items():
