@@ -16,13 +16,13 @@ fuzz_view = static_library(
   dependencies: glib,
 )
 
-foreach name : ['dns', 'git', 'http', 'merge', 'messages', 'profile', 'ssh', 'tls']
+foreach name : ['dns', 'git', 'http', 'merge', 'messages', 'pack', 'profile', 'ssh', 'tls']
   target = executable(
     'fuzz-' + name,
     files('fuzz_' + name + '.c'),
     include_directories: includes,
     link_whole: fuzz_support,
-    link_with: [fuzz_view, parsers, tested_libraries],
+    link_with: [fuzz_view, git_objects, parsers, tested_libraries],
     link_args: get_option('libfuzzer') ? '-fsanitize=fuzzer' : [],
     dependencies: [glib, seccomp],
   )

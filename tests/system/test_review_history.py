@@ -1,7 +1,10 @@
 """What a review shows of the index, of ignored files, and of each kind of repository."""
 
+import hashlib
 import random
 import shutil
+import struct
+import zlib
 from pathlib import Path
 
 import pytest
@@ -91,6 +94,62 @@ def test_a_forged_sha256_object_stops_the_commits(user, damage):
         echo b >b; git add b; git commit -qm b; {damage}
     """)
     assert_refused(user.agentjail("apply", "--force"), "damaged or forged")
+
+
+def write_pack(user, stem, content, padding=0):
+    """A pack of two blobs: "base", and a delta to `content` that claims to be "real"."""
+    ids = [hashlib.sha1(b"blob 4\0" + text).digest() for text in (b"base", b"real")]
+    delta = b"\x84" + b"\x80" * padding + b"\0" * (padding < 8) + b"\4\4" + content
+    first = b"PACK" + struct.pack(">II", 2, 2) + b"\x34" + zlib.compress(b"base", 0)
+    pack = first + bytes([0x60 + len(delta), len(first) - 12]) + zlib.compress(delta, 0)
+    entries = sorted(zip(ids, (12, len(first))))
+    fanout = [sum(each[0] <= byte for each in ids) for byte in range(256)]
+    index = (b"\xfftOc" + struct.pack(">257I", 2, *fanout) + entries[0][0] + entries[1][0]
+             + struct.pack(">4I", 0, 0, entries[0][1], entries[1][1]))
+    user.write(user.project / f"{stem}.pack", pack + bytes(20))
+    user.write(user.project / f"{stem}.idx", index + bytes(40))
+    return ids[1].hex()
+
+
+def test_a_size_that_git_would_read_otherwise_is_refused(user):
+    commit_files(user, {"a": "a\n"})
+    real = write_pack(user, "plain", b"real")
+    write_pack(user, "padded", b"real", padding=8)
+    reviewed(user, "cp padded.* .git/objects/pack")
+    assert_refused(user.agentjail("apply"), "damaged or forged")
+    reviewed(user, "rm .git/objects/pack/*; cp plain.* .git/objects/pack")
+    ok(user.agentjail("apply"))
+    assert ok(user.free(f"git cat-file -p {real}")) == "real"
+
+
+@pytest.mark.parametrize("old, new", [("evil.pack", "good"), ("good.idx", "evil")])
+def test_a_forged_pack_is_not_assembled_over_two_reviews(user, old, new):
+    commit_files(user, {"a": "a\n"})
+    real = write_pack(user, "good", b"real")
+    write_pack(user, "evil", b"evil")
+    place = ".git/objects/pack/p"
+    ok(user.free(f"cp {old} {place}{Path(old).suffix}"))
+    reviewed(user, f"cp {new}.idx {place}.idx; cp {new}.pack {place}.pack")
+    assert_refused(user.agentjail("apply"), "damaged or forged")
+    assert ok(user.free(f"cp good.idx {place}.idx; cp evil.pack {place}.pack; "
+                        f"git cat-file -p {real}")) == "evil"
+
+
+def test_objects_in_a_pack_that_is_left_out_count_as_missing(user):
+    commit_files(user, {"a": "a\n"})
+    reviewed(user, """git commit -q --allow-empty -m its; git repack -qd; cd .git/objects/pack
+                      mv *.idx a.b.idx; mv *.pack a.b.pack; git log""")
+    assert_refused(user.agentjail("apply"), "need the object")
+
+
+@pytest.mark.large
+def test_force_does_not_bring_a_list_of_reftables_that_are_gone(user):
+    flags = use_format(user, "sha1", "reftable")
+    commit_files(user, {"a": "a\n"})
+    reviewed(user, "GIT_TEST_REFTABLE_AUTOCOMPACTION=false git branch its", *flags)
+    ok(user.free("git branch mine; git pack-refs --all"))
+    assert_refused(user.agentjail("apply", "--force"), "reftable is missing")
+    assert_clean(user)
 
 
 @pytest.mark.parametrize("objects, afterwards", [

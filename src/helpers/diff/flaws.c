@@ -7,17 +7,24 @@ enum {
 };
 
 /* Opens the one file alone, since a genuine copy elsewhere would hide a forged object. */
-static gboolean is_valid_file(const AjObjects *jails, const char *file, gsize hash_length)
+static gboolean is_valid_file(AjObjects *jails, const char *file, gsize hash_length)
 {
     if (g_str_has_suffix(file, ".idx")) {
         g_autoptr(AjPack) pack = aj_pack_open(jails->directory, file);
 
-        return pack != NULL && aj_pack_is_sound(pack, hash_length);
+        if (pack == NULL || !aj_pack_is_sound(pack, hash_length))
+            return FALSE;
+        g_ptr_array_add(jails->packs, g_steal_pointer(&pack));
+        return TRUE;
     }
 
     g_autofree char *id = g_strdup_printf("%.2s%s", file, file + MIN(strlen(file), 3));
-    g_autoptr(GString) object = aj_objects_read_loose(jails, id);
-    return object != NULL;
+    g_autoptr(GBytes) loose = aj_object_file_map(jails->directory, file);
+    gsize size = 0;
+    const guint8 *data = loose == NULL ? NULL : g_bytes_get_data(loose, &size);
+    AjBytes stream = { data, size, FALSE };
+
+    return size > 0 && aj_object_has_id(NULL, &stream, id) && stream.length == 0;
 }
 
 /* Adds the ids that `id` refers to. Files are added to `leaves` too, as they need not be read. */
@@ -69,6 +76,8 @@ GVariant *aj_flaws_find(AjObjects *users, AjObjects *jails, GVariant *new_object
     g_autofree char *flaw = NULL;
     guint32 hash_length;
 
+    /* The jail's other packs are not applied, so what is in them counts as missing. */
+    jails->packs = g_ptr_array_new();
     g_variant_get(new_objects, "(u^a&s^a&s)", &hash_length, &files, &tips);
     for (const char **file = files; flaw == NULL && *file != NULL; file++)
         if (!is_valid_file(jails, *file, hash_length))

@@ -47,20 +47,6 @@ gboolean aj_objects_have(AjObjects *objects, const char *id)
     return file != NULL;
 }
 
-GString *aj_objects_read_loose(const AjObjects *objects, const char *id)
-{
-    g_autoptr(GBytes) file = map_loose(objects, id);
-
-    if (file == NULL)
-        return NULL;
-
-    AjBytes input = { g_bytes_get_data(file, NULL), g_bytes_get_size(file), FALSE };
-    g_autoptr(GString) object = g_string_new(NULL);
-    return aj_object_inflate(&input, object) && input.length == 0 && aj_object_has_id(object, id)
-               ? g_steal_pointer(&object)
-               : NULL;
-}
-
 GString *aj_objects_read(AjObjects *objects, const char *id)
 {
     if (objects == NULL || !is_id(id))
@@ -68,12 +54,19 @@ GString *aj_objects_read(AjObjects *objects, const char *id)
     for (guint i = 0; i < packs_of(objects)->len; i++) {
         g_autoptr(GString) packed = aj_pack_read(objects->packs->pdata[i], id);
 
-        if (aj_object_has_id(packed, id))
+        if (aj_object_has_id(packed, NULL, id))
             return g_steal_pointer(&packed);
     }
 
-    GString *loose = aj_objects_read_loose(objects, id);
-    return loose != NULL ? loose : aj_objects_read(objects->next, id);
+    g_autoptr(GBytes) file = map_loose(objects, id);
+    g_autoptr(GString) loose = g_string_new(NULL);
+
+    if (file != NULL &&
+        aj_object_inflate(&(AjBytes){ g_bytes_get_data(file, NULL), g_bytes_get_size(file), FALSE },
+                          loose) &&
+        aj_object_has_id(loose, NULL, id))
+        return g_steal_pointer(&loose);
+    return aj_objects_read(objects->next, id);
 }
 
 GStrv aj_object_links(const GString *object)

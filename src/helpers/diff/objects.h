@@ -16,9 +16,8 @@ struct AjObjects {
 /* Does not look in `next`. */
 gboolean aj_objects_have(AjObjects *objects, const char *id);
 
-/* These two return "TYPE SIZE\0CONTENT", or NULL if it is missing or does not match its id. */
+/* Returns "TYPE SIZE\0CONTENT", or NULL if it is missing or does not match its id. */
 GString *aj_objects_read(AjObjects *objects, const char *id);
-GString *aj_objects_read_loose(const AjObjects *objects, const char *id);
 
 /* `object` may be NULL. `type` ends with a space. */
 static inline gboolean aj_object_is(const GString *object, const char *type)

@@ -12,7 +12,9 @@ enum {
     OFFSET_DELTA = 6,
     ID_DELTA = 7,
     MAX_CHAIN = 4096, /* git's own limit */
-    MAX_OBJECT_BYTES = G_MAXINT32,
+    /* Git makes no delta of a larger file, so such a one can be hashed without being held. */
+    MAX_OBJECT_BYTES = (512 << 20) + 64,
+    MAX_SIZE_BITS = 42,
     MAX_CACHED_BYTES = 96 << 20,
 };
 
@@ -31,32 +33,42 @@ GBytes *aj_object_file_map(int directory, const char *path)
     return file == NULL ? NULL : g_mapped_file_get_bytes(file);
 }
 
-gboolean aj_object_inflate(AjBytes *input, GString *output)
+/* Takes one zlib stream from `input`, and appends its content to `output` or else to `sum`. */
+static gboolean take_stream(AjBytes *input, GString *output, GChecksum *sum)
 {
-    z_stream stream = { .next_in = input->data, .avail_in = MIN(input->length, G_MAXUINT32) };
+    z_stream stream = { .next_in = input->data };
     guint8 block[16384];
     int status = inflateInit(&stream);
 
-    while (status == Z_OK && output->len < MAX_OBJECT_BYTES) {
+    while (status == Z_OK && (output == NULL || output->len <= MAX_OBJECT_BYTES)) {
+        stream.avail_in = MIN(input->length - stream.total_in, G_MAXUINT32);
         stream.next_out = block;
         stream.avail_out = sizeof block;
         status = inflate(&stream, Z_NO_FLUSH);
-        g_string_append_len(output, (const char *)block, stream.next_out - block);
+        if (output != NULL)
+            g_string_append_len(output, (const char *)block, stream.next_out - block);
+        else
+            g_checksum_update(sum, block, stream.next_out - block);
     }
     aj_bytes_take(input, stream.total_in);
     inflateEnd(&stream);
     return status == Z_STREAM_END;
 }
 
-gboolean aj_object_has_id(const GString *object, const char *id)
+gboolean aj_object_inflate(AjBytes *input, GString *output)
 {
-    g_autofree char *hash =
-        object == NULL
-            ? NULL
-            : g_compute_checksum_for_data(strlen(id) == 40 ? G_CHECKSUM_SHA1 : G_CHECKSUM_SHA256,
-                                          (const guchar *)object->str, object->len);
+    return take_stream(input, output, NULL);
+}
 
-    return g_strcmp0(hash, id) == 0;
+gboolean aj_object_has_id(const GString *start, AjBytes *rest, const char *id)
+{
+    g_autoptr(GChecksum) sum =
+        g_checksum_new(strlen(id) == 40 ? G_CHECKSUM_SHA1 : G_CHECKSUM_SHA256);
+
+    if (start != NULL)
+        g_checksum_update(sum, (const guchar *)start->str, (gssize)start->len);
+    return (rest == NULL ? start != NULL : take_stream(rest, NULL, sum)) &&
+           strcmp(g_checksum_get_string(sum), id) == 0;
 }
 
 AjBytes aj_object_content(const GString *object)
@@ -72,14 +84,21 @@ static void free_object(gpointer object)
     g_string_free(object, TRUE);
 }
 
+AjPack *aj_pack_new(GBytes *index, GBytes *data)
+{
+    AjPack pack = { g_bytes_ref(index), g_bytes_ref(data),
+                    g_hash_table_new_full(NULL, NULL, NULL, free_object), 0 };
+
+    return g_memdup2(&pack, sizeof pack);
+}
+
 AjPack *aj_pack_open(int directory, const char *index)
 {
     g_autofree char *path = g_strdup_printf("%.*spack", (int)strlen(index) - 3, index);
-    g_autoptr(AjPack) pack = g_new(AjPack, 1);
+    g_autoptr(GBytes) ids = aj_object_file_map(directory, index);
+    g_autoptr(GBytes) data = aj_object_file_map(directory, path);
 
-    *pack = (AjPack){ aj_object_file_map(directory, index), aj_object_file_map(directory, path),
-                      g_hash_table_new_full(NULL, NULL, NULL, free_object), 0 };
-    return pack->index != NULL && pack->data != NULL ? g_steal_pointer(&pack) : NULL;
+    return ids != NULL && data != NULL ? aj_pack_new(ids, data) : NULL;
 }
 
 void aj_pack_free(AjPack *pack)
@@ -143,12 +162,10 @@ gboolean aj_pack_has(const AjPack *pack, const char *id)
     return find(pack, id) >= 0;
 }
 
-/* Returns 0 if the pack has no such object. */
-static gsize find_offset(const AjPack *pack, const char *id)
+static gsize offset_at(const AjPack *pack, gsize place, gsize hash_length)
 {
-    gssize place = *id == '\0' ? -1 : find(pack, id);
-    gsize offsets = IDS + count_objects(pack) * (strlen(id) / 2 + 4);
-    gsize offset = place < 0 ? 0 : number_at(pack->index, offsets + 4 * place);
+    gsize offsets = IDS + count_objects(pack) * (hash_length + 4);
+    gsize offset = number_at(pack->index, offsets + 4 * place);
     gsize large = offsets + 4 * count_objects(pack) + 8 * (offset & G_MAXINT32);
 
     return offset <= G_MAXINT32
@@ -156,13 +173,21 @@ static gsize find_offset(const AjPack *pack, const char *id)
                : number_at(pack->index, large) << 32 | number_at(pack->index, large + 4);
 }
 
-/* A number in groups of seven bits, the lowest first. */
+/* Returns 0 if the pack has no such object. */
+static gsize find_offset(const AjPack *pack, const char *id)
+{
+    gssize place = *id == '\0' ? -1 : find(pack, id);
+
+    return place < 0 ? 0 : offset_at(pack, place, strlen(id) / 2);
+}
+
+/* A number in groups of seven bits, the lowest first. Git would read on where this one fails. */
 static gsize take_size(AjBytes *bytes)
 {
     gsize size = 0;
 
-    for (gsize shift = 0, byte = 0x80; (byte & 0x80) && shift < 63; shift += 7) {
-        byte = aj_bytes_take_number(bytes, 1);
+    for (gsize shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
+        byte = aj_bytes_take_number(bytes, shift < MAX_SIZE_BITS ? 1 : G_MAXSIZE);
         size |= (byte & 0x7f) << shift;
     }
     return size;
@@ -193,10 +218,11 @@ static GString *apply_delta(const GString *base, const GString *delta)
     gboolean fits = take_size(&steps) == aj_object_content(base).length;
     gsize left = take_size(&steps);
     g_autoptr(GString) object = start_object(base->str, left);
+    const AjBytes source = aj_object_content(base);
 
     while (fits && steps.length > 0) {
         guint step = aj_bytes_take_number(&steps, 1);
-        AjBytes piece = aj_object_content(base);
+        AjBytes piece = source;
 
         if (step & 0x80) {
             aj_bytes_take(&piece, take_sparse_number(&steps, step & 0xf));
@@ -205,7 +231,7 @@ static GString *apply_delta(const GString *base, const GString *delta)
         } else {
             piece = aj_bytes_take(&steps, step);
         }
-        fits = step != 0 && !piece.failed && piece.length <= left && left < MAX_OBJECT_BYTES;
+        fits = step != 0 && !piece.failed && piece.length <= left && left <= MAX_OBJECT_BYTES;
         left -= piece.length;
         g_string_append_len(object, (const char *)piece.data, (gssize)piece.length);
     }
@@ -230,29 +256,46 @@ static const GString *read_base(AjPack *pack, gsize offset, gsize hash_length, g
     return base;
 }
 
-static GString *read_at(AjPack *pack, gsize offset, gsize hash_length, guint depth)
+typedef struct {
+    const char *type; /* NULL for a delta */
+    gsize size;
+    gsize base; /* the offset of a delta's base, or 0 */
+    AjBytes stream;
+} Entry;
+
+static Entry entry_at(const AjPack *pack, gsize offset, gsize hash_length)
 {
     static const char *const types[8] = { NULL, "commit", "tree", "blob", "tag" };
     AjBytes rest = from(pack->data, offset);
+
+    /* The pack ends with its checksum. */
+    rest = aj_bytes_take(&rest, offset == 0 ? G_MAXSIZE : rest.length - hash_length);
+
     guint first = aj_bytes_take_number(&rest, 1);
     guint type = first >> 4 & 7;
     gsize size = (first & 0xf) | (first & 0x80 ? take_size(&rest) << 4 : 0);
-    g_autofree char *id = type == ID_DELTA ? aj_bytes_take_hex(&rest, hash_length) : NULL;
-    const GString *base = NULL;
+    g_autofree char *id = aj_bytes_take_hex(&rest, type == ID_DELTA ? hash_length : 0);
+    gsize base =
+        type == OFFSET_DELTA ? offset - aj_bytes_take_varint(&rest) : find_offset(pack, id);
 
-    if (offset == 0 || depth > MAX_CHAIN)
-        return NULL;
-    if (type >= OFFSET_DELTA)
-        base = read_base(pack,
-                         id != NULL ? find_offset(pack, id) : offset - aj_bytes_take_varint(&rest),
-                         hash_length, depth);
-    if (base == NULL && types[type] == NULL)
+    return (Entry){ types[type], size, base, rest };
+}
+
+static GString *read_at(AjPack *pack, gsize offset, gsize hash_length, guint depth)
+{
+    Entry entry = entry_at(pack, offset, hash_length);
+    const GString *base = entry.base == 0 || depth == MAX_CHAIN
+                              ? NULL
+                              : read_base(pack, entry.base, hash_length, depth);
+
+    if ((base == NULL && entry.type == NULL) || entry.size > MAX_OBJECT_BYTES)
         return NULL;
 
-    g_autoptr(GString) data = base != NULL ? g_string_new(NULL) : start_object(types[type], size);
+    g_autoptr(GString) data =
+        base != NULL ? g_string_new(NULL) : start_object(entry.type, entry.size);
     gsize start = data->len;
 
-    if (!aj_object_inflate(&rest, data) || data->len - start != size)
+    if (!aj_object_inflate(&entry.stream, data) || data->len - start != entry.size)
         return NULL;
     return base != NULL ? apply_delta(base, data) : g_steal_pointer(&data);
 }
@@ -267,26 +310,57 @@ static gboolean matches_index(const AjPack *pack, gsize hash_length)
 {
     AjBytes own = from(pack->data, g_bytes_get_size(pack->data) - hash_length);
     AjBytes noted = from(pack->index, g_bytes_get_size(pack->index) - 2 * hash_length);
+    gsize count = count_objects(pack);
+    AjBytes large_offsets = from(pack->index, IDS + count * (hash_length + 8) + 2 * hash_length);
 
     return number_at(pack->index, 0) == 0xff744f63 && number_at(pack->index, 4) == 2 &&
            number_at(pack->data, 0) == 0x5041434b && number_at(pack->data, 4) == 2 &&
-           number_at(pack->data, 8) == count_objects(pack) && !own.failed && !noted.failed &&
+           number_at(pack->data, 8) == count && !large_offsets.failed &&
+           large_offsets.length <= 8 * (MAX(count, 1) - 1) && !own.failed && !noted.failed &&
            memcmp(own.data, noted.data, hash_length) == 0;
+}
+
+typedef struct {
+    gsize offset;
+    gsize place;
+} Location;
+
+static int compare_offsets(gconstpointer a, gconstpointer b)
+{
+    gsize first = ((const Location *)a)->offset;
+    gsize second = ((const Location *)b)->offset;
+
+    return (first > second) - (first < second);
+}
+
+static gboolean has_its_id(AjPack *pack, Location location, gsize hash_length)
+{
+    g_autofree char *id = id_at(pack, location.place, hash_length);
+    Entry entry = entry_at(pack, location.offset, hash_length);
+    g_autoptr(GString) start = entry.type != NULL ? start_object(entry.type, entry.size)
+                                                  : read_at(pack, location.offset, hash_length, 0);
+
+    return find(pack, id) == (gssize)location.place &&
+           aj_object_has_id(start, entry.type != NULL ? &entry.stream : NULL, id);
 }
 
 gboolean aj_pack_is_sound(AjPack *pack, gsize hash_length)
 {
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(Location));
     gboolean is_sound = matches_index(pack, hash_length);
 
     /* Through a count that is too high, git would find entries that are not checked here. */
     for (gsize at = FANOUT; at < IDS - 4; at += 4)
         is_sound = is_sound && number_at(pack->index, at) <= number_at(pack->index, at + 4);
     for (gsize i = 0; is_sound && i < count_objects(pack); i++) {
-        g_autofree char *id = id_at(pack, i, hash_length);
-        g_autoptr(GString) object =
-            *id != '\0' && find(pack, id) == (gssize)i ? aj_pack_read(pack, id) : NULL;
+        Location location = { offset_at(pack, i, hash_length), i };
 
-        is_sound = aj_object_has_id(object, id);
+        is_sound = location.offset != 0;
+        g_array_append_val(all, location);
     }
+    /* In the pack's own order, a delta's base is nearly always still in the cache. */
+    g_array_sort(all, compare_offsets);
+    for (guint i = 0; is_sound && i < all->len; i++)
+        is_sound = has_its_id(pack, g_array_index(all, Location, i), hash_length);
     return is_sound;
 }

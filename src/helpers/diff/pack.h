@@ -5,6 +5,7 @@
 
 typedef struct AjPack AjPack;
 
+AjPack *aj_pack_new(GBytes *index, GBytes *data);
 /* `index` is the path of an .idx file in `directory`. Returns NULL if a file cannot be read. */
 AjPack *aj_pack_open(int directory, const char *index);
 void aj_pack_free(AjPack *pack);
@@ -22,8 +23,8 @@ gboolean aj_pack_is_sound(AjPack *pack, gsize hash_length);
 
 /* Maps a regular file, or returns NULL. */
 GBytes *aj_object_file_map(int directory, const char *path);
-/* Takes one zlib stream from `input`, and appends its content to `output`. */
+/* Takes one zlib stream from `input`, and appends its content to `output`, up to 512 MiB. */
 gboolean aj_object_inflate(AjBytes *input, GString *output);
-/* `object` may be NULL. */
-gboolean aj_object_has_id(const GString *object, const char *id);
+/* Hashes `start`, and then the content of one zlib stream from `rest`. Either may be NULL. */
+gboolean aj_object_has_id(const GString *start, AjBytes *rest, const char *id);
 AjBytes aj_object_content(const GString *object);

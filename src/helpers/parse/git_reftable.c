@@ -1,4 +1,6 @@
 /* Reads the refs in one reftable: see reftable.txt in git's technical documentation. */
+#include <limits.h>
+
 #include "common/bytes.h"
 #include "helpers/parse/parsers.h"
 
@@ -32,7 +34,7 @@ static gboolean read_records(AjBytes records, gsize hash_length, GStrvBuilder *r
             type == SYMBOLIC ? take_text(&records, aj_bytes_take_varint(&records))
                              : aj_bytes_take_hex(&records, type == DELETION ? 0 : hash_length);
         aj_bytes_take(&records, type == TWO_IDS ? hash_length : 0);
-        if (shared > name->len || type > SYMBOLIC)
+        if (shared > name->len || name->len > PATH_MAX || type > SYMBOLIC)
             return FALSE;
         g_string_append(g_string_truncate(name, shared), rest);
         g_strv_builder_add_many(refs, name->str, value, NULL);
