@@ -9,6 +9,7 @@
 #include "common/tree.h"
 #include "git/config.h"
 #include "git/control_files.h"
+#include "git/index.h"
 #include "git/merge.h"
 
 /* The files and directories that may be applied in a git directory. All others are left out. */
@@ -261,6 +262,29 @@ static void vet_control_file(const Vetting *vetting, const Repository *repositor
     aj_change_leave_out(change, reasons[file->role]);
 }
 
+gsize aj_changes_hash_length(const AjChanges *changes, const char *common)
+{
+    const AjChange *file = aj_changes_find(changes, common, "config");
+    g_autoptr(GString) text = file != NULL && file->before.mode == 0
+                                  ? aj_change_read(file, AJ_AFTER, AJ_GIT_CONFIG_MAX_BYTES)
+                                  : NULL;
+    g_autoptr(GHashTable) config = text == NULL ? NULL : aj_git_config_parse(text);
+
+    if (config == NULL)
+        return aj_repository_hash_length(common);
+    return g_strcmp0(aj_git_config_get(config, "extensions.objectformat"), "sha256") == 0 ? 32 : 20;
+}
+
+static void vet_index(const Vetting *vetting, const Repository *repository, AjChange *change)
+{
+    if (repository->outer != NULL && has(vetting, EITHER, repository->top, "commondir"))
+        repository = repository->outer;
+
+    gsize hash_length = aj_changes_hash_length(vetting->changes, repository->top->path);
+    if (!aj_index_is_safe(aj_change_open(change, AJ_AFTER), hash_length))
+        aj_change_leave_out(change, "is malformed, or would make git write outside the checkout");
+}
+
 /* Runs for each repository around the change, so that a nested one cannot get past these rules. */
 static void vet_in_repository(const Vetting *vetting, const Repository *repository,
                               AjChange *change)
@@ -272,6 +296,8 @@ static void vet_in_repository(const Vetting *vetting, const Repository *reposito
         aj_change_leave_out(change, "would make a repository around settings or hooks");
     else if (file != NULL)
         vet_control_file(vetting, repository, file, change);
+    else if (S_ISREG(change->after.mode) && aj_text_matches(AJ_INDEX_FILES, rest))
+        vet_index(vetting, repository, change);
 }
 
 gboolean aj_change_is_transient(const AjChange *change)

@@ -8,6 +8,9 @@
 
 void aj_vet_repositories(AjChanges *changes);
 
+/* The bytes in an object id of the repository at `common`, which the jail may have made. */
+gsize aj_changes_hash_length(const AjChanges *changes, const char *common);
+
 /* Whether it is one of git's caches or temporary files. */
 gboolean aj_change_is_transient(const AjChange *change);
 

@@ -109,8 +109,7 @@ static GHashTable *find_ignored(const AjChanges *changes, AjSide side)
 static void unignore_listed(const AjChanges *changes, const char *checkout, AjSide side,
                             const char *git_directory, const char *file)
 {
-    /* A split index has most of its names in a sharedindex file. */
-    if (!aj_text_matches("index|sharedindex\\.\\w+", file))
+    if (!aj_text_matches(AJ_INDEX_FILES, file))
         return;
 
     g_auto(GStrv) names = aj_index_read_names(aj_changes_open(changes, side, git_directory, file),

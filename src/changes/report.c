@@ -7,7 +7,6 @@
 #include "git/config.h"
 #include "git/control_files.h"
 #include "git/refs.h"
-#include "git/repository.h"
 #include "protocol/parse_client.h"
 
 gboolean aj_report_shows_text(const AjChange *git_file)
@@ -76,20 +75,6 @@ static void add_to_lists(AjReport *report, AjChange *change, const char *common,
         g_ptr_array_add(change->kind == AJ_CHANGE_WATCHED ? report->listed : unwatched, change);
 }
 
-/* The repository may be one that the jail has made. */
-static gsize find_hash_length(const AjChanges *changes, const char *common)
-{
-    const AjChange *file = aj_changes_find(changes, common, "config");
-    g_autoptr(GString) text = file != NULL && file->before.mode == 0
-                                  ? aj_change_read(file, AJ_AFTER, AJ_GIT_CONFIG_MAX_BYTES)
-                                  : NULL;
-    g_autoptr(GHashTable) config = text == NULL ? NULL : aj_git_config_parse(text);
-
-    if (config == NULL)
-        return aj_repository_hash_length(common);
-    return g_strcmp0(aj_git_config_get(config, "extensions.objectformat"), "sha256") == 0 ? 32 : 20;
-}
-
 AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **error)
 {
     g_autoptr(AjReport) report = g_new(AjReport, 1);
@@ -106,7 +91,7 @@ AjReport *aj_report_new(AjChanges *changes, const GPtrArray *paths, GError **err
         .git_files = g_ptr_array_new(),
         .conflicts = g_ptr_array_new(),
         .ignored = g_ptr_array_new(),
-        .hash_length = find_hash_length(changes, common),
+        .hash_length = aj_changes_hash_length(changes, common),
     };
     /* A user who names a path is shown the ignored files there too. */
     if (is_whole)

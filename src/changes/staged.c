@@ -9,8 +9,6 @@
 #include "common/tree.h"
 #include "git/index.h"
 
-#define INDEX_FILE "index|sharedindex\\.\\w+"
-
 typedef struct {
     const AjChanges *changes;
     const GPtrArray *paths;
@@ -36,7 +34,7 @@ static GHashTable *read_entries(const Search *search, AjSide side, const char *d
 
     for (guint i = 0; i < files->len; i++) {
         g_autofree char **lines =
-            aj_text_matches(INDEX_FILE, files->pdata[i])
+            aj_text_matches(AJ_INDEX_FILES, files->pdata[i])
                 ? aj_index_read_entries(
                       aj_changes_open(search->changes, side, directory, files->pdata[i]),
                       search->hash_length)

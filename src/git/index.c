@@ -65,6 +65,17 @@ GStrv aj_index_read_entries(int fd, gsize hash_length)
     return g_steal_pointer(&entries);
 }
 
+gboolean aj_index_is_safe(int fd, gsize hash_length)
+{
+    g_autoptr(GString) index = read_index(fd);
+    const char *const arguments[] = { hash_argument(hash_length), NULL };
+    g_autofree char *verdict =
+        index == NULL ? NULL
+                      : aj_parse_one(AJ_PARSE_INDEX_SAFETY, index->str, index->len, arguments);
+
+    return verdict != NULL;
+}
+
 static void entry_free(gpointer data)
 {
     AjIndexEntry *entry = data;

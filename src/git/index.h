@@ -17,6 +17,16 @@ GStrv aj_index_read_names(int fd, gsize hash_length);
 /* Like aj_index_read_names(), but gives "MODE ID NAME". The mode has six octal digits. */
 GStrv aj_index_read_entries(int fd, gsize hash_length);
 
+/* The names of the files that hold an index. A split one has most entries in a shared file. */
+#define AJ_INDEX_FILES "index|sharedindex\\.\\w+"
+
+/*
+ * Git checks a path when it is staged, but not when the index is read, so `git restore .` would
+ * write an entry such as .git/hooks/x or ../x. Returns TRUE only if it is known to have none.
+ * Takes `fd`, which may be -1.
+ */
+gboolean aj_index_is_safe(int fd, gsize hash_length);
+
 /* A jail may have chosen every field. */
 typedef struct {
     char *name;

@@ -38,5 +38,6 @@ typedef enum {
      * line from the new id on
      */
     AJ_PARSE_REFLOG,
+    AJ_PARSE_INDEX_SAFETY, /* the hash length → "safe", if no entry leads out of the checkout */
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;

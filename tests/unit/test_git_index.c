@@ -269,6 +269,50 @@ TEST(tracked_directories_are_found_across_windows)
     }
 }
 
+static gboolean is_safe(const GString *bytes)
+{
+    write_bytes("index", bytes->str, bytes->len);
+    return aj_index_is_safe(open("index", O_RDONLY | O_CLOEXEC), SHA1);
+}
+
+TEST(a_name_that_leads_out_of_the_checkout_is_unsafe)
+{
+    static const char *const names[] = { "a.git/..b c/", "/a",     "../a",
+                                         "a/../b",       "a/.GIT", ".gia .git/a" };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autoptr(GString) bytes = build(&(Recipe){ 4, SHA1, .names = names[i] });
+
+        expect(is_safe(bytes) == (i == 0), "%s is misjudged", names[i]);
+    }
+}
+
+/* With these, git would find entries where a reader that goes from one to the next finds none. */
+TEST(a_false_length_or_offset_is_unsafe)
+{
+    g_autoptr(GString) bytes = build(&plain);
+    gsize end = bytes->len - SHA1;
+
+    g_string_append(g_string_truncate(bytes, end), "IEOT");
+    put_number(bytes, 12, 4);
+    put_number(bytes, 1, 4);
+    put_number(bytes, 12, 4);
+    put_number(bytes, 3, 4);
+    g_string_append(bytes, "EOIE");
+    put_number(bytes, 4 + SHA1, 4);
+    put_number(bytes, end, 4);
+    put_bytes(bytes, 0, 2 * (gsize)SHA1);
+
+    /* The first name's length, the block's offset and count, and the extensions' offset. */
+    const gsize places[] = { 12 + 40 + SHA1 + 1, end + 15, end + 19, end + 31 };
+    for (gsize i = 0; i < G_N_ELEMENTS(places); i++) {
+        assert_true(is_safe(bytes));
+        bytes->str[places[i]]++;
+        expect(!is_safe(bytes), "row %zu passes", i);
+        bytes->str[places[i]]--;
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +325,8 @@ int main(void)
         scratch_test(a_name_at_the_end_of_a_large_index_is_tracked),
         scratch_test(a_split_index_has_only_the_part_that_it_names),
         scratch_test(tracked_directories_are_found_across_windows),
+        scratch_test(a_name_that_leads_out_of_the_checkout_is_unsafe),
+        scratch_test(a_false_length_or_offset_is_unsafe),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

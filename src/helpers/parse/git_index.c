@@ -11,6 +11,7 @@ enum {
     SIZE_OFFSET = 36,
     LONGEST_HASH = 32,
     HAS_MORE_FLAGS = 0x4000,
+    NAME_LENGTH = 0xfff,
     INTENT_TO_ADD = 0x2000, /* among the further flags */
     SKIPS_WORKTREE = 0x40,  /* in the first byte of the further flags */
     DIGEST_DIGITS = 32,
@@ -26,6 +27,8 @@ typedef struct {
     char name[PATH_MAX + 1];
     guint8 identity[4 + LONGEST_HASH + 4];
     guint32 size;
+    gsize shared;          /* how much of the name is that of the entry before */
+    gboolean is_irregular; /* git would read another name, here or in an earlier entry */
 } Index;
 
 static gboolean read_header(Index *index, const GString *input, const char *hash_length)
@@ -46,7 +49,9 @@ static gboolean read_entry(Index *index)
     if (index->entries_left == 0)
         return FALSE;
     aj_bytes_take(rest, STAT_BYTES + index->hash_length);
-    if (aj_bytes_take_number(rest, 2) & HAS_MORE_FLAGS)
+
+    guint32 flags = aj_bytes_take_number(rest, 2);
+    if (flags & HAS_MORE_FLAGS)
         aj_bytes_take(rest, 2);
     if (rest->failed)
         return FALSE;
@@ -65,6 +70,9 @@ static gboolean read_entry(Index *index)
     if (added.failed || kept + added.length > sizeof index->name)
         return FALSE;
     memcpy(index->name + kept, added.data, added.length);
+    index->shared = kept;
+    index->is_irregular |=
+        dropped > previous || (flags & NAME_LENGTH) != MIN(kept + added.length - 1, NAME_LENGTH);
     if (index->version < 4)
         aj_bytes_take(rest, (8 - (rest->data - start) % 8) % 8);
     index->entries_left--;
@@ -167,6 +175,65 @@ GStrv aj_parse_index_digest(const GString *input, char **arguments)
 
     g_autofree char *digest = g_strndup(g_checksum_get_string(sum), DIGEST_DIGITS);
     return AJ_ANSWER(digest);
+}
+
+static gboolean stays_in_checkout(const char *name)
+{
+    g_autofree char *enclosed = g_strconcat("/", name, "/", NULL);
+
+    return *name != '/' && strstr(enclosed, "/../") == NULL &&
+           strcasestr(enclosed, "/.git/") == NULL;
+}
+
+/*
+ * Git's threads read the entries in blocks, from the offsets in the IEOT extension. They find that
+ * through the EOIE extension, near the end of the file. `starts` has each entry's offset, or 0.
+ */
+static gboolean has_true_offsets(Index *index, const GString *input, const GArray *starts)
+{
+    gsize end_of_entries = (const char *)index->rest.data - input->str;
+
+    for (gsize size = 24; size <= 4 + LONGEST_HASH; size += LONGEST_HASH - 20) {
+        AjBytes last = { (const guint8 *)input->str, input->len, FALSE };
+
+        aj_bytes_take(&last, input->len - index->hash_length - size - 8);
+        if (aj_bytes_is_text(aj_bytes_take(&last, 4), "EOIE") &&
+            aj_bytes_take_number(&last, 4) == size &&
+            aj_bytes_take_number(&last, 4) != end_of_entries)
+            return FALSE;
+    }
+    while (index->rest.length > index->hash_length) {
+        gboolean is_table = aj_bytes_is_text(aj_bytes_take(&index->rest, 4), "IEOT");
+        AjBytes table = aj_bytes_take_counted(&index->rest, 4);
+        gsize place = 0;
+
+        for (aj_bytes_take(&table, 4); is_table && table.length > 0;
+             place += aj_bytes_take_number(&table, 4))
+            if (place >= starts->len || g_array_index(starts, gsize, place) == 0 ||
+                aj_bytes_take_number(&table, 4) != g_array_index(starts, gsize, place))
+                return FALSE;
+        if (place > starts->len)
+            return FALSE;
+    }
+    return !index->rest.failed;
+}
+
+GStrv aj_parse_index_safety(const GString *input, char **arguments)
+{
+    g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(gsize));
+    Index index;
+
+    /* Git refuses such a file. */
+    if (!read_header(&index, input, arguments[0]))
+        return AJ_ANSWER("safe");
+    while (index.entries_left > 0) {
+        gsize start = (const char *)index.rest.data - input->str;
+
+        if (!read_entry(&index) || index.is_irregular || !stays_in_checkout(index.name))
+            return NULL;
+        g_array_append_vals(starts, &(gsize){ index.shared == 0 ? start : 0 }, 1);
+    }
+    return has_true_offsets(&index, input, starts) ? AJ_ANSWER("safe") : NULL;
 }
 
 /* A position is the version, the number of entries left, and the previous name. */

@@ -16,4 +16,5 @@ AjParser *const aj_parsers[AJ_PARSE_KIND_COUNT] = {
     [AJ_PARSE_SSH_REQUEST] = aj_parse_ssh_request,
     [AJ_PARSE_MERGE] = aj_parse_merge,
     [AJ_PARSE_INDEX_DIRECTORIES] = aj_parse_index_directories,
+    [AJ_PARSE_INDEX_SAFETY] = aj_parse_index_safety,
 };
