@@ -39,7 +39,7 @@ static gboolean find_changes(Changes *changes, const GString *from, const GStrin
 
     changes->keys = aj_git_config_diff(changes->from, changes->to);
     for (guint i = changes->keys->len; i > 0; i--)
-        if (aj_git_key_is_former_url(changes->keys->pdata[i - 1]))
+        if (aj_git_key_is_record(changes->keys->pdata[i - 1]))
             g_ptr_array_remove_index(changes->keys, i - 1);
     return changes->keys->len <= MAX_MERGED_KEYS;
 }
@@ -113,8 +113,7 @@ gboolean aj_git_config_accept(const char *path, const GString *from, const GStri
                : aj_fail_errno(error, "cannot write %s", path);
 }
 
-/* What config.worktree says of remotes adds to the main config, which is not at hand to judge it.
- */
+/* These keys in a config.worktree add to the main config, which is not at hand to judge them. */
 static gboolean bypasses_config(const AjGitConfigFile *file, const char *key)
 {
     return g_str_has_suffix(file->path, ".worktree") &&
@@ -153,7 +152,8 @@ GString *aj_git_merge(GString *host, const GString *jail, GHashTable *own, const
     if (!find_changes(&changes, host, jail))
         return NULL;
 
-    const AjGitRemotes remotes = { &file, changes.from, changes.to, own != NULL ? own : none };
+    AjGitRemotes remotes = { &file, changes.from, changes.to, own != NULL ? own : none, FALSE };
+    remotes.has_only_added = aj_git_remotes_has_only_added(&remotes);
     for (guint i = 0; i < changes.keys->len; i++) {
         const char *key = changes.keys->pdata[i];
         char **values = g_hash_table_lookup(changes.to, key);
@@ -205,10 +205,14 @@ GString *aj_git_strip_unsafe(GString *text, const GString *before, const char *p
                              const char *project)
 {
     const char *name = aj_path_beneath(path, project);
+    gboolean is_nested = name != NULL && !g_str_has_prefix(name, ".git/");
+    /* Even a new config.worktree overrides the user's config. */
+    gboolean overrides_users =
+        !is_nested && g_str_has_suffix(path, ".worktree") && strstr(path, "/modules/") == NULL;
 
     if (text == NULL || before == NULL || before->len == 0 || !g_str_has_suffix(path, "/config") ||
-        (name != NULL && !g_str_has_prefix(name, ".git/")))
-        return strip(text, before, &(AjGitConfigFile){ path, project, FALSE });
+        is_nested)
+        return strip(text, before, &(AjGitConfigFile){ path, project, overrides_users });
 
     g_autoptr(GString) merged = g_string_new_len(before->str, (gssize)before->len);
     GString *refused = aj_git_merge(merged, text, NULL, path, project);

@@ -42,9 +42,9 @@ char *aj_git_former_url_key(const char *key)
                : NULL;
 }
 
-gboolean aj_git_key_is_former_url(const char *key)
+gboolean aj_git_key_is_record(const char *key)
 {
-    return aj_text_matches("agentjail\\..+\\.former(push)?url", key);
+    return aj_text_matches("agentjail\\..+\\.(added|former(push)?)url", key);
 }
 
 /* The url or pushurl that the user last knew a remote by, or NULL. */
@@ -64,29 +64,106 @@ static gboolean keeps_url(const AjGitRemotes *remotes, const char *remote, const
                                known_url(remotes->host, remote, variable));
 }
 
-static gboolean is_new(const AjGitRemotes *remotes, const char *remote)
+static gboolean is_unknown(GHashTable *host, const char *remote)
 {
-    return g_hash_table_contains(remotes->own, remote) ||
-           (known_url(remotes->host, remote, "url") == NULL &&
-            known_url(remotes->host, remote, "pushurl") == NULL);
+    return known_url(host, remote, "url") == NULL && known_url(host, remote, "pushurl") == NULL;
 }
 
-/* Whether the user has this setting for the same URL under another name, as before a rename. */
+static gboolean names_remote(gpointer key, gpointer values, gpointer remote)
+{
+    return g_strv_contains(values, remote) && aj_text_matches(NAMES_A_REMOTE, key);
+}
+
+/* Whether a branch of the user's pulls from the remote or pushes to it. */
+static gboolean is_in_use(GHashTable *host, const char *remote)
+{
+    return g_hash_table_find(host, names_remote, (gpointer)remote) != NULL;
+}
+
+static char *added_url_key(const char *remote)
+{
+    return g_strdup_printf("agentjail.%s.addedurl", remote);
+}
+
+/* Whether a jail has added the remote, and the user has neither changed it nor begun to use it. */
+static gboolean was_added(GHashTable *host, const char *remote)
+{
+    g_autofree char *key = added_url_key(remote);
+    char **added = g_hash_table_lookup(host, key);
+
+    return added != NULL && aj_git_values_equal(added, known_url(host, remote, "url")) &&
+           !is_in_use(host, remote);
+}
+
+static gboolean is_url_of_another(gpointer key, gpointer values, gpointer remote)
+{
+    g_autofree char *name = subsection_of(key);
+
+    (void)values;
+    return strcmp(name, remote) != 0 &&
+           (aj_text_matches(URL_KEY, key) || aj_git_key_is_record(key));
+}
+
+/* A repository's first remote takes no push away from another. */
+static gboolean is_first(GHashTable *host, const char *remote)
+{
+    return g_hash_table_find(host, is_url_of_another, (gpointer)remote) == NULL;
+}
+
+/* Returns the remote's entry for the set `own`, or NULL if it has no URL. */
+static char *describe(GHashTable *config, const char *remote)
+{
+    char **urls = get(config, remote, "url");
+
+    return urls == NULL ? NULL : g_strconcat(remote, "\n", *urls, NULL);
+}
+
+/* Whether the jail may still choose the remote's URL. */
+static gboolean is_new(const AjGitRemotes *remotes, const char *remote)
+{
+    g_autofree char *entry = describe(remotes->host, remote);
+
+    return is_unknown(remotes->host, remote) ||
+           (entry != NULL && g_hash_table_contains(remotes->own, entry) &&
+            !is_in_use(remotes->host, remote));
+}
+
+static gboolean gets_new_url(const AjGitRemotes *remotes, const char *remote)
+{
+    return is_new(remotes, remote) && !keeps_url(remotes, remote, "url");
+}
+
+static gboolean had_under_name(const AjGitRemotes *remotes, const char *old, const char *remote,
+                               const char *variable)
+{
+    return aj_git_values_equal(get(remotes->host, old, variable),
+                               get(remotes->jail, remote, variable));
+}
+
+/* Whether the user has this setting for the same URLs under another name, as before a rename. */
 static gboolean is_renamed(const AjGitRemotes *remotes, const char *remote, const char *variable)
 {
-    g_autoptr(GList) keys = g_hash_table_get_keys(remotes->host);
+    if (get(remotes->host, remote, "url") != NULL || get(remotes->jail, remote, "url") == NULL)
+        return FALSE;
 
+    g_autoptr(GList) keys = g_hash_table_get_keys(remotes->host);
     for (const GList *key = keys; key != NULL; key = key->next) {
         g_autofree char *old = subsection_of(key->data);
-        char **url = get(remotes->host, old, "url");
 
-        if (url != NULL && get(remotes->host, remote, "url") == NULL &&
-            aj_git_values_equal(url, get(remotes->jail, remote, "url")) &&
-            aj_git_values_equal(get(remotes->host, old, variable),
-                                get(remotes->jail, remote, variable)))
+        if (had_under_name(remotes, old, remote, "url") &&
+            had_under_name(remotes, old, remote, "pushurl") &&
+            had_under_name(remotes, old, remote, variable) && !was_added(remotes->host, old))
             return TRUE;
     }
     return FALSE;
+}
+
+/* Whether a bare `git push` or `git pull` may come to use the remote. */
+static gboolean is_users(const AjGitRemotes *remotes, const char *remote)
+{
+    if (gets_new_url(remotes, remote))
+        return is_first(remotes->host, remote) || is_renamed(remotes, remote, "url");
+    return known_url(remotes->host, remote, "url") != NULL && !was_added(remotes->host, remote);
 }
 
 static gboolean are_safe(char **urls, const char *project)
@@ -97,14 +174,20 @@ static gboolean are_safe(char **urls, const char *project)
     return TRUE;
 }
 
+/* A branch without an upstream uses origin, or else the only remote. */
+static gboolean may_add(const AjGitRemotes *remotes, const char *remote)
+{
+    return aj_text_matches("\\w[-\\w.]*", remote) &&
+           are_safe(get(remotes->jail, remote, "url"), remotes->file->project) &&
+           (is_first(remotes->host, remote) ||
+            (strcmp(remote, "origin") != 0 && !remotes->has_only_added));
+}
+
 /* Whether the user's config will have a URL for a remote of the jail's, if only a disabled one. */
 static gboolean will_exist(const AjGitRemotes *remotes, const char *remote)
 {
-    char **urls = get(remotes->jail, remote, "url");
-
-    return urls != NULL &&
-           (known_url(remotes->host, remote, "url") != NULL ||
-            (aj_text_matches("\\w[-\\w.]*", remote) && are_safe(urls, remotes->file->project)) ||
+    return get(remotes->jail, remote, "url") != NULL &&
+           (!gets_new_url(remotes, remote) || may_add(remotes, remote) ||
             is_renamed(remotes, remote, "url"));
 }
 
@@ -115,12 +198,24 @@ static gboolean may_name_remote(const AjGitRemotes *remotes, const char *key)
     const char *new = aj_git_config_get(remotes->jail, key);
 
     if (new == NULL)
-        return g_str_has_prefix(key, "branch.") || get(remotes->jail, old, "url") == NULL;
+        return g_str_has_prefix(key, "branch.") || get(remotes->jail, old, "url") == NULL ||
+               aj_git_url_is_disabled(get(remotes->jail, old, "url"));
     if (g_str_has_suffix(key, ".remote"))
-        return strcmp(new, ".") == 0 || will_exist(remotes, new);
-    return old != NULL && will_exist(remotes, new) &&
+        return strcmp(new, ".") == 0 || (will_exist(remotes, new) && is_users(remotes, new));
+    return old != NULL && will_exist(remotes, new) && is_users(remotes, new) &&
            aj_git_values_equal(known_url(remotes->host, old, "url"),
                                get(remotes->jail, new, "url"));
+}
+
+/* A branch that is made from origin/main tracks the remote that fetches to that name. */
+static gboolean fetches_to_own_names(const char *remote, char **refspecs)
+{
+    g_autofree char *own = g_strdup_printf(":refs/remotes/%s/", remote);
+
+    for (; *refspecs != NULL; refspecs++)
+        if (strstr(*refspecs, own) == NULL)
+            return FALSE;
+    return TRUE;
 }
 
 static gboolean may_change_remote(const AjGitRemotes *remotes, const char *key, char **values)
@@ -129,6 +224,8 @@ static gboolean may_change_remote(const AjGitRemotes *remotes, const char *key, 
     const char *variable = strrchr(key, '.') + 1;
     gboolean is_url = aj_text_matches(URL_KEY, key);
 
+    if (is_url && remotes->has_only_added)
+        return FALSE;
     if (values == NULL && (is_new(remotes, remote) || get(remotes->jail, remote, "url") == NULL))
         return TRUE;
     if (is_url && !is_new(remotes, remote))
@@ -138,9 +235,29 @@ static gboolean may_change_remote(const AjGitRemotes *remotes, const char *key, 
                aj_git_setting_is_inert(remotes->file, key, NULL);
     if (is_renamed(remotes, remote, variable))
         return TRUE;
+    if (strcmp(variable, "fetch") == 0 && !fetches_to_own_names(remote, values) &&
+        !is_users(remotes, remote))
+        return FALSE;
     return will_exist(remotes, remote) &&
            (is_url ? are_safe(values, remotes->file->project)
                    : aj_git_setting_is_inert(remotes->file, key, values));
+}
+
+gboolean aj_git_remotes_has_only_added(const AjGitRemotes *remotes)
+{
+    g_autoptr(GList) keys = g_hash_table_get_keys(remotes->jail);
+    gboolean has_added = FALSE;
+
+    for (const GList *key = keys; key != NULL; key = key->next) {
+        g_autofree char *remote = subsection_of(key->data);
+
+        if (!aj_text_matches(URL_KEY, key->data))
+            continue;
+        if (will_exist(remotes, remote) && is_users(remotes, remote))
+            return FALSE;
+        has_added = TRUE;
+    }
+    return has_added;
 }
 
 gboolean aj_git_remotes_cover(const char *key)
@@ -176,8 +293,15 @@ gboolean aj_git_remotes_record(const AjGitRemotes *remotes, GString *text, const
         return known_url(remotes->host, remote, "url") == NULL ||
                (aj_git_config_set(text, former, known) &&
                 aj_git_config_set(text, key, disabled_url));
-    if (is_jails && !is_renamed(remotes, remote, "url"))
-        g_hash_table_add(remotes->own, g_steal_pointer(&remote));
+    if (is_jails && !is_renamed(remotes, remote, "url")) {
+        g_autofree char *added = added_url_key(remote);
+        char **urls = get(remotes->jail, remote, "url");
+
+        if (urls != NULL)
+            g_hash_table_add(remotes->own, describe(remotes->jail, remote));
+        if (!aj_git_config_set(text, added, is_first(remotes->host, remote) ? NULL : urls))
+            return FALSE;
+    }
     return aj_git_config_set(text, former,
                              is_jails || g_hash_table_contains(remotes->jail, key) ? NULL : known);
 }

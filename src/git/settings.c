@@ -8,14 +8,17 @@
 #define HOST "([-\\w.%]+@)?(\\w[-\\w.]*|\\[[\\da-fA-F:]+\\])"
 #define NETWORK_URL                                                                                \
     "(https?|ssh|git)://(?!-)" HOST "(:\\d+)?/[!-~]*|(?!-)" HOST ":(?![-:]|//)[!-~]+"
+#define SIGNING "(commit|tag)\\.gpgsign|tag\\.forcesignannotated"
 #define ANY "(?s).*"
 /*
  * An alias needs no "!" to run a program: `rebase --exec` and `-c core.pager=` do too. The options
- * --output, --ext-diff and --template, which git lets one shorten, name files or programs.
+ * --output and --ext-diff, which git lets one shorten, name a file or run a program. An alias can
+ * replace one of the user's, so a command that can destroy work may have no arguments.
  */
 #define PLAIN_ALIAS                                                                                \
-    "(?!.* --(ou|ex|te))(add|blame|branch|checkout|commit|diff|log|reflog|restore|shortlog|show|"  \
-    "stash|status|switch|tag)( +[-\\w=:.,%@^+]+| +--(pretty|format)=(format:)?'[^']*')*"
+    "add|branch|checkout|commit|reflog|restore|stash|switch|tag|"                                  \
+    "(?s)(?!.* --(ou|ex|te))(blame|diff|log|shortlog|show|status)( +[-\\w=:.,%@^+]+| "             \
+    "+--(pretty|format)=(format:)?'[^']*')*"
 
 enum {
     MAX_VALUES = 50,
@@ -23,7 +26,7 @@ enum {
 
 typedef enum {
     ANYWHERE,
-    NEVER_REMOVED, /* without it, git would misread the repository */
+    NEVER_REMOVED, /* without it, git would misread the repository or stop signing */
     NOT_IN_USERS,  /* in the user's repository, it would undo or redirect what the user set up */
 } Scope;
 
@@ -49,9 +52,9 @@ static const struct {
       ANY, ANYWHERE },
     { "add\\.ignoreerrors|am\\.(keepcr|threeway)|apply\\.(ignore)?whitespace|"
       "blame\\.(blankboundary|coloring|date|mark\\w+|show\\w+)|"
-      "checkout\\.(defaultremote|guess|thresholdforparallelism|workers)|"
-      "commit\\.(cleanup|gpgsign|status|verbose)|init\\.defaultbranch|interactive\\.singlekey|"
-      "revert\\.reference|tag\\.(forcesignannotated|gpgsign|sort)|worktree\\.guessremote",
+      "checkout\\.(guess|thresholdforparallelism|workers)|"
+      "commit\\.(cleanup|status|verbose)|init\\.defaultbranch|interactive\\.singlekey|"
+      "revert\\.reference|tag\\.sort|worktree\\.guessremote",
       ANY, ANYWHERE },
     { "diff\\.(algorithm|autorefreshindex|colormoved(ws)?|(interhunk)?context|dirstat|"
       "ignoresubmodules|indentheuristic|(mnemonic|no)prefix|relative|renamelimit|renames|"
@@ -65,19 +68,22 @@ static const struct {
       "rebasemerges|stat|updaterefs)",
       ANY, ANYWHERE },
     { "fetch\\.(negotiationalgorithm|output|parallel|prune|recursesubmodules|showforcedupdates|"
-      "writecommitgraph)|push\\.(autosetupremote|default|followtags|negotiate|useforceifincludes)|"
+      "writecommitgraph)|push\\.(autosetupremote|followtags|negotiate|useforceifincludes)|"
       "http\\.(lowspeed(limit|time)|maxrequests|postbuffer|version)|protocol\\.version|"
       "gc\\.(aggressive(depth|window)|auto|autodetach|autopacklimit|writecommitgraph)|"
       "maintenance\\.auto|lfs\\.(concurrenttransfers|fetch(in|ex)clude|.+\\.(access|locksverify))",
       ANY, ANYWHERE },
+    /* The other values push to a branch of another name, or push other branches too. */
+    { "push\\.default", "current|nothing|simple", ANYWHERE },
+    { SIGNING, "true", NEVER_REMOVED },
     { "alias\\.[^.]+", PLAIN_ALIAS, ANYWHERE },
     { "branch\\.(autosetup(merge|rebase)|sort|.+\\.(description|rebase|(vscode|gh)-merge-base))",
       ANY, ANYWHERE },
     { "branch\\..+\\.merge", REF, ANYWHERE },
     { "remote\\..+\\.fetch", "\\+?" REF ":refs/remotes/[-\\w./*+@]+|\\^" REF, ANYWHERE },
-    { "remote\\..+\\.(gh-resolved|prune|skipdefaultupdate|skipfetchall|tagopt)", ANY, ANYWHERE },
-    { "submodule\\.(active|fetchjobs|recurse|.+\\.(active|branch|fetchrecursesubmodules|ignore))",
-      ANY, ANYWHERE },
+    { "remote\\..+\\.(prune|skipdefaultupdate|skipfetchall|tagopt)", ANY, ANYWHERE },
+    { "submodule\\.(active|fetchjobs|.+\\.(active|branch|fetchrecursesubmodules|ignore))", ANY,
+      ANYWHERE },
     { "submodule\\..+\\.update", "checkout|merge|none|rebase", ANYWHERE },
     { "lfs\\.repositoryformatversion", "0", ANYWHERE },
     /* A sparse checkout sets these two. */
@@ -85,6 +91,8 @@ static const struct {
     { "core\\.repositoryformatversion", "1", NEVER_REMOVED },
 
     { "core\\.(bare|logallrefupdates|repositoryformatversion)", ANY, NOT_IN_USERS },
+    { "remote\\..+\\.gh-resolved", ANY, NOT_IN_USERS },
+    { "checkout\\.defaultremote|push\\.default|submodule\\.recurse|" SIGNING, ANY, NOT_IN_USERS },
     { "core\\.fsmonitor", "(?i)false|0|", NOT_IN_USERS },
     { "core\\.hookspath", "/dev/null", NOT_IN_USERS },
     { "extensions\\.[^.]+|branch\\..+\\.(push)?remote", "(?!.*::)[^-].*", NOT_IN_USERS },

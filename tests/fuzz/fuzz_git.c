@@ -72,7 +72,7 @@ static void fuzz_merge(AjBytes input)
         if (former != NULL && g_hash_table_contains(before, key) &&
             !aj_git_url_is_disabled(g_hash_table_lookup(before, key)))
             require(values == NULL || aj_git_url_is_disabled(values));
-        require(aj_git_remotes_cover(key) || aj_git_key_is_former_url(key) ||
+        require(aj_git_remotes_cover(key) || aj_git_key_is_record(key) ||
                 aj_git_setting_is_inert(&file, key, values));
     }
 }

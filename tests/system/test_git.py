@@ -77,7 +77,7 @@ def test_git_works_where_the_repository_lies_elsewhere(user, repository, setup, 
     assert_routine_lands(user, place)
 
     ok(user.jailed("git remote add new https://a.test/r; git config core.pager evil", cwd=place))
-    assert [line for line in settings(user, cwd=place) if "a.test" in line or "evil" in line] == [
+    assert [line for line in settings(user, cwd=place) if "new.url" in line or "evil" in line] == [
         "remote.new.url=https://a.test/r"]
     hook = "$(git rev-parse --git-common-dir)/hooks/pre-commit"
     ok(user.jailed(f"echo exit >{hook}", cwd=place))

@@ -113,6 +113,23 @@ def test_a_changed_url_gets_no_push_until_a_yes(user, remotes, runs, flags):
     assert has_next(user, new) and not has_next(user, old)
 
 
+@pytest.mark.parametrize("runs", [["{add}; {track}"], ["{add}", "{track}"]],
+                         ids=["one run", "two runs"])
+def test_a_bare_push_goes_to_an_added_remote_only_after_a_yes(user, remotes, runs):
+    old, new = remotes
+    for script in runs:
+        result = user.jailed(script.format(add=f"git remote add fork {new}",
+                                           track="git config branch.main.remote fork"))
+    assert "branch.main.remote" in result.stderr and setting(user, "remote.fork.url") == str(new)
+    ok(user.free("git push -q"))
+    assert has_next(user, old) and not has_next(user, new)
+
+    ok(user.agentjail(*YES))
+    ok(user.free("git push -q"))
+    assert has_next(user, new)
+    assert user.jailed("git config branch.topic.remote fork").stderr == ""
+
+
 def test_a_url_is_disabled_while_the_jail_runs_and_the_user_can_put_the_old_one_back(user, remotes):
     old, new = remotes
     jail, inside = start_shell(user)

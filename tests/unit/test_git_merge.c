@@ -9,15 +9,23 @@
 #define OLD "https://me:secret@a.test/old"
 #define NEW "https://a.test/new"
 #define REMOTE(name, url) "[remote \"" name "\"]\nurl = " url "\n"
+#define MINE "https://a.test/mine"
+#define ORIGIN REMOTE("origin", MINE)
+#define TRACKS(name) "[branch \"main\"]\nremote = " name "\n"
 
 /* Merges `jail` into `host`, and checks which keys were refused. */
-static void merge(GString *host, const char *jail, const char *refused)
+static void merge_in_run(GString *host, GHashTable *own, const char *jail, const char *refused)
 {
     g_autoptr(GString) text = g_string_new(jail);
-    g_autoptr(GString) names = aj_git_merge(host, text, NULL, CONFIG, PROJECT);
+    g_autoptr(GString) names = aj_git_merge(host, text, own, CONFIG, PROJECT);
 
     assert_non_null(names);
     expect_text(jail, names->str, refused);
+}
+
+static void merge(GString *host, const char *jail, const char *refused)
+{
+    merge_in_run(host, NULL, jail, refused);
 }
 
 static void expect_setting(const GString *text, const char *key, const char *value)
@@ -61,6 +69,9 @@ TEST(other_settings_are_refused)
         { "[alias]\na = -c core.pager=sh log", "alias.a" },
         { "[alias]\na = log --output=file", "alias.a" },
         { "[alias]\na = log --o''utput=file", "alias.a" },
+        { "[alias]\nst = checkout -f", "alias.st" },
+        { "[checkout]\ndefaultRemote = a", "checkout.defaultremote" },
+        { "[commit]\ngpgSign = false", "commit.gpgsign" },
         { "[core]\nhooksPath = /dev/null", "core.hookspath" },
         { "[core]\nbare = true", "core.bare" },
         { "[core]\nworktree = ../sub", "core.worktree" },
@@ -70,8 +81,10 @@ TEST(other_settings_are_refused)
         { "[http]\nsslVerify = false", "http.sslverify" },
         { "[lfs]\nurl = " NEW, "lfs.url" },
         { "[pull]\ntwohead = mine", "pull.twohead" },
+        { "[push]\ndefault = matching", "push.default" },
         { "[rebase]\ninstructionFormat = %n", "rebase.instructionformat" },
         { "[remote]\npushDefault = a", "remote.pushdefault" },
+        { "[submodule]\nrecurse = true", "submodule.recurse" },
         { "[unheard]\nof = 1", "unheard.of" },
     };
 
@@ -142,6 +155,61 @@ TEST(a_push_url_is_neither_added_nor_shed)
     merge(blocked, REMOTE("origin", OLD), "remote.origin.url");
 }
 
+TEST(an_added_remote_does_not_become_the_default_in_any_number_of_steps)
+{
+#define FORK REMOTE("fork", NEW)
+    /* Each step is the jail's config, and the keys that are refused. */
+    static const char *const series[][4][2] = {
+        { { ORIGIN FORK TRACKS("fork"), "branch.main.remote" } },
+        { { ORIGIN FORK, "" }, { ORIGIN FORK TRACKS("fork"), "branch.main.remote" } },
+        { { ORIGIN FORK, "" },
+          { ORIGIN, "" },
+          { ORIGIN FORK, "" },
+          { ORIGIN FORK TRACKS("fork"), "branch.main.remote" } },
+        { { ORIGIN FORK, "" }, { ORIGIN REMOTE("b", NEW) TRACKS("b"), "branch.main.remote" } },
+        { { ORIGIN REMOTE("b", MINE) "pushurl = " NEW "\n" TRACKS("b"), "branch.main.remote" } },
+        { { ORIGIN FORK "fetch = refs/heads/*:refs/remotes/origin/*", "remote.fork.fetch" } },
+        { { ORIGIN FORK "gh-resolved = base", "remote.fork.gh-resolved" } },
+        { { ORIGIN FORK, "" }, { FORK, "remote.origin.url" } },
+        { { FORK, "remote.fork.url, remote.origin.url" } },
+        { { "", "" }, { FORK, "remote.fork.url" } },
+    };
+
+    for (gsize i = 0; i < 2 * G_N_ELEMENTS(series); i++) {
+        g_autoptr(GString) host = g_string_new(ORIGIN);
+        g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+        for (gsize step = 0; step < 4 && series[i / 2][step][0] != NULL; step++)
+            merge_in_run(host, i % 2 ? own : NULL, series[i / 2][step][0], series[i / 2][step][1]);
+    }
+
+    g_autoptr(GString) without_origin = g_string_new(REMOTE("mine", OLD));
+    merge(without_origin, REMOTE("mine", OLD) REMOTE("origin", NEW), "remote.origin.url");
+}
+
+TEST(a_jail_may_change_its_own_remote_until_the_user_takes_it_over)
+{
+    g_autoptr(GString) host = g_string_new(NULL);
+    g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    merge_in_run(host, own, REMOTE("origin", NEW), "");
+    merge_in_run(host, own, ORIGIN, "");
+    merge_in_run(host, own, ORIGIN REMOTE("fork", NEW "er"), "");
+    merge_in_run(host, own, ORIGIN FORK TRACKS("origin"), "");
+    assert_true(aj_git_config_set(host, "remote.fork.url", (char *[]){ NEW "est", NULL }));
+    merge_in_run(host, own, ORIGIN REMOTE("fork", NEW "est") TRACKS("fork"), "");
+    merge_in_run(host, own, ORIGIN REMOTE("fork", NEW "est"), "");
+    merge_in_run(host, own, ORIGIN FORK, "remote.fork.url");
+}
+
+TEST(a_new_config_of_a_worktree_is_judged_like_the_users_config)
+{
+    g_autoptr(GString) text = g_string_new("[core]\nhooksPath = /dev/null\nsparseCheckout\n");
+    g_autoptr(GString) names = aj_git_strip_unsafe(text, NULL, CONFIG ".worktree", PROJECT);
+
+    assert_string_equal(names->str, "core.hookspath");
+}
+
 TEST(a_key_that_both_sides_changed_keeps_the_users_value_and_is_named)
 {
     g_autoptr(GString) base = g_string_new("[a]\nboth = 0\nsame = 0\ngone = 0\n");
@@ -163,6 +231,9 @@ int main(void)
         cmocka_unit_test(a_renamed_remote_keeps_all_its_settings),
         cmocka_unit_test(a_known_name_gets_no_other_url_in_any_number_of_steps),
         cmocka_unit_test(a_push_url_is_neither_added_nor_shed),
+        cmocka_unit_test(an_added_remote_does_not_become_the_default_in_any_number_of_steps),
+        cmocka_unit_test(a_jail_may_change_its_own_remote_until_the_user_takes_it_over),
+        cmocka_unit_test(a_new_config_of_a_worktree_is_judged_like_the_users_config),
         cmocka_unit_test(a_key_that_both_sides_changed_keeps_the_users_value_and_is_named),
     };
 
