@@ -1,10 +1,8 @@
-/* The jail's copy of a git config. Inert settings go to the user's file as soon as they are made.
- */
+/* The jail's copy of a git config. Inert settings go to the user's file at once. */
 #include <fcntl.h>
 
 #include "common/error.h"
 #include "common/fd.h"
-#include "common/move.h"
 #include "common/text.h"
 #include "common/tree.h"
 #include "git/config.h"
@@ -83,7 +81,7 @@ static gboolean seed(AjGitCopy *copy, const AjHeld *held, GError **error)
     aj_git_copy_note(copy, HELD_WANTED, to->str);
 
     g_autofree char *parent = g_path_get_dirname(copy->jail_path);
-    aj_autofd int directory = aj_make_directories(parent);
+    aj_autofd int directory = aj_tree_open(AT_FDCWD, parent, O_PATH | O_DIRECTORY);
 
     return aj_tree_replace(directory, strrchr(copy->jail_path, '/') + 1, S_IRUSR | S_IWUSR,
                            aj_tree_fill_lazily, jail) ||

@@ -6,13 +6,12 @@
 
 #include "common/error.h"
 #include "common/fd.h"
-#include "common/path.h"
 #include "common/tree.h"
 #include "guard/git_copy.h"
 #include "store/record.h"
 
 #define COPIES_TYPE "a(aya(ayay))"
-#define RECORD "notes"
+#define RECORD_SUFFIX ".notes"
 
 enum {
     NOTES_FORMAT = 1,
@@ -24,7 +23,8 @@ static const AjRecordVersion versions[] = { { "(u" COPIES_TYPE ")", NULL } };
 
 struct AjGitCopies {
     AjGitHolder holder;
-    char *directory; /* holds the record, and under jail/ the copies */
+    char *directory; /* of all runs' copies and records; NULL if there is none */
+    char *record;    /* its name in that directory */
     GPtrArray *all;
     AjDirectoryWatch *watch;
     guint timer;
@@ -71,17 +71,19 @@ void aj_git_copies_free(AjGitCopies *copies)
     g_clear_handle_id(&copies->timer, g_source_remove);
     g_ptr_array_unref(copies->all);
     g_free(copies->directory);
+    g_free(copies->record);
     g_free(copies);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjGitCopies, aj_git_copies_free)
 
 static AjGitCopies *copies_new(const AjStore *store, const char *project, const char *run)
 {
-    g_autofree char *path = g_build_filename(store->paths[AJ_STORE_STATE], "git-copies", run, NULL);
+    g_autofree char *path = g_build_filename(store->paths[AJ_STORE_STATE], "git-copies", NULL);
     AjGitCopies *copies = g_new(AjGitCopies, 1);
 
     *copies = (AjGitCopies){ .holder = { .store = store, .project = project, .run = run },
                              .directory = realpath(path, NULL),
+                             .record = g_strconcat(run, RECORD_SUFFIX, NULL),
                              .all = g_ptr_array_new_with_free_func(copy_free) };
     return copies;
 }
@@ -93,7 +95,7 @@ static AjGitCopy *add_copy(AjGitCopies *copies, const char *host_path)
 
     *copy = (AjGitCopy){
         .host_path = g_strdup(host_path),
-        .jail_path = g_build_filename(copies->directory, "jail", name, NULL),
+        .jail_path = g_build_filename(copies->directory, copies->holder.run, name, NULL),
         .project = copies->holder.project,
         .notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -129,13 +131,18 @@ static gboolean save_notes(const AjGitCopies *copies)
     g_autoptr(GString) record = aj_record_pack(g_variant_new(versions->type, NOTES_FORMAT, &list));
     aj_autofd int directory = aj_tree_open(AT_FDCWD, copies->directory, O_PATH);
 
-    return aj_tree_replace(directory, RECORD, S_IRUSR | S_IWUSR, aj_tree_fill_lazily, record);
+    return aj_tree_replace(directory, copies->record, S_IRUSR | S_IWUSR, aj_tree_fill_lazily,
+                           record);
 }
 
-static void remove_if_settled(const char *directory)
+/* Copies without a record hold no change that is not kept elsewhere. */
+static void remove_if_settled(const char *top, const char *run)
 {
-    if (!aj_tree_has(directory, RECORD))
-        aj_tree_remove(AT_FDCWD, directory);
+    g_autofree char *record = g_strconcat(run, RECORD_SUFFIX, NULL);
+    g_autofree char *path = g_build_filename(top, run, NULL);
+
+    if (!aj_tree_has(top, record))
+        aj_tree_remove(AT_FDCWD, path);
 }
 
 static gboolean has_copies(const AjPlan *plan)
@@ -160,19 +167,15 @@ gboolean aj_git_copies_make_directory(const AjStore *store, const char *run, con
     aj_autofd int lock = aj_tree_open(AT_FDCWD, top, O_RDONLY | O_DIRECTORY);
     g_autoptr(GPtrArray) left = flock(lock, LOCK_EX | LOCK_NB) == 0 ? aj_tree_list(lock) : NULL;
 
-    for (guint i = 0; left != NULL && i < left->len; i++) {
-        g_autofree char *path = g_build_filename(top, left->pdata[i], NULL);
-
-        remove_if_settled(path);
-    }
+    for (guint i = 0; left != NULL && i < left->len; i++)
+        if (!g_str_has_suffix(left->pdata[i], RECORD_SUFFIX))
+            remove_if_settled(top, left->pdata[i]);
     if (TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) < 0)
         return aj_fail_errno(error, "cannot lock %s", top);
-
-    g_autofree char *relative = g_build_filename("git-copies", run, "jail", NULL);
-    directory->path = aj_store_make(store, AJ_STORE_STATE, relative, error);
-    if (directory->path != NULL)
-        directory->lock = aj_fd_steal(&lock);
-    return directory->path != NULL;
+    if (mkdirat(lock, run, S_IRWXU) < 0)
+        return aj_fail_errno(error, "cannot write in %s", top);
+    *directory = (AjGitCopiesDirectory){ g_build_filename(top, run, NULL), aj_fd_steal(&lock) };
+    return TRUE;
 }
 
 void aj_git_copies_remove_directory(AjGitCopiesDirectory *directory)
@@ -181,8 +184,9 @@ void aj_git_copies_remove_directory(AjGitCopiesDirectory *directory)
 
     if (path == NULL)
         return;
-    aj_path_pop(path);
-    remove_if_settled(path);
+
+    g_autofree char *top = g_path_get_dirname(path);
+    remove_if_settled(top, strrchr(path, '/') + 1);
     aj_fd_clear(&directory->lock);
 }
 
@@ -278,7 +282,7 @@ void aj_git_copies_finish(AjGitCopies *copies, AjReportFunc report)
     }
 
     if (copies->directory != NULL && !is_needed) {
-        g_autofree char *record = g_build_filename(copies->directory, RECORD, NULL);
+        g_autofree char *record = g_build_filename(copies->directory, copies->record, NULL);
 
         unlink(record);
     }
@@ -311,7 +315,8 @@ void aj_git_copies_recover(const AjStore *store, const char *project, const char
     if (copies->directory == NULL)
         return;
 
-    g_autoptr(GVariant) record = aj_record_load(copies->directory, RECORD, versions, &error);
+    g_autoptr(GVariant) record =
+        aj_record_load(copies->directory, copies->record, versions, &error);
 
     if (record != NULL) {
         unpack_copies(copies, record);
@@ -322,5 +327,5 @@ void aj_git_copies_recover(const AjStore *store, const char *project, const char
 
         report.tell(copies->directory, what, report.data);
     }
-    remove_if_settled(copies->directory);
+    remove_if_settled(copies->directory, run);
 }

@@ -1,7 +1,7 @@
 /*
  * The jail's private copies of git's configs and hooks. The user's changes reach them, inert
  * settings reach the user, and the jail's other changes are held for a yes. The copies are on disk,
- * in git-copies/RUN of the state directory, so that they outlast a kill.
+ * so that they outlast a kill: in git-copies/RUN of the state directory, beside RUN.notes.
  */
 #pragma once
 

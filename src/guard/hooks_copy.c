@@ -11,7 +11,6 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
-#include "git/control_files.h"
 #include "guard/git_copy.h"
 
 #define DIRECTORY "directory"
@@ -163,6 +162,20 @@ static gboolean put(AjGitCopy *copy, const Side *jail, const char *name, int bas
     return TRUE;
 }
 
+/* `git init` adds the samples, which git never runs. */
+static gboolean is_sample(const char *name)
+{
+    return g_str_has_suffix(name, ".sample") && strchr(name, '/') == NULL;
+}
+
+static gboolean are_all_samples(const GPtrArray *names)
+{
+    for (guint i = 0; i < names->len; i++)
+        if (!is_sample(names->pdata[i]))
+            return FALSE;
+    return TRUE;
+}
+
 /* Copies what the user has changed, unless the jail has changed it too. */
 static gboolean bring_in(AjGitCopy *copy, Side *jail)
 {
@@ -172,7 +185,10 @@ static gboolean bring_in(AjGitCopy *copy, Side *jail)
         return FALSE;
 
     g_autoptr(GPtrArray) names = list_changes(copy, &host);
-    if (names->len > 0 && jail->states == NULL && !side_read(jail, "jail/", copy->jail_path))
+    /* Samples would slow every start. They come only with a hook, which may be a link to one. */
+    if (are_all_samples(names))
+        return TRUE;
+    if (jail->states == NULL && !side_read(jail, "jail/", copy->jail_path))
         return FALSE;
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
@@ -186,12 +202,10 @@ static gboolean bring_in(AjGitCopy *copy, Side *jail)
     return TRUE;
 }
 
-static gboolean seed(AjGitCopy *copy, const AjHeld *held, GError **error)
+/* Repeats in the copy either the removals that wait for a yes, or the other changes. */
+static gboolean put_held(AjGitCopy *copy, const Side *jail, const AjHeld *held, gboolean removals)
 {
-    g_auto(Side) jail = { .fd = -1 };
-    gboolean done = side_read(&jail, "jail/", copy->jail_path) && bring_in(copy, &jail);
-
-    for (guint i = 0; done && i < held->changes->len; i++) {
+    for (guint i = 0; i < held->changes->len; i++) {
         const AjHeldChange *change = held->changes->pdata[i];
         const char *name = aj_path_beneath(change->path, copy->host_path);
 
@@ -201,9 +215,21 @@ static gboolean seed(AjGitCopy *copy, const AjHeld *held, GError **error)
         /* If the user has changed the hook since, the jail gets the user's. */
         g_autofree char *digest = aj_held_digest(change->path, G_CHECKSUM_SHA256);
         g_autofree char *file = aj_held_file(held, change, AJ_HELD_WANTED);
-        done = strcmp(digest, change->digests[AJ_HELD_BASE]) != 0 ||
-               put(copy, &jail, name, AT_FDCWD, file);
+        if (aj_tree_has("/", file) != removals &&
+            strcmp(digest, change->digests[AJ_HELD_BASE]) == 0 &&
+            !put(copy, jail, name, AT_FDCWD, file))
+            return FALSE;
     }
+    return TRUE;
+}
+
+static gboolean seed(AjGitCopy *copy, const AjHeld *held, GError **error)
+{
+    g_auto(Side) jail = { .fd = -1 };
+    /* Removals go first, since a file may have taken the place of a directory. */
+    gboolean done = side_read(&jail, "jail/", copy->jail_path) && bring_in(copy, &jail) &&
+                    put_held(copy, &jail, held, TRUE) && put_held(copy, &jail, held, FALSE);
+
     return done || aj_fail(error,
                            "cannot copy %s into the jail: %s; to show it read-only, give it a "
                            "'protect' rule of your own",
@@ -281,14 +307,6 @@ static gboolean hold(const AjGitCopy *copy, AjGitHolder *holder, const Side *hos
     return TRUE;
 }
 
-/* `git init` adds the samples, which git never runs. */
-static gboolean is_sample(const char *name)
-{
-    g_autofree char *path = g_build_filename("hooks", name, NULL);
-
-    return aj_control_file_match(path)->direct == AJ_CONTROL_IGNORE;
-}
-
 static gboolean finish(AjGitCopy *copy, AjGitHolder *holder, GError **error)
 {
     g_auto(Side) jail = { .fd = -1 };
@@ -300,7 +318,7 @@ static gboolean finish(AjGitCopy *copy, AjGitHolder *holder, GError **error)
                               : aj_fail_errno(error, "cannot read them");
 
     g_autoptr(GPtrArray) names = list_changes(copy, &jail);
-    if (names->len == 0)
+    if (are_all_samples(names))
         return TRUE;
     if (names->len > MAX_HELD_FILES)
         return aj_fail(error, "there are too many");

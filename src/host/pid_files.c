@@ -96,9 +96,10 @@ GArray *aj_pid_files_find(gboolean (*is_shared)(const char *path, gconstpointer 
     Search search = { is_shared, data, directories, pids };
     GArray *files = g_array_new(FALSE, FALSE, sizeof(AjPidFile));
     DIR *proc = opendir("/proc");
+    pid_t self = getpid();
 
     for (const struct dirent *entry; proc != NULL && (entry = readdir(proc)) != NULL;)
-        if (g_ascii_isdigit(*entry->d_name) && strtol(entry->d_name, NULL, 10) != getpid())
+        if (g_ascii_isdigit(*entry->d_name) && strtol(entry->d_name, NULL, 10) != self)
             note_process(&search, dirfd(proc), entry->d_name);
     if (proc != NULL)
         closedir(proc);

@@ -68,7 +68,7 @@ char *aj_git_copy_name(const char *path)
 {
     g_autofree char *name = aj_mount_source_name(path);
 
-    return g_strconcat(name, strrchr(path, '/'), NULL);
+    return g_strconcat(strrchr(path, '/') + 1, "-", name, NULL);
 }
 
 /* Adds `path` and its parents to a set, up to but not including `top`. */

@@ -16,6 +16,7 @@
 enum {
     MAX_ENTRIES = 100000,
     MAX_DEPTH = 60,
+    MAX_DATED_ENTRIES = 2000, /* of each directory in a kept home, since every exit reads them */
 };
 
 typedef struct {
@@ -120,7 +121,7 @@ static void copy_to_run(Search *search, int directory, const char *name, const c
 static void name_if_new(Search *search, int directory, const char *name, const char *path,
                         gboolean is_covered)
 {
-    Extent extent = { 0 };
+    Extent extent = { .entries = MAX_ENTRIES - MAX_DATED_ENTRIES };
 
     measure(search, directory, name, 0, &extent);
     search->kept.newest = MAX(search->kept.newest, extent.newest);

@@ -85,6 +85,22 @@ def test_a_removal_waits_too_and_a_later_jail_can_take_a_change_back(user):
     assert ok(user.free(COMMIT)) == ""
 
 
+def test_a_file_that_replaced_a_directory_raises_nothing_in_a_later_jail(user):
+    user.write(user.project / ".git/hooks/lib/words", "old\n")
+    assert_one_line(user.jailed("rm -r .git/hooks/lib; echo new >.git/hooks/lib"))
+    later = user.jailed("cat .git/hooks/lib")
+    assert (later.stdout, later.stderr) == ("new\n", "")
+    ok(user.agentjail(*YES))
+    assert (user.project / ".git/hooks/lib").read_text() == "new\n"
+
+
+def test_samples_are_copied_only_beside_a_hook_which_may_link_to_one(user):
+    user.write(user.project / ".git/hooks/mine.sample", "#!/bin/sh\necho sample\n", 0o755)
+    assert ok(user.jailed("ls .git/hooks")) == ""
+    user.link(user.project / ".git/hooks/pre-commit", "mine.sample")
+    assert ok(user.jailed(COMMIT, *AGENT)) == "sample\n"
+
+
 def test_what_the_user_does_outside_reaches_a_running_jail(user):
     jail, inside = start_shell(user)
     inside(install("theirs", "post-commit"))

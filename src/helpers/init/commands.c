@@ -286,8 +286,9 @@ void aj_commands_reap(AjCommands *commands)
         } else if (pid == command->sentinel) {
             command->sentinel = 0;
         } else {
-            if (command->sentinel != 0)
-                kill(command->sentinel, SIGKILL);
+            /* Until it is reaped, it would count as background work and delay the exit. */
+            if (command->sentinel != 0 && kill(command->sentinel, SIGKILL) == 0)
+                waitpid(command->sentinel, NULL, 0);
             *link = command->next;
             if (commands->running == NULL)
                 aj_survivors_report(commands->proc);
