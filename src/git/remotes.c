@@ -293,7 +293,7 @@ gboolean aj_git_remotes_record(const AjGitRemotes *remotes, GString *text, const
         return known_url(remotes->host, remote, "url") == NULL ||
                (aj_git_config_set(text, former, known) &&
                 aj_git_config_set(text, key, disabled_url));
-    if (is_jails && !is_renamed(remotes, remote, "url")) {
+    if (is_jails && g_str_has_suffix(key, ".url") && !is_renamed(remotes, remote, "url")) {
         g_autofree char *added = added_url_key(remote);
         char **urls = get(remotes->jail, remote, "url");
 

@@ -122,7 +122,7 @@ TEST(a_renamed_remote_keeps_all_its_settings)
 TEST(a_known_name_gets_no_other_url_in_any_number_of_steps)
 {
     static const char *const first_steps[] = { REMOTE("origin", OLD), "", REMOTE("upstream", OLD),
-                                               "[agentjail \"origin\"]\nformerUrl = " NEW };
+                                               ("[agentjail \"origin\"]\nformerUrl = " NEW) };
 
     for (gsize i = 0; i < G_N_ELEMENTS(first_steps); i++) {
         g_autoptr(GString) host = g_string_new(REMOTE("origin", OLD));
@@ -202,6 +202,16 @@ TEST(a_jail_may_change_its_own_remote_until_the_user_takes_it_over)
     merge_in_run(host, own, ORIGIN FORK, "remote.fork.url");
 }
 
+TEST(a_refused_url_does_not_make_an_added_remote_the_users)
+{
+    g_autoptr(GString) host = g_string_new(ORIGIN);
+    g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    merge_in_run(host, own, ORIGIN FORK "pushurl = " NEW, "");
+    merge_in_run(host, own, ORIGIN REMOTE("fork", "./inner"), "remote.fork.url");
+    merge_in_run(host, own, ORIGIN FORK TRACKS("fork"), "branch.main.remote");
+}
+
 TEST(a_new_config_of_a_worktree_is_judged_like_the_users_config)
 {
     g_autoptr(GString) text = g_string_new("[core]\nhooksPath = /dev/null\nsparseCheckout\n");
@@ -233,6 +243,7 @@ int main(void)
         cmocka_unit_test(a_push_url_is_neither_added_nor_shed),
         cmocka_unit_test(an_added_remote_does_not_become_the_default_in_any_number_of_steps),
         cmocka_unit_test(a_jail_may_change_its_own_remote_until_the_user_takes_it_over),
+        cmocka_unit_test(a_refused_url_does_not_make_an_added_remote_the_users),
         cmocka_unit_test(a_new_config_of_a_worktree_is_judged_like_the_users_config),
         cmocka_unit_test(a_key_that_both_sides_changed_keeps_the_users_value_and_is_named),
     };
