@@ -1,6 +1,7 @@
 #include "guard/inspector.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
@@ -9,6 +10,7 @@
 #include "common/tree.h"
 #include "git/config.h"
 #include "git/control_files.h"
+#include "git/index.h"
 #include "git/lock.h"
 #include "git/merge.h"
 #include "guard/aside.h"
@@ -36,6 +38,7 @@ struct AjInspector {
     GHashTable *old_files; /* an old file's inode and ctime → its digest */
     GHashTable *checkouts;
     GHashTable *rebases; /* the state directories of the rebases that have changed */
+    GHashTable *checked; /* a git directory → whether all in it counts as the jail's */
 };
 
 static void free_text(gpointer text)
@@ -60,6 +63,7 @@ AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory
         .old_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .checkouts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .rebases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .checked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     for (guint i = 0; i < inventory->lists[AJ_LIST_EXEMPT]->len; i++)
         g_hash_table_add(inspector->exempt, inventory->lists[AJ_LIST_EXEMPT]->pdata[i]);
@@ -75,6 +79,7 @@ void aj_inspector_free(AjInspector *inspector)
     g_hash_table_unref(inspector->old_files);
     g_hash_table_unref(inspector->checkouts);
     g_hash_table_unref(inspector->rebases);
+    g_hash_table_unref(inspector->checked);
     g_free(inspector);
 }
 
@@ -388,6 +393,8 @@ void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, 
         return;
 
     all_new |= was_moved(inspector, &status);
+    if (!g_hash_table_lookup(inspector->checked, path))
+        g_hash_table_insert(inspector->checked, g_strdup(path), GINT_TO_POINTER(all_new));
     for (const AjControlFile *file = aj_control_files; file->pattern != NULL; file++) {
         g_autofree char *entry = aj_control_file_path(file, path);
         g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
@@ -437,6 +444,28 @@ static void disarm_rebase(AjInspector *inspector, const char *path)
         fail(inspector, path, error);
 }
 
+/* An index can be large, and changes often, so it is read only at the end. */
+static void check_index(gpointer git_directory, gpointer all_new, gpointer inspector)
+{
+    aj_autofd int directory = aj_tree_open(AT_FDCWD, git_directory, O_PATH | O_DIRECTORY);
+    struct stat status;
+
+    if (access(git_directory, R_OK | X_OK) < 0 && stat_path(inspector, git_directory, &status))
+        aj_tree_let_owner_in(directory, &status);
+
+    g_autoptr(GPtrArray) names = aj_tree_list(directory);
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        g_autofree char *path = g_build_filename(git_directory, names->pdata[i], NULL);
+
+        if (aj_text_matches(AJ_INDEX_FILES, names->pdata[i]) &&
+            stat_path(inspector, path, &status) &&
+            (all_new || aj_inspector_suspects(inspector, &status)) &&
+            !aj_index_is_safe(aj_tree_open_file(directory, names->pdata[i]),
+                              aj_repository_hash_length(git_directory)))
+            aj_inspector_quarantine(inspector, path);
+    }
+}
+
 void aj_inspector_finish(AjInspector *inspector)
 {
     g_autoptr(GList) rebases =
@@ -444,6 +473,7 @@ void aj_inspector_finish(AjInspector *inspector)
     struct stat status;
 
     aj_inspector_check_absent(inspector);
+    g_hash_table_foreach(inspector->checked, check_index, inspector);
     for (const GList *path = rebases; path != NULL; path = path->next)
         if (stat_path(inspector, path->data, &status))
             (S_ISDIR(status.st_mode) ? disarm_rebase : aj_inspector_quarantine)(inspector,

@@ -51,5 +51,5 @@ void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, 
 /* Quarantines each protected path that was missing at the start and exists now. */
 void aj_inspector_check_absent(AjInspector *inspector);
 
-/* Once the jail is gone: checks the absent paths again, and disarms unfinished rebases. */
+/* Once the jail is gone: checks the absent paths and the indexes, and disarms rebases. */
 void aj_inspector_finish(AjInspector *inspector);

@@ -11,7 +11,7 @@ FORGE = """
 """
 
 
-@pytest.mark.parametrize("review", [True], ids=["review"])
+@pytest.mark.parametrize("review", [False, True], ids=["direct", "review"])
 @pytest.mark.parametrize("place, start, prepare", [
     (".", ".git", "true"),
     (".", "../x", "git update-index --index-version 4"),
@@ -35,3 +35,18 @@ def test_an_index_that_leads_out_of_the_checkout_is_kept_from_git(user, review, 
 
     ok(user.free(f"rm -rf .git nested; cp -a ../saved/. .; {script} git restore ."))
     assert planted.exists()
+
+
+@pytest.mark.parametrize("setting", [
+    "index.threads=2", "index.threads=2 -c index.version=4", "core.splitIndex=true",
+    "index.sparse=true", "core.untrackedCache=true",
+])
+def test_an_index_that_git_wrote_stays(user, setting):
+    commit_files(user, {f"{directory}/..{name}.git": "" for directory in "ab" for name in "cdef"})
+    result = user.jailed(f"""
+        git() {{ command git -c {setting} "$@"; }}
+        rm .git/index; git reset -q; git status -s
+        case '{setting}' in *sparse*) git sparse-checkout set a;; esac
+    """, "-p", "git")
+    assert ok(result) == "" and "index" not in result.stderr
+    assert ok(user.free("git status -s")) == ""
