@@ -125,12 +125,8 @@ static gboolean is_new(const AjGitRemotes *remotes, const char *remote)
 
     return is_unknown(remotes->host, remote) ||
            (entry != NULL && g_hash_table_contains(remotes->own, entry) &&
-            !is_in_use(remotes->host, remote));
-}
-
-static gboolean gets_new_url(const AjGitRemotes *remotes, const char *remote)
-{
-    return is_new(remotes, remote) && !keeps_url(remotes, remote, "url");
+            (was_added(remotes->host, remote) ||
+             (is_first(remotes->host, remote) && !is_in_use(remotes->host, remote))));
 }
 
 static gboolean had_under_name(const AjGitRemotes *remotes, const char *old, const char *remote,
@@ -161,7 +157,7 @@ static gboolean is_renamed(const AjGitRemotes *remotes, const char *remote, cons
 /* Whether a bare `git push` or `git pull` may come to use the remote. */
 static gboolean is_users(const AjGitRemotes *remotes, const char *remote)
 {
-    if (gets_new_url(remotes, remote))
+    if (is_new(remotes, remote))
         return is_first(remotes->host, remote) || is_renamed(remotes, remote, "url");
     return known_url(remotes->host, remote, "url") != NULL && !was_added(remotes->host, remote);
 }
@@ -180,14 +176,15 @@ static gboolean may_add(const AjGitRemotes *remotes, const char *remote)
     return aj_text_matches("\\w[-\\w.]*", remote) &&
            are_safe(get(remotes->jail, remote, "url"), remotes->file->project) &&
            (is_first(remotes->host, remote) ||
-            (strcmp(remote, "origin") != 0 && !remotes->has_only_added));
+            (strcmp(remote, "origin") != 0 && !remotes->has_only_added &&
+             !is_in_use(remotes->host, remote)));
 }
 
 /* Whether the user's config will have a URL for a remote of the jail's, if only a disabled one. */
 static gboolean will_exist(const AjGitRemotes *remotes, const char *remote)
 {
     return get(remotes->jail, remote, "url") != NULL &&
-           (!gets_new_url(remotes, remote) || may_add(remotes, remote) ||
+           (!is_new(remotes, remote) || may_add(remotes, remote) ||
             is_renamed(remotes, remote, "url"));
 }
 

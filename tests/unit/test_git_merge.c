@@ -185,6 +185,9 @@ TEST(an_added_remote_does_not_become_the_default_in_any_number_of_steps)
 
     g_autoptr(GString) without_origin = g_string_new(REMOTE("mine", OLD));
     merge(without_origin, REMOTE("mine", OLD) REMOTE("origin", NEW), "remote.origin.url");
+
+    g_autoptr(GString) tracked = g_string_new(ORIGIN TRACKS("fork"));
+    merge(tracked, ORIGIN FORK TRACKS("fork"), "remote.fork.url");
 }
 
 TEST(a_jail_may_change_its_own_remote_until_the_user_takes_it_over)
@@ -210,6 +213,17 @@ TEST(a_refused_url_does_not_make_an_added_remote_the_users)
     merge_in_run(host, own, ORIGIN FORK "pushurl = " NEW, "");
     merge_in_run(host, own, ORIGIN REMOTE("fork", "./inner"), "remote.fork.url");
     merge_in_run(host, own, ORIGIN FORK TRACKS("fork"), "branch.main.remote");
+}
+
+TEST(a_second_name_for_the_users_remote_is_not_the_jails_own)
+{
+    g_autoptr(GString) host = g_string_new(ORIGIN);
+    g_autoptr(GHashTable) own = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    merge_in_run(host, own, ORIGIN REMOTE("b", MINE) "pushurl = " NEW, "");
+    merge_in_run(host, own, ORIGIN, "");
+    merge_in_run(host, own, ORIGIN REMOTE("b", MINE), "");
+    merge_in_run(host, own, ORIGIN REMOTE("b", MINE) "pushurl = " NEW, "remote.b.pushurl");
 }
 
 TEST(a_new_config_of_a_worktree_is_judged_like_the_users_config)
@@ -244,6 +258,7 @@ int main(void)
         cmocka_unit_test(an_added_remote_does_not_become_the_default_in_any_number_of_steps),
         cmocka_unit_test(a_jail_may_change_its_own_remote_until_the_user_takes_it_over),
         cmocka_unit_test(a_refused_url_does_not_make_an_added_remote_the_users),
+        cmocka_unit_test(a_second_name_for_the_users_remote_is_not_the_jails_own),
         cmocka_unit_test(a_new_config_of_a_worktree_is_judged_like_the_users_config),
         cmocka_unit_test(a_key_that_both_sides_changed_keeps_the_users_value_and_is_named),
     };
