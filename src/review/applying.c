@@ -150,6 +150,25 @@ static gboolean take_first(Applying *applying, AjTakeRequest request, const GPtr
     return first != NULL && aj_checkpoint_store_flush(applying->store, error);
 }
 
+/* An attempt with other paths may have taken the checkpoint. A conflict gets a backup anyway. */
+static gboolean check_covered(const Applying *applying, const GPtrArray *chosen, GError **error)
+{
+    for (guint i = 0; i < chosen->len; i++) {
+        const AjChange *change = chosen->pdata[i];
+        AjEntry entry;
+
+        if (change->before.size > AJ_LARGE_FILE_BYTES && change->conflict == NULL &&
+            aj_checkpoint_find_entry(applying->store, applying->first, change->path, &entry,
+                                     NULL) &&
+            entry.unsaved == AJ_UNSAVED_LARGE)
+            return aj_fail(error,
+                           "an apply of other paths was cut short, and has not saved %s; run "
+                           "that one again first",
+                           change->label);
+    }
+    return TRUE;
+}
+
 static void take_last(const Applying *applying, AjTakeRequest request, const AjStore *store,
                       const AjPolicy *policy)
 {
@@ -192,7 +211,8 @@ gboolean aj_applying_run(const AjReview *review, AjApply *apply, const AjPolicy 
         g_prefix_error(error, "nothing was applied, as no checkpoint could be taken first: ");
         return FALSE;
     }
-    if (!aj_apply(apply, error))
+    if ((apply->journal->is_resumed && !check_covered(&applying, apply->chosen, error)) ||
+        !aj_apply(apply, error))
         return FALSE;
     take_last(&applying, request, apply->store, policy);
     return TRUE;

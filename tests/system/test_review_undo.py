@@ -56,6 +56,19 @@ def test_undo_brings_back_what_apply_has_deleted(user):
         "rows\na\nmine\nmore\nfiles\n")
 
 
+def test_a_second_attempt_with_more_paths_loses_no_large_file(user):
+    commit_files(user, {".gitignore": "*.sqlite\n", "a": "a\n"})
+    ok(user.free("truncate -s 300M huge.sqlite"))
+    reviewed(user, "rm huge.sqlite; echo its >a")
+    assert kill_apply(user, "sendfile", 1, "KILL", "a").returncode != 0
+    assert_refused(user.agentjail("apply"), "huge.sqlite", "again first")
+    ok(user.agentjail("apply", "a"))
+    assert kill_apply(user, "unlinkat", 3).returncode != 0
+    ok(user.agentjail("apply"))
+    ok(user.agentjail("undo"))
+    assert (user.project / "huge.sqlite").exists()
+
+
 def test_with_no_room_for_a_checkpoint_apply_changes_nothing(user):
     store = user.mkdir(user.home / ".local/share/agentjail/checkpoints")
     run("mount", "-t", "tmpfs", "-o", f"size=1m,mode=700,uid={UID},gid={UID}", "tmpfs", store)
