@@ -124,10 +124,8 @@ gboolean aj_helper_await_and_kill(const char *program, int socket, GPid *pid, vo
 
 void aj_helper_kill(GPid *pid)
 {
-    if (*pid > 0) {
-        kill(*pid, SIGKILL);
+    if (*pid > 0 && kill(*pid, SIGKILL) == 0)
         TEMP_FAILURE_RETRY(waitpid(*pid, NULL, 0));
-    }
     *pid = 0;
 }
 

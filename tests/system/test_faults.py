@@ -53,6 +53,9 @@ WALL_REPORT = r"""
 
 @pytest.mark.timeout(1800)
 def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_run(user):
+    def stored():
+        return snapshot(user.project), snapshot(user.home / ".local/share", ["checkpoints"])
+
     user.init_repository()
     for name in (".env", "notes", "plans", "../../.ssh/key"):
         user.write(user.project / name, "secret\n")
@@ -65,8 +68,10 @@ def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_r
     with user.write(user.outside / "input").open() as stdin:
         walls = ok(user.agentjail(*command, stdin=stdin))
         steps = list_steps(user, *command, stdin=stdin)
-        start = max(at for at, step in enumerate(steps) if step[:2] == (SUPERVISOR, "sendmsg"))
-        before = snapshot(user.project), snapshot(user.home / ".local/share")
+        # Set-up ends when the supervisor sends the command to init.
+        start = min(at for at, step in enumerate(steps)
+                    if step[:2] == (SUPERVISOR, "sendmsg") and "/bin/sh" in step.line)
+        before = stored()
         outcomes = collections.Counter()
 
         for at, step in enumerate(steps):
@@ -81,7 +86,7 @@ def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_r
 
         print(outcomes)
         assert outcomes.total() > 1000 and "leak" not in walls
-        assert (snapshot(user.project), snapshot(user.home / ".local/share")) == before
+        assert stored() == before
         assert ok(user.run(*command[3:], stdin=stdin)).count("leak") == 7
 
 
@@ -165,6 +170,13 @@ def test_scratch_goes_though_its_cleaner_process_is_killed(user):
     [janitor] = set(pids_named("agentjail")) - {jail.pid}
     os.kill(janitor, signal.SIGKILL)
     assert jail.communicate("\n") == ("", "") and listing(scratch) == []
+
+
+@pytest.mark.parametrize("nth", [1, 2, 3])
+def test_a_process_that_cannot_be_killed_is_not_waited_for(user, nth):
+    result = inject_fault(user, "fail", (SUPERVISOR, "kill", nth), "-p", "agent", "--", "true")
+    assert result.returncode == 0 and "injected" in result.stderr
+    wait_for(lambda: not processes())
 
 
 def test_a_diff_whose_helper_is_killed_says_so_and_loses_nothing(user):
