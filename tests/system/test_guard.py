@@ -361,6 +361,7 @@ def test_a_jail_that_gets_hold_of_the_new_file_is_ended(user, grab):
 
 def test_a_file_replaced_during_ctrl_z_is_masked_before_the_jail_goes_on(user):
     user.write(user.project / "key")
+    seen = user.write(user.project / "seen")
     with contextlib.closing(Terminal(user)) as terminal:
         terminal.enter("agentjail --hide key -- bash -c "
                        "'echo re$((1))ady; while :; do read line <key; echo $line >>seen; done'")
@@ -368,9 +369,10 @@ def test_a_file_replaced_during_ctrl_z_is_masked_before_the_jail_goes_on(user):
         terminal.type("\x1a")
         terminal.expect("Stopped")
         ok(user.free("echo secret >new; mv new key"))
+        size = seen.stat().st_size
         terminal.enter("fg")
-        wait_for(lambda: masked_again(user))
-    assert "secret" not in (user.project / "seen").read_text()
+        wait_for(lambda: masked_again(user) and seen.stat().st_size > size + 1)
+    assert "secret" not in seen.read_text()
 
 
 def make_large(user):
