@@ -11,6 +11,8 @@
 
 enum {
     MAX_RULE_BYTES = 256 * 1024,
+    /* The work grows with the cube of the depth. A deeper file is ignored only with its parent. */
+    MAX_JUDGED_DEPTH = 32,
     MOST_NAMED_IN_A_GROUP = 5,
 };
 
@@ -89,8 +91,8 @@ static GHashTable *find_ignored(const AjChanges *changes, AjSide side)
             if (!aj_change_is_directory(change) || g_hash_table_contains(ignored, change) ||
                 !is_projects_file(changes, change))
                 continue;
-            deepest = MAX(deepest, change->depth + 1);
-            if (change->depth >= depth || !reaches(changes, i, depth))
+            deepest = MAX(deepest, MIN(change->depth, MAX_JUDGED_DEPTH) + 1);
+            if (change->depth >= depth || depth > MAX_JUDGED_DEPTH || !reaches(changes, i, depth))
                 continue;
             /* The jail's version of info/exclude does not count, since it is not in the patch. */
             if (*common != '\0' && strcmp(change->path, changes->project.path) == 0)
