@@ -48,7 +48,7 @@ _agentjail_offer_options() {
     approve) _agentjail_offer --once --always ;;
     deny) _agentjail_offer --always ;;
     log) _agentjail_offer --follow ;;
-    clean) _agentjail_offer --homes ;;
+    clean) _agentjail_offer --homes --checkpoints ;;
     restore) _agentjail_offer --quarantined ;;
     setup) _agentjail_offer --undo ;;
     esac

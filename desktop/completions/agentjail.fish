@@ -157,6 +157,7 @@ complete $when '__agentjail_in approve' -l once -d 'Only what is waiting'
 complete $when '__agentjail_in approve deny' -l always -d 'Remember it for this project'
 complete $when '__agentjail_in log' -s f -l follow -d 'Follow it until the run ends'
 complete $when '__agentjail_in clean' -l homes -d "Also this project's kept homes"
+complete $when '__agentjail_in clean' -l checkpoints -d "Also this project's checkpoints"
 complete $when '__agentjail_in restore' -l quarantined -d 'Bring back what was quarantined'
 complete $when "__agentjail_in $settling" -l run -xa '(__agentjail_logged)' -d 'Choose the run'
 complete $when '__agentjail_in setup' -l undo -d 'Take it back'

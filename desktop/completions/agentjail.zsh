@@ -131,7 +131,8 @@ _agentjail() {
     trust) specs+=('--yes[agree without asking]' '--revoke[withdraw the trust]') ;;
     approve) specs+=('--once[only what is waiting]') ;;
     log) specs+=({-f,--follow}'[follow it until the run ends]') ;;
-    clean) specs+=("--homes[also this project's kept homes]") ;;
+    clean) specs+=("--homes[also this project's kept homes]"
+        "--checkpoints[also this project's checkpoints]") ;;
     restore) specs+=('--quarantined[bring back what was quarantined]') ;;
     setup) specs+=('--undo[take it back]') ;;
     esac

@@ -121,12 +121,15 @@ gboolean aj_checkpoint_find_unsaved(AjCheckpointStore *store, const AjCheckpoint
 
 /*
  * Removes the oldest checkpoints until the store takes at most `limit` bytes. It keeps the start
- * and the end of each project's latest run, and of each of `live_runs`, which may be NULL. Of the
- * guard's checkpoints, whatever the limit, it keeps those of `live_runs` and a project's newest 50.
- * It does nothing while another process takes a checkpoint.
+ * and the end of each existing project's latest run, and of each of `live_runs`, which may be NULL.
+ * Of the guard's checkpoints, whatever the limit, it keeps those of `live_runs` and a project's
+ * newest 50. It does nothing while another process takes a checkpoint.
  */
 gboolean aj_checkpoint_store_trim(AjCheckpointStore *store, gint64 limit,
                                   const GPtrArray *live_runs, GError **error);
+
+/* Removes all checkpoints of the project, and those of its worktrees that no longer exist. */
+gboolean aj_checkpoint_store_forget(AjCheckpointStore *store, const char *project, GError **error);
 
 /* Removes the stores whose projects are all gone, after 30 days without use. Returns how many. */
 guint aj_checkpoint_remove_abandoned(const AjStore *store);

@@ -98,6 +98,16 @@ static int compare_paths(gconstpointer a, gconstpointer b)
     return (*x == '/' ? 1 : *x * 2) - (*y == '/' ? 1 : *y * 2);
 }
 
+/* The jail may have kept a file mapped, and written to it again without changing its times. */
+static gint64 trusted_until(const AjTakeRequest *request, const AjCheckpoint *base)
+{
+    if (base == NULL)
+        return 0;
+    return request->about.kind == AJ_CHECKPOINT_END && request->also_cover != NULL
+               ? MIN(base->time, request->also_cover->time)
+               : base->time;
+}
+
 gboolean aj_scan_roots(AjCheckpointStore *store, const AjTakeRequest *request,
                        const AjCheckpoint *base, AjObjectId *top, gboolean *differs, GError **error)
 {
@@ -107,7 +117,7 @@ gboolean aj_scan_roots(AjCheckpointStore *store, const AjTakeRequest *request,
     AjScan scan = { store->pack,
                     request,
                     { .store = store, .request = request },
-                    .base_time = base == NULL ? 0 : base->time,
+                    .base_time = trusted_until(request, base),
                     .path = path,
                     .error = error };
     aj_autofd int fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);

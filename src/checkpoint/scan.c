@@ -52,6 +52,10 @@ static gboolean is_unchanged(const AjScan *scan, const AjEntry *old, const AjEnt
     gboolean may_be_mapped =
         S_ISREG(entry->mode) && entry->size > 0 && entry->size % PAGE_BYTES == 0;
 
+    /* On tmpfs such a write may never show, so each run ends by reading every file. */
+    if (S_ISREG(entry->mode) && scan->file_system == TMPFS_MAGIC &&
+        scan->request->about.kind == AJ_CHECKPOINT_END)
+        return FALSE;
     return aj_entry_has_same_status(old, entry) && old->unsaved == AJ_SAVED && old->changed != 0 &&
            old->changed < scan->base_time - (may_be_mapped ? 40 : 2) * SECOND;
 }
@@ -142,13 +146,10 @@ gboolean aj_scan_put_listing(AjScan *scan, const GString *bytes, const AjEntry *
 }
 
 /* On others, such as FAT and some of FUSE, a new name may leave its directory's times alone. */
-static gboolean keeps_directory_times(int fd)
+static gboolean keeps_directory_times(guint32 type)
 {
-    struct statfs system;
-
-    return fstatfs(fd, &system) == 0 &&
-           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-            system.f_type == BTRFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC);
+    return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
+           type == TMPFS_MAGIC;
 }
 
 static GPtrArray *names_of(const AjListing *listing)
@@ -164,6 +165,7 @@ static gboolean scan_directory(AjScan *scan, int parent, const AjEntry *old, AjE
 {
     g_auto(AjListing) before = { 0 };
     gboolean may_have_tag = FALSE;
+    struct statfs system;
     struct stat status;
 
     if (scan->depth >= MAX_DEPTH)
@@ -178,9 +180,10 @@ static gboolean scan_directory(AjScan *scan, int parent, const AjEntry *old, AjE
         return FALSE;
 
     if (scan->depth == 0)
-        scan->trusts_directory_times = keeps_directory_times(fd);
+        scan->file_system = fstatfs(fd, &system) == 0 ? system.f_type : 0;
 
-    gboolean has_old_names = scan->trusts_directory_times && is_unchanged(scan, old, entry);
+    gboolean has_old_names =
+        keeps_directory_times(scan->file_system) && is_unchanged(scan, old, entry);
     g_autoptr(GPtrArray) names = NULL;
     if (old->unsaved != AJ_UNSAVED_REBUILT)
         names = has_old_names ? names_of(&before) : aj_tree_list(fd);

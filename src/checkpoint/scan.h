@@ -14,7 +14,7 @@ typedef struct {
     guint depth; /* beneath the root */
     guint files;
     gint64 bytes;
-    gboolean trusts_directory_times; /* on the current root's file system */
+    guint32 file_system; /* the type of the current root's */
     gboolean differs;
     GError **error;
 } AjScan;

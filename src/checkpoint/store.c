@@ -23,12 +23,6 @@ static char *path_for(const AjStore *store, const char *project)
     return g_build_filename(store->paths[AJ_STORE_DATA], "checkpoints", name, NULL);
 }
 
-static void free_loaded(gpointer checkpoint)
-{
-    if (checkpoint != NULL)
-        aj_checkpoint_free(checkpoint);
-}
-
 static AjCheckpointStore *open_directory(const char *path, GError **error)
 {
     char real[PATH_MAX];
@@ -42,7 +36,7 @@ static AjCheckpointStore *open_directory(const char *path, GError **error)
     g_autofree char *pack = g_build_filename(real, "pack", NULL);
     store->directory = g_strdup(real);
     store->pack = aj_pack_new(pack);
-    store->loaded = g_ptr_array_new_with_free_func(free_loaded);
+    store->loaded = g_ptr_array_new_with_free_func((GDestroyNotify)aj_checkpoint_free);
     return aj_checkpoint_store_refresh(store, error) ? g_steal_pointer(&store) : NULL;
 }
 
@@ -167,6 +161,11 @@ gboolean aj_checkpoint_write_file(AjCheckpointStore *store, const AjEntry *file,
            aj_content_write(store->pack, &file->content, fd, error);
 }
 
+gboolean aj_checkpoint_is_orphan(const AjCheckpoint *checkpoint)
+{
+    return access(checkpoint->project, F_OK) < 0 && errno == ENOENT;
+}
+
 static gboolean is_abandoned(const char *directory)
 {
     g_autofree char *objects = g_build_filename(directory, "pack", "objects", NULL);
@@ -180,7 +179,7 @@ static gboolean is_abandoned(const char *directory)
     for (guint i = 0; store != NULL && i < store->loaded->len; i++) {
         const AjCheckpoint *checkpoint = aj_checkpoint_at(store, i);
 
-        if (checkpoint != NULL && (access(checkpoint->project, F_OK) == 0 || errno != ENOENT))
+        if (checkpoint != NULL && !aj_checkpoint_is_orphan(checkpoint))
             return FALSE;
     }
     return store != NULL;

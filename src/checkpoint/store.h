@@ -22,6 +22,9 @@ int aj_checkpoint_store_lock(AjCheckpointStore *store, int operation, GError **e
 /* `number` is less than `store->loaded->len`. Returns NULL if the record is damaged. */
 const AjCheckpoint *aj_checkpoint_at(AjCheckpointStore *store, guint number);
 
+/* Whether its project no longer exists. */
+gboolean aj_checkpoint_is_orphan(const AjCheckpoint *checkpoint);
+
 /* Whether none of its objects is known to have been lost. */
 gboolean aj_checkpoint_is_trusted(const AjCheckpointStore *store, const AjCheckpoint *checkpoint);
 

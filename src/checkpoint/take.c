@@ -17,13 +17,16 @@ enum {
 static gboolean covers(const AjCheckpoint *checkpoint, const AjCheckpoint *wanted)
 {
     const GPtrArray *roots = checkpoint->roots;
+    /* The guard finds a file by its root, so it needs the very same ones. */
+    gboolean is_exact = wanted->kind == AJ_CHECKPOINT_WATCHED;
 
     /* Comparing by position first keeps the usual case, the same roots again, linear. */
     for (guint i = 0; i < wanted->roots->len; i++)
         if ((i >= roots->len || strcmp(roots->pdata[i], wanted->roots->pdata[i]) != 0) &&
-            aj_path_find_above(roots, wanted->roots->pdata[i]) < 0)
+            (is_exact || aj_path_find_above(roots, wanted->roots->pdata[i]) < 0))
             return FALSE;
-    return wanted->is_partial || !checkpoint->is_partial;
+    return is_exact ? roots->len == wanted->roots->len
+                    : wanted->is_partial || !checkpoint->is_partial;
 }
 
 /* Returns the checkpoint that best serves as a cache of the files' status, or NULL. */
@@ -50,13 +53,6 @@ static const AjCheckpoint *find_base(AjCheckpointStore *store, const AjCheckpoin
     return newest;
 }
 
-/* The guard's checkpoints are kept only for their own run. */
-static gboolean can_stand_for(const AjCheckpoint *base, const AjCheckpoint *wanted)
-{
-    return covers(base, wanted) && (base->kind != AJ_CHECKPOINT_WATCHED ||
-                                    strcmp(base->run, wanted->run == NULL ? "" : wanted->run) == 0);
-}
-
 static AjCheckpoint *take_once(AjCheckpointStore *store, const AjTakeRequest *request,
                                gboolean may_use_base, GError **error)
 {
@@ -79,7 +75,7 @@ static AjCheckpoint *take_once(AjCheckpointStore *store, const AjTakeRequest *re
         return NULL;
 
     gboolean is_needless =
-        request->only_if_changed && !differs && base != NULL && can_stand_for(base, &about);
+        request->only_if_changed && !differs && base != NULL && covers(base, &about);
     if (is_needless && about.is_partial)
         aj_pack_drop_batch(store->pack);
 

@@ -6,6 +6,7 @@
 #include "checkpoint/listing.h"
 #include "checkpoint/pack_recovery.h"
 #include "checkpoint/store.h"
+#include "common/error.h"
 #include "common/fd.h"
 #include "common/tree.h"
 
@@ -38,6 +39,22 @@ static gint64 weight(gint64 bytes, guint checkpoints)
 {
     return bytes + (gint64)checkpoints * CHECKPOINT_WEIGHT;
 }
+
+static Marks marks_new(AjPack *pack)
+{
+    return (Marks){ .pack = pack,
+                    .offsets = g_array_new(FALSE, FALSE, sizeof(gint64)),
+                    .seen_offsets = g_hash_table_new(NULL, NULL),
+                    .seen_listings = aj_object_set_new() };
+}
+
+static void marks_clear(Marks *marks)
+{
+    g_array_unref(marks->offsets);
+    g_hash_table_unref(marks->seen_offsets);
+    g_hash_table_unref(marks->seen_listings);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Marks, marks_clear)
 
 static void mark_offset(Marks *marks, gint64 offset, gsize length)
 {
@@ -118,21 +135,26 @@ static guint count_newer(GHashTable *counts, const char *project, AjCheckpointKi
 /* It must be called for the newest first. */
 static Worth weigh(const AjCheckpoint *checkpoint, GHashTable *counts, const GPtrArray *live_runs)
 {
-    guint newer = count_newer(counts, checkpoint->project, checkpoint->kind, 1);
+    gboolean is_watched = checkpoint->kind == AJ_CHECKPOINT_WATCHED;
     gboolean is_live =
         live_runs != NULL && g_ptr_array_find_with_equal_func((GPtrArray *)live_runs,
                                                               checkpoint->run, g_str_equal, NULL);
+    /* A run may rely on the guard's checkpoint of an earlier one, so its own do not displace it. */
+    guint newer =
+        count_newer(counts, checkpoint->project, checkpoint->kind, !(is_watched && is_live));
+    /* Otherwise each worktree that was ever removed would hold on to its last run for good. */
+    gboolean is_latest = newer == 0 && !aj_checkpoint_is_orphan(checkpoint);
 
     switch (checkpoint->kind) {
     case AJ_CHECKPOINT_WATCHED:
         return is_live || newer < KEPT_WATCHED ? NEEDED : NEEDLESS;
     case AJ_CHECKPOINT_START:
     case AJ_CHECKPOINT_END:
-        return is_live || newer == 0 ? NEEDED : WANTED;
+        return is_live || is_latest ? NEEDED : WANTED;
     case AJ_CHECKPOINT_APPLY:
     case AJ_CHECKPOINT_UNDO:
         /* Until the next run, these are what `undo` goes back to, or came from. */
-        return newer == 0 && count_newer(counts, checkpoint->project, AJ_CHECKPOINT_START, 0) == 0
+        return is_latest && count_newer(counts, checkpoint->project, AJ_CHECKPOINT_START, 0) == 0
                    ? NEEDED
                    : WANTED;
     default:
@@ -235,10 +257,7 @@ static guint mark_up_to(Marks *marks, AjCheckpointStore *store, gint64 goal,
 static gboolean trim(AjCheckpointStore *store, gint64 limit, const GPtrArray *live_runs,
                      GError **error)
 {
-    g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(gint64));
-    g_autoptr(GHashTable) seen_offsets = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) seen_listings = aj_object_set_new();
-    Marks marks = { store->pack, offsets, seen_offsets, seen_listings, 0, FALSE };
+    g_auto(Marks) marks = marks_new(store->pack);
     AjPackState *state = &store->pack->index.state;
     gboolean is_over = size_of(store->pack) > limit;
     /* Some room is left, so that the next run does not copy everything again. */
@@ -271,4 +290,26 @@ gboolean aj_checkpoint_store_trim(AjCheckpointStore *store, gint64 limit,
     aj_autofd int lock = aj_checkpoint_store_lock(store, LOCK_EX | LOCK_NB, NULL);
     return lock < 0 ||
            (aj_checkpoint_store_refresh(store, error) && trim(store, limit, live_runs, error));
+}
+
+gboolean aj_checkpoint_store_forget(AjCheckpointStore *store, const char *project, GError **error)
+{
+    aj_autofd int lock = aj_checkpoint_store_lock(store, LOCK_EX, error);
+    g_auto(Marks) marks = marks_new(store->pack);
+
+    if (lock < 0 || !aj_checkpoint_store_refresh(store, error))
+        return FALSE;
+    for (guint number = 0; number < store->loaded->len; number++) {
+        const AjCheckpoint *each = aj_checkpoint_at(store, number);
+
+        if (each != NULL && strcmp(each->project, project) != 0 && !aj_checkpoint_is_orphan(each))
+            mark_checkpoint(&marks, each);
+    }
+    if (marks.offsets->len > 0)
+        return repack(store, &marks, error);
+
+    /* This needs no room, so it works on a full disk. */
+    aj_autofd int directory = open(store->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return (aj_tree_remove(directory, "pack.new") && aj_tree_remove(directory, "pack")) ||
+           aj_fail_errno(error, "cannot remove %s", store->pack->directory);
 }

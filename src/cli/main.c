@@ -51,7 +51,7 @@ static const Command commands[] = {
     { "restore", aj_cli_restore, G_MAXUINT, "restore [PATH...]",
       "undo changes to watched files; see also --quarantined" },
     { "clean", aj_cli_clean, 0, "clean [--homes]",
-      "remove leftovers, old logs, this project's homes" },
+      "remove leftovers, old logs; see also --checkpoints" },
     { "setup", aj_cli_setup, 0, "setup [--undo]",
       "as root: the eBPF gate, and AppArmor on Ubuntu" },
 };

@@ -81,6 +81,7 @@ static const AjOption options[] = {
     { "--always", FLAG(always), FOR("approve", "deny") },
     { "--follow", "-f", FLAG(follow), FOR("log") },
     { "--homes", FLAG(homes), FOR("clean") },
+    { "--checkpoints", FLAG(checkpoints), FOR("clean") },
     { "--quarantined", FLAG(quarantined), FOR("restore") },
     { "--run", NULL, "RUN", .kind = OPTION_RUN, FOR("diff", "apply", "discard", "restore") },
     { "--save", FLAG(save), FOR("learn") },

@@ -27,6 +27,7 @@ typedef struct {
     gboolean always;
     gboolean follow;
     gboolean homes;
+    gboolean checkpoints;
     gboolean undo;
     gboolean quarantined;
     gboolean save;

@@ -228,7 +228,8 @@ char *aj_originals_take(const AjStore *store, const AjInventory *inventory, GPtr
                                          .git_directory = inventory->git_directory,
                                          .common_directory = common != NULL ? common : "",
                                          .roots = paths,
-                                         .is_partial = TRUE } };
+                                         .is_partial = TRUE },
+                              .only_if_changed = TRUE };
     g_autoptr(AjCheckpoint) taken =
         checkpoints == NULL ? NULL : aj_checkpoint_take(checkpoints, &request, error);
     g_autoptr(GPtrArray) live = taken == NULL ? NULL : aj_live_runs(store);

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from rig.laptop import run
-from rig.user import ok
+from rig.user import assert_refused, ok
 
 ON = ("--set", "jail.checkpoints=on")
 
@@ -42,6 +42,38 @@ def test_a_run_after_damage_stores_everything_again(user):
         pack.write(b"damage")
     ok(user.jailed("true", *ON))
     assert b"my only copy" in packs(user)[0].read_bytes()
+
+
+def test_clean_removes_one_checkouts_checkpoints_on_request(user):
+    ok(user.agentjail("clean", "--checkpoints"))
+    user.init_repository()
+    ok(user.free("git worktree add -q ../tree; echo first-text >a; echo second-text >../tree/b"))
+    tree = user.project.parent / "tree"
+    ok(user.jailed("rm b", *ON, cwd=tree))
+    jail = user.start_jailed("echo; read", *ON, stdin=-1)
+    jail.stdout.readline()
+    assert_refused(user.agentjail("clean", "--checkpoints"), "a jail is running")
+    jail.communicate("\n")
+
+    ok(user.agentjail("clean", "--checkpoints"))
+    assert "has no checkpoints" in ok(user.agentjail("checkpoints"))
+    assert b"first-text" not in packs(user)[0].read_bytes()
+    ok(user.agentjail("undo", cwd=tree))
+    assert (tree / "b").read_text() == "second-text\n"
+
+    ok(user.agentjail("clean", "--checkpoints", cwd=tree))
+    assert not any(b"second-text" in pack.read_bytes() for pack in packs(user))
+    ok(user.jailed("true", *ON))
+    assert " start\n" in ok(user.agentjail("checkpoints"))
+
+
+def test_runs_add_nothing_while_the_watched_files_stay_the_same(user):
+    tasks = user.write(user.project / ".vscode/tasks.json", "mine")
+    ok(user.jailed("true"))
+    size = packs(user)[0].stat().st_size
+    ok(user.jailed(f"echo changed >{tasks}"))
+    assert packs(user)[0].stat().st_size == size
+    assert tasks.read_text() == "mine"
 
 
 def test_clean_removes_those_of_a_project_that_is_long_gone(user):

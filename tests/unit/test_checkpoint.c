@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -334,6 +335,39 @@ TEST(only_a_file_that_was_old_and_is_unchanged_is_not_read)
     shell("touch -r big ../time; printf x | dd of=big conv=notrunc status=none; "
           "touch -r ../time big; mkdir new");
     expect_new_one_is_whole();
+}
+
+static void expect_the_end_to_see_a_mapped_write(gboolean looks_older_than_the_run)
+{
+    make_file("mapped", "old");
+
+    aj_autofd int fd = open("mapped", O_RDWR);
+    volatile char *bytes = mmap(NULL, 3, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    g_autoptr(AjCheckpoint) start = take(AJ_CHECKPOINT_START, "run");
+
+    must(bytes != MAP_FAILED);
+    bytes[0] = bytes[0];
+    aj_checkpoint_free(take(AJ_CHECKPOINT_TIMER, "run"));
+    age_files();
+    start->time += looks_older_than_the_run ? G_GINT64_CONSTANT(60000000000) : 0;
+    bytes[0] = 'O';
+    munmap((char *)bytes, 3);
+
+    g_autoptr(AjCheckpoint) end =
+        take_with((AjTakeRequest){ .about.kind = AJ_CHECKPOINT_END, .also_cover = start }, NULL);
+    g_autofree char *expected = on_disk();
+    expect_holds(end, expected);
+}
+
+TEST(the_end_of_a_run_sees_writes_that_left_the_times_alone)
+{
+    expect_the_end_to_see_a_mapped_write(FALSE);
+
+    g_free(project);
+    project = g_mkdtemp(g_strdup("/dev/shm/agentjail-unit-XXXXXX"));
+    must(project != NULL && chdir(project) == 0);
+    expect_the_end_to_see_a_mapped_write(TRUE);
+    must(aj_tree_remove(AT_FDCWD, project));
 }
 
 TEST(an_edit_or_a_copy_costs_only_what_is_new)
@@ -709,6 +743,25 @@ TEST(a_trim_frees_the_oldest_and_keeps_what_is_needed)
         expect_holds(all->pdata[i], expected->pdata[i]);
 }
 
+TEST(a_removed_worktree_does_not_outlast_the_limit)
+{
+    g_autofree char *main_checkout = g_strdup(project);
+
+    aj_checkpoint_free(take(AJ_CHECKPOINT_START, "run"));
+    g_free(project);
+    project = g_build_filename(scratch, "tree", NULL);
+    make_directory(project);
+    write_noise("../tree/file", 0, MEGABYTE);
+    aj_checkpoint_free(take(AJ_CHECKPOINT_START, "other"));
+    must(aj_checkpoint_store_trim(store, 1, NULL, NULL));
+    assert_int_equal(count_listed(), 1);
+
+    shell("rm -r ../tree");
+    must(aj_checkpoint_store_trim(store, 1, NULL, NULL));
+    assert_int_equal(store->loaded->len, 1);
+    assert_string_equal(aj_checkpoint_at(store, 0)->project, main_checkout);
+}
+
 TEST(the_guards_old_checkpoints_do_not_pile_up)
 {
     g_autoptr(GPtrArray) live = g_ptr_array_new();
@@ -811,6 +864,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         store_test(every_checkpoint_gives_back_its_tree),
         store_test(only_a_file_that_was_old_and_is_unchanged_is_not_read),
+        store_test(the_end_of_a_run_sees_writes_that_left_the_times_alone),
         store_test(an_edit_or_a_copy_costs_only_what_is_new),
         store_test(holes_cost_nothing_and_stay),
         store_test(only_what_is_ignored_untracked_and_rebuilt_is_left_out),
@@ -826,6 +880,7 @@ int main(void)
         store_test(after_a_power_cut_nothing_relies_on_what_was_not_synced),
         store_test(a_full_disk_or_a_kill_in_any_write_leaves_the_store_usable),
         store_test(a_trim_frees_the_oldest_and_keeps_what_is_needed),
+        store_test(a_removed_worktree_does_not_outlast_the_limit),
         store_test(the_guards_old_checkpoints_do_not_pile_up),
         store_test(a_large_file_comes_back_whole_after_a_trim),
         store_test(writers_and_a_trim_work_side_by_side),

@@ -16,12 +16,28 @@ static gboolean remove_homes(const AjInvocation *invocation, GError **error)
     return TRUE;
 }
 
+static gboolean remove_checkpoints(const AjInvocation *invocation, GError **error)
+{
+    if (!aj_invocation_check_idle(invocation, error))
+        return FALSE;
+
+    g_autoptr(AjCheckpointStore) store =
+        aj_checkpoint_store_find(&invocation->store, invocation->project, error);
+    if (store == NULL && (*error)->code == ENOENT)
+        g_clear_error(error);
+    else if (store == NULL || !aj_checkpoint_store_forget(store, invocation->project, error))
+        return FALSE;
+    aj_print("Removed the checkpoints of %s.", invocation->project);
+    return TRUE;
+}
+
 int aj_cli_clean(AjArguments *arguments, GError **error)
 {
     g_auto(AjInvocation) invocation = { 0 };
 
     if (!aj_invocation_init(&invocation, arguments, error) ||
-        (arguments->homes && !remove_homes(&invocation, error)))
+        (arguments->homes && !remove_homes(&invocation, error)) ||
+        (arguments->checkpoints && !remove_checkpoints(&invocation, error)))
         return AJ_EXIT_FAILED;
 
     aj_cgroup_sweep();
