@@ -7,6 +7,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
+#include "git/index.h"
 #include "git/refs.h"
 #include "git/repository.h"
 
@@ -128,7 +129,7 @@ static void find_lost_refs(const AjChanges *changes, GPtrArray *names)
     }
 }
 
-/* An edit keeps most of a text's lines. Any other content counts only if it has been emptied. */
+/* An edit keeps most of a text's lines. Any other content counts if most of its size is gone. */
 static gboolean is_mostly_gone(const AjChange *change)
 {
     if ((change->before.mode & S_IFMT) != (change->after.mode & S_IFMT) || change->before.size == 0)
@@ -137,17 +138,15 @@ static gboolean is_mostly_gone(const AjChange *change)
     g_autoptr(GString) then = aj_change_read(change, THEN, LARGEST_READ);
     g_autoptr(GString) now = aj_change_read(change, NOW, LARGEST_READ);
     if (then == NULL || now == NULL || strlen(then->str) != then->len)
-        return FALSE;
+        return change->before.size < change->after.size / 2;
 
-    g_auto(GStrv) old_lines = g_strsplit(g_strchomp(then->str), "\n", -1);
-    g_auto(GStrv) new_lines = g_strsplit(now->str, "\n", -1);
     g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
     int balance = 0;
 
-    for (char **line = new_lines; *line != NULL; line++)
-        g_hash_table_add(present, g_strstrip(*line));
-    for (char **line = old_lines; *line != NULL; line++)
-        balance += g_hash_table_contains(present, g_strstrip(*line)) ? 1 : -1;
+    for (char *rest = now->str, *line; (line = strsep(&rest, "\n")) != NULL;)
+        g_hash_table_add(present, g_strstrip(line));
+    for (char *rest = g_strchomp(then->str), *line; (line = strsep(&rest, "\n")) != NULL;)
+        balance += g_hash_table_contains(present, g_strstrip(line)) ? 1 : -1;
     return balance < 0;
 }
 
@@ -173,56 +172,96 @@ static void add_tip(AjRefs *refs, const char *name, GPtrArray *tips)
         g_free(id);
 }
 
-/* Returns an AjGitVersion for one side of each file, which says whether a commit has it. */
-static GArray *look_up(const GPtrArray *files, AjSide side, const char *checkout,
-                       const char *common, const GPtrArray *tips, guint ancestors)
-{
-    g_autoptr(AjDiffer) differ = aj_differ_new(NULL, common);
-    GArray *versions = g_array_new(FALSE, FALSE, sizeof(AjGitVersion));
-    gsize hash_length = tips->len == 0 ? 0 : strlen(tips->pdata[0]) / 2;
+typedef struct {
+    const AjChanges *changes;
+    const char *path;
+    const char *git_directory; /* NULL if there is none */
+    const char *common_directory;
+} Checkout;
 
-    g_array_set_clear_func(versions, version_clear);
+/* The index knows the ids of large files too, and of those that git converts, as for CRLF or LFS.
+ */
+static GPtrArray *read_staged(const Checkout *checkout, const GPtrArray *files, AjSide side,
+                              gsize hash_length)
+{
+    g_autofree AjIndexQuery *queries = g_new(AjIndexQuery, files->len);
+
     for (guint i = 0; i < files->len; i++) {
         const AjChange *change = files->pdata[i];
+        const AjFileState *state = side == NOW ? &change->before : &change->after;
+
+        queries[i] = (AjIndexQuery){ aj_path_beneath(change->path, checkout->path), state->size,
+                                     state->modified };
+    }
+    return aj_index_find_unchanged(
+        aj_changes_open(checkout->changes, side, checkout->git_directory, "index"), hash_length,
+        queries, files->len);
+}
+
+/* Returns an AjGitVersion for one side of each file, which says whether a commit has it. */
+static GArray *look_up(const Checkout *checkout, const GPtrArray *files, AjSide side,
+                       const GPtrArray *tips, guint ancestors)
+{
+    GArray *versions = g_array_new(FALSE, TRUE, sizeof(AjGitVersion));
+
+    g_array_set_clear_func(versions, version_clear);
+    g_array_set_size(versions, files->len);
+    if (tips->len == 0)
+        return versions;
+
+    g_autoptr(AjDiffer) differ = aj_differ_new(NULL, checkout->common_directory);
+    gsize hash_length = strlen(tips->pdata[0]) / 2;
+    g_autoptr(GPtrArray) staged = read_staged(checkout, files, side, hash_length);
+
+    for (guint i = 0; i < files->len; i++) {
+        const AjChange *change = files->pdata[i];
+        const AjIndexEntry *entry = staged->pdata[i];
         mode_t mode = side == NOW ? change->before.mode : change->after.mode;
         g_autoptr(GString) content =
-            tips->len > 0 && S_ISREG(mode) ? aj_change_read(change, side, LARGEST_READ) : NULL;
-        AjGitVersion version = { aj_path_beneath(change->path, checkout),
-                                 mode & S_IXUSR ? 0100755 : 0100644,
-                                 content == NULL ? g_strdup("") : aj_blob_id(content, hash_length),
-                                 FALSE };
+            entry == NULL && S_ISREG(mode) ? aj_change_read(change, side, LARGEST_READ) : NULL;
+        AjGitVersion *version = &g_array_index(versions, AjGitVersion, i);
 
-        g_array_append_val(versions, version);
+        version->path = aj_path_beneath(change->path, checkout->path);
+        version->mode = entry != NULL ? entry->mode : mode & S_IXUSR ? 0100755 : 0100644;
+        version->id = content != NULL ? aj_blob_id(content, hash_length)
+                                      : g_strdup(entry != NULL ? entry->id : "");
     }
     /* After a failure nothing counts as found, so more is reported and not less. */
-    if (tips->len > 0)
-        aj_differ_find_versions(differ, tips, NULL, ancestors, versions, NULL);
+    aj_differ_find_versions(differ, tips, NULL, ancestors, versions, NULL);
     return versions;
 }
 
 /* Keeps those of one checkout's `files` whose old content is gone. */
-static void keep_destroyed(const AjChanges *changes, const char *checkout, GPtrArray *files)
+static void keep_destroyed(const AjChanges *changes, const char *path, GPtrArray *files)
 {
-    g_autofree char *own = aj_repository_follow(checkout);
+    g_autofree char *own = aj_repository_follow(path);
     g_autofree char *common = own == NULL ? NULL : aj_repository_common_directory(own);
     g_autoptr(GPtrArray) tips = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(AjRefs) then = own == NULL ? NULL : aj_refs_new(own, common, read_then, changes);
     g_autoptr(AjRefs) now = own == NULL ? NULL : aj_refs_new(own, common, NULL, NULL);
+    Checkout checkout = { changes, path, own, common };
 
     if (own != NULL)
         add_tip(then, "HEAD", tips);
-    g_autoptr(GArray) reverted = look_up(files, NOW, checkout, common, tips, 0);
+    g_autoptr(GArray) reverted = look_up(&checkout, files, NOW, tips, 0);
     if (own != NULL) {
         add_tip(now, "HEAD", tips);
         add_tip(now, "refs/stash", tips);
     }
-    g_autoptr(GArray) saved = look_up(files, THEN, checkout, common, tips, ANCESTORS);
+    g_autoptr(GArray) saved = look_up(&checkout, files, THEN, tips, ANCESTORS);
 
     for (guint i = files->len; i > 0; i--)
         if (g_array_index(saved, AjGitVersion, i - 1).is_found ||
             !(g_array_index(reverted, AjGitVersion, i - 1).is_found ||
               is_mostly_gone(files->pdata[i - 1])))
             g_ptr_array_remove_index_fast(files, i - 1);
+}
+
+/* Only for ignored files. A build removes these all the time. They are saved all the same. */
+static gboolean is_build_output(const AjChange *change)
+{
+    return aj_text_matches("(.*/)?(_?build|dist|obj|coverage|\\.cache)/.*|.*\\.(o|a|so|class|pyc)",
+                           change->label);
 }
 
 /* Returns checkout → the files there whose old content is in no other changed file now. */
@@ -245,7 +284,8 @@ static GHashTable *group_candidates(const AjChanges *changes)
         /* A build rewrites ignored files all the time. */
         if (!change->differs || !S_ISREG(change->after.mode) || change->after.size == 0 ||
             is_in_git(change, changes) || g_hash_table_contains(moved, &change->ids[THEN]) ||
-            (change->kind == AJ_CHANGE_IGNORED && change->before.size > 0))
+            (change->kind == AJ_CHANGE_IGNORED &&
+             (change->before.size > 0 || is_build_output(change))))
             continue;
         while (checkout->parent != NULL && !aj_tree_has(checkout->path, ".git"))
             checkout = checkout->parent;
@@ -285,25 +325,36 @@ static void find_destroyed_files(AjChanges *changes, GPtrArray *names)
     for (guint i = 0; i < all->len; i++) {
         const AjChange *change = all->pdata[i];
 
-        g_ptr_array_add(names, g_strconcat(change->before.mode == 0 ? "" : "your version of ",
-                                           change->label, NULL));
+        g_ptr_array_add(names,
+                        g_strconcat(change->before.mode == 0 ? "" : "the earlier version of ",
+                                    change->label, NULL));
     }
 }
 
-char *aj_destroyed_describe(AjCheckpointStore *store, const AjCheckpoint *start,
-                            const AjCheckpoint *end, GError **error)
+/* One that was moved has kept its inode and its time. */
+static void find_removed_large_files(const AjChanges *changes, GPtrArray *names)
 {
-    g_autoptr(AjChanges) changes = aj_changes_from_checkpoint(store, start, THEN, end, NULL, error);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GString) list = g_string_new(NULL);
+    g_autoptr(GHashTable) by_inode = g_hash_table_new(g_int64_hash, g_int64_equal);
 
-    if (changes == NULL)
-        return NULL;
-    aj_mark_ignored(changes);
-    find_wrecked_repositories(changes, names);
-    if (*changes->project.common_directory != '\0')
-        find_lost_refs(changes, names);
-    find_destroyed_files(changes, names);
+    for (guint i = 0; i < changes->all->len; i++) {
+        AjChange *change = changes->all->pdata[i];
+
+        g_hash_table_insert(by_inode, &change->before.inode, &change->before);
+    }
+    for (guint i = 0; i < changes->all->len; i++) {
+        const AjChange *change = changes->all->pdata[i];
+        const AjFileState *moved = g_hash_table_lookup(by_inode, &change->after.inode);
+
+        if (change->unsaved[THEN] == AJ_UNSAVED_LARGE && !S_ISREG(change->before.mode) &&
+            (moved == NULL || moved->modified != change->after.modified) &&
+            !is_build_output(change))
+            g_ptr_array_add(names, (char *)change->label);
+    }
+}
+
+static char *join(const GPtrArray *names)
+{
+    GString *list = g_string_new(NULL);
 
     for (guint i = 0; i < MIN(names->len, MOST_NAMED); i++) {
         g_autofree char *name = aj_text_escape_short(names->pdata[i], 100);
@@ -312,5 +363,30 @@ char *aj_destroyed_describe(AjCheckpointStore *store, const AjCheckpoint *start,
     }
     if (names->len > MOST_NAMED)
         g_string_append_printf(list, " and %u more", names->len - MOST_NAMED);
-    return aj_changes_check(changes, error) ? g_strdup(list->str) : NULL;
+    return g_string_free(list, names->len == 0);
+}
+
+void aj_destroyed_clear(AjDestroyed *destroyed)
+{
+    g_free(destroyed->saved);
+    g_free(destroyed->unsaved);
+}
+
+gboolean aj_destroyed_find(AjCheckpointStore *store, const AjCheckpoint *start,
+                           const AjCheckpoint *end, AjDestroyed *destroyed, GError **error)
+{
+    g_autoptr(AjChanges) changes = aj_changes_from_checkpoint(store, start, THEN, end, NULL, error);
+    g_autoptr(GPtrArray) saved = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) unsaved = g_ptr_array_new();
+
+    if (changes == NULL)
+        return FALSE;
+    aj_mark_ignored(changes);
+    find_wrecked_repositories(changes, saved);
+    if (*changes->project.common_directory != '\0')
+        find_lost_refs(changes, saved);
+    find_destroyed_files(changes, saved);
+    find_removed_large_files(changes, unsaved);
+    *destroyed = (AjDestroyed){ join(saved), join(unsaved) };
+    return aj_changes_check(changes, error);
 }

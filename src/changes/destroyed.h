@@ -3,9 +3,15 @@
 
 #include "checkpoint/checkpoint.h"
 
-/*
- * Returns a list for the summary, such as "notes.txt, the changes to main.c, a stash", which is
- * empty if nothing was destroyed. `end` must have just been taken.
- */
-char *aj_destroyed_describe(AjCheckpointStore *store, const AjCheckpoint *start,
-                            const AjCheckpoint *end, GError **error);
+/* Each is NULL, or a list for the summary, such as "notes.txt, the branch idea, a stash". */
+typedef struct {
+    char *saved;
+    char *unsaved; /* ignored files that were too large for the checkpoint */
+} AjDestroyed;
+
+void aj_destroyed_clear(AjDestroyed *destroyed);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjDestroyed, aj_destroyed_clear)
+
+/* `end` must have just been taken. */
+gboolean aj_destroyed_find(AjCheckpointStore *store, const AjCheckpoint *start,
+                           const AjCheckpoint *end, AjDestroyed *destroyed, GError **error);

@@ -80,9 +80,46 @@ static void entry_free(gpointer data)
 {
     AjIndexEntry *entry = data;
 
+    if (entry == NULL)
+        return;
     g_free(entry->name);
     g_free(entry->id);
     g_free(entry);
+}
+
+/* `fields` are a name, a mode, a size and an id. */
+static AjIndexEntry *entry_new(char **fields)
+{
+    AjIndexEntry entry = { g_strdup(fields[0]), g_ascii_strtoull(fields[1], NULL, 10),
+                           g_ascii_strtoull(fields[2], NULL, 10), g_strdup(fields[3]) };
+
+    return g_memdup2(&entry, sizeof entry);
+}
+
+GPtrArray *aj_index_find_unchanged(int fd, gsize hash_length, const AjIndexQuery *queries,
+                                   guint count)
+{
+    g_autoptr(GString) index = read_index(fd);
+    g_auto(GStrv) arguments = g_new0(char *, count + 2);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    GPtrArray *entries = g_ptr_array_new_with_free_func(entry_free);
+
+    arguments[0] = g_strdup(hash_argument(hash_length));
+    for (guint i = 0; i < count; i++)
+        arguments[i + 1] = g_strdup_printf("%" G_GINT64_FORMAT " %u %s", queries[i].modified,
+                                           (guint32)queries[i].size, queries[i].name);
+
+    g_auto(GStrv) found = index == NULL ? NULL
+                                        : aj_parse(AJ_PARSE_INDEX_UNCHANGED, index->str, index->len,
+                                                   (const char *const *)arguments);
+    for (guint i = 0, length = found == NULL ? 0 : g_strv_length(found); i + 4 <= length; i += 4)
+        g_hash_table_insert(by_name, found[i], &found[i]);
+    for (guint i = 0; i < count; i++) {
+        char **fields = g_hash_table_lookup(by_name, queries[i].name);
+
+        g_ptr_array_add(entries, fields == NULL ? NULL : entry_new(fields));
+    }
+    return entries;
 }
 
 static void find_in(int directory, const char *file, const char *const *arguments,
@@ -105,10 +142,8 @@ static void find_in(int directory, const char *file, const char *const *argument
         return;
     }
     for (char **fields = found; fields != NULL && *fields != NULL; fields += 4) {
-        AjIndexEntry *entry = g_new(AjIndexEntry, 1);
+        AjIndexEntry *entry = entry_new(fields);
 
-        *entry = (AjIndexEntry){ g_strdup(fields[0]), g_ascii_strtoull(fields[1], NULL, 10),
-                                 g_ascii_strtoull(fields[2], NULL, 10), g_strdup(fields[3]) };
         g_hash_table_replace(entries, entry->name, entry);
     }
 }

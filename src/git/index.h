@@ -38,6 +38,19 @@ typedef struct {
 /* Returns name → AjIndexEntry, for the entries at or beneath `paths`. Empty if the helper fails. */
 GHashTable *aj_index_find(const char *git_directory, const char *const *paths);
 
+typedef struct {
+    const char *name;
+    gint64 size;
+    gint64 modified; /* in nanoseconds */
+} AjIndexQuery;
+
+/*
+ * Returns for each query the AjIndexEntry that git made for a file of that size and time, or NULL.
+ * Takes `fd`, which may be -1.
+ */
+GPtrArray *aj_index_find_unchanged(int fd, gsize hash_length, const AjIndexQuery *queries,
+                                   guint count);
+
 /* The id that git gives a file with this content. */
 char *aj_git_blob_id(const char *content, gsize length, gsize hash_length);
 

@@ -47,6 +47,17 @@ static const struct {
     { AJ_SECTION_JAIL, "persistent", "keeps its ", " between runs" },
 };
 
+/* The setting's value follows the text. */
+static const struct {
+    AjSetting setting;
+    const char *text;
+} setting_phrases[] = {
+    { AJ_SETTING_CHECKPOINTS_BEFORE, "takes a checkpoint before only these commands: " },
+    { AJ_SETTING_CHECKPOINTS_EVERY, "takes checkpoints at this interval: " },
+    { AJ_SETTING_CHECKPOINTS_SKIP, "can destroy, with no undo, ignored directories named: " },
+    { AJ_SETTING_CHECKPOINTS_SIZE, "loses its oldest checkpoints when they take more than: " },
+};
+
 static char *find_description(const char *name, const AjSource *includer, const AjContext *context)
 {
     g_autoptr(AjSource) source = aj_source_find(name, includer, context, NULL);
@@ -129,6 +140,13 @@ static char *describe_rule(AjSection section, const AjLine *line, const char *va
     g_autoptr(AjRule) rule = NULL;
 
     aj_read_rule(section, line->subject, line->value, &origin, context, &rule, NULL);
+    if (rule != NULL && aj_rule_is_setting(rule, AJ_SETTING_CHECKPOINTS))
+        return g_strdup(rule->number == AJ_CHECKPOINTS_ON
+                            ? "takes checkpoints, so that its changes can be undone"
+                            : "takes no checkpoints, so its changes cannot be undone");
+    for (gsize i = 0; rule != NULL && i < G_N_ELEMENTS(setting_phrases); i++)
+        if (aj_rule_is_setting(rule, setting_phrases[i].setting))
+            return g_strconcat(setting_phrases[i].text, value, NULL);
     if (section == AJ_SECTION_SECRETS && rule != NULL)
         return describe_secret(rule);
     if (section == AJ_SECTION_HTTP && rule != NULL)

@@ -39,5 +39,7 @@ typedef enum {
      */
     AJ_PARSE_REFLOG,
     AJ_PARSE_INDEX_SAFETY, /* the hash length → "safe", if no entry leads out of the checkout */
+    /* The hash length and "MTIME SIZE NAME" for some files → as AJ_PARSE_INDEX_FIND */
+    AJ_PARSE_INDEX_UNCHANGED,
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;

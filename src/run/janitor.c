@@ -39,9 +39,11 @@ static void take_last_checkpoint(const AjJanitor *janitor)
     aj_autofd int socket = aj_checkpoint_worker_start(context, janitor->start_id, &worker, NULL);
 
     aj_frame_send(socket, AJ_TEXT_FRAME(AJ_WORKER_TAKE, AJ_CHECKPOINT_END, ""), -1, 0);
-    while (aj_frame_receive(socket, &reply, NULL) && reply.kind == AJ_WORKER_LOSSES)
-        aj_stored_summary_add_warning(context->store, context->plan->policy->context->project,
-                                      context->id, "%s", reply.body);
+    while (aj_frame_receive(socket, &reply, NULL) && reply.kind != AJ_WORKER_TAKEN &&
+           reply.kind != AJ_WORKER_FAILED)
+        if (reply.kind == AJ_WORKER_WARNING)
+            aj_stored_summary_add_warning(context->store, context->plan->policy->context->project,
+                                          context->id, "%s", reply.body);
     aj_helper_kill(&worker);
 }
 

@@ -187,12 +187,13 @@ static AjCheckpoint *take(Worker *worker, const AjFrame *request, GError **error
         .rebuilt_names = (const char *const *)worker->rebuilt_names,
         .also_cover = worker->start,
         .only_if_changed = kind == AJ_CHECKPOINT_COMMAND || kind == AJ_CHECKPOINT_TIMER,
-        .progress = kind == AJ_CHECKPOINT_START ? on_progress : NULL,
+        .progress = kind == AJ_CHECKPOINT_START || kind == AJ_CHECKPOINT_END ? on_progress : NULL,
         .data = worker,
     };
     gint64 began = g_get_monotonic_time();
-    AjCheckpoint *checkpoint = aj_checkpoint_take(worker->store, &order, error);
 
+    worker->next_progress = began + PROGRESS_AFTER_US;
+    AjCheckpoint *checkpoint = aj_checkpoint_take(worker->store, &order, error);
     if (paths == NULL)
         worker->last_scan_us = g_get_monotonic_time() - began;
     return checkpoint;
@@ -203,23 +204,38 @@ static gboolean trim_and_flush(const Worker *worker, GError **error)
     gint64 limit = aj_policy_number(worker->run->plan->policy, AJ_SETTING_CHECKPOINTS_SIZE);
     g_autoptr(GPtrArray) live_runs = aj_live_runs(worker->run->store);
 
+    /* It is no longer listed if its supervisor was killed. */
+    g_ptr_array_add(live_runs, g_strdup(worker->run->id));
     return aj_checkpoint_store_flush(worker->store, error) &&
            aj_checkpoint_store_trim(worker->store, limit, live_runs, error);
 }
 
-static gboolean report_losses(const Worker *worker, const AjCheckpoint *end, GError **error)
+static void warn(const Worker *worker, char *owned_text)
 {
-    g_autofree char *list = worker->start == NULL
-                                ? g_strdup("")
-                                : aj_destroyed_describe(worker->store, worker->start, end, error);
+    reply(worker, AJ_WORKER_WARNING, owned_text);
+    g_free(owned_text);
+}
 
-    if (list == NULL || *list == '\0')
-        return list != NULL;
+static void finish_run(const Worker *worker, const AjCheckpoint *end)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(AjDestroyed) lost = { 0 };
 
-    g_autofree char *line = g_strdup_printf(
-        "this run destroyed what git cannot bring back: %s; to get it back: agentjail undo", list);
-    reply(worker, AJ_WORKER_LOSSES, line);
-    return TRUE;
+    if (worker->start != NULL &&
+        !aj_destroyed_find(worker->store, worker->start, end, &lost, &error))
+        warn(worker, g_strconcat("cannot tell what the run has changed: ", error->message, NULL));
+    g_clear_error(&error);
+
+    /* The checkpoint is named, since another run may be the latest by the time this is read. */
+    if (lost.saved != NULL)
+        warn(worker, g_strdup_printf("destroyed during the run, and not in git: %s; to get it "
+                                     "back: agentjail undo --to %s",
+                                     lost.saved, worker->start->id));
+    if (lost.unsaved != NULL)
+        warn(worker, g_strconcat("destroyed during the run, and too large for a checkpoint: ",
+                                 lost.unsaved, NULL));
+    if (!trim_and_flush(worker, &error))
+        warn(worker, g_strconcat("cannot finish storing the checkpoints: ", error->message, NULL));
 }
 
 static void serve(Worker *worker, const AjFrame *request)
@@ -228,14 +244,13 @@ static void serve(Worker *worker, const AjFrame *request)
     g_autoptr(AjCheckpoint) checkpoint =
         open_store(worker, &error) ? take(worker, request, &error) : NULL;
 
-    if (checkpoint != NULL && request->id == AJ_CHECKPOINT_END &&
-        report_losses(worker, checkpoint, &error))
-        trim_and_flush(worker, &error);
+    if (checkpoint != NULL && request->id == AJ_CHECKPOINT_END)
+        finish_run(worker, checkpoint);
     /* A helper that outlived the worker would be left for a moment after the run. */
     if (request->id == AJ_CHECKPOINT_END)
         aj_parse_stop();
 
-    if (checkpoint == NULL || error != NULL)
+    if (checkpoint == NULL)
         reply(worker, AJ_WORKER_FAILED, error->message);
     else
         reply(worker, AJ_WORKER_TAKEN, checkpoint->id);
@@ -245,7 +260,6 @@ static void serve(Worker *worker, const AjFrame *request)
 
 G_NORETURN static void work(const AjRunContext *run, const char *start_id, int socket)
 {
-    gint64 now = g_get_monotonic_time();
     Worker worker = {
         .run = run,
         .socket = socket,
@@ -253,8 +267,7 @@ G_NORETURN static void work(const AjRunContext *run, const char *start_id, int s
         .roots = list_roots(run->plan),
         .rebuilt_names =
             aj_setting_split(aj_policy_setting(run->plan->policy, AJ_SETTING_CHECKPOINTS_SKIP)),
-        .began = now,
-        .next_progress = now + PROGRESS_AFTER_US,
+        .began = g_get_monotonic_time(),
     };
     AjFrame request = { 0 };
 

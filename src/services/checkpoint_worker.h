@@ -10,8 +10,8 @@ enum {
     AJ_WORKER_TAKE = 16,
     AJ_WORKER_TAKEN,    /* the checkpoint's id */
     AJ_WORKER_FAILED,   /* the cause and the cure */
-    AJ_WORKER_PROGRESS, /* how far the first checkpoint has come */
-    AJ_WORKER_LOSSES,   /* what the run has destroyed */
+    AJ_WORKER_PROGRESS, /* how far the first or the last checkpoint has come */
+    AJ_WORKER_WARNING,  /* a line for the summary */
 };
 
 /* Whether checkpoints are on, and the jail can change the project directly. */

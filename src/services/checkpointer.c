@@ -1,6 +1,8 @@
 #include "services/checkpointer.h"
 
 #include <glib-unix.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -11,6 +13,11 @@
 #include "protocol/frame.h"
 #include "protocol/helper.h"
 #include "services/checkpoint_worker.h"
+
+enum {
+    /* A user who presses Ctrl-C again and again to stop the command still gets the summary. */
+    CTRL_C_AFTER_US = 2 * G_USEC_PER_SEC,
+};
 
 typedef struct {
     AjCheckpointKind kind;
@@ -69,7 +76,7 @@ static void show_progress(AjCheckpointer *checkpointer, const char *text)
 {
     if (isatty(STDERR_FILENO))
         fprintf(stderr, "\ragentjail: taking a checkpoint: %s\033[K", text);
-    else if (!checkpointer->has_shown_progress)
+    else if (!checkpointer->has_shown_progress && checkpointer->start_id == NULL)
         aj_say("taking a checkpoint; later ones read only what has changed");
     checkpointer->has_shown_progress = TRUE;
 }
@@ -86,7 +93,7 @@ static gboolean on_reply(int socket, GIOCondition condition, gpointer data)
             complete_first(checkpointer, FALSE, "the process that takes them was killed");
     } else if (reply.kind == AJ_WORKER_PROGRESS) {
         show_progress(checkpointer, reply.body);
-    } else if (reply.kind == AJ_WORKER_LOSSES) {
+    } else if (reply.kind == AJ_WORKER_WARNING) {
         aj_summary_add_warning(checkpointer->decider->summary, "%s", reply.body);
     } else {
         complete_first(checkpointer, reply.kind == AJ_WORKER_TAKEN, reply.body);
@@ -119,6 +126,32 @@ static void await_all(AjCheckpointer *checkpointer)
 {
     while (checkpointer->requests.length > 0)
         on_reply(checkpointer->socket, G_IO_IN, checkpointer);
+    if (checkpointer->has_shown_progress && isatty(STDERR_FILENO))
+        fputs("\r\033[K", stderr);
+    checkpointer->has_shown_progress = FALSE;
+}
+
+/* Signals are blocked once the command has run. If Ctrl-C ends us, the janitor finishes the run. */
+static void await_all_or_ctrl_c(AjCheckpointer *checkpointer)
+{
+    gint64 deadline = g_get_monotonic_time() + CTRL_C_AFTER_US;
+    gint64 left_ms;
+    sigset_t interrupt;
+    sigset_t before;
+
+    while (checkpointer->requests.length > 0 &&
+           (left_ms = (deadline - g_get_monotonic_time()) / 1000) > 0 &&
+           poll(&(struct pollfd){ checkpointer->socket, POLLIN, 0 }, 1, (int)left_ms) > 0)
+        on_reply(checkpointer->socket, G_IO_IN, checkpointer);
+
+    sigemptyset(&interrupt);
+    if (checkpointer->requests.length > 0)
+        sigaddset(&interrupt, SIGINT);
+    while (sigtimedwait(&interrupt, NULL, &(struct timespec){ 0 }) > 0)
+        continue;
+    sigprocmask(SIG_UNBLOCK, &interrupt, &before);
+    await_all(checkpointer);
+    sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
 static gboolean on_timer(gpointer data)
@@ -164,8 +197,6 @@ gboolean aj_checkpointer_await_start(AjCheckpointer *checkpointer, GError **erro
     char line[8] = "";
 
     await_all(checkpointer);
-    if (checkpointer->has_shown_progress && isatty(STDERR_FILENO))
-        fputs("\r\033[K", stderr);
     if (checkpointer->start_id != NULL)
         return TRUE;
 
@@ -210,7 +241,7 @@ void aj_checkpointer_finish(AjCheckpointer *checkpointer)
         g_string_free(waiting->body, TRUE);
         waiting->done(waiting->data);
     }
-    await_all(checkpointer);
+    await_all_or_ctrl_c(checkpointer);
     request(checkpointer, AJ_CHECKPOINT_END, g_string_new(NULL), NULL, NULL);
-    await_all(checkpointer);
+    await_all_or_ctrl_c(checkpointer);
 }

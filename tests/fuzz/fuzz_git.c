@@ -98,6 +98,8 @@ static void fuzz_index(AjBytes input, gsize hash_length)
     g_strfreev(aj_index_read_entries(file_of(input), hash_length));
     aj_index_is_safe(file_of(input), hash_length);
     g_free(aj_index_read_digest(file_of(input), hash_length));
+    g_ptr_array_unref(
+        aj_index_find_unchanged(file_of(input), hash_length, &(AjIndexQuery){ "a", 0, 0 }, 1));
     g_strfreev(aj_parse(AJ_PARSE_INDEX_DIRECTORIES, input.data, input.length,
                         (const char *[]){ hash_length == 32 ? "32" : "20", "a", "", NULL }));
     for (char **name = names; name != NULL && *name != NULL; name++)

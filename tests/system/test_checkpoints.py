@@ -1,9 +1,11 @@
 """When a run takes checkpoints, and what `agentjail checkpoints` says of them."""
 
+import fcntl
 import json
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -92,10 +94,41 @@ def test_a_killed_run_gets_its_last_one_from_the_janitor(user):
     jail.kill()
     jail.wait()
     assert reasons(user) == ["end", "start"]
-    assert "cannot bring back: notes" in user.jailed("true").stderr
-    ok(user.agentjail("undo"))
+    # The run that reports the loss is the latest by then.
+    said = user.jailed("true", *ON).stderr
+    [cure] = re.findall("not in git: notes; .*: (agentjail undo.*)", said)
+    ok(user.free(cure))
     assert (user.project / "notes").read_text() == "mine"
     wait_for(lambda: processes() == {})
+
+
+def lock_store(user):
+    """While the returned file is open, no checkpoint can be taken."""
+    [path] = user.home.glob(".local/share/agentjail/checkpoints/*/pack.lock")
+    lock = path.open()
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    return lock
+
+
+def test_ctrl_c_ends_the_wait_for_the_first_one(user):
+    ok(user.jailed("true", *ON))
+    with lock_store(user) as lock:
+        jail = user.start_jailed("touch ran", *ON)
+        waiter = f"-> FLOCK .*:{os.fstat(lock.fileno()).st_ino} "
+        wait_for(lambda: re.search(waiter, Path("/proc/locks").read_text()))
+        jail.send_signal(signal.SIGINT)
+        assert jail.wait() == -signal.SIGINT
+        wait_for(lambda: processes() == {})
+    assert reasons(user) == ["end", "start"] and not (user.project / "ran").exists()
+
+
+def test_ctrl_c_leaves_a_slow_last_one_to_the_janitor(user):
+    user.write(user.project / "notes", "mine")
+    jail = start_waiting(user, "rm notes")
+    with lock_store(user):
+        wait_for(lambda: jail.send_signal(signal.SIGINT) or jail.poll() == -signal.SIGINT)
+    ok(user.agentjail("undo"))
+    assert (user.project / "notes").read_text() == "mine"
 
 
 def test_a_killed_worker_is_replaced(user):
@@ -120,6 +153,33 @@ def test_the_oldest_go_first_and_never_the_latest_start(user):
     assert reasons(user) == ["end", "start"]
     ok(user.agentjail("undo"))
     assert (user.project / "data").read_bytes() == kept
+
+
+def test_a_project_changes_the_settings_only_with_the_users_informed_consent(user):
+    user.write(user.project / ".agentjail.ini", """
+        [jail]
+        checkpoints = off
+        checkpoints-skip = data
+        checkpoints-before = git reset
+        checkpoints-every = 1h
+        [limits]
+        checkpoints = 1M
+    """)
+    assert_refused(user.jailed("true", "-p", "agent"), "is not trusted")
+    ok(user.jailed("true", "-p", "agent", "--no-project-profile"))
+    assert reasons(user) == ["end", "start"]
+
+    said = ok(user.agentjail("trust", "--yes"))
+    for words in ("cannot be undone", "no undo, ignored directories named: data",
+                  "only these commands: git reset", "interval: 1h", "more than: 1M"):
+        assert words in said
+
+
+def test_a_profile_that_is_added_leaves_them_on(user):
+    user.write(user.project / ".agentjail.ini", "[profile]\ninclude = base, git\n")
+    ok(user.agentjail("trust", "--yes"))
+    ok(user.jailed("true", "-p", "agent", "-p", "base"))
+    assert reasons(user) == ["end", "start"]
 
 
 @pytest.fixture
@@ -150,8 +210,9 @@ def test_without_a_first_one_a_yes_runs_it(user, small_disk, answer):
 
 
 def test_a_slow_first_one_shows_progress(user):
-    for number in range(1500):
+    for number in range(400):
         user.write(user.project / f"{number % 10}/{number}", str(number))
-    slow = ("strace", "-fo", "/dev/null", "-e", "inject=getdents64:delay_enter=100ms")
+    slow = ("strace", "-fo", "/dev/null", "-P", user.project / "0", "-e",
+            "inject=getdents64:delay_enter=600ms")
     result = user.run(*slow, "agentjail", *ON, "--", "true")
     assert ok(result) == "" and result.stderr.count("taking a checkpoint") == 1

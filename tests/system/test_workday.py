@@ -122,7 +122,7 @@ def test_vite_serves_the_host_and_reloads_what_its_editor_saves(user):
     assert VITE.exists(), "run scripts/install-workday"
     run("cp", "-a", VITE, user.project)
     run("chown", "-hR", f"{UID}:{UID}", user.project)
-    module = "document.title = '{}' as string; import.meta.hot.accept()\n"
+    module = "export {{}}\ndocument.title = '{}' as string\nimport.meta.hot.accept()\n"
     write_files(user, user.project, {
         "package.json": '{"type": "module", "scripts": {"dev": "vite"}}',
         "index.html": '<script type="module" src="/main.ts"></script>',

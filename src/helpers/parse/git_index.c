@@ -7,6 +7,7 @@
 
 enum {
     STAT_BYTES = 40,
+    MTIME_OFFSET = 8,
     MODE_OFFSET = 24,
     SIZE_OFFSET = 36,
     LONGEST_HASH = 32,
@@ -29,6 +30,7 @@ typedef struct {
     guint32 size;
     gsize shared;          /* how much of the name is that of the entry before */
     gboolean is_irregular; /* git would read another name, here or in an earlier entry */
+    gint64 modified;       /* in nanoseconds */
 } Index;
 
 static gboolean read_header(Index *index, const GString *input, const char *hash_length)
@@ -59,9 +61,12 @@ static gboolean read_entry(Index *index)
     memcpy(index->identity, start + MODE_OFFSET, 4);
     memcpy(index->identity + 4, start + STAT_BYTES, rest->data - start - STAT_BYTES);
 
-    /* In version 4, a name starts with the number of bytes to drop from the previous one's end. */
+    AjBytes time = { start + MTIME_OFFSET, 8, FALSE };
+    index->modified = aj_bytes_take_number(&time, 4) * G_GINT64_CONSTANT(1000000000);
+    index->modified += aj_bytes_take_number(&time, 4);
     index->size = aj_bytes_take_number(&(AjBytes){ start + SIZE_OFFSET, 4, FALSE }, 4);
 
+    /* In version 4, a name starts with the number of bytes to drop from the previous one's end. */
     gsize previous = strlen(index->name);
     gsize dropped = index->version == 4 ? aj_bytes_take_varint(rest) : previous;
     gsize kept = previous - MIN(dropped, previous);
@@ -146,6 +151,25 @@ GStrv aj_parse_index_find(const GString *input, char **arguments)
         }
     }
     return may_follow && index.entries_left > 0 ? NULL : g_strv_builder_end(answer);
+}
+
+GStrv aj_parse_index_unchanged(const GString *input, char **arguments)
+{
+    g_autoptr(GStrvBuilder) answer = g_strv_builder_new();
+    g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GString) key = g_string_new(NULL);
+    Index index;
+
+    if (!read_header(&index, input, arguments[0]))
+        return NULL;
+    for (char **file = arguments + 1; *file != NULL; file++)
+        g_hash_table_add(wanted, *file);
+    while (read_entry(&index)) {
+        g_string_printf(key, "%" G_GINT64_FORMAT " %u %s", index.modified, index.size, index.name);
+        if (g_hash_table_contains(wanted, key->str))
+            add_entry(answer, &index);
+    }
+    return g_strv_builder_end(answer);
 }
 
 GStrv aj_parse_index_digest(const GString *input, char **arguments)

@@ -6,6 +6,7 @@ AjParser *const aj_parsers[AJ_PARSE_KIND_COUNT] = {
     [AJ_PARSE_INDEX_NAMES] = aj_parse_index_names,
     [AJ_PARSE_INDEX_ENTRIES] = aj_parse_index_entries,
     [AJ_PARSE_INDEX_FIND] = aj_parse_index_find,
+    [AJ_PARSE_INDEX_UNCHANGED] = aj_parse_index_unchanged,
     [AJ_PARSE_INDEX_DIGEST] = aj_parse_index_digest,
     [AJ_PARSE_PACKED] = aj_parse_packed,
     [AJ_PARSE_PACKED_EDIT] = aj_parse_packed_edit,
