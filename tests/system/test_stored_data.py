@@ -10,15 +10,23 @@ from rig.review import listed, report, reviews
 from rig.samples import TAR, fixed_home
 from rig.user import assert_refused, ok
 
-SAMPLES = sorted(Path(__file__).with_name("samples").glob("version-*.tar.xz"))
+
+def samples(kind):
+    found = sorted(Path(__file__).with_name("samples").glob(f"{kind}-*.tar.xz"))
+    assert found
+    return [pytest.param(path, id=path.name.split(".")[0]) for path in found]
 
 
-@pytest.fixture(params=SAMPLES, ids=lambda path: path.name.split(".")[0])
+def unpack(user, sample):
+    run(*TAR, "-xpf", sample, "-C", user.home)
+    run("chown", "-hR", f"{UID}:{UID}", user.home)
+
+
+@pytest.fixture(params=samples("version"))
 def enter(request, user):
     """Unpacks the sample, and gives a function that goes to one of its projects."""
     with fixed_home(user):
-        run(*TAR, "-xpf", request.param, "-C", user.home)
-        run("chown", "-hR", f"{UID}:{UID}", user.home)
+        unpack(user, request.param)
         # Logs expire after 30 days.
         run("touch", *user.home.glob(".local/state/agentjail/runs/*/audit.jsonl"))
         yield lambda name: setattr(user, "project", user.home / name)
@@ -129,3 +137,26 @@ def test_each_record_of_a_review_is_really_read(user, enter, record):
     [path] = user.home.glob(f".local/share/agentjail/reviews/interrupted-*/{record}")
     path.write_bytes(b"\x63" + path.read_bytes()[1:])
     assert_refused(user.agentjail("apply", "--force"), path, "newer agentjail")
+
+
+@pytest.mark.parametrize("sample", samples("checkpoints"))
+def test_checkpoints(user, sample):
+    with fixed_home(user):
+        unpack(user, sample)
+        project = user.project = user.home / "wrecked"
+        saved = list(map(json.loads, ok(user.agentjail("checkpoints", "--json")).splitlines()))
+        assert [each["reason"] for each in saved] == [
+            "end", "before rm -r", "before git clean", "start"]
+        assert saved[-1]["left_out"] == ["node_modules"]
+
+        ok(user.agentjail("undo"))
+        assert ok(user.free("git fsck; git log -1 --format=%s; stat -Lc%a link; cat link")) == (
+            "ignore\n750\nmine\n")
+        assert (project / "chunked").read_bytes() == b"line\n" * 40000
+        assert (project / "sparse").read_bytes() == bytes(1 << 20) + b"end\n"
+        assert (project / "empty").is_dir() and not (project / "draft").exists()
+
+        ok(user.agentjail("undo", "--to", saved[2]["id"], "draft"))
+        assert (project / "draft").read_text() == "its\n"
+        ok(user.jailed("true", "-p", "agent"))
+        assert saved[-1]["id"] in ok(user.agentjail("checkpoints"))

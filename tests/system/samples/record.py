@@ -3,8 +3,9 @@ Records a sample of every stored format, as the installed copy writes it:
 
     scripts/test samples/record.py
 
-It writes new.tar.xz here. Do so before a release that adds a format version, and name the file
-after that version. Never change an existing sample: test_stored_data.py must open them all.
+It writes new.tar.xz and new-checkpoints.tar.xz here. Do so before a release that adds a format
+version, and name the file version-N or checkpoints-N. Never change an existing sample:
+test_stored_data.py must open them all.
 """
 
 import shutil
@@ -90,3 +91,20 @@ def test_record(user):
         record_journal(user)
         archive = Path(__file__).with_name("new.tar.xz")
         run(*TAR, "--sort=name", "-cJf", archive, "-C", user.home, ".")
+
+
+def test_record_checkpoints(user):
+    """Every kind of entry and of object, in a run that wrecks its project."""
+    with fixed_home(user):
+        enter(user, "wrecked")
+        ok(user.free("""
+            set -e
+            echo node_modules >.gitignore; git add .; git commit -qm ignore
+            mkdir empty node_modules; echo mine >notes; chmod 750 notes; ln -s notes link
+            yes line | head -c 200000 >chunked; truncate -s 1M sparse; echo end >>sparse
+        """))
+        ok(user.jailed("echo its >draft; git clean -fdq; rm -r .git/objects", "-p", "agent"))
+        # This format keeps exact times, without which the pack's index would be made again.
+        run(*TAR, "--format=posix", "--sort=name", "-cJf",
+            Path(__file__).with_name("new-checkpoints.tar.xz"), "-C", user.home, "wrecked",
+            ".local/share/agentjail/checkpoints")
