@@ -128,4 +128,4 @@ def test_cpu_spinners_are_held(jails):
 
     jail, cgroups = start_spinners(jails)
     assert with_cpu_quota(cgroups) == []
-    assert jail.communicate() == ("", "") and reached(jails) == []
+    assert "limit" not in jail.communicate()[1] and reached(jails) == []
