@@ -39,7 +39,9 @@ def test_a_run_leaves_no_placeholder_or_lock(user, flags, ending):
     jail.communicate("\n")
     wait_for(lambda: not processes())
     assert users_files(user) == before
-    assert [name for name in listing(user.home) if name.endswith(".lock")] == []
+    # The store of checkpoints has a file for flock(), which blocks nothing by being there.
+    locks = [name for name in listing(user.home) if name.endswith(".lock")]
+    assert [name for name in locks if "/agentjail/checkpoints/" not in name] == []
 
 
 def test_state_saved_by_lock_and_rename_is_there_next_run(user):
