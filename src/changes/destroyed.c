@@ -3,7 +3,6 @@
 #include "changes/compare.h"
 #include "changes/history.h"
 #include "changes/ignored.h"
-#include "changes/patch.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
@@ -223,7 +222,7 @@ static GArray *look_up(const Checkout *checkout, const GPtrArray *files, AjSide 
 
         version->path = aj_path_beneath(change->path, checkout->path);
         version->mode = entry != NULL ? entry->mode : mode & S_IXUSR ? 0100755 : 0100644;
-        version->id = content != NULL ? aj_blob_id(content, hash_length)
+        version->id = content != NULL ? aj_git_blob_id(content->str, content->len, hash_length)
                                       : g_strdup(entry != NULL ? entry->id : "");
     }
     /* After a failure nothing counts as found, so more is reported and not less. */

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "git/index.h"
 
 enum {
     LARGEST_SPELLED = 2 * 1024 * 1024,
@@ -45,20 +46,10 @@ static char *quote(const char *side, const char *name)
     return g_strdup_printf("\"%s\"", escaped);
 }
 
-char *aj_blob_id(const GString *content, gsize hash_length)
-{
-    g_autoptr(GChecksum) id =
-        g_checksum_new(hash_length == 20 ? G_CHECKSUM_SHA1 : G_CHECKSUM_SHA256);
-    g_autofree char *head = g_strdup_printf("blob %zu", content->len);
-
-    g_checksum_update(id, (const guchar *)head, (gssize)strlen(head) + 1);
-    g_checksum_update(id, (const guchar *)content->str, (gssize)content->len);
-    return g_strdup(g_checksum_get_string(id));
-}
-
 static char *name_blob(const GString *content, guint mode, gsize hash_length)
 {
-    return mode == 0 ? g_strnfill(2 * hash_length, '0') : aj_blob_id(content, hash_length);
+    return mode == 0 ? g_strnfill(2 * hash_length, '0')
+                     : aj_git_blob_id(content->str, content->len, hash_length);
 }
 
 static void write_header(AjPatch *patch, const char *name, const guint modes[2], gsize hash_length)

@@ -25,6 +25,3 @@ GPtrArray *aj_patches_make(const AjChange *change, gsize hash_length, AjDiffer *
 /* Returns hunks to read, with each NUL as \x00. Returns NULL with no error for a binary file. */
 GString *aj_patch_spell_hunks(const GString *before, const GString *after, AjDiffer *differ,
                               GError **error);
-
-/* Returns the id that git gives to this content. */
-char *aj_blob_id(const GString *content, gsize hash_length);

@@ -83,7 +83,8 @@ static gboolean add_if_unseen(const Search *search, const char *entry, GError **
     g_autofree char *id = g_strndup(entry + strlen("100644 "), 2 * search->hash_length);
     g_autoptr(GString) file =
         strstr(path, "/../") != NULL ? NULL : read_file(search->changes, path);
-    g_autofree char *files_id = file == NULL ? NULL : aj_blob_id(file, search->hash_length);
+    g_autofree char *files_id =
+        file == NULL ? NULL : aj_git_blob_id(file->str, file->len, search->hash_length);
     if (g_strcmp0(files_id, id) == 0)
         return TRUE;
 
