@@ -274,8 +274,8 @@ These rules are a guard rail and not a wall: a copy of a program has another
 name, and a script can do the same work itself.
 
 At the start, each named program is looked for on *PATH*, in the system's
-directories, and in the project's top, _bin_, _.venv/bin_ and
-_node_modules/.bin_. A small stand-in is mounted over it, which asks agentjail
+directories, and in the project, from its top down through 256 directories or
+4,096 entries. A small stand-in is mounted over it, which asks agentjail
 and then becomes the real program. For a script, the stand-in covers its
 interpreter, so any script of that name and interpreter meets the rule. If a
 rule of yours names a program that is not found, the common interpreters are
@@ -289,8 +289,8 @@ _/.agentjail-programs/real_.
 Every *exec* goes to the seccomp listener instead if:
 
 - a rule's program is *\**, as in *\* = allow*
-- a rule of yours asks about or denies a compiled program that was found in the
-  project, or in another place that the jail can write
+- a rule asks about or denies a compiled program that was found in the project,
+  or in another place that the jail can write
 - the jail has no namespaces, allows *ptrace*, or denies *socket* or *connect*
 
 The rules then hold for programs anywhere, and a refused *exec* fails with EPERM.

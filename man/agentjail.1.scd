@@ -42,8 +42,8 @@ A project's _.agentjail.ini_ has no effect until you have trusted its exact
 content and that of the files it includes. At a terminal, agentjail shows what
 the file grants and asks you. Without a terminal it exits 125. You are asked
 again when a trusted file changes or is removed, unless you have trusted that
-version before. The run then starts by saying what differs from the last one. A
-directory whose trusted file is gone stays the project until you agree to that.
+version before and it grants no more than the newest. The run then starts by
+saying what differs from the last one. A directory whose trusted file is gone stays the project until you agree to that.
 
 A run in which nothing was refused prints nothing. Otherwise it ends with a
 summary of the refused hosts and commands and of the limits reached, each with
