@@ -238,11 +238,13 @@ on a terminal, unless *NO_COLOR* is set.
 	the changes that wait for your yes. The default is this project's latest run that has any.
 	The files that it replaces are saved.
 
-*clean* [*--homes*]
+*clean* [*--homes*] [*--checkpoints*]
 	Remove what killed runs left, and logs older than 30 days; runs do that by
 	themselves too. Also remove the checkpoints of a project that no longer
 	exists, 30 days after its last one.
-	*--homes* also removes this project's kept homes. Reviews,
+	*--homes* also removes this project's kept homes. *--checkpoints* also
+	removes its checkpoints, which *undo* and *restore* need, and those of its
+	deleted worktrees; it is refused while a jail runs. Reviews,
 	backups, files in quarantine, those that *restore* replaced and those kept
 	from an ephemeral home are never removed.
 
