@@ -63,7 +63,7 @@ def descriptors(pid):
 def test_100_jails_start_at_once_in_one_project(user, gate):
     user.init_repository()
     user.write(user.home / ".tool/login", "mine\n")
-    script = "git rev-parse HEAD >~/$AGENTJAIL && cat ~/.tool/login && { read || true; }"
+    script = "git rev-parse HEAD >~/.$AGENTJAIL && cat ~/.tool/login && { read || true; }"
     command = ("agentjail", "-p", "git", "--set", "jail.home=persistent",
                "--set", "filesystem.~/.tool/login=sync", "--", "bash", "-c", script)
 
@@ -80,7 +80,7 @@ def test_100_jails_start_at_once_in_one_project(user, gate):
         assert first_lines == ["mine\n"] * 100
         assert (processes(), leftovers.found()) == ({}, [])
     assert not user.cgroup or cgroups.children(user.cgroup) == []
-    assert ok(user.jailed("ls ~ | grep -c '^[0-9a-f]*$'", *command[1:5])) == "100\n"
+    assert ok(user.jailed("ls -A ~ | grep -c '^[.][0-9a-f]*$'", *command[1:5])) == "100\n"
 
 
 def test_2000_connections_at_once_each_carry_their_own_bytes(user, load):
