@@ -144,18 +144,45 @@ GPtrArray *aj_checkpoint_list(AjCheckpointStore *store, const char *project, GEr
     return g_steal_pointer(&list);
 }
 
+/* If the latest run's start is missing, the one before it would take back two runs. */
+static const AjCheckpoint *choose_latest_start(const GPtrArray *checkpoints, GError **error)
+{
+    const AjCheckpoint *latest = NULL;
+    const char *last_run = NULL;
+
+    for (guint i = 0; i < checkpoints->len; i++) {
+        const AjCheckpoint *each = checkpoints->pdata[i];
+
+        if (each->kind == AJ_CHECKPOINT_UNDO || each->kind == AJ_CHECKPOINT_WATCHED)
+            continue;
+        last_run = last_run != NULL ? last_run : each->run;
+        if (each->kind != AJ_CHECKPOINT_START && each->kind != AJ_CHECKPOINT_APPLY)
+            continue;
+        latest = latest != NULL ? latest : each;
+        if (strcmp(each->run, last_run) == 0)
+            return latest;
+    }
+    if (last_run != NULL)
+        aj_fail(error,
+                "the checkpoint of the latest run's start is damaged or missing; choose another "
+                "from agentjail checkpoints");
+    else
+        aj_fail(error, "no run in this project has a checkpoint; an agent's run takes them, and so "
+                       "does any run with --set jail.checkpoints=on");
+    return NULL;
+}
+
 const AjCheckpoint *aj_checkpoint_choose(const GPtrArray *checkpoints, const char *prefix,
                                          GError **error)
 {
     const AjCheckpoint *chosen = NULL;
 
+    if (prefix == NULL)
+        return choose_latest_start(checkpoints, error);
     for (guint i = 0; i < checkpoints->len; i++) {
         const AjCheckpoint *each = checkpoints->pdata[i];
 
-        if (prefix == NULL &&
-            (each->kind == AJ_CHECKPOINT_START || each->kind == AJ_CHECKPOINT_APPLY))
-            return each;
-        if (prefix == NULL || *prefix == '\0' || each->kind == AJ_CHECKPOINT_WATCHED ||
+        if (*prefix == '\0' || each->kind == AJ_CHECKPOINT_WATCHED ||
             !g_str_has_prefix(each->id, prefix))
             continue;
         if (chosen != NULL) {
@@ -165,11 +192,7 @@ const AjCheckpoint *aj_checkpoint_choose(const GPtrArray *checkpoints, const cha
         }
         chosen = each;
     }
-    if (chosen == NULL && prefix == NULL)
-        aj_error_set(error, 0,
-                     "no run in this project has a checkpoint; an agent's run takes them, and so "
-                     "does any run with --set jail.checkpoints=on");
-    else if (chosen == NULL)
+    if (chosen == NULL)
         aj_fail(error, "this project has no checkpoint \"%s\"; agentjail checkpoints lists them",
                 prefix);
     return chosen;

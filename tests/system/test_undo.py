@@ -293,6 +293,18 @@ def test_a_damaged_store_changes_nothing(user):
     undo(user, "a")
 
 
+def test_an_earlier_run_does_not_stand_in_for_a_damaged_start(user):
+    jailed(user, "touch first")
+    jailed(user, "touch second")
+    end, start, _, earlier = checkpoints(user)
+    [pack] = user.home.glob(".local/share/agentjail/checkpoints/*/pack/objects")
+    pack.write_bytes(pack.read_bytes().replace(start["run"].encode(), b"x" * len(end["run"]), 1))
+    assert_refused(user.agentjail("undo"), "damaged or missing", "agentjail checkpoints")
+    assert sorted(os.listdir(user.project)) == ["first", "second"]
+    undo(user, "--force", "--to", earlier["id"])
+    assert os.listdir(user.project) == []
+
+
 def test_while_the_jail_runs_only_named_paths_are_undone(user, project):
     user.write(project / "secret", "old\n")
     hook = user.write(project / ".git/hooks/pre-push", "mine\n")
