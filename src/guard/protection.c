@@ -205,11 +205,20 @@ static void finish_search(AjProtection *protection)
     const AjInventory *inventory = protection->inventory;
     gboolean everything =
         index_has_changed(protection) || inventory->unsearched->len >= MAX_UNSEARCHED_RUNS;
+    gint64 deadline = g_get_monotonic_time() + LAST_SEARCH_US;
 
-    if (!aj_search_finish(protection->search, everything, g_get_monotonic_time() + LAST_SEARCH_US))
-        aj_unsearched_add(store, inventory, (g_get_real_time() + 1) * 1000);
-    else if (inventory->lists[AJ_LIST_ROOTS]->len > 0)
-        aj_unsearched_forget(store, inventory->project, inventory->unsearched->len);
+    if (aj_search_finish(protection->search, everything, deadline)) {
+        if (inventory->lists[AJ_LIST_ROOTS]->len > 0)
+            aj_unsearched_forget(store, inventory->project, inventory->unsearched->len);
+        return;
+    }
+    aj_unsearched_add(store, inventory, (g_get_real_time() + 1) * 1000);
+    /* A jail can make the search slow on purpose. */
+    if (g_get_monotonic_time() >= deadline)
+        tell(inventory->project,
+             "could not be searched in time for new git hooks; a longer run finishes that, such as "
+             "agentjail -- sleep 60",
+             protection);
 }
 
 gboolean aj_protection_finish(AjProtection *protection, const AjAsking *asking, GError **error)

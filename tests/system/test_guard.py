@@ -391,6 +391,15 @@ def test_a_large_project_is_searched_whole_by_a_long_run_or_one_that_stages(user
     assert "in quarantine" in user.jailed(f"{DEEP_PLANT}; {then}").stderr
 
 
+def test_a_search_that_runs_out_of_time_says_so(user):
+    make_large(user)
+    slowly = ["strace", "-o", "/dev/null", "-e", "inject=getdents64:delay_exit=500ms",
+              *(f"--trace-path={path}" for path in user.project.glob("src/*/*/deep"))]
+    result = user.run(*slowly, "agentjail", "--", "git", "add", "src/0")
+    assert "could not be searched in time" in result.stderr, result
+    assert user.jailed("git add src/1").stderr == ""
+
+
 def test_the_guards_own_move_of_a_hard_link_is_not_taken_for_the_users_edit(user):
     make_large(user)
     ok(user.free("git init -q src/29/298/deep; git init -q src/29/299/deep"))
