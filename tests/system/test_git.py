@@ -125,6 +125,8 @@ def test_a_directory_granted_once_cannot_pose_as_the_repository(user):
     ok(user.jailed(f"git init -q --separate-git-dir /tmp/r; git config core.worktree $PWD; "
                    f"cp -r /tmp/r/* {user.outside}; echo gitdir: {user.outside} >.git",
                    "--write", user.outside))
+    assert not (user.project / ".git").exists()
+    ok(user.agentjail("restore", "--quarantined"))
     assert "a jail's work" in user.assert_walled(f"cat {user.outside}/private").stderr
 
 

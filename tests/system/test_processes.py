@@ -219,7 +219,8 @@ def test_the_time_limit_holds_even_while_the_supervisor_is_stopped(user):
     jail = user.start_jailed("echo ready; exec sleep infinity", "--timeout", "1")
     jail.stdout.readline()
     jail.send_signal(signal.SIGSTOP)
-    wait_for(lambda: set(processes()) <= {jail.pid})
+    wait_for(lambda: not {"agentjail-init", "bash", "sleep"} & {
+        name for name, _ in processes().values()})
     jail.send_signal(signal.SIGCONT)
     assert jail.wait(TIMEOUT) == 124
 
