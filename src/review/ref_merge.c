@@ -77,10 +77,9 @@ static AjRefBase *find_base(const Merge *merge, const Ref *ref)
         base->value = aj_refs_read(merge->users, ref->name);
         base->is_contested = file->conflict != NULL;
     }
-    /* The user has deleted the ref during the run. Had they only packed it, it would have a value.
-     */
-    if (ref->is_loose && !base->has_file && file->before.mode == 0 && file->conflict != NULL &&
-        base->value == NULL)
+    /* The user deleted the ref during the run. Had they only packed it, it would have a value. */
+    if (file != NULL && ref->is_loose && !base->has_file && file->before.mode == 0 &&
+        file->conflict != NULL && base->value == NULL)
         base->is_contested = TRUE;
     base->has_file = file != NULL;
     return base;
