@@ -64,10 +64,12 @@ def fill(files):
     Path(".gitignore").write_text("node_modules\n")
     # Git reads again each file that is as new as its index.
     time.sleep(1)
-    # The objects go straight into one pack, as after a clone.
-    git("-c", "core.bigFileThreshold=1", "add", "-A")
+    # The objects go straight into packs. That takes quadratic time, so it is done in batches.
+    tops = sorted(Path("src").iterdir())
+    for start in range(0, len(tops), 10):
+        git("-c", "core.bigFileThreshold=1", "add", ".gitignore", *tops[start:start + 10])
     git("commit", "-qm", "all")
-    git("repack", "-dq", "--window=0")
+    git("repack", "-adq", "--window=0")
     os.sync()
 
 
