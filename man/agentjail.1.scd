@@ -290,6 +290,10 @@ it ends are lost, and another program's output may land in the middle of the
 command's lines. If none of the three streams is a terminal, there is no
 _/dev/tty_.
 
+Escape codes that read the clipboard or control the terminal program are
+dropped. A write to the clipboard (OSC 52) passes only within two seconds of a
+key press or a click. Output to a pipe or a file is not filtered.
+
 SIGHUP, SIGINT, SIGQUIT, SIGTERM and SIGTSTP go to the command's process group,
 and SIGUSR1 and SIGUSR2 to the command alone. When the command ends, every
 process that it started is killed. No descriptor is inherited but the three

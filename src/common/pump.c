@@ -20,6 +20,7 @@ struct AjPump {
     guint watch;
     gboolean watches_writer;
     gboolean source_failed;
+    const char *bytes; /* the block, or what the filter made of it */
     gsize start;
     gsize end;
     char block[16384];
@@ -41,11 +42,12 @@ static Progress step(AjPump *pump)
         if (length <= 0)
             return length < 0 && !pump->source_failed ? NOTHING_TO_READ : ENDED;
         pump->start = 0;
-        pump->end =
-            pump->filter == NULL ? (gsize)length : pump->filter(pump->block, length, pump->data);
+        pump->end = length;
+        pump->bytes =
+            pump->filter == NULL ? pump->block : pump->filter(pump->block, &pump->end, pump->data);
     }
 
-    gssize written = write(pump->to, pump->block + pump->start, pump->end - pump->start);
+    gssize written = write(pump->to, pump->bytes + pump->start, pump->end - pump->start);
     if (written < 0 && errno != EAGAIN && errno != EINTR)
         return ENDED;
     pump->start += MAX(written, 0);

@@ -5,8 +5,8 @@
 
 typedef struct AjPump AjPump;
 
-/* An optional filter. It may shorten a block in place, and returns the new length. */
-typedef gsize (*AjPumpFilter)(char *block, gsize length, gpointer data);
+/* An optional filter. It sets `length`, and returns bytes that must last until its next call. */
+typedef const char *(*AjPumpFilter)(char *block, gsize *length, gpointer data);
 
 /* `ended` is called when either side hangs up, and may free the pump. */
 AjPump *aj_pump_new(int from, int to, AjPumpFilter filter, void (*ended)(gpointer), gpointer data);

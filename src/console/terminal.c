@@ -8,6 +8,8 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/pump.h"
+#include "console/key_presses.h"
+#include "console/output_filter.h"
 
 enum {
     /* In the background: how long to ignore the keyboard after keys meant for another job. */
@@ -23,6 +25,9 @@ struct AjTerminal {
     int master;
     AjPump *keys; /* only while we have the keyboard */
     AjPump *output;
+    AjOutputFilter filter;
+    GString *shown; /* the latest block of output, filtered */
+    AjKeyPresses presses;
     struct termios saved;     /* the user's modes */
     struct termios raw;       /* what we put in their place */
     struct termios inherited; /* what we gave the jail */
@@ -73,19 +78,19 @@ static gboolean is_pipe(int fd)
     return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-static gsize note_last_key(char *keys, gsize length, gpointer data)
+static const char *note_keys(char *keys, gsize *length, gpointer data)
 {
     AjTerminal *terminal = data;
 
-    terminal->last_key = keys[length - 1];
+    terminal->last_key = keys[*length - 1];
     terminal->last_key_expires = g_get_monotonic_time() + KEY_MEMORY_US;
-    return length;
+    aj_key_presses_note(&terminal->presses, keys, *length, g_get_monotonic_time());
+    return keys;
 }
 
 /* Where both terminals turn a newline into CR LF, the first CR is taken out again. */
-static gsize undo_second_return(char *output, gsize length, gpointer data)
+static gsize undo_second_return(const AjTerminal *terminal, char *output, gsize length)
 {
-    const AjTerminal *terminal = data;
     const tcflag_t translating = OPOST | ONLCR;
     struct termios ours;
     struct termios jails;
@@ -99,6 +104,17 @@ static gsize undo_second_return(char *output, gsize length, gpointer data)
         if (output[i] != '\r' || i + 1 == length || output[i + 1] != '\n')
             output[kept++] = output[i];
     return kept;
+}
+
+static const char *filter_output(char *output, gsize *length, gpointer data)
+{
+    AjTerminal *terminal = data;
+
+    aj_output_filter(&terminal->filter, output, undo_second_return(terminal, output, *length),
+                     aj_key_presses_are_recent(&terminal->presses, g_get_monotonic_time()),
+                     g_string_truncate(terminal->shown, 0));
+    *length = terminal->shown->len;
+    return terminal->shown->str;
 }
 
 static gboolean pass_modes_on(AjTerminal *terminal, const struct termios *modes)
@@ -123,6 +139,7 @@ AjTerminal *aj_terminal_new(const gboolean is_terminal[3], int master,
         .keyboard = reopen(is_terminal[STDIN_FILENO] ? STDIN_FILENO : screen),
         .screen = reopen(screen),
         .master = master,
+        .shown = g_string_new(NULL),
         .in_pipeline = is_pipe(STDOUT_FILENO) || is_pipe(STDERR_FILENO),
         .events = events,
         .data = data,
@@ -136,7 +153,7 @@ AjTerminal *aj_terminal_new(const gboolean is_terminal[3], int master,
 
     aj_terminal_copy_size(terminal);
     terminal->output =
-        aj_pump_new(master, terminal->screen, undo_second_return, on_pump_ended, terminal);
+        aj_pump_new(master, terminal->screen, filter_output, on_pump_ended, terminal);
     return terminal;
 }
 
@@ -158,6 +175,7 @@ void aj_terminal_free(AjTerminal *terminal)
     aj_fd_clear(&terminal->keyboard);
     aj_fd_clear(&terminal->screen);
     aj_fd_clear(&terminal->master);
+    g_string_free(terminal->shown, TRUE);
     g_free(terminal);
 }
 
@@ -235,8 +253,8 @@ gboolean aj_terminal_take_keyboard(AjTerminal *terminal)
         return FALSE;
     aj_terminal_copy_size(terminal);
     if (terminal->keys == NULL)
-        terminal->keys = aj_pump_new(terminal->keyboard, terminal->master, note_last_key,
-                                     on_pump_ended, terminal);
+        terminal->keys =
+            aj_pump_new(terminal->keyboard, terminal->master, note_keys, on_pump_ended, terminal);
     return TRUE;
 }
 

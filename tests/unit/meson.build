@@ -52,6 +52,7 @@ unit_subjects = [
   'server_name',
   'socket',
   'suggestions',
+  'terminal_codes',
   'text',
   'tree',
   'victim',
