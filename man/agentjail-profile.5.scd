@@ -259,6 +259,11 @@ to three of the host's that the jail tried to reach.
 A subject is a name, or a pattern with *\**. The verdicts are *pass*, *drop* and
 *set* _VALUE_; the value is not expanded. What no rule matches is dropped.
 
+A pattern in a built-in profile passes no secret: that is a variable with a word
+such as KEY, TOKEN, SECRET or PASSWORD in its name, or a URL with a password in
+its value. A warning names each one. *pass* or *drop* it by name. A pattern of
+your own passes all that it matches, secrets included.
+
 # [commands]
 
 A subject is a program's name and its subcommands, and the verdict *allow*,

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "host/loopback.h"
 #include "policy/lookup.h"
+#include "policy/secret_names.h"
 #include "protocol/browser_protocol.h"
 
 /*
@@ -23,7 +24,52 @@ static void add_entry(gpointer name, gpointer value, gpointer entries)
     g_ptr_array_add(entries, g_strconcat(name, "=", value, NULL));
 }
 
-GStrv aj_environment_build(const AjPolicy *policy, const char *runtime_directory)
+static gboolean has_secret_rule(const AjPolicy *policy, const char *name)
+{
+    const GPtrArray *rules = policy->rules[AJ_SECTION_SECRETS];
+
+    for (guint i = 0; i < rules->len; i++)
+        if (strcmp(((const AjRule *)rules->pdata[i])->subject, name) == 0)
+            return TRUE;
+    return FALSE;
+}
+
+/* A flag is no secret, and neither is the path of a key's file. */
+static gboolean looks_secret(const char *name, const char *value)
+{
+    return (aj_name_looks_secret(name) &&
+            !aj_text_matches("(?i)|[01]|true|false|yes|no|on|off|/.*\\.(pem|key|json)", value)) ||
+           (strchr(value, '@') != NULL && aj_text_has_url_password(value));
+}
+
+/*
+ * A built-in wildcard is meant for settings, and passes no secret. One of the user's passes all
+ * that it matches. A variable under [secrets] is dealt with in secret_sources.c.
+ */
+static gboolean passes(const AjPolicy *policy, const char *name, const char *value,
+                       GPtrArray *warnings)
+{
+    const AjRule *rule = aj_policy_variable_rule(policy, name);
+
+    if (rule == NULL || rule->verdict != AJ_VERDICT_PASS)
+        return FALSE;
+    if (!aj_rule_is_built_in(rule) || strchr(rule->subject, '*') == NULL ||
+        has_secret_rule(policy, name) || !looks_secret(name, value))
+        return TRUE;
+
+    const AjRule *users = aj_policy_users_variable_rule(policy, name);
+    if (users != NULL && users->verdict == AJ_VERDICT_PASS)
+        return TRUE;
+    g_ptr_array_add(
+        warnings, g_strdup_printf("%s is withheld, since it seems to hold a secret; to give it to "
+                                  "the jail, add '%s = pass' under [environment] (or 'drop', to "
+                                  "end this warning)",
+                                  name, name));
+    return FALSE;
+}
+
+GStrv aj_environment_build(const AjPolicy *policy, const char *runtime_directory,
+                           GPtrArray *warnings)
 {
     const AjContext *context = policy->context;
     const GPtrArray *rules = policy->rules[AJ_SECTION_ENVIRONMENT];
@@ -32,9 +78,8 @@ GStrv aj_environment_build(const AjPolicy *policy, const char *runtime_directory
     for (char **entry = context->environment; *entry != NULL; entry++) {
         gsize length = strcspn(*entry, "=");
         g_autofree char *name = g_strndup(*entry, length);
-        const AjRule *rule = aj_policy_variable_rule(policy, name);
 
-        if (rule != NULL && rule->verdict == AJ_VERDICT_PASS && (*entry)[length] == '=')
+        if ((*entry)[length] == '=' && passes(policy, name, *entry + length + 1, warnings))
             g_hash_table_replace(values, g_steal_pointer(&name), *entry + length + 1);
     }
 

@@ -3,8 +3,12 @@
 
 #include "policy/policy.h"
 
-/* Applies the [environment] rules to an empty environment. `runtime_directory` is the jail's. */
-GStrv aj_environment_build(const AjPolicy *policy, const char *runtime_directory);
+/*
+ * Applies the [environment] rules to an empty environment, and warns of each secret that it
+ * withholds. `runtime_directory` is the jail's.
+ */
+GStrv aj_environment_build(const AjPolicy *policy, const char *runtime_directory,
+                           GPtrArray *warnings);
 
 /* Sets a variable, replacing any value that a rule gave it. */
 void aj_environment_set(GStrv *environment, const char *name, const char *value);

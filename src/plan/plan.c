@@ -241,7 +241,7 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
                      .covered = g_ptr_array_new_with_free_func(g_free) },
         .files = aj_file_map_new(resolver, policy->context->home, request->history, warnings),
         .overlaid = g_ptr_array_new(),
-        .environment = aj_environment_build(policy, runtime_directory),
+        .environment = aj_environment_build(policy, runtime_directory, warnings),
         .executable = g_strdup(request->own_programs[0]),
         .secrets = g_ptr_array_new_with_free_func(aj_secret_source_free),
         .warnings = warnings,

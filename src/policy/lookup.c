@@ -11,7 +11,8 @@ static guint count_literal(const char *pattern)
     return count;
 }
 
-const AjRule *aj_policy_variable_rule(const AjPolicy *policy, const char *name)
+static const AjRule *find_variable_rule(const AjPolicy *policy, const char *name,
+                                        gboolean only_users)
 {
     const GPtrArray *rules = policy->rules[AJ_SECTION_ENVIRONMENT];
     const AjRule *winner = NULL;
@@ -20,6 +21,8 @@ const AjRule *aj_policy_variable_rule(const AjPolicy *policy, const char *name)
     for (guint i = 0; i < rules->len; i++) {
         const AjRule *rule = rules->pdata[i];
 
+        if (only_users && aj_rule_is_built_in(rule))
+            continue;
         if (strchr(rule->subject, '*') == NULL) {
             if (strcmp(rule->subject, name) == 0)
                 return rule;
@@ -30,6 +33,16 @@ const AjRule *aj_policy_variable_rule(const AjPolicy *policy, const char *name)
         }
     }
     return winner;
+}
+
+const AjRule *aj_policy_variable_rule(const AjPolicy *policy, const char *name)
+{
+    return find_variable_rule(policy, name, FALSE);
+}
+
+const AjRule *aj_policy_users_variable_rule(const AjPolicy *policy, const char *name)
+{
+    return find_variable_rule(policy, name, TRUE);
 }
 
 const AjRule *aj_policy_syscall_rule(const AjPolicy *policy, const AjSyscallGroup *group,

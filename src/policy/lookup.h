@@ -6,6 +6,8 @@
 
 /* An exact name beats a pattern, and a longer pattern a shorter. */
 const AjRule *aj_policy_variable_rule(const AjPolicy *policy, const char *name);
+/* The same, without the built-in profiles' rules. */
+const AjRule *aj_policy_users_variable_rule(const AjPolicy *policy, const char *name);
 
 /* A rule for the call beats one for its group. */
 const AjRule *aj_policy_syscall_rule(const AjPolicy *policy, const AjSyscallGroup *group,

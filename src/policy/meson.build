@@ -16,6 +16,7 @@ sources = files(
   'quantity.c',
   'reader.c',
   'rule.c',
+  'secret_names.c',
   'secrets.c',
   'settings.c',
   'signing.c',

@@ -49,6 +49,7 @@ unit_subjects = [
   'record',
   'resolve',
   'seccomp_listener',
+  'secret_names',
   'server_name',
   'socket',
   'suggestions',

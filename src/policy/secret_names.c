@@ -1,0 +1,39 @@
+#include "policy/secret_names.h"
+
+#include "common/text.h"
+
+/* Turns "db.adminPassword2" into "_DB_ADMIN_PASSWORD__". */
+static char *mark_words(const char *name)
+{
+    GString *words = g_string_new("_");
+
+    for (const char *at = name; *at != '\0'; at++) {
+        g_string_append_c(words, g_ascii_isalpha(*at) ? g_ascii_toupper(*at) : '_');
+        if (at[1] == '\0' || (g_ascii_islower(*at) && g_ascii_isupper(at[1])))
+            g_string_append_c(words, '_');
+    }
+    return g_string_free(words, FALSE);
+}
+
+gboolean aj_name_looks_secret(const char *name)
+{
+    /* The first group may end a longer word, as in PGPASSWORD. TOKENS is nearly always a count. */
+    static const char secret[] =
+        ".*(TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|CREDENTIALS?|"
+        "(_|API|ACCESS|SECRET|PRIVATE)KEYS?|(ACCESS|API|AUTH|REFRESH)_TOKENS|"
+        "_(AUTH|AUTHORIZATION|BEARER|COOKIE|CREDS|JWT|PASS|PAT)|[A-Z]_PWD)_.*";
+    /* Such a last word makes it a setting about a secret. */
+    static const char about[] =
+        ".*_(BUDGET|CLIENT_ID|COUNT|DESCRIPTOR|DIR|ENDPOINT|FD|FILE|HELPER|HOSTS|LIMIT|MAX|"
+        "MECHANISM|METHOD|MODE|MS|PATH|PORT|SOURCE|THRESHOLD|TIMEOUT|TTL|TYPE|VAR)_";
+    g_autofree char *words = mark_words(name);
+
+    return aj_text_matches(secret, words) && !aj_text_matches(about, words);
+}
+
+gboolean aj_text_has_url_password(const char *text)
+{
+    /* People leave "/" and "#" in a password unescaped, so only digits before them are a port. */
+    return aj_text_matches("(?si).*(://[^\\s/:@[]*:(?!\\d+[/?#])[^\\s@]+|https?://[^\\s/?#@]+)@.*",
+                           text);
+}
