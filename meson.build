@@ -52,6 +52,7 @@ seccomp = dependency('libseccomp', version: '>= 2.5.4')
 
 gio = dependency('gio-2.0', version: '>= 2.74', include_type: 'system')
 gnutls = dependency('gnutls', version: '>= 3.7', include_type: 'system')
+nghttp2 = dependency('libnghttp2', version: '>= 1.50', include_type: 'system')
 libgit2 = dependency('libgit2', version: '>= 1.5', include_type: 'system')
 zlib = dependency('zlib', include_type: 'system')
 notify = dependency('libnotify', version: '>= 0.8', include_type: 'system')

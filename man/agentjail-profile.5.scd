@@ -339,11 +339,20 @@ different ways (it has *;* or a backslash), or if a header or the query
 overrides the method or the path. *%2F* is judged both as a slash and not, and
 the stricter verdict holds.
 
-Hosts of *[secrets]* and *[http]* are reached only by HTTP/1 and WebSockets, on
-up to 512 connections. These are refused: headers of more than 64 KiB, a body of
-ambiguous length, a body on a *GET*, a *Host* that names another site, *CONNECT*
-and *TRACE*. A request's trailers are dropped. Neither section works with
-*network = host*.
+The subject *MUTATION* _HOST_/_PATH_ _NAME_ is about one GraphQL mutation. A
+request to that path first meets the rules above. Then each mutation in it is
+judged by its name, whatever alias, fragment or batch holds it. _NAME_ may have
+*\**, its letter case does not count, and more literal characters win. A request
+that cannot be read has the name *(unreadable)*, which no *\** matches, and is
+refused if no rule has that name. Only JSON of less than 256 KiB is read, with
+no compression, no query in the URL, and no members but *query*, *variables* and
+*operationName*.
+
+Hosts of *[secrets]* and *[http]* are reached only by HTTP/1, HTTP/2 and
+WebSockets, on up to 512 connections. These are refused: headers of more than
+64 KiB, a body of ambiguous length, a *Host* that names another site, *CONNECT*
+and *TRACE*. A request's trailers are dropped. In HTTP/1, a *GET* with a body is
+the last request of its connection. Neither section works with *network = host*.
 
 # [services]
 

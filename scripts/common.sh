@@ -50,6 +50,7 @@ need_build_tools() {
     need libglib2.0-dev pkg-config --exists glib-2.0
     need libseccomp-dev pkg-config --exists libseccomp
     need libgnutls28-dev pkg-config --exists gnutls
+    need libnghttp2-dev pkg-config --exists libnghttp2
     need nettle-dev pkg-config --exists nettle
     need libgit2-dev pkg-config --exists libgit2
     need zlib1g-dev pkg-config --exists zlib
@@ -95,6 +96,7 @@ package_name() {
     nettle-dev) dnf=nettle-devel pacman=nettle ;;
     libgit2-dev) dnf=libgit2-devel pacman=libgit2 ;;
     zlib1g-dev) dnf=zlib-devel pacman=zlib ;;
+    libnghttp2-dev) dnf=libnghttp2-devel pacman=libnghttp2 ;;
     libjansson-dev) dnf=jansson-devel pacman=jansson ;;
     libnotify-dev) dnf=libnotify-devel pacman=libnotify ;;
     bpftool) pacman=bpf ;;

@@ -83,8 +83,8 @@ static const char *const helper_calls[AJ_FILTER_COUNT] = {
         "rt_sigaction rt_sigprocmask sched_getaffinity sched_getattr sched_yield sendmmsg sendto "
         "set_robust_list setsockopt shutdown splice statx uname writev",
     /* Threads, and TLS on the sockets that it is given. */
-    [AJ_FILTER_KEEPER] = ("poll ppoll recvfrom rseq rt_sigaction rt_sigprocmask sched_yield "
-                          "set_robust_list setsockopt shutdown writev"),
+    [AJ_FILTER_KEEPER] = ("eventfd2 poll ppoll recvfrom rseq rt_sigaction rt_sigprocmask "
+                          "sched_yield set_robust_list setsockopt shutdown writev"),
     /* Reading the files that Landlock allows. */
     [AJ_FILTER_DIFF] =
         "access faccessat faccessat2 ftruncate getdents64 newfstatat pread64 statx sysinfo",

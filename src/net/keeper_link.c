@@ -24,6 +24,7 @@ enum {
 typedef struct {
     AjKeeperLink *link;
     guint32 id;
+    gboolean is_graphql;
     AjPending *pending;
 } Request;
 
@@ -147,15 +148,22 @@ void aj_keeper_link_free(AjKeeperLink *link)
     g_free(link);
 }
 
-/* `rule` is the rule that refuses the request, or NULL to allow it. */
-static void send_verdict(const AjKeeperLink *link, guint32 request, const AjRule *rule)
+/* `refused` is NULL to allow the request. */
+static void send_verdict(const Request *request, const AjAction *refused)
 {
-    AjKeeperMessage verdict = { .kind = AJ_KEEPER_VERDICT, .request = request };
-    g_autofree char *shown = rule == NULL ? NULL : aj_rule_describe(rule);
+    AjKeeperMessage verdict = { .kind = AJ_KEEPER_VERDICT,
+                                .request = request->id,
+                                .is_graphql = request->is_graphql };
 
-    if (rule != NULL)
+    if (refused != NULL && refused->rule != NULL) {
+        g_autofree char *shown = aj_rule_describe(refused->rule);
+
         g_snprintf(verdict.text, sizeof verdict.text, "refused by the rule %s", shown);
-    aj_channel_send(link->channel, &verdict, -1);
+    } else if (refused != NULL) {
+        g_snprintf(verdict.text, sizeof verdict.text,
+                   "the request's GraphQL cannot be read; send plain JSON, or, %s", refused->cure);
+    }
+    aj_channel_send(request->link->channel, &verdict, -1);
 }
 
 static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
@@ -165,7 +173,7 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
 
     if (answer.allowed)
         aj_decide_record(link->egress->decider, action, answer);
-    send_verdict(link, request->id, answer.allowed ? NULL : action->rule);
+    send_verdict(request, answer.allowed ? NULL : action);
     g_ptr_array_remove_fast(link->requests, request);
 }
 
@@ -173,17 +181,25 @@ static void apply_http_rules(AjKeeperLink *link, const AjConnection *connection,
                              const AjKeeperMessage *message)
 {
     AjDecider *decider = link->egress->decider;
-    const AjRule *rule =
-        aj_http_judge(aj_decider_policy(decider), message->method, connection->name,
-                      connection->dial.destination.port, message->text);
+    const AjPolicy *policy = aj_decider_policy(decider);
+    const char *host = connection->name;
+    guint16 port = connection->dial.destination.port;
+    const char *path = message->text;
+    const char *mutation = *message->mutation != '\0' ? message->mutation : NULL;
+    const AjRule *rule = mutation != NULL
+                             ? aj_http_judge_mutation(policy, mutation, host, port, path)
+                             : aj_http_judge(policy, message->method, host, port, path);
+    Request asked = { link, message->request, aj_http_is_graphql(policy, host, port, path), NULL };
 
-    if (rule == NULL) {
-        send_verdict(link, message->request, NULL);
+    /* What cannot be read may hold any mutation, so only a rule can let it pass. */
+    if (rule == NULL && g_strcmp0(mutation, AJ_KEEPER_UNREADABLE) != 0) {
+        send_verdict(&asked, NULL);
         return;
     }
 
-    g_autofree char *whole =
-        g_strconcat(message->method, " ", connection->name, message->text, NULL);
+    g_autofree char *whole = mutation != NULL
+                                 ? g_strconcat("MUTATION ", host, path, " ", mutation, NULL)
+                                 : g_strconcat(message->method, " ", host, path, NULL);
     g_autofree char *subject = aj_text_escape_short(whole, LONGEST_SUBJECT);
     /* Two requests to one path may differ in their bodies, so "allow once" is never shared. */
     g_autofree char *variant = g_strdup_printf("%u %u", connection->id, message->request);
@@ -192,13 +208,12 @@ static void apply_http_rules(AjKeeperLink *link, const AjConnection *connection,
         .rule = rule,
         .subject = subject,
         .program = connection->dial.program,
-        .rule_subject = rule->subject,
+        .rule_subject = rule != NULL ? rule->subject : NULL,
         .detail = subject,
         .variant = variant,
     };
-    Request *request = g_new(Request, 1);
+    Request *request = g_memdup2(&asked, sizeof asked);
 
-    *request = (Request){ link, message->request, NULL };
     g_ptr_array_add(link->requests, request);
     aj_decide(decider, &action, on_decided, request, &request->pending);
 }

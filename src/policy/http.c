@@ -3,13 +3,27 @@
 #include "common/error.h"
 #include "policy/line.h"
 
+#define MUTATION "MUTATION"
+#define UNREADABLE "(unreadable)"
+
 enum {
     METHOD,
     /* Two readings of a path: an escaped slash may or may not end a segment. */
     PATTERN,
     PATTERN_WITH_ESCAPES,
+    NAME, /* of a mutation; NULL in a rule for whole requests */
+    WORD_COUNT,
     MAX_PATTERN = 512,
+    MAX_NAME = 128,
 };
+
+typedef struct {
+    const char *method;
+    const char *mutation; /* in lower case; NULL to judge the request itself */
+    const char *host;
+    guint16 port;
+    const char *path;
+} Request;
 
 /* Paths are compared without escapes, letter case or a last slash, as some servers do. */
 static char *fold(const char *path, int reading)
@@ -37,12 +51,36 @@ static gboolean is_plain_path(const char *path)
            strstr(closed, "/../") == NULL;
 }
 
+/* Cuts the last word off `text`. */
+static char *take_mutation(char *text, GError **error)
+{
+    char *name = text + strlen(text);
+
+    while (name > text && !g_ascii_isspace(name[-1]))
+        name--;
+    if (name == text || *name == '\0' || strlen(name) > MAX_NAME ||
+        (name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_*")] != '\0' &&
+         strcmp(name, UNREADABLE) != 0)) {
+        aj_fail(error, "a mutation's rule has a host and a path, and then one name; write it as in "
+                       "MUTATION api.example.org/graphql delete*");
+        return NULL;
+    }
+    name[-1] = '\0';
+    g_strchomp(text);
+    return name;
+}
+
 gboolean aj_http_read_subject(const char *text, AjRule *rule, GError **error)
 {
     const char *rest;
     g_autofree char *first = aj_line_first_word(text, &rest);
     g_autofree char *method = g_ascii_strup(first, -1);
     g_autofree char *url = aj_line_unquote(rest);
+    const char *name = NULL;
+
+    if (strcmp(method, MUTATION) == 0 && (name = take_mutation(url, error)) == NULL)
+        return FALSE;
+
     const char *authority = g_str_has_prefix(url, "https://") ? url + strlen("https://") : url;
     const char *slash = strchr(authority, '/');
     const char *path = slash != NULL ? slash : "/**";
@@ -64,11 +102,12 @@ gboolean aj_http_read_subject(const char *text, AjRule *rule, GError **error)
                        host);
 
     g_autofree char *spelt = aj_destination_format(&rule->destination);
-    rule->subject = g_strconcat(method, " ", spelt, path, NULL);
-    rule->words = g_new0(char *, 4);
+    rule->subject = g_strconcat(method, " ", spelt, path, name != NULL ? " " : NULL, name, NULL);
+    rule->words = g_new0(char *, WORD_COUNT + 1);
     rule->words[METHOD] = g_steal_pointer(&method);
     rule->words[PATTERN] = fold(path, PATTERN);
     rule->words[PATTERN_WITH_ESCAPES] = fold(path, PATTERN_WITH_ESCAPES);
+    rule->words[NAME] = name != NULL ? g_ascii_strdown(name, -1) : NULL;
     return TRUE;
 }
 
@@ -105,30 +144,49 @@ static gboolean matches(const char *pattern, const char *path)
     return reached[length];
 }
 
-/* The host counts most, then the literal characters of the path, then the method. */
-static guint specificity(const AjRule *rule)
+static guint count_literal(const char *pattern)
 {
-    guint literal = 0;
+    guint count = 0;
 
-    if (rule == NULL)
-        return 0;
-    for (const char *character = rule->words[PATTERN]; *character != '\0'; character++)
-        literal += *character != '*';
-    return (aj_destination_specificity(&rule->destination) * (MAX_PATTERN + 1) + literal) * 2 +
-           (*rule->words[METHOD] != '*');
+    for (; *pattern != '\0'; pattern++)
+        count += *pattern != '*';
+    return count;
 }
 
-static const AjRule *find_winner(const GPtrArray *rules, const char *method, const char *host,
-                                 guint16 port, const char *path, int reading)
+/* The host counts most, then the literal characters of the path, then the method or the name. */
+static guint specificity(const AjRule *rule)
 {
-    g_autofree char *folded = fold(path, reading);
+    if (rule == NULL)
+        return 0;
+
+    guint place = aj_destination_specificity(&rule->destination) * (MAX_PATTERN + 1) +
+                  count_literal(rule->words[PATTERN]);
+    return place * (MAX_NAME + 1) + (rule->words[NAME] != NULL ? count_literal(rule->words[NAME])
+                                                               : *rule->words[METHOD] != '*');
+}
+
+static gboolean has_action(const AjRule *rule, const Request *request)
+{
+    const char *name = rule->words[NAME];
+
+    if (name == NULL || request->mutation == NULL)
+        return name == request->mutation &&
+               (*rule->words[METHOD] == '*' || strcmp(rule->words[METHOD], request->method) == 0);
+    /* What cannot be read may hold any mutation, so no wildcard may allow it. */
+    return strcmp(request->mutation, UNREADABLE) == 0 ? strcmp(name, UNREADABLE) == 0
+                                                      : matches(name, request->mutation);
+}
+
+static const AjRule *find_winner(const GPtrArray *rules, const Request *request, int reading)
+{
+    g_autofree char *folded = fold(request->path, reading);
     const AjRule *winner = NULL;
 
     for (guint i = 0; i < rules->len; i++) {
         const AjRule *rule = rules->pdata[i];
 
-        if ((*rule->words[METHOD] == '*' || strcmp(rule->words[METHOD], method) == 0) &&
-            aj_destination_has_server(&rule->destination, host, port) &&
+        if (has_action(rule, request) &&
+            aj_destination_has_server(&rule->destination, request->host, request->port) &&
             matches(rule->words[reading], folded) &&
             aj_rule_beats(rule, specificity(rule), winner, specificity(winner)))
             winner = rule;
@@ -146,16 +204,13 @@ gboolean aj_http_concerns(const AjPolicy *policy, const char *host, guint16 port
     return FALSE;
 }
 
-const AjRule *aj_http_judge(const AjPolicy *policy, const char *method, const char *host,
-                            guint16 port, const char *path)
+static const AjRule *judge(const AjPolicy *policy, const Request *request)
 {
     const AjRule *strictest = NULL;
 
     for (int reading = PATTERN; reading <= PATTERN_WITH_ESCAPES; reading++) {
-        const AjRule *rule =
-            find_winner(policy->rules[AJ_SECTION_HTTP], method, host, port, path, reading);
-        const AjRule *answer =
-            find_winner(policy->answers[AJ_SECTION_HTTP], method, host, port, path, reading);
+        const AjRule *rule = find_winner(policy->rules[AJ_SECTION_HTTP], request, reading);
+        const AjRule *answer = find_winner(policy->answers[AJ_SECTION_HTTP], request, reading);
 
         if (rule != NULL && rule->verdict == AJ_VERDICT_ASK && answer != NULL &&
             specificity(answer) >= specificity(rule))
@@ -164,4 +219,38 @@ const AjRule *aj_http_judge(const AjPolicy *policy, const char *method, const ch
             strictest = rule;
     }
     return strictest;
+}
+
+const AjRule *aj_http_judge(const AjPolicy *policy, const char *method, const char *host,
+                            guint16 port, const char *path)
+{
+    return judge(policy, &(Request){ method, NULL, host, port, path });
+}
+
+gboolean aj_http_is_graphql(const AjPolicy *policy, const char *host, guint16 port,
+                            const char *path)
+{
+    const GPtrArray *rules = policy->rules[AJ_SECTION_HTTP];
+
+    for (int reading = PATTERN; reading <= PATTERN_WITH_ESCAPES; reading++) {
+        g_autofree char *folded = fold(path, reading);
+
+        for (guint i = 0; i < rules->len; i++) {
+            const AjRule *rule = rules->pdata[i];
+
+            if (rule->words[NAME] != NULL &&
+                aj_destination_has_server(&rule->destination, host, port) &&
+                matches(rule->words[reading], folded))
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+const AjRule *aj_http_judge_mutation(const AjPolicy *policy, const char *name, const char *host,
+                                     guint16 port, const char *path)
+{
+    g_autofree char *folded = g_ascii_strdown(name, -1);
+
+    return judge(policy, &(Request){ MUTATION, folded, host, port, path });
 }

@@ -1,9 +1,9 @@
-/* [http] rules: METHOD HOST/PATH. */
+/* [http] rules: METHOD HOST/PATH, or MUTATION HOST/PATH NAME for GraphQL. */
 #pragma once
 
 #include "policy/policy.h"
 
-/* Parses `text` into the rule's subject, destination and words (the method and the path). */
+/* Parses `text` into the rule's subject, destination and words (method, path and name). */
 gboolean aj_http_read_subject(const char *text, AjRule *rule, GError **error);
 
 /* Whether any rule is about this server. */
@@ -12,3 +12,11 @@ gboolean aj_http_concerns(const AjPolicy *policy, const char *host, guint16 port
 /* Returns the matching rule, or NULL, which means allow. `path` has no query. */
 const AjRule *aj_http_judge(const AjPolicy *policy, const char *method, const char *host,
                             guint16 port, const char *path);
+
+/* Whether any MUTATION rule is about this path. */
+gboolean aj_http_is_graphql(const AjPolicy *policy, const char *host, guint16 port,
+                            const char *path);
+
+/* Like aj_http_judge(), for one mutation in a request to `path`. */
+const AjRule *aj_http_judge_mutation(const AjPolicy *policy, const char *name, const char *host,
+                                     guint16 port, const char *path);

@@ -6,6 +6,9 @@
 /* The vault holds the trusted roots in PEM, the CA's domains, and each placeholder and secret. */
 #define AJ_KEEPER_VAULT_TYPE "(sasa(ss))"
 
+/* Stands for the mutations of a GraphQL request that cannot be read. */
+#define AJ_KEEPER_UNREADABLE "(unreadable)"
+
 enum {
     AJ_KEEPER_MAX_SECRETS = 64,
     AJ_KEEPER_MAX_CONNECTIONS = 512,
@@ -33,14 +36,17 @@ typedef struct {
     guint32 request; /* REQUEST and VERDICT: a number that the keeper gives each HTTP request */
     guint16 port;
     guint16 has_rules;
-    guint64 secrets; /* CLIENT: a bit for each secret that its host may get */
+    guint64 secrets;    /* CLIENT: a bit for each secret that its host may get */
+    guint64 is_graphql; /* VERDICT: ask about each mutation in the request's body too */
     char method[32];
-    char text[2048]; /* a client's host, a request's path, or a message for the user */
+    char mutation[128]; /* REQUEST: the GraphQL mutation to judge; empty for the request itself */
+    char text[2048];    /* a client's host, a request's path, or a message for the user */
 } AjKeeperMessage;
 
 /* Ends the texts. Call it on every message received. */
 static inline void aj_keeper_message_clamp(AjKeeperMessage *message)
 {
     message->method[sizeof message->method - 1] = '\0';
+    message->mutation[sizeof message->mutation - 1] = '\0';
     message->text[sizeof message->text - 1] = '\0';
 }

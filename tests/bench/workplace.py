@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -25,6 +26,23 @@ http {
     server { listen 80 backlog=4096; listen 443 ssl; root .;
              ssl_certificate cert.pem; ssl_certificate_key key.pem; }
 }
+"""
+
+# Streams 20 events for each request. An event holds the time at which it was sent.
+EVENTS = """
+import http.server, ssl, time
+class Handler(http.server.BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+    def do_GET(self):
+        self.wfile.write(b"HTTP/1.0 200 OK\\r\\n\\r\\n")
+        for _ in range(20):
+            time.sleep(0.005)
+            self.wfile.write(b"data: %f\\n" % time.monotonic())
+tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+tls.load_cert_chain("cert.pem", "key.pem")
+server = http.server.HTTPServer(("", 8443), Handler)
+server.socket = tls.wrap_socket(server.socket, server_side=True)
+server.serve_forever()
 """
 
 WIRE = """
@@ -68,7 +86,8 @@ def serve(stack, directory):
           "-c", "nginx.conf", cwd=directory)
     start(stack, *inside, "dnsmasq", "--keep-in-foreground", "--conf-file=/dev/null", "--no-resolv",
           "--no-hosts", "--pid-file=", "--local=/#/", f"--address=/test/{SERVER}")
-    for port in (80, 53):
+    start(stack, *inside, sys.executable, "-c", EVENTS, cwd=directory)
+    for port in (80, 53, 8443):
         while True:
             with socket.socket() as probe:
                 if probe.connect_ex((SERVER, port)) == 0:

@@ -1,7 +1,8 @@
-/* HTTP heads, as the broker and the keeper read them. The first byte chooses the reader. */
+/* HTTP, as the broker and the keeper read it. The first byte chooses the reader. */
 #include "fuzz.h"
 #include "helpers/broker/proxy_messages.h"
 #include "helpers/broker/server_name.h"
+#include "helpers/keeper/graphql.h"
 #include "helpers/keeper/request_policy.h"
 
 #define HOST "example.org"
@@ -118,6 +119,18 @@ static void fuzz_chunk_size(const char *line)
         require(size <= G_MAXINT64 && size == g_ascii_strtoull(line, NULL, 16));
 }
 
+static void fuzz_graphql(const char *body, gsize length)
+{
+    static const char head[] = "POST / HTTP/1.1\r\nContent-Type: application/json\r\n\r\n";
+    g_auto(AjHttpRequest) request = { 0 };
+
+    require(aj_http1_parse(head, strlen(head), &request, NULL));
+
+    g_autoptr(GPtrArray) names = aj_graphql_list_mutations(&request, body, length);
+    for (guint i = 0; names != NULL && i < names->len; i++)
+        require(g_regex_match_simple("^[A-Za-z_]\\w*$", names->pdata[i], 0, 0));
+}
+
 void fuzz(AjBytes input)
 {
     guint reader = aj_bytes_take_number(&input, 1);
@@ -138,4 +151,6 @@ void fuzz(AjBytes input)
         fuzz_keeper(input);
     else if (reader == 'c')
         fuzz_chunk_size(text);
+    else if (reader == 'q')
+        fuzz_graphql(bytes, input.length);
 }

@@ -82,6 +82,7 @@ static void fuzz_keeper_message(AjBytes input)
     receive(input, &message, sizeof message);
     aj_keeper_message_clamp(&message);
     require(strlen(message.method) < sizeof message.method);
+    require(strlen(message.mutation) < sizeof message.mutation);
     require(strlen(message.text) < sizeof message.text);
     check_shown(message.text);
 }

@@ -145,6 +145,15 @@ def test_events_arrive_as_sent_a_connection_is_kept_and_no_redirect_is_followed(
     assert first["port"] == second["port"] and REAL in second["headers"]["authorization"]
 
 
+@once
+@pytest.mark.parametrize("scheme", ["https", "http"])
+@pytest.mark.parametrize("ending, status", [("reset", 56), ("close", 0)])
+def test_a_reply_without_a_length_ends_as_the_server_ended_it(user, scheme, ending, status):
+    script = f"""{CURL} -N {scheme}://kept.test/{ending} |
+        (read one; {CURL} https://kept.test/release; echo $one; cat); echo ${{PIPESTATUS[0]}}"""
+    assert ok(user.jailed(script, *SECRET)) == ok(user.free(script)) == f"one\n{status}\n"
+
+
 def talk(user, *texts, flags):
     """All that comes back for these bytes, each text being sent after a reply to the last."""
     return ok(user.jailed(user.python(f"""
@@ -174,10 +183,18 @@ def test_a_websocket_works_and_a_failed_upgrade_is_no_tunnel(user, received):
 
 
 @once
+def test_a_get_with_a_body_passes_and_is_the_last_on_its_connection(user, received):
+    first = request("GET /", "Connection: keep-alive", "Content-Length: 4") + "body"
+    assert "body" in talk(user, first + request("GET /next"), flags=SECRET)
+    [only] = received()
+    assert (only["body"], only["headers"]["connection"]) == ("body", "close")
+
+
+@once
 @pytest.mark.parametrize("text, status", [
     (request("POST /", "Content-Length: 0", "Transfer-Encoding: chunked"), 400),
     (request("POST /", "X-HTTP-Method-Override: DELETE"), 400),
-    (request("GET /", "Content-Length: 1") + "D", 400),
+    (request("GET /", "Upgrade: websocket", "Content-Length: 1") + "D", 400),
     (request("GET /", "X-Big: " + "a" * 66000), 431),
 ], ids=["framing", "override", "body", "size"])
 def test_what_is_ambiguous_or_too_large_is_refused(user, received, text, status):
@@ -289,6 +306,42 @@ def test_gh_works_with_no_token_inside_and_is_asked_before_a_delete(user, receiv
                          env={"GH_TOKEN": REAL})
     assert ok(result).startswith("{}") and lines(received) == ["GET /user"]
     assert received()[0]["headers"]["authorization"] == f"token {REAL}"
+
+
+@once
+@pytest.mark.large
+def test_gh_is_asked_before_a_destructive_mutation_and_not_before_a_comment(user, received):
+    queries = {"{ repository { mergeCommitAllowed } }": True,
+               'mutation { addComment(input: {body: "deleteRef"}) { subject { id } } }': True,
+               "mutation { createPullRequest { a } updatePullRequest { a } }": True,
+               "mutation { addComment: deleteRef { a } }": False,
+               "mutation { addComment ...F } fragment F on Mutation { mergePullRequest }": False,
+               "mutation { deleteRef": False}
+    script = "".join(f"gh api graphql -f query='{query}' &>/dev/null; " for query in queries)
+    user.jailed(script, "-p", "github", env={"GH_TOKEN": REAL})
+    assert [json.loads(request["body"])["query"] for request in received()] == [
+        query for query, passes in queries.items() if passes]
+    assert [event["subject"] for event in user.audit("http")] == [
+        f"MUTATION api.github.com/graphql {name}"
+        for name in ("deleteRef", "mergePullRequest", "(unreadable)")]
+
+
+@once
+@pytest.mark.parametrize("framing", ["", "-H Transfer-Encoding:chunked"])
+@pytest.mark.parametrize("padding, name", [(0, "deleteRef"), (300000, "(unreadable)")])
+def test_a_mutation_goes_whole_after_a_yes_and_always_is_remembered(user, received, framing,
+                                                                    padding, name):
+    body = json.dumps({"query": "mutation { deleteRef }" + " " * padding})
+    user.write(user.project / "body", body)
+    user.env["GH_TOKEN"] = REAL
+    script = f"{CURL} {framing} --json @body https://api.github.com/graphql | cmp - body"
+
+    jail = user.start_jailed(script, "-p", "github", "--set", "jail.ask=wait")
+    [asked] = wait_for(user.pending)
+    assert (asked["detail"], received()) == (f"MUTATION api.github.com/graphql {name}", [])
+    ok(user.agentjail("approve", "--always", asked["id"]))
+    assert jail.communicate(timeout=TIMEOUT) == ("", "") and jail.returncode == 0
+    ok(user.jailed(script, "-p", "github"))
 
 
 def test_git_pushes_with_no_token_inside_and_only_after_a_yes(user, internet):

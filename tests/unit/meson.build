@@ -33,6 +33,7 @@ unit_subjects = [
   'git_merge',
   'git_refs',
   'glob',
+  'graphql',
   'http',
   'inspector',
   'json',

@@ -1,4 +1,6 @@
 /* agentjail-keeper: holds a run's secrets, and speaks TLS and HTTP for the hosts that need it. */
+#include <jansson.h>
+
 #include "common/error.h"
 #include "common/fd.h"
 #include "helpers/keeper/authority.h"
@@ -19,6 +21,7 @@ static gboolean start(GError **error)
 {
     AjKeeperMessage order;
 
+    json_object_seed(0); /* Later it could not open /dev/urandom. */
     /* The keeper can open no file and no socket. The broker connects to its servers. */
     if (!aj_helper_confine(&aj_filters[AJ_FILTER_KEEPER], NULL, 0, error))
         return FALSE;

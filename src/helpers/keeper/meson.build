@@ -1,12 +1,13 @@
 keeper = static_library(
   'keeper',
-  files('authority.c', 'request_policy.c', 'session.c', 'stream.c', 'uplink.c', 'vault.c'),
+  files('admission.c', 'authority.c', 'exchange.c', 'graphql.c', 'relay_http1.c', 'relay_http2.c'),
+  files('request_policy.c', 'session.c', 'stream.c', 'uplink.c', 'vault.c', 'workers.c'),
   include_directories: includes,
-  dependencies: [glib, gnutls],
+  dependencies: [glib, gnutls, jansson, nghttp2],
 )
 
 helper = declare_dependency(
   sources: files('main.c'),
   link_with: [keeper, http, filters, protocol, common],
-  dependencies: [glib, gnutls],
+  dependencies: [glib, gnutls, jansson],
 )

@@ -20,6 +20,11 @@ static gboolean names_server(const char *authority, const char *host, guint16 po
     return g_strcmp0(name, host) == 0 && (*colon == '\0' || strcmp(colon, wanted) == 0);
 }
 
+static gboolean has_body(const AjHttpRequest *request)
+{
+    return request->is_chunked || request->body_length > 0;
+}
+
 gboolean aj_http_request_check(AjHttpRequest *request, const char *host, guint16 port,
                                GError **error)
 {
@@ -40,13 +45,19 @@ gboolean aj_http_request_check(AjHttpRequest *request, const char *host, guint16
     if (!is_websocket)
         aj_http_remove_headers(request, "upgrade");
 
-    /* A server may ignore the body of these requests, and then read it as the next request. */
-    gboolean takes_no_body =
-        is_websocket || strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0;
-    if ((takes_no_body && (request->is_chunked || request->body_length > 0)) ||
-        aj_http_find_header(request, "connection", NULL) > 1)
+    if ((is_websocket && has_body(request)) || aj_http_find_header(request, "connection", NULL) > 1)
         return aj_fail(error, AJ_HTTP1_AMBIGUOUS_BODY);
     return TRUE;
+}
+
+gboolean aj_http_request_must_be_last(const AjHttpRequest *request)
+{
+    /* A proxy's client would send its next request, for any host, on the same connection. */
+    if (request->authority != NULL)
+        return TRUE;
+    /* A server may ignore the body of these requests, and then read it as the next request. */
+    return has_body(request) &&
+           (strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0);
 }
 
 /* Decodes the unreserved characters of RFC 3986. Returns NULL for a malformed escape. */

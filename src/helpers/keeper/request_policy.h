@@ -15,6 +15,9 @@ typedef struct {
 gboolean aj_http_request_check(AjHttpRequest *request, const char *host, guint16 port,
                                GError **error);
 
+/* Whether an HTTP/1 server must be told to close the connection after this request. */
+gboolean aj_http_request_must_be_last(const AjHttpRequest *request);
+
 /*
  * Prepares a request for the [http] rules. Gives its path the one normal spelling, and refuses it
  * if a server could see another method or path.

@@ -1,4 +1,4 @@
-/* One side of a connection, with or without TLS. Calls block. One thread reads, and one writes. */
+/* One side of a connection, with or without TLS. One thread reads, and one writes. */
 #pragma once
 
 #include <glib.h>
@@ -12,14 +12,35 @@ typedef struct {
     gsize start;
     gsize end;
     gboolean ended_cleanly;
+    gint is_finished; /* atomic */
 } AjStream;
 
+/* A set of HTTP versions, as TLS negotiates them by ALPN. */
+typedef enum {
+    AJ_PROTOCOL_HTTP2 = 1 << 0,
+    AJ_PROTOCOL_HTTP1 = 1 << 1,
+} AjProtocols;
+
+typedef AjProtocols (*AjChooseProtocol)(AjProtocols offer, gpointer data);
+
+/* Calls `choose` during the handshake, if the client makes an offer. */
 gboolean aj_stream_accept_tls(AjStream *stream, gnutls_certificate_credentials_t credentials,
-                              GError **error);
+                              AjChooseProtocol choose, gpointer data, GError **error);
 
 /* Fails unless the server's certificate is good for `host`. */
 gboolean aj_stream_connect_tls(AjStream *stream, const char *host,
-                               gnutls_certificate_credentials_t roots, GError **error);
+                               gnutls_certificate_credentials_t roots, AjProtocols offer,
+                               GError **error);
+
+gboolean aj_stream_chose_http2(const AjStream *stream);
+
+/*
+ * These two need a non-blocking socket, and a single thread. They return a count of bytes, 0 if the
+ * call would block, or -1 at EOF or on an error. Reading replaces the buffer. After a 0, write the
+ * same bytes again.
+ */
+gssize aj_stream_try_read(AjStream *stream);
+gssize aj_stream_try_write(AjStream *stream, const void *data, gsize length);
 
 /* Waits for more bytes, and appends them to the buffer. FALSE at EOF or on an error. */
 gboolean aj_stream_fill(AjStream *stream);
@@ -28,5 +49,11 @@ gboolean aj_stream_write(AjStream *stream, const char *data, gsize length);
 
 /* Shuts down writing. Unless `cleanly`, a TLS peer can tell that the stream was truncated. */
 void aj_stream_finish(AjStream *stream, gboolean cleanly);
+
+/* After the end of a stream from the broker: whether the server reset its connection. */
+gboolean aj_stream_was_reset(AjStream *stream);
+
+/* Waits until all is sent, and ends reading. The close of an unfinished stream is then a reset. */
+void aj_stream_abort(AjStream *stream);
 
 void aj_stream_close(AjStream *stream);

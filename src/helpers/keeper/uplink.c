@@ -1,9 +1,11 @@
 #include "helpers/keeper/uplink.h"
 
+#include <sys/eventfd.h>
+
 #include "protocol/helper.h"
 
 static GMutex lock;
-static GHashTable *waiting; /* request number → the GAsyncQueue for its verdict */
+static GHashTable *waiting; /* request number → AjInquiry */
 static guint32 last_request;
 
 void aj_uplink_tell(AjKeeperKind kind, guint32 id, const char *text)
@@ -14,36 +16,50 @@ void aj_uplink_tell(AjKeeperKind kind, guint32 id, const char *text)
     aj_helper_reply(&message, sizeof message);
 }
 
-char *aj_uplink_judge(guint32 id, const char *method, const char *path)
-{
-    AjKeeperMessage message = { .kind = AJ_KEEPER_REQUEST, .id = id };
-    g_autoptr(GAsyncQueue) queue = g_async_queue_new();
-
-    if (g_strlcpy(message.method, method, sizeof message.method) >= sizeof message.method ||
-        g_strlcpy(message.text, path, sizeof message.text) >= sizeof message.text)
-        return g_strdup("the request's method or path is too long to be judged");
-
-    g_mutex_lock(&lock);
-    if (waiting == NULL)
-        waiting = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_async_queue_unref);
-    message.request = ++last_request;
-    g_hash_table_insert(waiting, GUINT_TO_POINTER(message.request), g_async_queue_ref(queue));
-    g_mutex_unlock(&lock);
-    aj_helper_reply(&message, sizeof message);
-
-    g_autofree char *refusal = g_async_queue_pop(queue);
-    return *refusal == '\0' ? NULL : g_steal_pointer(&refusal);
-}
-
 void aj_uplink_deliver(const AjKeeperMessage *verdict)
 {
-    gpointer request = GUINT_TO_POINTER(verdict->request);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    gpointer number = GUINT_TO_POINTER(verdict->request);
+    const AjInquiry *inquiry = waiting == NULL ? NULL : g_hash_table_lookup(waiting, number);
 
+    if (inquiry == NULL)
+        return;
+    g_hash_table_remove(waiting, number);
+    g_async_queue_push(inquiry->verdicts, g_memdup2(verdict, sizeof *verdict));
+    if (inquiry->wake >= 0)
+        eventfd_write(inquiry->wake, 1);
+}
+
+void aj_inquiry_send(AjInquiry *inquiry, AjKeeperMessage *message)
+{
     g_mutex_lock(&lock);
-    GAsyncQueue *queue = waiting == NULL ? NULL : g_hash_table_lookup(waiting, request);
-    if (queue != NULL) {
-        g_async_queue_push(queue, g_strdup(verdict->text));
-        g_hash_table_remove(waiting, request);
-    }
+    if (waiting == NULL)
+        waiting = g_hash_table_new(NULL, NULL);
+    if (inquiry->verdicts == NULL)
+        inquiry->verdicts = g_async_queue_new_full(g_free);
+    /* After a wrap, a shared number would give one request another's verdict. */
+    do
+        message->request = inquiry->number = ++last_request;
+    while (g_hash_table_contains(waiting, GUINT_TO_POINTER(inquiry->number)));
+    g_hash_table_insert(waiting, GUINT_TO_POINTER(inquiry->number), inquiry);
     g_mutex_unlock(&lock);
+    aj_helper_reply(message, sizeof *message);
+}
+
+AjKeeperMessage *aj_inquiry_receive(AjInquiry *inquiry, gboolean blocks)
+{
+    return (blocks ? g_async_queue_pop : g_async_queue_try_pop)(inquiry->verdicts);
+}
+
+void aj_inquiry_clear(AjInquiry *inquiry)
+{
+    gpointer number = GUINT_TO_POINTER(inquiry->number);
+
+    if (inquiry->verdicts == NULL)
+        return;
+    g_mutex_lock(&lock);
+    if (g_hash_table_lookup(waiting, number) == inquiry)
+        g_hash_table_remove(waiting, number);
+    g_mutex_unlock(&lock);
+    g_clear_pointer(&inquiry->verdicts, g_async_queue_unref);
 }

@@ -6,7 +6,10 @@
 import hashlib
 import http.server
 import json
+import os
+import socket
 import ssl
+import struct
 import sys
 import threading
 
@@ -47,6 +50,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.reply(200, b"one\n", **{"Content-Length": 8})
             self.release.acquire()
             self.wfile.write(b"two\n")
+        elif self.path in ("/reset", "/close"):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\none\n")
+            self.release.acquire()
+            self.close_connection = True
+            if self.path == "/reset":
+                self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER,
+                                           struct.pack("ii", 1, 0))
+                os.close(self.connection.detach())
         elif self.path == "/release":
             self.release.release()
             self.reply(200)

@@ -1,0 +1,110 @@
+#include "helpers/keeper/admission.h"
+
+#include "helpers/http/http1.h"
+#include "helpers/keeper/graphql.h"
+#include "helpers/keeper/vault.h"
+
+void aj_admission_clear(AjAdmission *admission)
+{
+    aj_inquiry_clear(&admission->inquiry);
+    aj_http_request_clear(&admission->request);
+    g_clear_pointer(&admission->mutations, g_ptr_array_unref);
+    g_free(admission->refusal);
+}
+
+static void refuse(AjAdmission *admission, const char *status, const char *why)
+{
+    admission->state = AJ_ADMISSION_REFUSED;
+    admission->status = status;
+    admission->refusal = g_strdup_printf("agentjail: %s\n", why);
+}
+
+static void fail(AjAdmission *admission, const char *status, const char *why)
+{
+    aj_uplink_tell(AJ_KEEPER_PROBLEM, admission->session->order.id, why);
+    refuse(admission, status, why);
+}
+
+static void allow(AjAdmission *admission)
+{
+    const AjSession *session = admission->session;
+
+    if (session->client.tls != NULL)
+        aj_vault_authorize(&admission->request, session->order.secrets);
+    admission->state = AJ_ADMISSION_ALLOWED;
+}
+
+/* `mutation` is "" to ask about the request itself. */
+static void ask(AjAdmission *admission, const char *mutation)
+{
+    const AjHttpRequest *request = &admission->request;
+    AjKeeperMessage message = { .kind = AJ_KEEPER_REQUEST, .id = admission->session->order.id };
+
+    if (g_strlcpy(message.method, request->method, sizeof message.method) >=
+            sizeof message.method ||
+        g_strlcpy(message.text, request->path, sizeof message.text) >= sizeof message.text ||
+        g_strlcpy(message.mutation, mutation, sizeof message.mutation) >= sizeof message.mutation) {
+        refuse(admission, "403 Forbidden",
+               "the request's method, path or mutation is too long to be judged");
+        return;
+    }
+    admission->state = AJ_ADMISSION_WAITS;
+    aj_inquiry_send(&admission->inquiry, &message);
+}
+
+static void ask_next_or_allow(AjAdmission *admission)
+{
+    if (admission->mutations == NULL || admission->mutations->len == 0) {
+        allow(admission);
+        return;
+    }
+
+    g_autofree char *mutation = g_ptr_array_steal_index(admission->mutations, 0);
+    ask(admission, mutation);
+}
+
+void aj_admission_begin(AjAdmission *admission, const AjSession *session, const GString *head,
+                        int wake)
+{
+    const AjKeeperMessage *order = &session->order;
+    AjHttpRequest *request = &admission->request;
+    g_autoptr(GError) error = NULL;
+
+    *admission = (AjAdmission){ .session = session, .inquiry.wake = wake };
+    if (head->len > AJ_ADMISSION_MAX_HEAD)
+        fail(admission, "431 Request Header Fields Too Large",
+             "the request's headers are past the limit of 64 KiB");
+    else if (!aj_http1_parse(head->str, head->len, request, &error) ||
+             !aj_http_request_check(request, order->text, order->port, &error) ||
+             (order->has_rules && !aj_http_request_normalize(request, &error)))
+        fail(admission, "400 Bad Request", error->message);
+    else if (order->has_rules)
+        ask(admission, "");
+    else
+        allow(admission);
+}
+
+void aj_admission_take_verdict(AjAdmission *admission, gboolean blocks)
+{
+    g_autofree AjKeeperMessage *verdict = aj_inquiry_receive(&admission->inquiry, blocks);
+
+    if (verdict == NULL)
+        return;
+    if (*verdict->text != '\0')
+        refuse(admission, "403 Forbidden", verdict->text);
+    else if (verdict->is_graphql && admission->mutations == NULL)
+        admission->state = AJ_ADMISSION_NEEDS_BODY;
+    else
+        ask_next_or_allow(admission);
+}
+
+void aj_admission_take_body(AjAdmission *admission, const GString *body)
+{
+    if (body->len < AJ_ADMISSION_MAX_BODY)
+        admission->mutations = aj_graphql_list_mutations(&admission->request, body->str, body->len);
+    if (admission->mutations == NULL) {
+        admission->mutations = g_ptr_array_new_with_free_func(g_free);
+        g_ptr_array_add(admission->mutations, g_strdup(AJ_KEEPER_UNREADABLE));
+    }
+    ask_next_or_allow(admission);
+}
