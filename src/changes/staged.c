@@ -33,12 +33,18 @@ static GHashTable *read_entries(const Search *search, AjSide side, const char *d
     GHashTable *entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     for (guint i = 0; i < files->len; i++) {
-        g_autofree char **lines =
-            aj_text_matches(AJ_INDEX_FILES, files->pdata[i])
-                ? aj_index_read_entries(
-                      aj_changes_open(search->changes, side, directory, files->pdata[i]),
-                      search->hash_length)
-                : NULL;
+        const char *name = files->pdata[i];
+
+        if (!aj_text_matches(AJ_INDEX_FILES, name))
+            continue;
+
+        /* Passing on only the entries that differ keeps a large project's diff quick. */
+        int other = strcmp(name, "index") != 0
+                        ? -1
+                        : aj_changes_open(search->changes, side == AJ_AFTER ? AJ_BEFORE : AJ_AFTER,
+                                          directory, name);
+        g_autofree char **lines = aj_index_read_entries(
+            aj_changes_open(search->changes, side, directory, name), other, search->hash_length);
 
         for (char **line = lines; line != NULL && *line != NULL; line++)
             g_hash_table_add(entries, *line);

@@ -49,10 +49,16 @@ GStrv aj_index_read_names(int fd, gsize hash_length)
     return index == NULL ? NULL : aj_parse(AJ_PARSE_INDEX_NAMES, index->str, index->len, arguments);
 }
 
-GStrv aj_index_read_entries(int fd, gsize hash_length)
+GStrv aj_index_read_entries(int fd, int other_fd, gsize hash_length)
 {
     g_autoptr(GString) index = read_index(fd);
-    const char *const arguments[] = { hash_argument(hash_length), NULL };
+    g_autoptr(GString) other = read_index(other_fd);
+    g_autofree char *length = g_strdup_printf("%zu", index == NULL ? 0 : index->len);
+    const char *const arguments[] = { hash_argument(hash_length), length, NULL };
+
+    if (index != NULL && other != NULL)
+        g_string_append_len(index, other->str, (gssize)other->len);
+
     g_auto(GStrv) entries =
         index == NULL ? NULL : aj_parse(AJ_PARSE_INDEX_ENTRIES, index->str, index->len, arguments);
 

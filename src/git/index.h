@@ -14,8 +14,11 @@ char *aj_index_read_digest(int fd, gsize hash_length);
 /* Returns the names up to the first malformed entry, or NULL. Takes `fd`, which may be -1. */
 GStrv aj_index_read_names(int fd, gsize hash_length);
 
-/* Like aj_index_read_names(), but gives "MODE ID NAME". The mode has six octal digits. */
-GStrv aj_index_read_entries(int fd, gsize hash_length);
+/*
+ * Like aj_index_read_names(), but gives "MODE ID NAME". The mode has six octal digits. Entries that
+ * the index in `other_fd` has too are left out. That is closed as well, and may be -1.
+ */
+GStrv aj_index_read_entries(int fd, int other_fd, gsize hash_length);
 
 /* The names of the files that hold an index. A split one has most entries in a shared file. */
 #define AJ_INDEX_FILES "index|sharedindex\\.\\w+"

@@ -20,7 +20,11 @@ typedef enum {
     AJ_PARSE_IGNORE,       /* paths → one string, with each one's AjIgnoreVerdict as a digit */
     AJ_PARSE_URL,         /* → the scheme, the host, ":PORT" or "", and a callback's port or "" */
     AJ_PARSE_SSH_REQUEST, /* → one string: its AjSshRequestKind as a digit, then a name to show */
-    AJ_PARSE_INDEX_ENTRIES, /* the hash length → "MODE ID NAME" for each entry */
+    /*
+     * The input is an index and then another. The hash length; the length of the first → "MODE ID
+     * NAME" for each of its entries that the second lacks
+     */
+    AJ_PARSE_INDEX_ENTRIES,
     AJ_PARSE_REFTABLE, /* → a name and a value for each ref; the value of a deleted one is "" */
     /*
      * The input is the jail's version of a settings file. Its name; "known", or "" if the base is

@@ -95,7 +95,8 @@ static void fuzz_index(AjBytes input, gsize hash_length)
 {
     g_auto(GStrv) names = aj_index_read_names(file_of(input), hash_length);
 
-    g_strfreev(aj_index_read_entries(file_of(input), hash_length));
+    g_strfreev(aj_index_read_entries(file_of(input), -1, hash_length));
+    g_strfreev(aj_index_read_entries(file_of(input), file_of(input), hash_length));
     aj_index_is_safe(file_of(input), hash_length);
     g_free(aj_index_read_digest(file_of(input), hash_length));
     g_ptr_array_unref(

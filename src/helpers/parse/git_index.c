@@ -99,11 +99,26 @@ GStrv aj_parse_index_names(const GString *input, char **arguments)
 GStrv aj_parse_index_entries(const GString *input, char **arguments)
 {
     g_autoptr(GStrvBuilder) entries = g_strv_builder_new();
+    gsize length = arguments[1] == NULL ? 0 : MIN(strtoull(arguments[1], NULL, 10), input->len);
     Index index;
+    Index other;
 
-    if (!read_header(&index, input, arguments[0]))
+    if (!read_header(&index, &(GString){ input->str, length, 0 }, arguments[0]))
         return NULL;
+
+    gboolean has_other =
+        read_header(&other, &(GString){ input->str + length, input->len - length, 0 },
+                    arguments[0]) &&
+        read_entry(&other);
     while (read_entry(&index)) {
+        while (has_other && strcmp(other.name, index.name) < 0)
+            has_other = read_entry(&other);
+        if (has_other && strcmp(other.name, index.name) == 0 &&
+            memcmp(other.identity, index.identity, sizeof index.identity) == 0) {
+            has_other = read_entry(&other);
+            continue;
+        }
+
         AjBytes identity = { index.identity, sizeof index.identity, FALSE };
         guint mode = aj_bytes_take_number(&identity, 4) & G_MAXUINT16;
         g_autofree char *id = aj_bytes_take_hex(&identity, index.hash_length);
