@@ -40,6 +40,9 @@ def bubblewrap(jail):
         path, options, kind = fields[4], fields[5], fields[fields.index("-") + 1]
         if path == "/" or Path(path).parts[1] in ("dev", "proc"):
             continue
+        if path.startswith("/.agentjail-"):  # These have no counterpart outside.
+            arguments += ["--tmpfs", path]
+            continue
         if kind != "tmpfs" or fields[3] == path or path.endswith(".git/config"):
             arguments += ["--ro-bind" if options.startswith("ro") else "--bind", path, path]
         elif os.path.isfile(path):
