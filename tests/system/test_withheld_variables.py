@@ -55,6 +55,15 @@ def test_a_rule_of_the_users_decides_without_a_warning(user, line, passes):
     assert "withheld" not in result.stderr
 
 
+@pytest.mark.parametrize("agent, name", [
+    ("claude-code", "ANTHROPIC_BASE_URL"), ("codex", "OPENAI_BASE_URL"),
+    ("opencode", "ANTHROPIC_BASE_URL"), ("opencode", "OPENAI_BASE_URL"),
+])
+def test_a_gateway_with_a_password_is_not_swapped_for_the_default_api(user, agent, name):
+    url = "https://me:word@gateway.test"
+    assert ok(user.agentjail("-p", agent, "--", "printenv", name, env={name: url})) == url + "\n"
+
+
 def test_a_variable_under_secrets_gets_its_placeholder(user):
     result = user.agentjail("-p", "claude-code", "--set", "secrets.ANTHROPIC_ADMIN_KEY=a.test",
                             "--", "env", env=ADMIN_KEY | {"ANTHROPIC_API_KEY": "canary"})
