@@ -5,6 +5,8 @@ enum {
     LONGEST_LABEL = 63,
 };
 
+const char *const aj_localhost_spellings[] = { "localhost", "127.0.0.1", "::1", NULL };
+
 static gboolean is_number(const char *label)
 {
     if (g_str_has_prefix(label, "0x"))
@@ -41,4 +43,10 @@ gboolean aj_hostname_is_under(const char *name, const char *domain)
 
     return name_length > domain_length && name[name_length - domain_length - 1] == '.' &&
            g_str_has_suffix(name, domain);
+}
+
+gboolean aj_hostname_is_same(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0 || (g_strv_contains(aj_localhost_spellings, a) &&
+                                 g_strv_contains(aj_localhost_spellings, b));
 }

@@ -22,6 +22,7 @@ typedef struct {
     const AjRule *rule;
     char *cure; /* as in AjAction */
     gboolean needs_answer;
+    gboolean has_plain_secret; /* the keeper may send a secret on it without TLS */
     const char *answered_by;
     AjPending *pending;
     struct AjNetwork *network; /* set with `client` */

@@ -287,26 +287,27 @@ static gboolean hand_over(AjKeeperLink *link, AjKeeperMessage *order, AjConnecti
 
 gboolean aj_keeper_link_interpose(AjKeeperLink *link, AjEgress *egress, AjConnection *connection)
 {
-    if (link->secrets.vault < 0 || connection->name == NULL)
+    if (link->secrets.vault < 0)
         return TRUE;
 
     guint16 port = connection->dial.destination.port;
     g_autoptr(GError) error = NULL;
     AjKeeperMessage order = {
         .kind = AJ_KEEPER_CLIENT,
-        .secrets = aj_secrets_for_server(&link->secrets, connection->name, port),
         .port = port,
-        .has_rules = aj_http_concerns(aj_decider_policy(egress->decider), connection->name, port),
+        .has_rules = connection->name != NULL && aj_http_concerns(aj_decider_policy(egress->decider), connection->name, port),
     };
+
+    aj_secrets_fill_order(&link->secrets, connection, &order);
     if (order.secrets == 0 && !order.has_rules)
         return TRUE;
 
     link->egress = egress;
-    g_strlcpy(order.text, connection->name, sizeof order.text);
     if (!hand_over(link, &order, connection, &error)) {
         record_problem(egress->decider, connection, error->message);
         return FALSE;
     }
     connection->dial.is_plain_request = FALSE; /* The keeper rewrites the request. */
+    connection->has_plain_secret = order.plain_secrets != 0;
     return TRUE;
 }

@@ -5,11 +5,12 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/hostname.h"
+#include "host/loopback.h"
 #include "plan/environment.h"
 #include "plan/host_program.h"
 #include "plan/secret_sources.h"
 #include "plan/trust_files.h"
-#include "policy/secrets.h"
 
 /* Returns the first line that the secret's command prints, which is the convention of pass(1). */
 static char *run_command(const AjPlan *plan, const AjSecretSource *source, GError **error)
@@ -52,7 +53,15 @@ static gboolean add_secret(AjSecrets *secrets, const AjPlan *plan, const AjSecre
     return TRUE;
 }
 
-/* The names that the keeper's CA may certify: those of the secrets and of the HTTP rules. */
+static void add_domain(GHashTable *domains, const char *name)
+{
+    g_hash_table_add(domains, (char *)name);
+    for (const char *const *other = aj_localhost_spellings; *other != NULL; other++)
+        if (aj_hostname_is_same(name, *other))
+            g_hash_table_add(domains, (char *)*other);
+}
+
+/* The hosts that the keeper's CA may certify: those of the secrets and of the HTTP rules. */
 static GHashTable *list_domains(const AjSecrets *secrets, const AjPolicy *policy)
 {
     const GPtrArray *http = policy->rules[AJ_SECTION_HTTP];
@@ -62,7 +71,7 @@ static GHashTable *list_domains(const AjSecrets *secrets, const AjPolicy *policy
         const GArray *hosts = secrets->hosts->pdata[i];
 
         for (guint j = 0; j < hosts->len; j++)
-            g_hash_table_add(domains, g_array_index(hosts, AjDestination, j).name);
+            add_domain(domains, g_array_index(hosts, AjSecretHost, j).destination.name);
     }
     for (guint i = 0; i < http->len; i++)
         g_hash_table_add(domains, ((const AjRule *)http->pdata[i])->destination.name);
@@ -104,8 +113,7 @@ gboolean aj_secrets_gather(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *
 gboolean aj_secrets_make_empty(AjSecrets *secrets, GError **error)
 {
     *secrets = (AjSecrets){ NULL, -1 };
-    /* The keeper cannot make a CA without at least one name. */
-    return make_vault(secrets, g_variant_new_parsed("('', ['invalid'], @a(ss) [])"), error);
+    return make_vault(secrets, g_variant_new_parsed("('', @as [], @a(ss) [])"), error);
 }
 
 void aj_secrets_clear(AjSecrets *secrets)
@@ -114,16 +122,42 @@ void aj_secrets_clear(AjSecrets *secrets)
     aj_fd_clear(&secrets->vault);
 }
 
-guint64 aj_secrets_for_server(const AjSecrets *secrets, const char *host, guint16 port)
+static gboolean leads_to(const AjConnection *connection, const AjSecretHost *host)
 {
-    guint64 bits = 0;
+    const AjEndpoint *dialled = &connection->dial.destination;
+    const AjDestination *named = &host->destination;
+
+    if (connection->name != NULL)
+        return aj_destination_is_named(named) &&
+               aj_destination_has_server(named, connection->name, dialled->port);
+    if (!aj_destination_has_port(named, dialled->port))
+        return FALSE;
+    if (aj_loopback_holds(&dialled->address))
+        return aj_secret_host_is_local(host);
+    return named->kind == AJ_HOST_PREFIX && aj_address_equal(&named->address, &dialled->address);
+}
+
+void aj_secrets_fill_order(const AjSecrets *secrets, const AjConnection *connection,
+                           AjKeeperMessage *order)
+{
+    const char *server = connection->name;
 
     for (guint i = 0; i < secrets->hosts->len; i++) {
         const GArray *hosts = secrets->hosts->pdata[i];
 
-        for (guint j = 0; j < hosts->len; j++)
-            if (aj_destination_has_server(&g_array_index(hosts, AjDestination, j), host, port))
-                bits |= G_GUINT64_CONSTANT(1) << i;
+        for (guint j = 0; j < hosts->len; j++) {
+            const AjSecretHost *host = &g_array_index(hosts, AjSecretHost, j);
+
+            if (!leads_to(connection, host))
+                continue;
+            if (server == NULL)
+                server = host->destination.name;
+            /* Sites such as a.localhost and b.localhost can share a port, but not their secrets. */
+            if (connection->name == NULL && !aj_hostname_is_same(server, host->destination.name))
+                continue;
+            order->secrets |= G_GUINT64_CONSTANT(1) << i;
+            order->plain_secrets |= (guint64)host->is_plain << i;
+        }
     }
-    return bits;
+    g_strlcpy(order->text, server != NULL ? server : "", sizeof order->text);
 }

@@ -1,11 +1,13 @@
 /* A run's secrets. The values go into the keeper's vault, and placeholders into the jail. */
 #pragma once
 
+#include "net/connection.h"
 #include "plan/plan.h"
 #include "plan/run_inputs.h"
+#include "protocol/keeper_protocol.h"
 
 typedef struct {
-    GPtrArray *hosts; /* for each secret, a GArray of AjDestination */
+    GPtrArray *hosts; /* for each secret, a GArray of AjSecretHost */
     int vault;        /* a memfd; -1 if the run has no secret and no HTTP rule */
 } AjSecrets;
 
@@ -17,5 +19,6 @@ gboolean aj_secrets_gather(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *
 gboolean aj_secrets_make_empty(AjSecrets *secrets, GError **error);
 void aj_secrets_clear(AjSecrets *secrets);
 
-/* Returns a mask with one bit set for each secret that may be sent to this server. */
-guint64 aj_secrets_for_server(const AjSecrets *secrets, const char *host, guint16 port);
+/* Fills in the host of a CLIENT order, and the secrets that the connection's server may get. */
+void aj_secrets_fill_order(const AjSecrets *secrets, const AjConnection *connection,
+                           AjKeeperMessage *order);

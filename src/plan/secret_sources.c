@@ -1,9 +1,10 @@
 #include "plan/secret_sources.h"
 
 #include "common/error.h"
+#include "common/hostname.h"
+#include "host/loopback.h"
 #include "plan/host_program.h"
 #include "plan/trust_files.h"
-#include "policy/secrets.h"
 #include "protocol/keeper_protocol.h"
 
 void aj_secret_source_free(gpointer data)
@@ -13,6 +14,17 @@ void aj_secret_source_free(gpointer data)
     g_array_unref(source->hosts);
     g_strfreev(source->command);
     g_free(source);
+}
+
+gboolean aj_secret_host_is_local(const AjSecretHost *host)
+{
+    const AjDestination *destination = &host->destination;
+
+    if (destination->kind == AJ_HOST_PREFIX)
+        return aj_loopback_holds(&destination->address);
+    return destination->kind == AJ_HOST_NAME &&
+           (strcmp(destination->name, "localhost") == 0 ||
+            aj_hostname_is_under(destination->name, "localhost"));
 }
 
 char *aj_secret_from_environment(const AjPlan *plan, const AjRule *rule)
@@ -76,23 +88,43 @@ static gboolean refuse_on_host_network(const AjRule *rule, GError **error)
                    described);
 }
 
-/* A built-in rule that cannot be enforced only warns, so an agent behind a gateway still works. */
+/* A built-in rule that cannot be enforced only warns, so that the agent still works. */
 static gboolean skip_unenforceable(AjPlan *plan, const AjRule *rule, GError **error)
 {
     if (g_environ_getenv(plan->environment, rule->subject) != NULL)
         g_ptr_array_add(plan->warnings,
                         g_strdup_printf("the jail holds the real %s, since a placeholder needs the "
-                                        "allowlist and a named https host; --env %s says that you "
-                                        "mean it",
+                                        "allowlist; --env %s says that you mean it",
                                         rule->subject, rule->subject));
     return aj_rule_is_built_in(rule) || refuse_on_host_network(rule, error);
 }
 
+/* The keeper would take a server in the jail for the gateway, and give it the secret. */
+static gboolean check_not_published(const AjPlan *plan, const AjSecretSource *source,
+                                    GError **error)
+{
+    const GPtrArray *ports = plan->policy->rules[AJ_SECTION_PORTS];
+
+    for (guint i = 0; i < source->hosts->len; i++) {
+        const AjSecretHost *host = &g_array_index(source->hosts, AjSecretHost, i);
+
+        for (guint j = 0; host->is_plain && aj_secret_host_is_local(host) && j < ports->len; j++) {
+            const AjRule *port = ports->pdata[j];
+
+            if (port->verdict == AJ_VERDICT_PUBLISH &&
+                aj_destination_has_port(&host->destination, port->destination.port))
+                return aj_fail(error,
+                               "the secret %s goes to port %d of localhost, which is published "
+                               "and so leads into the jail; publish another port",
+                               source->rule->subject, port->destination.port);
+        }
+    }
+    return TRUE;
+}
+
 static gboolean add_source(AjPlan *plan, const AjRule *rule, GError **error)
 {
-    g_autoptr(GArray) hosts = aj_secret_hosts(rule);
-
-    if (hosts == NULL || uses_host_network(plan))
+    if (uses_host_network(plan))
         return skip_unenforceable(plan, rule, error);
 
     g_autofree char *value = aj_secret_from_environment(plan, rule);
@@ -104,8 +136,10 @@ static gboolean add_source(AjPlan *plan, const AjRule *rule, GError **error)
                        AJ_KEEPER_MAX_SECRETS);
 
     AjSecretSource *source = g_new(AjSecretSource, 1);
-    *source = (AjSecretSource){ rule, g_steal_pointer(&hosts), NULL };
+    *source = (AjSecretSource){ rule, aj_secret_hosts(rule), NULL };
     g_ptr_array_add(plan->secrets, source);
+    if (!check_not_published(plan, source, error))
+        return FALSE;
     if (command == NULL) {
         /* An [environment] rule may have passed the real value, which no jail may get. */
         plan->environment = g_environ_unsetenv(plan->environment, rule->subject);

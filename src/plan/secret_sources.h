@@ -2,16 +2,20 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "policy/secrets.h"
 
 typedef struct {
     const AjRule *rule;
-    GArray *hosts; /* AjDestination */
+    GArray *hosts; /* AjSecretHost */
     GStrv command; /* prints the value; NULL if the value is in agentjail's environment */
 } AjSecretSource;
 
 /* Fills in plan->secrets. The file map must be complete. */
 gboolean aj_secret_sources_find(AjPlan *plan, GError **error);
 void aj_secret_source_free(gpointer data);
+
+/* Whether the jail reaches this host through its loopback. */
+gboolean aj_secret_host_is_local(const AjSecretHost *host);
 
 /* Returns the trimmed value of the rule's variable, or NULL if that is unset or empty. */
 char *aj_secret_from_environment(const AjPlan *plan, const AjRule *rule);

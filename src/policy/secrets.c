@@ -21,11 +21,35 @@ static gboolean read_command(const char *value, AjRule *rule, GError **error)
     return TRUE;
 }
 
+static gboolean parse_host(const char *text, gboolean ignore_path, AjSecretHost *host,
+                           GError **error)
+{
+    AjDestination *destination = &host->destination;
+
+    host->is_plain = g_ascii_strncasecmp(text, "http://", strlen("http://")) == 0;
+    if (!aj_destination_parse(text, ignore_path, destination, error))
+        return FALSE;
+    /* The server's certificate may have only the spelling that the user wrote. */
+    if (destination->kind == AJ_HOST_LOCALHOST)
+        destination->kind = destination->name != NULL ? AJ_HOST_NAME : AJ_HOST_PREFIX;
+    if (destination->kind == AJ_HOST_PREFIX && destination->bits == 128)
+        destination->name = aj_address_format(&destination->address);
+    return destination->name != NULL ||
+           aj_fail(error, "a secret cannot go to all of '%.80s'; write a name, *.DOMAIN or one "
+                          "address", text);
+}
+
+static void clear_host(AjSecretHost *host)
+{
+    aj_destination_clear(&host->destination);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjSecretHost, clear_host)
+
 static gboolean add_host(const char *text, const AjContext *context, const AjRule *rule,
                          GString *hosts, GError **error)
 {
     g_autofree char *expanded = NULL;
-    g_auto(AjDestination) host = { 0 };
+    g_auto(AjSecretHost) host = { 0 };
 
     /* The user trusts the file's text, so a variable could change the hosts unnoticed. */
     if (rule->origin.layer == AJ_LAYER_PROJECT && strchr(text, '$') != NULL)
@@ -34,19 +58,16 @@ static gboolean add_host(const char *text, const AjContext *context, const AjRul
         return FALSE;
     if (expanded == NULL)
         return TRUE;
-    if (!aj_destination_parse(expanded, *text == '$', &host, error))
+    if (!parse_host(expanded, *text == '$', &host, error))
         return FALSE;
+    /* Without TLS, the secret goes to whoever has that port or address on the user's network. */
+    if (host.is_plain && rule->origin.layer == AJ_LAYER_PROJECT)
+        return aj_fail(error, "a project cannot send a secret without TLS; use https, or move the "
+                              "line to your config.ini");
 
-    gboolean is_plain = g_ascii_strncasecmp(expanded, "http://", strlen("http://")) == 0;
-    if ((is_plain || !aj_destination_is_named(&host)) && !aj_rule_is_built_in(rule))
-        return aj_fail(error,
-                       "a secret goes only over TLS, to a name or *.DOMAIN; for '%.80s', pass the "
-                       "real value with --env",
-                       text);
-
-    g_autofree char *spelt = aj_destination_format(&host);
-    g_string_append_printf(hosts, "%s%s%s", hosts->len > 0 ? ", " : "", is_plain ? "http://" : "",
-                           spelt);
+    g_autofree char *spelt = aj_destination_format(&host.destination);
+    g_string_append_printf(hosts, "%s%s%s", hosts->len > 0 ? ", " : "",
+                           host.is_plain ? "http://" : "", spelt);
     return TRUE;
 }
 
@@ -87,18 +108,18 @@ gboolean aj_secret_is_command(const AjRule *rule)
 GArray *aj_secret_hosts(const AjRule *rule)
 {
     g_auto(GStrv) items = aj_setting_split(rule);
-    g_autoptr(GArray) hosts = g_array_new(FALSE, TRUE, sizeof(AjDestination));
+    GArray *hosts = g_array_new(FALSE, TRUE, sizeof(AjSecretHost));
 
-    g_array_set_clear_func(hosts, (GDestroyNotify)aj_destination_clear);
-    g_array_set_size(hosts, g_strv_length(items));
-    for (guint i = 0; i < hosts->len; i++) {
-        AjDestination *host = &g_array_index(hosts, AjDestination, i);
+    g_array_set_clear_func(hosts, (GDestroyNotify)clear_host);
+    for (char **item = items; *item != NULL; item++) {
+        AjSecretHost host;
 
-        if (strchr(items[i], '/') != NULL || !aj_destination_parse(items[i], FALSE, host, NULL) ||
-            !aj_destination_is_named(host))
-            return NULL;
+        if (parse_host(*item, FALSE, &host, NULL))
+            g_array_append_val(hosts, host);
+        else
+            clear_host(&host);
     }
-    return g_steal_pointer(&hosts);
+    return hosts;
 }
 
 const AjRule *aj_secret_command(const AjPolicy *policy, const AjRule *secret)

@@ -5,13 +5,18 @@
 
 #define AJ_SECRET_COMMAND_SUFFIX ".command"
 
+typedef struct {
+    AjDestination destination; /* a name, *.DOMAIN or one address; `name` is set for each */
+    gboolean is_plain;         /* named with http://, so it may get the secret without TLS */
+} AjSecretHost;
+
 /* Parses one rule. Its value becomes the canonical list of hosts. */
 gboolean aj_secret_read(const char *subject, const char *value, const AjContext *context,
                         AjRule *rule, GError **error);
 
 gboolean aj_secret_is_command(const AjRule *rule);
 
-/* The secret's hosts (AjDestination). NULL if a built-in rule's gateway is not a TLS host name. */
+/* The secret's hosts (AjSecretHost). */
 GArray *aj_secret_hosts(const AjRule *rule);
 
 /* The rule that names the command for this secret, or NULL. */

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-/* The vault holds the trusted roots in PEM, the CA's domains, and each placeholder and secret. */
+/* The vault holds the trusted roots in PEM, the CA's hosts, and each placeholder and secret. */
 #define AJ_KEEPER_VAULT_TYPE "(sasa(ss))"
 
 /* Stands for the mutations of a GraphQL request that cannot be read. */
@@ -36,8 +36,9 @@ typedef struct {
     guint32 request; /* REQUEST and VERDICT: a number that the keeper gives each HTTP request */
     guint16 port;
     guint16 has_rules;
-    guint64 secrets;    /* CLIENT: a bit for each secret that its host may get */
-    guint64 is_graphql; /* VERDICT: ask about each mutation in the request's body too */
+    guint64 secrets;       /* CLIENT: a bit for each secret that its host may get */
+    guint64 plain_secrets; /* CLIENT: those of them that it may also get without TLS */
+    guint64 is_graphql;    /* VERDICT: ask about each mutation in the request's body too */
     char method[32];
     char mutation[128]; /* REQUEST: the GraphQL mutation to judge; empty for the request itself */
     char text[2048];    /* a client's host, a request's path, or a message for the user */

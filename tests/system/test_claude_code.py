@@ -184,9 +184,14 @@ def test_the_users_settings_instructions_and_variables_apply(user, model, direct
     assert "Prefer kumquats." in json.dumps(model.last()["request"])
 
 
-def test_a_gateway_of_the_users_own_is_reached(user, model):
-    model.serve(place=["--address", "127.0.0.1", "--port", "8123"])
-    assert ok(claude(user, env={**KEY, "ANTHROPIC_BASE_URL": "http://127.0.0.1:8123"})) == "DONE\n"
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_gateway_of_the_users_own_is_reached(user, model, host):
+    model.serve("grep -ac 'sk-ant-.*placeholder' /proc/$PPID/environ; "
+                "! grep -sal 'sk-ant-[d]ummy' /proc/[0-9]*/environ",
+                place=["--address", "127.0.0.1", "--port", "8123"])
+    result = claude(user, env={**KEY, "ANTHROPIC_BASE_URL": f"http://{host}:8123"})
+    assert ok(result) == "DONE\n" and "warning" not in result.stderr
+    assert model.last()["credential"] == "sk-ant-dummy" and model.results() == [(False, "1")]
 
 
 def test_continue_works_across_runs(user, model):

@@ -22,7 +22,7 @@ def source(command):
     (["-p", "claude-code", *HOST], {"ANTHROPIC_API_KEY": "key"},
      "the jail holds the real ANTHROPIC_API_KEY"),
     (["-p", "claude-code"], {"ANTHROPIC_API_KEY": "key", "ANTHROPIC_BASE_URL": "http://a.test"},
-     "the jail holds the real ANTHROPIC_API_KEY"),
+     None),
     (HTTP, {"SSL_CERT_FILE": "roots.pem"}, "could add a CA to the file in SSL_CERT_FILE"),
     (["--set", "jail.namespaces=off"], {}, "a weaker jail"),
 ])

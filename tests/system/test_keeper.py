@@ -295,7 +295,8 @@ def test_a_real_value_is_passed_only_on_purpose_or_with_a_warning(user):
 
     assert key() == key(ANTHROPIC_BASE_URL="https://kept.test/v1") == (False, False)
     assert key("--env", "ANTHROPIC_API_KEY") == (True, False)
-    assert key(ANTHROPIC_BASE_URL="http://localhost:8123") == (True, True)
+    assert key(ANTHROPIC_BASE_URL="http://localhost:8123") == (False, False)
+    assert key("--net", "host") == (True, True)
     assert_refused(user.jailed("true", *SECRET, "--net", "host"), "network = host")
 
 

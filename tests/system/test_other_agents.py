@@ -212,7 +212,8 @@ def test_a_gateway_of_the_users_own_is_reached(user, model, agent, variable, pat
     model.serve(port=8123)
     finish(user, "agentjail", agent.name, *agent.task, *arguments,
            env={agent.key: "dummy", variable: f"http://127.0.0.1:8123{path}"})
-    assert model.take_last()["host"] == "127.0.0.1:8123"
+    last = model.take_last()
+    assert (last["host"], last["credential"].removeprefix("Bearer ")) == ("127.0.0.1:8123", "dummy")
 
 
 def assert_login_serves_everywhere(user, model, profile, program, task, unconfined=(),

@@ -29,8 +29,9 @@ static void allow(AjAdmission *admission)
 {
     const AjSession *session = admission->session;
 
-    if (session->client.tls != NULL)
-        aj_vault_authorize(&admission->request, session->order.secrets);
+    aj_vault_authorize(&admission->request, session->client.tls != NULL
+                                                ? session->order.secrets
+                                                : session->order.plain_secrets);
     admission->state = AJ_ADMISSION_ALLOWED;
 }
 

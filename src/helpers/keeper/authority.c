@@ -5,8 +5,10 @@
 #include <gnutls/x509.h>
 #include <unistd.h>
 
+#include "common/address.h"
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/hostname.h"
 #include "protocol/keeper_protocol.h"
 
 static const time_t day = 86400;
@@ -52,6 +54,31 @@ static gboolean sign(gnutls_x509_crt_t certificate)
     return gnutls_x509_crt_sign2(certificate, authority, authority_key, GNUTLS_DIG_SHA256, 0) >= 0;
 }
 
+/* Writes an address as a certificate holds it, and returns its size. Returns 0 for a name. */
+static unsigned pack_address(const char *host, guint8 *bytes)
+{
+    AjAddress address;
+
+    if (!aj_address_parse(host, &address))
+        return 0;
+
+    unsigned size = aj_address_is_v4(&address) ? 4 : sizeof address.bytes;
+    memcpy(bytes, address.bytes + sizeof address.bytes - size, size);
+    return size;
+}
+
+static gboolean permit(gnutls_x509_name_constraints_t names, const char *host)
+{
+    guint8 range[32]; /* an address, and then its mask */
+
+    memset(range, 0xff, sizeof range);
+
+    unsigned size = pack_address(host, range);
+    gnutls_datum_t value = { size > 0 ? range : (guint8 *)host, size > 0 ? 2 * size : strlen(host) };
+    return gnutls_x509_name_constraints_add_permitted(
+               names, size > 0 ? GNUTLS_SAN_IPADDRESS : GNUTLS_SAN_DNSNAME, &value) >= 0;
+}
+
 static gboolean constrain(const char *const *domains)
 {
     static const guint8 any_address[32];
@@ -60,19 +87,20 @@ static gboolean constrain(const char *const *domains)
     if (gnutls_x509_name_constraints_init(&names) < 0)
         return FALSE;
 
-    /*
-     * A CA may certify any type of name that no constraint mentions, so exclude all IPv4 and IPv6
-     * addresses. Each range is an address and a mask, in 8 or 32 bytes.
-     */
-    gboolean done = *domains != NULL;
-    for (unsigned size = 8; done && size <= sizeof any_address; size *= 4)
+    gboolean done = TRUE;
+    gboolean has_name = FALSE;
+    gboolean has_address = FALSE;
+    for (; done && *domains != NULL; domains++) {
+        *(g_hostname_is_ip_address(*domains) ? &has_address : &has_name) = TRUE;
+        done = permit(names, *domains);
+    }
+
+    /* A CA may certify any type of name that no constraint mentions, so mention both types. */
+    done = done && (has_name || permit(names, "invalid"));
+    for (unsigned size = 8; done && !has_address && size <= sizeof any_address; size *= 4)
         done =
             gnutls_x509_name_constraints_add_excluded(
                 names, GNUTLS_SAN_IPADDRESS, &(gnutls_datum_t){ (guint8 *)any_address, size }) >= 0;
-    for (; done && *domains != NULL; domains++)
-        done = gnutls_x509_name_constraints_add_permitted(
-                   names, GNUTLS_SAN_DNSNAME,
-                   &(gnutls_datum_t){ (guint8 *)*domains, strlen(*domains) }) >= 0;
 
     done = done && gnutls_x509_crt_set_name_constraints(authority, names, TRUE) >= 0;
     gnutls_x509_name_constraints_deinit(names);
@@ -121,14 +149,34 @@ gboolean aj_authority_open(int fd, const char *const *domains, GError **error)
            aj_fail(error, "GnuTLS cannot make a certificate authority");
 }
 
+static gboolean add_host(gnutls_x509_crt_t certificate, const char *host)
+{
+    guint8 address[16];
+    unsigned size = pack_address(host, address);
+
+    return gnutls_x509_crt_set_subject_alt_name(
+               certificate, size > 0 ? GNUTLS_SAN_IPADDRESS : GNUTLS_SAN_DNSNAME,
+               size > 0 ? (const void *)address : host, size > 0 ? size : strlen(host),
+               GNUTLS_FSAN_APPEND) >= 0;
+}
+
+static gboolean add_spellings(gnutls_x509_crt_t certificate, const char *host)
+{
+    if (!g_strv_contains(aj_localhost_spellings, host))
+        return add_host(certificate, host);
+    for (const char *const *spelling = aj_localhost_spellings; *spelling != NULL; spelling++)
+        if (!add_host(certificate, *spelling))
+            return FALSE;
+    return TRUE;
+}
+
 static gboolean make_server_certificate(gnutls_x509_crt_t certificate, const char *host)
 {
     guint8 id[64];
     gsize id_size = sizeof id;
 
     return begin_certificate(certificate, server_key, "O=agentjail,OU=keeper", FALSE) &&
-           gnutls_x509_crt_set_subject_alt_name(certificate, GNUTLS_SAN_DNSNAME, host, strlen(host),
-                                                GNUTLS_FSAN_SET) >= 0 &&
+           add_spellings(certificate, host) &&
            gnutls_x509_crt_set_key_purpose_oid(certificate, GNUTLS_KP_TLS_WWW_SERVER, 0) >= 0 &&
            gnutls_x509_crt_get_subject_key_id(authority, id, &id_size, NULL) >= 0 &&
            gnutls_x509_crt_set_authority_key_id(certificate, id, id_size) >= 0 && sign(certificate);

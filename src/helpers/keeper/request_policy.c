@@ -1,5 +1,6 @@
 #include "helpers/keeper/request_policy.h"
 
+#include "common/address.h"
 #include "common/error.h"
 #include "common/hostname.h"
 #include "helpers/http/http1.h"
@@ -13,11 +14,18 @@
 
 static gboolean names_server(const char *authority, const char *host, guint16 port)
 {
-    const char *colon = strchrnul(authority, ':');
-    g_autofree char *name = aj_hostname_normalize(authority, colon - authority);
+    const char *bracket = *authority == '[' ? strchr(authority, ']') : NULL;
+    const char *rest = bracket != NULL ? bracket + 1 : strchrnul(authority, ':');
+    g_autofree char *written = bracket != NULL ? g_strndup(authority + 1, bracket - authority - 1)
+                                               : g_strndup(authority, rest - authority);
+    AjAddress address;
+    g_autofree char *name = aj_address_parse(written, &address)
+                                ? aj_address_format(&address)
+                                : aj_hostname_normalize(authority, rest - authority);
     g_autofree char *wanted = g_strdup_printf(":%u", port);
 
-    return g_strcmp0(name, host) == 0 && (*colon == '\0' || strcmp(colon, wanted) == 0);
+    return name != NULL && aj_hostname_is_same(name, host) &&
+           (*rest == '\0' || strcmp(rest, wanted) == 0);
 }
 
 static gboolean has_body(const AjHttpRequest *request)

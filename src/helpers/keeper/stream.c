@@ -127,7 +127,7 @@ gboolean aj_stream_connect_tls(AjStream *stream, const char *host,
 
     if (result >= 0)
         result = set_protocols(stream->tls, offer);
-    if (result >= 0)
+    if (result >= 0 && !g_hostname_is_ip_address(host))
         result = gnutls_server_name_set(stream->tls, GNUTLS_NAME_DNS, host, strlen(host));
     if (result >= 0) {
         gnutls_session_set_verify_cert2(stream->tls, wanted, G_N_ELEMENTS(wanted), 0);

@@ -119,6 +119,7 @@ class Internet(contextlib.ExitStack):
     def make_keys(self):
         request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
         names = ",".join(f"DNS:{name}" for name in NAMES if name != "unnamed.test")
+        names += f",IP:{MIRROR},IP:127.0.0.1"
         script = f"""
             {request} -subj /CN=test-ca -keyout ca.key -out ca.pem
             {request} -subj /CN=test -CA ca.pem -CAkey ca.key -keyout server.key -out server.pem \
