@@ -317,15 +317,15 @@ _NAME_ = _HOST_, ...
 	and is never reached through a proxy. A project's file cannot name such a
 	host, and its port on *localhost* cannot be published.
 
-	The real value comes from _NAME_ in your environment. If that is unset, the
-	run is refused, unless the rule is built in. An *[environment]* rule of
+	The real value comes from _NAME_ in your environment. If that is unset or
+	empty, the secret is skipped, and *agentjail explain* names it. An *[environment]* rule of
 	yours for _NAME_ in a later layer, such as *--env* _NAME_, is used in place
 	of the secret. A run has up to 64 secrets.
 
 _NAME_*.command* = _COMMAND_
 	If the variable is unset, the value is the first line that _COMMAND_ prints.
 	It runs outside the jail, with no shell and few variables, so only
-	_config.ini_ and *--set* may have it.
+	_config.ini_ and *--set* may have it. If it fails, the run is refused.
 
 # [http]
 

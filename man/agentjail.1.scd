@@ -131,6 +131,11 @@ on a terminal, unless *NO_COLOR* is set.
 	run would print, and exits 125 if the run would be refused. It does not run a
 	secret's command.
 
+	It lists each secret that the jail has a placeholder for, where the value
+	comes from and where it may go, and each secret that is skipped for lack of
+	a value. In JSON, *secrets* holds objects with *name*, *source*
+	(*environment*, *command* or *none*), *hosts* and, if there is one, *command*.
+
 *why* [_OPTION_...] *read*|*write* _PATH_, *connect* _HOST_:_PORT_, *run* _COMMAND_...
 	Print the verdict and its rule, without doing the action. It exits 0 for
 	allow, 1 for deny and 2 for ask. The answer is about your own file, even

@@ -3,6 +3,27 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "plan/secret_sources.h"
+
+static GArray *list_secrets(const AjPlan *plan)
+{
+    GArray *secrets = g_array_new(FALSE, FALSE, sizeof(AjViewSecret));
+
+    for (guint i = 0; i < plan->secrets->len; i++) {
+        const AjSecretSource *source = plan->secrets->pdata[i];
+        AjViewSecret secret = { source->rule->subject, source->rule->value, NULL };
+
+        if (source->command != NULL)
+            secret.command = aj_secret_command(plan->policy, source->rule)->value;
+        g_array_append_val(secrets, secret);
+    }
+    for (guint i = 0; i < plan->skipped_secrets->len; i++) {
+        const AjRule *rule = plan->skipped_secrets->pdata[i];
+
+        g_array_append_vals(secrets, &(AjViewSecret){ .name = rule->subject }, 1);
+    }
+    return secrets;
+}
 
 AjView *aj_view_from_plan(const AjPlan *plan)
 {
@@ -12,6 +33,7 @@ AjView *aj_view_from_plan(const AjPlan *plan)
         .policy = plan->policy,
         .program = plan->program,
         .implied = g_ptr_array_new(),
+        .secrets = list_secrets(plan),
         .warnings = g_ptr_array_ref(plan->warnings),
         .reach = aj_reach_table_new(plan),
     };
@@ -58,6 +80,7 @@ AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, con
 void aj_view_free(AjView *view)
 {
     g_ptr_array_unref(view->implied);
+    g_array_unref(view->secrets);
     g_ptr_array_unref(view->warnings);
     g_hash_table_unref(view->reach);
     g_clear_pointer(&view->own_policy, aj_policy_free);

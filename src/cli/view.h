@@ -6,9 +6,16 @@
 #include "plan/run_inputs.h"
 
 typedef struct {
+    const char *name;
+    const char *hosts;   /* NULL if the secret has no value, and so is skipped */
+    const char *command; /* NULL if the value is from the environment */
+} AjViewSecret;
+
+typedef struct {
     const AjPolicy *policy;
     const char *program; /* may be NULL */
     GPtrArray *implied;  /* the rules that agentjail added by itself, where they have an effect */
+    GArray *secrets; /* AjViewSecret */
     GPtrArray *warnings;
     GHashTable *reach;
     AjLimitMethod method[AJ_LIMIT_COUNT];

@@ -114,6 +114,30 @@ static void take_rules(Reader *reader, GPtrArray *rules)
     }
 }
 
+static void put_secrets(Writer *writer, const GArray *secrets)
+{
+    for (guint i = 0; i < secrets->len; i++) {
+        const AjViewSecret *secret = &g_array_index(secrets, AjViewSecret, i);
+
+        put_text(writer, secret->name);
+        put_text(writer, secret->hosts);
+        put_text(writer, secret->command);
+    }
+    put_text(writer, NULL);
+}
+
+static GArray *take_secrets(Reader *reader)
+{
+    GArray *secrets = g_array_new(FALSE, FALSE, sizeof(AjViewSecret));
+
+    for (AjViewSecret secret; (secret.name = take_text(reader)) != NULL;) {
+        secret.hosts = take_text(reader);
+        secret.command = take_text(reader);
+        g_array_append_val(secrets, secret);
+    }
+    return secrets;
+}
+
 static void put_reach(gpointer path, gpointer value, gpointer data)
 {
     const AjReach *reach = value;
@@ -160,6 +184,7 @@ GString *aj_view_write_copy(const AjView *view)
     put_text(&writer, NULL);
     g_hash_table_foreach(view->reach, put_reach, &writer);
     put_text(&writer, NULL);
+    put_secrets(&writer, view->secrets);
     return writer.out;
 }
 
@@ -198,6 +223,7 @@ AjView *aj_view_read_copy(GError **error)
         g_ptr_array_add(view->warnings, (gpointer)warning);
     view->reach = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     take_reach(&reader, view->reach);
+    view->secrets = take_secrets(&reader);
     if (!reader.rest.failed)
         return g_steal_pointer(&view);
     aj_fail(error, "the jail's copy of its policy is damaged; start the jail again");

@@ -20,13 +20,16 @@ static char *run_command(const AjPlan *plan, const AjSecretSource *source, GErro
     g_autoptr(GError) failure = NULL;
     int status;
 
-    if (g_spawn_sync("/", source->command, environment, 0, NULL, NULL, &output, NULL, &status,
-                     &failure) &&
-        g_spawn_check_wait_status(status, &failure))
-        return g_strndup(output, strcspn(output, "\r\n"));
+    gboolean succeeded = g_spawn_sync("/", source->command, environment, 0, NULL, NULL, &output,
+                                      NULL, &status, &failure) &&
+                         g_spawn_check_wait_status(status, &failure);
+    gsize length = succeeded ? strcspn(output, "\r\n") : 0;
+    if (length > 0 || (succeeded && aj_rule_is_built_in(source->rule)))
+        return g_strndup(output, length);
 
     g_autofree char *rule = aj_rule_describe(aj_secret_command(plan->policy, source->rule));
-    aj_fail(error, "%s failed (%s); see that it works outside", rule, failure->message);
+    aj_fail(error, "%s failed (%s); see that it works outside", rule,
+            succeeded ? "it printed no value" : failure->message);
     return NULL;
 }
 

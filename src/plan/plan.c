@@ -244,6 +244,7 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
         .environment = aj_environment_build(policy, runtime_directory, warnings),
         .executable = g_strdup(request->own_programs[0]),
         .secrets = g_ptr_array_new_with_free_func(aj_secret_source_free),
+        .skipped_secrets = g_ptr_array_new(),
         .warnings = warnings,
     };
     gboolean is_complete = plan_files(plan, request, runtime_directory, error) &&
@@ -280,6 +281,7 @@ void aj_plan_free(const AjPlan *plan)
     g_free(plan->executable);
     g_strfreev(plan->environment);
     g_ptr_array_unref(plan->secrets);
+    g_ptr_array_unref(plan->skipped_secrets);
     g_ptr_array_unref(plan->warnings);
     g_free((AjPlan *)plan);
 }

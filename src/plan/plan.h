@@ -45,6 +45,7 @@ struct AjPlan {
     char *executable;      /* the path of agentjail itself */
     const char *ssh_agent; /* the host's agent socket if the jail may use it, or NULL */
     GPtrArray *secrets;    /* AjSecretSource */
+    GPtrArray *skipped_secrets; /* the rules of those that have no value */
     GPtrArray *warnings;
 };
 

@@ -36,11 +36,6 @@ char *aj_secret_from_environment(const AjPlan *plan, const AjRule *rule)
 
 gboolean aj_secret_check_value(const AjRule *rule, const char *value, GError **error)
 {
-    if (*value == '\0' && !aj_rule_is_built_in(rule))
-        return aj_fail(error,
-                       "the secret %s has no value; export it, or set %s.command under "
-                       "[secrets] in your config.ini",
-                       rule->subject, rule->subject);
     while (g_ascii_isprint(*value))
         value++;
     return *value == '\0' || aj_fail(error,
@@ -124,13 +119,14 @@ static gboolean check_not_published(const AjPlan *plan, const AjSecretSource *so
 
 static gboolean add_source(AjPlan *plan, const AjRule *rule, GError **error)
 {
-    if (uses_host_network(plan))
-        return skip_unenforceable(plan, rule, error);
-
     g_autofree char *value = aj_secret_from_environment(plan, rule);
     const AjRule *command = value == NULL ? aj_secret_command(plan->policy, rule) : NULL;
-    if (command == NULL && (value == NULL || *value == '\0'))
-        return aj_secret_check_value(rule, "", error);
+    if (command == NULL && (value == NULL || *value == '\0')) {
+        g_ptr_array_add(plan->skipped_secrets, (gpointer)rule);
+        return TRUE;
+    }
+    if (uses_host_network(plan))
+        return skip_unenforceable(plan, rule, error);
     if (plan->secrets->len == AJ_KEEPER_MAX_SECRETS)
         return aj_fail(error, "more than the limit of %d secrets; remove some",
                        AJ_KEEPER_MAX_SECRETS);

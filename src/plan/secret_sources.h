@@ -10,7 +10,7 @@ typedef struct {
     GStrv command; /* prints the value; NULL if the value is in agentjail's environment */
 } AjSecretSource;
 
-/* Fills in plan->secrets. The file map must be complete. */
+/* Fills in plan->secrets and plan->skipped_secrets. The file map must be complete. */
 gboolean aj_secret_sources_find(AjPlan *plan, GError **error);
 void aj_secret_source_free(gpointer data);
 
@@ -20,5 +20,5 @@ gboolean aj_secret_host_is_local(const AjSecretHost *host);
 /* Returns the trimmed value of the rule's variable, or NULL if that is unset or empty. */
 char *aj_secret_from_environment(const AjPlan *plan, const AjRule *rule);
 
-/* Fails if `value` cannot go in a header. Only a built-in rule may have an empty value. */
+/* Fails if `value` cannot go in a header. */
 gboolean aj_secret_check_value(const AjRule *rule, const char *value, GError **error);

@@ -19,6 +19,8 @@ def source(command):
 @pytest.mark.parametrize("flags, env, expected", [
     ([], {}, None),
     (SECRET, {"TOKEN": "value"}, None),
+    (SECRET, {}, None),
+    ([*SECRET, *HOST], {}, None),
     (["-p", "claude-code", *HOST], {"ANTHROPIC_API_KEY": "key"},
      "the jail holds the real ANTHROPIC_API_KEY"),
     (["-p", "claude-code"], {"ANTHROPIC_API_KEY": "key", "ANTHROPIC_BASE_URL": "http://a.test"},
@@ -43,7 +45,6 @@ def test_explain_inside_a_jail_shows_the_warnings_of_that_run(user):
 @pytest.mark.parametrize("flags, env, expected", [
     ([*HTTP, *HOST], {}, "cannot be enforced with network = host"),
     ([*SECRET, *HOST], {"TOKEN": "value"}, "cannot be enforced with network = host"),
-    (SECRET, {}, "has no value"),
     (SECRET, {"TOKEN": "two\nlines"}, "not one line of ASCII"),
     (source("no-such-program"), {}, "is missing"),
     (["--set", "jail.namespaces=off", "--review"], {}, "a review is an overlay"),
@@ -64,3 +65,26 @@ def test_only_a_run_starts_the_command_of_a_secret(user):
     assert not mark.exists()
     assert ok(user.jailed("echo $TOKEN", *flags)).endswith("agentjailplaceholder\n")
     assert mark.exists()
+
+
+@pytest.mark.parametrize("command", ["false", "true"])
+def test_a_command_that_gives_no_value_stops_the_run(user, command):
+    assert_refused(user.jailed("true", *source(command)), "TOKEN.command", "failed")
+
+
+def test_explain_lists_each_placeholder_and_each_skipped_secret(user):
+    flags = [*source("echo value"), "--set", "secrets.KEY=b.test,http://localhost:4000",
+             "--set", "secrets.UNSET=c.test", "--set", "secrets.BLANK=c.test"]
+    env = {"KEY": "dummyRealValue", "BLANK": ""}
+    outside = ok(user.agentjail("explain", "--json", *flags, env=env))
+    assert json.loads(outside)["secrets"] == [
+        {"name": "TOKEN", "source": "command", "command": "echo value", "hosts": ["a.test"]},
+        {"name": "KEY", "source": "environment", "hosts": ["b.test", "http://localhost:4000"]},
+        {"name": "UNSET", "source": "none", "hosts": []},
+        {"name": "BLANK", "source": "none", "hosts": []},
+    ]
+    inside = ok(user.jailed("! printenv UNSET BLANK && agentjail explain", *flags, env=env))
+    assert "# TOKEN is a placeholder; its value comes from echo value and may go to a.test" in inside
+    assert "your environment and may go to b.test, http://localhost:4000\n" in inside
+    assert "# UNSET is skipped, since it has no value\n" in inside
+    assert "dummyRealValue" not in outside + inside

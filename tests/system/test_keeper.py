@@ -248,7 +248,7 @@ def test_the_keeper_is_confined_and_one_killed_in_mid_reply_is_replaced(user, re
 @once
 def test_a_value_comes_from_a_command_that_only_the_user_can_name(user, received):
     del user.env["TOKEN"]
-    assert_refused(user.jailed("true", *SECRET), "TOKEN has no value", "TOKEN.command")
+    assert ok(user.jailed("echo ${TOKEN-skipped}", *SECRET)) == "skipped\n"
 
     line = "[secrets]\nTOKEN.command = echo from-command\n"
     user.write(user.home / ".config/agentjail/config.ini", line)

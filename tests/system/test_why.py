@@ -15,7 +15,6 @@ def assert_only_why_answers(agentjail, flags, refusal):
 
 
 @pytest.mark.parametrize("flags, refusal", [
-    (SECRET, "has no value"),
     ([*SECRET, "--set", "secrets.TOKEN.command=no-such-program"], "is missing"),
     (["--set", "http.GET a.test/**=allow", "--net", "host"], "network = host"),
 ])

@@ -196,7 +196,6 @@ TEST(what_cannot_be_enforced_is_refused)
     expect_refusal("[filesystem]\n~ = write\n", "your whole home");
     expect_refusal("[filesystem]\n/proc = read\n", "of its own");
     expect_refusal("[filesystem]\n~/shop = hide\n", "working directory");
-    expect_refusal("[secrets]\nTOKEN = a.test\n", "has no value");
     expect_refusal("[jail]\nnetwork = host\n[http]\nGET a.test/** = allow\n", "network = host");
 
     make_plan("[jail]\nnetwork = host\n");

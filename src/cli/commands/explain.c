@@ -34,6 +34,22 @@ static void add_limit_methods(AjTable *table, const AjView *view)
     }
 }
 
+static void add_secrets(AjTable *table, const GArray *secrets)
+{
+    for (guint i = 0; i < secrets->len; i++) {
+        const AjViewSecret *secret = &g_array_index(secrets, AjViewSecret, i);
+        g_autofree char *line =
+            secret->hosts == NULL
+                ? g_strdup_printf("# %s is skipped, since it has no value", secret->name)
+                : g_strdup_printf("# %s is a placeholder; its value comes from %s and may go to %s",
+                                  secret->name,
+                                  secret->command != NULL ? secret->command : "your environment",
+                                  secret->hosts);
+
+        aj_table_add(table, { line, AJ_STYLE_FAINT });
+    }
+}
+
 static void print_comment(const char *start, const char *rest, AjStyle style)
 {
     aj_print_row({ start, style }, { rest, style });
@@ -63,6 +79,8 @@ static void print_text(const AjView *view)
         add_rules(table, policy->answers[section], TRUE, "remembered, in place of an ask: ");
         if (section == AJ_SECTION_FILESYSTEM)
             add_rules(table, view->implied, TRUE, "");
+        if (section == AJ_SECTION_SECRETS)
+            add_secrets(table, view->secrets);
         if (section == AJ_SECTION_LIMITS)
             add_limit_methods(table, view);
     }
@@ -73,6 +91,22 @@ static void append_rules(GString *json, const GPtrArray *rules)
 {
     for (guint i = 0; i < rules->len; i++)
         aj_rule_to_json(json, NULL, rules->pdata[i]);
+}
+
+static void append_secret(GString *json, const AjViewSecret *secret)
+{
+    const char *source = secret->command != NULL ? "command" : "environment";
+    g_auto(GStrv) hosts = g_strsplit(secret->hosts != NULL ? secret->hosts : "", ", ", -1);
+
+    aj_json_open(json, NULL, '{');
+    aj_json_string(json, "name", secret->name);
+    aj_json_string(json, "source", secret->hosts != NULL ? source : "none");
+    aj_json_string(json, "command", secret->command);
+    aj_json_open(json, "hosts", '[');
+    for (char **host = hosts; *host != NULL; host++)
+        aj_json_string(json, NULL, *host);
+    aj_json_close(json, ']');
+    aj_json_close(json, '}');
 }
 
 static void print_json(const AjView *view)
@@ -92,6 +126,11 @@ static void print_json(const AjView *view)
     aj_json_open(json, "answers", '[');
     for (AjSection section = 0; section < AJ_SECTION_COUNT; section++)
         append_rules(json, view->policy->answers[section]);
+    aj_json_close(json, ']');
+
+    aj_json_open(json, "secrets", '[');
+    for (guint i = 0; i < view->secrets->len; i++)
+        append_secret(json, &g_array_index(view->secrets, AjViewSecret, i));
     aj_json_close(json, ']');
 
     aj_json_open(json, "limits", '{');
