@@ -116,6 +116,11 @@ The default comes first.
 	counters, that change in every run. If the jail and the host have both
 	changed one in a *copy* file, the host's value is taken without a warning.
 
+*java-stores*
+	A comma-separated list of globs for Java's trust stores. In a run with a
+	keeper, the jail sees each of them, and the store of the *java* on *PATH*,
+	with the run's certificate authority added. Your files do not change.
+
 *scratch* = memory, disk
 	Where _/tmp_, _/var/tmp_ and an ephemeral home live.
 

@@ -10,6 +10,7 @@
 #include "common/process.h"
 #include "common/text.h"
 #include "net/secrets.h"
+#include "plan/java_stores.h"
 #include "policy/http.h"
 #include "protocol/channel.h"
 #include "protocol/helper.h"
@@ -81,7 +82,7 @@ static gboolean make_authority(AjKeeperLink *link, GError **error)
 }
 
 /* Makes the CA now, since the jail must trust it from the start, before any keeper runs. */
-static gboolean add_authority(AjKeeperLink *link, AjRunInputs *inputs, GError **error)
+static gboolean add_authority(AjKeeperLink *link, const AjPlan *plan, AjRunInputs *inputs, GError **error)
 {
     if (!make_authority(link, error)) {
         g_prefix_error(error, "the keeper of secrets did not start: ");
@@ -96,8 +97,10 @@ static gboolean add_authority(AjKeeperLink *link, AjRunInputs *inputs, GError **
         return aj_fail_errno(error, "cannot read the keeper's certificate");
     g_string_prepend(inputs->trust_bundle, stored->str);
     g_string_prepend(inputs->trust_extra, stored->str);
+
+    gboolean done = aj_java_stores_extend(plan, stored->str, inputs, error);
     explicit_bzero(stored->str, stored->len); /* Init will be a copy of this process. */
-    return TRUE;
+    return done;
 }
 
 static AjKeeperLink *allocate(void)
@@ -116,7 +119,7 @@ AjKeeperLink *aj_keeper_link_new(const AjPlan *plan, AjRunInputs *inputs, GError
     g_autoptr(AjKeeperLink) link = allocate();
 
     if (!aj_secrets_gather(&link->secrets, plan, inputs, error) ||
-        (link->secrets.vault >= 0 && !add_authority(link, inputs, error)))
+        (link->secrets.vault >= 0 && !add_authority(link, plan, inputs, error)))
         return NULL;
     return g_steal_pointer(&link);
 }

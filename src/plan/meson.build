@@ -9,6 +9,7 @@ sources = files(
   'git_mounts.c',
   'glob.c',
   'host_program.c',
+  'java_stores.c',
   'layout.c',
   'limits.c',
   'machine.c',

@@ -15,6 +15,7 @@ typedef struct {
     GString *policy_copy;
     GString *trust_bundle; /* both NULL in a run without a keeper */
     GString *trust_extra;
+    GHashTable *java_stores; /* a real path → the GBytes that cover it; may be NULL */
 } AjRunInputs;
 
 static inline void aj_run_inputs_clear(AjRunInputs *inputs)
@@ -24,6 +25,7 @@ static inline void aj_run_inputs_clear(AjRunInputs *inputs)
     for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
         if (texts[i] != NULL)
             g_string_free(texts[i], TRUE);
+    g_clear_pointer(&inputs->java_stores, g_hash_table_unref);
     g_strfreev(inputs->environment);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjRunInputs, aj_run_inputs_clear)

@@ -41,6 +41,7 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_SYNC_FORBIDS] = { IN(JAIL), "sync-forbids" },
     [AJ_SETTING_TOOL_DIRECTORIES] = { IN(JAIL), "tool-directories" },
     [AJ_SETTING_BOOKKEEPING] = { IN(JAIL), "bookkeeping" },
+    [AJ_SETTING_JAVA_STORES] = { IN(JAIL), "java-stores" },
     [AJ_SETTING_CHECKPOINTS] = { IN(JAIL), "checkpoints", WORDS("on", "off") },
     [AJ_SETTING_CHECKPOINTS_BEFORE] = { IN(JAIL), "checkpoints-before" },
     [AJ_SETTING_CHECKPOINTS_EVERY] = { IN(JAIL), "checkpoints-every", .parse = aj_duration_parse },
