@@ -116,6 +116,11 @@ The default comes first.
 	counters, that change in every run. If the jail and the host have both
 	changed one in a *copy* file, the host's value is taken without a warning.
 
+*api-hosts*
+	A comma-separated list of names. The keeper ends TLS for them, as for the
+	hosts of *[secrets]*, and refuses a request that names another site. The
+	agents' profiles list their APIs here, so that this holds with no key too.
+
 *java-stores*
 	A comma-separated list of globs for Java's trust stores. In a run with a
 	keeper, the jail sees each of them, and the store of the *java* on *PATH*,

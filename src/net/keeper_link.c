@@ -302,7 +302,7 @@ gboolean aj_keeper_link_interpose(AjKeeperLink *link, AjEgress *egress, AjConnec
     };
 
     aj_secrets_fill_order(&link->secrets, connection, &order);
-    if (order.secrets == 0 && !order.has_rules)
+    if (order.secrets == 0 && !order.has_rules && !aj_secrets_is_api_host(&link->secrets, connection))
         return TRUE;
 
     link->egress = egress;

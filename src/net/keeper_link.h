@@ -16,8 +16,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjKeeperLink, aj_keeper_link_free)
 gboolean aj_keeper_link_try(GError **error);
 
 /*
- * If the host has secrets or HTTP rules, gives the connection's client to the keeper, and puts a
- * socket to the keeper in its place. FALSE if that was needed and failed.
+ * If the host has secrets or HTTP rules, or is in api-hosts, gives the connection's client to the
+ * keeper, and puts a socket to the keeper in its place. FALSE if that was needed and failed.
  */
 gboolean aj_keeper_link_interpose(AjKeeperLink *link, AjEgress *egress, AjConnection *connection);
 

@@ -2,7 +2,7 @@
  * The jail's network. A connection takes this path:
  *   1. A gate (gate/gate.h) sees the connect(), and redirects it to a listener in network.c.
  *   2. egress.c judges the destination. If the rule asks, network.c holds the connection.
- *   3. keeper_link.c puts the keeper in between, if the host has secrets or HTTP rules.
+ *   3. keeper_link.c puts the keeper in between, for hosts of secrets, HTTP rules and api-hosts.
  *   4. broker_link.c has the broker resolve the name, egress.c judges the addresses, and the
  *      broker connects to the server.
  */

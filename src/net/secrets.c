@@ -64,7 +64,7 @@ static void add_domain(GHashTable *domains, const char *name)
             g_hash_table_add(domains, (char *)*other);
 }
 
-/* The hosts that the keeper's CA may certify: those of the secrets and of the HTTP rules. */
+/* The hosts that the keeper's CA may certify: those of the secrets, HTTP rules and api-hosts. */
 static GHashTable *list_domains(const AjSecrets *secrets, const AjPolicy *policy)
 {
     const GPtrArray *http = policy->rules[AJ_SECTION_HTTP];
@@ -78,6 +78,8 @@ static GHashTable *list_domains(const AjSecrets *secrets, const AjPolicy *policy
     }
     for (guint i = 0; i < http->len; i++)
         g_hash_table_add(domains, ((const AjRule *)http->pdata[i])->destination.name);
+    for (guint i = 0; i < secrets->api_hosts->len; i++)
+        add_domain(domains, g_array_index(secrets->api_hosts, AjSecretHost, i).destination.name);
     return domains;
 }
 
@@ -96,7 +98,7 @@ gboolean aj_secrets_gather(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *
 {
     g_auto(GVariantBuilder) swaps = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ss)"));
 
-    *secrets = (AjSecrets){ g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref), -1 };
+    *secrets = (AjSecrets){ g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref), aj_secret_api_hosts(plan), -1 };
     /* No core file and no other process of the user's may see the secrets. This is never undone. */
     if (plan->secrets->len > 0 && prctl(PR_SET_DUMPABLE, 0) < 0)
         return aj_fail_errno(error, "cannot shield the secrets");
@@ -115,13 +117,14 @@ gboolean aj_secrets_gather(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *
 
 gboolean aj_secrets_make_empty(AjSecrets *secrets, GError **error)
 {
-    *secrets = (AjSecrets){ NULL, -1 };
+    *secrets = (AjSecrets){ .vault = -1 };
     return make_vault(secrets, g_variant_new_parsed("('', @as [], @a(ss) [])"), error);
 }
 
 void aj_secrets_clear(AjSecrets *secrets)
 {
     g_clear_pointer(&secrets->hosts, g_ptr_array_unref);
+    g_clear_pointer(&secrets->api_hosts, g_array_unref);
     aj_fd_clear(&secrets->vault);
 }
 
@@ -138,6 +141,14 @@ static gboolean leads_to(const AjConnection *connection, const AjSecretHost *hos
     if (aj_loopback_holds(&dialled->address))
         return aj_secret_host_is_local(host);
     return named->kind == AJ_HOST_PREFIX && aj_address_equal(&named->address, &dialled->address);
+}
+
+gboolean aj_secrets_is_api_host(const AjSecrets *secrets, const AjConnection *connection)
+{
+    for (guint i = 0; connection->name != NULL && i < secrets->api_hosts->len; i++)
+        if (leads_to(connection, &g_array_index(secrets->api_hosts, AjSecretHost, i)))
+            return TRUE;
+    return FALSE;
 }
 
 void aj_secrets_fill_order(const AjSecrets *secrets, const AjConnection *connection,

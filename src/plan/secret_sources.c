@@ -16,6 +16,13 @@ void aj_secret_source_free(gpointer data)
     g_free(source);
 }
 
+GArray *aj_secret_api_hosts(const AjPlan *plan)
+{
+    gboolean has_allowlist = aj_policy_number(plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST;
+
+    return aj_secret_hosts(has_allowlist ? aj_policy_setting(plan->policy, AJ_SETTING_API_HOSTS) : NULL);
+}
+
 gboolean aj_secret_host_is_local(const AjSecretHost *host)
 {
     const AjDestination *destination = &host->destination;
@@ -149,6 +156,7 @@ gboolean aj_secret_sources_find(AjPlan *plan, GError **error)
 {
     const GPtrArray *secrets = plan->policy->rules[AJ_SECTION_SECRETS];
     const GPtrArray *http = plan->policy->rules[AJ_SECTION_HTTP];
+    g_autoptr(GArray) api_hosts = aj_secret_api_hosts(plan);
 
     for (guint i = 0; i < secrets->len; i++) {
         const AjRule *rule = secrets->pdata[i];
@@ -159,7 +167,7 @@ gboolean aj_secret_sources_find(AjPlan *plan, GError **error)
     }
     if (http->len > 0 && uses_host_network(plan))
         return refuse_on_host_network(http->pdata[0], error);
-    if (http->len > 0 || plan->secrets->len > 0)
+    if (http->len > 0 || plan->secrets->len > 0 || api_hosts->len > 0)
         aj_trust_files_warn_if_writable(plan);
     return TRUE;
 }

@@ -14,6 +14,9 @@ typedef struct {
 gboolean aj_secret_sources_find(AjPlan *plan, GError **error);
 void aj_secret_source_free(gpointer data);
 
+/* The hosts (AjSecretHost) whose requests the keeper checks even if they get no secret. */
+GArray *aj_secret_api_hosts(const AjPlan *plan);
+
 /* Whether the jail reaches this host through its loopback. */
 gboolean aj_secret_host_is_local(const AjSecretHost *host);
 

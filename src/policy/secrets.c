@@ -105,6 +105,21 @@ gboolean aj_secret_is_command(const AjRule *rule)
     return g_str_has_suffix(rule->subject, AJ_SECRET_COMMAND_SUFFIX);
 }
 
+gboolean aj_secret_check_api_hosts(const AjRule *rule, GError **error)
+{
+    g_auto(GStrv) items = aj_setting_split(rule);
+
+    for (char **item = items; *item != NULL; item++) {
+        g_auto(AjDestination) host = { 0 };
+
+        if (!aj_destination_parse(*item, FALSE, &host, error))
+            return FALSE;
+        if (!aj_destination_is_named(&host))
+            return aj_fail(error, "api-hosts cannot have '%.80s'; write a name or *.DOMAIN", *item);
+    }
+    return TRUE;
+}
+
 GArray *aj_secret_hosts(const AjRule *rule)
 {
     g_auto(GStrv) items = aj_setting_split(rule);

@@ -16,7 +16,10 @@ gboolean aj_secret_read(const char *subject, const char *value, const AjContext 
 
 gboolean aj_secret_is_command(const AjRule *rule);
 
-/* The secret's hosts (AjSecretHost). */
+/* Fails unless the setting api-hosts is a list of names. */
+gboolean aj_secret_check_api_hosts(const AjRule *rule, GError **error);
+
+/* The hosts (AjSecretHost) of a secret, or of the setting api-hosts. */
 GArray *aj_secret_hosts(const AjRule *rule);
 
 /* The rule that names the command for this secret, or NULL. */

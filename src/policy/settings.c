@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "policy/commands.h"
 #include "policy/quantity.h"
+#include "policy/secrets.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -41,6 +42,7 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_SYNC_FORBIDS] = { IN(JAIL), "sync-forbids" },
     [AJ_SETTING_TOOL_DIRECTORIES] = { IN(JAIL), "tool-directories" },
     [AJ_SETTING_BOOKKEEPING] = { IN(JAIL), "bookkeeping" },
+    [AJ_SETTING_API_HOSTS] = { IN(JAIL), "api-hosts" },
     [AJ_SETTING_JAVA_STORES] = { IN(JAIL), "java-stores" },
     [AJ_SETTING_CHECKPOINTS] = { IN(JAIL), "checkpoints", WORDS("on", "off") },
     [AJ_SETTING_CHECKPOINTS_BEFORE] = { IN(JAIL), "checkpoints-before" },
@@ -79,6 +81,8 @@ static gboolean parse_value(AjSetting setting, AjRule *rule, GError **error)
         return aj_fail(error, "the command is empty or has an open quote; write it as for a shell");
     if (setting == AJ_SETTING_CHECKPOINTS_BEFORE)
         return aj_commands_check_destroying(rule, error);
+    if (setting == AJ_SETTING_API_HOSTS)
+        return aj_secret_check_api_hosts(rule, error);
     if (settings[setting].parse == NULL)
         return TRUE;
 

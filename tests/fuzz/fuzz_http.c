@@ -1,7 +1,7 @@
 /* HTTP, as the broker and the keeper read it. The first byte chooses the reader. */
 #include "fuzz.h"
 #include "helpers/broker/proxy_messages.h"
-#include "helpers/broker/server_name.h"
+#include "helpers/broker/requests.h"
 #include "helpers/keeper/graphql.h"
 #include "helpers/keeper/request_policy.h"
 
@@ -10,7 +10,7 @@
 static AjServerNameCheck inspect(const char *text, gsize length)
 {
     g_autofree char *other = NULL;
-    AjServerNameCheck verdict = aj_server_name_inspect((const guint8 *)text, length, HOST, &other);
+    AjServerNameCheck verdict = aj_server_name_inspect((const guint8 *)text, length, HOST, &(AjFraming){ 0 }, &other);
 
     require(other == NULL ||
             (verdict == AJ_SERVER_NAME_REFUSED && g_utf8_validate(other, -1, NULL)));
@@ -24,6 +24,25 @@ static void fuzz_server_name(const char *text, gsize length)
     /* The broker looks no further once it has accepted. */
     for (gsize cut = 0; cut < length; cut += 1 + cut / 4)
         require(inspect(text, cut) != AJ_SERVER_NAME_ACCEPTED || whole == AJ_SERVER_NAME_ACCEPTED);
+}
+
+/* Returns the number of bytes that pass, if they arrive in pieces of `step`. */
+static gsize count_passed(AjBytes input, gsize step)
+{
+    AjRequests requests = { 0 };
+    AjServerNameCheck verdict = AJ_SERVER_NAME_ACCEPTED;
+    gsize checked = 0;
+
+    for (gsize end = 0, used; end < input.length && verdict != AJ_SERVER_NAME_REFUSED;
+         checked += used) {
+        g_autofree char *other = NULL;
+
+        end = MIN(end + step, input.length);
+        verdict = aj_requests_inspect(&requests, input.data + checked, end - checked, HOST, &used,
+                                      &other);
+        require(used <= end - checked);
+    }
+    return checked;
 }
 
 static gboolean is_one_head(const char *text)
@@ -139,6 +158,8 @@ void fuzz(AjBytes input)
 
     if (reader == 'o')
         fuzz_server_name(bytes, input.length);
+    else if (reader == 's')
+        require(count_passed(input, 1 + input.length / 64) <= count_passed(input, input.length));
     else if (reader == 'f')
         fuzz_forwarding(bytes, input.length);
     else if (reader == 'g')

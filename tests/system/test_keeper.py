@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from rig.internet import FORGE, MIRROR, accepts
+from rig.internet import FORGE, MIRROR, MODEL, accepts
 from rig.laptop import TIMEOUT, wait_for
 from rig.steps import inject_fault
 from rig.user import assert_refused, ok, pids_named
@@ -82,6 +82,32 @@ def test_another_site_of_the_same_server_gets_nothing(user, received):
     front = f"{SEND} -H 'Host: unkept.test' https://kept.test/"
     assert "must name kept.test" in ok(user.jailed(front, *SECRET)) and received() == []
     assert ok(user.free(front)) == "{}"
+
+
+@once
+def test_an_api_host_is_checked_with_no_secret(user, received):
+    script = f"{CURL} https://kept.test/own --next -H 'Host: unkept.test' https://kept.test/other"
+    assert "must name kept.test" in ok(user.jailed(script, *ALLOW, "--set", "jail.api-hosts=kept.test"))
+    assert lines(received) == ["GET /own"]
+    assert ok(user.jailed(script, *ALLOW)) == "{}{}"
+    assert_refused(user.jailed("true", "--set", "jail.api-hosts=*"), "write a name")
+
+
+@once
+@pytest.mark.parametrize("profile", ["claude-code", "codex", "gemini", "opencode"])
+def test_an_agents_api_is_checked_with_no_key(user, internet, profile):
+    host = {"claude-code": "api.anthropic.com", "gemini": "www.googleapis.com"}.get(
+        profile, "chatgpt.com")
+    command = internet.inside(sys.executable, RIG / "mirror.py", "/dev/null", MODEL,
+                              internet.directory / "server.pem", internet.directory / "server.key")
+    script = f"{CURL} https://{host} --next -H 'Host: unkept.test' https://{host}"
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            server.stdout.readline()
+            assert ok(user.jailed(script, "-p", profile)).startswith("{}agentjail: the request")
+            assert ok(user.jailed(script, "-p", profile, "--set", "jail.api-hosts=")) == "{}{}"
+        finally:
+            server.kill()
 
 
 def test_a_server_that_cannot_be_verified_gets_nothing(user, received):

@@ -330,6 +330,23 @@ def test_another_name_on_an_allowed_connection_is_refused(user, internet, reques
     assert internet.web_log().count(mark) == 1
 
 
+@pytest.mark.parametrize("body", ["None", "b'x' * 100000", "iter([b'x' * 50000] * 2)"],
+                         ids=["none", "counted", "chunked"])
+def test_a_later_request_cannot_name_another_site(user, internet, body):
+    mark = uuid.uuid4().hex
+    script = user.python(f"""
+        import http.client
+        client = http.client.HTTPConnection("allowed.test", 8080)
+        for host in ("allowed.test", "allowed.test", "other.test"):
+            client.request("POST", "/{mark}", {body}, {{"Host": host}})
+            print(client.getresponse().read().decode(), end="")
+    """)
+    result = user.assert_walled(script, "--allow", "allowed.test:8080")
+    assert result.stdout == HELLO * 2 and "asked the server for 'other.test'" in result.stderr
+    wait_for(lambda: f"other.test - /{mark}" in internet.web_log())
+    assert internet.web_log().count(f"other.test - /{mark}") == 1
+
+
 def test_a_slow_client_gets_no_further(user):
     def trickle(host):
         return user.python(f"""

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "helpers/broker/server_name.h"
+#include "helpers/broker/requests.h"
 
 #define DIALLED "shop.example"
 #define BYTES(literal) literal, sizeof(literal) - 1
@@ -14,7 +14,7 @@ static AjServerNameCheck inspect(const void *data, gsize length, char **other)
 {
     g_autofree guint8 *exact = g_memdup2(data, MAX(length, 1));
     g_autofree char *claimed = NULL;
-    AjServerNameCheck verdict = aj_server_name_inspect(exact, length, DIALLED, &claimed);
+    AjServerNameCheck verdict = aj_server_name_inspect(exact, length, DIALLED, &(AjFraming){ 0 }, &claimed);
     expect(claimed == NULL ||
                (verdict == AJ_SERVER_NAME_REFUSED && g_utf8_validate(claimed, -1, NULL)),
            "a name that is not text, or came without a refusal");
@@ -274,6 +274,65 @@ TEST(a_verdict_on_damaged_bytes_does_not_depend_on_the_cut)
     }
 }
 
+/* Feeds the bytes in pieces of `step`, and returns how many had passed at the refusal, or -1. */
+static gssize find_refusal(const char *text, gsize step)
+{
+    AjRequests requests = { 0 };
+    gsize checked = 0;
+
+    for (gsize end = 0, used; end < strlen(text); checked += used) {
+        g_autofree char *other = NULL;
+
+        end = MIN(end + step, strlen(text));
+        if (aj_requests_inspect(&requests, (const guint8 *)text + checked, end - checked, DIALLED,
+                                &used, &other) == AJ_SERVER_NAME_REFUSED)
+            return (gssize)(checked + used);
+    }
+    return -1;
+}
+
+#define OWN "POST / HTTP/1.1\r\nHost: " DIALLED "\r\n"
+#define CHUNKED OWN "Transfer-Encoding: Chunked\r\n\r\n"
+#define OTHER "GET / HTTP/1.1\r\nHost: b\r\n\r\n" /* 27 bytes */
+
+TEST(a_later_request_is_checked_and_a_body_is_not)
+{
+    static const char *const earlier[] = {
+        OWN "\r\n" OWN "\r\n",
+        "GET / HTTP/1.0\n\n",
+        OWN "Upgrade: websocket\r\n\r\n",
+        OWN "content-length: 27\r\n\r\n" OTHER,
+        CHUNKED "1b;a=b\r\n" OTHER "\r\n1\r\n\n\r\n0\r\nA: b\r\n\r\n",
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(earlier); i++) {
+        g_autofree char *text = g_strconcat(earlier[i], "\r\n" OTHER, NULL);
+
+        for (gsize step = 1; step <= strlen(text); step++)
+            assert_int_equal(find_refusal(text, step), strlen(earlier[i]));
+    }
+    assert_int_equal(find_refusal(OWN "Upgrade: websocket\r\n\r\n\x81\x9b" OTHER, 1), -1);
+}
+
+TEST(a_body_whose_end_is_unclear_is_refused)
+{
+    static const char *const texts[] = {
+        OWN "Content-Length: 1\r\nContent-Length: 2\r\n\r\n",
+        OWN "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n",
+        OWN "Content-Length : 1\r\n\r\n",
+        OWN "Content-Length: +1\r\n\r\n",
+        OWN "Transfer-Encoding: identity\r\n\r\n",
+        CHUNKED "1\na",
+        CHUNKED "1\r\na\n",
+        CHUNKED "1\r\nab\r\n",
+        CHUNKED "0x1\r\n",
+        CHUNKED "0\r\nA: b\r\r\n",
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
+        expect(find_refusal(texts[i], 1) >= 0, "accepted: %s", texts[i]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -285,6 +344,8 @@ int main(void)
         cmocka_unit_test(a_head_that_servers_read_differently_is_refused),
         cmocka_unit_test(a_lone_cr_in_the_request_line_cannot_hide_a_host),
         cmocka_unit_test(a_head_that_never_ends_is_refused_at_the_limit),
+        cmocka_unit_test(a_later_request_is_checked_and_a_body_is_not),
+        cmocka_unit_test(a_body_whose_end_is_unclear_is_refused),
         cmocka_unit_test(other_protocols_are_never_held_up),
         cmocka_unit_test(a_verdict_on_damaged_bytes_does_not_depend_on_the_cut),
     };

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "helpers/broker/server_name.h"
 
 enum {
     /* Pipes count against a budget that all of the user's programs share, so few are made. */
@@ -78,14 +77,19 @@ static gssize read_into_pipe(AjFlow *flow)
 
 static void check_server_name(AjFlow *flow)
 {
-    AjServerNameCheck verdict = aj_server_name_inspect(flow->buffer->data, flow->buffer->len,
-                                                       flow->name, &flow->other_name);
+    gsize used;
+    AjServerNameCheck verdict =
+        aj_requests_inspect(&flow->requests, flow->buffer->data + flow->checked,
+                            flow->buffer->len - flow->checked, flow->name, &used, &flow->other_name);
 
+    flow->checked += used;
     if (verdict == AJ_SERVER_NAME_REFUSED)
         flow->state = AJ_FLOW_REFUSED;
-    else if (verdict != AJ_SERVER_NAME_INCOMPLETE)
+    else if (verdict == AJ_SERVER_NAME_INCOMPLETE)
+        flow->released = MAX(flow->released, flow->checked);
+    else
         flow->released = flow->buffer->len;
-    if (verdict == AJ_SERVER_NAME_ACCEPTED)
+    if (flow->requests.next == AJ_PART_OTHER)
         flow->name = NULL;
 }
 
@@ -166,6 +170,10 @@ static gboolean flush(AjFlow *flow)
     if (flow->name == NULL) {
         g_clear_pointer(&flow->buffer, g_byte_array_unref);
         flow->sent = flow->released = 0;
+    } else if (flow->checked > 0) {
+        g_byte_array_remove_range(flow->buffer, 0, flow->checked);
+        flow->sent = flow->released -= flow->checked;
+        flow->checked = 0;
     }
     flow->state = AJ_FLOW_WANTS_READ;
     return TRUE;

@@ -86,30 +86,51 @@ static gboolean has_version(Span rest_of_line)
     return FALSE;
 }
 
-/* `headers` starts at the newline that ends the request line. */
-static AjServerNameCheck check_headers(Span headers, const char *name, char **other)
+/* FALSE if servers could differ on where the body ends, and so on where the next request starts. */
+static gboolean read_framing(Span field, Span value, guint *count, AjFraming *framing)
 {
+    gboolean is_length = is_word(trim(field), "content-length");
+
+    if (!is_length && !is_word(trim(field), "transfer-encoding"))
+        return TRUE;
+
+    g_autofree char *digits = g_strndup(value.start, value.end - value.start);
+    framing->is_chunked = !is_length;
+    return ++*count == 1 && trim(field).end == field.end &&
+           (is_length ? g_ascii_string_to_unsigned(digits, 10, 0, G_MAXINT64, &framing->body_length, NULL)
+                      : is_word(value, "chunked"));
+}
+
+/* `headers` starts at the newline that ends the request line, which starts at `head`. */
+static AjServerNameCheck check_headers(const char *head, Span headers, const char *name, AjFraming *framing, char **other)
+{
+    guint framings = 0;
+
     while (skip_prefix(&headers, "\n")) {
         Span line = take_until(&headers, "\n");
 
         if (headers.start == headers.end)
             break;
-        if (is_word(line, "") || is_word(line, "\r"))
+        if (is_word(line, "") || is_word(line, "\r")) {
+            framing->head_length = headers.start + 1 - head;
             return AJ_SERVER_NAME_ACCEPTED;
+        }
         /* Servers disagree on folded lines and on a lone CR, so either could hide a header. */
         if (is_in(*line.start, " \t") ||
             memchr(line.start, '\r', line.end - line.start - 1) != NULL)
             return AJ_SERVER_NAME_REFUSED;
 
-        Span field = trim(take_until(&line, ":"));
-        if (is_word(field, "host") && skip_prefix(&line, ":") &&
-            !check_authority(trim(line), name, other))
+        Span field = take_until(&line, ":");
+        if (!skip_prefix(&line, ":"))
+            continue;
+        if (is_word(trim(field), "host") ? !check_authority(trim(line), name, other)
+                                         : !read_framing(field, trim(line), &framings, framing))
             return AJ_SERVER_NAME_REFUSED;
     }
     return AJ_SERVER_NAME_INCOMPLETE;
 }
 
-AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const char *name,
+AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const char *name, AjFraming *framing,
                                        char **other)
 {
     Span rest = { text, text + length };
@@ -147,5 +168,5 @@ AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const cha
                                         : is_absolute && is_word(method, "GET");
     if (target_counts && !check_authority(take_until(&target, "/?#"), name, other))
         return AJ_SERVER_NAME_REFUSED;
-    return is_request ? check_headers(rest, name, other) : AJ_SERVER_NAME_ACCEPTED;
+    return is_request ? check_headers(text, rest, name, framing, other) : AJ_SERVER_NAME_ACCEPTED;
 }

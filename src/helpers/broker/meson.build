@@ -11,6 +11,7 @@ broker = static_library(
     'poller.c',
     'proxy_messages.c',
     'proxy_server.c',
+    'requests.c',
     'resolver.c',
     'server_name.c',
     'tls_hello.c',

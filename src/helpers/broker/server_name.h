@@ -17,14 +17,20 @@ typedef enum {
     AJ_SERVER_NAME_REFUSED,
 } AjServerNameCheck;
 
-/* `data` is all that the client has sent. On a refusal, *other is the name asked for, or NULL. */
-AjServerNameCheck aj_server_name_inspect(const guint8 *data, gsize length, const char *name,
-                                         char **other);
+/* Where an accepted HTTP request ends. */
+typedef struct {
+    gsize head_length; /* 0 for another protocol */
+    guint64 body_length;
+    gboolean is_chunked;
+} AjFraming;
+
+/* `data` starts a connection or a request. On a refusal, *other is the name asked for, or NULL. */
+AjServerNameCheck aj_server_name_inspect(const guint8 *data, gsize length, const char *name, AjFraming *framing, char **other);
 
 /* The check for each protocol. Each accepts bytes of any other protocol. */
 AjServerNameCheck aj_tls_hello_inspect(const guint8 *data, gsize length, const char *name,
                                        char **other);
-AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const char *name,
+AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const char *name, AjFraming *framing,
                                        char **other);
 
 /* Whether `claimed` is `name`. If not, *other is a copy of it for messages. */
