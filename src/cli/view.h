@@ -15,7 +15,7 @@ typedef struct {
     const AjPolicy *policy;
     const char *program; /* may be NULL */
     GPtrArray *implied;  /* the rules that agentjail added by itself, where they have an effect */
-    GArray *secrets; /* AjViewSecret */
+    GArray *secrets;     /* AjViewSecret */
     GPtrArray *warnings;
     GHashTable *reach;
     AjLimitMethod method[AJ_LIMIT_COUNT];

@@ -134,7 +134,8 @@ static gboolean place_proc(AjWalls *walls, int staging, GError **error)
 
 gboolean aj_builtin_files_place(AjWalls *walls, int root, int staging, GError **error)
 {
-    return place_own_files(walls, root, error) && cover_java_stores(walls, root, staging, error) && place_services(walls, root, error) &&
-           aj_stand_ins_place(walls, root, error) && place_terminals(walls, root, error) &&
+    return place_own_files(walls, root, error) && cover_java_stores(walls, root, staging, error) &&
+           place_services(walls, root, error) && aj_stand_ins_place(walls, root, error) &&
+           place_terminals(walls, root, error) &&
            aj_mask_files_place(walls, root, staging, error) && place_proc(walls, staging, error);
 }

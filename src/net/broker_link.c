@@ -68,7 +68,8 @@ static gboolean may_use_proxy(const AjBrokerLink *link, const AjConnection *conn
     const AjEndpoint *destination = &connection->dial.destination;
 
     /* A proxy would read the secret, and its error page could quote it to the jail. */
-    return *link->proxies != NULL && !connection->has_plain_secret && !aj_loopback_holds(&destination->address) &&
+    return *link->proxies != NULL && !connection->has_plain_secret &&
+           !aj_loopback_holds(&destination->address) &&
            !aj_no_proxy_matches(get_either_case("NO_PROXY"), connection->name, destination);
 }
 

@@ -82,7 +82,8 @@ static gboolean make_authority(AjKeeperLink *link, GError **error)
 }
 
 /* Makes the CA now, since the jail must trust it from the start, before any keeper runs. */
-static gboolean add_authority(AjKeeperLink *link, const AjPlan *plan, AjRunInputs *inputs, GError **error)
+static gboolean add_authority(AjKeeperLink *link, const AjPlan *plan, AjRunInputs *inputs,
+                              GError **error)
 {
     if (!make_authority(link, error)) {
         g_prefix_error(error, "the keeper of secrets did not start: ");
@@ -298,11 +299,13 @@ gboolean aj_keeper_link_interpose(AjKeeperLink *link, AjEgress *egress, AjConnec
     AjKeeperMessage order = {
         .kind = AJ_KEEPER_CLIENT,
         .port = port,
-        .has_rules = connection->name != NULL && aj_http_concerns(aj_decider_policy(egress->decider), connection->name, port),
+        .has_rules = connection->name != NULL &&
+                     aj_http_concerns(aj_decider_policy(egress->decider), connection->name, port),
     };
 
     aj_secrets_fill_order(&link->secrets, connection, &order);
-    if (order.secrets == 0 && !order.has_rules && !aj_secrets_is_api_host(&link->secrets, connection))
+    if (order.secrets == 0 && !order.has_rules &&
+        !aj_secrets_is_api_host(&link->secrets, connection))
         return TRUE;
 
     link->egress = egress;

@@ -98,7 +98,8 @@ gboolean aj_secrets_gather(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *
 {
     g_auto(GVariantBuilder) swaps = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ss)"));
 
-    *secrets = (AjSecrets){ g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref), aj_secret_api_hosts(plan), -1 };
+    *secrets = (AjSecrets){ g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                            aj_secret_api_hosts(plan), -1 };
     /* No core file and no other process of the user's may see the secrets. This is never undone. */
     if (plan->secrets->len > 0 && prctl(PR_SET_DUMPABLE, 0) < 0)
         return aj_fail_errno(error, "cannot shield the secrets");

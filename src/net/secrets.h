@@ -7,9 +7,9 @@
 #include "protocol/keeper_protocol.h"
 
 typedef struct {
-    GPtrArray *hosts; /* for each secret, a GArray of AjSecretHost */
+    GPtrArray *hosts;  /* for each secret, a GArray of AjSecretHost */
     GArray *api_hosts; /* AjSecretHost */
-    int vault; /* a memfd; -1 if the run needs no keeper */
+    int vault;         /* a memfd; -1 if the run needs no keeper */
 } AjSecrets;
 
 /* Reads the secrets, running their commands. Adds placeholders and trust files to `inputs`. */

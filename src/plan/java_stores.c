@@ -49,7 +49,8 @@ static AjBytes take_der(AjBytes *bytes)
 {
     guint32 length = aj_bytes_take_number(bytes, 2) & 0xff;
 
-    return length < 0x80 ? aj_bytes_take(bytes, length) : aj_bytes_take_counted(bytes, length - 0x80);
+    return length < 0x80 ? aj_bytes_take(bytes, length)
+                         : aj_bytes_take_counted(bytes, length - 0x80);
 }
 
 /* Since version 18, Java's own store is PKCS #12 with no password, so its certificates lie open. */
@@ -134,7 +135,8 @@ gboolean aj_java_stores_extend(const AjPlan *plan, const char *authority, AjRunI
     g_auto(GStrv) items = aj_setting_split(aj_policy_setting(plan->policy, AJ_SETTING_JAVA_STORES));
     g_auto(GStrv) pem = g_strsplit(authority, "-----", -1);
     AjBytes certificate = { 0 };
-    g_autofree guint8 *der = g_base64_decode(g_strv_length(pem) > 2 ? pem[2] : "", &certificate.length);
+    g_autofree guint8 *der =
+        g_base64_decode(g_strv_length(pem) > 2 ? pem[2] : "", &certificate.length);
     g_autofree char *java = aj_host_program_find(plan->files, "java");
 
     certificate.data = der;

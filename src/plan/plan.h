@@ -40,11 +40,11 @@ struct AjPlan {
     AjLayout *layout;
     AjGitMasks *git_masks; /* NULL if git could meet no mask */
     GStrv command;
-    char *program;         /* the file to run; NULL to search for command[0] inside the jail */
-    GStrv environment;     /* without the secrets, and what a run adds: see run_inputs.h */
-    char *executable;      /* the path of agentjail itself */
-    const char *ssh_agent; /* the host's agent socket if the jail may use it, or NULL */
-    GPtrArray *secrets;    /* AjSecretSource */
+    char *program;              /* the file to run; NULL to search for command[0] inside the jail */
+    GStrv environment;          /* without the secrets, and what a run adds: see run_inputs.h */
+    char *executable;           /* the path of agentjail itself */
+    const char *ssh_agent;      /* the host's agent socket if the jail may use it, or NULL */
+    GPtrArray *secrets;         /* AjSecretSource */
     GPtrArray *skipped_secrets; /* the rules of those that have no value */
     GPtrArray *warnings;
 };

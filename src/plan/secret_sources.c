@@ -18,9 +18,11 @@ void aj_secret_source_free(gpointer data)
 
 GArray *aj_secret_api_hosts(const AjPlan *plan)
 {
-    gboolean has_allowlist = aj_policy_number(plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST;
+    gboolean has_allowlist =
+        aj_policy_number(plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST;
 
-    return aj_secret_hosts(has_allowlist ? aj_policy_setting(plan->policy, AJ_SETTING_API_HOSTS) : NULL);
+    return aj_secret_hosts(has_allowlist ? aj_policy_setting(plan->policy, AJ_SETTING_API_HOSTS)
+                                         : NULL);
 }
 
 gboolean aj_secret_host_is_local(const AjSecretHost *host)

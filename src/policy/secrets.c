@@ -35,8 +35,10 @@ static gboolean parse_host(const char *text, gboolean ignore_path, AjSecretHost 
     if (destination->kind == AJ_HOST_PREFIX && destination->bits == 128)
         destination->name = aj_address_format(&destination->address);
     return destination->name != NULL ||
-           aj_fail(error, "a secret cannot go to all of '%.80s'; write a name, *.DOMAIN or one "
-                          "address", text);
+           aj_fail(error,
+                   "a secret cannot go to all of '%.80s'; write a name, *.DOMAIN or one "
+                   "address",
+                   text);
 }
 
 static void clear_host(AjSecretHost *host)

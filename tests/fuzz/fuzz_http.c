@@ -10,7 +10,8 @@
 static AjServerNameCheck inspect(const char *text, gsize length)
 {
     g_autofree char *other = NULL;
-    AjServerNameCheck verdict = aj_server_name_inspect((const guint8 *)text, length, HOST, &(AjFraming){ 0 }, &other);
+    AjServerNameCheck verdict =
+        aj_server_name_inspect((const guint8 *)text, length, HOST, &(AjFraming){ 0 }, &other);
 
     require(other == NULL ||
             (verdict == AJ_SERVER_NAME_REFUSED && g_utf8_validate(other, -1, NULL)));

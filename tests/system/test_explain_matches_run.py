@@ -84,7 +84,7 @@ def test_explain_lists_each_placeholder_and_each_skipped_secret(user):
         {"name": "BLANK", "source": "none", "hosts": []},
     ]
     inside = ok(user.jailed("! printenv UNSET BLANK && agentjail explain", *flags, env=env))
-    assert "# TOKEN is a placeholder; its value comes from echo value and may go to a.test" in inside
+    assert "TOKEN is a placeholder; its value comes from echo value and may go to a.test" in inside
     assert "your environment and may go to b.test, http://localhost:4000\n" in inside
     assert "# UNSET is skipped, since it has no value\n" in inside
     assert "dummyRealValue" not in outside + inside

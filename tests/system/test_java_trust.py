@@ -46,8 +46,9 @@ def keys(user, internet):
 def test_java_trusts_the_keeper_in_silence(user, keys):
     result = user.jailed("java Get.java https://kept.test", *SECRET)
     assert (ok(result), result.stderr, keys()) == ("", "", [REAL])
-    user.expected_gate = None
-    without = user.jailed("java Get.java https://kept.test", *SECRET, "--set", "jail.namespaces=off")
+    user.write(user.project / "unchanged", SYSTEM_STORE.read_bytes())
+    without = user.jailed("java -Djavax.net.ssl.trustStore=unchanged Get.java https://kept.test",
+                          *SECRET)
     assert "PKIX" in without.stderr
 
 

@@ -87,7 +87,8 @@ def test_another_site_of_the_same_server_gets_nothing(user, received):
 @once
 def test_an_api_host_is_checked_with_no_secret(user, received):
     script = f"{CURL} https://kept.test/own --next -H 'Host: unkept.test' https://kept.test/other"
-    assert "must name kept.test" in ok(user.jailed(script, *ALLOW, "--set", "jail.api-hosts=kept.test"))
+    shown = ok(user.jailed(script, *ALLOW, "--set", "jail.api-hosts=kept.test"))
+    assert "must name kept.test" in shown
     assert lines(received) == ["GET /own"]
     assert ok(user.jailed(script, *ALLOW)) == "{}{}"
     assert_refused(user.jailed("true", "--set", "jail.api-hosts=*"), "write a name")

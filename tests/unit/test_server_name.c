@@ -14,7 +14,8 @@ static AjServerNameCheck inspect(const void *data, gsize length, char **other)
 {
     g_autofree guint8 *exact = g_memdup2(data, MAX(length, 1));
     g_autofree char *claimed = NULL;
-    AjServerNameCheck verdict = aj_server_name_inspect(exact, length, DIALLED, &(AjFraming){ 0 }, &claimed);
+    AjServerNameCheck verdict =
+        aj_server_name_inspect(exact, length, DIALLED, &(AjFraming){ 0 }, &claimed);
     expect(claimed == NULL ||
                (verdict == AJ_SERVER_NAME_REFUSED && g_utf8_validate(claimed, -1, NULL)),
            "a name that is not text, or came without a refusal");

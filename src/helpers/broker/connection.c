@@ -194,7 +194,8 @@ static void on_route_chosen(gboolean uses_proxy, const GString *request, gpointe
     g_autofree char *other = NULL;
 
     if (request != NULL && connection->name != NULL &&
-        aj_server_name_inspect((const guint8 *)request->str, request->len, connection->name, &(AjFraming){ 0 }, &other) != AJ_SERVER_NAME_ACCEPTED) {
+        aj_server_name_inspect((const guint8 *)request->str, request->len, connection->name,
+                               &(AjFraming){ 0 }, &other) != AJ_SERVER_NAME_ACCEPTED) {
         report(AJ_BROKER_WRONG_NAME, connection, other);
         end(connection, "");
         return;

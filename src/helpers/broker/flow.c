@@ -78,9 +78,9 @@ static gssize read_into_pipe(AjFlow *flow)
 static void check_server_name(AjFlow *flow)
 {
     gsize used;
-    AjServerNameCheck verdict =
-        aj_requests_inspect(&flow->requests, flow->buffer->data + flow->checked,
-                            flow->buffer->len - flow->checked, flow->name, &used, &flow->other_name);
+    AjServerNameCheck verdict = aj_requests_inspect(
+        &flow->requests, flow->buffer->data + flow->checked, flow->buffer->len - flow->checked,
+        flow->name, &used, &flow->other_name);
 
     flow->checked += used;
     if (verdict == AJ_SERVER_NAME_REFUSED)

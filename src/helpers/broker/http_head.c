@@ -97,12 +97,14 @@ static gboolean read_framing(Span field, Span value, guint *count, AjFraming *fr
     g_autofree char *digits = g_strndup(value.start, value.end - value.start);
     framing->is_chunked = !is_length;
     return ++*count == 1 && trim(field).end == field.end &&
-           (is_length ? g_ascii_string_to_unsigned(digits, 10, 0, G_MAXINT64, &framing->body_length, NULL)
-                      : is_word(value, "chunked"));
+           (is_length
+                ? g_ascii_string_to_unsigned(digits, 10, 0, G_MAXINT64, &framing->body_length, NULL)
+                : is_word(value, "chunked"));
 }
 
 /* `headers` starts at the newline that ends the request line, which starts at `head`. */
-static AjServerNameCheck check_headers(const char *head, Span headers, const char *name, AjFraming *framing, char **other)
+static AjServerNameCheck check_headers(const char *head, Span headers, const char *name,
+                                       AjFraming *framing, char **other)
 {
     guint framings = 0;
 
@@ -130,8 +132,8 @@ static AjServerNameCheck check_headers(const char *head, Span headers, const cha
     return AJ_SERVER_NAME_INCOMPLETE;
 }
 
-AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const char *name, AjFraming *framing,
-                                       char **other)
+AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const char *name,
+                                       AjFraming *framing, char **other)
 {
     Span rest = { text, text + length };
 

@@ -12,7 +12,8 @@ gboolean aj_server_name_matches(const char *claimed, gsize length, const char *n
     return FALSE;
 }
 
-AjServerNameCheck aj_server_name_inspect(const guint8 *data, gsize length, const char *name, AjFraming *framing, char **other)
+AjServerNameCheck aj_server_name_inspect(const guint8 *data, gsize length, const char *name,
+                                         AjFraming *framing, char **other)
 {
     AjServerNameCheck verdict = aj_tls_hello_inspect(data, length, name, other);
 

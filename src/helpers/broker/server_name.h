@@ -25,13 +25,14 @@ typedef struct {
 } AjFraming;
 
 /* `data` starts a connection or a request. On a refusal, *other is the name asked for, or NULL. */
-AjServerNameCheck aj_server_name_inspect(const guint8 *data, gsize length, const char *name, AjFraming *framing, char **other);
+AjServerNameCheck aj_server_name_inspect(const guint8 *data, gsize length, const char *name,
+                                         AjFraming *framing, char **other);
 
 /* The check for each protocol. Each accepts bytes of any other protocol. */
 AjServerNameCheck aj_tls_hello_inspect(const guint8 *data, gsize length, const char *name,
                                        char **other);
-AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const char *name, AjFraming *framing,
-                                       char **other);
+AjServerNameCheck aj_http_head_inspect(const char *text, gsize length, const char *name,
+                                       AjFraming *framing, char **other);
 
 /* Whether `claimed` is `name`. If not, *other is a copy of it for messages. */
 gboolean aj_server_name_matches(const char *claimed, gsize length, const char *name, char **other);

@@ -74,7 +74,8 @@ static gboolean permit(gnutls_x509_name_constraints_t names, const char *host)
     memset(range, 0xff, sizeof range);
 
     unsigned size = pack_address(host, range);
-    gnutls_datum_t value = { size > 0 ? range : (guint8 *)host, size > 0 ? 2 * size : strlen(host) };
+    gnutls_datum_t value = { size > 0 ? range : (guint8 *)host,
+                             size > 0 ? 2 * size : strlen(host) };
     return gnutls_x509_name_constraints_add_permitted(
                names, size > 0 ? GNUTLS_SAN_IPADDRESS : GNUTLS_SAN_DNSNAME, &value) >= 0;
 }
