@@ -75,7 +75,7 @@ static gboolean permit(gnutls_x509_name_constraints_t names, const char *host)
 
     unsigned size = pack_address(host, range);
     gnutls_datum_t value = { size > 0 ? range : (guint8 *)host,
-                             size > 0 ? 2 * size : strlen(host) };
+                             size > 0 ? 2 * size : (unsigned)strlen(host) };
     return gnutls_x509_name_constraints_add_permitted(
                names, size > 0 ? GNUTLS_SAN_IPADDRESS : GNUTLS_SAN_DNSNAME, &value) >= 0;
 }
