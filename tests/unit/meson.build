@@ -1,6 +1,6 @@
 unit_support = static_library(
   'unit-support',
-  files('bpf_interpreter.c', 'support.c'),
+  files('bpf_interpreter.c', 'checkpoint_fixture.c', 'support.c'),
   include_directories: includes,
   dependencies: [glib, cmocka],
 )
@@ -17,6 +17,7 @@ unit_subjects = [
   'address',
   'changes',
   'checkpoint',
+  'checkpoint_store',
   'commands',
   'connection',
   'control_files',

@@ -9,10 +9,15 @@ import tempfile
 from pathlib import Path
 
 from rig.laptop import run
+from rig.review import commit_files
 from rig.user import ok
 
 CHECKPOINTS = ("-p", "git", "--set", "jail.checkpoints=on")
 OBJECTS = re.compile(r"(.*/)?\.git/(.*/)?objects(/.+)?", re.S)
+WORK = """
+    echo edited >>a; echo staged >b; git add b; echo note >note; echo data >dev.sqlite
+    echo stashed >>src/c; git stash push -q src/c; git branch topic; git tag -am one v1
+"""
 
 
 def jailed(user, script, *flags, **options):
@@ -67,3 +72,11 @@ def assert_same(project, copy):
 def assert_sound(user, **options):
     result = user.free("git fsck --no-dangling --no-progress", **options)
     assert (ok(result), result.stderr) == ("", "")
+
+
+def make_unsaved_work(user):
+    """A repository with an edit, staged text, a note, an ignored file, a stash and refs."""
+    commit_files(user, {"a": "a\n", "b": "b\n", "src/c": "c\n",
+                        ".gitignore": "dev.sqlite\nnode_modules\n*.o\n"})
+    ok(user.free(WORK))
+    return user.project
