@@ -5,6 +5,7 @@
 #include "host/loopback.h"
 #include "policy/lookup.h"
 #include "policy/secret_names.h"
+#include "policy/secrets.h"
 #include "protocol/browser_protocol.h"
 
 /*
@@ -22,16 +23,6 @@ static void set_default(GHashTable *values, const AjPolicy *policy, const char *
 static void add_entry(gpointer name, gpointer value, gpointer entries)
 {
     g_ptr_array_add(entries, g_strconcat(name, "=", value, NULL));
-}
-
-static gboolean has_secret_rule(const AjPolicy *policy, const char *name)
-{
-    const GPtrArray *rules = policy->rules[AJ_SECTION_SECRETS];
-
-    for (guint i = 0; i < rules->len; i++)
-        if (strcmp(((const AjRule *)rules->pdata[i])->subject, name) == 0)
-            return TRUE;
-    return FALSE;
 }
 
 /* A flag is no secret, and neither is the path of a key's file. */
@@ -54,7 +45,7 @@ static gboolean passes(const AjPolicy *policy, const char *name, const char *val
     if (rule == NULL || rule->verdict != AJ_VERDICT_PASS)
         return FALSE;
     if (!aj_rule_is_built_in(rule) || strchr(rule->subject, '*') == NULL ||
-        has_secret_rule(policy, name) || !looks_secret(name, value))
+        aj_secret_find(policy, name) != NULL || !looks_secret(name, value))
         return TRUE;
 
     const AjRule *users = aj_policy_users_variable_rule(policy, name);

@@ -139,15 +139,21 @@ GArray *aj_secret_hosts(const AjRule *rule)
     return hosts;
 }
 
-const AjRule *aj_secret_command(const AjPolicy *policy, const AjRule *secret)
+const AjRule *aj_secret_find(const AjPolicy *policy, const char *subject)
 {
     const GPtrArray *rules = policy->rules[AJ_SECTION_SECRETS];
-    g_autofree char *subject = g_strconcat(secret->subject, AJ_SECRET_COMMAND_SUFFIX, NULL);
 
     for (guint i = 0; i < rules->len; i++)
         if (strcmp(((const AjRule *)rules->pdata[i])->subject, subject) == 0)
             return rules->pdata[i];
     return NULL;
+}
+
+const AjRule *aj_secret_command(const AjPolicy *policy, const AjRule *secret)
+{
+    g_autofree char *subject = g_strconcat(secret->subject, AJ_SECRET_COMMAND_SUFFIX, NULL);
+
+    return aj_secret_find(policy, subject);
 }
 
 gboolean aj_secret_is_overridden(const AjPolicy *policy, const AjRule *secret)

@@ -22,6 +22,9 @@ gboolean aj_secret_check_api_hosts(const AjRule *rule, GError **error);
 /* The hosts (AjSecretHost) of a secret, or of the setting api-hosts. */
 GArray *aj_secret_hosts(const AjRule *rule);
 
+/* The [secrets] rule with exactly this subject, or NULL. */
+const AjRule *aj_secret_find(const AjPolicy *policy, const char *subject);
+
 /* The rule that names the command for this secret, or NULL. */
 const AjRule *aj_secret_command(const AjPolicy *policy, const AjRule *secret);
 
