@@ -9,6 +9,7 @@ import pytest
 
 from rig import cgroups, laptop
 from rig.internet import Internet
+from rig.terminal import Terminal
 from rig.user import User
 
 
@@ -84,3 +85,10 @@ def agents(request, area):
     laptop.run("mount", "--bind", request.config.getoption("--agents"), path)
     yield path
     laptop.run("umount", "--lazy", path)
+
+
+@pytest.fixture
+def terminal(user):
+    opened = Terminal(user)
+    yield opened
+    opened.close()

@@ -5,23 +5,11 @@ import contextlib
 import pytest
 
 from rig.laptop import wait_for
-from rig.terminal import PROMPT, Terminal
+from rig.terminal import PROMPT, Terminal, script
 from rig.user import pids_named, processes
 from rig.waiting import await_idle
 
 CTRL_C, CTRL_Z = "\x03", "\x1a"
-
-
-@pytest.fixture
-def terminal(user):
-    opened = Terminal(user)
-    yield opened
-    opened.close()
-
-
-def script(user, text):
-    user.write(user.project / "script", text)
-    return "bash script"
 
 
 def states(name):
@@ -266,7 +254,7 @@ def test_a_detached_reader_gets_nothing_that_is_typed_for_the_shell(user, termin
         shell.type(CTRL_Z)
         shell.expect(r"Stopped[\s\S]*" + PROMPT)
         for line in [": password", afterwards, afterwards] + [": password"] * 5:
-            shell.type(line + "\n")
+            shell.enter(line)  # The kernel delivers keys later, and await_idle() cannot see that.
             await_idle()
         return "password" in stolen.read_text()
 

@@ -5,25 +5,13 @@ import re
 import pytest
 
 from rig.laptop import wait_for
-from rig.terminal import PROMPT, Terminal
+from rig.terminal import PROMPT, script
 from rig.user import ok
 
 READ, WRITE = "\x1b]52;c;?\a", "\x1b]52;c;amFpbA==\a"
 HARMFUL = [READ, WRITE, '\x1bP@kitty-cmd{"cmd":"ls"}\x1b\\', "\x1b[21t", "\x1b_Gt=f;L2E=\x1b\\"]
 HARMLESS = ["\x1b]0;title\a", "\x1b[1;31m", "\x1b]8;;https://a.test\x1b\\", "\x1b]11;?\a",
             "\x1bPq" + "~" * 100000 + "\x1b\\"]
-
-
-@pytest.fixture
-def terminal(user):
-    opened = Terminal(user)
-    yield opened
-    opened.close()
-
-
-def script(user, text):
-    user.write(user.project / "script", text)
-    return "bash script"
 
 
 def test_harmful_codes_are_dropped_and_the_rest_is_unchanged(user, terminal):

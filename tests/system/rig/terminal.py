@@ -13,6 +13,11 @@ from rig.laptop import TIMEOUT, UID
 PROMPT = "outer> "
 
 
+def script(user, text):
+    user.write(user.project / "script", text)
+    return "bash script"
+
+
 class Terminal:
     def __init__(self, user):
         self.master, self.slave = os.openpty()
