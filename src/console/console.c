@@ -124,6 +124,8 @@ void aj_console_command_stopped(AjConsole *console, int signal, gboolean wants_t
 
     console->wants_keyboard |= wants_terminal;
     if (wants_terminal && aj_terminal_is_foreground(console->terminal)) {
+        /* A fork that is under way during SIGCONT gives a stopped child, so all must halt first. */
+        order(console, AJ_INIT_FREEZE, 0, 0);
         update_keyboard(console);
         order(console, AJ_INIT_RESUME, TRUE, 0);
     } else {

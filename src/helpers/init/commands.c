@@ -247,6 +247,7 @@ gboolean aj_commands_obey(AjCommands *commands, const AjFrame *order)
     case AJ_INIT_FREEZE:
         set_stops_reported(commands, TRUE);
         aj_freezer_stop_all(commands->proc, getpid(), &commands->frozen);
+        aj_freezer_await(commands->proc, &commands->frozen);
         return TRUE;
     case AJ_INIT_RESUME:
         resume(commands, command, aj_frame_number(order, 0) != 0);
