@@ -23,7 +23,7 @@ includes = include_directories('.')
 # Each folder is a library. tests/lint/includes.py says which may include which.
 foreach folder : [
   'changes', 'checkpoint', 'cli', 'common', 'console', 'decide', 'git', 'guard', 'host', 'jail', 'learn',
-  'limits', 'net', 'plan', 'policy', 'protocol', 'review', 'run', 'services', 'store', 'undo',
+  'limits', 'net', 'plan', 'policy', 'protocol', 'review', 'run', 'secrets', 'services', 'store', 'undo',
 ]
   subdir(folder)
   set_variable(
@@ -74,7 +74,8 @@ filters = static_library(
 
 libraries = [
   [cli, run, console, services, net, guard, limits, review, undo, learn],
-  [decide, changes, jail, checkpoint, plan, store, host, git, policy, filters, protocol, common],
+  [decide, changes, jail, checkpoint, secrets, plan, store],
+  [host, git, policy, filters, protocol, common],
 ]
 
 executable(

@@ -15,7 +15,8 @@ typedef struct {
     GString *policy_copy;
     GString *trust_bundle; /* both NULL in a run without a keeper */
     GString *trust_extra;
-    GHashTable *java_stores; /* a real path → the GBytes that cover it; may be NULL */
+    GHashTable *java_stores;       /* a real path → the GBytes that cover it; may be NULL */
+    struct AjSecretTable *secrets; /* borrowed; it may change at any time during the run */
 } AjRunInputs;
 
 static inline void aj_run_inputs_clear(AjRunInputs *inputs)

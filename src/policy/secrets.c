@@ -44,6 +44,7 @@ static gboolean parse_host(const char *text, gboolean ignore_path, AjSecretHost 
 static void clear_host(AjSecretHost *host)
 {
     aj_destination_clear(&host->destination);
+    g_clear_pointer(&host->path, g_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjSecretHost, clear_host)
 
@@ -122,21 +123,29 @@ gboolean aj_secret_check_api_hosts(const AjRule *rule, GError **error)
     return TRUE;
 }
 
-GArray *aj_secret_hosts(const AjRule *rule)
+GArray *aj_secret_hosts_parse(const char *list)
 {
-    g_auto(GStrv) items = aj_setting_split(rule);
+    g_auto(GStrv) items = aj_line_split_list(list != NULL ? list : "");
     GArray *hosts = g_array_new(FALSE, TRUE, sizeof(AjSecretHost));
 
     g_array_set_clear_func(hosts, (GDestroyNotify)clear_host);
     for (char **item = items; *item != NULL; item++) {
-        AjSecretHost host;
+        const char *scheme_end = strstr(*item, "://");
+        const char *path = strchrnul(scheme_end != NULL ? scheme_end + strlen("://") : *item, '/');
+        g_autofree char *server = g_strndup(*item, path - *item);
+        AjSecretHost host = { .path = strlen(path) > 1 ? g_strdup(path) : NULL };
 
-        if (parse_host(*item, FALSE, &host, NULL))
+        if (parse_host(server, FALSE, &host, NULL))
             g_array_append_val(hosts, host);
         else
             clear_host(&host);
     }
     return hosts;
+}
+
+GArray *aj_secret_hosts(const AjRule *rule)
+{
+    return aj_secret_hosts_parse(rule != NULL ? rule->value : NULL);
 }
 
 const AjRule *aj_secret_find(const AjPolicy *policy, const char *subject)

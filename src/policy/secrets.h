@@ -8,6 +8,7 @@
 typedef struct {
     AjDestination destination; /* a name, *.DOMAIN or one address; `name` is set for each */
     gboolean is_plain;         /* named with http://, so it may get the secret without TLS */
+    char *path;                /* a pattern for the only requests that get the secret, or NULL */
 } AjSecretHost;
 
 /* Parses one rule. Its value becomes the canonical list of hosts. */
@@ -21,6 +22,12 @@ gboolean aj_secret_check_api_hosts(const AjRule *rule, GError **error);
 
 /* The hosts (AjSecretHost) of a secret, or of the setting api-hosts. */
 GArray *aj_secret_hosts(const AjRule *rule);
+
+/*
+ * The same for a list such as "a.org, http://localhost:4000, b.org/v1/user", which may be NULL.
+ * Malformed items are left out.
+ */
+GArray *aj_secret_hosts_parse(const char *list);
 
 /* The [secrets] rule with exactly this subject, or NULL. */
 const AjRule *aj_secret_find(const AjPolicy *policy, const char *subject);

@@ -13,7 +13,7 @@ LAYERS = [
     {"console", "services"},
     {"net", "guard", "limits", "review", "undo", "learn"},
     {"decide", "changes", "jail"},
-    {"checkpoint"},
+    {"checkpoint", "secrets"},
     {"plan", "store"},
     {"host"},
     {"git", "policy"},

@@ -14,6 +14,7 @@
 #include "policy/source.h"
 #include "review/listing.h"
 #include "review/review.h"
+#include "secrets/table.h"
 
 /* The user may have meant a subcommand or a command, so the error suggests both. */
 static gboolean check_profile_name(const char *name, const AjContext *context, GError **error)
@@ -130,8 +131,10 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
         return FALSE;
 
     g_autoptr(AjView) view = aj_view_from_plan(invocation->plan);
+    g_autoptr(AjSecretTable) secrets = aj_secret_table_new();
     g_auto(AjRunInputs) inputs = { .environment = g_strdupv(invocation->plan->environment),
-                                   .policy_copy = aj_view_write_copy(view) };
+                                   .policy_copy = aj_view_write_copy(view),
+                                   .secrets = secrets };
     g_autoptr(AjKeeperLink) keeper = aj_keeper_link_new(invocation->plan, &inputs, error);
     if (keeper == NULL)
         return FALSE;
