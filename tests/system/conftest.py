@@ -9,6 +9,7 @@ import pytest
 
 from rig import cgroups, laptop
 from rig.internet import Internet
+from rig.oauth import Services
 from rig.terminal import Terminal
 from rig.user import User
 
@@ -85,6 +86,15 @@ def agents(request, area):
     laptop.run("mount", "--bind", request.config.getoption("--agents"), path)
     yield path
     laptop.run("umount", "--lazy", path)
+
+
+@pytest.fixture
+def services(user, internet):
+    """OAuth services, and the APIs behind them. The user trusts their CA."""
+    for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"):
+        user.env[name] = str(internet.ca)
+    with Services(user, internet) as running:
+        yield running
 
 
 @pytest.fixture

@@ -45,6 +45,10 @@ NAMES = {
     "cloudcode-pa.googleapis.com": [MODEL],
     "oauth2.googleapis.com": [MODEL],
     "www.googleapis.com": [MODEL],
+    "mcp-proxy.anthropic.com": [MODEL],
+    "mcp.test": [MODEL],
+    "tools.test": [MODEL],
+    "login.test": [MODEL],
 }
 
 NGINX = """
