@@ -64,22 +64,24 @@ def test_proc_shows_no_variable_or_descriptor_of_the_hosts(user):
 
 @pytest.mark.parametrize("target", ["0", "-1", "$neighbour"])
 def test_no_outside_process_can_be_signalled(user, target):
-    def signalled(prefix):
-        script = f"""
-            (trap 'echo hit; exit' USR1; trap exit TERM; touch armed
-             while :; do sleep 0.01; done) &
-            neighbour=$!
-            trap : USR1; until rm armed; do sleep 0.01; done 2>/dev/null
-            {prefix} bash -c "trap '' USR1; kill -USR1 -- {target}"; kill $neighbour; wait
-        """
+    # The neighbour blocks the signal, so it is pending from the moment that kill() returns.
+    neighbour = user.python("""
+        import os, signal, subprocess, sys
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        subprocess.run([word.replace("$neighbour", str(os.getpid())) for word in sys.argv[1:]])
+        print("hit" if signal.sigpending() else "missed")
+    """).split()
+
+    def send(*prefix):
         # The control's kill(-1) must reach nothing but what this test started.
         assert not processes()
-        hit = "hit" in user.free(script).stdout
+        script = f"trap '' USR1; kill -USR1 -- {target}; echo sent"
+        output = ok(user.run(*neighbour, *prefix, "bash", "-c", script))
         user.end_processes()
-        return hit
+        return output
 
-    assert not signalled("agentjail --")
-    assert signalled("")
+    assert send("agentjail", "--") == "sent\nmissed\n"
+    assert send() == "sent\nhit\n"
 
 
 def test_no_other_descriptor_is_inherited(user):
