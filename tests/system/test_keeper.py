@@ -120,6 +120,15 @@ def test_a_server_that_cannot_be_verified_gets_nothing(user, received):
     assert ok(user.free(f"{SEND} -k https://unnamed.test/")) == "{}"
 
 
+@once
+@pytest.mark.parametrize("version", ["--http1.1", "--http2"])
+def test_a_server_that_is_down_is_no_refusal(user, version):
+    result = user.jailed(f"{SEND} {version} -w '%{{http_code}}' https://kept.test:444/", "--allow",
+                         "kept.test:444", "--set", "secrets.TOKEN=kept.test:444")
+    assert ok(result) == "agentjail: kept.test could not be reached; see agentjail log\n502"
+    assert result.stderr == "" and "Connection refused" in ok(user.agentjail("log"))
+
+
 def test_it_allows_no_host_and_no_private_address(user):
     user.assert_walled(f"{CURL} -f https://kept.test/", "--set", "secrets.TOKEN=kept.test")
     user.assert_walled(f"{CURL} -f http://intranet.test/", "--allow", "intranet.test",
@@ -370,6 +379,15 @@ def test_a_mutation_goes_whole_after_a_yes_and_always_is_remembered(user, receiv
     ok(user.agentjail("approve", "--always", asked["id"]))
     assert jail.communicate(timeout=TIMEOUT) == ("", "") and jail.returncode == 0
     ok(user.jailed(script, "-p", "github"))
+
+
+@once
+def test_a_client_that_waits_to_send_its_body_is_told_to_go_on(user, received):
+    body = '{"query":"{ a }"}'
+    script = f"""{CURL} -H 'Expect: 100-continue' --expect100-timeout 600 --json '{body}' \\
+        https://kept.test/graphql https://kept.test/graphql https://kept.test/other"""
+    assert ok(user.jailed(script, *rules("MUTATION kept.test/graphql drop=deny"))) == body * 3
+    assert ["expect" in each["headers"] for each in received()] == [False, False, True]
 
 
 def test_git_pushes_with_no_token_inside_and_only_after_a_yes(user, internet):

@@ -186,3 +186,12 @@ def test_mutations_are_judged_for_each_stream(user, received):
     assert [reply["status"] for reply in replies] == [403, 200, 403]
     assert replies[1]["body"] == '{"query":"mutation { add }"}' and len(received()) == 1
     assert "cannot be read" in replies[2]["body"]
+
+
+def test_a_client_that_waits_to_send_its_body_is_told_to_go_on(user, received):
+    [reply] = shown(user, """
+        const stream = open("/graphql", {expect: "100-continue"});
+        await once(stream, "continue");
+        show(await finish(stream, JSON.stringify({query: "{ a }"})));
+    """, "--set", "http.MUTATION kept.test/graphql drop=deny")
+    assert reply["body"] == '{"query":"{ a }"}' and "expect" not in received()[0]["headers"]

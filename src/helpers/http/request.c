@@ -52,6 +52,17 @@ void aj_http_remove_headers(AjHttpRequest *request, const char *names)
     }
 }
 
+gboolean aj_http_take_expectation(AjHttpRequest *request)
+{
+    const char *value;
+
+    aj_http_find_header(request, "expect", &value);
+    if (request->is_http_1_0 || g_ascii_strcasecmp(value, "100-continue") != 0)
+        return FALSE;
+    aj_http_remove_headers(request, "expect");
+    return TRUE;
+}
+
 gboolean aj_http_has_control(const char *text, char allowed)
 {
     for (; *text != '\0'; text++)

@@ -32,5 +32,8 @@ guint aj_http_find_header(const AjHttpRequest *request, const char *names, const
 
 void aj_http_remove_headers(AjHttpRequest *request, const char *names);
 
+/* Removes "Expect: 100-continue". If it was there, the caller must send the reply 100. */
+gboolean aj_http_take_expectation(AjHttpRequest *request);
+
 /* Whether `text` has a control character other than `allowed`. */
 gboolean aj_http_has_control(const char *text, char allowed);

@@ -193,6 +193,11 @@ void aj_exchange_advance(AjExchange *exchange)
     if (admission->state == AJ_ADMISSION_NEEDS_BODY &&
         (client->has_ended || client->data->len >= AJ_ADMISSION_MAX_BODY))
         aj_admission_take_body(admission, client->data);
+    if (admission->state == AJ_ADMISSION_NEEDS_BODY &&
+        aj_http_take_expectation(&admission->request))
+        nghttp2_submit_headers(exchange->all->peers[AJ_CLIENT], 0, client->id, NULL,
+                               &(nghttp2_nv){ (guint8 *)":status", (guint8 *)"100", 7, 3, 0 }, 1,
+                               NULL);
     if (admission->state < AJ_ADMISSION_ALLOWED)
         return;
 

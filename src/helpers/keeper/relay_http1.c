@@ -153,14 +153,6 @@ static void copy_replies(gpointer data)
     g_async_queue_push(ended, relay);
 }
 
-static gboolean start_replies(Relay *relay)
-{
-    relay->replies_ended = g_async_queue_new();
-    if (!aj_workers_run(copy_replies, relay))
-        g_clear_pointer(&relay->replies_ended, g_async_queue_unref);
-    return relay->replies_ended != NULL;
-}
-
 static void await_replies(Relay *relay)
 {
     g_async_queue_pop(relay->replies_ended);
@@ -188,7 +180,6 @@ static gboolean fail(Relay *relay, const char *status, const char *why)
 {
     g_autofree char *body = g_strdup_printf("agentjail: %s\n", why);
 
-    aj_uplink_tell(AJ_KEEPER_PROBLEM, relay->session->order.id, why);
     return refuse(relay, status, body);
 }
 
@@ -216,8 +207,12 @@ static gboolean forward(Relay *relay, AjHttpRequest *request, Body *body)
     gboolean wants_websocket = aj_http_find_header(request, "upgrade", NULL) > 0;
     gboolean closes = aj_http_request_must_be_last(request) && !wants_websocket;
 
-    if (wants_websocket && !is_first)
-        return fail(relay, "400 Bad Request", "a WebSocket needs a connection of its own");
+    if (wants_websocket && !is_first) {
+        static const char why[] = "a WebSocket needs a connection of its own";
+
+        aj_uplink_tell(AJ_KEEPER_PROBLEM, relay->session->order.id, why);
+        return fail(relay, "400 Bad Request", why);
+    }
     if (!aj_session_connect(relay->session, AJ_PROTOCOL_HTTP1))
         return fail(relay, "502 Bad Gateway", relay->session->server_error->message);
 
@@ -226,8 +221,10 @@ static gboolean forward(Relay *relay, AjHttpRequest *request, Body *body)
     aj_http1_format(request, "", closes ? "Connection: close\r\n" : "", relay->outgoing);
     if (wants_websocket && server_switches(relay))
         body->left = G_MAXUINT64;
-    if (is_first && !start_replies(relay))
-        return fail(relay, "503 Service Unavailable", "the keeper could not start a thread");
+    if (is_first) {
+        relay->replies_ended = g_async_queue_new();
+        aj_workers_run(copy_replies, relay);
+    }
     if (!copy_body(relay, body, request->is_chunked))
         return FALSE;
 
@@ -237,6 +234,15 @@ static gboolean forward(Relay *relay, AjHttpRequest *request, Body *body)
     return !closes && !wants_websocket;
 }
 
+static void ask_for_body(Relay *relay)
+{
+    static const char reply[] = "HTTP/1.1 100 Continue\r\n\r\n";
+
+    g_mutex_lock(&relay->client_lock);
+    aj_stream_write(relay->client, reply, strlen(reply));
+    g_mutex_unlock(&relay->client_lock);
+}
+
 static gboolean await_admission(Relay *relay, AjAdmission *admission, Body *body)
 {
     while (admission->state < AJ_ADMISSION_ALLOWED) {
@@ -244,6 +250,8 @@ static gboolean await_admission(Relay *relay, AjAdmission *admission, Body *body
             aj_admission_take_verdict(admission, TRUE);
         else if (!has_more(body) || body->unsent->len >= AJ_ADMISSION_MAX_BODY)
             aj_admission_take_body(admission, body->unsent);
+        else if (aj_http_take_expectation(&admission->request))
+            ask_for_body(relay);
         else if (!read_more(relay, body))
             return FALSE;
     }

@@ -1,5 +1,6 @@
 #include "helpers/keeper/session.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -22,10 +23,16 @@ enum {
 
 gboolean aj_session_connect(AjSession *session, AjProtocols offer)
 {
-    if (session->client.tls != NULL && session->server.tls == NULL && session->server_error == NULL)
-        aj_stream_connect_tls(&session->server, session->order.text, aj_vault_roots(), offer,
-                              &session->server_error);
-    return session->server_error == NULL;
+    if (session->client.tls == NULL || session->server.tls != NULL || session->server_error != NULL)
+        return session->server_error == NULL;
+    if (aj_stream_connect_tls(&session->server, session->order.text, aj_vault_roots(), offer,
+                              &session->server_error))
+        return TRUE;
+
+    /* An unreachable server is no refusal of ours, and the broker logs the cause. */
+    if (session->server_error->code != EHOSTUNREACH)
+        aj_uplink_tell(AJ_KEEPER_PROBLEM, session->order.id, session->server_error->message);
+    return FALSE;
 }
 
 /* The server chooses from the client's offer, so both sides speak the same version. */
@@ -33,15 +40,10 @@ static AjProtocols choose_protocol(AjProtocols offer, gpointer data)
 {
     AjSession *session = data;
 
-    if (!(offer & AJ_PROTOCOL_HTTP2))
+    /* A client that speaks HTTP/1 learns of a failure from the reply to its request. */
+    if (!(offer & AJ_PROTOCOL_HTTP2) || !aj_session_connect(session, offer))
         return AJ_PROTOCOL_HTTP1;
-    if (aj_session_connect(session, offer))
-        return aj_stream_chose_http2(&session->server) ? AJ_PROTOCOL_HTTP2 : AJ_PROTOCOL_HTTP1;
-
-    /* A client that speaks HTTP/1 learns of the failure from the reply to its request. */
-    if (!(offer & AJ_PROTOCOL_HTTP1))
-        aj_uplink_tell(AJ_KEEPER_PROBLEM, session->order.id, session->server_error->message);
-    return AJ_PROTOCOL_HTTP1;
+    return aj_stream_chose_http2(&session->server) ? AJ_PROTOCOL_HTTP2 : AJ_PROTOCOL_HTTP1;
 }
 
 /* Drains the client. A close with unread bytes is a reset, which could lose the last reply. */
@@ -98,7 +100,8 @@ void aj_session_start(const AjKeeperMessage *order, int client, int server)
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)); /* Tuning only. */
     /* Unless the stream is finished, the client must see a reset and not a clean end. */
     aj_socket_set_abortive(client, TRUE);
-    if (fcntl(client, F_SETFL, 0) < 0 || fcntl(server, F_SETFL, 0) < 0 ||
-        !aj_workers_run(run, session))
+    if (fcntl(client, F_SETFL, 0) < 0 || fcntl(server, F_SETFL, 0) < 0)
         end_session(session);
+    else
+        aj_workers_run(run, session);
 }

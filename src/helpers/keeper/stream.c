@@ -138,8 +138,13 @@ gboolean aj_stream_connect_tls(AjStream *stream, const char *host,
     if (result == GNUTLS_E_CERTIFICATE_VERIFICATION_ERROR)
         return aj_fail(error, "the server's certificate is not trusted; if a company's CA signed "
                               "it, name that in SSL_CERT_FILE");
-    return result >= 0 || aj_fail(error, "the server was not reached (%s); see agentjail log",
-                                  gnutls_strerror(result));
+    if (result == GNUTLS_E_PUSH_ERROR || result == GNUTLS_E_PULL_ERROR ||
+        result == GNUTLS_E_PREMATURE_TERMINATION || result == GNUTLS_E_TIMEDOUT) {
+        g_set_error(error, AJ_ERROR, EHOSTUNREACH, "%s could not be reached; see agentjail log",
+                    host);
+        return FALSE;
+    }
+    return result >= 0 || aj_fail(error, "TLS with the server failed: %s", gnutls_strerror(result));
 }
 
 gboolean aj_stream_chose_http2(const AjStream *stream)

@@ -27,7 +27,7 @@ typedef AjProtocols (*AjChooseProtocol)(AjProtocols offer, gpointer data);
 gboolean aj_stream_accept_tls(AjStream *stream, gnutls_certificate_credentials_t credentials,
                               AjChooseProtocol choose, gpointer data, GError **error);
 
-/* Fails unless the server's certificate is good for `host`. */
+/* Fails unless the server's certificate is good for `host`; EHOSTUNREACH if none answers. */
 gboolean aj_stream_connect_tls(AjStream *stream, const char *host,
                                gnutls_certificate_credentials_t roots, AjProtocols offer,
                                GError **error);

@@ -1,49 +1,26 @@
 #include "helpers/keeper/workers.h"
 
 typedef struct {
-    void (*function)(gpointer); /* NULL while idle */
+    void (*function)(gpointer);
     gpointer data;
-    GCond has_work;
-} Worker;
+} Job;
 
-static GMutex lock;
-static GQueue idle;
-
-static gpointer work(gpointer data)
+static void work(gpointer data, G_GNUC_UNUSED gpointer unused)
 {
-    Worker *worker = data;
+    g_autofree Job *job = data;
 
-    while (worker->function != NULL) {
-        worker->function(worker->data);
-
-        g_mutex_lock(&lock);
-        worker->function = NULL;
-        g_queue_push_head(&idle, worker);
-        while (worker->function == NULL)
-            g_cond_wait(&worker->has_work, &lock);
-        g_mutex_unlock(&lock);
-    }
-    return NULL;
+    job->function(job->data);
 }
 
-gboolean aj_workers_run(void (*function)(gpointer), gpointer data)
+void aj_workers_run(void (*function)(gpointer), gpointer data)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    Worker *worker = g_queue_pop_head(&idle);
+    static GThreadPool *pool;
 
-    if (worker != NULL) {
-        worker->function = function;
-        worker->data = data;
-        g_cond_signal(&worker->has_work);
-        return TRUE;
+    if (pool == NULL) {
+        /* No thread may end: GnuTLS frees each thread's random generator only at exit. */
+        g_thread_pool_set_max_unused_threads(-1);
+        g_thread_pool_set_max_idle_time(0);
+        pool = g_thread_pool_new(work, NULL, -1, FALSE, NULL);
     }
-
-    worker = g_new(Worker, 1);
-    *worker = (Worker){ .function = function, .data = data };
-    g_cond_init(&worker->has_work);
-
-    g_autoptr(GThread) thread = g_thread_try_new(NULL, work, worker, NULL);
-    if (thread == NULL)
-        g_free(worker);
-    return thread != NULL;
+    g_thread_pool_push(pool, g_memdup2(&(Job){ function, data }, sizeof(Job)), NULL);
 }

@@ -1,10 +1,7 @@
-/*
- * The keeper's threads. They are reused and never end, since GnuTLS makes a random generator for
- * each thread and frees it only when the process exits.
- */
+/* The keeper's threads. */
 #pragma once
 
 #include <glib.h>
 
-/* Calls `function` at once on an idle thread or a new one. FALSE if there is neither. */
-gboolean aj_workers_run(void (*function)(gpointer), gpointer data);
+/* Calls `function` on an idle thread or a new one. If none can be made, the call waits for one. */
+void aj_workers_run(void (*function)(gpointer), gpointer data);
