@@ -23,16 +23,16 @@ enum {
 
 gboolean aj_session_connect(AjSession *session, AjProtocols offer)
 {
-    if (session->client.tls == NULL || session->server.tls != NULL || session->server_error != NULL)
-        return session->server_error == NULL;
-    if (aj_stream_connect_tls(&session->server, session->order.text, aj_vault_roots(), offer,
-                              &session->server_error))
-        return TRUE;
+    GError **error = &session->server_error;
 
+    if (session->client.tls == NULL || session->server.tls != NULL || *error != NULL)
+        return *error == NULL;
+
+    aj_stream_connect_tls(&session->server, session->order.text, aj_vault_roots(), offer, error);
     /* An unreachable server is no refusal of ours, and the broker logs the cause. */
-    if (session->server_error->code != EHOSTUNREACH)
-        aj_uplink_tell(AJ_KEEPER_PROBLEM, session->order.id, session->server_error->message);
-    return FALSE;
+    if (*error != NULL && (*error)->code != EHOSTUNREACH)
+        aj_uplink_tell(AJ_KEEPER_PROBLEM, session->order.id, (*error)->message);
+    return *error == NULL;
 }
 
 /* The server chooses from the client's offer, so both sides speak the same version. */
