@@ -187,7 +187,7 @@ The default comes first.
 Paths are relative to the project, and one that is missing is skipped. Globs
 (*\**, *?*, *[...]* and *\*\**) expand once, at the start, to at most 10,000
 matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
-*protect* and *private*. A backslash takes the next character literally.
+*redact*, *protect* and *private*. A backslash takes the next character literally.
 
 *read*
 	Read and execute.
@@ -217,6 +217,11 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 	each start merges the host's changes with the jail's: JSON by member, and
 	other text by line. Where both changed the same thing, the host wins, and the
 	summary says where the jail's version is kept.
+
+*redact*
+	Like *copy*, for one file, but with a placeholder for each secret in it.
+	*--read* _PATH_ shows the real file. A directory, or a file that cannot be
+	read as its format, is hidden whole, with a warning.
 
 *private*
 	The jail gets its own, initially empty, directory there. It lasts as long as

@@ -235,7 +235,7 @@ static gboolean cover(const Renewal *renewal, guint number)
     gboolean shows_original = mount->kind == AJ_MOUNT_HOST || mount->kind == AJ_MOUNT_GIT_HOOKS ||
                               mount->grant->verdict == AJ_VERDICT_COPY;
     gboolean is_directory = S_ISDIR(status.stx_mode);
-    g_autofree char *name = is_directory == mount->is_directory
+    g_autofree char *name = is_directory == mount->is_directory && mount->kind != AJ_MOUNT_PRIVATE
                                 ? aj_mount_source_name(mount->path)
                                 : g_strdup(is_directory ? AJ_SPARE_DIRECTORY : AJ_SPARE_FILE);
     aj_autofd int source =

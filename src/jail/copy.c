@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <stdint.h>
 #include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
@@ -18,10 +20,12 @@ enum {
 
 /* One line for each file: the original's state when it was copied, a tab, and the copy's path. */
 static const char record_name[] = "copied";
-static const char synced[] = "synced"; /* in place of a state */
+static const char synced[] = "synced";      /* in place of a state */
+static const char redacted[] = "redacted "; /* starts a state that ends in the text's checksum */
 
 typedef struct {
     const AjFileMap *files;
+    const AjRunInputs *inputs;
     int private_dir;
     const AjKeptHome *kept; /* NULL for an ephemeral home */
     const char *top;        /* the real path of the seed being copied */
@@ -44,14 +48,42 @@ static gboolean keep_on_record(Copier *copier, const char *stored, const char *s
     return unchanged;
 }
 
+static gboolean is_in_state(Copier *copier, const char *stored, const char *state)
+{
+    aj_autofd int present = aj_tree_open(copier->private_dir, stored, O_PATH | O_NOFOLLOW);
+
+    return keep_on_record(copier, stored, state) && present >= 0;
+}
+
 static gboolean is_current(Copier *copier, const char *stored, const struct stat *status)
 {
     g_autofree char *state =
         g_strdup_printf("%ju %jd %jd", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
                         (intmax_t)aj_nanoseconds(&status->st_ctim));
-    aj_autofd int present = aj_tree_open(copier->private_dir, stored, O_PATH | O_NOFOLLOW);
 
-    return keep_on_record(copier, stored, state) && present >= 0;
+    return is_in_state(copier, stored, state);
+}
+
+static gboolean seed_redacted(Copier *copier, const char *source, const char *stored, mode_t mode)
+{
+    const GString *text = aj_run_inputs_redacted(copier->inputs, source);
+
+    if (text == NULL)
+        return TRUE;
+    if (copier->kept == NULL)
+        return aj_tree_replace(copier->private_dir, stored, mode, aj_tree_fill_lazily, text);
+
+    g_autofree char *sum =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, (gssize)text->len);
+    g_autofree char *state = g_strconcat(redacted, sum, NULL);
+    gboolean was_copied = g_hash_table_contains(copier->earlier, stored);
+
+    if (is_in_state(copier, stored, state))
+        return TRUE;
+
+    aj_autofd int fd = memfd_create("redacted", MFD_CLOEXEC);
+    return fd >= 0 && aj_tree_fill_lazily(fd, text) && lseek(fd, 0, SEEK_SET) == 0 &&
+           aj_kept_copy_update(copier->kept, stored, fd, mode, was_copied);
 }
 
 /* Every regular file that the jail gets a copy of is read here. */
@@ -59,7 +91,13 @@ static gboolean seed_file(Copier *copier, const char *source, const char *stored
                           const struct stat *status, GError **error)
 {
     const AjKeptHome *kept = copier->kept;
+    const AjGrant *grant = g_hash_table_lookup(copier->files->winners, source);
     mode_t mode = status->st_mode & ACCESSPERMS;
+
+    if (grant != NULL && grant->verdict == AJ_VERDICT_REDACT)
+        return seed_redacted(copier, source, stored, mode) ||
+               aj_fail_errno(error, "cannot copy %s into the jail", source);
+
     gboolean was_copied = g_hash_table_contains(copier->earlier, stored);
     gboolean is_unchanged = kept != NULL && is_current(copier, stored, status);
 
@@ -175,29 +213,33 @@ static gboolean copy_all(Copier *copier, const GPtrArray *seeds, GError **error)
         /* The supervisor copies a synced file. Recording it gets it removed when its rule is. */
         if (seed->grant->verdict == AJ_VERDICT_SYNC)
             keep_on_record(copier, seed->stored, synced);
-        else if (!copy_entry(copier, copier->top, seed->stored, 0, error))
+        else if (seed->grant->verdict == AJ_VERDICT_REDACT
+                     ? !seed_file(copier, copier->top, seed->stored, &seed->grant->place.status,
+                                  error)
+                     : !copy_entry(copier, copier->top, seed->stored, 0, error))
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean aj_copy_seeds(const AjPlan *plan, int private_dir, GError **error)
+gboolean aj_copy_seeds(const AjPlan *plan, const AjRunInputs *inputs, int private_dir,
+                       GError **error)
 {
     g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) record = g_string_new(NULL);
-    Copier copier = { plan->files, private_dir, NULL, NULL, earlier, record, 0 };
+    Copier copier = { plan->files, inputs, private_dir, NULL, NULL, earlier, record, 0 };
 
     return copy_all(&copier, plan->layout->seeds, error);
 }
 
-gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const char *path, const char *run_id,
-                                    GPtrArray *warnings, GError **error)
+gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const AjRunInputs *inputs, const char *path,
+                                    const char *run_id, GPtrArray *warnings, GError **error)
 {
     g_autoptr(GHashTable) earlier = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GString) record = g_string_new(NULL);
     aj_autofd int private_dir = aj_tree_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     AjKeptHome kept = { path, run_id, warnings, plan->policy, private_dir };
-    Copier copier = { plan->files, private_dir, &kept, NULL, earlier, record, 0 };
+    Copier copier = { plan->files, inputs, private_dir, &kept, NULL, earlier, record, 0 };
 
     if (private_dir < 0 || flock(private_dir, LOCK_EX) < 0)
         return aj_fail_errno(error, "cannot lock the kept home");

@@ -1,10 +1,12 @@
-/* Fills the private directory with the host's files that `copy` rules name. */
+/* Fills the private directory with the host's files that `copy` and `redact` rules name. */
 #pragma once
 
 #include "plan/plan.h"
+#include "plan/run_inputs.h"
 
 /* For a new, ephemeral home. */
-gboolean aj_copy_seeds(const AjPlan *plan, int private_dir, GError **error);
+gboolean aj_copy_seeds(const AjPlan *plan, const AjRunInputs *inputs, int private_dir,
+                       GError **error);
 
 /*
  * For a kept home, where a file is read again only when the original has changed, and is then
@@ -12,5 +14,5 @@ gboolean aj_copy_seeds(const AjPlan *plan, int private_dir, GError **error);
  * This may use agentjail-parse, so it runs in the supervisor. It adds lines for the user to
  * `warnings`.
  */
-gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const char *path, const char *run_id,
-                                    GPtrArray *warnings, GError **error);
+gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const AjRunInputs *inputs, const char *path,
+                                    const char *run_id, GPtrArray *warnings, GError **error);

@@ -179,7 +179,8 @@ static gboolean arrange_files(AjWalls *walls, GError **error)
         !place_trust(launch->inputs, scratch, error) ||
         !aj_landlock_allow(landlock, proc, AJ_ACCESS_READ, "/proc", error) ||
         !aj_landlock_allow(landlock, walls->init, AJ_ACCESS_READ, walls->init_path, error) ||
-        (launch->storage.kept_home == NULL && !aj_copy_seeds(launch->plan, private_dir, error)))
+        (launch->storage.kept_home == NULL &&
+         !aj_copy_seeds(launch->plan, launch->inputs, private_dir, error)))
         return FALSE;
 
     for (guint i = 1; i < mounts->len; i++) {

@@ -434,7 +434,8 @@ gboolean aj_root_enter(AjWalls *walls, GError **error)
 
     /* A new /proc may be mounted only while the host's is still in the namespace. */
     return begin(&builder, storage, error) && mount_overlays(&builder, storage, error) &&
-           (storage->kept_home != NULL || aj_copy_seeds(plan, builder.private_dir, error)) &&
+           (storage->kept_home != NULL ||
+            aj_copy_seeds(plan, walls->launch->inputs, builder.private_dir, error)) &&
            place_layout(&builder, error) && mount_init(&builder, walls, error) &&
            aj_builtin_files_place(walls, builder.root, builder.staging, error) &&
            pivot(&builder, error) &&

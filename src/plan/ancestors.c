@@ -17,13 +17,22 @@ gboolean aj_is_tool_directory(const AjFileMap *map, const AjPolicy *policy, cons
     return FALSE;
 }
 
+static gboolean is_among_host_files(const AjFileMap *map, const AjGrant *grant)
+{
+    g_autofree char *parent = g_path_get_dirname(grant->place.real);
+    g_autofree char *named_parent = g_path_get_dirname(grant->named);
+
+    return aj_grant_shows_host(aj_file_map_lookup(map, parent)) &&
+           (grant->mask_only || aj_grant_shows_host(aj_file_map_lookup(map, named_parent)));
+}
+
 /* Programs save such a file by renaming, which needs a writable directory. */
 static gboolean holds_a_copy(const AjFileMap *map, const char *directory)
 {
     for (guint i = 0; i < map->candidates->len; i++) {
         const AjGrant *grant = map->candidates->pdata[i];
 
-        if ((grant->verdict == AJ_VERDICT_COPY || grant->verdict == AJ_VERDICT_SYNC) &&
+        if (aj_verdict_copies(grant->verdict) && !is_among_host_files(map, grant) &&
             (aj_path_beneath(grant->named, directory) != NULL ||
              aj_path_beneath(grant->place.real, directory) != NULL))
             return TRUE;

@@ -83,6 +83,11 @@ gboolean aj_grant_shows_host(const AjGrant *grant)
             grant->verdict == AJ_VERDICT_PROTECT);
 }
 
+gboolean aj_verdict_copies(AjVerdict verdict)
+{
+    return verdict == AJ_VERDICT_COPY || verdict == AJ_VERDICT_SYNC || verdict == AJ_VERDICT_REDACT;
+}
+
 static AjGrant *add_candidate(AjFileMap *map, const char *path, const AjRule *rule)
 {
     AjGrant *grant = g_new(AjGrant, 1);
@@ -125,7 +130,7 @@ static gboolean is_option(const AjRule *rule)
 /* Whether the verdict gives the jail access to a host file or to a copy of it. */
 static gboolean grants(AjVerdict verdict)
 {
-    return verdict >= AJ_VERDICT_READ;
+    return verdict >= AJ_VERDICT_READ || verdict == AJ_VERDICT_REDACT;
 }
 
 static gboolean add_rule(AjFileMap *map, const AjRule *rule, GError **error)
@@ -133,7 +138,7 @@ static gboolean add_rule(AjFileMap *map, const AjRule *rule, GError **error)
     /* The jail has its own root directory, so a grant of / is a grant of each entry in it. */
     gboolean whole_root = strcmp(rule->subject, "/") == 0 && rule->verdict == AJ_VERDICT_READ;
     static const char *const kept_private[] = { "/proc", "/dev", "/tmp", NULL };
-    AjGlobPurpose purpose = !grants(rule->verdict)              ? AJ_GLOB_HIDES
+    AjGlobPurpose purpose = rule->verdict < AJ_VERDICT_READ     ? AJ_GLOB_HIDES
                             : rule->verdict == AJ_VERDICT_WRITE ? AJ_GLOB_WIDENS
                                                                 : AJ_GLOB_MAY_NARROW;
     g_autoptr(GPtrArray) paths = aj_glob_expand(whole_root ? "/*" : rule->subject, purpose, error);
@@ -216,7 +221,10 @@ static gboolean restrict_untrusted_link(AjFileMap *map, AjGrant *grant, GError *
     if (link == NULL || !grants(grant->verdict))
         return TRUE;
 
-    if (grant->place.exists && !is_writable(map, grant->place.real)) {
+    /* A linked .env in the project needs no warning: its rule is there to restrict. */
+    gboolean redacts = grant->verdict == AJ_VERDICT_REDACT;
+    if (grant->place.exists && !is_writable(map, grant->place.real) &&
+        !(redacts && is_writable(map, grant->named))) {
         g_autofree char *origin = aj_origin_format(&grant->rule->origin);
         g_autofree char *problem =
             g_strdup_printf("%s is a link that a jail could have made, so it is not followed; if "
@@ -228,8 +236,24 @@ static gboolean restrict_untrusted_link(AjFileMap *map, AjGrant *grant, GError *
         g_ptr_array_add(map->warnings, g_strdup_printf("%s: %s", origin, problem));
     }
     grant->mask_only = TRUE;
-    grant->verdict = grant->verdict == AJ_VERDICT_WRITE ? AJ_VERDICT_NONE : AJ_VERDICT_PROTECT;
+    if (!redacts)
+        grant->verdict = grant->verdict == AJ_VERDICT_WRITE ? AJ_VERDICT_NONE : AJ_VERDICT_PROTECT;
     return TRUE;
+}
+
+/* Only a regular file can be redacted. A password manager may make .env a named pipe. */
+static void hide_unless_regular(const AjFileMap *map, AjGrant *grant)
+{
+    mode_t mode = grant->place.status.st_mode;
+
+    if (grant->verdict != AJ_VERDICT_REDACT || !grant->place.exists || S_ISREG(mode))
+        return;
+    grant->verdict = AJ_VERDICT_HIDE;
+    if (S_ISDIR(mode) && !aj_rule_is_built_in(grant->rule))
+        g_ptr_array_add(map->warnings,
+                        g_strdup_printf("%s is hidden, since redact takes only files; name those "
+                                        "in it, as in %s/* = redact",
+                                        grant->named, grant->named));
 }
 
 /*
@@ -239,9 +263,9 @@ static gboolean restrict_untrusted_link(AjFileMap *map, AjGrant *grant, GError *
 static void show_if_tracked(const AjFileMap *map, AjGrant *grant, const AjRepository *repository,
                             const char *project)
 {
-    if (grant->verdict != AJ_VERDICT_HIDE || grant->rule->origin.layer != AJ_LAYER_PROFILES ||
-        !grant->place.exists || !aj_rule_is_built_in(grant->rule) ||
-        aj_path_beneath(grant->named, project) == NULL)
+    if ((grant->verdict != AJ_VERDICT_HIDE && grant->verdict != AJ_VERDICT_REDACT) ||
+        grant->rule->origin.layer != AJ_LAYER_PROFILES || !grant->place.exists ||
+        !aj_rule_is_built_in(grant->rule) || aj_path_beneath(grant->named, project) == NULL)
         return;
 
     const char *name = aj_path_beneath(grant->place.real, project);
@@ -309,6 +333,23 @@ static void keep_if_stronger(AjFileMap *map, AjGrant *grant)
         g_hash_table_replace(map->winners, grant->place.real, grant);
 }
 
+/* A built-in `redact` rule shows nothing in a directory that the user has hidden. */
+static gboolean may_redact(const AjFileMap *map, const AjGrant *grant)
+{
+    const AjGrant *around = aj_file_map_lookup(map, grant->place.real);
+
+    if (grant->mask_only)
+        return aj_grant_shows_host(around);
+    return around == NULL || around->verdict != AJ_VERDICT_HIDE ||
+           !aj_rule_is_built_in(grant->rule) || aj_rule_is_built_in(around->rule);
+}
+
+static gboolean is_overridden(GHashTable *overriding, const AjGrant *grant)
+{
+    return !grant->rule->overrides && !is_private_by_default(grant) &&
+           aj_path_lookup_deepest(overriding, grant->place.real) != NULL;
+}
+
 static void pick_winners(AjFileMap *map)
 {
     g_autoptr(GHashTable) overriding = g_hash_table_new(g_str_hash, g_str_equal);
@@ -324,8 +365,15 @@ static void pick_winners(AjFileMap *map)
         AjGrant *grant = map->candidates->pdata[i];
 
         if (is_effective(grant) && grant->verdict != AJ_VERDICT_PROTECT &&
-            (grant->rule->overrides || is_private_by_default(grant) ||
-             aj_path_lookup_deepest(overriding, grant->place.real) == NULL))
+            grant->verdict != AJ_VERDICT_REDACT && !is_overridden(overriding, grant))
+            keep_if_stronger(map, grant);
+    }
+
+    for (guint i = 0; i < map->candidates->len; i++) {
+        AjGrant *grant = map->candidates->pdata[i];
+
+        if (is_effective(grant) && grant->verdict == AJ_VERDICT_REDACT &&
+            !is_overridden(overriding, grant) && may_redact(map, grant))
             keep_if_stronger(map, grant);
     }
 
@@ -338,7 +386,8 @@ static void pick_winners(AjFileMap *map)
 
         const AjGrant *around = aj_file_map_lookup(map, grant->place.real);
         if (grant->mask_only ? around != NULL && around->verdict == AJ_VERDICT_WRITE
-                             : around == NULL || around->verdict != AJ_VERDICT_HIDE)
+                             : around == NULL || (around->verdict != AJ_VERDICT_HIDE &&
+                                                  around->verdict != AJ_VERDICT_REDACT))
             keep_if_stronger(map, grant);
     }
 }
@@ -372,6 +421,7 @@ gboolean aj_file_map_apply_rules(AjFileMap *map, const AjPolicy *policy,
     for (guint i = 0; i < map->candidates->len; i++) {
         AjGrant *grant = map->candidates->pdata[i];
 
+        hide_unless_regular(map, grant);
         show_if_tracked(map, grant, repository, policy->context->project);
         aj_git_leave_tracked_hooks(grant, repository, policy->context->project);
         if (!check_obstacle(map, grant, error) || !restrict_untrusted_link(map, grant, error) ||

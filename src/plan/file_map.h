@@ -77,3 +77,6 @@ const AjLink *aj_file_map_untrusted_link(const AjFileMap *map, const AjResolved 
 
 /* Whether the jail sees the host's own file under this grant, which may be NULL. */
 gboolean aj_grant_shows_host(const AjGrant *grant);
+
+/* Whether the verdict gives the jail a copy of its own of a host file. */
+gboolean aj_verdict_copies(AjVerdict verdict);

@@ -60,7 +60,9 @@ static GPtrArray *find_checkouts(const AjLayout *layout)
     for (guint i = 0; i < layout->mounts->len; i++) {
         AjMount *mount = layout->mounts->pdata[i];
 
-        if (mount->grant == NULL || mount->grant->verdict != AJ_VERDICT_HIDE ||
+        if (mount->grant == NULL ||
+            (mount->grant->verdict != AJ_VERDICT_HIDE &&
+             mount->grant->verdict != AJ_VERDICT_REDACT) ||
             mount->container->kind != AJ_MOUNT_HOST)
             continue;
 

@@ -132,9 +132,8 @@ static void add_mount(Builder *builder, AjMountKind kind, const char *path, cons
 
 static gboolean is_private(const AjGrant *grant)
 {
-    return grant->scratch == NULL && grant->text == NULL &&
-           (grant->verdict == AJ_VERDICT_PRIVATE || grant->verdict == AJ_VERDICT_COPY ||
-            grant->verdict == AJ_VERDICT_SYNC);
+    return grant->scratch == NULL && grant->text == NULL && !grant->mask_only &&
+           (grant->verdict == AJ_VERDICT_PRIVATE || aj_verdict_copies(grant->verdict));
 }
 
 /* Returns the grant's path as the rule spells it, under the real home. NULL if it is elsewhere. */
@@ -254,6 +253,17 @@ static gboolean place(Builder *builder, const Placement *placement, GError **err
     if (container->kind == AJ_MOUNT_HOST && !grant->place.exists)
         return TRUE;
 
+    /* Rules under two names may both lead here. */
+    if (container->grant == grant && strcmp(container->path, placement->path) == 0)
+        return TRUE;
+
+    /* A redacted file is masked where the jail could write it, or reach it past its copy. */
+    if (grant->verdict == AJ_VERDICT_REDACT && container->kind == AJ_MOUNT_HOST &&
+        (aj_mount_is_writable_host(container) || placement->protects_original)) {
+        place_mask(builder, grant);
+        return TRUE;
+    }
+
     /* The host still uses the original, as when ~/.claude links into a dotfile repository. */
     if (placement->protects_original) {
         if (aj_mount_is_writable_host(container))
@@ -284,21 +294,26 @@ static void placement_clear(gpointer placement)
     g_free(((Placement *)placement)->path);
 }
 
+static gboolean is_plain_copy(const AjGrant *grant)
+{
+    return !grant->mask_only &&
+           (grant->verdict == AJ_VERDICT_COPY || grant->verdict == AJ_VERDICT_REDACT);
+}
+
 static void add_placements(const Builder *builder, const AjGrant *grant, GArray *placements)
 {
     const AjGrant *winner = g_hash_table_lookup(builder->map->winners, grant->place.real);
-    /* Two `copy` rules may reach one file under different names, and each gets its copy. */
-    gboolean is_second_name = winner != NULL && winner->verdict == AJ_VERDICT_COPY &&
-                              grant->verdict == AJ_VERDICT_COPY &&
+    /* Two rules may reach one file under different names, and each gets its copy. */
+    gboolean is_second_name = winner != NULL && is_plain_copy(winner) && is_plain_copy(grant) &&
                               strcmp(grant->named, winner->named) != 0;
 
     if (winner != grant && !is_second_name)
         return;
 
-    Placement placement = { grant, choose_path(builder, grant), FALSE };
+    Placement placement = { winner, choose_path(builder, grant), FALSE };
     g_array_append_val(placements, placement);
     if (strcmp(placement.path, grant->place.real) != 0) {
-        placement = (Placement){ grant, g_strdup(grant->place.real), TRUE };
+        placement = (Placement){ winner, g_strdup(grant->place.real), TRUE };
         g_array_append_val(placements, placement);
     }
 }

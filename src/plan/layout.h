@@ -29,7 +29,7 @@ struct AjMount {
     gboolean is_overlaid; /* it shows the host's files through an overlay */
 };
 
-/* A `copy` or `sync` grant, and the path in the private directory that it fills. */
+/* A `copy`, `redact` or `sync` grant, and the path in the private directory that it fills. */
 typedef struct {
     const AjGrant *grant;
     char *stored;

@@ -10,6 +10,9 @@ static AjReach judge_invisible(const AjGrant *grant)
                                   "yours; to show that: --read PATH" };
     if (grant->verdict == AJ_VERDICT_COPY)
         return (AjReach){ TRUE, FALSE, grant->rule, "the jail has a copy of its own" };
+    if (grant->verdict == AJ_VERDICT_REDACT)
+        return (AjReach){ TRUE, FALSE, grant->rule,
+                          "the jail sees placeholders for its secrets; to show them: --read PATH" };
 
     gboolean synced = grant->verdict == AJ_VERDICT_SYNC;
     return (AjReach){ synced, synced, grant->rule, NULL };

@@ -17,7 +17,15 @@ typedef struct {
     GString *trust_extra;
     GHashTable *java_stores;       /* a real path → the GBytes that cover it; may be NULL */
     struct AjSecretTable *secrets; /* borrowed; it may change at any time during the run */
+    /* The real path of each `redact` file → its text (GString), unless it is hidden whole. */
+    GHashTable *redacted;
 } AjRunInputs;
+
+/* Returns NULL if the file is hidden whole. */
+static inline const GString *aj_run_inputs_redacted(const AjRunInputs *inputs, const char *real)
+{
+    return inputs->redacted == NULL ? NULL : g_hash_table_lookup(inputs->redacted, real);
+}
 
 static inline void aj_run_inputs_clear(AjRunInputs *inputs)
 {
@@ -27,6 +35,7 @@ static inline void aj_run_inputs_clear(AjRunInputs *inputs)
         if (texts[i] != NULL)
             g_string_free(texts[i], TRUE);
     g_clear_pointer(&inputs->java_stores, g_hash_table_unref);
+    g_clear_pointer(&inputs->redacted, g_hash_table_unref);
     g_strfreev(inputs->environment);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjRunInputs, aj_run_inputs_clear)

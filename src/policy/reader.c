@@ -13,13 +13,13 @@
 #include "policy/syscall_table.h"
 
 enum {
-    MOST_VERDICTS = 8,
+    MOST_VERDICTS = 9,
 };
 
 static const AjVerdict verdicts_by_section[AJ_SECTION_COUNT][MOST_VERDICTS + 1] = {
     [AJ_SECTION_FILESYSTEM] = { AJ_VERDICT_READ, AJ_VERDICT_WRITE, AJ_VERDICT_HIDE, AJ_VERDICT_COPY,
                                 AJ_VERDICT_PROTECT, AJ_VERDICT_WATCH, AJ_VERDICT_PRIVATE,
-                                AJ_VERDICT_SYNC },
+                                AJ_VERDICT_SYNC, AJ_VERDICT_REDACT },
     [AJ_SECTION_NETWORK] = { AJ_VERDICT_ALLOW, AJ_VERDICT_ALLOW_PRIVATE, AJ_VERDICT_ASK,
                              AJ_VERDICT_DENY },
     [AJ_SECTION_ENVIRONMENT] = { AJ_VERDICT_PASS, AJ_VERDICT_DROP, AJ_VERDICT_SET },

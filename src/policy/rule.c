@@ -17,7 +17,7 @@ static const char *const verdict_names[] = {
     [AJ_VERDICT_ALLOW] = "allow",     [AJ_VERDICT_ALLOW_PRIVATE] = "allow private",
     [AJ_VERDICT_DROP] = "drop",       [AJ_VERDICT_SET] = "set",
     [AJ_VERDICT_PASS] = "pass",       [AJ_VERDICT_WATCH] = "watch",
-    [AJ_VERDICT_PUBLISH] = "publish",
+    [AJ_VERDICT_PUBLISH] = "publish", [AJ_VERDICT_REDACT] = "redact",
 };
 
 void aj_rule_free(AjRule *rule)

@@ -65,7 +65,8 @@ static void prepare_overlays(AjRun *run, AjPrepared *prepared)
 static gboolean seed_kept_home(const AjRun *run, const char *path, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    gboolean done = aj_copy_seeds_to_kept_home(run->request->plan, path, run->id, warnings, error);
+    gboolean done = aj_copy_seeds_to_kept_home(run->request->plan, run->request->inputs, path,
+                                               run->id, warnings, error);
 
     for (guint i = 0; i < warnings->len; i++)
         aj_summary_add_warning(run->decider->summary, "%s", (const char *)warnings->pdata[i]);

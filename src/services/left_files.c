@@ -198,8 +198,7 @@ static Planned find_in_plan(const AjPlan *plan, const char *path)
     for (guint i = 0; i < plan->files->candidates->len; i++) {
         const AjGrant *grant = plan->files->candidates->pdata[i];
 
-        if (grant->verdict == AJ_VERDICT_PRIVATE || grant->verdict == AJ_VERDICT_COPY ||
-            grant->verdict == AJ_VERDICT_SYNC)
+        if (grant->verdict == AJ_VERDICT_PRIVATE || aj_verdict_copies(grant->verdict))
             found =
                 compare_paths(path, grant->named, compare_paths(path, grant->place.real, found));
     }

@@ -176,6 +176,25 @@ TEST(the_deepest_rule_decides_but_none_shows_agentjails_own_directory)
     expect_verdict("home/.agentjail/trust/record", AJ_VERDICT_HIDE);
 }
 
+TEST(a_redacted_file_is_copied_or_masked_and_no_link_shows_more)
+{
+    make_file("home/.tool/a.json", "");
+    make_file("home/.tool/b.json", "");
+    make_file("home/library/c.json", "");
+    make_file("home/elsewhere/.env", "");
+    make_file("home/shop/.env", "");
+    make_link("home/shop/.env.local", "../elsewhere/.env");
+    make_plan("[filesystem]\n~/.tool/a.json = redact\n~/.tool/* = copy\n~/library = read\n"
+              "~/library/c.json = redact\n~/shop/.env* = redact\n");
+
+    expect_verdict("home/.tool/a.json", AJ_VERDICT_REDACT);
+    expect_verdict("home/.tool/b.json", AJ_VERDICT_COPY);
+    expect_mount("home/library/c.json", AJ_MOUNT_PRIVATE);
+    expect_verdict("home/shop/.env", AJ_VERDICT_REDACT);
+    expect_verdict("home/elsewhere/.env", AJ_VERDICT_PRIVATE);
+    assert_int_equal(plan->warnings->len, 0);
+}
+
 TEST(a_grant_follows_the_users_link_but_not_one_in_the_project)
 {
     make_file("home/first/file", "");
@@ -349,6 +368,7 @@ int main(void)
 #define plan_test(name) cmocka_unit_test_setup_teardown(name, enter, leave)
     const struct CMUnitTest tests[] = {
         plan_test(the_deepest_rule_decides_but_none_shows_agentjails_own_directory),
+        plan_test(a_redacted_file_is_copied_or_masked_and_no_link_shows_more),
         plan_test(a_grant_follows_the_users_link_but_not_one_in_the_project),
         plan_test(what_cannot_be_enforced_is_refused),
         plan_test(only_what_differs_from_its_container_gets_a_mount),
