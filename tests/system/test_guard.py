@@ -13,7 +13,8 @@ from rig.terminal import Terminal
 from rig.user import assert_refused, listing, ok, pids_named, processes
 from rig.waiting import await_clock_tick, await_file_watch, await_idle, is_blocked_in
 
-HOOK = "printf '#!/bin/sh\\ntouch ~/ran\\n' >{0}; chmod +x {0}"
+# The guard takes a hook away as soon as it appears, so it must be executable by then.
+HOOK = "printf '#!/bin/sh\\ntouch ~/ran\\n' >hook; chmod +x hook; mv hook {0}"
 MONITOR = "config core.fsmonitor 'touch ~/ran #'"
 
 # What a jail plants, and what the user then does in all innocence.
