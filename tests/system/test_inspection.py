@@ -14,6 +14,7 @@ import pytest
 from rig.laptop import TIMEOUT, wait_for
 from rig.terminal import Terminal
 from rig.user import assert_refused, ok, processes
+from rig.waiting import await_file_watch
 
 KEPT = ("--set", "jail.home=persistent")
 
@@ -37,10 +38,12 @@ def test_ps_lists_the_living_and_forgets_the_killed(user):
     header, *rows = ok(user.agentjail("ps")).splitlines()
     assert [row.index("/") for row in rows] == [header.index("PROJECT")] * 2
 
+    await_file_watch(first)  # By then it has a janitor, which has a file there until it ends.
     first.kill()
     first.wait()
     second.communicate("\n")
     assert running(user) == {}
+    wait_for(lambda: not processes())
     assert os.listdir(user.home / ".local/state/agentjail/runtime") == []
 
 

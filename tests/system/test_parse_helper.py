@@ -1,5 +1,6 @@
 """agentjail-parse is confined, starts only when needed, and its callers fail closed."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from rig.laptop import wait_for
 from rig.review import commit_files, reviewed, snapshot
 from rig.user import assert_refused, ok, pids_named, processes
+from rig.waiting import await_file_watch, await_idle
 
 NAME = "agentjail-parse"
 AGENT = ("-p", "agent")
@@ -63,7 +65,11 @@ class Shell:
 
 
 def descriptors(pid):
-    return {int(entry.name): os.readlink(entry) for entry in Path(f"/proc/{pid}/fd").iterdir()}
+    found = {}
+    for entry in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # The supervisor's timers open files.
+            found[int(entry.name)] = os.readlink(entry)
+    return found
 
 
 def shell_with_a_helper(user):
@@ -71,6 +77,7 @@ def shell_with_a_helper(user):
     shell = Shell(user, *AGENT)
     assert shell.succeeds("git remote add new https://a.test/r")
     wait_for(lambda: "a.test" in (user.project / ".git/config").read_text())
+    await_idle()  # A fork of the supervisor masks the new config again.
     return shell
 
 
@@ -179,6 +186,10 @@ def test_a_new_config_goes_to_quarantine(user, helper):
 
 def test_a_failure_on_a_killed_runs_config_does_not_refuse_the_next_run(user, helper):
     shell = Shell(user)
+    await_file_watch(shell.jail)
+    # The janitor would otherwise finish the killed run, and leave nothing to the next.
+    [janitor] = set(pids_named("agentjail")) - {shell.jail.pid}
+    os.kill(janitor, signal.SIGKILL)
     shell.jail.kill()
     shell.end()
     ok(user.free("git init -q left"))
