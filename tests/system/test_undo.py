@@ -372,11 +372,14 @@ def test_a_partial_checkpoint_restores_only_its_paths(user):
     ok(user.free("mkdir many; cd many; seq 5000 | xargs touch"))
     jailed(user, """for i in $(seq 100); do mkdir -p x/y; echo $i >x/y/z; rm -r x/y; done
                     rmdir x; echo later >a""")
-    saved = next(each["id"] for each in checkpoints(user) if "rm -r" in each["reason"])
+    # That time grows with the run, so any round may have had a whole scan again.
+    rounds = [each for each in reversed(checkpoints(user)) if "rm -r" in each["reason"]]
+    assert len(rounds) == 100
+    number, saved = max((i, each["id"]) for i, each in enumerate(rounds, 1) if "only" in each)
     assert_refused(user.agentjail("undo", "--to", saved, "a"), "covers only some paths")
     output = undo(user, "--to", saved)
     assert "covers only x/y" in output
-    assert ok(user.free("cat x/y/z a")) == "100\nlater\n"
+    assert ok(user.free("cat x/y/z a")) == f"{number}\nlater\n"
     undo(user, "--to", way_back(output))
     assert sorted(os.listdir(user.project)) == ["a", "many"]
 
