@@ -119,7 +119,14 @@ def test_the_command_inherits_signal_handling_and_limits_unchanged(user):
 
 @pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2"])
 def test_signals_reach_the_command(user, name):
-    jail = user.start_jailed(f"trap 'echo got; exit 9' {name}; echo ready; sleep infinity & wait")
+    # bash can miss a signal that comes just as its `wait` begins.
+    jail = user.start_jailed("exec " + user.python(f"""
+        import signal, sys
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIG{name}])
+        print("ready", flush=True)
+        signal.sigwait([signal.SIG{name}])
+        print("got"); sys.exit(9)
+    """))
     jail.stdout.readline()
     jail.send_signal(getattr(signal, "SIG" + name))
     assert (jail.communicate(timeout=TIMEOUT)[0], jail.returncode) == ("got\n", 9)

@@ -1,6 +1,8 @@
 """Bytes through the broker: raw TCP, half-close, back-pressure and many connections."""
 
 import fcntl
+import os
+import signal
 import socket
 import struct
 import subprocess
@@ -124,6 +126,8 @@ def test_a_stream_that_is_cut_never_looks_whole(user):
     jail, ours = talk_to_host(user, "server.sendall(b'part'); input()")
     with ours, pytest.raises(ConnectionResetError):
         assert ours.recv(9) == b"part"
+        # If it outlived the client for a moment, it would pass on the client's own close.
+        os.kill(*pids_named("agentjail-broker"), signal.SIGSTOP)
         jail.kill()
         ours.recv(9)
 

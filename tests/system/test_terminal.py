@@ -93,7 +93,7 @@ def test_a_shell_in_the_jail_has_its_own_job_control(user, terminal):
     terminal.enter("suspend")
     terminal.expect(r"Stopped[\s\S]*" + PROMPT)
     terminal.enter("fg")
-    terminal.expect(r"inner\$ ")
+    terminal.expect(r"--noediting[\s\S]*inner\$ ")  # fg first prints the line that sets the prompt.
     assert states("sleep") == ["T"]
 
     terminal.enter("fg")
