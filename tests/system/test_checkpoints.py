@@ -12,7 +12,7 @@ import pytest
 from rig.laptop import run, wait_for
 from rig.review import commit_files
 from rig.terminal import PROMPT, Terminal
-from rig.user import assert_refused, ok, processes
+from rig.user import assert_refused, children, ok, pids_named, processes
 
 ON = ("--set", "jail.checkpoints=on")
 
@@ -28,8 +28,7 @@ def reasons(user):
 
 def forks_of(jail):
     """The worker and then the janitor."""
-    children = open(f"/proc/{jail.pid}/task/{jail.pid}/children").read().split()
-    return [int(pid) for pid in children if processes()[int(pid)][0] == "agentjail"]
+    return [pid for pid in children(jail.pid) if pid in pids_named("agentjail")]
 
 
 def start_waiting(user, script, *flags):

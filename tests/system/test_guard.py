@@ -10,7 +10,7 @@ import pytest
 
 from rig.laptop import run, wait_for
 from rig.terminal import Terminal
-from rig.user import assert_refused, listing, ok, pids_named, processes
+from rig.user import assert_refused, children, listing, ok, processes
 from rig.waiting import await_clock_tick, await_file_watch, await_idle, is_blocked_in
 
 # The guard takes a hook away as soon as it appears, so it must be executable by then.
@@ -335,7 +335,7 @@ def test_a_file_that_is_replaced_while_another_is_masked_is_logged_too(user):
                       "bash", "-c", "echo ready; read; cat first second", stdin=subprocess.PIPE)
     jail.stdout.readline()
     ok(user.free("echo secret >new; mv new first"))
-    supervisor = min(pids_named("agentjail"))
+    [supervisor] = children(jail.pid)
     wait_for(lambda: is_blocked_in(supervisor, "socketpair") or masked_again(user))
     ok(user.free("echo secret >new; mv new second"))
 

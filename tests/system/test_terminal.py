@@ -6,7 +6,7 @@ import pytest
 
 from rig.laptop import wait_for
 from rig.terminal import PROMPT, Terminal, script
-from rig.user import pids_named, processes
+from rig.user import children, pids_named, processes
 from rig.waiting import await_idle
 
 CTRL_C, CTRL_Z = "\x03", "\x1a"
@@ -180,8 +180,8 @@ def test_in_the_background_it_prints_and_stops_only_to_read(user, terminal):
     terminal.expect(PROMPT)  # The prompt could otherwise land inside the relayed line.
     user.write(user.project / "go")
     terminal.expect("printed\r\n")
-    # The supervisor itself: init's sentinel has the same name, and stops sooner.
-    wait_for(lambda: processes()[min(pids_named("agentjail"))][1] == "T")
+    [supervisor] = children(terminal.shell.pid)
+    wait_for(lambda: processes()[supervisor][1] == "T")
     terminal.enter("fg")
     wait_for(terminal.is_raw)
     terminal.type("word\r")

@@ -29,6 +29,11 @@ def pids_named(name):
     return sorted(pid for pid, (found, _) in processes().items() if found == name[:15])
 
 
+def children(pid):
+    """Oldest first. Their numbers tell nothing, since pids wrap around."""
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def listing(directory):
     return sorted(str(path.relative_to(directory)) for path in directory.rglob("*"))
 
