@@ -11,7 +11,8 @@
 #include "services/exec_request.h"
 
 enum {
-    PATH_SEARCH_US = 100000,
+    /* On a busy machine, the caller may wait long for a processor between two directories. */
+    PATH_SEARCH_US = 5 * G_USEC_PER_SEC,
     STALL_US = 10000,
 };
 
