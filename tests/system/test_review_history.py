@@ -28,6 +28,9 @@ def use_format(user, objects, refs="files"):
         return ()
     assert NEW_GIT.exists(), "run scripts/install-new-git"
     place = shutil.copytree(NEW_GIT, user.outside / "new-git")
+    # After each commit, this version would leave a process behind that holds a lock file.
+    wrapper = place / "git"
+    wrapper.write_text(wrapper.read_text().replace('"$@"', '-c maintenance.auto=false "$@"'))
     user.env.update(PATH=f"{place}:{user.env['PATH']}", GIT_DEFAULT_REF_FORMAT=refs)
     return "--read", place
 

@@ -35,7 +35,8 @@ static gboolean shares_the_store(const char *relative, gboolean has_git)
 
 TEST(only_a_real_worktree_shares_the_store)
 {
-    shell("git init -q; git -c user.name=a -c user.email=a@a commit -q --allow-empty -m a; "
+    shell("git init -q; git config maintenance.auto false; "
+          "git -c user.name=a -c user.email=a@a commit -q --allow-empty -m a; "
           "git worktree add -q ../tree; mkdir ../forged; cp ../tree/.git ../forged");
     assert_true(shares_the_store(".", TRUE));
     assert_true(shares_the_store("../tree", TRUE));
