@@ -118,8 +118,9 @@ The default comes first.
 
 *api-hosts*
 	A comma-separated list of names. The keeper ends TLS for them, as for the
-	hosts of *[secrets]*, and refuses a request that names another site. The
-	agents' profiles list their APIs here, so that this holds with no key too.
+	hosts of *[secrets]*, refuses a request that names another site, and asks
+	about a credential that is not this run's; see *[http]*. The agents' profiles
+	list their APIs here.
 
 *java-stores*
 	A comma-separated list of globs for Java's trust stores. In a run with a
@@ -335,7 +336,7 @@ _NAME_ = _HOST_, ...
 	The real value comes from _NAME_ in your environment. If that is unset or
 	empty, the secret is skipped, and *agentjail explain* names it. An *[environment]* rule of
 	yours for _NAME_ in a later layer, such as *--env* _NAME_, is used in place
-	of the secret. A run has up to 64 secrets.
+	of the secret.
 
 _NAME_*.command* = _COMMAND_
 	If the variable is unset, the value is the first line that _COMMAND_ prints.
@@ -367,9 +368,14 @@ refused if no rule has that name. Only JSON of less than 256 KiB is read, with
 no compression, no query in the URL, and no members but *query*, *variables* and
 *operationName*.
 
+The subject *CREDENTIAL* _HOST_ _FINGERPRINT_ is about a key or token that is not
+this run's own, sent to one of the *api-hosts*. With no rule, that asks. The
+fingerprint is the first 20 digits of the key's SHA-256 hash, or *\** for any.
+
 Hosts of *[secrets]* and *[http]* are reached only by HTTP/1, HTTP/2 and
 WebSockets, on up to 512 connections. These are refused: headers of more than
-64 KiB, a body of ambiguous length, a *Host* that names another site, *CONNECT*
+64 KiB, a credential of 8 KiB, a body of ambiguous length,
+a *Host* that names another site, *CONNECT*
 and *TRACE*. A request's trailers are dropped. In HTTP/1, a *GET* with a body is
 the last request of its connection. Neither section works with *network = host*.
 

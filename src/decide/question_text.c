@@ -28,8 +28,13 @@ static const Wording *find_wording(const AjQuestionText *question)
         [AJ_SECTION_SERVICES] = { "service", "Open in", "opening any link in your ", "" },
     };
     static const Wording signing = { "service", "Sign with", "every signature for ", "" };
+    static const Wording credential = { "http", "Send with an unknown", "every request with this ",
+                                        "" };
+    const AjQuery *query = question->query;
 
-    return is_signing(question->query) ? &signing : &wordings[question->query->section];
+    if (query->section == AJ_SECTION_HTTP && g_str_has_prefix(query->subject, "CREDENTIAL "))
+        return &credential;
+    return is_signing(query) ? &signing : &wordings[query->section];
 }
 
 GString *aj_question_to_json(const AjQuestionText *question)

@@ -15,6 +15,7 @@ static void connection_clear(gpointer data)
     if (connection->client >= 0)
         aj_socket_reset(&connection->client);
     g_free(connection->name);
+    g_free(connection->site);
     g_free(connection->subject);
     g_free(connection->cure);
 }

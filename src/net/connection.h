@@ -18,6 +18,7 @@ typedef struct {
     guint stages; /* a bit for each AjStage */
     AjDial dial;
     char *name; /* NULL if an address or localhost was dialled */
+    char *site; /* the host of the secrets that it may carry, or NULL */
     char *subject;
     const AjRule *rule;
     char *cure; /* as in AjAction */

@@ -9,25 +9,17 @@
 #include "common/fd.h"
 #include "common/process.h"
 #include "common/text.h"
-#include "net/secrets.h"
+#include "net/keeper_requests.h"
 #include "plan/java_stores.h"
 #include "policy/http.h"
 #include "protocol/channel.h"
 #include "protocol/helper.h"
 #include "protocol/keeper_protocol.h"
+#include "secrets/variables.h"
 
 enum {
-    LONGEST_SUBJECT = 200,
     LONGEST_PROBLEM = 300,
 };
-
-/* An HTTP request whose verdict the keeper waits for. */
-typedef struct {
-    AjKeeperLink *link;
-    guint32 id;
-    gboolean is_graphql;
-    AjPending *pending;
-} Request;
 
 struct AjKeeperLink {
     AjSecrets secrets;
@@ -36,24 +28,18 @@ struct AjKeeperLink {
     AjEgress *egress; /* set while a keeper runs */
     GPid pid;
     AjChannel *channel;
-    GPtrArray *requests;
+    AjKeeperRequests requests;
 };
-
-static void request_free(gpointer request)
-{
-    aj_pending_cancel(&((Request *)request)->pending);
-    g_free(request);
-}
 
 static int spawn(AjKeeperLink *link, GError **error)
 {
     aj_autofd int socket = aj_helper_spawn(link->program, NULL, &link->pid, error);
-    AjKeeperMessage vault = { .kind = AJ_KEEPER_VAULT };
+    AjKeeperMessage trust = { .kind = AJ_KEEPER_TRUST };
     AjKeeperMessage authority = { .kind = AJ_KEEPER_AUTHORITY };
 
     if (socket < 0)
         return -1;
-    if (aj_helper_send(socket, &vault, sizeof vault, link->secrets.vault) &&
+    if (aj_helper_send(socket, &trust, sizeof trust, link->secrets.trust) &&
         aj_helper_send(socket, &authority, sizeof authority, link->authority))
         return aj_fd_steal(&socket);
 
@@ -108,10 +94,7 @@ static AjKeeperLink *allocate(void)
 {
     AjKeeperLink *link = g_new(AjKeeperLink, 1);
 
-    *link = (AjKeeperLink){
-        .authority = -1,
-        .requests = g_ptr_array_new_with_free_func(request_free),
-    };
+    *link = (AjKeeperLink){ .secrets.trust = -1, .authority = -1 };
     return link;
 }
 
@@ -119,8 +102,9 @@ AjKeeperLink *aj_keeper_link_new(const AjPlan *plan, AjRunInputs *inputs, GError
 {
     g_autoptr(AjKeeperLink) link = allocate();
 
-    if (!aj_secrets_gather(&link->secrets, plan, inputs, error) ||
-        (link->secrets.vault >= 0 && !add_authority(link, plan, inputs, error)))
+    if (!aj_secret_variables_gather(plan, inputs, error) ||
+        !aj_secrets_init(&link->secrets, plan, inputs, error) ||
+        (link->secrets.trust >= 0 && !add_authority(link, plan, inputs, error)))
         return NULL;
     return g_steal_pointer(&link);
 }
@@ -129,14 +113,14 @@ gboolean aj_keeper_link_try(GError **error)
 {
     g_autoptr(AjKeeperLink) link = allocate();
 
-    return aj_secrets_make_empty(&link->secrets, error) && make_authority(link, error);
+    return aj_secrets_init_empty(&link->secrets, error) && make_authority(link, error);
 }
 
 void aj_keeper_link_stop(AjKeeperLink *link)
 {
     g_clear_pointer(&link->channel, aj_channel_free);
     aj_helper_kill(&link->pid);
-    g_ptr_array_set_size(link->requests, 0);
+    aj_keeper_requests_clear(&link->requests);
     if (link->egress != NULL)
         aj_connection_table_leave_all(&link->egress->connections, AJ_STAGE_KEEPER);
     link->egress = NULL;
@@ -147,79 +131,8 @@ void aj_keeper_link_free(AjKeeperLink *link)
     aj_keeper_link_stop(link);
     aj_secrets_clear(&link->secrets);
     aj_fd_clear(&link->authority);
-    g_ptr_array_unref(link->requests);
     g_free(link->program);
     g_free(link);
-}
-
-/* `refused` is NULL to allow the request. */
-static void send_verdict(const Request *request, const AjAction *refused)
-{
-    AjKeeperMessage verdict = { .kind = AJ_KEEPER_VERDICT,
-                                .request = request->id,
-                                .is_graphql = request->is_graphql };
-
-    if (refused != NULL && refused->rule != NULL) {
-        g_autofree char *shown = aj_rule_describe(refused->rule);
-
-        g_snprintf(verdict.text, sizeof verdict.text, "refused by the rule %s", shown);
-    } else if (refused != NULL) {
-        g_snprintf(verdict.text, sizeof verdict.text,
-                   "the request's GraphQL cannot be read; send plain JSON, or, %s", refused->cure);
-    }
-    aj_channel_send(request->link->channel, &verdict, -1);
-}
-
-static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
-{
-    Request *request = data;
-    AjKeeperLink *link = request->link;
-
-    if (answer.allowed)
-        aj_decide_record(link->egress->decider, action, answer);
-    send_verdict(request, answer.allowed ? NULL : action);
-    g_ptr_array_remove_fast(link->requests, request);
-}
-
-static void apply_http_rules(AjKeeperLink *link, const AjConnection *connection,
-                             const AjKeeperMessage *message)
-{
-    AjDecider *decider = link->egress->decider;
-    const AjPolicy *policy = aj_decider_policy(decider);
-    const char *host = connection->name;
-    guint16 port = connection->dial.destination.port;
-    const char *path = message->text;
-    const char *mutation = *message->mutation != '\0' ? message->mutation : NULL;
-    const AjRule *rule = mutation != NULL
-                             ? aj_http_judge_mutation(policy, mutation, host, port, path)
-                             : aj_http_judge(policy, message->method, host, port, path);
-    Request asked = { link, message->request, aj_http_is_graphql(policy, host, port, path), NULL };
-
-    /* What cannot be read may hold any mutation, so only a rule can let it pass. */
-    if (rule == NULL && g_strcmp0(mutation, AJ_KEEPER_UNREADABLE) != 0) {
-        send_verdict(&asked, NULL);
-        return;
-    }
-
-    g_autofree char *whole = mutation != NULL
-                                 ? g_strconcat("MUTATION ", host, path, " ", mutation, NULL)
-                                 : g_strconcat(message->method, " ", host, path, NULL);
-    g_autofree char *subject = aj_text_escape_short(whole, LONGEST_SUBJECT);
-    /* Two requests to one path may differ in their bodies, so "allow once" is never shared. */
-    g_autofree char *variant = g_strdup_printf("%u %u", connection->id, message->request);
-    AjAction action = {
-        .section = AJ_SECTION_HTTP,
-        .rule = rule,
-        .subject = subject,
-        .program = connection->dial.program,
-        .rule_subject = rule != NULL ? rule->subject : NULL,
-        .detail = subject,
-        .variant = variant,
-    };
-    Request *request = g_memdup2(&asked, sizeof asked);
-
-    g_ptr_array_add(link->requests, request);
-    aj_decide(decider, &action, on_decided, request, &request->pending);
 }
 
 static void record_problem(AjDecider *decider, const AjConnection *connection, const char *problem)
@@ -246,7 +159,9 @@ static void on_message(void *received, int fd, gpointer data)
         return;
 
     if (message->kind == AJ_KEEPER_REQUEST)
-        apply_http_rules(link, connection, message);
+        aj_keeper_requests_judge(&link->requests, connection, message);
+    else if (message->kind == AJ_KEEPER_CREDENTIAL)
+        aj_keeper_requests_judge_credential(&link->requests, connection, message);
     else if (message->kind == AJ_KEEPER_PROBLEM)
         record_problem(egress->decider, connection, message->text);
     else
@@ -263,8 +178,11 @@ static gboolean ensure_keeper(AjKeeperLink *link, GError **error)
     static const AjChannelClass class = { sizeof(AjKeeperMessage), on_message, on_closed };
     int socket = link->channel == NULL ? spawn(link, error) : -1;
 
-    if (socket >= 0)
+    if (socket >= 0) {
         link->channel = aj_channel_new(socket, &class, link);
+        aj_keeper_requests_init(&link->requests, &link->secrets, link->egress->decider,
+                                link->channel);
+    }
     return link->channel != NULL;
 }
 
@@ -291,7 +209,7 @@ static gboolean hand_over(AjKeeperLink *link, AjKeeperMessage *order, AjConnecti
 
 gboolean aj_keeper_link_interpose(AjKeeperLink *link, AjEgress *egress, AjConnection *connection)
 {
-    if (link->secrets.vault < 0)
+    if (link->secrets.trust < 0)
         return TRUE;
 
     guint16 port = connection->dial.destination.port;
@@ -303,8 +221,7 @@ gboolean aj_keeper_link_interpose(AjKeeperLink *link, AjEgress *egress, AjConnec
                      aj_http_concerns(aj_decider_policy(egress->decider), connection->name, port),
     };
 
-    aj_secrets_fill_order(&link->secrets, connection, &order);
-    if (order.secrets == 0 && !order.has_rules &&
+    if (!aj_secrets_fill_order(&link->secrets, connection, &order) && !order.has_rules &&
         !aj_secrets_is_api_host(&link->secrets, connection))
         return TRUE;
 
@@ -314,6 +231,5 @@ gboolean aj_keeper_link_interpose(AjKeeperLink *link, AjEgress *egress, AjConnec
         return FALSE;
     }
     connection->dial.is_plain_request = FALSE; /* The keeper rewrites the request. */
-    connection->has_plain_secret = order.plain_secrets != 0;
     return TRUE;
 }

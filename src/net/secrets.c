@@ -7,126 +7,75 @@
 #include "common/fd.h"
 #include "common/hostname.h"
 #include "host/loopback.h"
-#include "plan/environment.h"
-#include "plan/host_program.h"
 #include "plan/secret_sources.h"
 #include "plan/trust_files.h"
+#include "policy/http.h"
 
-/* Returns the first line that the secret's command prints, which is the convention of pass(1). */
-static char *run_command(const AjPlan *plan, const AjSecretSource *source, GError **error)
+static void add_domains(GHashTable *domains, const GArray *hosts)
 {
-    g_auto(GStrv) environment = aj_host_program_environment(plan->files);
-    g_autofree char *output = NULL;
-    g_autoptr(GError) failure = NULL;
-    int status;
+    for (guint i = 0; i < hosts->len; i++) {
+        const char *name = g_array_index(hosts, AjSecretHost, i).destination.name;
 
-    gboolean succeeded = g_spawn_sync("/", source->command, environment, 0, NULL, NULL, &output,
-                                      NULL, &status, &failure) &&
-                         g_spawn_check_wait_status(status, &failure);
-    gsize length = succeeded ? strcspn(output, "\r\n") : 0;
-    if (length > 0 || (succeeded && aj_rule_is_built_in(source->rule)))
-        return g_strndup(output, length);
-
-    g_autofree char *rule = aj_rule_describe(aj_secret_command(plan->policy, source->rule));
-    aj_fail(error, "%s failed (%s); see that it works outside", rule,
-            succeeded ? "it printed no value" : failure->message);
-    return NULL;
-}
-
-/* Adds the pair (placeholder, value) to `swaps`, and the placeholder to the jail's environment. */
-static gboolean add_secret(AjSecrets *secrets, const AjPlan *plan, const AjSecretSource *source,
-                           GVariantBuilder *swaps, AjRunInputs *inputs, GError **error)
-{
-    g_autofree char *value = source->command != NULL
-                                 ? run_command(plan, source, error)
-                                 : aj_secret_from_environment(plan, source->rule);
-
-    if (value == NULL || !aj_secret_check_value(source->rule, value, error))
-        return FALSE;
-    if (*value == '\0')
-        return TRUE;
-
-    g_autofree char *placeholder = aj_secret_make_placeholder(value);
-    if (placeholder == NULL)
-        return aj_fail_errno(error, "cannot make a placeholder");
-
-    aj_environment_set(&inputs->environment, source->rule->subject, placeholder);
-    g_variant_builder_add(swaps, "(ss)", placeholder, value);
-    g_ptr_array_add(secrets->hosts, g_array_ref(source->hosts));
-    return TRUE;
-}
-
-static void add_domain(GHashTable *domains, const char *name)
-{
-    g_hash_table_add(domains, (char *)name);
-    for (const char *const *other = aj_localhost_spellings; *other != NULL; other++)
-        if (aj_hostname_is_same(name, *other))
-            g_hash_table_add(domains, (char *)*other);
-}
-
-/* The hosts that the keeper's CA may certify: those of the secrets, HTTP rules and api-hosts. */
-static GHashTable *list_domains(const AjSecrets *secrets, const AjPolicy *policy)
-{
-    const GPtrArray *http = policy->rules[AJ_SECTION_HTTP];
-    GHashTable *domains = g_hash_table_new(g_str_hash, g_str_equal);
-
-    for (guint i = 0; i < secrets->hosts->len; i++) {
-        const GArray *hosts = secrets->hosts->pdata[i];
-
-        for (guint j = 0; j < hosts->len; j++)
-            add_domain(domains, g_array_index(hosts, AjSecretHost, j).destination.name);
+        g_hash_table_add(domains, g_strdup(name));
+        for (const char *const *other = aj_localhost_spellings; *other != NULL; other++)
+            if (aj_hostname_is_same(name, *other))
+                g_hash_table_add(domains, g_strdup(*other));
     }
+}
+
+static void list_domains(AjSecrets *secrets, const AjPolicy *policy)
+{
+    const GPtrArray *entries = secrets->table->entries;
+    const GPtrArray *http = policy->rules[AJ_SECTION_HTTP];
+
+    for (guint i = 0; i < entries->len; i++)
+        add_domains(secrets->domains, ((const AjSecretEntry *)entries->pdata[i])->hosts);
     for (guint i = 0; i < http->len; i++)
-        g_hash_table_add(domains, ((const AjRule *)http->pdata[i])->destination.name);
-    for (guint i = 0; i < secrets->api_hosts->len; i++)
-        add_domain(domains, g_array_index(secrets->api_hosts, AjSecretHost, i).destination.name);
-    return domains;
+        g_hash_table_add(secrets->domains,
+                         g_strdup(((const AjRule *)http->pdata[i])->destination.name));
+    add_domains(secrets->domains, secrets->api_hosts);
 }
 
 /* Consumes the floating reference of `content`. */
-static gboolean make_vault(AjSecrets *secrets, GVariant *content, GError **error)
+static gboolean store_trust(AjSecrets *secrets, GVariant *content, GError **error)
 {
     g_autoptr(GVariant) held = g_variant_ref_sink(content);
 
-    secrets->vault = memfd_create("vault", MFD_CLOEXEC);
-    return (secrets->vault >= 0 && aj_fd_put_variant(secrets->vault, held)) ||
-           aj_fail_errno(error, "cannot hand the secrets to their keeper");
+    secrets->trust = memfd_create("trust", MFD_CLOEXEC);
+    return (secrets->trust >= 0 && aj_fd_put_variant(secrets->trust, held)) ||
+           aj_fail_errno(error, "cannot hand the trusted certificates to the keeper");
 }
 
-gboolean aj_secrets_gather(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *inputs,
-                           GError **error)
+gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *inputs,
+                         GError **error)
 {
-    g_auto(GVariantBuilder) swaps = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ss)"));
-
-    *secrets = (AjSecrets){ g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-                            aj_secret_api_hosts(plan), -1 };
+    *secrets = (AjSecrets){ inputs->secrets, aj_secret_api_hosts(plan),
+                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), -1 };
     /* No core file and no other process of the user's may see the secrets. This is never undone. */
-    if (plan->secrets->len > 0 && prctl(PR_SET_DUMPABLE, 0) < 0)
+    if (secrets->table->entries->len > 0 && prctl(PR_SET_DUMPABLE, 0) < 0)
         return aj_fail_errno(error, "cannot shield the secrets");
-    for (guint i = 0; i < plan->secrets->len; i++)
-        if (!add_secret(secrets, plan, plan->secrets->pdata[i], &swaps, inputs, error))
-            return FALSE;
 
-    g_autoptr(GHashTable) domains = list_domains(secrets, plan->policy);
-    if (g_hash_table_size(domains) == 0)
+    if (aj_policy_number(plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST)
+        list_domains(secrets, plan->policy);
+    if (g_hash_table_size(secrets->domains) == 0)
         return TRUE;
 
     g_autofree char *roots = aj_trust_files_read(plan->policy->context, inputs);
-    g_autofree gpointer *names = g_hash_table_get_keys_as_array(domains, NULL);
-    return make_vault(secrets, g_variant_new("(s^asa(ss))", roots, names, &swaps), error);
+    g_autofree gpointer *names = g_hash_table_get_keys_as_array(secrets->domains, NULL);
+    return store_trust(secrets, g_variant_new("(s^as)", roots, names), error);
 }
 
-gboolean aj_secrets_make_empty(AjSecrets *secrets, GError **error)
+gboolean aj_secrets_init_empty(AjSecrets *secrets, GError **error)
 {
-    *secrets = (AjSecrets){ .vault = -1 };
-    return make_vault(secrets, g_variant_new_parsed("('', @as [], @a(ss) [])"), error);
+    *secrets = (AjSecrets){ .trust = -1 };
+    return store_trust(secrets, g_variant_new_parsed("('', @as [])"), error);
 }
 
 void aj_secrets_clear(AjSecrets *secrets)
 {
-    g_clear_pointer(&secrets->hosts, g_ptr_array_unref);
+    g_clear_pointer(&secrets->domains, g_hash_table_unref);
     g_clear_pointer(&secrets->api_hosts, g_array_unref);
-    aj_fd_clear(&secrets->vault);
+    aj_fd_clear(&secrets->trust);
 }
 
 static gboolean leads_to(const AjConnection *connection, const AjSecretHost *host)
@@ -152,27 +101,65 @@ gboolean aj_secrets_is_api_host(const AjSecrets *secrets, const AjConnection *co
     return FALSE;
 }
 
-void aj_secrets_fill_order(const AjSecrets *secrets, const AjConnection *connection,
-                           AjKeeperMessage *order)
+static gboolean is_bound(const AjSecrets *secrets, const AjSecretHost *host,
+                         const AjConnection *connection)
 {
-    const char *server = connection->name;
+    const char *name = host->destination.name;
 
-    for (guint i = 0; i < secrets->hosts->len; i++) {
-        const GArray *hosts = secrets->hosts->pdata[i];
+    /* Sites such as a.localhost and b.localhost can share a port, but not their secrets. */
+    return leads_to(connection, host) && g_hash_table_contains(secrets->domains, name) &&
+           (connection->name != NULL || connection->site == NULL ||
+            aj_hostname_is_same(connection->site, name));
+}
 
-        for (guint j = 0; j < hosts->len; j++) {
-            const AjSecretHost *host = &g_array_index(hosts, AjSecretHost, j);
+static void add_header(AjKeeperMessage *order, const char *header)
+{
+    static const char name_characters[] = G_CSET_a_2_z G_CSET_DIGITS "-";
+    g_autofree char *name = g_strdelimit(g_ascii_strdown(header, -1), "_", '-');
 
-            if (!leads_to(connection, host))
+    if (*name == '\0' || name[strspn(name, name_characters)] != '\0')
+        return;
+    g_strlcat(order->header, name, sizeof order->header);
+    g_strlcat(order->header, " ", sizeof order->header);
+}
+
+gboolean aj_secrets_fill_order(const AjSecrets *secrets, AjConnection *connection,
+                               AjKeeperMessage *order)
+{
+    const GPtrArray *entries = secrets->table->entries;
+
+    for (guint i = 0; i < entries->len; i++) {
+        const AjSecretEntry *entry = entries->pdata[i];
+
+        for (guint j = 0; j < entry->hosts->len; j++) {
+            const AjSecretHost *host = &g_array_index(entry->hosts, AjSecretHost, j);
+
+            if (!is_bound(secrets, host, connection))
                 continue;
-            if (server == NULL)
-                server = host->destination.name;
-            /* Sites such as a.localhost and b.localhost can share a port, but not their secrets. */
-            if (connection->name == NULL && !aj_hostname_is_same(server, host->destination.name))
-                continue;
-            order->secrets |= G_GUINT64_CONSTANT(1) << i;
-            order->plain_secrets |= (guint64)host->is_plain << i;
+            if (connection->site == NULL)
+                connection->site = g_strdup(host->destination.name);
+            if (entry->secret.header != NULL)
+                add_header(order, entry->secret.header);
+            connection->has_plain_secret |= host->is_plain;
+            order->has_rules |= host->path != NULL;
         }
     }
+
+    const char *server = connection->name != NULL ? connection->name : connection->site;
     g_strlcpy(order->text, server != NULL ? server : "", sizeof order->text);
+    return connection->site != NULL;
+}
+
+gboolean aj_secrets_may_send(const AjSecrets *secrets, const AjSecretEntry *entry,
+                             const AjConnection *connection, gboolean is_tls, const char *path)
+{
+    for (guint i = 0; i < entry->hosts->len; i++) {
+        const AjSecretHost *host = &g_array_index(entry->hosts, AjSecretHost, i);
+
+        if (is_bound(secrets, host, connection) &&
+            (is_tls || (host->is_plain && connection->has_plain_secret)) &&
+            (host->path == NULL || (*path != '\0' && aj_http_path_matches(host->path, path))))
+            return TRUE;
+    }
+    return FALSE;
 }

@@ -1,27 +1,33 @@
-/* A run's secrets. The values go into the keeper's vault, and placeholders into the jail. */
+/* Which hosts go through the keeper, and which of them may get which secret. */
 #pragma once
 
 #include "net/connection.h"
 #include "plan/plan.h"
 #include "plan/run_inputs.h"
 #include "protocol/keeper_protocol.h"
+#include "secrets/table.h"
 
 typedef struct {
-    GPtrArray *hosts;  /* for each secret, a GArray of AjSecretHost */
-    GArray *api_hosts; /* AjSecretHost */
-    int vault;         /* a memfd; -1 if the run needs no keeper */
+    const AjSecretTable *table;
+    GArray *api_hosts;   /* AjSecretHost */
+    GHashTable *domains; /* the names that the keeper's CA may certify, fixed at the start */
+    int trust;           /* a memfd for AJ_KEEPER_TRUST; -1 if the run needs no keeper */
 } AjSecrets;
 
-/* Reads the secrets, running their commands. Adds placeholders and trust files to `inputs`. */
-gboolean aj_secrets_gather(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *inputs,
-                           GError **error);
+/* Adds the trust files to `inputs`, if the run needs a keeper. */
+gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *inputs,
+                         GError **error);
 
-/* Makes a vault with no secret, with which `doctor` tests the keeper. */
-gboolean aj_secrets_make_empty(AjSecrets *secrets, GError **error);
+/* With no secret and no host, so that `doctor` can test the keeper. */
+gboolean aj_secrets_init_empty(AjSecrets *secrets, GError **error);
 void aj_secrets_clear(AjSecrets *secrets);
 
 gboolean aj_secrets_is_api_host(const AjSecrets *secrets, const AjConnection *connection);
 
-/* Fills in the host of a CLIENT order, and the secrets that the connection's server may get. */
-void aj_secrets_fill_order(const AjSecrets *secrets, const AjConnection *connection,
-                           AjKeeperMessage *order);
+/* Fills in a CLIENT order and has_plain_secret. Returns whether the server may get a secret. */
+gboolean aj_secrets_fill_order(const AjSecrets *secrets, AjConnection *connection,
+                               AjKeeperMessage *order);
+
+/* Whether one request may carry the secret. `path` is normalised, or empty if it is not known. */
+gboolean aj_secrets_may_send(const AjSecrets *secrets, const AjSecretEntry *entry,
+                             const AjConnection *connection, gboolean is_tls, const char *path);

@@ -5,7 +5,6 @@
 #include "host/loopback.h"
 #include "plan/host_program.h"
 #include "plan/trust_files.h"
-#include "protocol/keeper_protocol.h"
 
 void aj_secret_source_free(gpointer data)
 {
@@ -136,9 +135,6 @@ static gboolean add_source(AjPlan *plan, const AjRule *rule, GError **error)
     }
     if (uses_host_network(plan))
         return skip_unenforceable(plan, rule, error);
-    if (plan->secrets->len == AJ_KEEPER_MAX_SECRETS)
-        return aj_fail(error, "more than the limit of %d secrets; remove some",
-                       AJ_KEEPER_MAX_SECRETS);
 
     AjSecretSource *source = g_new(AjSecretSource, 1);
     *source = (AjSecretSource){ rule, aj_secret_hosts(rule), NULL };

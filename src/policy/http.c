@@ -4,6 +4,7 @@
 #include "policy/line.h"
 
 #define MUTATION "MUTATION"
+#define CREDENTIAL "CREDENTIAL"
 #define UNREADABLE "(unreadable)"
 
 enum {
@@ -11,7 +12,7 @@ enum {
     /* Two readings of a path: an escaped slash may or may not end a segment. */
     PATTERN,
     PATTERN_WITH_ESCAPES,
-    NAME, /* of a mutation; NULL in a rule for whole requests */
+    NAME, /* a mutation's name or a credential's fingerprint; NULL in a rule for whole requests */
     WORD_COUNT,
     MAX_PATTERN = 512,
     MAX_NAME = 128,
@@ -19,7 +20,7 @@ enum {
 
 typedef struct {
     const char *method;
-    const char *mutation; /* in lower case; NULL to judge the request itself */
+    const char *name; /* in lower case; NULL to judge the request itself */
     const char *host;
     guint16 port;
     const char *path;
@@ -52,7 +53,7 @@ static gboolean is_plain_path(const char *path)
 }
 
 /* Cuts the last word off `text`. */
-static char *take_mutation(char *text, GError **error)
+static char *take_name(char *text, const char *method, GError **error)
 {
     char *name = text + strlen(text);
 
@@ -61,8 +62,11 @@ static char *take_mutation(char *text, GError **error)
     if (name == text || *name == '\0' || strlen(name) > MAX_NAME ||
         (name[strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_*")] != '\0' &&
          strcmp(name, UNREADABLE) != 0)) {
-        aj_fail(error, "a mutation's rule has a host and a path, and then one name; write it as in "
-                       "MUTATION api.example.org/graphql delete*");
+        aj_fail(error, strcmp(method, MUTATION) == 0
+                           ? "a mutation's rule has a host and a path, and then one name; write it "
+                             "as in MUTATION api.example.org/graphql delete*"
+                           : "a credential's rule has a host, and then a fingerprint or *; write "
+                             "it as in CREDENTIAL api.example.org *");
         return NULL;
     }
     name[-1] = '\0';
@@ -78,7 +82,8 @@ gboolean aj_http_read_subject(const char *text, AjRule *rule, GError **error)
     g_autofree char *url = aj_line_unquote(rest);
     const char *name = NULL;
 
-    if (strcmp(method, MUTATION) == 0 && (name = take_mutation(url, error)) == NULL)
+    if ((strcmp(method, MUTATION) == 0 || strcmp(method, CREDENTIAL) == 0) &&
+        (name = take_name(url, method, error)) == NULL)
         return FALSE;
 
     const char *authority = g_str_has_prefix(url, "https://") ? url + strlen("https://") : url;
@@ -90,6 +95,8 @@ gboolean aj_http_read_subject(const char *text, AjRule *rule, GError **error)
         (strcmp(method, "*") != 0 && method[strspn(method, G_CSET_A_2_Z "-")] != '\0'))
         return aj_fail(error, "an HTTP rule has one method or *, and then a host and a path; write "
                               "it as in DELETE api.example.org/**");
+    if (strcmp(method, CREDENTIAL) == 0 && strcmp(path, "/**") != 0)
+        return aj_fail(error, "a credential's rule is about a whole host; leave out the path");
     if (!is_plain_path(path))
         return aj_fail(error,
                        "'%.80s' is not a plain path; leave out the scheme, the query, dots and "
@@ -112,7 +119,7 @@ gboolean aj_http_read_subject(const char *text, AjRule *rule, GError **error)
 }
 
 /* The jail chooses the path, so matching must take linear time for each pattern character. */
-static gboolean matches(const char *pattern, const char *path)
+gboolean aj_http_path_matches(const char *pattern, const char *path)
 {
     gsize length = strlen(path);
     g_autofree guint8 *reached = g_malloc0(length + 1);
@@ -169,12 +176,14 @@ static gboolean has_action(const AjRule *rule, const Request *request)
 {
     const char *name = rule->words[NAME];
 
-    if (name == NULL || request->mutation == NULL)
-        return name == request->mutation &&
+    if (name == NULL || request->name == NULL)
+        return name == request->name &&
                (*rule->words[METHOD] == '*' || strcmp(rule->words[METHOD], request->method) == 0);
+    if (strcmp(rule->words[METHOD], request->method) != 0)
+        return FALSE;
     /* What cannot be read may hold any mutation, so no wildcard may allow it. */
-    return strcmp(request->mutation, UNREADABLE) == 0 ? strcmp(name, UNREADABLE) == 0
-                                                      : matches(name, request->mutation);
+    return strcmp(request->name, UNREADABLE) == 0 ? strcmp(name, UNREADABLE) == 0
+                                                  : aj_http_path_matches(name, request->name);
 }
 
 static const AjRule *find_winner(const GPtrArray *rules, const Request *request, int reading)
@@ -187,7 +196,7 @@ static const AjRule *find_winner(const GPtrArray *rules, const Request *request,
 
         if (has_action(rule, request) &&
             aj_destination_has_server(&rule->destination, request->host, request->port) &&
-            matches(rule->words[reading], folded) &&
+            aj_http_path_matches(rule->words[reading], folded) &&
             aj_rule_beats(rule, specificity(rule), winner, specificity(winner)))
             winner = rule;
     }
@@ -238,9 +247,9 @@ gboolean aj_http_is_graphql(const AjPolicy *policy, const char *host, guint16 po
         for (guint i = 0; i < rules->len; i++) {
             const AjRule *rule = rules->pdata[i];
 
-            if (rule->words[NAME] != NULL &&
+            if (strcmp(rule->words[METHOD], MUTATION) == 0 &&
                 aj_destination_has_server(&rule->destination, host, port) &&
-                matches(rule->words[reading], folded))
+                aj_http_path_matches(rule->words[reading], folded))
                 return TRUE;
         }
     }
@@ -253,4 +262,13 @@ const AjRule *aj_http_judge_mutation(const AjPolicy *policy, const char *name, c
     g_autofree char *folded = g_ascii_strdown(name, -1);
 
     return judge(policy, &(Request){ MUTATION, folded, host, port, path });
+}
+
+const AjRule *aj_http_judge_credential(const AjPolicy *policy, const char *fingerprint,
+                                       const char *host, guint16 port)
+{
+    Request request = { CREDENTIAL, fingerprint, host, port, "/" };
+    const AjRule *rule = judge(policy, &request);
+
+    return rule != NULL ? rule : find_winner(policy->answers[AJ_SECTION_HTTP], &request, PATTERN);
 }

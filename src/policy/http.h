@@ -20,3 +20,10 @@ gboolean aj_http_is_graphql(const AjPolicy *policy, const char *host, guint16 po
 /* Like aj_http_judge(), for one mutation in a request to `path`. */
 const AjRule *aj_http_judge_mutation(const AjPolicy *policy, const char *name, const char *host,
                                      guint16 port, const char *path);
+
+/* The rule or remembered answer for somebody else's credential at a host. NULL means to ask. */
+const AjRule *aj_http_judge_credential(const AjPolicy *policy, const char *fingerprint,
+                                       const char *host, guint16 port);
+
+/* Matches byte for byte. In `pattern`, one star stays within a segment and two do not. */
+gboolean aj_http_path_matches(const char *pattern, const char *path);

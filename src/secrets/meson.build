@@ -1,3 +1,4 @@
 sources = files(
   'table.c',
+  'variables.c',
 )

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "helpers/broker/proxy_messages.h"
 #include "helpers/broker/requests.h"
+#include "helpers/keeper/credentials.h"
 #include "helpers/keeper/graphql.h"
 #include "helpers/keeper/request_policy.h"
 
@@ -120,7 +121,10 @@ static void fuzz_keeper(AjBytes input)
     if (!aj_http1_parse((const char *)input.data, input.length, &request, NULL) ||
         !aj_http_request_check(&request, HOST, 443, NULL))
         return;
-    aj_http_request_swap(&request, &(AjSwap){ "placeholder", "secret" });
+
+    g_autoptr(GArray) credentials = aj_credentials_find(&request, "");
+    for (guint i = 0; i < credentials->len; i++)
+        aj_credential_replace(&request, &g_array_index(credentials, AjCredential, i), "secret");
     check_formatted(&request);
     if (!aj_http_request_normalize(&request, NULL))
         return;

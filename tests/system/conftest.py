@@ -1,14 +1,17 @@
 """Black-box tests of an installed copy. pytest runs as root, and the product never does."""
 
+import json
 import os
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from rig import cgroups, laptop
-from rig.internet import Internet
+from rig.internet import MIRROR, Internet
 from rig.oauth import Services
 from rig.terminal import Terminal
 from rig.user import User
@@ -102,3 +105,17 @@ def terminal(user):
     opened = Terminal(user)
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def received(user, internet):
+    """Starts the mirror at kept.test and unkept.test. Calling this lists the requests so far."""
+    log = user.write(user.base / "mirror.jsonl")
+    keys = internet.directory
+    user.env.update(SSL_CERT_FILE=str(internet.ca), CURL_CA_BUNDLE=str(internet.ca))
+    command = internet.inside(sys.executable, Path(__file__).parent / "rig" / "mirror.py", log,
+                              MIRROR, keys / "server.pem", keys / "server.key")
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        server.stdout.readline()
+        yield lambda: [json.loads(line) for line in log.read_text().splitlines()]
+        server.kill()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from rig.internet import FORGE, MIRROR, MODEL, accepts
+from rig.internet import FORGE, MODEL, accepts
 from rig.laptop import TIMEOUT, wait_for
 from rig.steps import inject_fault
 from rig.user import assert_refused, ok, pids_named
@@ -30,16 +30,8 @@ def rules(*lines):
 
 
 @pytest.fixture(autouse=True)
-def received(user, internet):
-    log = user.write(user.base / "mirror.jsonl")
-    keys = internet.directory
-    user.env.update(TOKEN=REAL, SSL_CERT_FILE=str(internet.ca), CURL_CA_BUNDLE=str(internet.ca))
-    command = internet.inside(sys.executable, RIG / "mirror.py", log, MIRROR, keys / "server.pem",
-                              keys / "server.key")
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        server.stdout.readline()
-        yield lambda: [json.loads(line) for line in log.read_text().splitlines()]
-        server.kill()
+def token(user, received):
+    user.env["TOKEN"] = REAL
 
 
 def lines(received):

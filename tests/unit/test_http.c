@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "helpers/http/http1.h"
+#include "helpers/keeper/credentials.h"
 #include "helpers/keeper/request_policy.h"
 #include "policy/http.h"
 
@@ -119,17 +120,29 @@ TEST(only_a_websocket_upgrade_is_passed_on)
 
 TEST(a_secret_goes_only_into_headers_that_authenticate)
 {
-    static const char head[] = "GET /P HTTP/1.1\r\nX_API_KEY: P\r\nX-Api: P\r\nX-Api-Keys: P\r\n"
-                               "Authorization: Basic YTpQ\r\n\r\n";
+    static const char head[] =
+        "GET /P?x=P&%6Bey=Q&pageToken=P HTTP/1.1\r\nX_API_KEY: P\r\nX-Api: P\r\nX-Api-Keys: P\r\n"
+        "X-Named: P\r\nCookie: a=P; sessionKey=C\r\nAuthorization: Basic YTpQ\r\n\r\n";
+    g_autoptr(GString) found = g_string_new(NULL);
     g_autoptr(GString) sent = g_string_new(NULL);
     g_auto(AjHttpRequest) request = { 0 };
 
     assert_true(aj_http1_parse(head, strlen(head), &request, NULL));
-    aj_http_request_swap(&request, &(AjSwap){ "P", "S" });
+
+    g_autoptr(GArray) credentials = aj_credentials_find(&request, "x-named ");
+    for (guint i = 0; i < credentials->len; i++) {
+        const AjCredential *credential = &g_array_index(credentials, AjCredential, i);
+
+        g_string_append_printf(found, "%s ", credential->text);
+        aj_credential_replace(&request, credential, credential->is_basic ? "a:S" : "S");
+        aj_credential_replace(&request, credential, "S\r\nHost: b.test");
+    }
     aj_http1_format(&request, "", "", sent);
-    expect_text(head, sent->str,
-                "GET /P HTTP/1.1\r\nX_API_KEY: S\r\nX-Api: P\r\nX-Api-Keys: P\r\n"
-                "Authorization: Basic YTpT\r\n\r\n");
+    expect_text(head, found->str, "P P C a:P Q ");
+    expect_text(
+        head, sent->str,
+        "GET /P?x=P&%6Bey=Q&pageToken=P HTTP/1.1\r\nX_API_KEY: S\r\nX-Api: P\r\nX-Api-Keys: P\r\n"
+        "X-Named: S\r\nCookie: a=P; sessionKey=C\r\nAuthorization: Basic YTpT\r\n\r\n");
 }
 
 TEST(the_most_specific_rule_wins_however_the_path_is_spelt)

@@ -1,14 +1,16 @@
 #include "helpers/keeper/admission.h"
 
 #include "helpers/http/http1.h"
+#include "helpers/keeper/credentials.h"
 #include "helpers/keeper/graphql.h"
-#include "helpers/keeper/vault.h"
+#include "helpers/keeper/request_policy.h"
 
 void aj_admission_clear(AjAdmission *admission)
 {
     aj_inquiry_clear(&admission->inquiry);
     aj_http_request_clear(&admission->request);
     g_clear_pointer(&admission->mutations, g_ptr_array_unref);
+    g_clear_pointer(&admission->credentials, g_array_unref);
     g_free(admission->refusal);
 }
 
@@ -25,14 +27,46 @@ static void fail(AjAdmission *admission, const char *status, const char *why)
     refuse(admission, status, why);
 }
 
-static void allow(AjAdmission *admission)
+/* The keeper holds no secret. It asks about each credential, and the last step is to get them. */
+static void ask_credential_or_allow(AjAdmission *admission)
 {
+    const AjHttpRequest *request = &admission->request;
     const AjSession *session = admission->session;
 
-    aj_vault_authorize(&admission->request, session->client.tls != NULL
-                                                ? session->order.secrets
-                                                : session->order.plain_secrets);
-    admission->state = AJ_ADMISSION_ALLOWED;
+    if (admission->credentials == NULL)
+        admission->credentials = aj_credentials_find(request, session->order.header);
+    if (admission->credentials->len == 0) {
+        admission->state = AJ_ADMISSION_ALLOWED;
+        return;
+    }
+
+    const AjCredential *credential = &g_array_index(admission->credentials, AjCredential, 0);
+    AjKeeperMessage message = { .kind = AJ_KEEPER_CREDENTIAL,
+                                .id = session->order.id,
+                                .is_tls = session->client.tls != NULL,
+                                .place = credential->place };
+
+    if (g_strlcpy(message.credential, credential->text, sizeof message.credential) >=
+        sizeof message.credential) {
+        fail(admission, "431 Request Header Fields Too Large",
+             "a credential in the request is past the limit of 8 KiB");
+        return;
+    }
+    if (credential->place == AJ_CREDENTIAL_NAMED_HEADER)
+        g_strlcpy(message.header, request->names->pdata[credential->header], sizeof message.header);
+    if (session->order.has_rules)
+        g_strlcpy(message.text, request->path, sizeof message.text);
+    admission->state = AJ_ADMISSION_WAITS;
+    aj_inquiry_send(&admission->inquiry, &message);
+}
+
+static void take_credential(AjAdmission *admission, const char *real)
+{
+    if (*real != '\0')
+        aj_credential_replace(&admission->request,
+                              &g_array_index(admission->credentials, AjCredential, 0), real);
+    g_array_remove_index(admission->credentials, 0);
+    ask_credential_or_allow(admission);
 }
 
 /* `mutation` is "" to ask about the request itself. */
@@ -53,10 +87,10 @@ static void ask(AjAdmission *admission, const char *mutation)
     aj_inquiry_send(&admission->inquiry, &message);
 }
 
-static void ask_next_or_allow(AjAdmission *admission)
+static void ask_next(AjAdmission *admission)
 {
     if (admission->mutations == NULL || admission->mutations->len == 0) {
-        allow(admission);
+        ask_credential_or_allow(admission);
         return;
     }
 
@@ -82,7 +116,7 @@ void aj_admission_begin(AjAdmission *admission, const AjSession *session, const 
     else if (order->has_rules)
         ask(admission, "");
     else
-        allow(admission);
+        ask_credential_or_allow(admission);
 }
 
 void aj_admission_take_verdict(AjAdmission *admission, gboolean blocks)
@@ -93,10 +127,12 @@ void aj_admission_take_verdict(AjAdmission *admission, gboolean blocks)
         return;
     if (*verdict->text != '\0')
         refuse(admission, "403 Forbidden", verdict->text);
+    else if (admission->credentials != NULL)
+        take_credential(admission, verdict->credential);
     else if (verdict->is_graphql && admission->mutations == NULL)
         admission->state = AJ_ADMISSION_NEEDS_BODY;
     else
-        ask_next_or_allow(admission);
+        ask_next(admission);
 }
 
 void aj_admission_take_body(AjAdmission *admission, const GString *body)
@@ -107,5 +143,5 @@ void aj_admission_take_body(AjAdmission *admission, const GString *body)
         admission->mutations = g_ptr_array_new_with_free_func(g_free);
         g_ptr_array_add(admission->mutations, g_strdup(AJ_KEEPER_UNREADABLE));
     }
-    ask_next_or_allow(admission);
+    ask_next(admission);
 }

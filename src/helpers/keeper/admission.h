@@ -26,6 +26,7 @@ typedef struct {
     const AjSession *session;
     AjInquiry inquiry;
     GPtrArray *mutations; /* the names that are still to be judged; NULL until the body is read */
+    GArray *credentials;  /* those still to be asked about; NULL until the rules allow it */
 } AjAdmission;
 
 void aj_admission_clear(AjAdmission *admission);

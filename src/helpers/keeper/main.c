@@ -1,12 +1,12 @@
-/* agentjail-keeper: holds a run's secrets, and speaks TLS and HTTP for the hosts that need it. */
+/* agentjail-keeper: speaks TLS and HTTP for the hosts that get secrets or have HTTP rules. */
 #include <jansson.h>
 
 #include "common/error.h"
 #include "common/fd.h"
 #include "helpers/keeper/authority.h"
 #include "helpers/keeper/session.h"
+#include "helpers/keeper/trust.h"
 #include "helpers/keeper/uplink.h"
-#include "helpers/keeper/vault.h"
 #include "protocol/helper.h"
 
 static int receive(AjKeeperMessage *order)
@@ -26,9 +26,9 @@ static gboolean start(GError **error)
     if (!aj_helper_confine(&aj_filters[AJ_FILTER_KEEPER], NULL, 0, error))
         return FALSE;
 
-    aj_autofd int vault = receive(&order);
+    aj_autofd int trust = receive(&order);
     aj_autofd int authority = receive(&order);
-    return aj_vault_open(vault, error) && aj_authority_open(authority, aj_vault_domains(), error);
+    return aj_trust_open(trust, error) && aj_authority_open(authority, aj_trust_domains(), error);
 }
 
 int main(void)

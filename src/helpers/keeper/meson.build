@@ -1,7 +1,8 @@
 keeper = static_library(
   'keeper',
-  files('admission.c', 'authority.c', 'exchange.c', 'graphql.c', 'relay_http1.c', 'relay_http2.c'),
-  files('request_policy.c', 'session.c', 'stream.c', 'uplink.c', 'vault.c', 'workers.c'),
+  files('admission.c', 'authority.c', 'credentials.c', 'exchange.c', 'graphql.c'),
+  files('relay_http1.c', 'relay_http2.c'),
+  files('request_policy.c', 'session.c', 'stream.c', 'trust.c', 'uplink.c', 'workers.c'),
   include_directories: includes,
   dependencies: [glib, gnutls, jansson, nghttp2],
 )

@@ -5,9 +5,6 @@
 #include "common/hostname.h"
 #include "helpers/http/http1.h"
 
-#define AUTHENTICATION_HEADERS                                                                     \
-    "authorization api-key private-token x-api-key x-auth-token x-vault-token x-goog-api-key"
-
 /* Some servers take the method or the path from these. */
 #define OVERRIDING_HEADERS                                                                         \
     "x-http-method x-http-method-override x-method-override x-original-url x-rewrite-url"
@@ -130,43 +127,4 @@ gboolean aj_http_request_normalize(AjHttpRequest *request, GError **error)
     g_free(request->path);
     request->path = g_steal_pointer(&path);
     return TRUE;
-}
-
-/* Replaces only the first placeholder, so that the head stays small. NULL if there is none. */
-static char *replace(const char *text, const AjSwap *swap)
-{
-    GString *out = g_string_new(text);
-
-    return g_string_free(out, g_string_replace(out, swap->placeholder, swap->value, 1) == 0);
-}
-
-static char *replace_in_basic(const char *value, const AjSwap *swap)
-{
-    static const char scheme[] = "Basic ";
-    gsize length = 0;
-
-    if (g_ascii_strncasecmp(value, scheme, strlen(scheme)) != 0)
-        return NULL;
-
-    g_autofree guchar *bytes = g_base64_decode(value + strlen(scheme), &length);
-    g_autofree char *login = g_strndup((const char *)bytes, length);
-    g_autofree char *real = replace(login, swap);
-    g_autofree char *encoded = real == NULL ? NULL : g_base64_encode((guchar *)real, strlen(real));
-    return encoded == NULL ? NULL : g_strconcat(scheme, encoded, NULL);
-}
-
-void aj_http_request_swap(AjHttpRequest *request, const AjSwap *swap)
-{
-    for (guint i = 0; i < request->names->len; i++) {
-        char *value = request->values->pdata[i];
-
-        if (!aj_http_header_is(request, i, AUTHENTICATION_HEADERS))
-            continue;
-
-        char *real = replace_in_basic(value, swap);
-        if (real != NULL || (real = replace(value, swap)) != NULL) {
-            request->values->pdata[i] = real;
-            g_free(value);
-        }
-    }
 }

@@ -3,11 +3,6 @@
 
 #include "helpers/http/request.h"
 
-typedef struct {
-    const char *placeholder;
-    const char *value;
-} AjSwap;
-
 /*
  * Refuses a request that names a server other than `host`, or that could carry a second request or
  * echo a secret. Removes any Upgrade header but that of a WebSocket.
@@ -23,6 +18,3 @@ gboolean aj_http_request_must_be_last(const AjHttpRequest *request);
  * if a server could see another method or path.
  */
 gboolean aj_http_request_normalize(AjHttpRequest *request, GError **error);
-
-/* Replaces a placeholder by its secret, in authentication headers only. */
-void aj_http_request_swap(AjHttpRequest *request, const AjSwap *swap);

@@ -10,8 +10,8 @@
 #include "common/socket.h"
 #include "helpers/keeper/authority.h"
 #include "helpers/keeper/relay.h"
+#include "helpers/keeper/trust.h"
 #include "helpers/keeper/uplink.h"
-#include "helpers/keeper/vault.h"
 #include "helpers/keeper/workers.h"
 
 #define HTTP2_PREFACE_START "PRI"
@@ -28,7 +28,7 @@ gboolean aj_session_connect(AjSession *session, AjProtocols offer)
     if (session->client.tls == NULL || session->server.tls != NULL || *error != NULL)
         return *error == NULL;
 
-    aj_stream_connect_tls(&session->server, session->order.text, aj_vault_roots(), offer, error);
+    aj_stream_connect_tls(&session->server, session->order.text, aj_trust_roots(), offer, error);
     /* An unreachable server is no refusal of ours, and the broker logs the cause. */
     if (*error != NULL && (*error)->code != EHOSTUNREACH)
         aj_uplink_tell(AJ_KEEPER_PROBLEM, session->order.id, (*error)->message);

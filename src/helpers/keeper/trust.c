@@ -1,4 +1,4 @@
-#include "helpers/keeper/vault.h"
+#include "helpers/keeper/trust.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,30 +8,23 @@
 
 static const char *roots_text;
 static const char **domains;
-static AjSwap swaps[AJ_KEEPER_MAX_SECRETS];
-static guint swap_count;
 
-gboolean aj_vault_open(int fd, GError **error)
+gboolean aj_trust_open(int fd, GError **error)
 {
-    static GVariant *vault; /* The static strings above point into it. */
+    static GVariant *trust; /* The static strings above point into it. */
     off_t size = lseek(fd, 0, SEEK_END);
     void *bytes = size < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    g_autoptr(GVariantIter) secrets = NULL;
 
     if (bytes == MAP_FAILED)
-        return aj_fail_errno(error, "the keeper cannot read its secrets");
+        return aj_fail_errno(error, "the keeper cannot read the trusted certificates");
 
-    vault = g_variant_new_from_data(G_VARIANT_TYPE(AJ_KEEPER_VAULT_TYPE), bytes, size, FALSE, NULL,
+    trust = g_variant_new_from_data(G_VARIANT_TYPE(AJ_KEEPER_TRUST_TYPE), bytes, size, FALSE, NULL,
                                     NULL);
-    g_variant_get(vault, "(&s^a&sa(ss))", &roots_text, &domains, &secrets);
-    while (swap_count < G_N_ELEMENTS(swaps) &&
-           g_variant_iter_next(secrets, "(&s&s)", &swaps[swap_count].placeholder,
-                               &swaps[swap_count].value))
-        swap_count++;
+    g_variant_get(trust, "(&s^a&s)", &roots_text, &domains);
     return TRUE;
 }
 
-const char *const *aj_vault_domains(void)
+const char *const *aj_trust_domains(void)
 {
     return domains;
 }
@@ -54,16 +47,9 @@ static gpointer load_roots(gpointer unused)
     return roots;
 }
 
-gnutls_certificate_credentials_t aj_vault_roots(void)
+gnutls_certificate_credentials_t aj_trust_roots(void)
 {
     static GOnce once = G_ONCE_INIT;
 
     return g_once(&once, load_roots, NULL);
-}
-
-void aj_vault_authorize(AjHttpRequest *request, guint64 secrets)
-{
-    for (guint i = 0; i < swap_count; i++)
-        if (secrets >> i & 1)
-            aj_http_request_swap(request, &swaps[i]);
 }

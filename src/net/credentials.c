@@ -1,0 +1,91 @@
+#include "net/credentials.h"
+
+#include "common/text.h"
+
+enum {
+    /* No account's key is shorter. Programs send words such as "public" where they have no key. */
+    SHORTEST_KEY = 16,
+    /* Too many bits for a jail to find a second key with an allowed fingerprint. */
+    FINGERPRINT_DIGITS = 20,
+    LONGEST_NAME = 120,
+};
+
+static gboolean header_may_carry(const AjSecret *secret, const AjKeeperMessage *message)
+{
+    return message->place == AJ_CREDENTIAL_USUAL_HEADER ||
+           (message->place == AJ_CREDENTIAL_NAMED_HEADER && secret->header != NULL &&
+            g_ascii_strcasecmp(secret->header, message->header) == 0);
+}
+
+static void report_unbound(const AjSecret *secret, const AjConnection *connection,
+                           AjSummary *summary)
+{
+    g_autofree char *name = aj_text_escape_short(secret->name, LONGEST_NAME);
+
+    aj_summary_add_notice(summary,
+                          "%s got only a placeholder for %s; to send the value, under [secrets]: "
+                          "%s = %s",
+                          connection->name, name, name, connection->name);
+}
+
+char *aj_credential_swap(const AjSecrets *secrets, const AjConnection *connection,
+                         const AjKeeperMessage *message, AjSummary *summary)
+{
+    const GPtrArray *entries = secrets->table->entries;
+    GString *text = g_string_new(message->credential);
+    guint swaps = 0;
+
+    for (guint i = 0; i < entries->len; i++) {
+        const AjSecretEntry *entry = entries->pdata[i];
+        const AjSecret *secret = &entry->secret;
+
+        if (strstr(message->credential, secret->placeholder) == NULL ||
+            !header_may_carry(secret, message))
+            continue;
+        if (aj_secrets_may_send(secrets, entry, connection, message->is_tls, message->text))
+            swaps += g_string_replace(text, secret->placeholder, secret->value, 1);
+        else if (entry->hosts->len == 0 && connection->name != NULL)
+            report_unbound(secret, connection, summary);
+    }
+    return g_string_free(text, swaps == 0);
+}
+
+/* Any other first word stays, since it could be a second key. */
+static const char *skip_scheme(const char *credential)
+{
+    static const char bearer[] = "Bearer ";
+
+    return g_ascii_strncasecmp(credential, bearer, strlen(bearer)) == 0
+               ? credential + strlen(bearer)
+               : credential;
+}
+
+gboolean aj_credential_is_foreign(const AjSecrets *secrets, const AjPlan *plan,
+                                  const AjKeeperMessage *message)
+{
+    const char *key = skip_scheme(message->credential);
+    const GPtrArray *entries = secrets->table->entries;
+    const GPtrArray *seeds = plan->layout->seeds;
+
+    if (message->place == AJ_CREDENTIAL_NAMED_HEADER || strlen(key) < SHORTEST_KEY)
+        return FALSE;
+    for (guint i = 0; i < entries->len; i++)
+        if (strcmp(key, ((const AjSecretEntry *)entries->pdata[i])->secret.placeholder) == 0)
+            return FALSE;
+    for (char **variable = plan->environment; *variable != NULL; variable++)
+        if (strcmp(key, strchr(*variable, '=') + 1) == 0)
+            return FALSE;
+    /* A synced file is a real login, whose tokens the jail itself renews and replaces. */
+    for (guint i = 0; i < seeds->len; i++)
+        if (((const AjSeed *)seeds->pdata[i])->grant->verdict == AJ_VERDICT_SYNC)
+            return FALSE;
+    return TRUE;
+}
+
+char *aj_credential_fingerprint(const char *credential)
+{
+    char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, skip_scheme(credential), -1);
+
+    hash[FINGERPRINT_DIGITS] = '\0';
+    return hash;
+}

@@ -1,0 +1,8 @@
+/* The secrets of [secrets] that come from agentjail's environment or from a command. */
+#pragma once
+
+#include "plan/plan.h"
+#include "plan/run_inputs.h"
+
+/* Runs the commands. Adds the secrets to the table, and placeholders to the environment. */
+gboolean aj_secret_variables_gather(const AjPlan *plan, AjRunInputs *inputs, GError **error);
