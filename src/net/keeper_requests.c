@@ -121,7 +121,7 @@ static void ask_about_foreign(const Request *asked, const AjConnection *connecti
                               const AjKeeperMessage *message)
 {
     static const AjRule by_default = { AJ_SECTION_HTTP, "CREDENTIAL", AJ_VERDICT_ASK,
-                                       .origin = { "api-hosts" } };
+                                       .origin.file = "api-hosts" };
     guint16 port = connection->dial.destination.port;
     g_autofree char *fingerprint = aj_credential_fingerprint(message->credential);
     const AjRule *rule = aj_http_judge_credential(aj_decider_policy(asked->all->decider),
