@@ -30,11 +30,11 @@ CONNECTIONS = 50000
 
 # One context serves all, since loading the roots takes longer than a connection does.
 CONNECTOR = """
-import http.client, ssl, sys
+import http.client, os, ssl, sys
 context = ssl.create_default_context()
 for number in range(1, int(sys.argv[1]) + 1):
     connection = http.client.HTTPSConnection("bench.test", context=context)
-    connection.request("GET", "/small")
+    connection.request("GET", "/small", headers={"Authorization": os.environ["TOKEN"]})
     assert connection.getresponse().read() == b"small\\n"
     connection.close()
 print(number)
