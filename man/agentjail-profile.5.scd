@@ -122,6 +122,11 @@ The default comes first.
 	about a credential that is not this run's; see *[http]*. The agents' profiles
 	list their APIs here.
 
+*secret-hosts*
+	Where the well-known secrets of a redacted file may go. Each comma-separated
+	item is some names and then one host, as in *HF_TOKEN huggingface.co*.
+	Unlike a line under *[secrets]*, it takes nothing from your environment.
+
 *java-stores*
 	A comma-separated list of globs for Java's trust stores. In a run with a
 	keeper, the jail sees each of them, and the store of the *java* on *PATH*,

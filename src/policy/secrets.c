@@ -7,6 +7,7 @@
 #include "policy/expand.h"
 #include "policy/line.h"
 #include "policy/lookup.h"
+#include "policy/secret_names.h"
 
 static gboolean read_command(const char *value, AjRule *rule, GError **error)
 {
@@ -148,6 +149,43 @@ GArray *aj_secret_hosts(const AjRule *rule)
     return aj_secret_hosts_parse(rule != NULL ? rule->value : NULL);
 }
 
+gboolean aj_secret_check_known_hosts(const AjRule *rule, GError **error)
+{
+    g_auto(GStrv) items = aj_setting_split(rule);
+
+    for (char **item = items; *item != NULL; item++) {
+        const char *blank = strrchr(*item, ' ');
+        g_auto(AjSecretHost) host = { 0 };
+
+        if (blank == NULL || strchr(blank, '/') != NULL)
+            return aj_fail(error,
+                           "secret-hosts cannot have '%.80s'; write names and then one host, as in "
+                           "HF_TOKEN huggingface.co",
+                           *item);
+        if (!parse_host(blank + 1, FALSE, &host, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+char *aj_secret_known_hosts(const AjPolicy *policy, const char *name, const char *key)
+{
+    g_auto(GStrv) items = aj_setting_split(aj_policy_setting(policy, AJ_SETTING_SECRET_HOSTS));
+    GString *hosts = g_string_new(NULL);
+
+    for (char **item = items; *item != NULL; item++) {
+        char *host = strrchr(*item, ' ');
+
+        *host++ = '\0';
+
+        g_auto(GStrv) names = g_strsplit(*item, " ", -1);
+        if (g_strv_contains((const char *const *)names, name) ||
+            g_strv_contains((const char *const *)names, key))
+            g_string_append_printf(hosts, "%s%s", hosts->len > 0 ? ", " : "", host);
+    }
+    return g_string_free(hosts, FALSE);
+}
+
 const AjRule *aj_secret_find(const AjPolicy *policy, const char *subject)
 {
     const GPtrArray *rules = policy->rules[AJ_SECTION_SECRETS];
@@ -176,20 +214,12 @@ gboolean aj_secret_is_overridden(const AjPolicy *policy, const AjRule *secret)
 
 char *aj_secret_make_placeholder(const char *value)
 {
-    /* Programs check their keys for these prefixes. A longer one comes before its own prefix. */
-    static const char *const prefixes[] = {
-        "sk-ant-api03-", "sk-ant-oat01-", "sk-ant-", "sk-proj-", "sk-or-v1-", "sk-",
-        "github_pat_",   "ghp_",          "gho_",    "ghs_",     "ghu_",      "glpat-",
-        "AIza",          "npm_",          "hf_",     "xoxb-",    "xoxp-",     "",
-    };
-    const char *const *prefix = prefixes;
     guint64 noise[2];
 
-    while (!g_str_has_prefix(value, *prefix))
-        prefix++;
     if (getrandom(noise, sizeof noise, 0) != sizeof noise)
         return NULL;
     /* Claude Code knows a key by its last 20 characters, and asks about each new one. */
-    return g_strdup_printf("%s%016jx%016jxagentjailplaceholder", *prefix, (uintmax_t)noise[0],
+    return g_strdup_printf("%.*s%016jx%016jxagentjailplaceholder",
+                           (int)aj_secret_prefix_length(value), value, (uintmax_t)noise[0],
                            (uintmax_t)noise[1]);
 }

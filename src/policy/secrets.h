@@ -20,6 +20,12 @@ gboolean aj_secret_is_command(const AjRule *rule);
 /* Fails unless the setting api-hosts is a list of names. */
 gboolean aj_secret_check_api_hosts(const AjRule *rule, GError **error);
 
+/* Fails unless each item of the setting secret-hosts is some names and then a host. */
+gboolean aj_secret_check_known_hosts(const AjRule *rule, GError **error);
+
+/* The list of hosts, perhaps empty, that secret-hosts gives a member's whole name or its key. */
+char *aj_secret_known_hosts(const AjPolicy *policy, const char *name, const char *key);
+
 /* The hosts (AjSecretHost) of a secret, or of the setting api-hosts. */
 GArray *aj_secret_hosts(const AjRule *rule);
 

@@ -43,6 +43,7 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_TOOL_DIRECTORIES] = { IN(JAIL), "tool-directories" },
     [AJ_SETTING_BOOKKEEPING] = { IN(JAIL), "bookkeeping" },
     [AJ_SETTING_API_HOSTS] = { IN(JAIL), "api-hosts" },
+    [AJ_SETTING_SECRET_HOSTS] = { IN(JAIL), "secret-hosts" },
     [AJ_SETTING_JAVA_STORES] = { IN(JAIL), "java-stores" },
     [AJ_SETTING_CHECKPOINTS] = { IN(JAIL), "checkpoints", WORDS("on", "off") },
     [AJ_SETTING_CHECKPOINTS_BEFORE] = { IN(JAIL), "checkpoints-before" },
@@ -83,6 +84,8 @@ static gboolean parse_value(AjSetting setting, AjRule *rule, GError **error)
         return aj_commands_check_destroying(rule, error);
     if (setting == AJ_SETTING_API_HOSTS)
         return aj_secret_check_api_hosts(rule, error);
+    if (setting == AJ_SETTING_SECRET_HOSTS)
+        return aj_secret_check_known_hosts(rule, error);
     if (settings[setting].parse == NULL)
         return TRUE;
 

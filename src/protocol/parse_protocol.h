@@ -45,5 +45,25 @@ typedef enum {
     AJ_PARSE_INDEX_SAFETY, /* the hash length → "safe", if no entry leads out of the checkout */
     /* The hash length and "MTIME SIZE NAME" for some files → as AJ_PARSE_INDEX_FIND */
     AJ_PARSE_INDEX_UNCHANGED,
+    /*
+     * A format; the file's path → the number of a malformed line; or "", the text with
+     * placeholders, and the strings below for each secret. It stops after AJ_REDACT_MAX_SECRETS and
+     * one more.
+     */
+    AJ_PARSE_REDACT,
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;
+
+#define AJ_REDACT_MAX_SECRETS 1000
+
+/* Those after the value may be "". */
+enum {
+    AJ_REDACT_NAME,
+    AJ_REDACT_PLACEHOLDER,
+    AJ_REDACT_VALUE,
+    AJ_REDACT_KEY,      /* the last part of its name, if that may bind it */
+    AJ_REDACT_HEADER,   /* the header that carries it */
+    AJ_REDACT_OWN_URL,  /* the URL whose user or password it is */
+    AJ_REDACT_NEAR_URL, /* a URL in its section's name or in a setting beside it */
+    AJ_REDACT_STRING_COUNT,
+};

@@ -1,4 +1,5 @@
 sources = files(
+  'redact.c',
   'table.c',
   'variables.c',
 )

@@ -49,6 +49,7 @@ unit_subjects = [
   'proxy',
   'reader',
   'record',
+  'redact',
   'resolve',
   'seccomp_listener',
   'secret_names',

@@ -1,5 +1,6 @@
 /* Reads and edits git's configuration files: see git-config(1). Includes are not followed. */
 #include "helpers/parse/parsers.h"
+#include "helpers/parse/redact/document.h"
 
 enum {
     /*
@@ -124,10 +125,11 @@ static gboolean read_setting(const char **cursor, Item *item)
     return g_ascii_isalpha(*start) && item->value != NULL;
 }
 
-static GArray *read_items(const GString *text)
+/* After a failure, *stop is the start of the malformed item. */
+static GArray *read_items_until(const char *text, const char **stop)
 {
     g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
-    const char *at = text->str + (g_str_has_prefix(text->str, "\xef\xbb\xbf") ? 3 : 0);
+    const char *at = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0);
     const char *section = NULL;
     gsize section_bytes = 0;
 
@@ -138,19 +140,27 @@ static GArray *read_items(const GString *text)
             continue;
         }
 
-        Item item = { .start = at - text->str };
+        Item item = { .start = at - text };
         gboolean is_header = *at == '[';
 
+        *stop = at;
         item.section = is_header ? read_header(&at) : g_strdup(section);
         section = item.section;
         gboolean is_valid = section != NULL && (is_header || read_setting(&at, &item));
 
-        item.end = at - text->str;
+        item.end = at - text;
         g_array_append_val(items, item);
         if (!is_valid || (section_bytes += strlen(section)) > MAX_SECTION_BYTES)
             return NULL;
     }
-    return at == text->str + text->len ? g_steal_pointer(&items) : NULL;
+    return g_steal_pointer(&items);
+}
+
+static GArray *read_items(const GString *text)
+{
+    const char *stop;
+
+    return strlen(text->str) == text->len ? read_items_until(text->str, &stop) : NULL;
 }
 
 GStrv aj_parse_config(const GString *input, char **arguments)
@@ -263,4 +273,70 @@ GStrv aj_parse_config_edit(const GString *input, char **arguments)
     if (*values != NULL)
         add_setting(text, section, name, values);
     return AJ_ANSWER(text->str);
+}
+
+/* Goes over a subsection or a value again, to find where each byte of `decoded` is written. */
+static void locate(AjDocument *document, const char *decoded)
+{
+    while (*decoded != '\0') {
+        const char *at = document->at;
+
+        if (*at == '\\' && (at[1] == '\n' || (at[1] == '\r' && at[2] == '\n')))
+            document->at += at[1] == '\r' ? 3 : 2;
+        else if (*at == '\\')
+            aj_document_take_escape(document, 2, (char[]){ *decoded++, '\0' });
+        else if (*at == '"' || *at != *decoded)
+            document->at++;
+        else
+            aj_document_take_escape(document, 1, (char[]){ *decoded++, '\0' });
+    }
+}
+
+static void add_comments(AjDocument *document, const char *end)
+{
+    while (document->at < end) {
+        if (*document->at == '#' || *document->at == ';')
+            aj_document_add(document, AJ_FIELD_COMMENT, document->root,
+                            strcspn(document->at, "\n"));
+        else
+            document->at++;
+    }
+}
+
+gboolean aj_read_git_config(AjDocument *document)
+{
+    const char *stop = document->text;
+    g_autoptr(GArray) items = read_items_until(document->text, &stop);
+    const AjName *table = document->root;
+
+    for (guint i = 0; items != NULL && i < items->len; i++) {
+        const Item *item = &g_array_index(items, Item, i);
+        const char *start = document->text + item->start;
+        const char *mark = memchr(start, item->name != NULL ? '=' : '"', item->end - item->start);
+
+        add_comments(document, start);
+        if (item->name == NULL) {
+            /* With a quote, the name before it may have dots too. */
+            gsize length = mark != NULL ? strcspn(start + 1, " \t\r") : strlen(item->section);
+            const char *subsection = item->section + length + (mark != NULL);
+
+            table = aj_document_name(document, document->root, item->section, length);
+            if (mark != NULL) {
+                document->at = mark + 1;
+                aj_document_begin(document, AJ_FIELD_KEY, table);
+                locate(document, subsection);
+                table = aj_document_name(document, table, subsection, strlen(subsection));
+            }
+        } else if (mark != NULL) {
+            document->at = mark + 1;
+            aj_document_begin(document, AJ_FIELD_VALUE,
+                              aj_document_name(document, table, item->name, strlen(item->name)));
+            locate(document, item->value);
+        }
+    }
+    if (items != NULL)
+        add_comments(document, document->at + strlen(document->at));
+    else
+        document->at = stop;
+    return items != NULL;
 }

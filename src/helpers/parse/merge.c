@@ -13,8 +13,7 @@ typedef struct {
     gboolean conflict;
 } Merger;
 
-/* Blanks out comments and trailing commas. Returns whether there was a comment. */
-static gboolean make_strict(char *text)
+gboolean aj_json_make_strict(char *text)
 {
     gboolean has_comment = FALSE;
     char *comma = NULL;
@@ -48,7 +47,7 @@ static json_t *load(const char *text, gboolean *has_comment)
 {
     g_autofree char *strict = g_strdup(text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0));
 
-    *has_comment = make_strict(strict);
+    *has_comment = aj_json_make_strict(strict);
     return json_loads(strict, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
 }
 

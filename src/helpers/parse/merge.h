@@ -14,3 +14,6 @@ typedef struct {
 
 /* With `has_keys`, as for TOML and INI, no key may be doubled or moved to another section. */
 char *aj_merge_lines(const AjMergeTexts *texts, gboolean has_keys, gboolean *conflict);
+
+/* Blanks out the comments and trailing commas of JSON. Returns whether there was a comment. */
+gboolean aj_json_make_strict(char *text);

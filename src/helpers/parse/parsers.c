@@ -18,4 +18,5 @@ AjParser *const aj_parsers[AJ_PARSE_KIND_COUNT] = {
     [AJ_PARSE_MERGE] = aj_parse_merge,
     [AJ_PARSE_INDEX_DIRECTORIES] = aj_parse_index_directories,
     [AJ_PARSE_INDEX_SAFETY] = aj_parse_index_safety,
+    [AJ_PARSE_REDACT] = aj_parse_redact,
 };

@@ -1,0 +1,121 @@
+#include "helpers/parse/redact/looks.h"
+
+#include "common/text.h"
+#include "policy/secret_names.h"
+
+enum {
+    MIN_RANDOM_LENGTH = 16,
+    MIN_TOKEN_LENGTH = 12, /* after its prefix */
+    MAX_NAME_LENGTH = 128,
+};
+
+/* Such as "mail", "readOnly", "HS256", "7d" and "log4j". Random text seldom splits into these. */
+#define WORD                                                                                       \
+    "(?:(?:[a-z\\x80-\\xff]{1,14}(?:[A-Z][a-z]{2,13}){0,3}|(?:[A-Z][a-z\\x80-\\xff]{1,13}){1,4}|"  \
+    "[A-Z]{1,14})\\d{0,4}|\\d{1,20}|\\d{1,4}[a-zA-Z]{1,3}|[a-z]{1,4}\\d[a-z])"                     \
+    "(?![[:alnum:]\\x80-\\xff])"
+
+static gboolean matches(const char *pattern, const char *start, const char *end)
+{
+    g_autofree char *text = g_strndup(start, end - start);
+
+    return aj_text_matches(pattern, text);
+}
+
+AjNameRank aj_rank_name(const char *name)
+{
+    static const char secret[] =
+        ".*(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(API|ACCESS|SECRET|PRIVATE)_?KEY|"
+        "(_|SMTP|DB|STORE|KEY)PASS|[A-Z]_PWD?|_PAT|AUTHORIZATION|^__AUTH)_+";
+    static const char suspect[] = ".*_(MNEMONIC|SEED_PHRASE|SALT|PEPPER|PIN|PW|SIG|SIGNATURE)_.*";
+    /* An app needs these values, which describe a secret and are judged by their looks. */
+    static const char about[] =
+        ".*_(AGE|ALGO(RITHM)?|AT|AUDIENCE|DATE|DAYS|DOMAIN|DRIVER|EMAIL|EXPIR[A-Z]+(_IN)?|HEADER|"
+        "HOST|HOURS|ISSUER|LENGTH|LIFETIME|MINUTES|NAME|PREFIX|PROVIDER|REGION|ROUNDS|SAME_?SITE|"
+        "SCOPES?|SECONDS|SIZE|STRATEGY|TIME|UR[IL]|USER(NAME)?|VERSION)_";
+    gsize length = strlen(name);
+    const char *tail = name + (length > MAX_NAME_LENGTH ? length - MAX_NAME_LENGTH : 0);
+    g_autofree char *words = aj_name_mark_words(tail);
+
+    if (aj_text_matches(secret, words))
+        return AJ_NAME_SECRET;
+    return (aj_name_looks_secret(tail) || aj_text_matches(suspect, words)) &&
+                   !aj_text_matches(about, words)
+               ? AJ_NAME_SUSPECT
+               : AJ_NAME_ORDINARY;
+}
+
+gboolean aj_consists_of(const char *start, const char *end, const char *set)
+{
+    while (start < end && strchr(set, *start) != NULL)
+        start++;
+    return start == end;
+}
+
+static gboolean is_words(const char *start, const char *end)
+{
+    return matches("(?:" WORD "|[^[:alnum:]\\x80-\\xff])*+", start, end);
+}
+
+/* Base64 can begin with a slash too, but hardly with a directory's name. */
+static gboolean is_path(const char *start, const char *end)
+{
+    return start < end && strchr("~./", *start) != NULL &&
+           matches("((~|\\.\\.?)/|/[a-z]{3,}/)[-\\w./@+~:]*", start, end);
+}
+
+gboolean aj_looks_harmless(const char *start, const char *end)
+{
+    /* A list has short items, and nothing is like user:password@host. */
+    static const char is_short[] = "(?![^:]*:\\S+@)[^,\\r\\n]{0,40}+(,[^,\\r\\n]{0,40}+)*+";
+    g_autofree char *text = g_strndup(start, end - start);
+    gsize prefix = aj_secret_prefix_length(text);
+
+    return is_path(start, end) || (aj_text_matches(is_short, text) && is_words(start, end) &&
+                                   (prefix == 0 || strlen(text) < prefix + 6));
+}
+
+gboolean aj_looks_inert(const char *start, const char *end)
+{
+    return (is_path(start, end) && is_words(start, end)) ||
+           matches("(?i:true|false|yes|no|on|off|null|none|[01])|\\$[A-Z_]+(\\d[A-Z_]+)?\\d?|"
+                   "\\$\\([a-z]+ [^\\r\\n]*\\)",
+                   start, end);
+}
+
+gboolean aj_looks_random(const char *start, const char *end)
+{
+    return end - start >= MIN_RANDOM_LENGTH &&
+           aj_consists_of(start, end, AJ_ALPHANUMERIC "+/=_-") && !is_path(start, end) &&
+           !is_words(start, end);
+}
+
+gsize aj_jwt_claims_length(const char *text)
+{
+    const char *at = text;
+
+    if (strncmp(text, "eyJ", 3) != 0)
+        return 0;
+    for (int part = 0; part < 2; part++) {
+        at += strspn(at, AJ_ALPHANUMERIC "_-");
+        if (*at++ != '.')
+            return 0;
+    }
+    /* An encrypted token has more parts, and no claims to show. */
+    return *at != '\0' && at[strspn(at, AJ_ALPHANUMERIC "_-")] == '\0' ? at - text : 0;
+}
+
+gboolean aj_looks_like_token(const char *start, const char *end)
+{
+    if (end - start < MIN_TOKEN_LENGTH)
+        return FALSE;
+
+    g_autofree char *text = g_strndup(start, end - start);
+    gsize prefix = aj_secret_prefix_length(text);
+
+    if (g_str_has_prefix(text, "eyJ"))
+        return aj_jwt_claims_length(text) > 0;
+    /* Names such as npm_config_registry and hf_hub_download have a prefix too. */
+    return prefix > 0 && strlen(text) >= prefix + MIN_TOKEN_LENGTH &&
+           !aj_text_matches("(npm_|hf_|sk-(?!ant-|proj-))[a-z]{1,14}([-_.][a-z]{1,14})*", text);
+}

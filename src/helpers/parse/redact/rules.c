@@ -1,0 +1,193 @@
+#include "helpers/parse/redact/rules.h"
+
+#include "common/text.h"
+#include "helpers/parse/redact/looks.h"
+#include "helpers/parse/redact/scan.h"
+#include "policy/secret_names.h"
+
+#define HEADER_CHARACTERS AJ_ALPHANUMERIC "_-"
+
+/* Whether a variable is public, or is a kind of setting whose values are not short words. */
+static gboolean is_open(const char *key, const char *text)
+{
+    static const char public[] =
+        "_+((NEXT|NUXT|EXPO)_PUBLIC|PUBLIC|VITE|(REACT|VUE)_APP|GATSBY)_.*";
+    static const char setting[] = ".*_(ARGS|COMMAND|DIR|DOMAIN|FILE|FLAGS|HOME|HOST(S|NAME)?|MODEL|"
+                                  "OPTIONS|OPTS|PROXY|ROOT)_|.*[A-Z](PATH|FLAGS)_|.*_PATH_";
+    g_autofree char *words = aj_name_mark_words(key);
+
+    /* With more lines, it could be other variables that a jail has put between quotes. */
+    return strpbrk(text, "\r\n") == NULL &&
+           (aj_text_matches(public, words) ||
+            (aj_text_matches(setting, words) && !aj_looks_random(text, text + strlen(text)) &&
+             !aj_text_matches("[^/:]*:\\S+@.*", text)));
+}
+
+static void judge(GArray *finds, const char *key, char *text, gboolean is_variable)
+{
+    static const char pem[] = "(-----BEGIN [A-Z ]+-----[[:alnum:]+/\\s\\\\]*+=*(\\s|\\\\n)*"
+                              "-----END [A-Z ]+-----(\\s|\\\\n)*)++";
+    static const char urls[] = "((jdbc:)?[a-zA-Z][-+.\\w]*://\\S*+(?<=,) *)*+"
+                               "(jdbc:)?[a-zA-Z][-+.\\w]*://\\S*";
+    const char *end = text + strlen(text);
+    AjNameRank rank = aj_rank_name(key);
+    guint count = finds->len;
+
+    if (*text == '-' && aj_text_matches(pem, text)) {
+        aj_scan(finds, text, AJ_SCAN_SETTING);
+        return;
+    }
+
+    if (rank == AJ_NAME_SECRET || (rank == AJ_NAME_SUSPECT && is_variable))
+        aj_finds_add_value(finds, text, end, FALSE);
+    else if (is_variable ? !aj_text_matches(urls, text) && !is_open(key, text)
+                         : rank == AJ_NAME_SUSPECT && strpbrk(text, " :") == NULL)
+        aj_finds_add_value(finds, text, end, TRUE);
+    if (finds->len == count)
+        aj_scan(finds, text, is_variable ? AJ_SCAN_VARIABLE : AJ_SCAN_SETTING);
+}
+
+/* The scanner needs a string that ends, and the finds must point into the field's own text. */
+static void judge_part(GArray *finds, const char *key, char *start, char *end)
+{
+    char saved = *end;
+
+    *end = '\0';
+    judge(finds, key, start, TRUE);
+    *end = saved;
+}
+
+/* As in git's http.extraHeader: "NAME: VALUE" on each line. */
+static gboolean judge_headers(GArray *finds, const char *key, char *text)
+{
+    if (strchr(text, ':') == NULL || !aj_text_matches("(?i).*headers?|H", key) ||
+        !aj_text_matches("([-\\w]+:[^\\n]*+\\n?)++", text))
+        return FALSE;
+
+    for (char *line = text; *line != '\0';) {
+        g_autofree char *name = g_strndup(line, strspn(line, HEADER_CHARACTERS));
+        char *value = line + strlen(name) + 1;
+        guint first = finds->len;
+
+        value += strspn(value, " \t");
+        line = strchrnul(value, '\n');
+        judge_part(finds, name, value, line);
+        aj_finds_set_header(finds, first, name, strlen(name));
+        line += *line == '\n';
+    }
+    return TRUE;
+}
+
+/* A variable may hold JSON, such as a service account, which must still parse. */
+static gboolean judge_json(GArray *finds, const char *name, char *text)
+{
+    if (*text != '{' && *text != '[')
+        return FALSE;
+
+    g_autoptr(AjDocument) inner = aj_document_new(text);
+    if (!aj_read_json(inner))
+        return FALSE;
+    for (guint i = 0; i < inner->fields->len; i++) {
+        const AjField *field = inner->fields->pdata[i];
+        const char *key = *field->name->key == '\0' ? name : field->name->key;
+
+        if (field->kind != AJ_FIELD_NUMBER)
+            judge_part(finds, field->kind == AJ_FIELD_KEY ? "" : key, (char *)field->start,
+                       (char *)field->end);
+    }
+    return TRUE;
+}
+
+static void judge_compound(GArray *finds, const char *key, char *text, gboolean is_variable)
+{
+    if (!judge_headers(finds, key, text) && !(is_variable && judge_json(finds, key, text)))
+        judge(finds, key, text, is_variable);
+}
+
+/* An option's value is in the next item, or after its "=". */
+static void judge_argument(GArray *finds, char *text, const char *option)
+{
+    gsize length = strspn(text, HEADER_CHARACTERS ".");
+    gboolean is_variable = strcmp(option, "-e") == 0 || strcmp(option, "--env") == 0;
+
+    if (text[length] == '=' && (is_variable || *text == '-')) {
+        g_autofree char *key = g_strndup(text, length);
+
+        judge_compound(finds, key, text + length + 1, is_variable);
+    } else if (*option == '-' && *text != '-' &&
+               aj_consists_of(option, option + strlen(option), HEADER_CHARACTERS)) {
+        judge_compound(finds, option + strspn(option, "-"), text, FALSE);
+    } else {
+        aj_scan(finds, text, AJ_SCAN_SETTING);
+    }
+}
+
+gboolean aj_table_has_headers(const AjName *table)
+{
+    /* Codex's env_http_headers holds the names of variables. */
+    return (g_str_has_suffix(table->key, "headers") || g_str_has_suffix(table->key, "Headers")) &&
+           !g_str_has_prefix(table->key, "env_");
+}
+
+gboolean aj_table_has_variables(const AjName *table)
+{
+    static const char *const keys[] = {
+        "env", "environment", "set", "secrets", "query_params", NULL
+    };
+
+    return aj_table_has_headers(table) || g_strv_contains(keys, table->key) ||
+           g_str_has_suffix(table->key, "Env");
+}
+
+static void judge_value(GArray *finds, const AjField *field, gboolean is_variable)
+{
+    const AjName *table = field->name->parent != NULL ? field->name->parent : field->name;
+    const char *key = field->name->key;
+    char *text = field->text->str;
+    const char *end = text + field->text->len;
+
+    if (strcmp(table->key, "alias") == 0 || g_str_has_prefix(table->key, "env_"))
+        aj_scan(finds, text, AJ_SCAN_SETTING);
+    else if (is_variable && *key == '\0')
+        aj_finds_add_value(finds, text, end, FALSE);
+    else
+        judge_compound(finds, key, text, is_variable || aj_table_has_variables(table));
+
+    /* As in "credentials": {"id": …}. */
+    if (finds->len == 0 && aj_looks_random(text, end) &&
+        aj_rank_name(table->key) != AJ_NAME_ORDINARY)
+        aj_finds_add(finds, text, end, AJ_ENCODING_NONE);
+    /* npm's keys. */
+    if (finds->len == 1 && (strcmp(key, "_auth") == 0 || strcmp(key, "_password") == 0))
+        g_array_index(finds, AjFind, 0).encoding =
+            key[1] == 'a' ? AJ_ENCODING_BASIC : AJ_ENCODING_BASE64;
+    if (aj_table_has_headers(table))
+        aj_finds_set_header(finds, 0, key, strlen(key));
+}
+
+GArray *aj_find_secrets(const AjField *field, const AjField *previous, gboolean is_variable)
+{
+    GArray *finds = aj_finds_new();
+    const char *key = field->name->key;
+    char *text = field->text->str;
+    const char *end = text + field->text->len;
+
+    if (text == end)
+        return finds;
+
+    if (field->kind == AJ_FIELD_KEY || field->kind == AJ_FIELD_COMMENT) {
+        aj_scan(finds, text, field->kind == AJ_FIELD_KEY ? AJ_SCAN_SETTING : AJ_SCAN_COMMENT);
+    } else if (field->kind == AJ_FIELD_NUMBER) {
+        if (end - text >= 4 && aj_consists_of(text, end, G_CSET_DIGITS) &&
+            aj_text_matches("(?i).*(pass(word|wd)?|secret)", key))
+            aj_finds_add(finds, text, end, AJ_ENCODING_NONE);
+    } else if (field->kind == AJ_FIELD_ITEM &&
+               (g_str_has_suffix(key, "args") || strcmp(key, "command") == 0)) {
+        gboolean follows = previous != NULL && previous->name == field->name;
+
+        judge_argument(finds, text, follows ? previous->text->str : "");
+    } else {
+        judge_value(finds, field, is_variable);
+    }
+    return finds;
+}

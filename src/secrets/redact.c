@@ -1,0 +1,193 @@
+#include "secrets/redact.h"
+
+#include "common/error.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "plan/secret_sources.h"
+#include "protocol/parse_client.h"
+
+enum {
+    MAX_FILE_BYTES = 64 << 20,
+};
+
+/* The first that matches a file's path is its format. */
+static const struct {
+    const char *name;
+    const char *title;
+    const char *paths;
+} formats[] = {
+    { "json", "JSON", "(?s).*\\.jsonc?(\\.(bak|backup|old|orig))?" },
+    { "toml", "TOML", "(?s).*(\\.toml|cargo/(config|credentials))" },
+    { "tfvars", "plain Terraform variables", "(?s).*\\.tfvars" },
+    { "git", "git's settings", "(?s).*(gitconfig[^/]*|\\.lfsconfig|git/(.*/)?config(\\.\\w+)?)" },
+    { "ini", "INI", "(?s).*(npmrc|pypirc|yarnrc|\\.(ini|conf|cfg|cnf|properties))" },
+    { "dotenv", "a dotenv file", "(?s).*(/\\.env[^/]*|[/.]env|\\.flaskenv|/\\.dev\\.vars[^/]*)" },
+};
+
+static int find_format(const char *source, const char *format)
+{
+    for (int i = 0; i < (int)G_N_ELEMENTS(formats); i++)
+        if (format != NULL ? strcmp(format, formats[i].name) == 0
+                           : aj_text_matches(formats[i].paths, source))
+            return i;
+    return -1;
+}
+
+/* A repository's own settings are protected, although they are in the project. */
+static gboolean jail_can_write(const AjPolicy *policy, const char *source)
+{
+    const GPtrArray *rules = policy->rules[AJ_SECTION_FILESYSTEM];
+
+    if (aj_text_matches("(?s).*/\\.git/((modules|worktrees)/.*/)?config(\\.worktree)?", source))
+        return FALSE;
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+
+        if (rule->verdict != AJ_VERDICT_WRITE)
+            continue;
+
+        g_autofree char *real = realpath(rule->subject, NULL);
+        g_autofree char *beneath = g_build_filename(rule->subject, "**", NULL);
+
+        if (aj_path_matches(source, beneath) || (real != NULL && aj_path_beneath(source, real)))
+            return TRUE;
+    }
+    return aj_path_beneath(source, policy->context->project) != NULL;
+}
+
+/* Such a port leads into the jail, whose server would then get the secret. */
+static gboolean is_published(const AjPolicy *policy, guint16 port)
+{
+    const GPtrArray *ports = policy->rules[AJ_SECTION_PORTS];
+
+    for (guint i = 0; i < ports->len; i++)
+        if (((const AjRule *)ports->pdata[i])->destination.port == port)
+            return TRUE;
+    return FALSE;
+}
+
+/* Returns the one host of an HTTP URL, or NULL. Only localhost gets a secret without TLS. */
+static char *host_of(const AjPolicy *policy, const char *url)
+{
+    static const char pattern[] = "(?is)(https?:|wss?:)?//([^/?#]*@)?([-\\w.]+|\\[[\\da-f:]+\\])"
+                                  "(:\\d+)?([/?#].*)?";
+
+    if (!aj_text_matches(pattern, url))
+        return NULL;
+
+    const char *start = strstr(url, "//") + 2;
+    g_autofree char *authority = g_strndup(start, strcspn(start, "/?#"));
+    const char *server = strchr(authority, '@') != NULL ? strrchr(authority, '@') + 1 : authority;
+    g_autofree char *plain = g_strconcat("http://", server, NULL);
+    g_autoptr(GArray) hosts = aj_secret_hosts_parse(plain);
+    gboolean has_tls = *url != '/' && g_ascii_tolower(start[-4]) == 's';
+
+    if (hosts->len != 1)
+        return NULL;
+
+    const AjSecretHost *host = &g_array_index(hosts, AjSecretHost, 0);
+    if (!aj_secret_host_is_local(host))
+        return has_tls || *url == '/' ? g_strdup(server) : NULL;
+    if (is_published(policy, host->destination.port))
+        return NULL;
+    return g_strdup(has_tls ? server : plain);
+}
+
+/*
+ * A jail that can add lines to a file could add a base URL or a section's header. So in such a file
+ * a secret is bound only by its own name, or by the URL that it is a part of.
+ */
+static char *find_hosts(const AjPolicy *policy, char **strings, gboolean is_writable)
+{
+    const AjRule *rule = aj_secret_find(policy, strings[AJ_REDACT_KEY]);
+
+    if (rule != NULL && aj_secret_is_command(rule))
+        rule = NULL;
+    if (rule != NULL && !aj_rule_is_built_in(rule))
+        return g_strdup(rule->value);
+    if (*strings[AJ_REDACT_OWN_URL] != '\0')
+        return host_of(policy, strings[AJ_REDACT_OWN_URL]);
+    if (*strings[AJ_REDACT_NEAR_URL] != '\0' && !is_writable)
+        return host_of(policy, strings[AJ_REDACT_NEAR_URL]);
+    if (rule != NULL)
+        return g_strdup(rule->value);
+    return *strings[AJ_REDACT_KEY] == '\0'
+               ? NULL
+               : aj_secret_known_hosts(policy, strings[AJ_REDACT_NAME], strings[AJ_REDACT_KEY]);
+}
+
+static void put_secrets(const AjPolicy *policy, const char *source, char **strings,
+                        AjSecretTable *table)
+{
+    gboolean is_writable = *strings != NULL && jail_can_write(policy, source);
+
+    aj_secret_table_forget(table, source);
+    for (; *strings != NULL; strings += AJ_REDACT_STRING_COUNT) {
+        /* Nothing else can go in a header. */
+        g_autofree char *hosts = aj_text_matches("[ -~]+", strings[AJ_REDACT_VALUE])
+                                     ? find_hosts(policy, strings, is_writable)
+                                     : NULL;
+        const char *header = strings[AJ_REDACT_HEADER];
+
+        aj_secret_table_put(table, &(AjSecret){
+                                       .name = strings[AJ_REDACT_NAME],
+                                       .source = source,
+                                       .placeholder = strings[AJ_REDACT_PLACEHOLDER],
+                                       .value = strings[AJ_REDACT_VALUE],
+                                       .hosts = hosts,
+                                       .header = *header != '\0' ? header : NULL,
+                                   });
+    }
+}
+
+static gboolean is_well_formed(char **answer)
+{
+    guint length = answer == NULL ? 0 : g_strv_length(answer);
+
+    if (length < 2 || (length - 2) % AJ_REDACT_STRING_COUNT != 0)
+        return length == 1 && aj_text_matches("\\d{1,10}", *answer);
+    for (char **strings = answer + 2; *strings != NULL; strings += AJ_REDACT_STRING_COUNT)
+        if (!aj_text_matches("[-\\w.:=]{16,}", strings[AJ_REDACT_PLACEHOLDER]))
+            return FALSE;
+    return TRUE;
+}
+
+static GStrv ask_helper(const char *source, const char *format, const GString *text, GError **error)
+{
+    int index = find_format(source, format);
+
+    if (index < 0)
+        aj_fail(error, "its name does not tell its format");
+    else if (text->len > MAX_FILE_BYTES)
+        aj_fail(error, "it is larger than %d MB", MAX_FILE_BYTES >> 20);
+    else if (strlen(text->str) != text->len)
+        aj_fail(error, "it is binary or UTF-16, and not UTF-8");
+    else {
+        g_auto(GStrv) answer = aj_parse(AJ_PARSE_REDACT, text->str, text->len,
+                                        (const char *[]){ formats[index].name, source, NULL });
+
+        if (!is_well_formed(answer)) {
+            aj_parse_reject();
+            aj_parse_check(error);
+        } else if (answer[1] == NULL) {
+            aj_fail(error, "line %s cannot be read as %s", *answer, formats[index].title);
+        } else if (g_strv_length(answer + 2) > AJ_REDACT_MAX_SECRETS * AJ_REDACT_STRING_COUNT) {
+            aj_fail(error, "it has more than %d secrets", AJ_REDACT_MAX_SECRETS);
+        } else {
+            return g_steal_pointer(&answer);
+        }
+    }
+    return NULL;
+}
+
+GString *aj_redact(const AjPolicy *policy, const char *source, const char *format,
+                   const GString *text, AjSecretTable *table, GError **error)
+{
+    g_auto(GStrv) answer = ask_helper(source, format, text, error);
+
+    if (answer == NULL)
+        return NULL;
+    if (table != NULL)
+        put_secrets(policy, source, answer + 2, table);
+    return g_string_new(answer[1]);
+}

@@ -1,0 +1,13 @@
+/* Has agentjail-parse replace a file's secrets with placeholders. docs/secrets.md has the rules. */
+#pragma once
+
+#include "secrets/table.h"
+
+/*
+ * Returns `text` with placeholders, or unchanged if it has no secret. `source` is the file's real
+ * path. `format` is "dotenv", "json", "toml", "tfvars", "ini" or "git"; if NULL, the name decides.
+ * The secrets replace those of `source` in `table`. If `table` is NULL, `policy` may be too.
+ * Fails if the text is not in its format, and then leaves the table alone.
+ */
+GString *aj_redact(const AjPolicy *policy, const char *source, const char *format,
+                   const GString *text, AjSecretTable *table, GError **error);
