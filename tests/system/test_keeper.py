@@ -356,6 +356,22 @@ def test_gh_is_asked_before_a_destructive_mutation_and_not_before_a_comment(user
 
 
 @once
+def test_a_change_to_an_organization_or_an_enterprise_is_asked_about(user, received):
+    names = ["inviteEnterpriseAdmin", "setEnterpriseIdentityProvider", "grantMigratorRole",
+             "updateIpAllowListEnabledSetting", "startOrganizationMigration", "createSponsorship"]
+    requests = [f"""/graphql -d '{{"query": "mutation {{ {name} }}"}}'""" for name in names] + [
+        f"{path} -X {method}" for method, path in [
+            ("PATCH", "/orgs/a"), ("POST", "/organizations/1/invitations"),
+            ("POST", "/enterprises/a/actions/runners/registration-token"),
+            ("POST", "/repos/a/b/hooks"), ("POST", "/user/gpg_keys"),
+            ("PATCH", "/repos/a/b/branches/main/protection/required_status_checks"),
+            ("GET", "/orgs/a"), ("POST", "/repos/org/b/issues")]]
+    script = f"{CURL} " + " --next ".join(f"https://api.github.com{each}" for each in requests)
+    assert ok(user.jailed(script, "-p", "github")).count("refused by the rule") == len(requests) - 2
+    assert lines(received) == ["GET /orgs/a", "POST /repos/org/b/issues"]
+
+
+@once
 @pytest.mark.parametrize("framing", ["", "-H Transfer-Encoding:chunked"])
 @pytest.mark.parametrize("padding, name", [(0, "deleteRef"), (300000, "(unreadable)")])
 def test_a_mutation_goes_whole_after_a_yes_and_always_is_remembered(user, received, framing,
