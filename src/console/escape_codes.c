@@ -56,11 +56,11 @@ static const struct {
     { OSC, AJ_CODE_PASS, "(?s)(0?[0-8]|[1-9]\\d{0,3}|30[01]01)[;\\a].*|[lL].*" },
 
     /*
-     * Sixel and ReGIS images, soft fonts, synchronized updates, and queries of settings and
-     * terminfo. Other strings define keys, start tmux's control mode or are kitty's remote control.
+     * Sixel images, soft fonts, synchronized updates, and queries of settings and terminfo. Other
+     * strings define keys, start tmux's control mode or are kitty's remote control. The reports of
+     * ReGIS graphics type text back.
      */
-    { DCS, AJ_CODE_PASS,
-      "(?s)([\\d;]*[q{]|[0-3]?p).*|(=[12]s|\\$q[ -?]{0,3}[@-~]|\\+q[[:xdigit:];]*)\\a" },
+    { DCS, AJ_CODE_PASS, "(?s)[\\d;]*[q{].*|(=[12]s|\\$q[ -?]{0,3}[@-~]|\\+q[[:xdigit:];]*)\\a" },
 
     /* kitty's images. Any medium but t=d makes the terminal read, or delete, a file. */
     { APC, AJ_CODE_PASS, "(?s)G(t=d|[A-Za-su-z]=(-?\\d++|[A-Za-z])|,)*+[;\\a].*" },

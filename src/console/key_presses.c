@@ -22,8 +22,9 @@ static gboolean take(AjKeyPresses *presses, guint8 byte)
         presses->length = 1;
         return FALSE;
     }
-    if (presses->mouse_bytes > 0) /* The first is the button, which is higher for a movement. */
-        return presses->mouse_bytes-- == 3 && byte < '@';
+    /* The first is the button, which is higher for a movement. In mode 1005, each is in UTF-8. */
+    if (presses->mouse_bytes > 0)
+        return byte < 0xc2 && presses->mouse_bytes-- == 3 && byte < '@';
     if (presses->length == 0)
         return byte != 0x11 && byte != 0x13; /* XON and XOFF */
 

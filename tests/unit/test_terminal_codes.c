@@ -40,6 +40,7 @@ static const char *const harmful[] = {
     OSC "83;exec a\a", OSC "777;clipboard;a\a", OSC "701;C\a", OSC "9;7;a" ST, OSC "Ia" ST,
     DCS "@kitty-cmd{}" ST, DCS "@kitty-edit|a" ST, DCS "1000p" ST, DCS "2000p" ST,
     DCS "1;1|17/6c73" ST, DCS "+p7874" ST, DCS "$qls\n" ST, DCS "+qls" ST,
+    DCS "pL(A1\"ls\")R(L)" ST, DCS "1pR(P)" ST,
     APC "Ga=T,t=f;L2E=" ST, APC "Gt=t;L2E=" ST, APC "Gt=d,t=s;L2E=" ST, APC "\rGt=f;L2E=" ST,
     CSI "21t", CSI "20t", CSI "0021t", CSI "14;21t", CSI "21 t", CSI "8;1;1t", CSI "5i",
     CSI "?4i", CSI "1;1;1;1;1;1*y", CSI "?1;046h", CSI "?5522h", CSI "7n", CSI "12;2]",
@@ -202,6 +203,7 @@ TEST(replies_are_no_key_presses)
         CSI "<64;10;5M", CSI "MCab", ESC "/Z", OSC "11;rgb:0000/0000/0000\a", "\021\023",
         OSC "21;a long reply that echoes the jail's own text\r" ST, DCS ">|XTerm(379)" ST,
         APC "Gi=1;OK" ST, CSI "?64;1;2;6;9;15;16;17;18;21;22;28;29;52c",
+        CSI "MC\xc2\xa1!", CSI "MC\xc3\xa1\xc2\x80",
     };
     /* clang-format on */
 
