@@ -72,12 +72,31 @@ static guint copy_pkcs12(AjBytes store, GString *entries)
     return count;
 }
 
+static void compute_digest(const void *data, gsize length, guint8 digest[SHA1_DIGEST_SIZE])
+{
+    /* It starts with the usual password, in UTF-16, and the format's fixed words. */
+    static const guint8 salt[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
+    g_autoptr(GChecksum) sha1 = g_checksum_new(G_CHECKSUM_SHA1);
+
+    g_checksum_update(sha1, salt, sizeof salt - 1);
+    g_checksum_update(sha1, data, (gssize)length);
+    g_checksum_get_digest(sha1, digest, &(gsize){ SHA1_DIGEST_SIZE });
+}
+
 /* Returns the number of entries. */
 static guint copy_entries(AjBytes store, GString *entries)
 {
+    const AjBytes whole = store;
+    guint8 digest[SHA1_DIGEST_SIZE];
+
     if (aj_bytes_take_number(&store, 4) != JKS_MAGIC)
         return copy_pkcs12(store, entries);
     if (aj_bytes_take_number(&store, 4) != JKS_VERSION || store.length < 4 + SHA1_DIGEST_SIZE)
+        return 0;
+
+    /* A program that opens the store with another password would refuse our copy. */
+    compute_digest(whole.data, whole.length - sizeof digest, digest);
+    if (memcmp(digest, whole.data + whole.length - sizeof digest, sizeof digest) != 0)
         return 0;
 
     guint count = aj_bytes_take_number(&store, 4);
@@ -87,11 +106,8 @@ static guint copy_entries(AjBytes store, GString *entries)
 
 GString *aj_java_store_add(AjBytes store, AjBytes certificate)
 {
-    /* The digest starts with the usual password, in UTF-16, and the format's fixed words. */
-    static const guint8 salt[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
     g_autoptr(GString) entries = g_string_new(NULL);
     guint count = copy_entries(store, entries);
-    g_autoptr(GChecksum) sha1 = g_checksum_new(G_CHECKSUM_SHA1);
     guint8 digest[SHA1_DIGEST_SIZE];
 
     if (count == 0)
@@ -104,9 +120,7 @@ GString *aj_java_store_add(AjBytes store, AjBytes certificate)
     g_string_append_len(out, entries->str, (gssize)entries->len);
     put_entry(out, count, certificate);
 
-    g_checksum_update(sha1, salt, sizeof salt - 1);
-    g_checksum_update(sha1, (const guint8 *)out->str, (gssize)out->len);
-    g_checksum_get_digest(sha1, digest, &(gsize){ sizeof digest });
+    compute_digest(out->str, out->len, digest);
     return g_string_append_len(out, (const char *)digest, sizeof digest);
 }
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from rig.internet import MIRROR
-from rig.user import ok
+from rig.steps import INIT, list_steps
+from rig.user import assert_refused, ok
 
 pytestmark = [pytest.mark.large, pytest.mark.gates("seccomp")]
 REAL = "dummyRealValue"
@@ -64,6 +65,36 @@ def test_the_users_own_certificates_stay(user, internet, keys, options):
             Get.java https://kept.test https://unkept.test
     """, *SECRET, "-p", "java"))
     assert [key == REAL for key in keys()] == [True, False] and store.read_bytes() == before
+
+
+@pytest.mark.parametrize("call", ["openat", "open_tree", "move_mount", "landlock_add_rule"])
+def test_a_store_that_cannot_be_covered_stops_the_run(user, call):
+    # With a secret, strace could not read the calls' arguments.
+    command = ("--allow", "kept.test", "--set", "jail.api-hosts=kept.test", "--", "touch", "ran")
+    ok(user.agentjail(*command))  # A first run makes more calls than the later ones.
+    steps = [step for step in list_steps(user, *command) if step.generation == INIT]
+    (user.project / "ran").unlink()
+    first = min(at for at, step in enumerate(steps) if '"java-' in step.line)
+    step = next(step for step in steps[first:] if step.call == call)
+
+    # strace counts the calls of every process, and other processes open files too.
+    inject = f"inject={call}:error=EIO"
+    fault = (("-P", step.line.split('"')[1], "-e", inject) if call == "openat"
+             else ("-e", f"{inject}:when={step.nth}"))
+    result = user.run("strace", "-f", "--quiet=all", "-o", "/dev/null", *fault, "agentjail",
+                      *command)
+    assert_refused(result, "cacerts")
+    assert not (user.project / "ran").exists()
+
+
+def test_a_store_with_its_own_password_still_opens(user, internet, keys):
+    store = user.mkdir(user.home / ".jdks/own/lib/security") / "cacerts"
+    ok(user.run("keytool", "-importcert", "-noprompt", "-file", internet.ca, "-keystore", store,
+                "-storepass", "another", "-storetype", "jks"))
+    ok(user.jailed(f"""
+        java -Djavax.net.ssl.trustStore={store} -Djavax.net.ssl.trustStorePassword=another \\
+            Get.java https://unkept.test
+    """, *SECRET, "-p", "java"))
 
 
 def test_a_store_that_is_hidden_writable_or_unreadable_is_left_alone(user):
