@@ -60,7 +60,7 @@ gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *in
     if (g_hash_table_size(secrets->domains) == 0)
         return TRUE;
 
-    g_autofree char *roots = aj_trust_files_read(plan->policy->context, inputs);
+    g_autofree char *roots = aj_trust_files_read(plan, inputs);
     g_autofree gpointer *names = g_hash_table_get_keys_as_array(secrets->domains, NULL);
     return store_trust(secrets, g_variant_new("(s^as)", roots, names), error);
 }

@@ -1,6 +1,7 @@
 #include "plan/git_grants.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 
 #include "common/fd.h"
 #include "common/path.h"
@@ -151,6 +152,26 @@ static void offer_identity(AjPlan *plan, const char *path, GHashTable *config)
     aj_file_map_offer_text(plan->files, path, text->str, "your git identity");
 }
 
+/* The key may have a URL in its middle. */
+static gboolean names_authority(const char *key)
+{
+    return g_str_has_prefix(key, "http.") && g_str_has_suffix(key, ".sslcainfo");
+}
+
+static void add_authority(AjPlan *plan, const char *key, const char *path, gboolean is_for_keeper)
+{
+    AjGitAuthority authority = { g_string_chunk_insert(plan->files->texts, path), NULL };
+    const char *start = strchr(key, '.') + 1;
+    g_autofree char *url = g_strndup(start, MAX(strrchr(key, '.') - start, 0));
+    g_autofree char *host = *url == '\0' ? g_strdup("*") : NULL;
+
+    if (host == NULL)
+        g_uri_split(url, G_URI_FLAGS_NONE, NULL, NULL, &host, NULL, NULL, NULL, NULL, NULL);
+    if (is_for_keeper && host != NULL)
+        authority.hosts = g_string_chunk_insert(plan->files->texts, host);
+    g_array_append_val(plan->git_authorities, authority);
+}
+
 static void follow_user_config(AjPlan *plan, const char *path, int depth)
 {
     g_auto(AjResolved) place = { 0 };
@@ -178,6 +199,8 @@ static void follow_user_config(AjPlan *plan, const char *path, int depth)
             else if (g_strv_contains(file_keys, key->data) &&
                      g_file_test(named, G_FILE_TEST_IS_REGULAR))
                 aj_file_map_offer(plan->files, named, "named in your git settings");
+            if (names_authority(key->data))
+                add_authority(plan, key->data, named, TRUE);
         }
     }
 }
@@ -192,6 +215,28 @@ static void find_identity(AjPlan *plan)
 
         if (aj_expand(files[i], plan->policy->context, 0, &path, NULL) && *path == '/')
             follow_user_config(plan, path, 0);
+    }
+}
+
+/* These settings are not the user's own, so only a file that the jail can read counts. */
+static void find_authorities(AjPlan *plan, const char *directory, const char *name,
+                             gboolean is_for_keeper)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    /* Git reads a relative path from the top of the project. */
+    g_autofree char *in_project = g_build_filename(plan->policy->context->project, name, NULL);
+    g_autoptr(GHashTable) config = aj_git_config_search(path, "sslcainfo");
+    g_autoptr(GList) keys = g_hash_table_get_keys(config);
+
+    for (const GList *key = keys; key != NULL; key = key->next) {
+        if (!names_authority(key->data))
+            continue;
+
+        g_autofree char *named =
+            resolve_setting(plan, in_project, aj_git_config_get(config, key->data));
+        g_autofree char *real = realpath(named, NULL);
+        if (real != NULL && aj_grant_shows_host(aj_file_map_lookup(plan->files, real)))
+            add_authority(plan, key->data, real, is_for_keeper);
     }
 }
 
@@ -211,10 +256,12 @@ void aj_git_grants_complete(AjPlan *plan)
     const char *common = plan->repository.common_directory;
 
     find_identity(plan);
+    find_authorities(plan, "/etc", "gitconfig", TRUE);
     if (common == NULL)
         return;
 
     if (aj_grant_shows_host(aj_file_map_lookup(plan->files, common))) {
+        find_authorities(plan, common, "config", FALSE);
         seal_main_checkout(plan);
     } else if (!plan->repository.is_vouched_for) {
         g_ptr_array_add(

@@ -245,6 +245,7 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
         .executable = g_strdup(request->own_programs[0]),
         .secrets = g_ptr_array_new_with_free_func(aj_secret_source_free),
         .skipped_secrets = g_ptr_array_new(),
+        .git_authorities = g_array_new(FALSE, FALSE, sizeof(AjGitAuthority)),
         .warnings = warnings,
     };
     gboolean is_complete = plan_files(plan, request, runtime_directory, error) &&
@@ -282,6 +283,7 @@ void aj_plan_free(const AjPlan *plan)
     g_strfreev(plan->environment);
     g_ptr_array_unref(plan->secrets);
     g_ptr_array_unref(plan->skipped_secrets);
+    g_array_unref(plan->git_authorities);
     g_ptr_array_unref(plan->warnings);
     g_free((AjPlan *)plan);
 }

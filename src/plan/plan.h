@@ -11,6 +11,12 @@
 
 typedef struct AjPlan AjPlan;
 
+/* A file of certificates that one of git's http.sslCAInfo settings names. */
+typedef struct {
+    const char *path;
+    const char *hosts; /* a glob of those for which the keeper may trust it too, or NULL */
+} AjGitAuthority;
+
 typedef struct {
     const AjPolicy *policy;
     /* agentjail's own directories, which no grant can show. */
@@ -46,6 +52,7 @@ struct AjPlan {
     const char *ssh_agent;      /* the host's agent socket if the jail may use it, or NULL */
     GPtrArray *secrets;         /* AjSecretSource */
     GPtrArray *skipped_secrets; /* the rules of those that have no value */
+    GArray *git_authorities;    /* AjGitAuthority */
     GPtrArray *warnings;
 };
 

@@ -46,11 +46,18 @@ static gboolean append_certificates(GString *bundle, const char *path)
     return text != NULL;
 }
 
+static const char *find_variable(const AjPlan *plan, const char *name)
+{
+    const char *value = g_environ_getenv(plan->policy->context->environment, name);
+
+    return value != NULL && *value != '\0' ? value : NULL;
+}
+
 static void warn_if_writable(AjPlan *plan, const char *name)
 {
-    const char *path = g_environ_getenv(plan->policy->context->environment, name);
+    const char *path = find_variable(plan, name);
 
-    if (path != NULL && *path != '\0' && !aj_host_path_is_safe(plan->files, path))
+    if (path != NULL && !aj_host_path_is_safe(plan->files, path))
         g_ptr_array_add(plan->warnings,
                         g_strdup_printf("a jail could add a CA to the file in %s, which decides "
                                         "who gets your secrets; keep it outside the project",
@@ -65,22 +72,37 @@ void aj_trust_files_warn_if_writable(AjPlan *plan)
             warn_if_writable(plan, variables[i].name);
 }
 
-static char *read_keeper_roots(const AjContext *context, const GString *system_store)
+static void append_git_roots(GString *roots, const AjPlan *plan, AjGitAuthority authority)
 {
-    const char *own = g_environ_getenv(context->environment, "SSL_CERT_FILE");
-    GString *roots = g_string_new(NULL);
+    if (authority.path == NULL || authority.hosts == NULL ||
+        !aj_host_path_is_safe(plan->files, authority.path))
+        return;
 
-    if (own != NULL && *own != '\0')
-        append_certificates(roots, own);
-    else
+    g_autofree char *hosts = g_ascii_strdown(authority.hosts, -1);
+    g_string_append_printf(roots, "\f%s\n", hosts);
+    append_certificates(roots, authority.path);
+}
+
+static char *read_keeper_roots(const AjPlan *plan, const GString *system_store)
+{
+    const char *own = find_variable(plan, "SSL_CERT_FILE");
+    GString *roots = g_string_new("*\n");
+
+    append_certificates(roots, own);
+    /* OpenSSL and Go still read the system's directory, unless that is replaced too. */
+    if (own == NULL || find_variable(plan, "SSL_CERT_DIR") == NULL)
         g_string_append(roots, system_store->str);
     for (gsize i = 0; i < G_N_ELEMENTS(variables); i++)
         if (variables[i].is_extra)
-            append_certificates(roots, g_environ_getenv(context->environment, variables[i].name));
+            append_certificates(roots, find_variable(plan, variables[i].name));
+
+    append_git_roots(roots, plan, (AjGitAuthority){ find_variable(plan, "GIT_SSL_CAINFO"), "*" });
+    for (guint i = 0; i < plan->git_authorities->len; i++)
+        append_git_roots(roots, plan, g_array_index(plan->git_authorities, AjGitAuthority, i));
     return g_string_free(roots, FALSE);
 }
 
-char *aj_trust_files_read(const AjContext *context, AjRunInputs *inputs)
+char *aj_trust_files_read(const AjPlan *plan, AjRunInputs *inputs)
 {
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
@@ -90,7 +112,11 @@ char *aj_trust_files_read(const AjContext *context, AjRunInputs *inputs)
         if (append_certificates(inputs->trust_bundle, system_stores[i]))
             break;
 
-    char *roots = read_keeper_roots(context, inputs->trust_bundle);
+    char *roots = read_keeper_roots(plan, inputs->trust_bundle);
+    /* GIT_SSL_CAINFO overrides the settings that name these. */
+    for (guint i = 0; i < plan->git_authorities->len; i++)
+        append_certificates(inputs->trust_bundle,
+                            g_array_index(plan->git_authorities, AjGitAuthority, i).path);
     for (gsize i = 0; i < G_N_ELEMENTS(variables); i++) {
         const char *path = g_environ_getenv(inputs->environment, variables[i].name);
         gboolean is_extra = variables[i].is_extra;

@@ -9,7 +9,7 @@ void aj_trust_files_warn_if_writable(AjPlan *plan);
 
 /*
  * Fills in the jail's two trust files, still without the keeper's CA, and sets the variables that
- * name them. Returns the keeper's roots: the host's SSL_CERT_FILE or the system's store, and the
- * host's extra certificates. No profile can change those.
+ * name them. Returns the keeper's roots, which no profile can change, in parts with a form feed
+ * between them. Each part is a line with a glob of hosts, and then the roots for those in PEM.
  */
-char *aj_trust_files_read(const AjContext *context, AjRunInputs *inputs);
+char *aj_trust_files_read(const AjPlan *plan, AjRunInputs *inputs);

@@ -351,6 +351,24 @@ def test_git_over_https_with_a_stored_login_and_a_companys_ca(user, remote, ca):
 
 
 @once
+@pytest.mark.parametrize("setting", [
+    "--global http.sslCAInfo", f"--global http.{URL}/.sslCAInfo",
+    "--file ~/work.inc http.sslCAInfo", "--local http.sslCAInfo",
+])
+def test_git_keeps_a_companys_ca_in_an_agents_run(user, remote, ca, setting):
+    look = f"git ls-remote https://{forge_server.LOGIN}@{FORGE}/git/app.git"
+    flags = ("-p", "claude-code", "--allow", FORGE)
+    ok(user.free("git config --global include.path ~/work.inc"))
+    fails_with("certificate verification failed", user.jailed(look, *flags))
+
+    ok(user.free(f"git config {setting} {ca}"))
+    if "--local" in setting:  # A repository's setting shows the jail nothing new.
+        fails_with("certificate verification failed", user.jailed(look, *flags))
+        flags += ("--read", ca)
+    assert "refs/heads/main" in ok(user.jailed(look, *flags))
+
+
+@once
 def test_a_token_in_a_variable_stands_in_for_a_credential_helper(user, remote, ca):
     user.env.update(GIT_SSL_CAINFO=str(ca), GIT_TOKEN=forge_server.LOGIN.partition(":")[2])
     ok(user.run("git", "config", "--global", f"credential.{URL}.helper",

@@ -23,12 +23,13 @@ enum {
 
 gboolean aj_session_connect(AjSession *session, AjProtocols offer)
 {
+    const char *host = session->order.text;
     GError **error = &session->server_error;
 
     if (session->client.tls == NULL || session->server.tls != NULL || *error != NULL)
         return *error == NULL;
 
-    aj_stream_connect_tls(&session->server, session->order.text, aj_trust_roots(), offer, error);
+    aj_stream_connect_tls(&session->server, host, aj_trust_roots(host), offer, error);
     /* An unreachable server is no refusal of ours, and the broker logs the cause. */
     if (*error != NULL && (*error)->code != EHOSTUNREACH)
         aj_uplink_tell(AJ_KEEPER_PROBLEM, session->order.id, (*error)->message);

@@ -8,5 +8,5 @@ gboolean aj_trust_open(int fd, GError **error);
 
 const char *const *aj_trust_domains(void);
 
-/* The roots, which are parsed at the first call. NULL if that fails. */
-gnutls_certificate_credentials_t aj_trust_roots(void);
+/* The roots for `host`, which are parsed when first needed. NULL if that fails. */
+gnutls_certificate_credentials_t aj_trust_roots(const char *host);
