@@ -1,6 +1,8 @@
 #include "net/credentials.h"
 
+#include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
 
 enum {
     /* No account's key is shorter. Programs send words such as "public" where they have no key. */
@@ -21,11 +23,12 @@ static void report_unbound(const AjSecret *secret, const AjConnection *connectio
                            AjSummary *summary)
 {
     g_autofree char *name = aj_text_escape_short(secret->name, LONGEST_NAME);
+    g_autofree char *variable = aj_secret_rule_name(name);
 
     aj_summary_add_notice(summary,
                           "%s got only a placeholder for %s; to send the value, under [secrets]: "
                           "%s = %s",
-                          connection->name, name, name, connection->name);
+                          connection->name, name, variable, connection->name);
 }
 
 char *aj_credential_swap(const AjSecrets *secrets, const AjConnection *connection,
@@ -60,6 +63,19 @@ static const char *skip_scheme(const char *credential)
                : credential;
 }
 
+/* A jail can write any key into the project's .env, and is then given a placeholder for it. */
+static gboolean could_be_planted(const AjPlan *plan, const AjSecretEntry *entry)
+{
+    const AjWriteHistory *history = &plan->files->history;
+    const char *source = entry->secret.source;
+    struct stat status;
+
+    return entry->hosts->len > 0 && source != NULL &&
+           aj_path_beneath(source, plan->policy->context->project) != NULL &&
+           (stat(source, &status) < 0 ||
+            aj_nanoseconds(&status.st_ctim) >= history->writable_since(source, history->data));
+}
+
 gboolean aj_credential_is_foreign(const AjSecrets *secrets, const AjPlan *plan,
                                   const AjKeeperMessage *message)
 {
@@ -71,7 +87,7 @@ gboolean aj_credential_is_foreign(const AjSecrets *secrets, const AjPlan *plan,
         return FALSE;
     for (guint i = 0; i < entries->len; i++)
         if (strcmp(key, ((const AjSecretEntry *)entries->pdata[i])->secret.placeholder) == 0)
-            return FALSE;
+            return could_be_planted(plan, entries->pdata[i]);
     for (char **variable = plan->environment; *variable != NULL; variable++)
         if (strcmp(key, strchr(*variable, '=') + 1) == 0)
             return FALSE;

@@ -186,6 +186,14 @@ char *aj_secret_known_hosts(const AjPolicy *policy, const char *name, const char
     return g_string_free(hosts, FALSE);
 }
 
+char *aj_secret_rule_name(const char *member)
+{
+    const char *dot = strrchr(member, '.');
+
+    return g_strcanon(g_strdup(dot != NULL ? dot + 1 : member),
+                      G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS, '_');
+}
+
 const AjRule *aj_secret_find(const AjPolicy *policy, const char *subject)
 {
     const GPtrArray *rules = policy->rules[AJ_SECTION_SECRETS];

@@ -35,6 +35,9 @@ GArray *aj_secret_hosts(const AjRule *rule);
  */
 GArray *aj_secret_hosts_parse(const char *list);
 
+/* The NAME under [secrets] for a member of a file: its last key, with "_" for each other sign. */
+char *aj_secret_rule_name(const char *member);
+
 /* The [secrets] rule with exactly this subject, or NULL. */
 const AjRule *aj_secret_find(const AjPolicy *policy, const char *subject);
 

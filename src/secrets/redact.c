@@ -16,12 +16,13 @@ static const struct {
     const char *title;
     const char *paths;
 } formats[] = {
-    { "json", "JSON", "(?s).*\\.jsonc?(\\.(bak|backup|old|orig))?" },
+    { "json", "JSON", "(?s).*\\.jsonc?(\\.(bak|backup|old|orig))?|.*/conda-meta/state" },
     { "toml", "TOML", "(?s).*(\\.toml|cargo/(config|credentials))" },
     { "tfvars", "plain Terraform variables", "(?s).*\\.tfvars" },
     { "git", "git's settings", "(?s).*(gitconfig[^/]*|\\.lfsconfig|git/(.*/)?config(\\.\\w+)?)" },
     { "ini", "INI", "(?s).*(npmrc|pypirc|yarnrc|\\.(ini|conf|cfg|cnf|properties))" },
     { "dotenv", "a dotenv file", "(?s).*(/\\.env[^/]*|[/.]env|\\.flaskenv|/\\.dev\\.vars[^/]*)" },
+    { "script", "a script", "(?s).*(/(pre|post)?(de)?activate|\\.sh)" },
 };
 
 static int find_format(const char *source, const char *format)
@@ -31,6 +32,13 @@ static int find_format(const char *source, const char *format)
                            : aj_text_matches(formats[i].paths, source))
             return i;
     return -1;
+}
+
+const char *aj_redact_format(const char *path)
+{
+    int index = find_format(path, NULL);
+
+    return index < 0 ? NULL : formats[index].name;
 }
 
 /* A repository's own settings are protected, although they are in the project. */
@@ -99,10 +107,9 @@ static char *host_of(const AjPolicy *policy, const char *url)
  */
 static char *find_hosts(const AjPolicy *policy, char **strings, gboolean is_writable)
 {
-    const AjRule *rule = aj_secret_find(policy, strings[AJ_REDACT_KEY]);
+    g_autofree char *variable = aj_secret_rule_name(strings[AJ_REDACT_KEY]);
+    const AjRule *rule = aj_secret_find(policy, variable);
 
-    if (rule != NULL && aj_secret_is_command(rule))
-        rule = NULL;
     if (rule != NULL && !aj_rule_is_built_in(rule))
         return g_strdup(rule->value);
     if (*strings[AJ_REDACT_OWN_URL] != '\0')

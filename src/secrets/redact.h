@@ -3,11 +3,14 @@
 
 #include "secrets/table.h"
 
+/* The format that a file's name tells, or NULL. */
+const char *aj_redact_format(const char *path);
+
 /*
  * Returns `text` with placeholders, or unchanged if it has no secret. `source` is the file's real
- * path. `format` is "dotenv", "json", "toml", "tfvars", "ini" or "git"; if NULL, the name decides.
- * The secrets replace those of `source` in `table`. If `table` is NULL, `policy` may be too.
- * Fails if the text is not in its format, and then leaves the table alone.
+ * path. `format` is "dotenv", "json", "toml", "tfvars", "ini", "git" or "script"; if NULL, the name
+ * decides. The secrets replace those of `source` in `table`. If `table` is NULL, `policy` may be
+ * too. Fails if the text is not in its format, and then leaves the table alone.
  */
 GString *aj_redact(const AjPolicy *policy, const char *source, const char *format,
                    const GString *text, AjSecretTable *table, GError **error);

@@ -31,6 +31,8 @@ static const char *const dotenv_texts[] = {
     "A=https://hooks.slack.com/services/T0/B0/«" RANDOM "»\nB=https://x.org/v2/«" RANDOM "»",
     "BASE=https://gateway.example.org/v1/0123456789abcdef0123456789abcdef/x\n",
     "VITE_ID=" RANDOM "\nVITE_API_KEY=«abc»\nVITE_X=«ghp_" RANDOM "»\nVITE_Y=\"«\nA=b\n»\"",
+    "VITE_DSN=https://" RANDOM "@a.org/1\nVITE_URL=https://u:«pw»@a.org/\nVITE_MAP=AIza" RANDOM,
+    "A=slack://«" RANDOM "»/b\nB=https://a.org/#«" RANDOM "»\nMODEL=xai-grok-fast-reasoning",
     "JWT_EXPIRES_IN=7d\nAUTH_ENABLED=true\nJWT_ALGORITHM=HS256\nAUTH_URL=http://localhost:3000\n",
     "MODEL=us.anthropic.claude-sonnet-4-5-20250929-v1:0\nAPP_CREDENTIALS=./keys/app.json\n",
     "REGION=us-east-1\nFROM=noreply@example.org\nCRON=0 * * * *\nKEY_FILE=«" RANDOM "»",
@@ -87,6 +89,7 @@ static const char *const tfvars_texts[] = {
 static const char *const ini_texts[] = {
     "@a:registry=https://r.org/\n//r.org:8443/:_authToken=«abc» ; why\n//s.org/:_authToken=${T}\n"
     "always-auth=true\nauth-type=web\n;//r.org/:_authToken=«old»\n",
+    "index-url = https://a.org/api/pypi/pypi-remote-cache/simple\n",
     "[pypi]\r\nusername = __token__\r\npassword: «a #b;c»\r\n",
     "[global]\nextra-index-url =\n  https://u:«pw»@a.org/simple?a=b\n  https://b.org/\n",
     "org.gradle.jvmargs=-Xmx2g -Dhttp.proxyPassword=«pw»\nstorePassword «pw»\nsecret=«a»\\\n "
@@ -104,6 +107,12 @@ static const char *const git_texts[] = {
     "[http]\nproxy = \"http://u:«pw»@proxy:3128\"\nextraHeader = PRIVATE-TOKEN: «abc»\nsslVerify\n",
     "[credential]\nhelper = \"!f() { echo username=me; echo \\\"password=«pw»\\\"; }; f\"\n"
     "helper = store --file=/a/b\n[sendemail]\nsmtpPass = «pw»\n",
+    NULL,
+};
+
+static const char *const script_texts[] = {
+    "export PS1=\"(a) ${PS1:-}\" TOKEN=\"${1%.*}\" PASSWORD=`pass a`\nhash -r 2> /dev/null\n",
+    "export A_SECRET='«a b»' S3_ID=«" RANDOM "»\nexport URL=postgres://u:«pw»@db/a\n",
     NULL,
 };
 
@@ -144,6 +153,7 @@ TEST(secrets_are_replaced_and_all_else_stays)
         { "/p/.env.local", dotenv_texts },       { "/p/a.json", json_texts },
         { "/p/config.toml", toml_texts },        { "/p/.npmrc", ini_texts },
         { "/p/terraform.tfvars", tfvars_texts }, { "/p/.git/config", git_texts },
+        { "/p/bin/postactivate", script_texts },
     };
 
     for (gsize i = 0; i < G_N_ELEMENTS(files); i++)
@@ -264,6 +274,13 @@ TEST(a_secret_is_bound_to_its_own_hosts)
           "\"https://m.org\"\n"
           "[m.http_headers]\nAuthorization = \"Bearer b\"",
           "r.a.token a → r.org; m.http_headers.Authorization b → m.org [Authorization]" },
+        { ".env", "MINE=http://u:a@intranet/", "MINE a → mine.org" },
+        { "/h/a.json", "{\"headers\": {\"My-Token\": \"a\"}}",
+          "headers.My-Token a → mine.org [My-Token]" },
+        { "/h/a.sh", "GROQ_API_KEY=a A=https://u:b@a.org/", "(unnamed) a →; (unnamed) b →" },
+        { ".git/config",
+          "[http]\nextraHeader = Authorization: Bearer a\n[remote \"r\"]\nurl = https://g.org/r",
+          "http.extraheader a → g.org [Authorization]" },
         { ".git/config",
           "[http \"https://g.org/\"]\nextraHeader = AUTHORIZATION: basic dTpwdw==\n"
           "[url \"https://u:a@h.org/\"]\ntoken = b",
@@ -272,7 +289,7 @@ TEST(a_secret_is_bound_to_its_own_hosts)
     };
     g_autoptr(AjPolicy) policy =
         load_policy(NULL,
-                    "[secrets]\nMINE = mine.org\nMISTRAL_API_KEY = mine.org\n"
+                    "[secrets]\nMINE = mine.org\nMy_Token = mine.org\nMISTRAL_API_KEY = mine.org\n"
                     "[ports]\n3000 = publish\n[filesystem]\n/written = write\n",
                     NULL);
 
@@ -289,6 +306,82 @@ TEST(a_secret_is_bound_to_its_own_hosts)
     }
 }
 
+static char *make_secret(GRand *random)
+{
+    static const char *const signs[] = {
+        "#", "$", "=", "/", "+", "%", "@", ":", ";", "!", "é", "{"
+    };
+    GString *secret = g_string_new(NULL);
+
+    for (int parts = g_rand_int_range(random, 1, 4); parts > 0; parts--)
+        g_string_append_printf(secret, "Zq%08x%s", g_rand_int(random),
+                               parts > 1 ? PICK(random, signs) : "");
+    return g_string_free(secret, FALSE);
+}
+
+/* Each secret begins with "Zq" and has that again after each sign, so no piece can go unseen. */
+TEST(each_spelling_gives_the_same_secrets_and_none_survives)
+{
+    static const struct {
+        const char *source;
+        const char *head, *tail;
+        const char *before[3], *between[3], *after[3];
+    } spellings[] = {
+        { "/.env", "", "", { "", "export ", " \t" }, { "=", " = ", ": " }, { "", "  ", " # why" } },
+        { "/a.ini", "", "", { "", "", "" }, { "=", " = ", ": " }, { "", "  ", " ; why" } },
+        { "/a.toml", "", "", { "", "  ", "\t" }, { "=", " = ", "\t=" }, { "", "  ", "# why" } },
+        { "/a.json",
+          "{",
+          "}",
+          { "\"", " \"", "/**/\"" },
+          { "\":", "\" : ", "\":\n" },
+          { ",", " ,", ",// why" } },
+    };
+    g_autoptr(AjPolicy) policy = load_policy(NULL, NULL, NULL);
+    g_autoptr(GRand) random = seeded_random();
+
+    for (int round = 0; round < 300; round++) {
+        g_autoptr(GString) clean = g_string_new(NULL);
+        g_autoptr(GString) messy = g_string_new(g_rand_boolean(random) ? "\xef\xbb\xbf" : "");
+        g_autoptr(AjSecretTable) wanted = aj_secret_table_new();
+        g_autoptr(AjSecretTable) found = aj_secret_table_new();
+        const char *newline = g_rand_boolean(random) ? "\r\n" : "\n";
+        int format = round % (int)G_N_ELEMENTS(spellings);
+
+        g_string_append(messy, spellings[format].head);
+        for (int line = 0; line < 4; line++) {
+            static const char *const names[] = { "API_KEY", "dbPassword", "x-token", "SECRET" };
+            static const char *const quotes[] = { "\"", "'", "" };
+            const char *quote = quotes[g_rand_int_range(random, 0, MIN(3, 4 - format))];
+            g_autofree char *secret = make_secret(random);
+
+            g_string_append_printf(clean, "%s=%s\n", names[line], secret);
+            g_string_append_printf(messy, "%s%s%s%s%s%s%s%s",
+                                   PICK(random, spellings[format].before), names[line],
+                                   PICK(random, spellings[format].between), quote, secret, quote,
+                                   PICK(random, spellings[format].after), newline);
+        }
+        g_string_append(messy, spellings[format].tail);
+
+        g_autoptr(GString) output = redact(spellings[format].source, messy->str, found, policy);
+        g_string_free(redact(spellings[format].source, output->str, NULL, NULL), TRUE);
+
+        g_string_free(aj_redact(policy, spellings[format].source, "dotenv", clean, wanted, NULL),
+                      TRUE);
+        expect(strstr(output->str, "Zq") == NULL, "%s became %s", messy->str, output->str);
+        expect(found->entries->len == 4 && wanted->entries->len == 4, "%s", messy->str);
+        for (guint i = 0; i < 4; i++) {
+            const AjSecret *secret = &((AjSecretEntry *)found->entries->pdata[i])->secret;
+            const AjSecret *twin = &((AjSecretEntry *)wanted->entries->pdata[i])->secret;
+
+            expect_text(messy->str, secret->value, twin->value);
+            expect_text(messy->str, secret->placeholder, twin->placeholder);
+            g_string_replace(output, secret->placeholder, secret->value, 1);
+        }
+        expect_text(messy->str, output->str, messy->str);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -297,6 +390,7 @@ int main(void)
         cmocka_unit_test(a_placeholder_has_the_shape_of_its_value),
         cmocka_unit_test(a_placeholder_depends_on_its_file_and_name_but_not_on_its_value),
         scratch_test(a_secret_is_bound_to_its_own_hosts),
+        scratch_test(each_spelling_gives_the_same_secrets_and_none_survives),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

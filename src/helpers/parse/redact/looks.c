@@ -64,15 +64,24 @@ static gboolean is_path(const char *start, const char *end)
            matches("((~|\\.\\.?)/|/[a-z]{3,}/)[-\\w./@+~:]*", start, end);
 }
 
+/* Names such as npm_config_registry and pypi-remote-cache have a token's prefix too. */
+static gboolean has_token_prefix(const char *text, gsize shortest_rest)
+{
+    gsize prefix = aj_secret_prefix_length(text);
+
+    return prefix > 0 && strlen(text) >= prefix + shortest_rest &&
+           (aj_text_matches("(gh._|github_pat_|glpat-|sk-ant-|sk-proj-|.k_live_|xox.-).*", text) ||
+            !is_words(text + prefix, text + strlen(text)));
+}
+
 gboolean aj_looks_harmless(const char *start, const char *end)
 {
     /* A list has short items, and nothing is like user:password@host. */
     static const char is_short[] = "(?![^:]*:\\S+@)[^,\\r\\n]{0,40}+(,[^,\\r\\n]{0,40}+)*+";
     g_autofree char *text = g_strndup(start, end - start);
-    gsize prefix = aj_secret_prefix_length(text);
 
-    return is_path(start, end) || (aj_text_matches(is_short, text) && is_words(start, end) &&
-                                   (prefix == 0 || strlen(text) < prefix + 6));
+    return is_path(start, end) ||
+           (aj_text_matches(is_short, text) && is_words(start, end) && !has_token_prefix(text, 1));
 }
 
 gboolean aj_looks_inert(const char *start, const char *end)
@@ -111,11 +120,6 @@ gboolean aj_looks_like_token(const char *start, const char *end)
         return FALSE;
 
     g_autofree char *text = g_strndup(start, end - start);
-    gsize prefix = aj_secret_prefix_length(text);
 
-    if (g_str_has_prefix(text, "eyJ"))
-        return aj_jwt_claims_length(text) > 0;
-    /* Names such as npm_config_registry and hf_hub_download have a prefix too. */
-    return prefix > 0 && strlen(text) >= prefix + MIN_TOKEN_LENGTH &&
-           !aj_text_matches("(npm_|hf_|sk-(?!ant-|proj-))[a-z]{1,14}([-_.][a-z]{1,14})*", text);
+    return aj_jwt_claims_length(text) > 0 || has_token_prefix(text, MIN_TOKEN_LENGTH);
 }

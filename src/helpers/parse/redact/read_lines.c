@@ -233,3 +233,10 @@ gboolean aj_read_ini(AjDocument *document)
     }
     return TRUE;
 }
+
+/* Only the scanner looks at a script, so that all of its code stays. */
+gboolean aj_read_script(AjDocument *document)
+{
+    aj_document_add(document, AJ_FIELD_SCRIPT, document->root, strlen(document->at));
+    return TRUE;
+}

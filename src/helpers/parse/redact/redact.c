@@ -16,9 +16,10 @@ static const struct {
     AjReader *read;
     gboolean has_variables;
 } formats[] = {
-    { "dotenv", aj_read_dotenv, TRUE }, { "tfvars", aj_read_toml, TRUE },
-    { "json", aj_read_json, FALSE },    { "toml", aj_read_toml, FALSE },
-    { "ini", aj_read_ini, FALSE },      { "git", aj_read_git_config, FALSE },
+    { "dotenv", aj_read_dotenv, TRUE },  { "tfvars", aj_read_toml, TRUE },
+    { "json", aj_read_json, FALSE },     { "toml", aj_read_toml, FALSE },
+    { "ini", aj_read_ini, FALSE },       { "git", aj_read_git_config, FALSE },
+    { "script", aj_read_script, FALSE },
 };
 
 typedef struct {
@@ -100,9 +101,10 @@ static const char *add_secret(Redactor *redactor, const AjField *field, const Aj
                                             number_secret(redactor, name, value, find));
     char *placeholder = aj_make_placeholder(seed, value, field->kind == AJ_FIELD_NUMBER);
     /* A value of several lines could be other settings, which a jail has put between quotes. */
-    gboolean binds = field->kind != AJ_FIELD_COMMENT && *field->name->key != '#' &&
+    gboolean binds = field->kind != AJ_FIELD_COMMENT && field->kind != AJ_FIELD_SCRIPT &&
+                     *field->name->key != '#' &&
                      memchr(field->start, '\n', field->end - field->start) == NULL;
-    gboolean has_name = binds && field->kind != AJ_FIELD_KEY && find->url == NULL;
+    gboolean has_name = binds && field->kind != AJ_FIELD_KEY;
 
     if (redactor->servers == NULL)
         redactor->servers = aj_servers_index(redactor->document, redactor->has_variables);

@@ -7,20 +7,25 @@
 
 #define HEADER_CHARACTERS AJ_ALPHANUMERIC "_-"
 
-/* Whether a variable is public, or is a kind of setting whose values are not short words. */
+/* Whether a variable is a kind of setting whose values need not be short words. */
 static gboolean is_open(const char *key, const char *text)
 {
-    static const char public[] =
-        "_+((NEXT|NUXT|EXPO)_PUBLIC|PUBLIC|VITE|(REACT|VUE)_APP|GATSBY)_.*";
-    static const char setting[] = ".*_(ARGS|COMMAND|DIR|DOMAIN|FILE|FLAGS|HOME|HOST(S|NAME)?|MODEL|"
-                                  "OPTIONS|OPTS|PROXY|ROOT)_|.*[A-Z](PATH|FLAGS)_|.*_PATH_";
+    static const char setting[] = ".*(_(ARGS|COMMAND|DIR|DOMAIN|FILE|HOME|HOST(S|NAME)?|MODEL|"
+                                  "OPTIONS|OPTS|PROXY|ROOT)|PATH|FLAGS)_";
     g_autofree char *words = aj_name_mark_words(key);
 
-    /* With more lines, it could be other variables that a jail has put between quotes. */
-    return strpbrk(text, "\r\n") == NULL &&
-           (aj_text_matches(public, words) ||
-            (aj_text_matches(setting, words) && !aj_looks_random(text, text + strlen(text)) &&
-             !aj_text_matches("[^/:]*:\\S+@.*", text)));
+    return aj_text_matches(setting, words) && !aj_looks_random(text, text + strlen(text)) &&
+           aj_text_matches("(?![^/:]*:\\S+@)[^\\r\\n]*", text);
+}
+
+/* A bundler publishes these. With more lines, it could be others that a jail has put in quotes. */
+static gboolean is_public(const char *key, const char *text)
+{
+    return aj_text_matches("#?((NEXT|NUXT|EXPO)_PUBLIC|PUBLIC|VITE|(REACT|VUE)_APP|GATSBY)_.*",
+                           key) &&
+           aj_rank_name(key) == AJ_NAME_ORDINARY &&
+           aj_text_matches("(?!.*://[^/@]*:.*@)[^\\r\\n]*", text) &&
+           (aj_secret_prefix_length(text) == 0 || g_str_has_prefix(text, "AIza"));
 }
 
 static void judge(GArray *finds, const char *key, char *text, gboolean is_variable)
@@ -124,16 +129,13 @@ static void judge_argument(GArray *finds, char *text, const char *option)
 
 gboolean aj_table_has_headers(const AjName *table)
 {
-    /* Codex's env_http_headers holds the names of variables. */
-    return (g_str_has_suffix(table->key, "headers") || g_str_has_suffix(table->key, "Headers")) &&
-           !g_str_has_prefix(table->key, "env_");
+    return g_str_has_suffix(table->key, "headers") || g_str_has_suffix(table->key, "Headers");
 }
 
 gboolean aj_table_has_variables(const AjName *table)
 {
-    static const char *const keys[] = {
-        "env", "environment", "set", "secrets", "query_params", NULL
-    };
+    static const char *const keys[] = { "env",     "env_vars",     "environment", "set",
+                                        "secrets", "query_params", NULL };
 
     return aj_table_has_headers(table) || g_strv_contains(keys, table->key) ||
            g_str_has_suffix(table->key, "Env");
@@ -146,11 +148,12 @@ static void judge_value(GArray *finds, const AjField *field, gboolean is_variabl
     char *text = field->text->str;
     const char *end = text + field->text->len;
 
-    if (strcmp(table->key, "alias") == 0 || g_str_has_prefix(table->key, "env_"))
+    /* These hold commands, and in Codex's settings the names of variables. */
+    if (strcmp(table->key, "alias") == 0 || strcmp(table->key, "env_http_headers") == 0)
         aj_scan(finds, text, AJ_SCAN_SETTING);
     else if (is_variable && *key == '\0')
         aj_finds_add_value(finds, text, end, FALSE);
-    else
+    else if (!is_variable || !is_public(key, text))
         judge_compound(finds, key, text, is_variable || aj_table_has_variables(table));
 
     /* As in "credentials": {"id": …}. */
@@ -175,8 +178,10 @@ GArray *aj_find_secrets(const AjField *field, const AjField *previous, gboolean 
     if (text == end)
         return finds;
 
-    if (field->kind == AJ_FIELD_KEY || field->kind == AJ_FIELD_COMMENT) {
-        aj_scan(finds, text, field->kind == AJ_FIELD_KEY ? AJ_SCAN_SETTING : AJ_SCAN_COMMENT);
+    if (field->kind == AJ_FIELD_KEY || field->kind == AJ_FIELD_SCRIPT) {
+        aj_scan(finds, text, AJ_SCAN_SETTING);
+    } else if (field->kind == AJ_FIELD_COMMENT) {
+        aj_scan(finds, text, AJ_SCAN_COMMENT);
     } else if (field->kind == AJ_FIELD_NUMBER) {
         if (end - text >= 4 && aj_consists_of(text, end, G_CSET_DIGITS) &&
             aj_text_matches("(?i).*(pass(word|wd)?|secret)", key))

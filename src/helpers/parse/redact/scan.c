@@ -139,11 +139,12 @@ static const char *find_value_end(const char *at, gboolean is_quoted)
     return end;
 }
 
-/* In a command these are the shell's: $name, $1 and $(command). */
+/* In a command these are the shell's: $name, $1, $(command) and ${name%.*}. */
 static gboolean is_expansion(const char *start, const char *end)
 {
     return *start == '$' &&
-           (start[1] == '(' || aj_consists_of(start + 1, end, AJ_ALPHANUMERIC "_"));
+           (start[1] == '(' || (start[1] == '{' && reference_length(start, end) == 0) ||
+            aj_consists_of(start + 1, end, AJ_ALPHANUMERIC "_"));
 }
 
 /*
@@ -169,7 +170,7 @@ static const char *scan_named_value(GArray *finds, const char *word, const char 
     AjNameRank rank = is_scheme && !is_assigned ? AJ_NAME_SUSPECT : aj_rank_name(name);
     gboolean is_variable =
         gap == after + 1 && *after == '=' &&
-        (mode == AJ_SCAN_VARIABLE || aj_consists_of(word, after, G_CSET_A_2_Z "_"));
+        (mode == AJ_SCAN_VARIABLE || aj_consists_of(word, after, G_CSET_A_2_Z G_CSET_DIGITS "_"));
 
     if (rank == AJ_NAME_ORDINARY && !is_variable)
         return NULL;
@@ -206,7 +207,7 @@ static const char *scan_user_option(GArray *finds, const char *word)
     return end;
 }
 
-static const char *scan_token(GArray *finds, const char *word, AjScanMode mode)
+static const char *scan_token(GArray *finds, const char *word, gboolean takes_random)
 {
     const char *start = word + strspn(word, "-");
     const char *end = start + strspn(start, WORD_CHARACTERS);
@@ -215,7 +216,7 @@ static const char *scan_token(GArray *finds, const char *word, AjScanMode mode)
          dots++)
         end += 1 + strspn(end + 1, WORD_CHARACTERS);
     if (!aj_looks_like_token(start, end)) {
-        if (mode != AJ_SCAN_COMMENT)
+        if (!takes_random)
             return NULL;
 
         end = start + strspn(start, WORD_CHARACTERS "+/");
@@ -245,7 +246,9 @@ void aj_scan(GArray *finds, const char *text, AjScanMode mode)
         else if (strncmp(after, "://", 3) == 0)
             next = aj_scan_url(finds, at, is_one_word && at - text < 10, mode);
         else if (!has_curl || (next = scan_user_option(finds, at)) == NULL)
-            next = scan_token(finds, at, mode);
+            next = scan_token(finds, at,
+                              mode == AJ_SCAN_COMMENT || (mode == AJ_SCAN_VARIABLE && at > text &&
+                                                          strchr("?#", at[-1]) != NULL));
         if (next == NULL)
             next = scan_named_value(finds, at, after, mode);
         at = next != NULL ? next : after;

@@ -106,6 +106,9 @@ const char *aj_scan_url(GArray *finds, const char *start, gboolean is_whole_valu
         find->encoding = AJ_ENCODING_URL;
         find->url = g_strdup(url);
     }
+    /* As in slack://TOKEN. */
+    if (!is_web && aj_looks_random(host, path))
+        aj_finds_add(finds, host, path, AJ_ENCODING_NONE);
     scan_path(finds, path, query, aj_text_matches(webhook, url), is_whole_value);
     return query;
 }

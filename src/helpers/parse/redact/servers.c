@@ -20,6 +20,8 @@ static char *key_of(const AjField *field, gboolean has_variables)
 
     if (field->kind == AJ_FIELD_ITEM)
         return aj_text_matches("args|command", name->key) ? make_key(name, "", 0) : NULL;
+    if (name->parent->parent != NULL && strcmp(name->parent->parent->key, "remote") == 0)
+        return strcmp(name->key, "url") == 0 ? make_key(NULL, "", 0) : NULL;
     if (!has_variables && !aj_table_has_variables(name->parent))
         return aj_text_matches("(?i)(base|http|server)?[-_]?url|api_?base|endpoint|index|registry|"
                                "repository",
@@ -49,7 +51,8 @@ GHashTable *aj_servers_index(const AjDocument *document, gboolean has_variables)
 
         /* Cargo's index. */
         url += g_str_has_prefix(url, "sparse+") ? strlen("sparse+") : 0;
-        if (field->kind > AJ_FIELD_ITEM || field->name->parent == NULL ||
+        if ((field->kind != AJ_FIELD_VALUE && field->kind != AJ_FIELD_ITEM) ||
+            field->name->parent == NULL ||
             (!g_str_has_prefix(url, "https://") && !g_str_has_prefix(url, "http://")))
             continue;
 
@@ -77,6 +80,9 @@ const char *aj_servers_find(GHashTable *servers, const AjName *name)
     /* As in http.URL.extraHeader. */
     if (g_str_has_prefix(table->key, "http://") || g_str_has_prefix(table->key, "https://"))
         return table->key;
+    /* Git uses these for each remote. Only the first gets their secrets. */
+    if (strcmp(table->key, "http") == 0 || strcmp(table->key, "credential") == 0)
+        return look_up(servers, NULL, "", 0);
     if (aj_table_has_headers(table))
         return look_up(servers, table->parent, "", 0);
 
