@@ -139,6 +139,29 @@ def test_a_reply_that_nobody_reads_is_not_stored_and_holds_up_no_other(user, rec
     assert jail.communicate("\n", timeout=TIMEOUT) == (f"{64 << 20}\n", "")
 
 
+def test_many_connections_cannot_fill_the_keepers_memory(user, received):
+    [reply] = shown(user, """
+        const body = Buffer.alloc(140000), sessions = [];
+        for (let count = 0; count < 16; count++) {
+            sessions.push(require("http2").connect("https://kept.test", {maxSessionMemory: 99}));
+            sessions[count].on("error", () => {});
+        }
+        await new Promise((cut) => sessions.forEach((each) => {
+            for (let count = 0; count < 100; count++)
+                open("/graphql", {}, each).on("error", () => {}).on("close", cut).write(body);
+        }));
+        sessions.forEach((each) => each.destroy());
+        let reply = {};
+        while (reply.body != "again") {
+            const next = connect().on("error", () => {});
+            reply = await finish(open("/", {}, next), "again");
+            next.destroy();
+        }
+        show(reply.status);
+    """, "--set", "http.MUTATION kept.test/graphql drop=deny")
+    assert reply == 200 and set(lines(received)) == {"POST /"}
+
+
 @pytest.mark.parametrize("framing", ["-T big", "-T - <big"])
 def test_curl_sends_a_large_body_both_ways_whole(user, framing):
     digest = hashlib.sha256(user.write(user.project / "big", os.urandom(20 << 20)).read_bytes())

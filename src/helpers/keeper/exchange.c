@@ -6,6 +6,8 @@ enum {
     /* HTTP/2 counts this much for each field besides its text. */
     FIELD_OVERHEAD = 32,
     MAX_FIELD_BYTES = 4 * AJ_ADMISSION_MAX_HEAD,
+    /* For all connections together, since the jail's memory limit does not cover the keeper. */
+    MAX_HELD_BYTES = 256 * 1024 * 1024,
 };
 
 /* One side's stream, and what that side has sent on it. */
@@ -25,7 +27,17 @@ struct AjExchange {
     AjAdmission admission;
     gboolean is_settled; /* the request was sent, refused or cancelled */
     guint32 failure;     /* the error code with which the server cut its reply short */
+    gint held_bytes;
 };
+
+static gint all_held_bytes; /* atomic */
+
+/* Counts memory until the exchange ends. FALSE if the keeper then holds too much. */
+static gboolean hold(AjExchange *exchange, gsize size)
+{
+    exchange->held_bytes += (gint)size;
+    return g_atomic_int_add(&all_held_bytes, (gint)size) + size <= MAX_HELD_BYTES || size == 0;
+}
 
 AjExchange *aj_exchange_new(AjExchanges *all, gint32 id)
 {
@@ -239,14 +251,15 @@ gboolean aj_exchange_add_field(AjExchange *exchange, int side, const guint8 *nam
                                const guint8 *value)
 {
     Half *half = &exchange->halves[side];
+    gsize size = strlen((const char *)name) + strlen((const char *)value) + FIELD_OVERHEAD;
 
-    half->field_bytes += strlen((const char *)name) + strlen((const char *)value) + FIELD_OVERHEAD;
+    half->field_bytes += size;
     /* A request's trailers are dropped, since no rule has seen them. */
     if (side == AJ_SERVER || !half->has_head) {
         g_ptr_array_add(half->fields, g_strdup((const char *)name));
         g_ptr_array_add(half->fields, g_strdup((const char *)value));
     }
-    return half->field_bytes <= MAX_FIELD_BYTES;
+    return hold(exchange, size) && half->field_bytes <= MAX_FIELD_BYTES;
 }
 
 void aj_exchange_end_fields(AjExchange *exchange, int side, gboolean ends_stream)
@@ -273,10 +286,14 @@ void aj_exchange_end_fields(AjExchange *exchange, int side, gboolean ends_stream
     g_ptr_array_set_size(half->fields, 0);
 }
 
-void aj_exchange_add_data(AjExchange *exchange, int side, const guint8 *data, gsize length)
+gboolean aj_exchange_add_data(AjExchange *exchange, int side, const guint8 *data, gsize length)
 {
-    g_string_append_len(exchange->halves[side].data, (const char *)data, (gssize)length);
+    GString *buffer = exchange->halves[side].data;
+    gsize before = buffer->allocated_len;
+
+    g_string_append_len(buffer, (const char *)data, (gssize)length);
     offer_data(exchange, side);
+    return hold(exchange, buffer->allocated_len - before);
 }
 
 void aj_exchange_end_data(AjExchange *exchange, int side)
@@ -288,6 +305,7 @@ void aj_exchange_end_data(AjExchange *exchange, int side)
 static void exchange_free(AjExchange *exchange)
 {
     g_ptr_array_remove(exchange->all->exchanges, exchange);
+    g_atomic_int_add(&all_held_bytes, -exchange->held_bytes);
     aj_admission_clear(&exchange->admission);
     for (int side = 0; side < AJ_SIDES; side++) {
         g_ptr_array_unref(exchange->halves[side].fields);

@@ -27,11 +27,11 @@ typedef struct AjExchange AjExchange;
 /* `id` is the client's stream. */
 AjExchange *aj_exchange_new(AjExchanges *all, gint32 id);
 
-/* These tell of what `side` has sent. */
+/* These tell of what `side` has sent. FALSE if that is too much to hold. */
 gboolean aj_exchange_add_field(AjExchange *exchange, int side, const guint8 *name,
                                const guint8 *value);
 void aj_exchange_end_fields(AjExchange *exchange, int side, gboolean ends_stream);
-void aj_exchange_add_data(AjExchange *exchange, int side, const guint8 *data, gsize length);
+gboolean aj_exchange_add_data(AjExchange *exchange, int side, const guint8 *data, gsize length);
 void aj_exchange_end_data(AjExchange *exchange, int side);
 
 /* Sends or refuses the request, if its verdict has come. */

@@ -63,8 +63,9 @@ static int on_data(nghttp2_session *peer, G_GNUC_UNUSED guint8 flags, gint32 id,
 
     if (exchange == NULL)
         return nghttp2_session_consume_connection(peer, length);
-    aj_exchange_add_data(exchange, ((Side *)data)->index, bytes, length);
-    return 0;
+    return aj_exchange_add_data(exchange, ((Side *)data)->index, bytes, length)
+               ? 0
+               : NGHTTP2_ERR_CALLBACK_FAILURE;
 }
 
 /* Tells the client to make its next request on a new connection. */
