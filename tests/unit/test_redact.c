@@ -10,6 +10,7 @@
 static const char *const dotenv_texts[] = {
     "",
     "PORT=3000\nDEBUG=true\nNODE_ENV=production\nAPP_NAME=\"My Café\"\nEMPTY=\nCOLOR=#fff\n",
+    "TITLE=私たちの小さなアプリケーションの名前\n",
     "API_KEY=«abc»\nDB_PASSWORD_PROD=«hunter»\nPIN=«1234»\nOTHER=«" RANDOM "»",
     "\xef\xbb\xbf"
     "export  TOKEN = '«a b#c»' # why\r\nSECRET: «x#y»  \r\n\tPASS=`«it's»`\rA_KEY=«b»",
@@ -39,7 +40,7 @@ static const char *const dotenv_texts[] = {
     "ID=«123e4567-e89b-42d3-a456-426614174000»\nA=1 B_TOKEN=«two»\n",
     "ACCOUNT='{\"type\": \"service_account\", \"private_key\": \"«abc»\", \"n\": [1]}'\n",
     "A_HEADERS=\"X-Team: red\\nAuthorization: Bearer «abc»\"\n",
-    "set -a\nPASSED_ON\n[section]\n=====\nPASSWORD=\n«hunter»\n",
+    "\f\nset -a\nPASSED_ON\n[section]\n=====\nPASSWORD=\n«hunter»\n",
     NULL,
 };
 

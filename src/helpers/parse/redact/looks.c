@@ -7,13 +7,16 @@ enum {
     MIN_RANDOM_LENGTH = 16,
     MIN_TOKEN_LENGTH = 12, /* after its prefix */
     MAX_NAME_LENGTH = 128,
+    MAX_KNOWN_NAMES = 4096,
 };
 
 /* Such as "mail", "readOnly", "HS256", "7d" and "log4j". Random text seldom splits into these. */
 #define WORD                                                                                       \
-    "(?:(?:[a-z\\x80-\\xff]{1,14}(?:[A-Z][a-z]{2,13}){0,3}|(?:[A-Z][a-z\\x80-\\xff]{1,13}){1,4}|"  \
-    "[A-Z]{1,14})\\d{0,4}|\\d{1,20}|\\d{1,4}[a-zA-Z]{1,3}|[a-z]{1,4}\\d[a-z])"                     \
-    "(?![[:alnum:]\\x80-\\xff])"
+    "(?:(?:[a-z]{1,14}(?:[A-Z][a-z]{2,13}){0,3}|(?:[A-Z][a-z]{1,13}){1,4}|[A-Z]{1,14})\\d{0,4}|"   \
+    "\\d{1,20}|\\d{1,4}[a-zA-Z]{1,3}|[a-z]{1,4}\\d[a-z])(?![[:alnum:]])"
+
+/* At most 40 characters of UTF-8. */
+#define SHORT_ITEM "(?:[^,\\r\\n][\\x80-\\xbf]*+){0,40}+"
 
 static gboolean matches(const char *pattern, const char *start, const char *end)
 {
@@ -22,7 +25,7 @@ static gboolean matches(const char *pattern, const char *start, const char *end)
     return aj_text_matches(pattern, text);
 }
 
-AjNameRank aj_rank_name(const char *name)
+static AjNameRank rank_name(const char *name)
 {
     static const char secret[] =
         ".*(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(API|ACCESS|SECRET|PRIVATE)_?KEY|"
@@ -33,16 +36,32 @@ AjNameRank aj_rank_name(const char *name)
         ".*_(AGE|ALGO(RITHM)?|AT|AUDIENCE|DATE|DAYS|DOMAIN|DRIVER|EMAIL|EXPIR[A-Z]+(_IN)?|HEADER|"
         "HOST|HOURS|ISSUER|LENGTH|LIFETIME|MINUTES|NAME|PREFIX|PROVIDER|REGION|ROUNDS|SAME_?SITE|"
         "SCOPES?|SECONDS|SIZE|STRATEGY|TIME|UR[IL]|USER(NAME)?|VERSION)_";
-    gsize length = strlen(name);
-    const char *tail = name + (length > MAX_NAME_LENGTH ? length - MAX_NAME_LENGTH : 0);
-    g_autofree char *words = aj_name_mark_words(tail);
+    g_autofree char *words = aj_name_mark_words(name);
 
     if (aj_text_matches(secret, words))
         return AJ_NAME_SECRET;
-    return (aj_name_looks_secret(tail) || aj_text_matches(suspect, words)) &&
+    return (aj_name_looks_secret(name) || aj_text_matches(suspect, words)) &&
                    !aj_text_matches(about, words)
                ? AJ_NAME_SUSPECT
                : AJ_NAME_ORDINARY;
+}
+
+/* A large file repeats a few names, and the patterns are slow. */
+AjNameRank aj_rank_name(const char *name)
+{
+    static GHashTable *known;
+    const char *tail = name + MAX(strlen(name), MAX_NAME_LENGTH) - MAX_NAME_LENGTH;
+    gpointer rank;
+
+    if (known == NULL)
+        known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (g_hash_table_size(known) == MAX_KNOWN_NAMES)
+        g_hash_table_remove_all(known);
+    if (!g_hash_table_lookup_extended(known, tail, NULL, &rank)) {
+        rank = GINT_TO_POINTER(rank_name(tail));
+        g_hash_table_insert(known, g_strdup(tail), rank);
+    }
+    return GPOINTER_TO_INT(rank);
 }
 
 gboolean aj_consists_of(const char *start, const char *end, const char *set)
@@ -54,7 +73,7 @@ gboolean aj_consists_of(const char *start, const char *end, const char *set)
 
 static gboolean is_words(const char *start, const char *end)
 {
-    return matches("(?:" WORD "|[^[:alnum:]\\x80-\\xff])*+", start, end);
+    return matches("(?:" WORD "|[^[:alnum:]])*+", start, end);
 }
 
 /* Base64 can begin with a slash too, but hardly with a directory's name. */
@@ -77,7 +96,7 @@ static gboolean has_token_prefix(const char *text, gsize shortest_rest)
 gboolean aj_looks_harmless(const char *start, const char *end)
 {
     /* A list has short items, and nothing is like user:password@host. */
-    static const char is_short[] = "(?![^:]*:\\S+@)[^,\\r\\n]{0,40}+(,[^,\\r\\n]{0,40}+)*+";
+    static const char is_short[] = "(?![^:]*:\\S+@)" SHORT_ITEM "(," SHORT_ITEM ")*+";
     g_autofree char *text = g_strndup(start, end - start);
 
     return is_path(start, end) ||
@@ -106,12 +125,12 @@ gsize aj_jwt_claims_length(const char *text)
     if (strncmp(text, "eyJ", 3) != 0)
         return 0;
     for (int part = 0; part < 2; part++) {
-        at += strspn(at, AJ_ALPHANUMERIC "_-");
+        at = aj_skip_word(at);
         if (*at++ != '.')
             return 0;
     }
     /* An encrypted token has more parts, and no claims to show. */
-    return *at != '\0' && at[strspn(at, AJ_ALPHANUMERIC "_-")] == '\0' ? at - text : 0;
+    return *at != '\0' && *aj_skip_word(at) == '\0' ? at - text : 0;
 }
 
 gboolean aj_looks_like_token(const char *start, const char *end)

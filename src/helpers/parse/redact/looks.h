@@ -13,6 +13,20 @@ typedef enum {
 
 AjNameRank aj_rank_name(const char *name);
 
+/* Whether it is a letter, a digit, "_" or "-". */
+static inline gboolean aj_is_word_character(char character)
+{
+    return g_ascii_isalnum(character) || character == '_' || character == '-';
+}
+
+/* Skips such characters. With so large a set, strspn() is many times slower. */
+static inline const char *aj_skip_word(const char *at)
+{
+    while (aj_is_word_character(*at))
+        at++;
+    return at;
+}
+
 /* Whether the value's characters are all from `set`. */
 gboolean aj_consists_of(const char *start, const char *end, const char *set);
 

@@ -10,7 +10,7 @@
 /* Text that was pasted from a web page can have no-break spaces. */
 static const char *skip_blanks(const char *at)
 {
-    while (*at == ' ' || *at == '\t' || (at[0] == '\xc2' && at[1] == '\xa0'))
+    while ((*at != '\0' && strchr(" \t\f\v", *at) != NULL) || (at[0] == '\xc2' && at[1] == '\xa0'))
         at += *at == '\xc2' ? 2 : 1;
     return at;
 }

@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "helpers/parse/merge.h"
 #include "helpers/parse/redact/document.h"
+#include "helpers/parse/redact/looks.h"
 
 enum {
     MAX_DEPTH = 256,
@@ -90,7 +91,7 @@ static const AjName *read_key(Reader *reader, const AjName *name, gboolean is_ne
     for (int depth = 0; depth < MAX_DEPTH; depth++) {
         skip_space(document);
 
-        gsize bare = strspn(document->at, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-");
+        gsize bare = aj_skip_word(document->at) - document->at;
         AjField *key = NULL;
 
         if (*document->at == '"' || *document->at == '\'') {

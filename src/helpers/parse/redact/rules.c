@@ -5,8 +5,6 @@
 #include "helpers/parse/redact/scan.h"
 #include "policy/secret_names.h"
 
-#define HEADER_CHARACTERS AJ_ALPHANUMERIC "_-"
-
 /* Whether a variable is a kind of setting whose values need not be short words. */
 static gboolean is_open(const char *key, const char *text)
 {
@@ -65,12 +63,12 @@ static void judge_part(GArray *finds, const char *key, char *start, char *end)
 /* As in git's http.extraHeader: "NAME: VALUE" on each line. */
 static gboolean judge_headers(GArray *finds, const char *key, char *text)
 {
-    if (strchr(text, ':') == NULL || !aj_text_matches("(?i).*headers?|H", key) ||
+    if (*aj_skip_word(text) != ':' || !aj_text_matches("(?i).*headers?|H", key) ||
         !aj_text_matches("([-\\w]+:[^\\n]*+\\n?)++", text))
         return FALSE;
 
     for (char *line = text; *line != '\0';) {
-        g_autofree char *name = g_strndup(line, strspn(line, HEADER_CHARACTERS));
+        g_autofree char *name = g_strndup(line, aj_skip_word(line) - line);
         char *value = line + strlen(name) + 1;
         guint first = finds->len;
 
@@ -112,15 +110,14 @@ static void judge_compound(GArray *finds, const char *key, char *text, gboolean 
 /* An option's value is in the next item, or after its "=". */
 static void judge_argument(GArray *finds, char *text, const char *option)
 {
-    gsize length = strspn(text, HEADER_CHARACTERS ".");
+    gsize length = strspn(text, AJ_ALPHANUMERIC "_-.");
     gboolean is_variable = strcmp(option, "-e") == 0 || strcmp(option, "--env") == 0;
 
     if (text[length] == '=' && (is_variable || *text == '-')) {
         g_autofree char *key = g_strndup(text, length);
 
         judge_compound(finds, key, text + length + 1, is_variable);
-    } else if (*option == '-' && *text != '-' &&
-               aj_consists_of(option, option + strlen(option), HEADER_CHARACTERS)) {
+    } else if (*option == '-' && *text != '-' && *aj_skip_word(option) == '\0') {
         judge_compound(finds, option + strspn(option, "-"), text, FALSE);
     } else {
         aj_scan(finds, text, AJ_SCAN_SETTING);
@@ -157,8 +154,8 @@ static void judge_value(GArray *finds, const AjField *field, gboolean is_variabl
         judge_compound(finds, key, text, is_variable || aj_table_has_variables(table));
 
     /* As in "credentials": {"id": …}. */
-    if (finds->len == 0 && aj_looks_random(text, end) &&
-        aj_rank_name(table->key) != AJ_NAME_ORDINARY)
+    if (finds->len == 0 && aj_rank_name(table->key) != AJ_NAME_ORDINARY &&
+        aj_looks_random(text, end))
         aj_finds_add(finds, text, end, AJ_ENCODING_NONE);
     /* npm's keys. */
     if (finds->len == 1 && (strcmp(key, "_auth") == 0 || strcmp(key, "_password") == 0))
@@ -183,8 +180,9 @@ GArray *aj_find_secrets(const AjField *field, const AjField *previous, gboolean 
     } else if (field->kind == AJ_FIELD_COMMENT) {
         aj_scan(finds, text, AJ_SCAN_COMMENT);
     } else if (field->kind == AJ_FIELD_NUMBER) {
+        /* A number of tokens is a count. */
         if (end - text >= 4 && aj_consists_of(text, end, G_CSET_DIGITS) &&
-            aj_text_matches("(?i).*(pass(word|wd)?|secret)", key))
+            aj_rank_name(key) == AJ_NAME_SECRET && !aj_text_matches("(?i).*token", key))
             aj_finds_add(finds, text, end, AJ_ENCODING_NONE);
     } else if (field->kind == AJ_FIELD_ITEM &&
                (g_str_has_suffix(key, "args") || strcmp(key, "command") == 0)) {

@@ -210,11 +210,10 @@ static const char *scan_user_option(GArray *finds, const char *word)
 static const char *scan_token(GArray *finds, const char *word, gboolean takes_random)
 {
     const char *start = word + strspn(word, "-");
-    const char *end = start + strspn(start, WORD_CHARACTERS);
+    const char *end = aj_skip_word(start);
 
-    for (int dots = 0; dots < 2 && *end == '.' && end[1] != '\0' && strchr(WORD_CHARACTERS, end[1]);
-         dots++)
-        end += 1 + strspn(end + 1, WORD_CHARACTERS);
+    for (int dots = 0; dots < 2 && *end == '.' && aj_is_word_character(end[1]); dots++)
+        end = aj_skip_word(end + 1);
     if (!aj_looks_like_token(start, end)) {
         if (!takes_random)
             return NULL;
@@ -234,13 +233,13 @@ void aj_scan(GArray *finds, const char *text, AjScanMode mode)
     gboolean has_curl = FALSE;
     const char *at = text;
 
-    while (*(at += strcspn(at, WORD_CHARACTERS "\\")) != '\0') {
-        const char *after = at + strspn(at, WORD_CHARACTERS);
+    while (*at != '\0') {
+        const char *after = aj_skip_word(at);
         const char *next = NULL;
 
         has_curl |= strncmp(at, "curl ", 5) == 0;
-        if (*at == '\\')
-            next = at + 1 + (at[1] == 'n');
+        if (after == at)
+            next = at + 1 + (at[0] == '\\' && at[1] == 'n');
         else if (strncmp(at, "-----BEGIN ", 11) == 0)
             next = scan_pem(finds, at, mode);
         else if (strncmp(after, "://", 3) == 0)
