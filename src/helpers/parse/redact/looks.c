@@ -13,7 +13,7 @@ enum {
 /* Such as "mail", "readOnly", "HS256", "7d" and "log4j". Random text seldom splits into these. */
 #define WORD                                                                                       \
     "(?:(?:[a-z]{1,14}(?:[A-Z][a-z]{2,13}){0,3}|(?:[A-Z][a-z]{1,13}){1,4}|[A-Z]{1,14})\\d{0,4}|"   \
-    "\\d{1,20}|\\d{1,4}[a-zA-Z]{1,3}|[a-z]{1,4}\\d[a-z])(?![[:alnum:]])"
+    "\\d{1,20}|\\d{1,4}[a-zA-Z]{1,3}|[a-z]{1,4}\\d[a-z])(?![a-zA-Z0-9])"
 
 /* At most 40 characters of UTF-8. */
 #define SHORT_ITEM "(?:[^,\\r\\n][\\x80-\\xbf]*+){0,40}+"
@@ -73,7 +73,7 @@ gboolean aj_consists_of(const char *start, const char *end, const char *set)
 
 static gboolean is_words(const char *start, const char *end)
 {
-    return matches("(?:" WORD "|[^[:alnum:]])*+", start, end);
+    return matches("(?:" WORD "|[^a-zA-Z0-9])*+", start, end);
 }
 
 /* Base64 can begin with a slash too, but hardly with a directory's name. */
