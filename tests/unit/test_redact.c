@@ -39,6 +39,7 @@ static const char *const dotenv_texts[] = {
     "REGION=us-east-1\nFROM=noreply@example.org\nCRON=0 * * * *\nKEY_FILE=«" RANDOM "»",
     "ID=«123e4567-e89b-42d3-a456-426614174000»\nA=1 B_TOKEN=«two»\n",
     "ACCOUNT='{\"type\": \"service_account\", \"private_key\": \"«abc»\", \"n\": [1]}'\n",
+    "PASSWORDS={\"alice\": \"«hunter»\"}\nA=\"" PEM("STATIC KEY", "«abc»") "\"",
     "A_HEADERS=\"X-Team: red\\nAuthorization: Bearer «abc»\"\n",
     "\f\nset -a\nPASSED_ON\n[section]\n=====\nPASSWORD=\n«hunter»\n",
     NULL,
@@ -49,6 +50,7 @@ static const char *const json_texts[] = {
     "{\"primaryApiKey\": \"«sk-ant-\\u0061\\/b»\", \"hasApiKey\": true, \"maxTokens\": 4096}",
     "\xef\xbb\xbf// «" RANDOM "»\r\n{/* token=«abc» */ \"a\": [1, {\"password\": «1234»},],}",
     "{\"a\": \"cut \\ud83d\", \"a\": \"caf\xe9\", \"b\": 123456789012345678901234567890}",
+    "{\"/home/u/auth-server\": {\"lastSessionId\": \"123e4567-e89b-42d3-a456-426614174000\"}}",
     "{\"userID\": \"0123456789abcdef0123456789abcdef\", \"firstTokenDate\": \"2025-01-01T00:00Z\","
     "\"key\": \"ctrl+k\", \"apiKeyHelper\": \"pass show x\", \"awsAuthRefresh\": \"aws sso "
     "login\"}",
@@ -113,6 +115,7 @@ static const char *const git_texts[] = {
 
 static const char *const script_texts[] = {
     "export PS1=\"(a) ${PS1:-}\" TOKEN=\"${1%.*}\" PASSWORD=`pass a`\nhash -r 2> /dev/null\n",
+    "[ \"$token\" = unset ] && exit\n",
     "export A_SECRET='«a b»' S3_ID=«" RANDOM "»\nexport URL=postgres://u:«pw»@db/a\n",
     NULL,
 };

@@ -88,11 +88,14 @@ static gboolean judge_json(GArray *finds, const char *name, char *text)
         return FALSE;
 
     g_autoptr(AjDocument) inner = aj_document_new(text);
+    gboolean is_all_secret = aj_rank_name(name) != AJ_NAME_ORDINARY &&
+                             !aj_text_matches("(?i).*(account|credential).*", name);
+
     if (!aj_read_json(inner))
         return FALSE;
     for (guint i = 0; i < inner->fields->len; i++) {
         const AjField *field = inner->fields->pdata[i];
-        const char *key = *field->name->key == '\0' ? name : field->name->key;
+        const char *key = is_all_secret || *field->name->key == '\0' ? name : field->name->key;
 
         if (field->kind != AJ_FIELD_NUMBER)
             judge_part(finds, field->kind == AJ_FIELD_KEY ? "" : key, (char *)field->start,
@@ -153,9 +156,9 @@ static void judge_value(GArray *finds, const AjField *field, gboolean is_variabl
     else if (!is_variable || !is_public(key, text))
         judge_compound(finds, key, text, is_variable || aj_table_has_variables(table));
 
-    /* As in "credentials": {"id": …}. */
+    /* As in "credentials": {"id": …}, but not under a branch or a project that is called auth-x. */
     if (finds->len == 0 && aj_rank_name(table->key) != AJ_NAME_ORDINARY &&
-        aj_looks_random(text, end))
+        strpbrk(table->key, "/-") == NULL && aj_looks_random(text, end))
         aj_finds_add(finds, text, end, AJ_ENCODING_NONE);
     /* npm's keys. */
     if (finds->len == 1 && (strcmp(key, "_auth") == 0 || strcmp(key, "_password") == 0))

@@ -5,6 +5,10 @@
 
 #define WORD_CHARACTERS AJ_ALPHANUMERIC "_-"
 
+enum {
+    MAX_SCHEME_PREFIX = 10, /* as in jdbc:mysql:// and sparse+https:// */
+};
+
 static void find_clear(gpointer data)
 {
     AjFind *find = data;
@@ -100,8 +104,9 @@ static const char *scan_pem(GArray *finds, const char *at, AjScanMode mode)
 {
     const char *label = at + strlen("-----BEGIN ");
     gsize length = strspn(label, G_CSET_A_2_Z G_CSET_DIGITS " ");
+    g_autofree char *name = g_strndup(label, length);
 
-    if (g_strstr_len(label, (gssize)length, "PRIVATE KEY") == NULL)
+    if (aj_text_matches("|.*(CERTIFICATE|PUBLIC KEY|PARAMETERS|SIGNATURE).*", name))
         return label;
 
     const char *start = label + length + strspn(label + length, "-");
@@ -236,6 +241,8 @@ void aj_scan(GArray *finds, const char *text, AjScanMode mode)
     while (*at != '\0') {
         const char *after = aj_skip_word(at);
         const char *next = NULL;
+        char before = at > text ? at[-1] : ' ';
+        gboolean starts_query = before == '?' || before == '#';
 
         has_curl |= strncmp(at, "curl ", 5) == 0;
         if (after == at)
@@ -243,12 +250,14 @@ void aj_scan(GArray *finds, const char *text, AjScanMode mode)
         else if (strncmp(at, "-----BEGIN ", 11) == 0)
             next = scan_pem(finds, at, mode);
         else if (strncmp(after, "://", 3) == 0)
-            next = aj_scan_url(finds, at, is_one_word && at - text < 10, mode);
-        else if (!has_curl || (next = scan_user_option(finds, at)) == NULL)
-            next = scan_token(finds, at,
-                              mode == AJ_SCAN_COMMENT || (mode == AJ_SCAN_VARIABLE && at > text &&
-                                                          strchr("?#", at[-1]) != NULL));
+            next = aj_scan_url(finds, at, is_one_word && at - text <= MAX_SCHEME_PREFIX, mode);
+        else if (has_curl)
+            next = scan_user_option(finds, at);
         if (next == NULL)
+            next = scan_token(
+                finds, at, mode == AJ_SCAN_COMMENT || (mode == AJ_SCAN_VARIABLE && starts_query));
+        /* As in [ "$token" = none ]. */
+        if (next == NULL && before != '$')
             next = scan_named_value(finds, at, after, mode);
         at = next != NULL ? next : after;
     }
