@@ -233,9 +233,15 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 	The jail gets its own, initially empty, directory there. It lasts as long as
 	the jail's home does.
 
+*login*
+	A private copy of one JSON file, of up to 1 MiB, with placeholders for its
+	tokens and for every other string that could be one. It follows the host's
+	changes, and is never written back. *[logins]* says how its tokens are used.
+	With *network = host* it is the same as *sync*.
+
 *sync*
 	A private copy of one file, of up to 1 MiB, kept in step with the host's in
-	both directions. It is meant for a login. If both sides have changed, the
+	both directions. It gives the jail a real login. If both sides have changed, the
 	host's version wins. The jail cannot remove the host's file.
 
 The directories above a hidden or read-only path cannot be renamed from the
@@ -347,6 +353,58 @@ _NAME_*.command* = _COMMAND_
 	If the variable is unset, the value is the first line that _COMMAND_ prints.
 	It runs outside the jail, with no shell and few variables, so only
 	_config.ini_ and *--set* may have it. If it fails, the run is refused.
+
+# [logins]
+
+_NAME_._KEY_ = _VALUE_ describes one kind of login in a *login* file. A
+project's file cannot have this section. A _PATH_ names a member of the JSON,
+with a slash between names.
+
+*file*
+	The file, spelt as in its *login* rule.
+
+*entry*
+	The _PATH_ of the object that holds the login; by default, the whole file. A
+	last name of *\** stands for each member. The paths below start there.
+
+*access*, *refresh*, *id*, *client-secret*
+	The _PATH_ of each token, and of the client's secret.
+
+*expiry*, *expiry-seconds*, *refresh-expiry*, *refreshed*
+	The _PATH_ of the access token's end in milliseconds or in seconds since
+	1970, of the refresh token's end in milliseconds, and of the last refresh's
+	time as text.
+
+*scope*, *client*
+	The _PATH_ of the scope and of the client id that a refresh must have.
+
+*hosts*
+	Where the access token may go, as under *[secrets]*. A host may be followed
+	by a path, as under *[http]*.
+
+*secret*
+	The name of a *[secrets]* rule, whose hosts also get the access token. A *\**
+	in it stands for the entry's name in capitals.
+
+*endpoint*, *client-id*
+	The token endpoints, each as _HOST_/_PATH_, and the client id for a file that
+	has none.
+
+*server*, *token-url*, *issuer*
+	For an MCP server: the _PATH_ of its URL, whose host gets the access token,
+	and of the URL of its token endpoint or issuer. Without *token-url*, the
+	endpoint is the one in the metadata of the issuer, or else of the server.
+
+*locks*
+	The files that the agent locks with *flock*(2) before a refresh. One that
+	ends in a slash is a directory that it creates instead.
+
+*extras*
+	The parameters and headers of a refresh that pass besides OAuth's own and
+	*User-Agent*.
+
+*shows*
+	The names of the harmless members, in the file and in a reply with tokens.
 
 # [http]
 

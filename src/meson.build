@@ -90,7 +90,7 @@ subdir('helpers/http')
 
 # The helpers are linked here, so that in a build tree they lie beside agentjail.
 helpers = {}
-foreach name : ['broker', 'diff', 'keeper', 'parse', 'prompt', 'scope'] + (have_bpf ? ['attach'] : [])
+foreach name : ['broker', 'diff', 'keeper', 'login', 'parse', 'prompt', 'scope'] + (have_bpf ? ['attach'] : [])
   subdir('helpers' / name)
   helpers += {
     name: executable('agentjail-' + name, dependencies: helper, install: true, install_dir: helper_dir),

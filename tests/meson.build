@@ -1,5 +1,5 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
-tested_libraries = [broker, keeper, http, libraries]
+tested_libraries = [broker, keeper, login, http, libraries]
 
 if cmocka.found()
   subdir('unit')

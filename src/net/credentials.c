@@ -3,6 +3,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
+#include "plan/secret_sources.h"
 
 enum {
     /* No account's key is shorter. Programs send words such as "public" where they have no key. */
@@ -81,7 +82,7 @@ gboolean aj_credential_is_foreign(const AjSecrets *secrets, const AjPlan *plan,
 {
     const char *key = skip_scheme(message->credential);
     const GPtrArray *entries = secrets->table->entries;
-    const GPtrArray *seeds = plan->layout->seeds;
+    const GPtrArray *grants = plan->files->candidates;
 
     if (message->place == AJ_CREDENTIAL_NAMED_HEADER || strlen(key) < SHORTEST_KEY)
         return FALSE;
@@ -92,8 +93,8 @@ gboolean aj_credential_is_foreign(const AjSecrets *secrets, const AjPlan *plan,
         if (strcmp(key, strchr(*variable, '=') + 1) == 0)
             return FALSE;
     /* A synced file is a real login, whose tokens the jail itself renews and replaces. */
-    for (guint i = 0; i < seeds->len; i++)
-        if (((const AjSeed *)seeds->pdata[i])->grant->verdict == AJ_VERDICT_SYNC)
+    for (guint i = 0; i < grants->len; i++)
+        if (aj_secret_shows_real_login(plan, grants->pdata[i]))
             return FALSE;
     return TRUE;
 }

@@ -10,6 +10,7 @@ typedef struct {
     AjNames *names;
     AjConnectionTable connections;
     guint capacity; /* how many connections the broker can carry at once */
+    struct AjLoginLink *logins;
 } AjEgress;
 
 /* `asked` is the unchecked text of a DNS query. FALSE means "no such name". */

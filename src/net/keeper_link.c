@@ -10,6 +10,7 @@
 #include "common/process.h"
 #include "common/text.h"
 #include "net/keeper_requests.h"
+#include "net/login_link.h"
 #include "plan/java_stores.h"
 #include "policy/http.h"
 #include "protocol/channel.h"
@@ -121,8 +122,10 @@ void aj_keeper_link_stop(AjKeeperLink *link)
     g_clear_pointer(&link->channel, aj_channel_free);
     aj_helper_kill(&link->pid);
     aj_keeper_requests_clear(&link->requests);
-    if (link->egress != NULL)
+    if (link->egress != NULL) {
+        aj_login_link_forget_keeper(link->egress->logins);
         aj_connection_table_leave_all(&link->egress->connections, AJ_STAGE_KEEPER);
+    }
     link->egress = NULL;
 }
 
@@ -158,10 +161,16 @@ static void on_message(void *received, int fd, gpointer data)
     if (connection == NULL)
         return;
 
+    /* A token that was refreshed outside a moment ago may already be the only valid one. */
+    if (message->kind == AJ_KEEPER_CREDENTIAL)
+        aj_logins_catch_up(link->secrets.logins);
+
     if (message->kind == AJ_KEEPER_REQUEST)
         aj_keeper_requests_judge(&link->requests, connection, message);
     else if (message->kind == AJ_KEEPER_CREDENTIAL)
         aj_keeper_requests_judge_credential(&link->requests, connection, message);
+    else if (message->kind == AJ_KEEPER_TOKENS)
+        aj_login_link_serve(egress->logins, &link->secrets, connection, message, link->channel);
     else if (message->kind == AJ_KEEPER_PROBLEM)
         record_problem(egress->decider, connection, message->text);
     else

@@ -13,6 +13,7 @@ typedef struct {
     guint32 id;
     gboolean is_graphql;
     gboolean is_credential;
+    gboolean wants_tokens;
     AjPending *pending;
 } Request;
 
@@ -51,7 +52,8 @@ static void send_verdict(const Request *request, const char *refusal, const char
 {
     AjKeeperMessage verdict = { .kind = AJ_KEEPER_VERDICT,
                                 .request = request->id,
-                                .is_graphql = request->is_graphql };
+                                .is_graphql = request->is_graphql,
+                                .wants_tokens = request->wants_tokens };
 
     if (g_strlcpy(verdict.credential, credential, sizeof verdict.credential) >=
         sizeof verdict.credential)
@@ -85,6 +87,17 @@ static void decide(const Request *asked, const AjConnection *connection, AjActio
     aj_decide(asked->all->decider, &action, on_decided, request, &request->pending);
 }
 
+/* Where a server's token endpoint is not known, any form may be for it. */
+static gboolean wants_tokens(const AjSecrets *secrets, const AjConnection *connection,
+                             const AjKeeperMessage *message)
+{
+    const AjLogin *login = aj_secrets_find_login(secrets, connection, message->text);
+
+    return login != NULL && *message->mutation == '\0' &&
+           (message->is_form ||
+            aj_secrets_find_endpoint(secrets, login, connection, message->text)->path != NULL);
+}
+
 void aj_keeper_requests_judge(AjKeeperRequests *requests, const AjConnection *connection,
                               const AjKeeperMessage *message)
 {
@@ -97,7 +110,8 @@ void aj_keeper_requests_judge(AjKeeperRequests *requests, const AjConnection *co
                              ? aj_http_judge_mutation(policy, mutation, host, port, path)
                              : aj_http_judge(policy, message->method, host, port, path);
     Request asked = { requests, message->request,
-                      .is_graphql = aj_http_is_graphql(policy, host, port, path) };
+                      .is_graphql = aj_http_is_graphql(policy, host, port, path),
+                      .wants_tokens = wants_tokens(requests->secrets, connection, message) };
 
     /* What cannot be read may hold any mutation, so only a rule can let it pass. */
     if (rule == NULL && g_strcmp0(mutation, AJ_KEEPER_UNREADABLE) != 0) {

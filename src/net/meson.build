@@ -9,6 +9,8 @@ sources = files(
   'gate/seccomp_gate.c',
   'keeper_link.c',
   'keeper_requests.c',
+  'login_link.c',
+  'login_store.c',
   'names.c',
   'network.c',
   'port_hints.c',

@@ -9,6 +9,7 @@
 #include "net/broker_link.h"
 #include "net/gate/bpf_gate.h"
 #include "net/gate/seccomp_gate.h"
+#include "net/login_link.h"
 #include "net/port_hints.h"
 #include "policy/network.h"
 
@@ -287,13 +288,16 @@ AjNetwork *aj_network_new(AjDecider *decider, const char *broker_program, AjKeep
         .keeper = keeper,
         .ports = ports,
     };
+    network->egress.logins = aj_login_link_new(&network->egress, network->broker);
     aj_connection_table_init(&network->egress.connections);
     return network;
 }
 
 void aj_network_free(AjNetwork *network)
 {
+    aj_login_link_finish(network->egress.logins);
     aj_keeper_link_stop(network->keeper);
+    aj_login_link_free(network->egress.logins);
     aj_broker_link_free(network->broker);
     if (network->gate != NULL)
         network->gate->free(network->gate);
@@ -379,6 +383,7 @@ void aj_network_finish(AjNetwork *network, gboolean interrupted)
         network->gate->finish(network->gate);
     for (guint i = 0; i < network->listeners->len; i++)
         accept_some(network->listeners->pdata[i], G_MAXUINT);
+    aj_login_link_finish(network->egress.logins);
     aj_broker_link_finish(network->broker, interrupted);
     aj_port_hints_report(&network->hints, network->ports, network->egress.decider);
 }

@@ -30,6 +30,12 @@ static void list_domains(AjSecrets *secrets, const AjPolicy *policy)
 
     for (guint i = 0; i < entries->len; i++)
         add_domains(secrets->domains, ((const AjSecretEntry *)entries->pdata[i])->hosts);
+    for (guint i = 0; i < secrets->logins->all->len; i++) {
+        const AjLogin *login = secrets->logins->all->pdata[i];
+
+        add_domains(secrets->domains, login->hosts);
+        add_domains(secrets->domains, login->endpoints);
+    }
     for (guint i = 0; i < http->len; i++)
         g_hash_table_add(secrets->domains,
                          g_strdup(((const AjRule *)http->pdata[i])->destination.name));
@@ -49,10 +55,11 @@ static gboolean store_trust(AjSecrets *secrets, GVariant *content, GError **erro
 gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *inputs,
                          GError **error)
 {
-    *secrets = (AjSecrets){ inputs->secrets, aj_secret_api_hosts(plan),
+    *secrets = (AjSecrets){ inputs->secrets, inputs->logins, aj_secret_api_hosts(plan),
                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), -1 };
     /* No core file and no other process of the user's may see the secrets. This is never undone. */
-    if (secrets->table->entries->len > 0 && prctl(PR_SET_DUMPABLE, 0) < 0)
+    if ((secrets->table->entries->len > 0 || secrets->logins->all->len > 0) &&
+        prctl(PR_SET_DUMPABLE, 0) < 0)
         return aj_fail_errno(error, "cannot shield the secrets");
 
     if (aj_policy_number(plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST)
@@ -123,6 +130,22 @@ static void add_header(AjKeeperMessage *order, const char *header)
     g_strlcat(order->header, " ", sizeof order->header);
 }
 
+/* The keeper must see each request to a token endpoint. */
+static void add_endpoints(const AjSecrets *secrets, const AjLogin *login, AjConnection *connection,
+                          AjKeeperMessage *order)
+{
+    for (guint i = 0; i < login->endpoints->len; i++) {
+        const AjSecretHost *host = &g_array_index(login->endpoints, AjSecretHost, i);
+
+        if (!is_bound(secrets, host, connection))
+            continue;
+        if (connection->site == NULL)
+            connection->site = g_strdup(host->destination.name);
+        connection->has_plain_secret |= host->is_plain;
+        order->has_rules = TRUE;
+    }
+}
+
 gboolean aj_secrets_fill_order(const AjSecrets *secrets, AjConnection *connection,
                                AjKeeperMessage *order)
 {
@@ -144,6 +167,8 @@ gboolean aj_secrets_fill_order(const AjSecrets *secrets, AjConnection *connectio
             order->has_rules |= host->path != NULL;
         }
     }
+    for (guint i = 0; i < secrets->logins->all->len; i++)
+        add_endpoints(secrets, secrets->logins->all->pdata[i], connection, order);
 
     const char *server = connection->name != NULL ? connection->name : connection->site;
     g_strlcpy(order->text, server != NULL ? server : "", sizeof order->text);
@@ -162,4 +187,35 @@ gboolean aj_secrets_may_send(const AjSecrets *secrets, const AjSecretEntry *entr
             return TRUE;
     }
     return FALSE;
+}
+
+const AjSecretHost *aj_secrets_find_endpoint(const AjSecrets *secrets, const AjLogin *login,
+                                             const AjConnection *connection, const char *path)
+{
+    for (guint i = 0; connection->site != NULL && i < login->endpoints->len; i++) {
+        const AjSecretHost *host = &g_array_index(login->endpoints, AjSecretHost, i);
+
+        if (is_bound(secrets, host, connection) &&
+            (!host->is_plain || connection->has_plain_secret) &&
+            (host->path == NULL || aj_http_path_matches(host->path, path)))
+            return host;
+    }
+    return NULL;
+}
+
+const AjLogin *aj_secrets_find_login(const AjSecrets *secrets, const AjConnection *connection,
+                                     const char *path)
+{
+    const AjLogin *found = NULL;
+
+    for (guint i = 0; i < secrets->logins->all->len; i++) {
+        const AjLogin *login = secrets->logins->all->pdata[i];
+        const AjSecretHost *endpoint = aj_secrets_find_endpoint(secrets, login, connection, path);
+
+        if (endpoint != NULL && endpoint->path != NULL)
+            return login;
+        if (endpoint != NULL && found == NULL)
+            found = login;
+    }
+    return found;
 }

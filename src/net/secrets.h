@@ -5,10 +5,11 @@
 #include "plan/plan.h"
 #include "plan/run_inputs.h"
 #include "protocol/keeper_protocol.h"
-#include "secrets/table.h"
+#include "secrets/logins.h"
 
 typedef struct {
     const AjSecretTable *table;
+    AjLogins *logins;
     GArray *api_hosts;   /* AjSecretHost */
     GHashTable *domains; /* the names that the keeper's CA may certify, fixed at the start */
     int trust;           /* a memfd for AJ_KEEPER_TRUST; -1 if the run needs no keeper */
@@ -31,3 +32,11 @@ gboolean aj_secrets_fill_order(const AjSecrets *secrets, AjConnection *connectio
 /* Whether one request may carry the secret. `path` is normalised, or empty if it is not known. */
 gboolean aj_secrets_may_send(const AjSecrets *secrets, const AjSecretEntry *entry,
                              const AjConnection *connection, gboolean is_tls, const char *path);
+
+/* The login's token endpoint that a request to `path` may be for, or NULL. */
+const AjSecretHost *aj_secrets_find_endpoint(const AjSecrets *secrets, const AjLogin *login,
+                                             const AjConnection *connection, const char *path);
+
+/* A login that has such an endpoint, or NULL. One whose endpoint is known comes first. */
+const AjLogin *aj_secrets_find_login(const AjSecrets *secrets, const AjConnection *connection,
+                                     const char *path);

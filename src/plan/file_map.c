@@ -93,6 +93,9 @@ static AjGrant *add_candidate(AjFileMap *map, const char *path, const AjRule *ru
     AjGrant *grant = g_new(AjGrant, 1);
 
     *grant = (AjGrant){ .named = g_strdup(path), .rule = rule, .verdict = rule->verdict };
+    /* A login's copy is placed as a synced one is, and is one where placeholders cannot work. */
+    if (rule->verdict == AJ_VERDICT_LOGIN)
+        grant->verdict = AJ_VERDICT_SYNC;
     aj_resolve(map->resolver, path, &grant->place);
     g_ptr_array_add(map->candidates, grant);
     return grant;
@@ -142,8 +145,9 @@ static gboolean add_rule(AjFileMap *map, const AjRule *rule, GError **error)
                             : rule->verdict == AJ_VERDICT_WRITE ? AJ_GLOB_WIDENS
                                                                 : AJ_GLOB_MAY_NARROW;
     g_autoptr(GPtrArray) paths = aj_glob_expand(whole_root ? "/*" : rule->subject, purpose, error);
-    gboolean found = rule->verdict == AJ_VERDICT_PROTECT || rule->verdict == AJ_VERDICT_PRIVATE ||
-                     rule->verdict == AJ_VERDICT_SYNC;
+    gboolean may_appear = rule->verdict == AJ_VERDICT_SYNC || rule->verdict == AJ_VERDICT_LOGIN;
+    gboolean found =
+        rule->verdict == AJ_VERDICT_PROTECT || rule->verdict == AJ_VERDICT_PRIVATE || may_appear;
 
     if (paths == NULL)
         return FALSE;
@@ -157,8 +161,8 @@ static gboolean add_rule(AjFileMap *map, const AjRule *rule, GError **error)
 
         const AjResolved *place = &add_candidate(map, path, rule)->place;
         found |= place->exists;
-        if (grants(rule->verdict) && rule->verdict != AJ_VERDICT_SYNC && !place->exists &&
-            place->links->len == 0 && place->obstacle == NULL)
+        if (grants(rule->verdict) && !may_appear && !place->exists && place->links->len == 0 &&
+            place->obstacle == NULL)
             g_ptr_array_remove_index(map->candidates, map->candidates->len - 1);
     }
     if (!found && is_option(rule))
@@ -427,6 +431,9 @@ gboolean aj_file_map_apply_rules(AjFileMap *map, const AjPolicy *policy,
         if (!check_obstacle(map, grant, error) || !restrict_untrusted_link(map, grant, error) ||
             !check_allowed(map, grant, error))
             return prefix_origin(grant->rule, error);
+        grant->is_login = grant->rule->verdict == AJ_VERDICT_LOGIN &&
+                          grant->verdict == AJ_VERDICT_SYNC &&
+                          aj_policy_number(policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST;
     }
     pick_winners(map);
     warn_of_masks_through_links(map, policy->context->project);

@@ -14,6 +14,7 @@ typedef struct {
     const char *scratch;   /* for a scratch directory: the name of its source */
     gboolean seals;        /* it is masked even where no host file is visible */
     gboolean is_untracked; /* it is hidden because git does not track it */
+    gboolean is_login;     /* its verdict is SYNC, but the jail's copy holds placeholders */
     gboolean pins_links;   /* the links on its way stay in place, although it has no verdict */
     const char *text;      /* the content of a file that agentjail generates */
 } AjGrant;

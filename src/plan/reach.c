@@ -13,6 +13,8 @@ static AjReach judge_invisible(const AjGrant *grant)
     if (grant->verdict == AJ_VERDICT_REDACT)
         return (AjReach){ TRUE, FALSE, grant->rule,
                           "the jail sees placeholders for its secrets; to show them: --read PATH" };
+    if (grant->is_login)
+        return (AjReach){ TRUE, FALSE, grant->rule, "the jail has a copy with placeholders" };
 
     gboolean synced = grant->verdict == AJ_VERDICT_SYNC;
     return (AjReach){ synced, synced, grant->rule, NULL };

@@ -19,6 +19,7 @@ typedef struct {
     struct AjSecretTable *secrets; /* borrowed; it may change at any time during the run */
     /* The real path of each `redact` file → its text (GString), unless it is hidden whole. */
     GHashTable *redacted;
+    struct AjLogins *logins; /* borrowed */
 } AjRunInputs;
 
 /* Returns NULL if the file is hidden whole. */

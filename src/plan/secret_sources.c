@@ -150,6 +150,43 @@ static gboolean add_source(AjPlan *plan, const AjRule *rule, GError **error)
     return source->command != NULL;
 }
 
+gboolean aj_secret_shows_real_login(const AjPlan *plan, const AjGrant *grant)
+{
+    return grant->verdict == AJ_VERDICT_SYNC &&
+           aj_file_map_lookup(plan->files, grant->place.real) == grant &&
+           (!grant->is_login ||
+            aj_layout_lookup(plan->layout, grant->place.real)->kind == AJ_MOUNT_HOST);
+}
+
+static void warn_of_real_logins(AjPlan *plan)
+{
+    for (guint i = 0; i < plan->files->candidates->len; i++) {
+        const AjGrant *grant = plan->files->candidates->pdata[i];
+
+        if (grant->rule->verdict == AJ_VERDICT_LOGIN && grant->place.exists &&
+            aj_secret_shows_real_login(plan, grant))
+            g_ptr_array_add(plan->warnings,
+                            g_strdup_printf("the jail holds the real %s, since %s; to say that you "
+                                            "mean it, under [filesystem]: %s = sync",
+                                            grant->named,
+                                            grant->is_login ? "it sees your directory"
+                                                            : "a placeholder needs the allowlist",
+                                            grant->named));
+    }
+}
+
+/* A built-in profile denies only what would get past a placeholder, and there is none then. */
+static gboolean check_http_on_host_network(const GPtrArray *rules, GError **error)
+{
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+
+        if (rule->verdict != AJ_VERDICT_DENY || !aj_rule_is_built_in(rule))
+            return refuse_on_host_network(rule, error);
+    }
+    return TRUE;
+}
+
 gboolean aj_secret_sources_find(AjPlan *plan, GError **error)
 {
     const GPtrArray *secrets = plan->policy->rules[AJ_SECTION_SECRETS];
@@ -163,8 +200,9 @@ gboolean aj_secret_sources_find(AjPlan *plan, GError **error)
             !add_source(plan, rule, error))
             return FALSE;
     }
-    if (http->len > 0 && uses_host_network(plan))
-        return refuse_on_host_network(http->pdata[0], error);
+    warn_of_real_logins(plan);
+    if (uses_host_network(plan))
+        return check_http_on_host_network(http, error);
     if (http->len > 0 || plan->secrets->len > 0 || api_hosts->len > 0)
         aj_trust_files_warn_if_writable(plan);
     return TRUE;

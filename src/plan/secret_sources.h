@@ -25,3 +25,6 @@ char *aj_secret_from_environment(const AjPlan *plan, const AjRule *rule);
 
 /* Fails if `value` cannot go in a header. */
 gboolean aj_secret_check_value(const AjRule *rule, const char *value, GError **error);
+
+/* Whether the grant gives the jail a real login: by `sync`, or by a `login` that cannot work. */
+gboolean aj_secret_shows_real_login(const AjPlan *plan, const AjGrant *grant);

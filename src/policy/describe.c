@@ -21,6 +21,7 @@ static const struct {
     { AJ_SECTION_FILESYSTEM, "protect", "can read, but not change, ", "" },
     { AJ_SECTION_FILESYSTEM, "copy", "can read a copy of ", "" },
     { AJ_SECTION_FILESYSTEM, "private", "gets a private ", "" },
+    { AJ_SECTION_FILESYSTEM, "login", "can use the logins in ", "" },
     { AJ_SECTION_FILESYSTEM, "sync", "can read and replace ", "" },
     { AJ_SECTION_FILESYSTEM, "watch", "has its changes to ", " reported" },
     { AJ_SECTION_NETWORK, "allow", "can connect to ", "" },

@@ -9,6 +9,7 @@ sources = files(
   'http.c',
   'line.c',
   'link.c',
+  'logins.c',
   'lookup.c',
   'network.c',
   'no_proxy.c',

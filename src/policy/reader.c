@@ -7,19 +7,20 @@
 #include "policy/http.h"
 #include "policy/line.h"
 #include "policy/link.h"
+#include "policy/logins.h"
 #include "policy/secrets.h"
 #include "policy/settings.h"
 #include "policy/signing.h"
 #include "policy/syscall_table.h"
 
 enum {
-    MOST_VERDICTS = 9,
+    MOST_VERDICTS = 10,
 };
 
 static const AjVerdict verdicts_by_section[AJ_SECTION_COUNT][MOST_VERDICTS + 1] = {
     [AJ_SECTION_FILESYSTEM] = { AJ_VERDICT_READ, AJ_VERDICT_WRITE, AJ_VERDICT_HIDE, AJ_VERDICT_COPY,
                                 AJ_VERDICT_PROTECT, AJ_VERDICT_WATCH, AJ_VERDICT_PRIVATE,
-                                AJ_VERDICT_SYNC, AJ_VERDICT_REDACT },
+                                AJ_VERDICT_SYNC, AJ_VERDICT_REDACT, AJ_VERDICT_LOGIN },
     [AJ_SECTION_NETWORK] = { AJ_VERDICT_ALLOW, AJ_VERDICT_ALLOW_PRIVATE, AJ_VERDICT_ASK,
                              AJ_VERDICT_DENY },
     [AJ_SECTION_ENVIRONMENT] = { AJ_VERDICT_PASS, AJ_VERDICT_DROP, AJ_VERDICT_SET },
@@ -209,6 +210,8 @@ static gboolean fill_rule(const char *subject, const char *value, const AjContex
         return read_verdict(unquoted, rule, error) && read_command(subject, rule, error);
     case AJ_SECTION_SECRETS:
         return aj_secret_read(subject, unquoted, context, rule, error);
+    case AJ_SECTION_LOGINS:
+        return aj_logins_read_rule(subject, unquoted, context, rule, error);
     case AJ_SECTION_HTTP:
         return read_verdict(unquoted, rule, error) && aj_http_read_subject(subject, rule, error);
     case AJ_SECTION_PORTS:

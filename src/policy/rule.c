@@ -4,8 +4,8 @@
 #include "common/text.h"
 
 static const char *const section_names[] = {
-    "profile", "jail", "filesystem", "network",  "ports",  "environment", "commands",
-    "secrets", "http", "services",   "syscalls", "limits", NULL,
+    "profile", "jail",   "filesystem", "network",  "ports",    "environment", "commands",
+    "secrets", "logins", "http",       "services", "syscalls", "limits",      NULL,
 };
 
 static const char *const verdict_names[] = {
@@ -18,6 +18,7 @@ static const char *const verdict_names[] = {
     [AJ_VERDICT_DROP] = "drop",       [AJ_VERDICT_SET] = "set",
     [AJ_VERDICT_PASS] = "pass",       [AJ_VERDICT_WATCH] = "watch",
     [AJ_VERDICT_PUBLISH] = "publish", [AJ_VERDICT_REDACT] = "redact",
+    [AJ_VERDICT_LOGIN] = "login",
 };
 
 void aj_rule_free(AjRule *rule)

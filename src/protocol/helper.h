@@ -11,6 +11,7 @@
 #define AJ_DIFF_NAME "agentjail-diff"
 #define AJ_INIT_NAME "agentjail-init"
 #define AJ_KEEPER_NAME "agentjail-keeper"
+#define AJ_LOGIN_HELPER_NAME "agentjail-login"
 #define AJ_PARSE_NAME "agentjail-parse"
 #define AJ_PROMPT_NAME "agentjail-prompt"
 #define AJ_SCOPE_NAME "agentjail-scope"

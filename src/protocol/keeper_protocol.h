@@ -26,6 +26,7 @@ typedef enum {
     AJ_KEEPER_READY,      /* a text means that the keeper could not start */
     AJ_KEEPER_REQUEST,    /* asks for a verdict */
     AJ_KEEPER_CREDENTIAL, /* asks for a verdict on one credential, and for its real value */
+    AJ_KEEPER_TOKENS,     /* hands over a request to a token endpoint, to be answered outside */
     AJ_KEEPER_PROBLEM,    /* a failure on a connection, for the log and the summary */
     AJ_KEEPER_CLOSED,
 } AjKeeperKind;
@@ -41,15 +42,21 @@ typedef struct {
     guint32 id;      /* the connection */
     guint32 request; /* a number that the keeper gives each question, and its VERDICT repeats */
     guint16 port;
-    guint8 has_rules;  /* CLIENT: normalise each request's path, and ask about it */
-    guint8 is_graphql; /* VERDICT: ask about each mutation in the request's body too */
-    guint32 is_tls;    /* CREDENTIAL */
-    guint32 place;     /* CREDENTIAL: an AjCredentialPlace */
+    guint8 has_rules;    /* CLIENT: normalise each request's path, and ask about it */
+    guint8 is_graphql;   /* VERDICT: ask about each mutation in the request's body too */
+    guint16 is_tls;      /* CREDENTIAL */
+    guint8 is_form;      /* REQUEST: its body is a form */
+    guint8 wants_tokens; /* VERDICT: read the body, and send TOKENS */
+    guint32 place;       /* CREDENTIAL: an AjCredentialPlace */
     char method[32];
     char mutation[128]; /* REQUEST: the GraphQL mutation to judge; empty for the request itself */
     char text[2048];    /* a client's host, a request's path, or a message for the user */
     char header[256];   /* CLIENT: more headers that carry secrets. CREDENTIAL: its header. */
-    char credential[8192]; /* CREDENTIAL: as sent. VERDICT: with the secrets put in, or empty. */
+    /*
+     * CREDENTIAL: as sent; its VERDICT: with the secrets put in, or empty. TOKENS: the request in
+     * HTTP/1, or empty if it does not fit; its VERDICT: as in AJ_EXCHANGE_ANSWER.
+     */
+    char credential[8192];
 } AjKeeperMessage;
 
 /* Ends the texts. Call it on every message received. */

@@ -2,7 +2,7 @@ sources = files(
   'channel.c',
   'frame.c',
   'helper.c',
-  'message.c',
+  'login.c', 'message.c',
   'parse_client.c',
   'request.c',
 )

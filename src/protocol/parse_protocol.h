@@ -51,6 +51,17 @@ typedef enum {
      * one more.
      */
     AJ_PARSE_REDACT,
+    /*
+     * The input is a login file, and the last arguments are its descriptions (protocol/login.h).
+     * Its path → the text with placeholders; each login
+     */
+    AJ_PARSE_LOGIN_READ,
+    AJ_PARSE_LOGIN_STORE, /* "replace" or ""; a login with the members to write → the new text */
+    /*
+     * The input is the jail's copy. The host's text with placeholders, or ""; the stems of the
+     * logins made in the jail → the new copy, or ""; "own" if the input has a real secret, or ""
+     */
+    AJ_PARSE_LOGIN_MERGE,
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;
 

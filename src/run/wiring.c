@@ -34,10 +34,11 @@ AjWiring *aj_wiring_new(AjRun *run, GError **error)
         return NULL;
 
     AjWiring *wiring = g_new(AjWiring, 1);
-    *wiring =
-        (AjWiring){ .run = run,
-                    .network = network,
-                    .services = { .decider = run->decider, .ports = aj_network_ports(network) } };
+    *wiring = (AjWiring){ .run = run,
+                          .network = network,
+                          .services = { .decider = run->decider,
+                                        .ports = aj_network_ports(network),
+                                        .logins = run->request->inputs->logins } };
     return wiring;
 }
 

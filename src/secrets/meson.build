@@ -1,4 +1,6 @@
 sources = files(
+  'login_locks.c',
+  'logins.c',
   'redact.c',
   'table.c',
   'variables.c',

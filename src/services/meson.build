@@ -7,6 +7,7 @@ sources = files(
   'exec_request.c',
   'learn_tracer.c',
   'left_files.c',
+  'login_copies.c',
   'service.c',
   'services.c',
   'ssh_agent.c',

@@ -30,7 +30,8 @@ void aj_services_take_socket(AjServices *services, AjServiceKind kind, int liste
 
 void aj_services_take_private_directory(AjServices *services, int directory)
 {
-    services->sync = aj_sync_new(services->decider->run, directory, services->decider->summary);
+    services->sync = aj_sync_new(services->decider->run, services->logins, directory,
+                                 services->decider->summary);
 }
 
 void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener, int root)

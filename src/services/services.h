@@ -8,10 +8,11 @@
 #include "services/stand_ins.h"
 #include "services/sync.h"
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 typedef struct {
     AjDecider *decider;
     AjPorts *ports;
+    AjLogins *logins;
     AjService *sockets[AJ_SERVICE_COUNT];
     AjCheckpointer *checkpointer; /* NULL in a run without checkpoints */
     AjCommandRules *commands;

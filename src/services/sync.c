@@ -1,11 +1,16 @@
 #include "services/sync.h"
 
 #include <glib-unix.h>
+#include <glob.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
 
 #include "common/fd.h"
 #include "common/tree.h"
+#include "policy/expand.h"
+#include "services/login_copies.h"
+#include "store/store.h"
 
 enum {
     MAX_BYTES = 1024 * 1024,
@@ -23,6 +28,7 @@ struct AjSync {
     guint watch;
     guint timer;
     gboolean jail_runs;
+    AjLogins *logins;
 };
 
 static char *digest(const GString *content)
@@ -60,6 +66,20 @@ static gboolean holds_forbidden(const AjSync *sync, const GString *content)
     return FALSE;
 }
 
+/* Another jail in the same kept home may have had placeholders in place of this file. */
+static gboolean may_be_newer(const GString *jail)
+{
+    return jail != NULL && jail->len > 0 &&
+           memmem(jail->str, jail->len, AJ_LOGIN_MARK, strlen(AJ_LOGIN_MARK)) == NULL;
+}
+
+static char *build_agreed_path(const AjSeed *seed)
+{
+    g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, seed->stored, -1);
+
+    return g_build_filename("synced", name, NULL);
+}
+
 /*
  * The digest of the last common content is kept in the private directory, out of the jail's sight.
  * It shows which side has changed, even after a run that was killed. If both have, the host wins.
@@ -73,8 +93,7 @@ static gboolean reconcile(const AjSync *sync, const AjSeed *seed)
     if (host == NULL && errno != ENOENT)
         return FALSE;
 
-    g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, seed->stored, -1);
-    g_autofree char *agreed_path = g_build_filename("synced", name, NULL);
+    g_autofree char *agreed_path = build_agreed_path(seed);
     g_autoptr(GString) recorded = aj_tree_read(directory, agreed_path, MAX_BYTES);
     g_autoptr(GString) jail = aj_tree_read(directory, seed->stored, MAX_BYTES);
     g_autofree char *host_digest = digest(host);
@@ -83,7 +102,7 @@ static gboolean reconcile(const AjSync *sync, const AjSeed *seed)
     const char *saved = recorded == NULL ? "" : recorded->str;
     const char *agreed = unsaved != NULL ? unsaved : saved;
     gboolean host_is_unchanged = strcmp(host_digest, agreed) == 0;
-    gboolean jail_is_newer = host_is_unchanged && jail != NULL && jail->len > 0;
+    gboolean jail_is_newer = host_is_unchanged && may_be_newer(jail);
 
     /* The jail may be about to write a file that it has just emptied. Do not replace that file. */
     if (sync->jail_runs && host_is_unchanged && !jail_is_newer)
@@ -108,6 +127,54 @@ static gboolean reconcile(const AjSync *sync, const AjSeed *seed)
     return FALSE;
 }
 
+/*
+ * Takes the real login out of a private directory in which its file used to be synced. A newer one
+ * goes to the host first. If the host's has changed too, it is kept out of the jail's sight.
+ */
+static gboolean retire(const AjSync *sync, int directory, const AjSeed *seed)
+{
+    g_autofree char *agreed_path = build_agreed_path(seed);
+    g_autoptr(GString) agreed = aj_tree_read(directory, agreed_path, MAX_BYTES);
+    if (agreed == NULL)
+        return errno == ENOENT;
+
+    const char *host_path = seed->grant->place.real;
+    g_autoptr(GString) host = aj_tree_read(AT_FDCWD, host_path, MAX_BYTES);
+    gboolean is_read = host != NULL || errno == ENOENT;
+    g_autoptr(GString) jail = aj_tree_read(directory, seed->stored, MAX_BYTES);
+    g_autofree char *host_digest = digest(host);
+    g_autofree char *jail_digest = digest(jail);
+    g_autofree char *aside = g_build_filename("set-aside", "logins", seed->stored, NULL);
+
+    if (may_be_newer(jail) && strcmp(jail_digest, agreed->str) != 0 &&
+        strcmp(jail_digest, host_digest) != 0 &&
+        !(is_read && strcmp(host_digest, agreed->str) == 0 && !holds_forbidden(sync, jail) &&
+          write_to_host(host_path, jail)) &&
+        !aj_tree_write(directory, aside, jail))
+        return FALSE;
+    return write_to_jail(directory, seed->stored, NULL) && aj_tree_unlink(directory, agreed_path);
+}
+
+/* A home that is locked waits for its own next start. */
+static void retire_everywhere(const AjSync *sync, const AjStore *store, const AjSeed *seed)
+{
+    g_autofree char *data = aj_glob_escape(store->paths[AJ_STORE_DATA]);
+    g_autofree char *agreed_path = build_agreed_path(seed);
+    g_autofree char *pattern = g_build_filename(data, "homes", "*", "*", agreed_path, NULL);
+    glob_t found = { 0 };
+
+    glob(pattern, GLOB_NOSORT | GLOB_PERIOD, NULL, &found);
+    for (gsize i = 0; i < found.gl_pathc; i++) {
+        g_autofree char *path =
+            g_strndup(found.gl_pathv[i], strlen(found.gl_pathv[i]) - strlen(agreed_path));
+        aj_autofd int home = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+        if (home >= 0 && flock(home, LOCK_EX | LOCK_NB) == 0)
+            retire(sync, home, seed);
+    }
+    globfree(&found);
+}
+
 /* Both sides replace the file by renaming, so it is the directories that are watched. */
 static gboolean watch_directories(const AjSync *sync, const AjSeed *seed)
 {
@@ -121,7 +188,7 @@ static gboolean watch_directories(const AjSync *sync, const AjSeed *seed)
            (inotify_add_watch(sync->inotify, on_host, events) >= 0 || errno == ENOENT);
 }
 
-static void reconcile_all(AjSync *sync)
+static void reconcile_all(AjSync *sync, gboolean is_first)
 {
     /* Two jails may share a kept home. */
     aj_autofd int lock = aj_tree_open(sync->directory, "", O_RDONLY | O_DIRECTORY);
@@ -135,10 +202,13 @@ static void reconcile_all(AjSync *sync)
                                    "%s was kept in step only at the start and the end; raise the "
                                    "fs.inotify limits with sysctl",
                                    path);
-        if (lock < 0 || flock(lock, LOCK_EX) < 0 || !reconcile(sync, seed))
+        if (lock < 0 || flock(lock, LOCK_EX) < 0 ||
+            !(seed->grant->is_login ? !is_first || retire(sync, sync->directory, seed)
+                                    : reconcile(sync, seed)))
             aj_summary_add_warning(sync->summary, "cannot keep %s in step with the jail: %s", path,
                                    g_strerror(errno));
     }
+    aj_login_copies_update(sync->logins, sync->directory, sync->summary);
 }
 
 static gboolean on_timer(gpointer data)
@@ -146,7 +216,7 @@ static gboolean on_timer(gpointer data)
     AjSync *sync = data;
 
     sync->timer = 0;
-    reconcile_all(sync);
+    reconcile_all(sync, FALSE);
     return G_SOURCE_REMOVE;
 }
 
@@ -179,7 +249,7 @@ static gboolean on_change(int inotify, GIOCondition condition, gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
-AjSync *aj_sync_new(const AjRunContext *run, int directory, AjSummary *summary)
+AjSync *aj_sync_new(const AjRunContext *run, AjLogins *logins, int directory, AjSummary *summary)
 {
     const AjPlan *plan = run->plan;
     const AjLayout *layout = plan->layout;
@@ -190,17 +260,25 @@ AjSync *aj_sync_new(const AjRunContext *run, int directory, AjSummary *summary)
                       g_hash_table_new_full(NULL, NULL, NULL, g_free),
                       directory,
                       summary,
-                      .inotify = -1 };
+                      .inotify = -1,
+                      .logins = logins };
     for (guint i = 0; i < layout->seeds->len; i++)
         if (((const AjSeed *)layout->seeds->pdata[i])->grant->verdict == AJ_VERDICT_SYNC)
             g_ptr_array_add(sync->seeds, layout->seeds->pdata[i]);
     if (sync->seeds->len == 0)
         return sync;
 
+    /* aj_logins_open_kept() makes this directory. */
+    gboolean is_first = faccessat(directory, "logins", F_OK, 0) < 0;
+
     sync->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     if (sync->inotify >= 0)
         sync->watch = g_unix_fd_add(sync->inotify, G_IO_IN, on_change, sync);
-    reconcile_all(sync);
+    for (guint i = 0; i < sync->seeds->len; i++)
+        if (is_first && ((const AjSeed *)sync->seeds->pdata[i])->grant->is_login)
+            retire_everywhere(sync, run->store, sync->seeds->pdata[i]);
+    aj_logins_open_kept(logins, directory);
+    reconcile_all(sync, TRUE);
     sync->jail_runs = TRUE;
     return sync;
 }
@@ -208,7 +286,8 @@ AjSync *aj_sync_new(const AjRunContext *run, int directory, AjSummary *summary)
 void aj_sync_free(AjSync *sync)
 {
     sync->jail_runs = FALSE;
-    reconcile_all(sync);
+    aj_login_copies_finish(sync->logins, sync->directory, sync->summary);
+    reconcile_all(sync, FALSE);
     g_clear_handle_id(&sync->watch, g_source_remove);
     g_clear_handle_id(&sync->timer, g_source_remove);
     aj_fd_clear(&sync->inotify);

@@ -28,6 +28,7 @@ HELPERS = {
     "http": set(),
     "init": set(),
     "keeper": {"helpers/http"},
+    "login": {"helpers/http", "helpers/keeper"},
     "parse": {"git", "policy"},
     "prompt": set(),
     "scope": set(),

@@ -43,7 +43,7 @@ def test_diff_refuses_a_helper_of_another_version(user):
     assert f"agentjail-diff {OTHER_VERSION}" in result.stderr + result.stdout
 
 
-@pytest.mark.parametrize("name", ["attach", "broker", "diff", "keeper", "prompt", "scope"])
+@pytest.mark.parametrize("name", ["attach", "broker", "diff", "keeper", "login", "prompt", "scope"])
 @pytest.mark.parametrize("greeting", [GREETING, OTHER_GREETING, GREETING + b"0", bytes(256)],
                          ids=["same", "other", "longer", "none"])
 def test_a_helper_refuses_an_agentjail_of_another_version(user, name, greeting):

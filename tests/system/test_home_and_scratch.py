@@ -178,7 +178,8 @@ def test_only_plain_content_is_synced_back(user, action):
 ])
 def test_a_login_that_could_run_code_is_not_synced_back(user, kind, arrives):
     login = user.write(user.home / ".local/share/opencode/auth.json", "{}")
-    result = user.jailed(f"""echo '{{"a": {{"type": "{kind}"}}}}' >{login}""", "-p", "opencode")
+    result = user.jailed(f"""echo '{{"a": {{"type": "{kind}"}}}}' >{login}""", "-p", "opencode",
+                         "--set", f"filesystem.{login}=sync")
     assert (kind in login.read_text()) == arrives == ("not written back" not in result.stderr)
 
 

@@ -183,12 +183,13 @@ def test_state_that_a_variable_has_moved_is_treated_alike(user, profile, variabl
     places = {name: user.outside / name for name in variable.split()}
     first, last = variable.split()[0], variable.split()[-1]
     user.write(places[first] / settings, "mine")
-    user.write(places[last] / login, "old")
-    script = f"cat ${first}/{settings} && echo new | tee ${first}/{settings} >${last}/{login}"
+    user.write(places[last] / login, '{"token":"secret"}')
+    both = f"${first}/{settings} ${last}/{login}"
 
-    assert ok(user.jailed(script, "-p", profile, env=places)) == "mine"
+    assert ok(user.jailed(f"cat {both} && echo new | tee {both} >/dev/null", "-p", profile,
+                          env=places)) == 'mine{"token":"agentjailplaceholder"}'
     assert (places[first] / settings).read_text() == "mine"
-    assert (places[last] / login).read_text() == "new\n"
+    assert (places[last] / login).read_text() == '{"token":"secret"}'
 
 
 def test_codex_keeps_its_approvals(user, model):

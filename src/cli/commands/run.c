@@ -14,7 +14,7 @@
 #include "policy/source.h"
 #include "review/listing.h"
 #include "review/review.h"
-#include "secrets/table.h"
+#include "secrets/logins.h"
 
 /* The user may have meant a subcommand or a command, so the error suggests both. */
 static gboolean check_profile_name(const char *name, const AjContext *context, GError **error)
@@ -135,6 +135,10 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
     g_auto(AjRunInputs) inputs = { .environment = g_strdupv(invocation->plan->environment),
                                    .policy_copy = aj_view_write_copy(view),
                                    .secrets = secrets };
+    g_autoptr(AjLogins) logins = inputs.logins = aj_logins_new(invocation->plan, secrets, error);
+    if (logins == NULL)
+        return FALSE;
+
     g_autoptr(AjKeeperLink) keeper = aj_keeper_link_new(invocation->plan, &inputs, error);
     if (keeper == NULL)
         return FALSE;

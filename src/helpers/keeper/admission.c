@@ -1,5 +1,6 @@
 #include "helpers/keeper/admission.h"
 
+#include "common/text.h"
 #include "helpers/http/http1.h"
 #include "helpers/keeper/credentials.h"
 #include "helpers/keeper/graphql.h"
@@ -17,7 +18,8 @@ void aj_admission_clear(AjAdmission *admission)
 static void refuse(AjAdmission *admission, const char *status, const char *why)
 {
     admission->state = AJ_ADMISSION_REFUSED;
-    admission->status = status;
+    g_strlcpy(admission->status, status, sizeof admission->status);
+    admission->type = AJ_ADMISSION_TEXT;
     admission->refusal = g_strdup_printf("agentjail: %s\n", why);
 }
 
@@ -74,7 +76,10 @@ static void ask(AjAdmission *admission, const char *mutation)
 {
     const AjHttpRequest *request = &admission->request;
     AjKeeperMessage message = { .kind = AJ_KEEPER_REQUEST, .id = admission->session->order.id };
+    const char *type;
 
+    aj_http_find_header(request, "content-type", &type);
+    message.is_form = strcasestr(type, "x-www-form-urlencoded") != NULL;
     if (g_strlcpy(message.method, request->method, sizeof message.method) >=
             sizeof message.method ||
         g_strlcpy(message.text, request->path, sizeof message.text) >= sizeof message.text ||
@@ -119,6 +124,39 @@ void aj_admission_begin(AjAdmission *admission, const AjSession *session, const 
         ask_credential_or_allow(admission);
 }
 
+static void hand_over(AjAdmission *admission, const GString *body)
+{
+    AjKeeperMessage message = { .kind = AJ_KEEPER_TOKENS, .id = admission->session->order.id };
+    g_autoptr(GString) whole = g_string_new(NULL);
+
+    aj_http1_format(&admission->request, "", "", whole);
+    g_string_append_len(whole, body->str, (gssize)body->len);
+    if (whole->len < sizeof message.credential && strlen(whole->str) == whole->len)
+        g_strlcpy(message.credential, whole->str, sizeof message.credential);
+    g_strlcpy(message.text, admission->request.path, sizeof message.text);
+    admission->state = AJ_ADMISSION_WAITS;
+    aj_inquiry_send(&admission->inquiry, &message);
+}
+
+static void take_answer(AjAdmission *admission, const char *answer)
+{
+    admission->state = AJ_ADMISSION_REFUSED;
+    g_snprintf(admission->status, sizeof admission->status, "%.3s %s", answer,
+               *answer == '2' ? "OK" : "Error");
+    admission->type = "application/json";
+    admission->refusal = g_strdup(answer + strlen("200 "));
+}
+
+static void take_rules_verdict(AjAdmission *admission, const AjKeeperMessage *verdict)
+{
+    admission->wants_tokens = verdict->wants_tokens;
+    admission->is_graphql |= verdict->is_graphql;
+    if (admission->wants_tokens || (admission->is_graphql && admission->mutations == NULL))
+        admission->state = AJ_ADMISSION_NEEDS_BODY;
+    else
+        ask_next(admission);
+}
+
 void aj_admission_take_verdict(AjAdmission *admission, gboolean blocks)
 {
     g_autofree AjKeeperMessage *verdict = aj_inquiry_receive(&admission->inquiry, blocks);
@@ -129,14 +167,18 @@ void aj_admission_take_verdict(AjAdmission *admission, gboolean blocks)
         refuse(admission, "403 Forbidden", verdict->text);
     else if (admission->credentials != NULL)
         take_credential(admission, verdict->credential);
-    else if (verdict->is_graphql && admission->mutations == NULL)
-        admission->state = AJ_ADMISSION_NEEDS_BODY;
+    else if (admission->wants_tokens && aj_text_matches("(?s)[2-5]\\d\\d .*", verdict->credential))
+        take_answer(admission, verdict->credential);
     else
-        ask_next(admission);
+        take_rules_verdict(admission, verdict);
 }
 
 void aj_admission_take_body(AjAdmission *admission, const GString *body)
 {
+    if (admission->wants_tokens) {
+        hand_over(admission, body);
+        return;
+    }
     if (body->len < AJ_ADMISSION_MAX_BODY)
         admission->mutations = aj_graphql_list_mutations(&admission->request, body->str, body->len);
     if (admission->mutations == NULL) {

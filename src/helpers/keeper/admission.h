@@ -5,6 +5,8 @@
 #include "helpers/keeper/session.h"
 #include "helpers/keeper/uplink.h"
 
+#define AJ_ADMISSION_TEXT "text/plain; charset=utf-8"
+
 enum {
     AJ_ADMISSION_MAX_HEAD = 64 * 1024,
     AJ_ADMISSION_MAX_BODY = 256 * 1024,
@@ -15,16 +17,19 @@ typedef enum {
     AJ_ADMISSION_WAITS,      /* call aj_admission_take_verdict() */
     AJ_ADMISSION_NEEDS_BODY, /* call aj_admission_take_body() */
     AJ_ADMISSION_ALLOWED,    /* `request` is ready for the server */
-    AJ_ADMISSION_REFUSED,    /* reply with `status` and `refusal` */
+    AJ_ADMISSION_REFUSED,    /* reply with `status`, `type` and `refusal` */
 } AjAdmissionState;
 
 typedef struct {
     AjAdmissionState state;
     AjHttpRequest request;
-    const char *status; /* as in "403 Forbidden" */
+    char status[48]; /* as in "403 Forbidden" */
+    const char *type;
     char *refusal;
     const AjSession *session;
     AjInquiry inquiry;
+    gboolean wants_tokens; /* the supervisor may answer the request itself */
+    gboolean is_graphql;
     GPtrArray *mutations; /* the names that are still to be judged; NULL until the body is read */
     GArray *credentials;  /* those still to be asked about; NULL until the rules allow it */
 } AjAdmission;

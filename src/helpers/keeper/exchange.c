@@ -157,7 +157,7 @@ static void send_refusal(AjExchange *exchange)
     g_autofree char *status = g_strndup(admission->status, 3);
 
     add_pair(pairs, ":status", status);
-    add_pair(pairs, "content-type", "text/plain; charset=utf-8");
+    add_pair(pairs, "content-type", admission->type);
     g_string_append(exchange->halves[AJ_SERVER].data, admission->refusal);
     exchange->halves[AJ_SERVER].has_ended = TRUE;
     send_reply(exchange, pairs, g_strcmp0(admission->request.method, "HEAD") != 0);

@@ -160,12 +160,11 @@ static void await_replies(Relay *relay)
 }
 
 /* Sends an error reply and ends the connection. Always returns FALSE. */
-static gboolean refuse(Relay *relay, const char *status, const char *body)
+static gboolean refuse(Relay *relay, const char *status, const char *type, const char *body)
 {
-    g_autofree char *reply =
-        g_strdup_printf("HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
-                        "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
-                        status, strlen(body), body);
+    g_autofree char *reply = g_strdup_printf("HTTP/1.1 %s\r\nContent-Type: %s\r\n"
+                                             "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
+                                             status, type, strlen(body), body);
 
     g_mutex_lock(&relay->client_lock);
     relay->is_refused = TRUE;
@@ -180,7 +179,7 @@ static gboolean fail(Relay *relay, const char *status, const char *why)
 {
     g_autofree char *body = g_strdup_printf("agentjail: %s\n", why);
 
-    return refuse(relay, status, body);
+    return refuse(relay, status, AJ_ADMISSION_TEXT, body);
 }
 
 /*
@@ -256,7 +255,7 @@ static gboolean await_admission(Relay *relay, AjAdmission *admission, Body *body
             return FALSE;
     }
     return admission->state == AJ_ADMISSION_ALLOWED ||
-           refuse(relay, admission->status, admission->refusal);
+           refuse(relay, admission->status, admission->type, admission->refusal);
 }
 
 static gboolean serve_request(Relay *relay)

@@ -2,7 +2,7 @@
 parsers = static_library(
   'parsers',
   files('git_config.c', 'git_ignore.c', 'git_index.c', 'git_refs.c', 'git_reftable.c'),
-  files('merge.c', 'merge_lines.c', 'parsers.c', 'ssh_request.c', 'url.c'),
+  files('login_file.c', 'merge.c', 'merge_lines.c', 'parsers.c', 'ssh_request.c', 'url.c'),
   files('redact/document.c', 'redact/read_lines.c', 'redact/read_nested.c', 'redact/looks.c'),
   files('redact/placeholder.c', 'redact/redact.c', 'redact/rules.c', 'redact/scan.c'),
   files('redact/scan_url.c', 'redact/servers.c'),

@@ -1,0 +1,22 @@
+/* Where the tokens that a server has given out go, and what the user is told of it. */
+#pragma once
+
+#include "decide/decide.h"
+#include "secrets/logins.h"
+
+/* Fails if new tokens could not be stored, so that the old ones are not spent. */
+gboolean aj_login_store_check(const AjLoginFile *file, GError **error);
+
+/* Whether the run has a credential already for the API that a new `login` would serve. */
+gboolean aj_login_store_has_rival(const AjLogins *logins, GStrv login);
+
+/*
+ * Puts the helper's `tokens`, which may be NULL, into the login that was refreshed. If `is_new`, it
+ * keeps them as a login like it. Returns NULL, and warns, if that fails.
+ */
+const AjLogin *aj_login_store(AjLogins *logins, AjDecider *decider, GStrv login, gboolean is_new,
+                              GStrv tokens);
+
+/* Saves `text`, which may hold the only valid tokens, where no jail can read it, and warns. */
+void aj_login_store_aside(const AjLogins *logins, AjDecider *decider, GStrv login, const char *why,
+                          const char *text);
