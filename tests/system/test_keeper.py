@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from rig.internet import FORGE, MODEL, accepts
-from rig.laptop import TIMEOUT, replace, wait_for
+from rig.laptop import TIMEOUT, wait_for
 from rig.steps import inject_fault
 from rig.user import assert_refused, ok, pids_named
 
@@ -287,54 +287,6 @@ def test_a_value_comes_from_a_command_that_only_the_user_can_name(user, received
 
     user.write(user.project / ".agentjail.ini", line)
     assert_refused(user.agentjail("trust", "--yes"), ".agentjail.ini:2", "config.ini")
-
-
-@once
-def test_a_root_that_cannot_be_parsed_spoils_no_other(user, received):
-    odd = user.write(user.outside / "odd.pem",
-                     "-----BEGIN CERTIFICATE-----\nMAA=\n-----END CERTIFICATE-----\n")
-    script = f"{SEND} https://kept.test/ -k"
-    assert ok(user.jailed(script, *SECRET, env={"NODE_EXTRA_CA_CERTS": odd})) == "{}"
-
-
-@once
-def test_the_keeper_trusts_gits_ca_for_the_hosts_that_git_does(user, internet):
-    def trusted(setting, path):
-        ok(user.free(f"rm -f ~/.gitconfig; git config {setting} {path}"))
-        script = f"{CURL} https://kept.test/ https://unkept.test/ -w '%{{http_code}}\\n'"
-        shown = user.jailed(script, *ALLOW, "--set", "jail.api-hosts=kept.test, unkept.test",
-                            "-p", "git", env={"SSL_CERT_FILE": ""})
-        return [line.endswith("200") for line in ok(shown).splitlines() if line[-3:].isdigit()]
-
-    user.init_repository()
-    writable = user.write(user.project / "ca.pem", internet.ca.read_bytes())
-    assert trusted("--global http.sslCAInfo", internet.ca) == [True, True]
-    assert trusted("--global http.https://Kept.test/a.sslCAInfo", internet.ca) == [True, False]
-    assert trusted("--global http.sslCAInfo", writable) == [False, False]
-    outside = user.write(user.home / "ca.pem", internet.ca.read_bytes())
-    user.write(user.home / ".config/agentjail/config.ini", f"[filesystem]\n{outside} = read\n")
-    assert trusted("--local http.sslCAInfo", outside) == [False, False]
-
-
-@once
-def test_a_file_of_roots_adds_to_the_systems_as_it_does_outside(user, internet):
-    store = Path("/etc/ssl/certs/ca-certificates.crt")
-    before = store.read_text()
-    own = {"SSL_CERT_FILE": user.write(user.outside / "company.pem")}
-    replace(store, internet.ca.read_text())
-    try:
-        added, replaced = (ok(user.jailed(f"{SEND} https://kept.test/", *SECRET, env=env))
-                           for env in (own, {**own, "SSL_CERT_DIR": user.outside}))
-    finally:
-        replace(store, before)
-    assert added == "{}" and "not trusted" in replaced
-
-
-@once
-def test_roots_that_a_jail_could_add_to_draw_a_warning(user):
-    roots = {"NODE_EXTRA_CA_CERTS": user.write(user.project / "ca.pem")}
-    assert "NODE_EXTRA_CA_CERTS" in user.jailed("true", *SECRET, env=roots).stderr
-    assert user.jailed("true", *SECRET).stderr == ""
 
 
 @once

@@ -10,7 +10,6 @@
 #include "common/socket.h"
 #include "helpers/keeper/authority.h"
 #include "helpers/keeper/relay.h"
-#include "helpers/keeper/trust.h"
 #include "helpers/keeper/uplink.h"
 #include "helpers/keeper/workers.h"
 
@@ -23,13 +22,12 @@ enum {
 
 gboolean aj_session_connect(AjSession *session, AjProtocols offer)
 {
-    const char *host = session->order.text;
     GError **error = &session->server_error;
 
     if (session->client.tls == NULL || session->server.tls != NULL || *error != NULL)
         return *error == NULL;
 
-    aj_stream_connect_tls(&session->server, host, aj_trust_roots(host), offer, error);
+    aj_stream_connect_tls(&session->server, session->order.text, offer, error);
     /* An unreachable server is no refusal of ours, and the broker logs the cause. */
     if (*error != NULL && (*error)->code != EHOSTUNREACH)
         aj_uplink_tell(AJ_KEEPER_PROBLEM, session->order.id, (*error)->message);

@@ -11,9 +11,11 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/socket.h"
+#include "helpers/keeper/trust.h"
 
 enum {
     ALPN_EXTENSION = 16,
+    MAX_CHAIN = 16, /* GnuTLS refuses a longer one */
 };
 
 typedef struct {
@@ -21,6 +23,11 @@ typedef struct {
     AjChooseProtocol choose;
     gpointer data;
 } Chooser;
+
+typedef struct {
+    gnutls_certificate_credentials_t roots;
+    const char *host;
+} Verifier;
 
 /* In the order of the bits of AjProtocols. */
 static const gnutls_datum_t protocol_names[] = { { (guint8 *)"h2", 2 },
@@ -116,23 +123,42 @@ gboolean aj_stream_accept_tls(AjStream *stream, gnutls_certificate_credentials_t
     return result >= 0;
 }
 
-gboolean aj_stream_connect_tls(AjStream *stream, const char *host,
-                               gnutls_certificate_credentials_t roots, AjProtocols offer,
+static int verify_server(gnutls_session_t tls)
+{
+    const Verifier *verifier = gnutls_session_get_ptr(tls);
+    gnutls_typed_vdata_st wanted[] = {
+        { GNUTLS_DT_KEY_PURPOSE_OID, (guint8 *)GNUTLS_KP_TLS_WWW_SERVER, 0 },
+        { GNUTLS_DT_DNS_HOSTNAME, (guint8 *)verifier->host, 0 },
+    };
+    unsigned length = 0;
+    unsigned status = 0;
+    const gnutls_datum_t *chain = gnutls_certificate_get_peers(tls, &length);
+
+    for (unsigned i = 0; chain != NULL && i < MIN(length, MAX_CHAIN); i++)
+        aj_trust_add_roots(verifier->roots, verifier->host, &chain[i]);
+    return gnutls_certificate_verify_peers(tls, wanted, G_N_ELEMENTS(wanted), &status) >= 0 &&
+                   status == 0
+               ? 0
+               : GNUTLS_E_CERTIFICATE_VERIFICATION_ERROR;
+}
+
+gboolean aj_stream_connect_tls(AjStream *stream, const char *host, AjProtocols offer,
                                GError **error)
 {
-    static gnutls_typed_vdata_st purpose = { GNUTLS_DT_KEY_PURPOSE_OID,
-                                             (guint8 *)GNUTLS_KP_TLS_WWW_SERVER, 0 };
-    gnutls_typed_vdata_st wanted[] = { purpose, { GNUTLS_DT_DNS_HOSTNAME, (guint8 *)host, 0 } };
-    int result = begin_tls(stream, GNUTLS_CLIENT | GNUTLS_NO_TICKETS, roots);
+    int result = gnutls_certificate_allocate_credentials(&stream->roots);
+    Verifier verifier = { stream->roots, host };
 
+    if (result >= 0)
+        result = begin_tls(stream, GNUTLS_CLIENT | GNUTLS_NO_TICKETS, stream->roots);
     if (result >= 0)
         result = set_protocols(stream->tls, offer);
     if (result >= 0 && !g_hostname_is_ip_address(host))
         result = gnutls_server_name_set(stream->tls, GNUTLS_NAME_DNS, host, strlen(host));
     if (result >= 0) {
-        gnutls_session_set_verify_cert2(stream->tls, wanted, G_N_ELEMENTS(wanted), 0);
+        gnutls_session_set_ptr(stream->tls, &verifier);
+        gnutls_session_set_verify_function(stream->tls, verify_server);
         result = handshake(stream);
-        /* GnuTLS keeps a pointer to `wanted`. That is safe, since we never handshake again. */
+        /* GnuTLS keeps a pointer to `verifier`. That is safe, since we never handshake again. */
     }
 
     if (result == GNUTLS_E_CERTIFICATE_VERIFICATION_ERROR)
@@ -258,5 +284,6 @@ void aj_stream_abort(AjStream *stream)
 void aj_stream_close(AjStream *stream)
 {
     g_clear_pointer(&stream->tls, gnutls_deinit);
+    g_clear_pointer(&stream->roots, gnutls_certificate_free_credentials);
     aj_fd_clear(&stream->fd);
 }

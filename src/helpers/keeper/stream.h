@@ -6,7 +6,8 @@
 
 typedef struct {
     int fd;
-    gnutls_session_t tls; /* NULL on plain HTTP */
+    gnutls_session_t tls;                   /* NULL on plain HTTP */
+    gnutls_certificate_credentials_t roots; /* those that a server's certificates lead to */
     GMutex lock; /* held for each use of `tls`: reading a key update also changes the write state */
     char buffer[16384];
     gsize start;
@@ -28,8 +29,7 @@ gboolean aj_stream_accept_tls(AjStream *stream, gnutls_certificate_credentials_t
                               AjChooseProtocol choose, gpointer data, GError **error);
 
 /* Fails unless the server's certificate is good for `host`; EHOSTUNREACH if none answers. */
-gboolean aj_stream_connect_tls(AjStream *stream, const char *host,
-                               gnutls_certificate_credentials_t roots, AjProtocols offer,
+gboolean aj_stream_connect_tls(AjStream *stream, const char *host, AjProtocols offer,
                                GError **error);
 
 gboolean aj_stream_chose_http2(const AjStream *stream);

@@ -1,10 +1,17 @@
 #include "helpers/keeper/trust.h"
 
+#include <gnutls/x509.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "protocol/keeper_protocol.h"
+
+typedef struct {
+    const char *hosts; /* a glob */
+    guint8 *der;
+    gsize size;
+} Root;
 
 static const char *roots_text;
 static const char **domains;
@@ -29,46 +36,54 @@ const char *const *aj_trust_domains(void)
     return domains;
 }
 
-static gboolean is_for_host(const char *part, const char *host)
+/* The text's format is in plan/trust_files.h. The list is never freed. */
+static gpointer decode_roots(G_GNUC_UNUSED gpointer unused)
 {
-    g_autofree char *hosts = g_strndup(part, strcspn(part, "\n"));
+    GArray *roots = g_array_new(FALSE, FALSE, sizeof(Root));
+    g_auto(GStrv) parts = g_strsplit(roots_text, "\f", -1);
 
-    return g_pattern_match_simple(hosts, host);
-}
+    for (char **part = parts; *part != NULL; part++) {
+        g_autofree char *hosts = g_strndup(*part, strcspn(*part, "\n"));
+        g_auto(GStrv) pieces = g_strsplit(*part + strlen(hosts), "-----", -1);
 
-/* Adds them one by one, since GnuTLS rejects a whole bundle if it cannot parse one. */
-static void add_roots(gnutls_certificate_credentials_t roots, const char *start)
-{
-    static const char end_mark[] = "-----END CERTIFICATE-----";
+        /* Each certificate makes four pieces: a gap, BEGIN, its base64, and END. */
+        for (guint i = 2, count = g_strv_length(pieces); i < count; i += 4) {
+            Root root = { g_intern_string(hosts), NULL, 0 };
 
-    for (const char *end; (end = strstr(start, end_mark)) != NULL; start = end) {
-        end += strlen(end_mark);
-        gnutls_certificate_set_x509_trust_mem(
-            roots, &(gnutls_datum_t){ (guint8 *)start, end - start }, GNUTLS_X509_FMT_PEM);
+            root.der = g_base64_decode(pieces[i], &root.size);
+            g_array_append_val(roots, root);
+        }
     }
-}
-
-gnutls_certificate_credentials_t aj_trust_roots(const char *host)
-{
-    static GMutex lock;
-    static GStrv parts;        /* see plan/trust_files.h */
-    static GHashTable *loaded; /* a '+' or '-' for each part → those roots */
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    g_autoptr(GString) choice = g_string_new(NULL);
-
-    if (parts == NULL) {
-        parts = g_strsplit(roots_text, "\f", -1);
-        loaded = g_hash_table_new(g_str_hash, g_str_equal);
-    }
-    for (char **part = parts; *part != NULL; part++)
-        g_string_append_c(choice, is_for_host(*part, host) ? '+' : '-');
-
-    gnutls_certificate_credentials_t roots = g_hash_table_lookup(loaded, choice->str);
-    if (roots != NULL || gnutls_certificate_allocate_credentials(&roots) < 0)
-        return roots;
-    for (gsize i = 0; parts[i] != NULL; i++)
-        if (choice->str[i] == '+')
-            add_roots(roots, parts[i]);
-    g_hash_table_insert(loaded, g_strdup(choice->str), roots);
     return roots;
+}
+
+static void add_roots_with_name(gnutls_certificate_credentials_t credentials, const char *host,
+                                gnutls_datum_t name)
+{
+    static GOnce once = G_ONCE_INIT;
+    const GArray *roots = g_once(&once, decode_roots, NULL);
+
+    for (guint i = 0; i < roots->len; i++) {
+        const Root *root = &g_array_index(roots, Root, i);
+
+        if (root->size > 0 && memmem(root->der, root->size, name.data, name.size) != NULL &&
+            g_pattern_match_simple(root->hosts, host))
+            gnutls_certificate_set_x509_trust_mem(
+                credentials, &(gnutls_datum_t){ root->der, (unsigned)root->size },
+                GNUTLS_X509_FMT_DER);
+    }
+}
+
+void aj_trust_add_roots(gnutls_certificate_credentials_t credentials, const char *host,
+                        const gnutls_datum_t *certificate)
+{
+    gnutls_x509_crt_t parsed = NULL;
+    gnutls_datum_t issuer = { 0 };
+
+    if (gnutls_x509_crt_init(&parsed) >= 0 &&
+        gnutls_x509_crt_import(parsed, certificate, GNUTLS_X509_FMT_DER) >= 0 &&
+        gnutls_x509_crt_get_raw_issuer_dn(parsed, &issuer) >= 0)
+        add_roots_with_name(credentials, host, issuer);
+    gnutls_free(issuer.data);
+    g_clear_pointer(&parsed, gnutls_x509_crt_deinit);
 }

@@ -8,5 +8,9 @@ gboolean aj_trust_open(int fd, GError **error);
 
 const char *const *aj_trust_domains(void);
 
-/* The roots for `host`, which are parsed when first needed. NULL if that fails. */
-gnutls_certificate_credentials_t aj_trust_roots(const char *host);
+/*
+ * Adds those roots for `host` that name the issuer of `certificate`, which is in DER. Parsing all
+ * of a system's roots would take megabytes.
+ */
+void aj_trust_add_roots(gnutls_certificate_credentials_t credentials, const char *host,
+                        const gnutls_datum_t *certificate);

@@ -5,7 +5,6 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "helpers/keeper/stream.h"
-#include "helpers/keeper/trust.h"
 #include "helpers/login/token_request.h"
 #include "protocol/helper.h"
 
@@ -39,8 +38,7 @@ static gboolean connect_to(GUri *server, AjStream *stream, GError **error)
     if (fcntl(stream->fd, F_SETFL, 0) < 0)
         return aj_fail(error, "the server was not reached; see agentjail log");
     return strcmp(g_uri_get_scheme(server), "http") == 0 ||
-           aj_stream_connect_tls(stream, g_uri_get_host(server),
-                                 aj_trust_roots(g_uri_get_host(server)), AJ_PROTOCOL_HTTP1, error);
+           aj_stream_connect_tls(stream, g_uri_get_host(server), AJ_PROTOCOL_HTTP1, error);
 }
 
 gboolean aj_server_fetch(GUri *server, const GString *request, AjTokenReply *reply, GError **error)
