@@ -218,7 +218,7 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
 static void ask_about_new_login(Exchange *exchange)
 {
     static const AjRule by_default = { AJ_SECTION_HTTP, "CREDENTIAL", AJ_VERDICT_ASK,
-                                       .origin = { "logins" } };
+                                       .origin = { .file = "logins" } };
     const AjConnection *connection = exchange->connection;
     const AjRule *rule =
         aj_http_judge_credential(aj_decider_policy(get_decider(exchange)), "login",

@@ -16,12 +16,13 @@ GStrv aj_login_new(void)
 
 void aj_login_set(GStrv login, AjLoginField field, const char *value)
 {
-    g_autofree char *old = login[field];
+    char *old = login[field];
 
     for (const char *at = value; value != NULL && *at != '\0'; at++)
         if (g_ascii_iscntrl(*at))
             value = NULL;
     login[field] = g_strdup(value != NULL ? value : "");
+    g_free(old);
 }
 
 char *aj_login_pack(GStrv login)

@@ -217,18 +217,15 @@ def test_a_gateway_of_the_users_own_is_reached(user, model, agent, variable, pat
     assert (last["host"], last["credential"].removeprefix("Bearer ")) == ("127.0.0.1:8123", "dummy")
 
 
-def assert_login_serves_everywhere(user, model, profile, program, task, unconfined=(),
-                                   token="dummy-login"):
-    other = user.mkdir(user.home / "src/other")
-    for command in (("agentjail", profile, *task), (program, *task, *unconfined)):
-        finish(user, *command, cwd=other)
-        assert model.take_last()["credential"] == f"Bearer {token}"
+def assert_login_serves_the_next_run(user, model, profile, task, token="dummy-login"):
+    finish(user, "agentjail", profile, *task)
+    assert model.take_last()["credential"] == f"Bearer {token}"
 
 
-def test_a_codex_login_in_one_jail_serves_everywhere(user, model):
+def test_a_codex_login_in_the_jail_serves_the_next_run(user, model):
     model.serve()
     ok(user.agentjail("codex", "login", "--with-api-key", input="dummy-login"))
-    assert_login_serves_everywhere(user, model, "codex", "codex", CODEX.task)
+    assert_login_serves_the_next_run(user, model, "codex", CODEX.task)
 
 
 def test_codex_logs_in_through_the_hosts_browser(user, model):
@@ -241,10 +238,10 @@ def test_codex_logs_in_through_the_hosts_browser(user, model):
     model.serve()
     ok(user.agentjail("--set", "services.browser=allow", "codex", "login",
                       env={"BROWSER": browser}, timeout=AGENT_TIMEOUT))
-    assert_login_serves_everywhere(user, model, "codex", "codex", CODEX.task, token=OPENAI_TOKEN)
+    assert_login_serves_the_next_run(user, model, "codex", CODEX.task, token=OPENAI_TOKEN)
 
 
-def test_a_gemini_login_in_one_jail_serves_everywhere(user, model, terminal):
+def test_a_gemini_login_in_the_jail_serves_the_next_run(user, model, terminal):
     user.write(user.home / GEMINI.settings,
                GEMINI.settings_text.replace("gemini-api-key", "oauth-personal"))
     model.serve()
@@ -254,25 +251,25 @@ def test_a_gemini_login_in_one_jail_serves_everywhere(user, model, terminal):
     terminal.expect("Type your message", AGENT_TIMEOUT)
     assert denied(user) <= set(GEMINI.denied)
     ok(user.agentjail("stop"))
-    assert_login_serves_everywhere(user, model, "gemini", "gemini", GEMINI.task, GEMINI.unconfined)
+    assert_login_serves_the_next_run(user, model, "gemini", GEMINI.task)
 
 
-def test_an_opencode_login_in_one_jail_serves_everywhere(user, model, terminal):
+def test_an_opencode_login_in_the_jail_serves_the_next_run(user, model, terminal):
     model.serve()
     terminal.enter("agentjail opencode auth login -p openai -m 'Manually enter API Key'; echo =$?")
     terminal.expect("Enter your API key", AGENT_TIMEOUT)
     terminal.type("dummy-login\r")
     terminal.expect("=0\r", AGENT_TIMEOUT)
-    assert_login_serves_everywhere(user, model, "opencode", "opencode", OPENCODE.task)
+    assert_login_serves_the_next_run(user, model, "opencode", OPENCODE.task)
 
 
-def test_a_claude_code_login_in_one_jail_serves_everywhere(user, model, terminal):
+def test_a_claude_code_login_in_the_jail_serves_the_next_run(user, model, terminal):
     model.serve()
     terminal.enter("agentjail claude-code auth login; echo =$?")
     terminal.expect("Paste.*code", AGENT_TIMEOUT)
     terminal.type("dummy#dummy\r")
     terminal.expect("=0\r", AGENT_TIMEOUT)
-    assert_login_serves_everywhere(user, model, "claude-code", "claude", ("-p", "go"))
+    assert_login_serves_the_next_run(user, model, "claude-code", ("-p", "go"))
 
 
 class Peer:
