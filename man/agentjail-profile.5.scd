@@ -114,7 +114,12 @@ The default comes first.
 *bookkeeping*
 	A comma-separated list of globs for the names of JSON members, such as
 	counters, that change in every run. If the jail and the host have both
-	changed one in a *copy* file, the host's value is taken without a warning.
+	changed one in a copied file, the host's value is taken without a warning.
+
+*per-project*
+	A comma-separated list of _FILE_:_MEMBER_, as in *.claude.json:projects*. In
+	a *redact* file of that name, the JSON member keeps only the entries that are
+	named by this project's path or list it, and the flags of directories above.
 
 *api-hosts*
 	A comma-separated list of names. The keeper ends TLS for them, as for the

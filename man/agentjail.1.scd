@@ -134,7 +134,8 @@ on a terminal, unless *NO_COLOR* is set.
 	It lists each secret that the jail has a placeholder for, where the value
 	comes from and where it may go, and each secret that is skipped for lack of
 	a value. In JSON, *secrets* holds objects with *name*, *source*
-	(*environment*, *command* or *none*), *hosts* and, if there is one, *command*.
+	(*environment*, *command*, *file* or *none*), *hosts* and, if there is one,
+	*command* or *file*.
 
 *why* [_OPTION_...] *read*|*write* _PATH_, *connect* _HOST_:_PORT_, *run* _COMMAND_...
 	Print the verdict and its rule, without doing the action. It exits 0 for

@@ -4,28 +4,45 @@
 
 #include "common/error.h"
 #include "plan/secret_sources.h"
+#include "secrets/start.h"
 
-static GArray *list_secrets(const AjPlan *plan)
+static GArray *list_secrets(const AjPlan *plan, const AjSecretTable *table)
 {
     GArray *secrets = g_array_new(FALSE, FALSE, sizeof(AjViewSecret));
+    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     for (guint i = 0; i < plan->secrets->len; i++) {
         const AjSecretSource *source = plan->secrets->pdata[i];
-        AjViewSecret secret = { source->rule->subject, source->rule->value, NULL };
+        AjViewSecret secret = { source->rule->subject, source->rule->value, NULL, NULL };
 
         if (source->command != NULL)
             secret.command = aj_secret_command(plan->policy, source->rule)->value;
         g_array_append_val(secrets, secret);
     }
+    for (guint i = 0; i < table->entries->len; i++) {
+        const AjSecret *secret = &((const AjSecretEntry *)table->entries->pdata[i])->secret;
+        AjViewSecret row = { secret->name, secret->hosts != NULL ? secret->hosts : "", NULL,
+                             secret->source };
+
+        g_array_append_val(secrets, row);
+        g_hash_table_add(found, aj_secret_rule_name(secret->name));
+    }
     for (guint i = 0; i < plan->skipped_secrets->len; i++) {
         const AjRule *rule = plan->skipped_secrets->pdata[i];
 
-        g_array_append_vals(secrets, &(AjViewSecret){ .name = rule->subject }, 1);
+        if (!g_hash_table_contains(found, rule->subject))
+            g_array_append_vals(secrets, &(AjViewSecret){ .name = rule->subject }, 1);
     }
     return secrets;
 }
 
-AjView *aj_view_from_plan(const AjPlan *plan)
+static gpointer copy_text(gconstpointer text, G_GNUC_UNUSED gpointer data)
+{
+    return g_strdup(text);
+}
+
+AjView *aj_view_from_plan(const AjPlan *plan, const AjSecretTable *secrets,
+                          const GPtrArray *warnings)
 {
     AjView *view = g_new(AjView, 1);
 
@@ -33,10 +50,11 @@ AjView *aj_view_from_plan(const AjPlan *plan)
         .policy = plan->policy,
         .program = plan->program,
         .implied = g_ptr_array_new(),
-        .secrets = list_secrets(plan),
-        .warnings = g_ptr_array_ref(plan->warnings),
+        .secrets = list_secrets(plan, secrets),
+        .warnings = g_ptr_array_copy(plan->warnings, copy_text, NULL),
         .reach = aj_reach_table_new(plan),
     };
+    g_ptr_array_extend(view->warnings, (GPtrArray *)warnings, copy_text, NULL);
     for (AjLimitKind kind = 0; kind < AJ_LIMIT_COUNT; kind++)
         view->method[kind] = plan->machine.limits.of[kind].method;
     for (guint i = 0; i < plan->files->candidates->len; i++) {
@@ -74,7 +92,18 @@ AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, con
                             (profile != NULL || *arguments->rest == NULL);
     if (!aj_invocation_make_plan(invocation, from_profile, arguments->rest, error))
         return NULL;
-    return aj_view_from_plan(invocation->plan);
+
+    g_autoptr(AjSecretTable) secrets = aj_secret_table_new();
+    g_auto(AjRunInputs) inputs = { .environment = g_strdupv(invocation->plan->environment),
+                                   .secrets = secrets };
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+
+    if (!invocation->verdicts_only && !aj_secrets_start(invocation->plan, &inputs, warnings, error))
+        return NULL;
+
+    AjView *view = aj_view_from_plan(invocation->plan, secrets, warnings);
+    view->own_secrets = g_steal_pointer(&secrets);
+    return view;
 }
 
 void aj_view_free(AjView *view)
@@ -83,6 +112,7 @@ void aj_view_free(AjView *view)
     g_array_unref(view->secrets);
     g_ptr_array_unref(view->warnings);
     g_hash_table_unref(view->reach);
+    g_clear_pointer(&view->own_secrets, aj_secret_table_free);
     g_clear_pointer(&view->own_policy, aj_policy_free);
 
     if (view->copy != NULL)

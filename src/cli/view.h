@@ -7,8 +7,9 @@
 
 typedef struct {
     const char *name;
-    const char *hosts;   /* NULL if the secret has no value, and so is skipped */
-    const char *command; /* NULL if the value is from the environment */
+    const char *hosts;   /* "" if it is unbound; NULL if it has no value, and so is skipped */
+    const char *command; /* the source of its value; both are NULL for the environment */
+    const char *file;
 } AjViewSecret;
 
 typedef struct {
@@ -20,14 +21,17 @@ typedef struct {
     GHashTable *reach;
     AjLimitMethod method[AJ_LIMIT_COUNT];
 
+    struct AjSecretTable *own_secrets; /* may be NULL */
+
     /* Set only in a view that was read from a copy, which owns them. */
     GString *copy;
     AjContext context;
     AjPolicy *own_policy;
 } AjView;
 
-/* The view borrows from the plan. */
-AjView *aj_view_from_plan(const AjPlan *plan);
+/* The view borrows from its arguments, which aj_secrets_start() has filled in. */
+AjView *aj_view_from_plan(const AjPlan *plan, const struct AjSecretTable *secrets,
+                          const GPtrArray *warnings);
 
 /* In a jail, returns that jail's view. Elsewhere it plans the command line, using `invocation`. */
 AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, const char *profile,

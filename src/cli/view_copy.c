@@ -122,6 +122,7 @@ static void put_secrets(Writer *writer, const GArray *secrets)
         put_text(writer, secret->name);
         put_text(writer, secret->hosts);
         put_text(writer, secret->command);
+        put_text(writer, secret->file);
     }
     put_text(writer, NULL);
 }
@@ -133,6 +134,7 @@ static GArray *take_secrets(Reader *reader)
     for (AjViewSecret secret; (secret.name = take_text(reader)) != NULL;) {
         secret.hosts = take_text(reader);
         secret.command = take_text(reader);
+        secret.file = take_text(reader);
         g_array_append_val(secrets, secret);
     }
     return secrets;

@@ -10,7 +10,8 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
-#include "jail/kept_copies.h"
+#include "jail/old_copies.h"
+#include "secrets/start.h"
 
 enum {
     MAX_ENTRIES = 100000,
@@ -24,7 +25,7 @@ static const char synced[] = "synced";      /* in place of a state */
 static const char redacted[] = "redacted "; /* starts a state that ends in the text's checksum */
 
 typedef struct {
-    const AjFileMap *files;
+    const AjPlan *plan;
     const AjRunInputs *inputs;
     int private_dir;
     const AjKeptHome *kept; /* NULL for an ephemeral home */
@@ -55,35 +56,69 @@ static gboolean is_in_state(Copier *copier, const char *stored, const char *stat
     return keep_on_record(copier, stored, state) && present >= 0;
 }
 
+static char *describe_state(const struct stat *status)
+{
+    return g_strdup_printf("%ju %jd %jd", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
+                           (intmax_t)aj_nanoseconds(&status->st_ctim));
+}
+
 static gboolean is_current(Copier *copier, const char *stored, const struct stat *status)
 {
-    g_autofree char *state =
-        g_strdup_printf("%ju %jd %jd", (uintmax_t)status->st_ino, (intmax_t)status->st_size,
-                        (intmax_t)aj_nanoseconds(&status->st_ctim));
+    g_autofree char *state = describe_state(status);
 
     return is_in_state(copier, stored, state);
 }
 
-static gboolean seed_redacted(Copier *copier, const char *source, const char *stored, mode_t mode)
+/* With the real file as its base, the merge replaces each secret that the jail has not changed. */
+static gboolean convert_plain_copy(const Copier *copier, const AjGrant *grant, const char *stored,
+                                   const char *earlier)
 {
-    const GString *text = aj_run_inputs_redacted(copier->inputs, source);
+    g_autofree char *state = describe_state(&grant->place.status);
 
-    if (text == NULL)
+    aj_old_copy_remove_backups(copier->kept, stored);
+    if (aj_kept_copy_has_base(copier->kept, stored))
         return TRUE;
+    if (strcmp(earlier, state) != 0)
+        return aj_old_copy_redact(copier->kept, copier->plan, grant, copier->inputs->secrets,
+                                  stored);
+
+    aj_autofd int original = aj_tree_open_file(AT_FDCWD, grant->place.real);
+    return original >= 0 && aj_kept_copy_set_base(copier->kept, stored, original);
+}
+
+static gboolean seed_redacted(Copier *copier, const AjGrant *grant, const char *stored)
+{
+    const GString *text = aj_run_inputs_redacted(copier->inputs, grant->place.real);
+    mode_t mode = grant->place.status.st_mode & ACCESSPERMS;
+
     if (copier->kept == NULL)
-        return aj_tree_replace(copier->private_dir, stored, mode, aj_tree_fill_lazily, text);
+        return text == NULL ||
+               aj_tree_replace(copier->private_dir, stored, mode, aj_tree_fill_lazily, text);
 
-    g_autofree char *sum =
-        g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, (gssize)text->len);
-    g_autofree char *state = g_strconcat(redacted, sum, NULL);
-    gboolean was_copied = g_hash_table_contains(copier->earlier, stored);
+    /* On the host's network the text holds the secrets that have a host. */
+    gboolean is_clean = !aj_secrets_are_real(copier->plan);
+    g_autofree char *earlier = g_strdup(g_hash_table_lookup(copier->earlier, stored));
+    gboolean was_clean = earlier == NULL || g_str_has_prefix(earlier, redacted);
 
+    /* While the original cannot be read, the jail keeps a copy that holds no secret. */
+    if (text == NULL) {
+        if (!was_clean)
+            aj_old_copy_remove_backups(copier->kept, stored);
+        else if (earlier != NULL)
+            keep_on_record(copier, stored, earlier);
+        return TRUE;
+    }
+    if (is_clean && !was_clean && !convert_plain_copy(copier, grant, stored, earlier))
+        return FALSE;
+
+    g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
+    g_autofree char *state = g_strconcat(is_clean ? redacted : "", sum, NULL);
     if (is_in_state(copier, stored, state))
         return TRUE;
 
     aj_autofd int fd = memfd_create("redacted", MFD_CLOEXEC);
     return fd >= 0 && aj_tree_fill_lazily(fd, text) && lseek(fd, 0, SEEK_SET) == 0 &&
-           aj_kept_copy_update(copier->kept, stored, fd, mode, was_copied);
+           aj_kept_copy_update(copier->kept, stored, fd, mode, earlier != NULL);
 }
 
 /* Every regular file that the jail gets a copy of is read here. */
@@ -91,11 +126,11 @@ static gboolean seed_file(Copier *copier, const char *source, const char *stored
                           const struct stat *status, GError **error)
 {
     const AjKeptHome *kept = copier->kept;
-    const AjGrant *grant = g_hash_table_lookup(copier->files->winners, source);
+    const AjGrant *grant = g_hash_table_lookup(copier->plan->files->winners, source);
     mode_t mode = status->st_mode & ACCESSPERMS;
 
     if (grant != NULL && grant->verdict == AJ_VERDICT_REDACT)
-        return seed_redacted(copier, source, stored, mode) ||
+        return seed_redacted(copier, grant, stored) ||
                aj_fail_errno(error, "cannot copy %s into the jail", source);
 
     gboolean was_copied = g_hash_table_contains(copier->earlier, stored);
@@ -130,7 +165,7 @@ static gboolean copy_directory(Copier *copier, int directory, const char *source
         g_autofree char *stored_child = g_build_filename(stored, names->pdata[i], NULL);
 
         /* A path with a rule of its own is left to that rule. */
-        if (!g_hash_table_contains(copier->files->winners, child) &&
+        if (!g_hash_table_contains(copier->plan->files->winners, child) &&
             !copy_entry(copier, child, stored_child, depth + 1, error))
             return FALSE;
     }
@@ -146,9 +181,9 @@ static gboolean copy_link(Copier *copier, const char *source, const char *stored
 
     aj_resolve(resolver, source, &place);
 
-    const AjGrant *grant = aj_file_map_lookup(copier->files, place.real);
+    const AjGrant *grant = aj_file_map_lookup(copier->plan->files, place.real);
     if (place.exists && aj_path_beneath(place.real, copier->top) == NULL &&
-        aj_file_map_untrusted_link(copier->files, &place) == NULL &&
+        aj_file_map_untrusted_link(copier->plan->files, &place) == NULL &&
         (grant == NULL || grant->verdict != AJ_VERDICT_HIDE))
         return copy_entry(copier, place.real, stored, depth + 1, error);
 
@@ -227,7 +262,7 @@ gboolean aj_copy_seeds(const AjPlan *plan, const AjRunInputs *inputs, int privat
 {
     g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) record = g_string_new(NULL);
-    Copier copier = { plan->files, inputs, private_dir, NULL, NULL, earlier, record, 0 };
+    Copier copier = { plan, inputs, private_dir, NULL, NULL, earlier, record, 0 };
 
     return copy_all(&copier, plan->layout->seeds, error);
 }
@@ -239,7 +274,7 @@ gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const AjRunInputs *input
     g_autoptr(GString) record = g_string_new(NULL);
     aj_autofd int private_dir = aj_tree_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     AjKeptHome kept = { path, run_id, warnings, plan->policy, private_dir };
-    Copier copier = { plan->files, inputs, private_dir, &kept, NULL, earlier, record, 0 };
+    Copier copier = { plan, inputs, private_dir, &kept, NULL, earlier, record, 0 };
 
     if (private_dir < 0 || flock(private_dir, LOCK_EX) < 0)
         return aj_fail_errno(error, "cannot lock the kept home");

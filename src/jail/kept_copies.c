@@ -56,7 +56,7 @@ static gboolean jail_has_changed(const AjKeptHome *home, const char *stored, con
            !hold_the_same(home, stored, base);
 }
 
-static gboolean set_aside(const AjKeptHome *home, const char *stored, const char *why)
+gboolean aj_kept_copy_set_aside(const AjKeptHome *home, const char *stored, const char *why)
 {
     g_autofree char *aside = g_build_filename("set-aside", home->run_id, stored, NULL);
     g_autofree char *from_path = g_path_get_dirname(stored);
@@ -153,8 +153,9 @@ gboolean aj_kept_copy_update(const AjKeptHome *home, const char *stored, int ori
 
     g_auto(GStrv) merged = jail_changed ? merge(home, stored, was_copied) : NULL;
     if (jail_changed && (merged == NULL || *merged[1] != '\0') &&
-        !set_aside(home, stored,
-                   "was changed both in the jail and outside, and yours won where they clash"))
+        !aj_kept_copy_set_aside(
+            home, stored,
+            "was changed both in the jail and outside, and yours won where they clash"))
         return FALSE;
 
     /* The base moves last. After a kill, the next start then repeats the merge. */
@@ -171,7 +172,8 @@ void aj_kept_copy_remove(const AjKeptHome *home, const char *stored)
 
     /* These may fail, since the jail may have removed the file first. */
     if (jail_has_changed(home, stored, base))
-        set_aside(home, stored, "was changed in the jail, and is no longer copied from outside");
+        aj_kept_copy_set_aside(home, stored,
+                               "was changed in the jail, and is no longer copied from outside");
     else
         aj_tree_unlink(home->directory, stored);
     aj_tree_unlink(home->directory, base);

@@ -24,5 +24,8 @@ gboolean aj_kept_copy_set_base(const AjKeptHome *home, const char *stored, int o
 gboolean aj_kept_copy_update(const AjKeptHome *home, const char *stored, int original, mode_t mode,
                              gboolean was_copied);
 
+/* Moves the copy out of the jail's sight. `why` follows its name in the warning. */
+gboolean aj_kept_copy_set_aside(const AjKeptHome *home, const char *stored, const char *why);
+
 /* Takes the copy out of the jail's home. If the jail has changed it, it is set aside. */
 void aj_kept_copy_remove(const AjKeptHome *home, const char *stored);

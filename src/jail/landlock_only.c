@@ -60,7 +60,8 @@ static gboolean check_mount(const AjPlan *plan, const AjMount *mount, GPtrArray 
     if (grant->is_untracked)
         g_ptr_array_add(warnings, g_strdup_printf("%s is not hidden " WITHOUT, mount->path));
 
-    gboolean is_harmless = grant->is_untracked ||
+    /* Few such files hold a secret, and aj_secrets_start() warns of those that do. */
+    gboolean is_harmless = grant->is_untracked || grant->verdict == AJ_VERDICT_REDACT ||
                            (grant->verdict == AJ_VERDICT_PROTECT && has_other_guard(plan, grant)) ||
                            (aj_path_beneath(mount->path, "/etc") != NULL &&
                             !aj_mount_is_writable_host(mount->container) &&

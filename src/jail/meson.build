@@ -10,6 +10,7 @@ sources = files(
   'limits.c',
   'mask_files.c',
   'namespaces.c',
+  'old_copies.c',
   'overlay.c',
   'probe.c',
   'root.c',

@@ -28,14 +28,14 @@ static void add_entry(gpointer name, gpointer value, gpointer entries)
 /* A flag is no secret, and neither is the path of a key's file. */
 static gboolean looks_secret(const char *name, const char *value)
 {
-    return (aj_name_looks_secret(name) &&
-            !aj_text_matches("(?i)|[01]|true|false|yes|no|on|off|/.*\\.(pem|key|json)", value)) ||
-           (strchr(value, '@') != NULL && aj_text_has_url_password(value));
+    return aj_name_looks_secret(name) &&
+           !aj_text_matches("(?i)|[01]|true|false|yes|no|on|off|/.*\\.(pem|key|json)", value);
 }
 
 /*
  * A built-in wildcard is meant for settings, and passes no secret. One of the user's passes all
- * that it matches. A variable under [secrets] is dealt with in secret_sources.c.
+ * that it matches. A variable under [secrets] is dealt with in secret_sources.c, and a secret
+ * inside a value in secrets/passed_values.c.
  */
 static gboolean passes(const AjPolicy *policy, const char *name, const char *value,
                        GPtrArray *warnings)

@@ -49,6 +49,13 @@ const AjMount *aj_layout_lookup(const AjLayout *layout, const char *path)
     return aj_path_lookup_deepest(layout->mounts_by_path, path);
 }
 
+gboolean aj_layout_covers_host(const AjLayout *layout, const AjGrant *grant)
+{
+    const AjMount *mount = aj_layout_lookup(layout, grant->place.real);
+
+    return mount->grant == grant && mount->container->kind == AJ_MOUNT_HOST;
+}
+
 gboolean aj_mount_is_writable_host(const AjMount *mount)
 {
     return mount->kind == AJ_MOUNT_HOST && mount->grant->verdict == AJ_VERDICT_WRITE;
@@ -208,7 +215,9 @@ static gboolean place_private(Builder *builder, const Placement *placement,
                               const AjMount *container, GError **error)
 {
     const AjGrant *grant = placement->grant;
-    const char *in_home = aj_path_beneath(placement->path, builder->map->home);
+    /* Without mounts, a granted directory is a link in the home, so no copy can lie beneath it. */
+    gboolean covers_host = grant->verdict == AJ_VERDICT_REDACT && container->kind == AJ_MOUNT_HOST;
+    const char *in_home = covers_host ? NULL : aj_path_beneath(placement->path, builder->map->home);
     g_autofree char *stored =
         container->kind == AJ_MOUNT_PRIVATE
             ? g_build_filename(container->source, aj_path_beneath(placement->path, container->path),

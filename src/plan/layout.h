@@ -52,6 +52,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjLayout, aj_layout_free)
 /* Returns the mount that contains an absolute path. */
 const AjMount *aj_layout_lookup(const AjLayout *layout, const char *path);
 
+/* Whether the grant's own mount lies over a file in a visible host directory. */
+gboolean aj_layout_covers_host(const AjLayout *layout, const AjGrant *grant);
+
 /* Whether the mount shows host files that the jail can change. */
 gboolean aj_mount_is_writable_host(const AjMount *mount);
 

@@ -5,6 +5,7 @@
 #include "host/loopback.h"
 #include "plan/host_program.h"
 #include "plan/trust_files.h"
+#include "policy/secret_names.h"
 
 void aj_secret_source_free(gpointer data)
 {
@@ -133,6 +134,9 @@ static gboolean add_source(AjPlan *plan, const AjRule *rule, GError **error)
         g_ptr_array_add(plan->skipped_secrets, (gpointer)rule);
         return TRUE;
     }
+    /* The rule binds the values of the headers, each of which gets its own placeholder. */
+    if (command == NULL && aj_rule_is_built_in(rule) && aj_name_holds_headers(rule->subject))
+        return TRUE;
     if (uses_host_network(plan))
         return skip_unenforceable(plan, rule, error);
 

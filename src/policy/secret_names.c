@@ -54,3 +54,8 @@ gsize aj_secret_prefix_length(const char *value)
             return strlen(prefixes[i]);
     return 0;
 }
+
+gboolean aj_name_holds_headers(const char *name)
+{
+    return g_str_has_suffix(name, "_HEADERS");
+}

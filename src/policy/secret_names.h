@@ -15,3 +15,6 @@ gboolean aj_text_has_url_password(const char *text);
 
 /* The length of a token's well-known prefix, such as "ghp_", which programs check for; or 0. */
 gsize aj_secret_prefix_length(const char *value);
+
+/* Whether a variable of this name holds "NAME: VALUE" lines, of which only values are secret. */
+gboolean aj_name_holds_headers(const char *name);

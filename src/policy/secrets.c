@@ -222,12 +222,13 @@ gboolean aj_secret_is_overridden(const AjPolicy *policy, const AjRule *secret)
 
 char *aj_secret_make_placeholder(const char *value)
 {
+    /* Codex's access tokens begin with "at-", which is too common to mark a secret elsewhere. */
+    gsize prefix = g_str_has_prefix(value, "at-") ? strlen("at-") : aj_secret_prefix_length(value);
     guint64 noise[2];
 
     if (getrandom(noise, sizeof noise, 0) != sizeof noise)
         return NULL;
     /* Claude Code knows a key by its last 20 characters, and asks about each new one. */
-    return g_strdup_printf("%.*s%016jx%016jxagentjailplaceholder",
-                           (int)aj_secret_prefix_length(value), value, (uintmax_t)noise[0],
-                           (uintmax_t)noise[1]);
+    return g_strdup_printf("%.*s%016jx%016jxagentjailplaceholder", (int)prefix, value,
+                           (uintmax_t)noise[0], (uintmax_t)noise[1]);
 }

@@ -42,6 +42,7 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_SYNC_FORBIDS] = { IN(JAIL), "sync-forbids" },
     [AJ_SETTING_TOOL_DIRECTORIES] = { IN(JAIL), "tool-directories" },
     [AJ_SETTING_BOOKKEEPING] = { IN(JAIL), "bookkeeping" },
+    [AJ_SETTING_PER_PROJECT] = { IN(JAIL), "per-project" },
     [AJ_SETTING_API_HOSTS] = { IN(JAIL), "api-hosts" },
     [AJ_SETTING_SECRET_HOSTS] = { IN(JAIL), "secret-hosts" },
     [AJ_SETTING_JAVA_STORES] = { IN(JAIL), "java-stores" },

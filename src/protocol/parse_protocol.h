@@ -31,6 +31,8 @@ typedef enum {
      * not; the base; the host's version; bookkeeping patterns → the merged text; "conflict" or ""
      */
     AJ_PARSE_MERGE,
+    /* The project; its main checkout; members of the JSON input → it without others' entries */
+    AJ_PARSE_OTHER_PROJECTS,
     /*
      * The input is a window of an index. The hash length; a file's name; the position from the
      * previous answer, or "" → the bytes used; the next position, or "" at the end; the directory

@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "jail/copy.h"
 #include "jail/streams.h"
+#include "secrets/table.h"
 #include "store/homes.h"
 #include "store/places.h"
 
@@ -34,9 +35,40 @@ static gboolean note_untracked(const AjRun *run, const AjGrant *grant, GError **
     return aj_places_record_untracked(run->request->store, grant->place.real, error);
 }
 
+/* A program that sends such a placeholder is refused by its server, and cannot say why. */
+static void note_unbound(const AjRun *run, const char *path)
+{
+    const GPtrArray *entries = run->request->inputs->secrets->entries;
+    g_autofree char *key = NULL;
+    guint count = 0;
+
+    for (guint i = 0; i < entries->len; i++) {
+        const AjSecretEntry *entry = entries->pdata[i];
+        gboolean is_variable = aj_text_matches("(.*\\.)?[A-Z][A-Z\\d_]*", entry->secret.name);
+
+        /* The agent's own records can look like secrets too, and nobody misses those. */
+        if (entry->hosts->len > 0 || g_strcmp0(entry->secret.source, path) != 0 ||
+            (!is_variable && strstr(entry->secret.name, "mcp") == NULL))
+            continue;
+        count++;
+        if (key == NULL && is_variable)
+            key = aj_secret_rule_name(entry->secret.name);
+    }
+    if (count == 0 || run->request->quiet)
+        return;
+
+    g_autofree char *notice = g_strdup_printf(
+        "%s has %u secret%s that no host gets (see agentjail explain); to send one, under "
+        "[secrets]: %s = HOST",
+        path, count, count == 1 ? "" : "s", key != NULL ? key : "NAME");
+    if (aj_places_claim_notice(run->request->store, notice))
+        aj_summary_add_notice(run->decider->summary, "%s", notice);
+}
+
 gboolean aj_prepare_record_places(const AjRun *run, GError **error)
 {
-    const GPtrArray *mounts = run->request->plan->layout->mounts;
+    const AjLayout *layout = run->request->plan->layout;
+    const GPtrArray *mounts = layout->mounts;
 
     for (guint i = 0; i < mounts->len; i++) {
         const AjMount *mount = mounts->pdata[i];
@@ -47,6 +79,13 @@ gboolean aj_prepare_record_places(const AjRun *run, GError **error)
         if ((run->request->plan->features & AJ_HAS_MOUNTS) && mount->kind == AJ_MOUNT_TEXT &&
             mount->grant->is_untracked && !note_untracked(run, mount->grant, error))
             return FALSE;
+    }
+    /* A secret among granted files, as in another project's environment, is not for this jail. */
+    for (guint i = 0; i < layout->seeds->len; i++) {
+        const AjGrant *grant = ((const AjSeed *)layout->seeds->pdata[i])->grant;
+
+        if (grant->verdict == AJ_VERDICT_REDACT && !aj_layout_covers_host(layout, grant))
+            note_unbound(run, grant->place.real);
     }
     return aj_places_record(run->request->store, run->policy->context->project, error);
 }

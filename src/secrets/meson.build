@@ -1,7 +1,9 @@
 sources = files(
   'login_locks.c',
   'logins.c',
+  'passed_values.c',
   'redact.c',
+  'start.c',
   'table.c',
   'variables.c',
 )

@@ -86,3 +86,9 @@ gboolean aj_places_record_untracked(const AjStore *store, const char *path, GErr
 {
     return add_record(store, "untracked", path, error);
 }
+
+gboolean aj_places_claim_notice(const AjStore *store, const char *notice)
+{
+    return recorded_at(store, "told", notice) == AJ_NEVER &&
+           add_record(store, "told", notice, NULL);
+}

@@ -17,3 +17,6 @@ gint64 aj_places_writable_since(const AjStore *store, const char *path);
 /* untracked/ likewise records the files that were hidden because git did not track them. */
 gboolean aj_places_record_untracked(const AjStore *store, const char *path, GError **error);
 gboolean aj_places_was_untracked(const AjStore *store, const char *path);
+
+/* told/ records the notices that are given only once. TRUE if this one has not been given. */
+gboolean aj_places_claim_notice(const AjStore *store, const char *notice);

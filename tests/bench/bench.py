@@ -11,6 +11,7 @@ import gates
 import keeper
 import large_repository
 import peers
+import redaction
 import review
 import scale
 from workplace import workplace
@@ -18,7 +19,7 @@ from workplace import workplace
 BENCHMARKS = {
     each.__name__: each.main
     for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule,
-                 checkpoints)
+                 checkpoints, redaction)
 }
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ void fuzz(AjBytes input)
         require(g_strv_length(answer) == 2);
     }
 
+    g_strfreev(aj_parse_other_projects(jail, (char *[]){ "/src/a", "/src", "projects", NULL }));
+
     /* If only one side has changed, the result is that side's, with its last line ended. */
     AjMergeTexts one_sided[] = { { base, host, base }, { base, base, host } };
     for (gsize i = 0; i < G_N_ELEMENTS(one_sided); i++) {

@@ -325,12 +325,12 @@ def test_a_marker_that_a_jail_planted_does_not_move_the_project_unasked(user):
 def test_in_a_repository_of_dotfiles_what_the_host_obeys_is_read_only(user):
     for name, link in (("claude/settings.json", None), ("npmrc", ".npmrc"),
                        ("other.ini", ".config/agentjail/profiles/other.ini")):
-        user.write(user.project / name, "# mine\n")
+        user.write(user.project / name, "{}\n" if link is None else "# mine\n")
         user.link(user.home / (link or ".claude"), user.project / name.split("/")[0])
 
-    result = user.jailed("cat claude/settings.json; echo >~/.claude/settings.json", "-p",
+    result = user.jailed("cat ~/.claude/settings.json; echo >~/.claude/settings.json", "-p",
                          "claude-code")
-    assert ok(result) == "# mine\n" == (user.project / "claude/settings.json").read_text()
+    assert ok(result) == "{}\n" == (user.project / "claude/settings.json").read_text()
     assert f"{user.project}/npmrc is hidden" in result.stderr
     for action in ("echo >claude/settings.json", "echo >claude/.config.json", "echo >other.ini"):
         user.assert_walled(action, "-p", "claude-code")

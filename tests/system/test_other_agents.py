@@ -182,13 +182,14 @@ def test_it_works_with_the_users_settings_and_gets_no_further(user, model, agent
 def test_state_that_a_variable_has_moved_is_treated_alike(user, profile, variable, settings, login):
     places = {name: user.outside / name for name in variable.split()}
     first, last = variable.split()[0], variable.split()[-1]
-    user.write(places[first] / settings, "mine")
+    mine = "mine = 1" if settings.endswith(".toml") else '{"mine": 1}'
+    user.write(places[first] / settings, mine)
     user.write(places[last] / login, '{"token":"secret"}')
     both = f"${first}/{settings} ${last}/{login}"
 
     assert ok(user.jailed(f"cat {both} && echo new | tee {both} >/dev/null", "-p", profile,
-                          env=places)) == 'mine{"token":"agentjailplaceholder"}'
-    assert (places[first] / settings).read_text() == "mine"
+                          env=places)) == mine + '{"token":"agentjailplaceholder"}'
+    assert (places[first] / settings).read_text() == mine
     assert (places[last] / login).read_text() == '{"token":"secret"}'
 
 

@@ -7,8 +7,7 @@ import pytest
 from rig.user import ok
 
 SECRETS = {
-    "claude-code": {"ANTHROPIC_ADMIN_KEY": "canary", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN": "canary",
-                    "CLAUDE_CODE_PROXY_URL": "http://me:canary@proxy.test"},
+    "claude-code": {"ANTHROPIC_ADMIN_KEY": "canary", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN": "canary"},
     "codex": {"OPENAI_WEBHOOK_SECRET": "canary", "OPENAI_ADMIN_KEY": "canary"},
     "gemini": {"GEMINI_API_KEY_2": "canary"},
     "opencode": {"OPENCODE_AUTH_CONTENT": "canary", "ANTHROPIC_ADMIN_KEY": "canary"},
@@ -55,13 +54,38 @@ def test_a_rule_of_the_users_decides_without_a_warning(user, line, passes):
     assert "withheld" not in result.stderr
 
 
+@pytest.mark.gates("seccomp")
 @pytest.mark.parametrize("agent, name", [
     ("claude-code", "ANTHROPIC_BASE_URL"), ("codex", "OPENAI_BASE_URL"),
     ("opencode", "ANTHROPIC_BASE_URL"), ("opencode", "OPENAI_BASE_URL"),
 ])
-def test_a_gateway_with_a_password_is_not_swapped_for_the_default_api(user, agent, name):
-    url = "https://me:word@gateway.test"
-    assert ok(user.agentjail("-p", agent, "--", "printenv", name, env={name: url})) == url + "\n"
+def test_a_gateway_gets_the_password_in_its_url_and_the_jail_does_not(user, received, agent, name):
+    env = {name: "https://me:can%40ary@kept.test/v1"}
+    script = f"curl -sS -o /dev/null ${name} && env && agentjail explain"
+    inside = ok(user.jailed(script, "-p", agent, env=env))
+    assert re.search(rf"^{name}=https://me:\w+@kept.test/v1$", inside, re.M)
+    assert f"# {name} is a placeholder; its value comes from your environment" in inside
+    assert "can%40ary" not in inside and "can@ary" not in inside
+
+    ok(user.free(f"curl -sS ${name}", env=env))
+    jailed, free = (request["headers"]["authorization"] for request in received())
+    assert jailed == free
+
+
+@pytest.mark.parametrize("agent, name, value, stays", [
+    ("claude-code", "CLAUDE_CODE_PROXY_URL", "http://me:canary@proxy.test", "@proxy.test"),
+    ("claude-code", "ANTHROPIC_CUSTOM_HEADERS", 'X-Team: "é"\nX-Token: canary', 'X-Team: "é"\n'),
+    ("opencode", "ANTHROPIC_CUSTOM_HEADERS", "X-Token: canary", "X-Token: "),
+    ("opencode", "OPENCODE_CONFIG_CONTENT", '{"model": "a/b", "apiKey": "canary"}', '"a/b"'),
+    ("opencode", "OPENCODE_CONFIG_CONTENT", '{"model": "a/b", "apiKey": "canary"', '"a/b"'),
+    ("codex", "CODEX_ACCESS_TOKEN", "at-canary", "at-"),
+])
+def test_a_secret_inside_a_value_is_a_placeholder(user, agent, name, value, stays):
+    def inside(*flags):
+        return ok(user.agentjail("-p", agent, *flags, "--", "printenv", name, env={name: value}))
+
+    assert stays in inside() and "canary" not in inside()
+    assert inside("--env", name) == value + "\n"
 
 
 def test_a_variable_under_secrets_gets_its_placeholder(user):

@@ -38,13 +38,15 @@ static void add_secrets(AjTable *table, const GArray *secrets)
 {
     for (guint i = 0; i < secrets->len; i++) {
         const AjViewSecret *secret = &g_array_index(secrets, AjViewSecret, i);
+        const char *source = secret->command != NULL ? secret->command
+                             : secret->file != NULL  ? secret->file
+                                                     : "your environment";
         g_autofree char *line =
             secret->hosts == NULL
                 ? g_strdup_printf("# %s is skipped, since it has no value", secret->name)
                 : g_strdup_printf("# %s is a placeholder; its value comes from %s and may go to %s",
-                                  secret->name,
-                                  secret->command != NULL ? secret->command : "your environment",
-                                  secret->hosts);
+                                  secret->name, source,
+                                  *secret->hosts != '\0' ? secret->hosts : "no host");
 
         aj_table_add(table, { line, AJ_STYLE_FAINT });
     }
@@ -71,7 +73,8 @@ static void print_text(const AjView *view)
     for (AjSection section = 0; section < AJ_SECTION_COUNT; section++) {
         g_autofree char *header = g_strdup_printf("[%s]", aj_section_name(section));
 
-        if (policy->rules[section]->len + policy->answers[section]->len == 0)
+        if (policy->rules[section]->len + policy->answers[section]->len == 0 &&
+            (section != AJ_SECTION_SECRETS || view->secrets->len == 0))
             continue;
         aj_table_add(table, AJ_PLAIN(""));
         aj_table_add(table, { header, AJ_STYLE_STRONG });
@@ -95,13 +98,16 @@ static void append_rules(GString *json, const GPtrArray *rules)
 
 static void append_secret(GString *json, const AjViewSecret *secret)
 {
-    const char *source = secret->command != NULL ? "command" : "environment";
+    const char *source = secret->command != NULL ? "command"
+                         : secret->file != NULL  ? "file"
+                                                 : "environment";
     g_auto(GStrv) hosts = g_strsplit(secret->hosts != NULL ? secret->hosts : "", ", ", -1);
 
     aj_json_open(json, NULL, '{');
     aj_json_string(json, "name", secret->name);
     aj_json_string(json, "source", secret->hosts != NULL ? source : "none");
     aj_json_string(json, "command", secret->command);
+    aj_json_string(json, "file", secret->file);
     aj_json_open(json, "hosts", '[');
     for (char **host = hosts; *host != NULL; host++)
         aj_json_string(json, NULL, *host);

@@ -15,6 +15,7 @@
 #include "review/listing.h"
 #include "review/review.h"
 #include "secrets/logins.h"
+#include "secrets/start.h"
 
 /* The user may have meant a subcommand or a command, so the error suggests both. */
 static gboolean check_profile_name(const char *name, const AjContext *context, GError **error)
@@ -119,6 +120,21 @@ static gboolean check_can_learn(const AjPlan *plan, GError **error)
            aj_fail(error, "learn needs a seccomp listener: %s", cause->message);
 }
 
+/* The jail's copy of the policy lists the secrets, so it is made here too. */
+static gboolean start_secrets(const AjPlan *plan, AjRunInputs *inputs, GError **error)
+{
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+
+    if (!aj_secrets_start(plan, inputs, warnings, error))
+        return FALSE;
+    for (guint i = 0; i < warnings->len; i++)
+        aj_say("warning: %s", (const char *)warnings->pdata[i]);
+
+    g_autoptr(AjView) view = aj_view_from_plan(plan, inputs->secrets, warnings);
+    inputs->policy_copy = aj_view_write_copy(view);
+    return TRUE;
+}
+
 gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *refusals,
                 AjOutcome *outcome, GError **error)
 {
@@ -130,13 +146,11 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
         (refusals != NULL && !check_can_learn(invocation->plan, error)))
         return FALSE;
 
-    g_autoptr(AjView) view = aj_view_from_plan(invocation->plan);
     g_autoptr(AjSecretTable) secrets = aj_secret_table_new();
     g_auto(AjRunInputs) inputs = { .environment = g_strdupv(invocation->plan->environment),
-                                   .policy_copy = aj_view_write_copy(view),
                                    .secrets = secrets };
     g_autoptr(AjLogins) logins = inputs.logins = aj_logins_new(invocation->plan, secrets, error);
-    if (logins == NULL)
+    if (logins == NULL || !start_secrets(invocation->plan, &inputs, error))
         return FALSE;
 
     g_autoptr(AjKeeperLink) keeper = aj_keeper_link_new(invocation->plan, &inputs, error);

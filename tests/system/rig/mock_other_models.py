@@ -25,6 +25,9 @@ FIXED = {
         "workspace_backend_origin": "https://chatgpt.com",
         "account_routing_override": "NO_CONSTRAINT",
     }]},
+    "/api/accounts/v1/user-auth-credential/whoami": {
+        "email": "tester@example.org", "chatgpt_user_id": "dummy", "chatgpt_account_id": "dummy",
+        "chatgpt_plan_type": "plus", "chatgpt_account_is_fedramp": False},
     "/token": {"access_token": "dummy-login", "refresh_token": "dummy", "expires_in": 3600},
     "/tokeninfo": {"scope": "", "expires_in": 3600},
     "/oauth2/v2/userinfo": {"email": "tester@example.org"},

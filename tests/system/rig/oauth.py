@@ -281,7 +281,8 @@ class Services(contextlib.ExitStack):
         return [login for login in self.logins if login.provider == provider and not login.revoked]
 
     def accepts(self, request):
-        return (request.headers["x-api-key"] or request.bearer) in self.minted or any(
+        key = request.headers["x-api-key"] or request.headers["x-goog-api-key"] or request.bearer
+        return key in self.minted or any(
             request.bearer in login.valid for login in self.living(API_HOSTS.get(request.host)))
 
     def revoke(self, token):

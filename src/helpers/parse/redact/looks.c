@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "policy/secret_names.h"
+#include "protocol/login.h"
 
 enum {
     MIN_RANDOM_LENGTH = 16,
@@ -113,7 +114,8 @@ gboolean aj_looks_inert(const char *start, const char *end)
 
 gboolean aj_looks_random(const char *start, const char *end)
 {
-    return end - start >= MIN_RANDOM_LENGTH &&
+    /* Claude Code remembers the end of each key that was approved, a placeholder's too. */
+    return end - start >= MIN_RANDOM_LENGTH && strncmp(start, AJ_LOGIN_MARK, end - start) != 0 &&
            aj_consists_of(start, end, AJ_ALPHANUMERIC "+/=_-") && !is_path(start, end) &&
            !is_words(start, end);
 }

@@ -1,0 +1,26 @@
+/* The step before a run that redacts every planned file once. `explain` takes it too. */
+#pragma once
+
+#include "plan/plan.h"
+#include "plan/run_inputs.h"
+#include "secrets/table.h"
+
+#define AJ_MAX_REDACTED_BYTES (64 << 20)
+
+/*
+ * Fills in inputs->redacted, and adds the secrets to inputs->secrets. It changes no file. A file
+ * that cannot be redacted is left out, and gets a line in `warnings`.
+ */
+gboolean aj_secrets_start(const AjPlan *plan, AjRunInputs *inputs, GPtrArray *warnings,
+                          GError **error);
+
+/* On the host's network there is no keeper, and a placeholder would lock an agent out. */
+gboolean aj_secrets_are_real(const AjPlan *plan);
+
+/* If so, moves each secret of `source` that has a host from the table into `text`, and warns. */
+void aj_secrets_put_back(const AjPlan *plan, const char *source, GString *text,
+                         AjSecretTable *table, GPtrArray *warnings);
+
+/* Like aj_redact(), for a `redact` grant. It also drops the entries that `per-project` names. */
+GString *aj_redact_planned_file(const AjPlan *plan, const AjGrant *grant, const GString *text,
+                                AjSecretTable *table, GError **error);
