@@ -116,8 +116,8 @@ void aj_print_cells(const AjCell *cells, gsize count)
 
 AjStyle aj_style_for_verdict(const char *verdict)
 {
-    static const char *const granting[] = { "allow", "allow private", "read",    "write", "copy",
-                                            "sync",  "pass",          "publish", NULL };
+    static const char *const granting[] = { "allow",  "allow private", "read", "write",   "copy",
+                                            "redact", "sync",          "pass", "publish", NULL };
     static const char *const refusing[] = { "deny", "hide", "drop", NULL };
 
     if (verdict == NULL)

@@ -20,6 +20,7 @@ static const struct {
     { AJ_SECTION_FILESYSTEM, "hide", "cannot see ", "" },
     { AJ_SECTION_FILESYSTEM, "protect", "can read, but not change, ", "" },
     { AJ_SECTION_FILESYSTEM, "copy", "can read a copy of ", "" },
+    { AJ_SECTION_FILESYSTEM, "redact", "can read, with placeholders for its secrets, ", "" },
     { AJ_SECTION_FILESYSTEM, "private", "gets a private ", "" },
     { AJ_SECTION_FILESYSTEM, "login", "can use the logins in ", "" },
     { AJ_SECTION_FILESYSTEM, "sync", "can read and replace ", "" },

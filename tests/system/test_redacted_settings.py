@@ -31,6 +31,7 @@ FILES = {
     "claude-code": {
         ".claude.json": JSON,
         ".claude/settings.json": json.dumps({"env": {"THEME": "kumquat", "ACME_TOKEN": CANARY}}),
+        ".claude/skills/tools/.env": DOTENV,
         ".claude/plugins/known_marketplaces.json":
             json.dumps({"kumquat": {"source": {"url": f"https://me:{CANARY}@forge.test/a.git"}}}),
         ".claude/plugins/cache/shop/tools/1.0/.mcp.json": JSON,
@@ -38,7 +39,8 @@ FILES = {
         ".claude/plugins/marketplaces/shop/plugins/tools/.mcp.json": JSON,
         ".claude/plugins/marketplaces/shop/.git/config": GIT,
     },
-    "codex": {".codex/config.toml": TOML, ".codex/agents/helper.toml": TOML},
+    "codex": {".codex/config.toml": TOML, ".codex/agents/helper.toml": TOML,
+              ".agents/skills/tools/.env": DOTENV},
     "gemini": {
         ".gemini/settings.json": JSON,
         ".gemini/.env": DOTENV,
@@ -46,6 +48,7 @@ FILES = {
         ".gemini/extensions/tools/gemini-extension.json": JSON,
     },
     "opencode": {".config/opencode/opencode.json": JSON,
+                 ".config/opencode/accounts.json": JSON,
                  ".config/opencode/opencode.jsonc": "// mine\n" + JSON},
     "toolchains": {
         ".cargo/config.toml": f'[registries.kumquat]\ntoken = "{CANARY}"\n',
@@ -80,6 +83,35 @@ def test_the_settings_arrive_and_their_secrets_do_not(user, profile, flags):
         assert int(ok(result)) == count and "warning" not in result.stderr.replace(
             "warning: this kernel", ""), result
         assert int(ok(user.free(search))) == len(paths)
+
+
+def test_opencode_gets_its_packages_as_they_are_and_no_backup(user):
+    packages = '{"dependencies": {"jsonwebtoken": "^9.0.0"}}'
+    user.write(user.home / ".config/opencode/package.json", packages)
+    user.write(user.home / ".config/opencode/opencode.json.backup-17", JSON)
+    result = user.jailed("cat ~/.config/opencode/*", "-p", "opencode")
+    assert ok(result) == packages and "hidden" not in result.stderr
+
+
+def test_a_linked_skill_arrives_whole(user):
+    user.write(user.home / "shared/tools/SKILL.md", "Pick one.\n")
+    user.write(user.home / "shared/tools/.env", DOTENV)
+    user.link(user.home / ".claude/skills/tools", user.home / "shared/tools")
+    inside = ok(user.jailed("cd ~/.claude/skills/tools; cat SKILL.md .env", "-p", "claude-code"))
+    assert inside.startswith("Pick one.\nTHEME=kumquat") and CANARY not in inside
+
+
+def test_a_file_that_a_kept_home_had_mounted_becomes_a_copy(user):
+    path = user.write(user.home / ".cargo/config.toml", TOML)
+    assert ok(user.jailed(f"cat {path}", "-p", "rust", "--read", path)) == TOML
+    result = user.jailed(f"cat {path}", "-p", "rust")
+    assert "kumquat" in ok(result) and CANARY not in result.stdout and set_aside(result) == []
+
+
+def test_a_project_that_asks_for_a_redacted_file_is_described(user):
+    user.write(user.project / ".agentjail.ini", "[filesystem]\n~/.npmrc = redact\n")
+    result = user.agentjail("trust", "--yes")
+    assert "can read, with placeholders for its secrets, ~/.npmrc" in ok(result) + result.stderr
 
 
 def test_a_redacted_activation_script_still_runs(user):
