@@ -86,10 +86,10 @@ class Client:
 CLIENTS = (
     Client(CLAUDE, CLAUDE.file, claude_file, lambda text, url: merged(
         text, mcpServers={NAME: {"type": "http", "url": url}})),
-    Client(CODEX, ".codex/.credentials.json", codex_file,
-           lambda text, url: f'{text}\n[mcp_servers.{NAME}]\nurl = "{url}"\n'),
+    Client(CODEX, ".codex/.credentials.json", codex_file, lambda text, url:
+           f'{text}\n[mcp_servers.{NAME}]\nurl = "{url}"\nstartup_timeout_sec = 300\n'),
     Client(GEMINI, ".gemini/mcp-oauth-tokens.json", gemini_file, lambda text, url: merged(
         text, mcpServers={NAME: {"httpUrl": url, "oauth": {"enabled": True}}})),
     Client(OPENCODE, ".local/share/opencode/mcp-auth.json", opencode_file, lambda text, url: merged(
-        text, mcp={NAME: {"type": "remote", "url": url}})),
+        text, mcp={NAME: {"type": "remote", "url": url, "timeout": 300000}})),
 )

@@ -170,6 +170,8 @@ class Handler(mock_other_models.Handler):
     do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = serve
 
     def answer_api(self, request):
+        if request.path.endswith(("/messages", "/responses", ":streamGenerateContent")):
+            self.server.services.before_chat()
         if self.headers["Upgrade"]:
             self.respond(426, "{}")
         elif request.path == "/v1/messages":
@@ -210,6 +212,7 @@ class Services(contextlib.ExitStack):
         self.lock = threading.Lock()
         self.requests, self.logins, self.minted, self.secrets = [], [], [], []
         self.alter = self.failure = self.held = None
+        self.before_chat = lambda: None
 
     def __enter__(self):
         super().__enter__()
