@@ -370,7 +370,8 @@ with a slash between names.
 
 *entry*
 	The _PATH_ of the object that holds the login; by default, the whole file. A
-	last name of *\** stands for each member. The paths below start there.
+	last name of *\** stands for each member that no other login names. The paths
+	below start there.
 
 *access*, *refresh*, *id*, *client-secret*
 	The _PATH_ of each token, and of the client's secret.
@@ -388,8 +389,8 @@ with a slash between names.
 	by a path, as under *[http]*.
 
 *secret*
-	The name of a *[secrets]* rule, whose hosts also get the access token. A *\**
-	in it stands for the entry's name in capitals.
+	A name whose hosts, under *[secrets]* or in *secret-hosts*, also get the
+	access token. A *\** in it stands for the entry's name in capitals.
 
 *endpoint*, *client-id*
 	The token endpoints, each as _HOST_/_PATH_, and the client id for a file that

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "plan/secret_sources.h"
+#include "secrets/logins.h"
 #include "secrets/start.h"
 
 static GArray *list_secrets(const AjPlan *plan, const AjSecretTable *table)
@@ -98,8 +99,12 @@ AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, con
                                    .secrets = secrets };
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
 
-    if (!invocation->verdicts_only && !aj_secrets_start(invocation->plan, &inputs, warnings, error))
-        return NULL;
+    if (!invocation->verdicts_only) {
+        g_autoptr(AjLogins) logins = aj_logins_new(invocation->plan, secrets, error);
+
+        if (logins == NULL || !aj_secrets_start(invocation->plan, &inputs, warnings, error))
+            return NULL;
+    }
 
     AjView *view = aj_view_from_plan(invocation->plan, secrets, warnings);
     view->own_secrets = g_steal_pointer(&secrets);

@@ -197,7 +197,7 @@ const AjSecretHost *aj_secrets_find_endpoint(const AjSecrets *secrets, const AjL
 
         if (is_bound(secrets, host, connection) &&
             (!host->is_plain || connection->has_plain_secret) &&
-            (host->path == NULL || aj_http_path_matches(host->path, path)))
+            (host->path == NULL || aj_http_path_resembles(host->path, path)))
             return host;
     }
     return NULL;

@@ -1,6 +1,7 @@
 #include "policy/http.h"
 
 #include "common/error.h"
+#include "common/text.h"
 #include "policy/line.h"
 
 #define MUTATION "MUTATION"
@@ -149,6 +150,15 @@ gboolean aj_http_path_matches(const char *pattern, const char *path)
         pattern += is_subtree ? 3 : MAX(stars, 1);
     }
     return reached[length];
+}
+
+gboolean aj_http_path_resembles(const char *known, const char *path)
+{
+    g_autofree char *wanted = fold(known, PATTERN);
+    g_autofree char *folded = fold(path, PATTERN);
+
+    return g_str_has_prefix(folded, wanted) &&
+           aj_text_matches("([. ][^/]*)?/*", folded + strlen(wanted));
 }
 
 static guint count_literal(const char *pattern)

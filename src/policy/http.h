@@ -27,3 +27,6 @@ const AjRule *aj_http_judge_credential(const AjPolicy *policy, const char *finge
 
 /* Matches byte for byte. In `pattern`, one star stays within a segment and two do not. */
 gboolean aj_http_path_matches(const char *pattern, const char *path);
+
+/* Whether a server could take `path` for `known`: in another spelling, or with an extension. */
+gboolean aj_http_path_resembles(const char *known, const char *path);

@@ -34,13 +34,9 @@ static gboolean ensure_running(GError **error)
     return aj_request_start(&helper, AJ_PARSE_NAME, NULL, 0, error);
 }
 
-GStrv aj_parse(AjParseKind kind, const void *input, gsize length, const char *const *arguments)
+static GStrv ask(AjRequester *requester, AjParseKind kind, const void *input, gsize length,
+                 const char *const *arguments, GError **error)
 {
-    GError **error = first_failure == NULL ? &first_failure : NULL;
-
-    if (!ensure_running(error))
-        return NULL;
-
     GVariant *bytes =
         g_variant_new_from_data(G_VARIANT_TYPE_BYTESTRING, input, length, TRUE, NULL, NULL);
     GVariant *strings = g_variant_new_bytestring_array(arguments, arguments == NULL ? 0 : -1);
@@ -53,10 +49,30 @@ GStrv aj_parse(AjParseKind kind, const void *input, gsize length, const char *co
         .max_answer_bytes = MIN(BASE_ANSWER_BYTES + ANSWER_BYTES_PER_BYTE * size, MAX_ANSWER_BYTES),
         .timeout_ms = BASE_TIMEOUT_MS + (int)(size / BYTES_PER_MS),
     };
-    g_autoptr(GVariant) answer = aj_request_send(&helper, &request, error);
+    g_autoptr(GVariant) answer = aj_request_send(requester, &request, error);
     g_autoptr(GVariant) list = answer == NULL ? NULL : g_variant_get_maybe(answer);
 
     return list == NULL ? NULL : g_variant_dup_bytestring_array(list, NULL);
+}
+
+GStrv aj_parse(AjParseKind kind, const void *input, gsize length, const char *const *arguments)
+{
+    GError **error = first_failure == NULL ? &first_failure : NULL;
+
+    return ensure_running(error) ? ask(&helper, kind, input, length, arguments, error) : NULL;
+}
+
+GStrv aj_parse_apart(AjParseKind kind, const GString *input, GStrv arguments, GError **error)
+{
+    AjRequester own = { 0 };
+
+    if (!aj_request_start(&own, AJ_PARSE_NAME, NULL, 0, error))
+        return NULL;
+
+    GStrv answer = ask(&own, kind, input->str, input->len, (const char *const *)arguments, error);
+
+    aj_request_stop(&own);
+    return answer;
 }
 
 void aj_parse_reject(void)

@@ -14,6 +14,12 @@
  */
 GStrv aj_parse(AjParseKind kind, const void *input, gsize length, const char *const *arguments);
 
+/*
+ * Like aj_parse(), but with a helper that sees nothing else. Only a failure of that helper sets
+ * `error`, and aj_parse_check() does not learn of it.
+ */
+GStrv aj_parse_apart(AjParseKind kind, const GString *input, GStrv arguments, GError **error);
+
 /* Ends the helper, if one runs. The next request starts a new one, which has seen nothing. */
 void aj_parse_stop(void);
 

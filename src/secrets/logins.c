@@ -59,14 +59,25 @@ static char *spell_url(const char *url, gboolean has_path)
     return has_path ? g_strdup(url) : g_strndup(url, path - url);
 }
 
+/* A project cannot say where a login's key goes. */
+static char *list_named_hosts(const AjPolicy *policy, const char *name)
+{
+    const AjRule *rule = name != NULL ? aj_secret_find(policy, name) : NULL;
+
+    if (rule != NULL && rule->origin.layer != AJ_LAYER_PROJECT)
+        return g_strdup(rule->value);
+    if (name == NULL ||
+        aj_policy_setting(policy, AJ_SETTING_SECRET_HOSTS)->origin.layer == AJ_LAYER_PROJECT)
+        return g_strdup("");
+    return aj_secret_known_hosts(policy, name, name);
+}
+
 static char *list_hosts(const AjLogins *logins, GStrv login)
 {
     g_autofree char *name = aj_login_secret_name(login);
     g_autofree char *server = spell_url(login[AJ_LOGIN_SERVER], FALSE);
-    const AjRule *rule = name != NULL ? aj_secret_find(logins->policy, name) : NULL;
-    const char *parts[] = { login[AJ_LOGIN_HOSTS], server,
-                            rule != NULL && rule->origin.layer != AJ_LAYER_PROJECT ? rule->value
-                                                                                   : "" };
+    g_autofree char *named = list_named_hosts(logins->policy, name);
+    const char *parts[] = { login[AJ_LOGIN_HOSTS], server, named };
     GString *hosts = g_string_new(NULL);
 
     for (gsize i = 0; i < G_N_ELEMENTS(parts); i++)
@@ -145,17 +156,6 @@ GStrv aj_login_file_arguments(const AjLoginFile *file, const char *const *first)
     return g_strv_builder_end(arguments);
 }
 
-/* The real tokens go to a helper of their own, which sees nothing that a jail wrote. */
-static GStrv parse_alone(AjParseKind kind, const GString *text, GStrv arguments)
-{
-    aj_parse_stop();
-
-    GStrv answer = aj_parse(kind, text->str, text->len, (const char *const *)arguments);
-
-    aj_parse_stop();
-    return answer;
-}
-
 /* `answer` is that of AJ_PARSE_LOGIN_READ, or NULL if the file is gone. */
 static void take_logins(AjLogins *logins, AjLoginFile *file, GStrv answer)
 {
@@ -194,11 +194,15 @@ static gboolean read_if_changed(AjLogins *logins, AjLoginFile *file, GError **er
     g_autoptr(GString) text = aj_tree_read(file->directory, file->path, AJ_LOGIN_MAX_FILE);
     gboolean is_gone = text == NULL && errno == ENOENT;
     g_auto(GStrv) arguments = aj_login_file_arguments(file, (const char *[]){ file->path, NULL });
-    g_auto(GStrv) answer = text != NULL ? parse_alone(AJ_PARSE_LOGIN_READ, text, arguments) : NULL;
+    GError *failure = NULL;
+    g_auto(GStrv) answer =
+        text != NULL ? aj_parse_apart(AJ_PARSE_LOGIN_READ, text, arguments, &failure) : NULL;
 
     file->is_unreadable = answer == NULL && !is_gone;
-    if (!aj_parse_check(error))
+    if (failure != NULL) {
+        g_propagate_error(error, failure);
         return FALSE;
+    }
     if (text != NULL || is_gone)
         file->status = status;
     if (!file->is_unreadable)
@@ -220,6 +224,15 @@ const AjLogin *aj_logins_find(const AjLogins *logins, const char *stem)
     return NULL;
 }
 
+gboolean aj_logins_gave_out(const AjLogins *logins, const char *placeholder)
+{
+    g_autofree char *stem = aj_login_stem_of(placeholder);
+    GPtrArray *aliases = stem != NULL ? g_hash_table_lookup(logins->aliases, stem) : NULL;
+
+    return aliases != NULL &&
+           g_ptr_array_find_with_equal_func(aliases, placeholder, g_str_equal, NULL);
+}
+
 static gboolean write_update(const AjLoginFile *file, GStrv update, gboolean replaces,
                              GError **error)
 {
@@ -233,12 +246,10 @@ static gboolean write_update(const AjLoginFile *file, GStrv update, gboolean rep
     g_autofree char *packed = aj_login_pack(update);
     g_auto(GStrv) arguments =
         aj_login_file_arguments(file, (const char *[]){ replaces ? "replace" : "", packed, NULL });
-    g_auto(GStrv) answer = parse_alone(AJ_PARSE_LOGIN_STORE, text, arguments);
+    g_auto(GStrv) answer = aj_parse_apart(AJ_PARSE_LOGIN_STORE, text, arguments, NULL);
 
-    if (!aj_parse_check(error))
-        return FALSE;
     if (answer == NULL || *answer == NULL)
-        return aj_fail(error, "%s no longer has the form of a login", file->path);
+        return aj_fail(error, "the new tokens cannot be put into %s", file->path);
 
     g_autofree char *parent_path = g_path_get_dirname(file->path);
     aj_autofd int parent = aj_tree_open(file->directory, parent_path, O_PATH | O_DIRECTORY);

@@ -56,6 +56,9 @@ void aj_logins_catch_up(AjLogins *logins);
 
 const AjLogin *aj_logins_find(const AjLogins *logins, const char *stem);
 
+/* Whether this run has had the placeholder for an access token, even if its login is gone. */
+gboolean aj_logins_gave_out(const AjLogins *logins, const char *placeholder);
+
 /*
  * Writes the members that `update` has into the entry that it names. With `replaces`, no other
  * member of the entry stays. Returns the login, which is NULL if no token is left, or on failure.

@@ -30,11 +30,9 @@ static GStrv merge(const AjLogins *logins, const AjLoginFile *file, const GStrin
     g_autofree char *stems = list_kept_stems(logins);
     g_auto(GStrv) arguments = aj_login_file_arguments(
         file, (const char *[]){ file->shown != NULL ? file->shown : "", stems, NULL });
-    g_auto(GStrv) answer =
-        aj_parse(AJ_PARSE_LOGIN_MERGE, copy->str, copy->len, (const char *const *)arguments);
+    /* A failure counts as nothing to keep, so that no content can stop a jail from starting. */
+    g_auto(GStrv) answer = aj_parse_apart(AJ_PARSE_LOGIN_MERGE, copy, arguments, NULL);
 
-    /* No content can keep a jail from starting. */
-    aj_parse_check(NULL);
     return answer != NULL && g_strv_length(answer) == 2 ? g_steal_pointer(&answer) : NULL;
 }
 
@@ -70,17 +68,22 @@ void aj_login_copies_update(AjLogins *logins, int directory, AjSummary *summary)
     }
 }
 
-static void report_unbound(const AjLoginFile *file, AjSummary *summary)
+static void report_unbound(const AjLoginFile *file, const char *cure, AjSummary *summary)
 {
     for (guint i = 0; i < file->logins->len; i++) {
         const AjLogin *login = file->logins->pdata[i];
         g_autofree char *name = aj_login_secret_name(login->fields);
 
-        if (name != NULL && login->hosts->len == 0)
+        if (login->hosts->len > 0)
+            continue;
+        if (name != NULL)
             aj_summary_add_notice(summary,
                                   "the jail had only a placeholder for a key in %s; to let it use "
                                   "that, in your config.ini under [secrets]: %s = HOST",
                                   file->path, name);
+        else
+            aj_summary_add_notice(summary, "the jail had only a placeholder for '%.80s' in %s; %s",
+                                  login->fields[AJ_LOGIN_ENTRY], file->path, cure);
     }
 }
 
@@ -98,7 +101,7 @@ static void report(const AjLogins *logins, const AjLoginFile *file, const GStrin
                               "a key or login in the jail's %s did not reach yours, and the jail "
                               "can read it; enter it outside, and the jail gets a placeholder",
                               file->path);
-    report_unbound(file, summary);
+    report_unbound(file, cure, summary);
 }
 
 static gboolean forget_one_unused(AjLogins *logins, const GString *copies)

@@ -16,7 +16,7 @@ fuzz_view = static_library(
   dependencies: glib,
 )
 
-foreach name : ['dns', 'git', 'http', 'java', 'merge', 'messages', 'pack', 'profile', 'redact', 'ssh', 'terminal', 'tls']
+foreach name : ['dns', 'git', 'http', 'java', 'login', 'merge', 'messages', 'pack', 'profile', 'redact', 'ssh', 'terminal', 'tls']
   target = executable(
     'fuzz-' + name,
     files('fuzz_' + name + '.c'),

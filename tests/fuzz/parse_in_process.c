@@ -25,3 +25,9 @@ gboolean aj_parse_check(GError **error)
 void aj_parse_stop(void)
 {
 }
+
+GStrv aj_parse_apart(AjParseKind kind, const GString *input, GStrv arguments,
+                     G_GNUC_UNUSED GError **error)
+{
+    return aj_parse(kind, input->str, input->len, (const char *const *)arguments);
+}

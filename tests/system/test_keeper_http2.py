@@ -218,3 +218,31 @@ def test_a_client_that_waits_to_send_its_body_is_told_to_go_on(user, received):
         show(await finish(stream, JSON.stringify({query: "{ a }"})));
     """, "--set", "http.MUTATION kept.test/graphql drop=deny")
     assert reply["body"] == '{"query":"{ a }"}' and "expect" not in received()[0]["headers"]
+
+
+def test_a_request_for_tokens_is_answered_on_its_own_stream(user, received):
+    login = user.write(user.home / ".acme/login.json", '{"a": "real-a", "r": "real-r"}')
+    profile = user.write(user.home / "acme.ini", f"""\
+        [filesystem]
+        {login} = login
+        [logins]
+        acme.file = {login}
+        acme.access = a
+        acme.refresh = r
+        acme.hosts = kept.test
+        acme.endpoint = kept.test/token
+    """)
+    # The placeholder's generation is not the file's, so the file has the answer.
+    granted, refused, other = shown(user, f"""
+        const stale = require("{login}").r.replace(/.{{8}}agentjail/, "00000000agentjail");
+        const post = (path, body) => finish(open(path, {{"content-type": "application/json"}}),
+                                            JSON.stringify(body));
+        const grant = {{grant_type: "refresh_token", refresh_token: stale}};
+        const granted = await post("/Token/", grant);
+        show(granted);
+        show(await post("/token?code=1", {{}}));
+        show(await finish(open("/", {{authorization: JSON.parse(granted.body).access_token}})));
+    """, "-p", profile)
+    assert (granted["status"], refused["status"], other["status"]) == (200, 400, 200)
+    assert granted["head"]["content-type"] == "application/json" and "real-" not in granted["body"]
+    assert [request["headers"]["authorization"] for request in received()] == ["real-a"]

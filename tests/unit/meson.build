@@ -39,6 +39,8 @@ unit_subjects = [
   'inspector',
   'json',
   'layers',
+  'login_file',
+  'login_tokens',
   'merge_lines',
   'names',
   'network',

@@ -16,6 +16,7 @@ typedef struct {
     const char *source;
     GPtrArray *descriptions;
     GPtrArray *logins;
+    GPtrArray *owners; /* the description of each login */
 } Reader;
 
 static json_t *load(const char *text, gsize length)
@@ -39,8 +40,9 @@ static char *dump(const json_t *root, const char *original)
 
 static json_t *get_child(json_t *node, const char *name)
 {
-    return json_is_array(node) ? json_array_get(node, g_ascii_strtoull(name, NULL, 10))
-                               : json_object_get(node, name);
+    return json_is_array(node) && g_ascii_isdigit(*name)
+               ? json_array_get(node, g_ascii_strtoull(name, NULL, 10))
+               : json_object_get(node, name);
 }
 
 /* A path has a slash between names, and is empty for `node` itself. */
@@ -217,6 +219,37 @@ static GStrv read_login(const char *source, GStrv description, const char *path,
     return g_steal_pointer(&login);
 }
 
+static gboolean has_wildcard(GStrv description)
+{
+    return g_str_has_suffix(description[AJ_LOGIN_ENTRY], "*");
+}
+
+static gboolean is_taken(const Reader *reader, const char *path)
+{
+    for (guint i = 0; i < reader->logins->len; i++)
+        if (strcmp(((GStrv)reader->logins->pdata[i])[AJ_LOGIN_ENTRY], path) == 0)
+            return TRUE;
+    return FALSE;
+}
+
+/* A wildcard stands only for the entries in which no login has been found yet. */
+static void read_entries(const Reader *reader, json_t *root, GStrv description)
+{
+    g_auto(GStrv) paths = list_entries(root, description[AJ_LOGIN_ENTRY]);
+
+    for (char **path = paths; *path != NULL && reader->logins->len < MAX_LOGINS; path++) {
+        GStrv login =
+            has_wildcard(description) && is_taken(reader, *path)
+                ? NULL
+                : read_login(reader->source, description, *path, find(root, *path, FALSE));
+
+        if (login != NULL) {
+            g_ptr_array_add(reader->logins, login);
+            g_ptr_array_add(reader->owners, description);
+        }
+    }
+}
+
 static gboolean is_listed(GStrv description, const char *name)
 {
     for (int field = AJ_LOGIN_SECRETS; field < AJ_LOGIN_MEMBERS; field++)
@@ -258,21 +291,14 @@ GStrv aj_parse_login_read(const GString *input, char **arguments)
     g_autoptr(GPtrArray) descriptions = unpack_all(arguments + 1);
     g_autoptr(GPtrArray) logins = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     g_autoptr(GPtrArray) owners = g_ptr_array_new();
-    Reader reader = { arguments[0], descriptions, logins };
+    Reader reader = { arguments[0], descriptions, logins, owners };
 
-    for (guint i = 0; i < descriptions->len; i++) {
-        GStrv description = descriptions->pdata[i];
-        g_auto(GStrv) paths = list_entries(root, description[AJ_LOGIN_ENTRY]);
-
-        for (char **path = paths; *path != NULL && logins->len < MAX_LOGINS; path++) {
-            GStrv login = read_login(reader.source, description, *path, find(root, *path, FALSE));
-
-            if (login != NULL) {
-                g_ptr_array_add(logins, login);
-                g_ptr_array_add(owners, description);
-            }
-        }
-    }
+    for (guint i = 0; i < descriptions->len; i++)
+        if (!has_wildcard(descriptions->pdata[i]))
+            read_entries(&reader, root, descriptions->pdata[i]);
+    for (guint i = 0; i < descriptions->len; i++)
+        if (has_wildcard(descriptions->pdata[i]))
+            read_entries(&reader, root, descriptions->pdata[i]);
 
     GStrv answer = g_new0(char *, logins->len + 2);
 
