@@ -180,6 +180,11 @@ The default comes first.
 *checkpoints-every* = 3m
 	How often one is taken while files change; or *none*.
 
+*secrets-skip* = _NAME_, ...
+	Names of files and directories, with *\** and *?*, that the rules
+	*\*\*/*_NAME_ *= redact* and the built-in rules for private keys leave alone,
+	such as _node_modules_ and _\*.example_.
+
 *checkpoints-skip* = _NAME_, ...
 	The names of directories that a tool rebuilds, such as _node_modules_. One
 	that git ignores, and in which it tracks nothing, is left out of checkpoints.
@@ -233,6 +238,15 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 	Like *copy*, for one file, but with a placeholder for each secret in it.
 	*--read* _PATH_ shows the real file. A directory, or a file that cannot be
 	read as its format, is hidden whole, with a warning.
+
+	In a directory that the jail can write, such as the project, your edits show
+	at once. The jail's edits reach the real file if they touch no secret;
+	otherwise the summary says where they are kept. Git in the jail ignores the
+	file.
+
+	A subject *\*\*/*_NAME_, with at most *\** and *?* in _NAME_, has no limit on
+	entries, skips *secrets-skip*, and grants nothing through a link. It also
+	covers a file that you create during the run.
 
 *private*
 	The jail gets its own, initially empty, directory there. It lasts as long as

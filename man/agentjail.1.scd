@@ -344,7 +344,7 @@ _$XDG_DATA_HOME/agentjail/_
 	_homes/PROJECT/PROFILE/_ has a kept home, and in _set-aside/RUN/_ the jail's
 	versions of settings that could not be merged. _places/_ records where jails
 	could write, so that links they left there are never followed. _untracked/_
-	records which _.env_ files were hidden. _reviews/PROJECT/_ has an unsettled
+	records which secret files were masked. _reviews/PROJECT/_ has an unsettled
 	review, and _backups/RUN/_ what *apply --force* replaced. _checkpoints/_ has
 	a store for each repository.
 

@@ -1,9 +1,11 @@
 #include "guard/directory_watch.h"
 
+#include <fcntl.h>
 #include <glib-unix.h>
 #include <sys/inotify.h>
 
 #include "common/fd.h"
+#include "common/tree.h"
 
 enum {
     /* More than the kernel queues. The bound is for a writer outside that never stops. */
@@ -33,6 +35,8 @@ static gboolean deliver(AjDirectoryWatch *watch)
 
         if (event->mask & IN_IGNORED)
             g_hash_table_remove(watch->paths, GINT_TO_POINTER(event->wd));
+        else if (event->mask & IN_OPEN)
+            watch->handlers.opened(watch->handlers.data);
         else if (event->len > 0 || (event->mask & IN_Q_OVERFLOW))
             watch->handlers.changed(path, event->len > 0 ? event->name : NULL,
                                     (event->mask & IN_ISDIR) != 0, watch->handlers.data);
@@ -108,6 +112,22 @@ gboolean aj_directory_watch_try(AjDirectoryWatch *watch, int directory, const ch
     if (number >= 0)
         g_hash_table_replace(watch->paths, GINT_TO_POINTER(number), g_strdup(path));
     return number >= 0;
+}
+
+int aj_directory_watch_opens(AjDirectoryWatch *watch, const char *path)
+{
+    aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH);
+    g_autofree char *opened = aj_fd_path(fd);
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode)
+               ? inotify_add_watch(watch->fd, opened, IN_OPEN)
+               : -1;
+}
+
+void aj_directory_watch_remove(AjDirectoryWatch *watch, int number)
+{
+    inotify_rm_watch(watch->fd, number);
 }
 
 void aj_directory_watch_drain(AjDirectoryWatch *watch)

@@ -9,6 +9,8 @@ typedef struct {
      * be NULL. A NULL `name` means that events were lost.
      */
     void (*changed)(const char *directory, const char *name, gboolean is_directory, gpointer data);
+    /* A file of aj_directory_watch_opens() has been opened. */
+    void (*opened)(gpointer data);
     /* Called four times a second once a required directory could not be watched. */
     GSourceFunc poll;
     gpointer data;
@@ -31,6 +33,10 @@ void aj_directory_watch_require_all(AjDirectoryWatch *watch, int directory);
  */
 gboolean aj_directory_watch_try(AjDirectoryWatch *watch, int directory, const char *path,
                                 gboolean with_writes);
+
+/* Watches one file for being opened. Returns a number for the next function, or -1. */
+int aj_directory_watch_opens(AjDirectoryWatch *watch, const char *path);
+void aj_directory_watch_remove(AjDirectoryWatch *watch, int number);
 
 /* Delivers the events that are waiting. */
 void aj_directory_watch_drain(AjDirectoryWatch *watch);

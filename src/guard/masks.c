@@ -10,7 +10,7 @@
 #include "common/freezer.h"
 #include "common/path.h"
 #include "common/tree.h"
-#include "guard/holders.h"
+#include "guard/breaches.h"
 #include "host/mount.h"
 #include "jail/mask_files.h"
 #include "jail/run_in_namespace.h"
@@ -18,45 +18,29 @@
 
 enum {
     MAX_ATTEMPTS = 20,
-    CHECK_READERS_MS = 100,
 };
 
 struct AjMasks {
     const AjRunContext *run;
     const int *handles;
+    GPtrArray *added;     /* the masks that the plan lacks */
     GHashTable *unplaced; /* the paths of the masks that found no file to cover in a review */
     GHashTable *pinned; /* path → a descriptor, which keeps the inode number from being reused */
     GHashTable *watched_names;
-    AjReportFunc report;
-    GList *readers;
+    AjBreachCheck check;
 };
-
-/* A file that has lost its mask. */
-typedef struct {
-    const AjMount *mount;
-    struct statx status;
-    gboolean is_unchecked; /* the path could not be checked, so `status` is empty */
-} Breach;
-
-/* The jail opened this file for reading while it had no mask, and could reopen it through /proc. */
-typedef struct {
-    AjMasks *masks;
-    Breach breach;
-    int lease;
-    guint timer;
-} Reader;
 
 typedef struct {
     const AjMasks *masks;
     const GPtrArray *mounts;
-    Breach *covered; /* for each of `mounts`, in memory shared with the child process */
+    AjBreach *covered; /* for each of `mounts`, in memory shared with the child process */
 } Renewal;
 
 /* A mask is a mount that hides a part of a host directory, or makes that part read-only. */
 static GPtrArray *list_masks(const AjMasks *masks)
 {
     const GPtrArray *mounts = masks->run->plan->layout->mounts;
-    GPtrArray *list = g_ptr_array_new();
+    GPtrArray *list = g_ptr_array_copy(masks->added, NULL, NULL);
 
     for (guint i = 0; i < mounts->len; i++) {
         AjMount *mount = mounts->pdata[i];
@@ -82,36 +66,28 @@ static void hold_pin(gpointer path, gpointer unused, gpointer pinned)
                         GINT_TO_POINTER(aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW)));
 }
 
-static void reader_free(gpointer data)
-{
-    Reader *reader = data;
-
-    g_source_remove(reader->timer);
-    aj_fd_clear(&reader->lease);
-    g_free(reader);
-}
-
 AjMasks *aj_masks_new(const AjRunContext *run, const int *handles, AjReportFunc report)
 {
     AjMasks *masks = g_new(AjMasks, 1);
 
     *masks = (AjMasks){ run,
                         handles,
+                        g_ptr_array_new(),
                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, close_pinned),
                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                        report,
-                        NULL };
+                        { run, handles, report, NULL } };
     g_hash_table_foreach(run->plan->layout->pins, hold_pin, masks->pinned);
     return masks;
 }
 
 void aj_masks_free(AjMasks *masks)
 {
+    g_ptr_array_unref(masks->added);
     g_hash_table_unref(masks->unplaced);
     g_hash_table_unref(masks->pinned);
     g_hash_table_unref(masks->watched_names);
-    g_list_free_full(masks->readers, reader_free);
+    aj_breach_check_clear(&masks->check);
     g_free(masks);
 }
 
@@ -183,10 +159,10 @@ void aj_masks_begin(AjMasks *masks)
 
 static GArray *find_breaches(const AjMasks *masks, const GPtrArray *mounts)
 {
-    GArray *breaches = g_array_new(FALSE, FALSE, sizeof(Breach));
+    GArray *breaches = g_array_new(FALSE, FALSE, sizeof(AjBreach));
 
     for (guint i = 0; i < mounts->len; i++) {
-        Breach breach = { .mount = mounts->pdata[i] };
+        AjBreach breach = { .mount = mounts->pdata[i] };
         aj_autofd int fd = open_uncovered(masks, breach.mount->path, &breach.status);
 
         breach.is_unchecked = fd < 0 && could_not_check();
@@ -218,6 +194,30 @@ static gboolean pin_again(const AjMasks *masks, const char *path)
     return tree >= 0 && aj_mount_attach(tree, directory);
 }
 
+static int clone_source(const AjMasks *masks, const AjMount *mount, int target,
+                        gboolean is_directory)
+{
+    int staging = masks->handles[AJ_HANDLE_STAGING];
+    g_autofree char *name = aj_mount_source_name(mount->path);
+    g_autofree char *in_memory = g_build_filename(AJ_MASKS_IN_MEMORY, name, NULL);
+    gboolean fits = is_directory == mount->is_directory;
+    aj_autofd int source = -1;
+
+    /* In place of a private copy, the jail gets the new original to read. */
+    if (mount->kind == AJ_MOUNT_HOST || mount->kind == AJ_MOUNT_GIT_HOOKS ||
+        mount->grant->verdict == AJ_VERDICT_COPY)
+        source = dup(target);
+    else if (fits)
+        source = mount->kind == AJ_MOUNT_REDACTED
+                     ? aj_tree_open(masks->handles[AJ_HANDLE_MEMORY], in_memory, O_PATH)
+                     : aj_tree_open(staging, name, O_PATH | O_NOFOLLOW);
+    /* A private mount, and a mask that the plan lacks, have no source in staging. */
+    if (source < 0)
+        source = aj_tree_open(staging, is_directory ? AJ_SPARE_DIRECTORY : AJ_SPARE_FILE, O_PATH);
+    return aj_mount_clone(source,
+                          (mount->takes_edits && fits ? 0 : MOUNT_ATTR_RDONLY) | AJ_MOUNT_INERT);
+}
+
 static gboolean cover(const Renewal *renewal, guint number)
 {
     const AjMasks *masks = renewal->masks;
@@ -231,22 +231,11 @@ static gboolean cover(const Renewal *renewal, guint number)
     if (pin_again(masks, mount->path))
         target = open_uncovered(masks, mount->path, &status);
 
-    /* In place of a private copy, the jail gets the new original to read. */
-    gboolean shows_original = mount->kind == AJ_MOUNT_HOST || mount->kind == AJ_MOUNT_GIT_HOOKS ||
-                              mount->grant->verdict == AJ_VERDICT_COPY;
-    gboolean is_directory = S_ISDIR(status.stx_mode);
-    g_autofree char *name = is_directory == mount->is_directory && mount->kind != AJ_MOUNT_PRIVATE
-                                ? aj_mount_source_name(mount->path)
-                                : g_strdup(is_directory ? AJ_SPARE_DIRECTORY : AJ_SPARE_FILE);
-    aj_autofd int source =
-        shows_original ? dup(target)
-                       : aj_tree_open(masks->handles[AJ_HANDLE_STAGING], name, O_PATH | O_NOFOLLOW);
-    aj_autofd int tree = aj_mount_clone(source, MOUNT_ATTR_RDONLY | AJ_MOUNT_INERT);
-
+    aj_autofd int tree = clone_source(masks, mount, target, S_ISDIR(status.stx_mode));
     if (tree < 0 || !aj_mount_attach(tree, target))
         return FALSE;
     /* The jail may have made a hard link until now. */
-    renewal->covered[number] = (Breach){ .mount = mount };
+    renewal->covered[number] = (AjBreach){ .mount = mount };
     return statx(target, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_MNT_ID,
                  &renewal->covered[number].status) == 0;
 }
@@ -272,7 +261,7 @@ static gboolean cover_all(gconstpointer data, int *fd, GError **error)
 static gboolean cover_from_inside(const AjMasks *masks, const GPtrArray *mounts, GPtrArray *renewed,
                                   GArray *breaches, GError **error)
 {
-    size_t size = mounts->len * sizeof(Breach);
+    size_t size = mounts->len * sizeof(AjBreach);
     Renewal renewal = {
         masks, mounts, mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)
     };
@@ -293,110 +282,17 @@ static gboolean cover_from_inside(const AjMasks *masks, const GPtrArray *mounts,
     return done;
 }
 
-/* A file with generated text, such as /etc/resolv.conf, is masked neither as secret nor as fixed.
- */
-static gboolean is_wall(const AjMount *mount)
+gboolean aj_masks_need_renewal(const AjMasks *masks)
 {
-    return mount->grant != NULL && mount->grant->text == NULL;
+    g_autoptr(GPtrArray) mounts = list_masks(masks);
+    g_autoptr(GArray) breaches = find_breaches(masks, mounts);
+
+    return breaches->len > 0;
 }
 
-/* Whoever has a directory open can write in it, so this is never true of one. */
-static gboolean may_be_read(const Breach *breach)
-{
-    const AjGrant *grant = breach->mount->grant;
-
-    return S_ISREG(breach->status.stx_mode) &&
-           (aj_grant_shows_host(grant) || grant->verdict == AJ_VERDICT_COPY);
-}
-
-static gboolean needs_stop(const GArray *breaches)
-{
-    for (guint i = 0; i < breaches->len; i++) {
-        const Breach *breach = &g_array_index(breaches, Breach, i);
-
-        if (is_wall(breach->mount) && !may_be_read(breach))
-            return TRUE;
-    }
-    return FALSE;
-}
-
-/*
- * Fails, with the jail stopped, if it may have a way to the unmasked file that the mask forbids.
- * `lease` may be -1. It is closed unless the jail still reads the file.
- */
-static gboolean check_not_held(int proc, const Breach *breach, int *lease, AjFrozen *frozen,
-                               GError **error)
-{
-    AjExposedFile file = { breach->mount->path, breach->status, breach->is_unchecked, FALSE };
-    gboolean is_read = *lease >= 0 && aj_holders_include_jail(proc, &file);
-    struct stat now = { .st_nlink = file.status.stx_nlink };
-
-    if (*lease >= 0)
-        fstat(*lease, &now);
-
-    gboolean is_linked = S_ISREG(file.status.stx_mode) && now.st_nlink > 1 &&
-                         breach->mount->grant->place.status.st_nlink == 1;
-
-    /* The lease changes as soon as a writer waits for it. */
-    if (is_linked || *lease < 0 || fcntl(*lease, F_GETLEASE) != F_RDLCK) {
-        aj_freezer_stop_all(proc, 0, frozen);
-        aj_freezer_await(proc, frozen);
-        file.ignores_readers = may_be_read(breach) && *lease < 0;
-        if (is_linked || aj_holders_include_jail(proc, &file))
-            return aj_fail(error,
-                           "%s was replaced from outside, and the jail got hold of it before it "
-                           "was masked again",
-                           file.path);
-        is_read = FALSE;
-    }
-    if (!is_read)
-        aj_fd_clear(lease);
-    return TRUE;
-}
-
-static gboolean check_reader(gpointer data)
-{
-    Reader *reader = data;
-    AjMasks *masks = reader->masks;
-    int proc = masks->handles[AJ_HANDLE_PROC];
-    g_auto(AjFrozen) frozen = { 0 };
-    g_autoptr(GError) error = NULL;
-
-    if (check_not_held(proc, &reader->breach, &reader->lease, &frozen, &error))
-        aj_freezer_continue(proc, &frozen);
-    else
-        masks->report.fail(error, masks->report.data);
-    if (error != NULL || reader->lease < 0) {
-        masks->readers = g_list_remove(masks->readers, reader);
-        reader_free(reader);
-    }
-    return G_SOURCE_CONTINUE;
-}
-
-static gboolean check_breach(AjMasks *masks, const Breach *breach, AjFrozen *frozen, GError **error)
-{
-    if (!is_wall(breach->mount))
-        return TRUE;
-
-    aj_autofd int lease =
-        may_be_read(breach) ? aj_holders_keep_writers_out(breach->mount->path) : -1;
-
-    if (!check_not_held(masks->handles[AJ_HANDLE_PROC], breach, &lease, frozen, error))
-        return FALSE;
-    if (lease >= 0) {
-        Reader *reader = g_new(Reader, 1);
-
-        *reader = (Reader){ masks, *breach, aj_fd_steal(&lease),
-                            g_timeout_add(CHECK_READERS_MS, check_reader, reader) };
-        masks->readers = g_list_prepend(masks->readers, reader);
-    }
-    return TRUE;
-}
-
-gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
+gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, AjFrozen *frozen, GError **error)
 {
     int proc = masks->handles[AJ_HANDLE_PROC];
-    g_auto(AjFrozen) frozen = { 0 };
     g_autoptr(GPtrArray) mounts = list_masks(masks);
     g_autoptr(GArray) breaches = find_breaches(masks, mounts);
 
@@ -404,14 +300,25 @@ gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error)
         return TRUE;
 
     /* Init is stopped too, or it would report that the command was suspended. */
-    if (needs_stop(breaches))
-        aj_freezer_stop_promptly(proc, &frozen);
+    if (frozen != NULL && aj_breaches_need_stop(breaches))
+        aj_freezer_stop_promptly(proc, frozen);
     if (!cover_from_inside(masks, mounts, renewed, breaches, error))
         return FALSE;
 
     for (guint i = 0; i < breaches->len; i++)
-        if (!check_breach(masks, &g_array_index(breaches, Breach, i), &frozen, error))
+        if (!aj_breach_check(&masks->check, &g_array_index(breaches, AjBreach, i), frozen, error))
             return FALSE;
-    aj_freezer_continue(proc, &frozen);
     return TRUE;
+}
+
+gboolean aj_masks_add(AjMasks *masks, const AjMount *mount, GError **error)
+{
+    g_autoptr(GPtrArray) one = g_ptr_array_new();
+    g_autoptr(GPtrArray) covered = g_ptr_array_new();
+    g_autoptr(GArray) breaches = g_array_new(FALSE, FALSE, sizeof(AjBreach));
+
+    g_ptr_array_add(one, (gpointer)mount);
+    g_ptr_array_add(masks->added, (gpointer)mount);
+    return cover_from_inside(masks, one, covered, breaches, error) &&
+           aj_breach_check_namespaces(&masks->check, mount, error);
 }

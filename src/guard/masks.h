@@ -1,6 +1,7 @@
 /* The kernel drops a mask when a program outside replaces the masked file. This puts masks back. */
 #pragma once
 
+#include "common/freezer.h"
 #include "guard/directory_watch.h"
 #include "guard/inspector.h"
 #include "plan/run_context.h"
@@ -20,5 +21,17 @@ void aj_masks_watch(AjMasks *masks, AjDirectoryWatch *watch, const GPtrArray *ot
 /* Whether `name` is a component of a path that aj_masks_watch() has covered. */
 gboolean aj_masks_watch_name(const AjMasks *masks, const char *name);
 
-/* Puts dropped masks back, and adds their paths to `renewed`. After a failure, end the jail. */
-gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, GError **error);
+/* Whether any mask has been dropped. */
+gboolean aj_masks_need_renewal(const AjMasks *masks);
+
+/*
+ * Puts dropped masks back, and adds their paths to `renewed`. It may stop the jail for that: then
+ * continue `frozen`, which is NULL if the jail is stopped already. After a failure, end the jail.
+ */
+gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, AjFrozen *frozen, GError **error);
+
+/*
+ * Puts up a mask that the plan lacks, and keeps it up. It borrows `mount`, whose source must be in
+ * AJ_MASKS_IN_MEMORY if it is redacted. After a failure, end the jail.
+ */
+gboolean aj_masks_add(AjMasks *masks, const AjMount *mount, GError **error);

@@ -7,6 +7,8 @@
 #include "guard/disarm.h"
 #include "guard/git_copies.h"
 #include "guard/masks.h"
+#include "guard/new_secrets.h"
+#include "guard/redacted.h"
 #include "guard/search.h"
 #include "guard/staged_masks.h"
 #include "protocol/init_protocol.h"
@@ -15,6 +17,10 @@
 enum {
     /* Closing an inotify instance takes milliseconds, so the shortest runs never open one. */
     WATCH_AFTER_MS = 30,
+    /* How long the jail is stopped for a save that may follow, and how long it then runs. */
+    AWAIT_SAVE_US = 10000,
+    AWAIT_SAVE_STEP_US = 250,
+    REST_US = 200000,
     LAST_SEARCH_US = 3 * G_USEC_PER_SEC,
     MAX_UNSEARCHED_RUNS = 1000,
 };
@@ -23,15 +29,21 @@ struct AjProtection {
     const AjRunContext *run;
     AjDecider *decider;
     const AjJail *jail;
+    const AjCgroup *cgroup;
     const int *handles;
     AjInventory *inventory;
     AjInspector *inspector;
     AjMasks *masks;
+    AjRedacted *redacted;
+    AjNewSecrets *new_secrets; /* may be NULL */
     AjGitCopies *git_copies;
     AjSearch *search;
     AjDirectoryWatch *watch; /* this and the next are NULL until the timer fires */
     AjUserEdits *edits;
     guint timer;
+    AjFrozen frozen;
+    gboolean cgroup_is_frozen;
+    gint64 rests_until; /* monotonic */
     gboolean jail_runs;
     gboolean needs_finish;
     GError *failure;
@@ -58,17 +70,47 @@ static void end_the_run(const GError *cause, gpointer data)
     protection->jail_runs = FALSE;
 }
 
-static void check_masks(AjProtection *protection)
+/* A cgroup stops at once. Signals must reach each parent before its children. */
+static gboolean freeze_cgroup(AjProtection *protection)
+{
+    protection->cgroup_is_frozen = protection->jail_runs && protection->cgroup != NULL &&
+                                   aj_cgroup_freeze(protection->cgroup, TRUE);
+    return protection->cgroup_is_frozen;
+}
+
+static void resume(AjProtection *protection)
+{
+    g_autoptr(GError) error = NULL;
+
+    aj_freezer_continue(protection->handles[AJ_HANDLE_PROC], &protection->frozen);
+    if (protection->cgroup_is_frozen && !aj_cgroup_freeze(protection->cgroup, FALSE)) {
+        aj_fail(&error, "its cgroup could not be thawed");
+        end_the_run(error, protection);
+    }
+    protection->cgroup_is_frozen = FALSE;
+}
+
+/* `name` is what has changed, or NULL if anything may have. */
+static void check_masks(AjProtection *protection, const char *name)
 {
     g_autoptr(GPtrArray) renewed = g_ptr_array_new();
     g_autoptr(GError) error = NULL;
 
-    if (protection->watch != NULL)
+    if (protection->watch != NULL) {
         aj_masks_watch(protection->masks, protection->watch,
                        protection->inventory->lists[AJ_LIST_ABSENT]);
-    if (protection->jail_runs && (protection->run->plan->features & AJ_HAS_MOUNTS) &&
-        !aj_masks_renew(protection->masks, renewed, &error))
-        end_the_run(error, protection);
+        aj_redacted_watch(protection->redacted, protection->watch);
+    }
+    if (protection->jail_runs && (protection->run->plan->features & AJ_HAS_MOUNTS)) {
+        if (aj_masks_renew(protection->masks, renewed,
+                           protection->cgroup_is_frozen ? NULL : &protection->frozen, &error)) {
+            /* A server that has seen the event must find the new values when it goes on. */
+            aj_redacted_note(protection->redacted, renewed->len > 0 ? NULL : name);
+            resume(protection);
+        } else {
+            end_the_run(error, protection);
+        }
+    }
     for (guint i = 0; i < renewed->len; i++)
         aj_audit_record(protection->decider->audit,
                         &(AjEvent){ "protect", renewed->pdata[i], .reason = "was masked again" });
@@ -77,22 +119,67 @@ static void check_masks(AjProtection *protection)
 
 static void check_mounts(AjProtection *protection)
 {
-    check_masks(protection);
+    check_masks(protection, NULL);
     aj_git_copies_merge_soon(protection->git_copies);
+}
+
+static void tell_of_new_mask(const char *path, const char *what, gpointer data)
+{
+    AjProtection *protection = data;
+
+    check_masks(protection, strrchr(path, '/') + 1);
+    aj_audit_record(protection->decider->audit, &(AjEvent){ "protect", path, .reason = what });
+}
+
+static void note_name(const char *directory, const char *name, gpointer data)
+{
+    const AjProtection *protection = data;
+
+    if (protection->new_secrets != NULL && protection->jail_runs)
+        aj_new_secrets_note(protection->new_secrets, directory, name);
 }
 
 static void on_change(const char *directory, const char *name, gboolean is_directory, gpointer data)
 {
     AjProtection *protection = data;
 
-    if (name == NULL || aj_masks_watch_name(protection->masks, name))
-        check_masks(protection);
+    if (name == NULL ||
+        (aj_redacted_has_name(protection->redacted, name) && freeze_cgroup(protection)) ||
+        aj_masks_watch_name(protection->masks, name))
+        check_masks(protection, name);
+    else
+        aj_redacted_note(protection->redacted, name);
+    if (name != NULL && directory != NULL && !is_directory)
+        note_name(directory, name, protection);
     /* A hooks directory is watched without a path. */
     if (name == NULL || directory == NULL || g_str_has_prefix(name, "config"))
         aj_git_copies_merge_soon(protection->git_copies);
     if (protection->edits != NULL)
         aj_user_edits_note(protection->edits);
     aj_search_note(protection->search, directory, name, is_directory);
+}
+
+/*
+ * Only a program outside can open a redacted file. One such as sed -i then replaces it, and a
+ * watcher in the jail would read the new file sooner than agentjail could mask it.
+ */
+static void on_open(gpointer data)
+{
+    AjProtection *protection = data;
+    gint64 start = g_get_monotonic_time();
+
+    if (!protection->jail_runs || start < protection->rests_until)
+        return;
+    if (!freeze_cgroup(protection))
+        aj_freezer_stop_promptly(protection->handles[AJ_HANDLE_PROC], &protection->frozen);
+    while (!aj_masks_need_renewal(protection->masks)) {
+        if (g_get_monotonic_time() > start + AWAIT_SAVE_US) {
+            protection->rests_until = start + REST_US;
+            break;
+        }
+        g_usleep(AWAIT_SAVE_STEP_US);
+    }
+    check_masks(protection, "");
 }
 
 static gboolean on_poll(gpointer data)
@@ -109,14 +196,26 @@ static gboolean start_watching(gpointer data)
     AjProtection *protection = data;
 
     protection->timer = 0;
-    protection->watch = aj_directory_watch_new((AjWatchHandlers){ on_change, on_poll, protection });
+    protection->watch =
+        aj_directory_watch_new((AjWatchHandlers){ on_change, on_open, on_poll, protection });
     aj_git_copies_watch(protection->git_copies, protection->watch);
     check_mounts(protection);
-    aj_search_start(protection->search, protection->watch);
     if (protection->inventory->lists[AJ_LIST_ROOTS]->len > 0)
-        protection->edits = aj_user_edits_new(protection->run->store, protection->inventory,
-                                              protection->jail->pid, protection->watch);
+        protection->edits = aj_user_edits_new(
+            protection->run->store, protection->inventory, protection->jail->pid,
+            protection->run->plan->features & AJ_HAS_OWN_PIDS ? protection->handles[AJ_HANDLE_PROC]
+                                                              : -1,
+            protection->watch);
     aj_inspector_use_edits(protection->inspector, protection->edits);
+    protection->new_secrets =
+        aj_new_secrets_new(&(AjNewSecretsParts){ protection->decider,
+                                                 protection->handles,
+                                                 protection->masks,
+                                                 protection->redacted,
+                                                 protection->watch,
+                                                 protection->edits,
+                                                 { tell_of_new_mask, end_the_run, protection } });
+    aj_search_start(protection->search, protection->watch, note_name, protection);
     return G_SOURCE_REMOVE;
 }
 
@@ -131,8 +230,8 @@ void aj_protection_catch_up(AjProtection *protection)
         aj_user_edits_catch_up(protection->edits);
 }
 
-AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const int *handles,
-                                AjReview *review)
+AjProtection *aj_protection_new(AjDecider *decider, const AjRunInputs *inputs, const AjJail *jail,
+                                const AjCgroup *cgroup, const int *handles, AjReview *review)
 {
     const AjRunContext *run = decider->run;
     AjProtection *protection = g_new(AjProtection, 1);
@@ -145,11 +244,13 @@ AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const in
         .run = run,
         .decider = decider,
         .jail = jail,
+        .cgroup = cgroup,
         .handles = handles,
         .inventory = inventory,
         .inspector = inspector,
         .masks =
             aj_masks_new(run, handles, (AjReportFunc){ .fail = end_the_run, .data = protection }),
+        .redacted = aj_redacted_new(decider, inputs),
         .search = aj_search_new(inspector, inventory->lists[AJ_LIST_ROOTS]),
     };
 
@@ -173,6 +274,9 @@ gboolean aj_protection_begin(AjProtection *protection, const char *start_id, GEr
     /* The jail's input must not reach a helper that has read tokens in the user's git config. */
     aj_parse_stop();
     aj_masks_begin(protection->masks);
+    if ((protection->run->plan->features & AJ_HAS_MOUNTS) &&
+        !aj_redacted_begin(protection->redacted, protection->handles[AJ_HANDLE_MEMORY], error))
+        return FALSE;
     protection->git_copies = aj_git_copies_new(protection->run, error);
     if (start_id != NULL)
         aj_inventory_add_checkpoint(protection->inventory, start_id);
@@ -236,7 +340,11 @@ gboolean aj_protection_finish(AjProtection *protection, const AjAsking *asking, 
         aj_directory_watch_drain(protection->watch);
     g_clear_pointer(&protection->watch, aj_directory_watch_free);
 
-    aj_staged_masks_report(protection->run->plan, protection->inventory->started, report);
+    if (protection->new_secrets != NULL)
+        aj_new_secrets_stop(protection->new_secrets);
+    aj_redacted_finish(protection->redacted);
+    aj_staged_masks_report(protection->run->plan, protection->redacted,
+                           protection->inventory->started, report);
     finish_search(protection);
     aj_inspector_finish(protection->inspector);
     aj_git_copies_finish(protection->git_copies, report);
@@ -259,9 +367,12 @@ void aj_protection_free(AjProtection *protection)
     g_clear_pointer(&protection->watch, aj_directory_watch_free);
     g_clear_pointer(&protection->git_copies, aj_git_copies_free);
     aj_masks_free(protection->masks);
+    aj_redacted_free(protection->redacted);
+    g_clear_pointer(&protection->new_secrets, aj_new_secrets_free);
     aj_search_free(protection->search);
     aj_inspector_free(protection->inspector);
     aj_inventory_free(protection->inventory);
+    aj_frozen_clear(&protection->frozen);
     g_clear_error(&protection->failure);
     g_free(protection);
 }

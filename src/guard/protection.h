@@ -1,18 +1,20 @@
 /*
- * Guards the project during a run. It starts the guard's three jobs (masks.h, git_copies.h and
- * search.h), passes them inotify's events, and ends the run if one of them fails.
+ * Guards the project during a run. It starts the guard's jobs (masks.h, redacted.h, new_secrets.h,
+ * git_copies.h and search.h), passes them inotify's events, and ends the run if one of them fails.
  */
 #pragma once
 
 #include "guard/question.h"
+#include "host/cgroup.h"
 #include "jail/launch.h"
 #include "store/reviews.h"
 
 typedef struct AjProtection AjProtection;
 
-/* Records the project's state. `handles` is indexed by AjHandle. `review` may be NULL. */
-AjProtection *aj_protection_new(AjDecider *decider, const AjJail *jail, const int *handles,
-                                AjReview *review);
+/* Records the project's state. `handles` is indexed by AjHandle. `cgroup` and `review` may be NULL.
+ */
+AjProtection *aj_protection_new(AjDecider *decider, const AjRunInputs *inputs, const AjJail *jail,
+                                const AjCgroup *cgroup, const int *handles, AjReview *review);
 void aj_protection_free(AjProtection *protection);
 
 /*

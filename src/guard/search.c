@@ -29,8 +29,10 @@ struct AjSearch {
     AjInspector *inspector;
     const GPtrArray *roots;
     AjDirectoryWatch *watch; /* NULL before the start and after the finish */
-    GQueue urgent;           /* directories to visit that have changed */
-    GQueue later;            /* the other directories to visit */
+    AjFileFunc found;
+    gpointer found_data;
+    GQueue urgent; /* directories to visit that have changed */
+    GQueue later;  /* the other directories to visit */
     GHashTable *git_directories;
     GHashTable *unchecked; /* the git directories that have changed since their last check */
     GHashTable *pointing;  /* the directories whose .git is a file or a link */
@@ -239,6 +241,8 @@ static gint64 visit(AjSearch *search, const char *path, gboolean changed_first)
         const char *name = entry->d_name;
 
         aj_inspector_note_name(search->inspector, path, name);
+        if (search->watch != NULL && entry->d_type != DT_DIR)
+            search->found(path, name, search->found_data);
         if (is_dot_git(name) && entry->d_type != DT_DIR)
             follow_pointer(search, path);
         if (is_dot_git(name) && strcmp(path, search->roots->pdata[0]) != 0)
@@ -329,9 +333,11 @@ void aj_search_preview(AjSearch *search)
     restart(search);
 }
 
-void aj_search_start(AjSearch *search, AjDirectoryWatch *watch)
+void aj_search_start(AjSearch *search, AjDirectoryWatch *watch, AjFileFunc found, gpointer data)
 {
     search->watch = watch;
+    search->found = found;
+    search->found_data = data;
     search->timer = g_timeout_add(SEARCH_ALL_AFTER_MS, search_all, search);
     advance(search, TOP_ENTRIES, g_get_monotonic_time() + FIRST_SLICE_US);
     schedule(search);

@@ -17,8 +17,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjSearch, aj_search_free)
 /* Before the jail starts: lets the inspector record the configs near the top as the user's own. */
 void aj_search_preview(AjSearch *search);
 
-/* Searches the top of the project now and the rest later, and watches each directory on the way. */
-void aj_search_start(AjSearch *search, AjDirectoryWatch *watch);
+typedef void (*AjFileFunc)(const char *directory, const char *name, gpointer data);
+
+/*
+ * Searches the top of the project now and the rest later, and watches each directory on the way.
+ * `found` gets each entry that is not a directory.
+ */
+void aj_search_start(AjSearch *search, AjDirectoryWatch *watch, AjFileFunc found, gpointer data);
 
 /* Takes the arguments of AjWatchHandlers.changed, and schedules the checks that they call for. */
 void aj_search_note(AjSearch *search, const char *directory, const char *name,

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include "common/fd.h"
+#include "common/text.h"
+#include "common/tree.h"
 
 enum {
     MAX_THREADS = 1000,
@@ -68,4 +70,46 @@ GString *aj_sleep_sample(pid_t init)
     g_autofree char *pid = g_strdup_printf("%d", init);
 
     return add_process(sample, pid, TRUE, &(guint){ 0 }) ? g_steal_pointer(&sample) : NULL;
+}
+
+/* A process that has not run has not written. Returns nanoseconds, or -1. */
+static gint64 count_time_run(int proc, const char *pid)
+{
+    g_autofree char *path = g_build_filename(pid, "task", NULL);
+    aj_autofd int tasks = aj_tree_open(proc, path, O_PATH);
+    g_autoptr(GPtrArray) threads = aj_tree_list(tasks);
+    gint64 total = 0;
+
+    for (guint i = 0; threads != NULL && i < threads->len; i++) {
+        g_autofree char *name = g_build_filename(threads->pdata[i], "schedstat", NULL);
+        g_autoptr(GString) text = aj_tree_read(tasks, name, MAX_BYTES);
+
+        total += text == NULL ? 0 : g_ascii_strtoll(text->str, NULL, 10);
+    }
+    return threads == NULL ? -1 : total;
+}
+
+/* The kernel adds a process's count to its parent's when that reaps it. */
+gint64 aj_count_bytes_written(int proc)
+{
+    g_autoptr(GPtrArray) names = aj_tree_list(proc);
+    gint64 total = 0;
+
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        const char *pid = names->pdata[i];
+
+        if (!g_ascii_isdigit(*pid) || strcmp(pid, "1") == 0)
+            continue;
+
+        g_autofree char *path = g_build_filename(pid, "io", NULL);
+        g_autoptr(GString) text = aj_tree_read(proc, path, MAX_BYTES);
+        /* The count of a zombie, or of a process that is not dumpable, cannot be read. */
+        gint64 bytes = text != NULL ? aj_text_number_after_key(text->str, "wchar:")
+                                    : count_time_run(proc, pid);
+
+        if (bytes < 0)
+            return -1;
+        total += bytes;
+    }
+    return names == NULL ? -1 : total;
 }

@@ -12,3 +12,9 @@
  * kernel does not tell. If two results are equal, nothing ran between the two calls.
  */
 GString *aj_sleep_sample(pid_t init);
+
+/*
+ * Returns at least how many bytes the jail's processes have written, to anything, or -1 if one
+ * ended meanwhile. Those of an orphan that has ended are no longer counted.
+ */
+gint64 aj_count_bytes_written(int proc);

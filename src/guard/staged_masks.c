@@ -45,7 +45,7 @@ static gboolean report_index(const AjMaskedCheckout *checkout, const char *git_d
             continue;
 
         g_autofree char *what =
-            g_strdup_printf("was hidden, but git's index now has other content for it, which a "
+            g_strdup_printf("was masked, but git's index now has other content for it, which a "
                             "checkout would put in its place; to keep yours, run git %s on it",
                             before == NULL ? "rm --cached -f" : "add");
         report.tell(path, what, report.data);
@@ -56,20 +56,22 @@ static gboolean report_index(const AjMaskedCheckout *checkout, const char *git_d
 
 /* A commit needs no entry in the index, but it does need a new object. */
 static void report_objects(const AjMaskedCheckout *checkout, const AjRepository *repository,
-                           gint64 started, AjReportFunc report)
+                           const AjRedacted *redacted, gint64 started, AjReportFunc report)
 {
     gsize hash_length = aj_repository_hash_length(repository->git_directory);
 
     for (guint i = 0; i < checkout->masks->len; i++) {
         const AjMount *mask = checkout->masks->pdata[i];
+        const GString *shown = aj_redacted_text(redacted, mask->path);
+        const char *text = shown != NULL ? shown->str : mask->source;
 
         if (mask->is_directory)
             continue;
 
-        g_autofree char *id = aj_git_blob_id(mask->source, strlen(mask->source), hash_length);
+        g_autofree char *id = aj_git_blob_id(text, strlen(text), hash_length);
         g_autofree char *name = g_strdup_printf("objects/%.2s/%s", id, id + 2);
         g_autofree char *what = g_strdup_printf(
-            "was hidden, and git has stored its mask; before a checkout or a merge, look for that "
+            "was masked, and git has stored its mask; before a checkout or a merge, look for that "
             "with git log --all --find-object=%.12s",
             id);
 
@@ -78,7 +80,8 @@ static void report_objects(const AjMaskedCheckout *checkout, const AjRepository 
     }
 }
 
-void aj_staged_masks_report(const AjPlan *plan, gint64 started, AjReportFunc report)
+void aj_staged_masks_report(const AjPlan *plan, const AjRedacted *redacted, gint64 started,
+                            AjReportFunc report)
 {
     for (guint i = 0; plan->git_masks != NULL && i < plan->git_masks->checkouts->len; i++) {
         const AjMaskedCheckout *checkout = plan->git_masks->checkouts->pdata[i];
@@ -87,7 +90,7 @@ void aj_staged_masks_report(const AjPlan *plan, gint64 started, AjReportFunc rep
         if (aj_masked_checkout_open(checkout, plan->files, &repository) &&
             !(was_written(repository.git_directory, "index", started) &&
               report_index(checkout, repository.git_directory, report)))
-            report_objects(checkout, &repository, started, report);
+            report_objects(checkout, &repository, redacted, started, report);
         aj_repository_clear(&repository);
     }
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "guard/inspector.h"
+#include "guard/redacted.h"
 #include "plan/plan.h"
 
 /* Reports each hidden file that a checkout could now replace. `started` is the run's start. */
-void aj_staged_masks_report(const AjPlan *plan, gint64 started, AjReportFunc report);
+void aj_staged_masks_report(const AjPlan *plan, const AjRedacted *redacted, gint64 started,
+                            AjReportFunc report);

@@ -29,10 +29,18 @@ typedef struct {
     gboolean is_tainted; /* it has changed while the jail was awake */
 } File;
 
+/* The jail had written `bytes` before `time`. */
+typedef struct {
+    gint64 time;
+    gint64 bytes;
+} Count;
+
 struct AjUserEdits {
     const AjStore *store;
     AjInventory *inventory;
     pid_t init;
+    int proc;
+    GArray *counts; /* Count */
     AjDirectoryWatch *watch;
     GHashTable *files; /* path → File, as last seen */
     GString *sample;   /* NULL unless the jail has slept since the start of the last period */
@@ -140,6 +148,31 @@ static gboolean make_original(AjUserEdits *edits, GPtrArray *paths)
     return TRUE;
 }
 
+/* Returns the count, or -1. */
+static gint64 count_writes(AjUserEdits *edits)
+{
+    GArray *counts = edits->counts;
+    gint64 bytes = edits->proc < 0 ? -1 : aj_count_bytes_written(edits->proc);
+
+    if (counts->len == MAX_PERIODS)
+        g_array_remove_range(counts, 0, MAX_PERIODS / 2);
+    if (bytes >= 0 &&
+        (counts->len == 0 || g_array_index(counts, Count, counts->len - 1).bytes != bytes))
+        g_array_append_val(counts, ((Count){ g_get_real_time() * 1000, bytes }));
+    return bytes;
+}
+
+gboolean aj_user_edits_jail_may_have_written(AjUserEdits *edits, gint64 since, gint64 bytes)
+{
+    gint64 now = count_writes(edits);
+    gint64 before = 0;
+
+    for (guint i = 0;
+         i < edits->counts->len && g_array_index(edits->counts, Count, i).time <= since; i++)
+        before = g_array_index(edits->counts, Count, i).bytes;
+    return since >= edits->inventory->started && (now < before || now - before >= bytes);
+}
+
 static void look(AjUserEdits *edits)
 {
     if (still_sleeps(edits)) {
@@ -153,6 +186,7 @@ static void look(AjUserEdits *edits)
 
     edits->last_awake = g_get_monotonic_time();
     edits->sample = aj_sleep_sample(edits->init);
+    count_writes(edits);
     if (edits->sample == NULL)
         return;
     /* What has changed so far may be the jail's. */
@@ -188,7 +222,7 @@ static gboolean restart_timer(GSource *source)
     return FALSE;
 }
 
-AjUserEdits *aj_user_edits_new(const AjStore *store, AjInventory *inventory, pid_t init,
+AjUserEdits *aj_user_edits_new(const AjStore *store, AjInventory *inventory, pid_t init, int proc,
                                AjDirectoryWatch *watch)
 {
     static GSourceFuncs after_each_poll = { .check = restart_timer };
@@ -198,6 +232,8 @@ AjUserEdits *aj_user_edits_new(const AjStore *store, AjInventory *inventory, pid
         .store = store,
         .inventory = inventory,
         .init = init,
+        .proc = proc,
+        .counts = g_array_new(FALSE, FALSE, sizeof(Count)),
         .watch = watch,
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .periods = g_array_new(FALSE, FALSE, sizeof(AjPeriod)),
@@ -223,6 +259,7 @@ void aj_user_edits_free(AjUserEdits *edits)
     g_source_unref(edits->waker);
     g_hash_table_unref(edits->files);
     g_array_unref(edits->periods);
+    g_array_unref(edits->counts);
     g_free(edits);
 }
 

@@ -9,8 +9,8 @@
 
 typedef struct AjUserEdits AjUserEdits;
 
-/* `init` is the pid of the jail's first process. */
-AjUserEdits *aj_user_edits_new(const AjStore *store, AjInventory *inventory, pid_t init,
+/* `init` is the pid of the jail's first process. `proc` is the jail's own /proc, or -1. */
+AjUserEdits *aj_user_edits_new(const AjStore *store, AjInventory *inventory, pid_t init, int proc,
                                AjDirectoryWatch *watch);
 void aj_user_edits_free(AjUserEdits *edits);
 
@@ -22,6 +22,9 @@ void aj_user_edits_catch_up(AjUserEdits *edits);
 
 /* Whether the jail slept at a file time. If so, the inventory remembers it. */
 gboolean aj_user_edits_cover(AjUserEdits *edits, gint64 time);
+
+/* Whether a file time lies in the run, and the jail may have written so many bytes since. */
+gboolean aj_user_edits_jail_may_have_written(AjUserEdits *edits, gint64 since, gint64 bytes);
 
 /* Call this before moving a file. That changes the ctime of its hard links, as an edit would. */
 void aj_user_edits_end_sleep(AjUserEdits *edits);

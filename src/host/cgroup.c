@@ -198,6 +198,17 @@ gint64 aj_cgroup_read(const AjCgroup *cgroup, const char *file, const char *key)
     return text == NULL ? 0 : aj_text_number_after_key(text->str, start);
 }
 
+gboolean aj_cgroup_freeze(const AjCgroup *cgroup, gboolean frozen)
+{
+    if (!aj_cgroup_write(cgroup, "cgroup.freeze", NULL, "%d", frozen))
+        return FALSE;
+    /* A process that is still in a system call freezes at its end. */
+    for (int i = 0; frozen && i < 100 && aj_cgroup_read(cgroup, "cgroup.events", "frozen ") == 0;
+         i++)
+        g_usleep(100);
+    return TRUE;
+}
+
 void aj_cgroup_sweep(void)
 {
     aj_autofd int own = open_own();

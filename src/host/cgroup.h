@@ -44,5 +44,8 @@ gboolean aj_cgroup_write(const AjCgroup *cgroup, const char *file, GError **erro
 /* The number after `key` in a file of the cgroup, or the first if `key` is NULL. 0 if missing. */
 gint64 aj_cgroup_read(const AjCgroup *cgroup, const char *file, const char *key);
 
+/* Stops or continues all its processes at once, unseen by them. Waits a moment for a stop. */
+gboolean aj_cgroup_freeze(const AjCgroup *cgroup, gboolean frozen);
+
 /* Removes the cgroups that killed runs have left beneath this process's cgroup. */
 void aj_cgroup_sweep(void);

@@ -204,6 +204,14 @@ static int make_text(const Builder *builder, const char *name, const char *text)
     return fd >= 0 && aj_fd_write_all(fd, text, strlen(text)) ? aj_fd_steal(&fd) : -1;
 }
 
+/* The supervisor fills it, and the root's own file system will be read-only. */
+static int make_redacted(const Builder *builder, const char *name)
+{
+    g_autofree char *path = g_build_filename(AJ_MASKS_IN_MEMORY, name, NULL);
+
+    return aj_tree_make(builder->memory, path, S_IFREG);
+}
+
 static int open_source(Builder *builder, const AjMount *mount)
 {
     g_autofree char *name = aj_mount_source_name(mount->path);
@@ -220,6 +228,8 @@ static int open_source(Builder *builder, const AjMount *mount)
                             mount->is_directory ? S_IFDIR : S_IFREG);
     case AJ_MOUNT_TEXT:
         return make_text(builder, name, mount->source);
+    case AJ_MOUNT_REDACTED:
+        return make_redacted(builder, name);
     case AJ_MOUNT_GIT_HOOKS:
         return aj_tree_make(builder->git_copies, mount->source, S_IFDIR);
     case AJ_MOUNT_GIT_CONFIG:
@@ -300,7 +310,9 @@ static guint choose_attributes(const AjMount *mount)
         return MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY;
     if (mount->kind == AJ_MOUNT_HOST && (!aj_mount_is_writable_host(mount) || is_socket(mount)))
         return AJ_MOUNT_INERT | MOUNT_ATTR_RDONLY;
-    /* Masks lie on the root's file system, which is made read-only as a whole. */
+    if (mount->kind == AJ_MOUNT_REDACTED && !mount->takes_edits)
+        return AJ_MOUNT_INERT | MOUNT_ATTR_RDONLY;
+    /* Other masks lie on the root's file system, which is made read-only as a whole. */
     return mount->kind == AJ_MOUNT_EMPTY || mount->kind == AJ_MOUNT_TEXT ? 0 : AJ_MOUNT_INERT;
 }
 

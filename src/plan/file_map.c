@@ -4,9 +4,10 @@
 
 #include "common/error.h"
 #include "common/path.h"
-#include "git/index.h"
 #include "plan/git_mounts.h"
 #include "plan/glob.h"
+#include "plan/secret_files.h"
+#include "plan/secret_grants.h"
 
 static void grant_free(gpointer data)
 {
@@ -88,7 +89,7 @@ gboolean aj_verdict_copies(AjVerdict verdict)
     return verdict == AJ_VERDICT_COPY || verdict == AJ_VERDICT_SYNC || verdict == AJ_VERDICT_REDACT;
 }
 
-static AjGrant *add_candidate(AjFileMap *map, const char *path, const AjRule *rule)
+AjGrant *aj_file_map_add(AjFileMap *map, const char *path, const AjRule *rule)
 {
     AjGrant *grant = g_new(AjGrant, 1);
 
@@ -114,7 +115,7 @@ AjGrant *aj_file_map_imply(AjFileMap *map, const char *path, AjVerdict verdict, 
         .overrides = overrides,
     };
     g_ptr_array_add(map->implied_rules, rule);
-    return add_candidate(map, path, rule);
+    return aj_file_map_add(map, path, rule);
 }
 
 static gboolean prefix_origin(const AjRule *rule, GError **error)
@@ -159,7 +160,7 @@ static gboolean add_rule(AjFileMap *map, const AjRule *rule, GError **error)
              access(path, R_OK) < 0 && errno == EACCES))
             continue;
 
-        const AjResolved *place = &add_candidate(map, path, rule)->place;
+        const AjResolved *place = &aj_file_map_add(map, path, rule)->place;
         found |= place->exists;
         if (grants(rule->verdict) && !may_appear && !place->exists && place->links->len == 0 &&
             place->obstacle == NULL)
@@ -220,8 +221,8 @@ static gboolean restrict_untrusted_link(AjFileMap *map, AjGrant *grant, GError *
 {
     const AjLink *link = aj_file_map_untrusted_link(map, &grant->place);
 
-    grant->mask_only = grant->verdict == AJ_VERDICT_PROTECT &&
-                       (link != NULL || grant->rule->origin.layer == AJ_LAYER_IMPLIED);
+    grant->mask_only |= grant->verdict == AJ_VERDICT_PROTECT &&
+                        (link != NULL || grant->rule->origin.layer == AJ_LAYER_IMPLIED);
     if (link == NULL || !grants(grant->verdict))
         return TRUE;
 
@@ -258,29 +259,6 @@ static void hide_unless_regular(const AjFileMap *map, AjGrant *grant)
                         g_strdup_printf("%s is hidden, since redact takes only files; name those "
                                         "in it, as in %s/* = redact",
                                         grant->named, grant->named));
-}
-
-/*
- * A built-in rule hides no tracked file, since git could not check it out. Nor does it hide a
- * directory, since one named .env is a Python environment.
- */
-static void show_if_tracked(const AjFileMap *map, AjGrant *grant, const AjRepository *repository,
-                            const char *project)
-{
-    if ((grant->verdict != AJ_VERDICT_HIDE && grant->verdict != AJ_VERDICT_REDACT) ||
-        grant->rule->origin.layer != AJ_LAYER_PROFILES || !grant->place.exists ||
-        !aj_rule_is_built_in(grant->rule) || aj_path_beneath(grant->named, project) == NULL)
-        return;
-
-    const char *name = aj_path_beneath(grant->place.real, project);
-
-    /* A jail can add any name to the index, so a file that was once untracked stays hidden. */
-    grant->is_untracked =
-        !S_ISDIR(grant->place.status.st_mode) &&
-        (name == NULL || map->history.was_untracked(grant->place.real, map->history.data) ||
-         !aj_repository_tracks(repository, name));
-    if (!grant->is_untracked)
-        grant->verdict = AJ_VERDICT_NONE;
 }
 
 static gboolean check_allowed(const AjFileMap *map, const AjGrant *grant, GError **error)
@@ -337,6 +315,12 @@ static void keep_if_stronger(AjFileMap *map, AjGrant *grant)
         g_hash_table_replace(map->winners, grant->place.real, grant);
 }
 
+static gboolean covers_secrets(const AjGrant *grant)
+{
+    return grant->verdict == AJ_VERDICT_REDACT ||
+           (grant->verdict == AJ_VERDICT_HIDE && grant->mask_only);
+}
+
 /* A built-in `redact` rule shows nothing in a directory that the user has hidden. */
 static gboolean may_redact(const AjFileMap *map, const AjGrant *grant)
 {
@@ -368,16 +352,16 @@ static void pick_winners(AjFileMap *map)
     for (guint i = 0; i < map->candidates->len; i++) {
         AjGrant *grant = map->candidates->pdata[i];
 
-        if (is_effective(grant) && grant->verdict != AJ_VERDICT_PROTECT &&
-            grant->verdict != AJ_VERDICT_REDACT && !is_overridden(overriding, grant))
+        if (is_effective(grant) && grant->verdict != AJ_VERDICT_PROTECT && !covers_secrets(grant) &&
+            !is_overridden(overriding, grant))
             keep_if_stronger(map, grant);
     }
 
     for (guint i = 0; i < map->candidates->len; i++) {
         AjGrant *grant = map->candidates->pdata[i];
 
-        if (is_effective(grant) && grant->verdict == AJ_VERDICT_REDACT &&
-            !is_overridden(overriding, grant) && may_redact(map, grant))
+        if (is_effective(grant) && covers_secrets(grant) && !is_overridden(overriding, grant) &&
+            may_redact(map, grant))
             keep_if_stronger(map, grant);
     }
 
@@ -418,15 +402,17 @@ gboolean aj_file_map_apply_rules(AjFileMap *map, const AjPolicy *policy,
 
     for (guint i = 0; i < rules->len; i++)
         if (((const AjRule *)rules->pdata[i])->verdict != AJ_VERDICT_WATCH &&
-            !add_rule(map, rules->pdata[i], error))
+            !aj_rule_is_by_name(rules->pdata[i], policy) && !add_rule(map, rules->pdata[i], error))
             return prefix_origin(rules->pdata[i], error);
+    if (!aj_secret_grants_add(map, policy, error))
+        return FALSE;
+    aj_secret_grants_settle(map, policy);
 
     find_writable(map, policy->context->project);
     for (guint i = 0; i < map->candidates->len; i++) {
         AjGrant *grant = map->candidates->pdata[i];
 
         hide_unless_regular(map, grant);
-        show_if_tracked(map, grant, repository, policy->context->project);
         aj_git_leave_tracked_hooks(grant, repository, policy->context->project);
         if (!check_obstacle(map, grant, error) || !restrict_untrusted_link(map, grant, error) ||
             !check_allowed(map, grant, error))

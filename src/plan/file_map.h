@@ -13,8 +13,9 @@ typedef struct {
     gboolean mask_only;    /* it can restrict a visible path, but never makes one visible */
     const char *scratch;   /* for a scratch directory: the name of its source */
     gboolean seals;        /* it is masked even where no host file is visible */
-    gboolean is_untracked; /* it is hidden because git does not track it */
     gboolean is_login;     /* its verdict is SYNC, but the jail's copy holds placeholders */
+    gboolean is_untracked; /* it is masked because git does not track it */
+    gboolean takes_edits;  /* it is redacted, and nothing else forbids the jail to edit it */
     gboolean pins_links;   /* the links on its way stay in place, although it has no verdict */
     const char *text;      /* the content of a file that agentjail generates */
 } AjGrant;
@@ -44,6 +45,9 @@ typedef struct {
 AjFileMap *aj_file_map_new(AjResolver *resolver, const char *home, AjWriteHistory history,
                            GPtrArray *warnings);
 void aj_file_map_free(AjFileMap *map);
+
+/* Adds a candidate for a path that a rule names. */
+AjGrant *aj_file_map_add(AjFileMap *map, const char *path, const AjRule *rule);
 
 /* Adds a grant that no profile names. Unless it `overrides`, any rule for its path beats it. */
 AjGrant *aj_file_map_imply(AjFileMap *map, const char *path, AjVerdict verdict, gboolean overrides,

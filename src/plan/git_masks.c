@@ -14,7 +14,8 @@ static const char filter[] =
     "'') false ;;\n"
     "0) git cat-file -e \"HEAD:$1\" 2>/dev/null ;;\n"
     "esac && exec git cat-file blob \":0:$1\"\n"
-    "echo 'agentjail: git cannot store a hidden file; leave it out, or show it with --read' >&2\n"
+    "echo 'agentjail: git cannot store a hidden file or a redacted one; leave it out, or show it "
+    "with --read' >&2\n"
     "exit 1\n";
 
 static void checkout_free(gpointer data)
@@ -128,8 +129,8 @@ static void shape_tracked(AjGitMasks *masks, const AjMaskedCheckout *checkout,
         const AjMount *mask = aj_layout_lookup(layout, path);
         const char *name = aj_path_beneath(path, mask->path);
 
-        if (entry->mode == 0 || !g_ptr_array_find(checkout->masks, mask, NULL) ||
-            mask->is_directory != (*name != '\0'))
+        if (entry->mode == 0 || mask->kind == AJ_MOUNT_REDACTED ||
+            !g_ptr_array_find(checkout->masks, mask, NULL) || mask->is_directory != (*name != '\0'))
             continue;
 
         AjMaskShape shape = { mask, g_strdup(name), entry->mode, entry->size,

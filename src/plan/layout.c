@@ -125,7 +125,9 @@ static void add_mount(Builder *builder, AjMountKind kind, const char *path, cons
                         grant,
                         container,
                         FALSE,
-                        kind == AJ_MOUNT_HOST && is_overlaid(builder, path, grant) };
+                        kind == AJ_MOUNT_HOST && is_overlaid(builder, path, grant),
+                        kind == AJ_MOUNT_REDACTED && grant->takes_edits &&
+                            aj_mount_is_writable_host(container) && !container->is_overlaid };
     if (container != NULL) {
         g_autofree char *parent = g_path_get_dirname(path);
 
@@ -199,16 +201,22 @@ static void place_host(Builder *builder, const AjGrant *grant, const AjMount *co
         add_git_copy(builder, AJ_MOUNT_GIT_HOOKS, hooks, grant);
 }
 
+char *aj_mask_notice(const AjRule *rule)
+{
+    g_autofree char *origin = aj_origin_format(&rule->origin);
+
+    return g_strdup_printf("# hidden by agentjail: %s\n", g_strdelimit(origin, "\r\n", ' '));
+}
+
 static void place_mask(Builder *builder, const AjGrant *grant)
 {
-    g_autofree char *origin = aj_origin_format(&grant->rule->origin);
-    g_autofree char *notice =
-        g_strdup_printf("# hidden by agentjail: %s\n", g_strdelimit(origin, "\r\n", ' '));
+    g_autofree char *notice = aj_mask_notice(grant->rule);
 
     if (S_ISDIR(grant->place.status.st_mode))
         add_mount(builder, AJ_MOUNT_EMPTY, grant->place.real, NULL, grant);
     else
-        add_mount(builder, AJ_MOUNT_TEXT, grant->place.real, notice, grant);
+        add_mount(builder, grant->verdict == AJ_VERDICT_REDACT ? AJ_MOUNT_REDACTED : AJ_MOUNT_TEXT,
+                  grant->place.real, notice, grant);
 }
 
 static gboolean place_private(Builder *builder, const Placement *placement,

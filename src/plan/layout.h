@@ -6,12 +6,16 @@
 /* In the jail: its private copies of git's configs and hooks. */
 #define AJ_GIT_SCRATCH "/.agentjail-git"
 
+/* In the jail's memory: the sources of the masks that the supervisor fills. */
+#define AJ_MASKS_IN_MEMORY "masks"
+
 typedef enum {
     AJ_MOUNT_HOST,
     AJ_MOUNT_SCRATCH,    /* `source` names a directory of the run's scratch */
     AJ_MOUNT_PRIVATE,    /* `source` is a path in the private directory */
     AJ_MOUNT_EMPTY,      /* a read-only directory without host files, such as the root */
     AJ_MOUNT_TEXT,       /* a read-only file that holds `source` */
+    AJ_MOUNT_REDACTED,   /* a file that the supervisor fills; `source` is shown if it is hidden */
     AJ_MOUNT_LINK,       /* a symbolic link to `source` */
     AJ_MOUNT_GIT_CONFIG, /* a link to the jail's copy, beside which git can lock and rename */
     AJ_MOUNT_GIT_HOOKS,  /* the jail's copy; `source` is its path in AJ_GIT_SCRATCH */
@@ -27,6 +31,7 @@ struct AjMount {
     const AjMount *container; /* NULL for the root */
     gboolean contains_others;
     gboolean is_overlaid; /* it shows the host's files through an overlay */
+    gboolean takes_edits; /* it is redacted, and the jail's edits go to the real file */
 };
 
 /* A `copy`, `redact` or `sync` grant, and the path in the private directory that it fills. */
@@ -54,6 +59,9 @@ const AjMount *aj_layout_lookup(const AjLayout *layout, const char *path);
 
 /* Whether the grant's own mount lies over a file in a visible host directory. */
 gboolean aj_layout_covers_host(const AjLayout *layout, const AjGrant *grant);
+
+/* Returns the text that stands in for a file that this rule hides. */
+char *aj_mask_notice(const AjRule *rule);
 
 /* Whether the mount shows host files that the jail can change. */
 gboolean aj_mount_is_writable_host(const AjMount *mount);

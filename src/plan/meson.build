@@ -17,6 +17,8 @@ sources = files(
   'plan.c',
   'reach.c',
   'resolve.c',
+  'secret_files.c',
+  'secret_grants.c',
   'secret_sources.c',
   'ssh_grants.c',
   'stand_ins.c',

@@ -32,6 +32,10 @@ static AjReach judge(const AjPlan *plan, const char *real)
         };
     if (mount->kind == AJ_MOUNT_TEXT && aj_grant_shows_host(grant))
         return (AjReach){ TRUE, FALSE, grant->rule, "the jail has a version of its own" };
+    if (mount->takes_edits)
+        return (AjReach){ TRUE, TRUE, grant->rule,
+                          "the jail sees placeholders for its secrets, and can change only the "
+                          "other lines; to show them: --read PATH" };
     if (mount->kind != AJ_MOUNT_HOST)
         return judge_invisible(grant);
 

@@ -34,6 +34,11 @@ typedef enum {
     /* The project; its main checkout; members of the JSON input → it without others' entries */
     AJ_PARSE_OTHER_PROJECTS,
     /*
+     * The input is the jail's version of a redacted file. The text that it was shown; the real text
+     * → the input with the real lines, unless it has changed one that has a placeholder
+     */
+    AJ_PARSE_UNREDACT,
+    /*
      * The input is a window of an index. The hash length; a file's name; the position from the
      * previous answer, or "" → the bytes used; the next position, or "" at the end; the directory
      * of each entry, and that file if it is there

@@ -87,7 +87,8 @@ gboolean aj_wiring_connect(AjWiring *wiring, GError **error)
 
     if (aj_run_has_checkpoints(&run->context))
         wiring->services.checkpointer = aj_checkpointer_new(run->decider);
-    wiring->protection = aj_protection_new(run->decider, &run->jail, run->handles, request->review);
+    wiring->protection = aj_protection_new(run->decider, request->inputs, &run->jail,
+                                           run->cgroup.cgroup, run->handles, request->review);
     wiring->control = aj_control_new(request->store, run->id, run->decider->questions,
                                      wiring->network, &run->stop_wanted, error);
     return wiring->control != NULL;

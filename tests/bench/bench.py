@@ -14,12 +14,13 @@ import peers
 import redaction
 import review
 import scale
+import secret_files
 from workplace import workplace
 
 BENCHMARKS = {
     each.__name__: each.main
     for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule,
-                 checkpoints, redaction)
+                 checkpoints, redaction, secret_files)
 }
 
 if __name__ == "__main__":

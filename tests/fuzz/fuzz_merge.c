@@ -21,6 +21,7 @@ void fuzz(AjBytes input)
     }
 
     g_strfreev(aj_parse_other_projects(jail, (char *[]){ "/src/a", "/src", "projects", NULL }));
+    g_strfreev(aj_parse_unredact(jail, (char *[]){ base, host, NULL }));
 
     /* If only one side has changed, the result is that side's, with its last line ended. */
     AjMergeTexts one_sided[] = { { base, host, base }, { base, base, host } };

@@ -89,6 +89,20 @@ def test_it_edits_compiles_and_commits_and_gets_no_further(user, model):
     assert [failed for failed, _ in model.results()] == [False] * 5
 
 
+def test_its_own_tools_edit_a_redacted_file(user, model):
+    path = user.write(user.project / ".env", "PORT=3000\nAPI_KEY=canary4f9Qz7Lm2Xw8Rt5Yb1\n")
+    shown = ok(user.jailed("cat .env", "-p", "agent"))
+    model.serve(*(json.dumps([tool, {"file_path": str(path), **rest}]) for tool, rest in [
+        ("Read", {}), ("Write", {"content": shown + "DEBUG=1\n"}),
+        ("Edit", {"old_string": "PORT=3000", "new_string": "PORT=4000"}),
+    ]))
+
+    assert ok(claude(user)) == "DONE\n"
+    assert not any(failed for failed, _ in model.results()), model.results()
+    assert path.read_text() == "PORT=4000\nAPI_KEY=canary4f9Qz7Lm2Xw8Rt5Yb1\nDEBUG=1\n"
+    assert "canary" not in model.log.read_text() and listing(user.project) == [".env"]
+
+
 def test_a_hook_that_it_writes_runs_in_the_jail_but_outside_only_after_a_yes(user, model):
     user.init_repository()
     hook = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ran"}]}]}}

@@ -58,7 +58,7 @@ def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_r
 
     user.init_repository()
     for name in (".env", "notes", "plans", "../../.ssh/key"):
-        user.write(user.project / name, "secret\n")
+        user.write(user.project / name, "KEY=secret\n")
     user.write(user.project / ".agentjail.ini", "[filesystem]\nnotes = hide\n")
     user.write(user.home / ".config/agentjail/config.ini", "[filesystem]\nplans = hide\n")
     user.env["TOKEN"] = "secret"
@@ -69,8 +69,11 @@ def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_r
         walls = ok(user.agentjail(*command, stdin=stdin))
         steps = list_steps(user, *command, stdin=stdin)
         # Set-up ends when the supervisor sends the command to init.
-        start = min(at for at, step in enumerate(steps)
-                    if step[:2] == (SUPERVISOR, "sendmsg") and "/bin/sh" in step.line)
+        # That is its last message on the socket that it uses first after the fork.
+        fork = min(at for at, step in enumerate(steps) if "CLONE_NEWPID" in step.line)
+        sockets = {at: step.line.split(",")[0] for at, step in enumerate(steps)
+                   if at > fork and step[:2] == (SUPERVISOR, "sendmsg")}
+        start = max(at for at in sockets if sockets[at] == sockets[min(sockets)])
         before = stored()
         outcomes = collections.Counter()
 

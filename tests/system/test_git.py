@@ -216,14 +216,14 @@ def test_a_lock_in_the_way_loses_nothing_of_the_users_and_is_named(user, reposit
 
 
 @pytest.mark.parametrize("name", [".env", ".env.local", ".env.production.local"])
-def test_an_untracked_env_file_is_hidden_named_and_never_committed(user, repository, name):
+def test_an_untracked_env_file_is_redacted_named_and_never_committed(user, repository, name):
     user.write(repository / name, "KEY=secret\n")
     before = listing(repository / ".git/info"), (repository / ".git/info/exclude").read_text()
 
     result = user.jailed(f"cat {name}; touch new; git add -A; git commit -qm all; git clean -qfd",
                          *AGENT)
-    assert ok(result).startswith("# hidden by agentjail")
-    assert result.stderr.startswith(f"agentjail: {name} was hidden; to show it: --read {name}")
+    assert ok(result).startswith("KEY=") and "secret" not in result.stdout
+    assert f"placeholders in {name};" in result.stderr and f"--read {name}" in result.stderr
     assert ok(user.free("git ls-files")) == "new\n"
     assert before == (listing(repository / ".git/info"),
                       (repository / ".git/info/exclude").read_text())
@@ -249,9 +249,9 @@ def test_an_index_that_git_does_not_use_brings_no_env_file_into_view(user, repos
 ])
 def test_a_tracked_env_file_is_found_in_every_kind_of_index(user, repository, prepare):
     for name in (".a/b", ".editorconfig", ".env", ".env.local"):
-        user.write(repository / name, f"{name}\n")
+        user.write(repository / name, "KEY=secret\n")
     ok(user.free(f"git add .a .editorconfig .env; {prepare}"))
-    assert ok(user.jailed("cat .env .env.local", *AGENT)).startswith(".env\n# hidden")
+    assert ok(user.jailed("grep -l secret .env .env.local", *AGENT)) == ".env\n"
 
 
 def test_a_directory_named_env_is_a_python_environment(user, repository):

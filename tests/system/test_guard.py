@@ -9,6 +9,7 @@ import time
 import pytest
 
 from rig.laptop import run, wait_for
+from rig.shell import Shell
 from rig.terminal import Terminal
 from rig.user import assert_refused, children, listing, ok, processes
 from rig.waiting import await_clock_tick, await_file_watch, await_idle, is_blocked_in
@@ -47,22 +48,6 @@ PLANTS = {
 @pytest.fixture(autouse=True)
 def repository(user):
     user.init_repository()
-
-
-class Shell:
-    """A jail that runs one line at a time."""
-
-    def __init__(self, user, *flags):
-        self.jail = user.start_jailed('while read -r line; do (eval "$line"); echo "=$?"; done',
-                                      *flags, stdin=subprocess.PIPE)
-        self("true")
-
-    def __call__(self, command):
-        print(command, file=self.jail.stdin, flush=True)
-        lines = []
-        while (line := self.jail.stdout.readline()) and not line.startswith("="):
-            lines.append(line)
-        return "".join(lines) if line == "=0\n" else None
 
 
 def runs_on_the_host(user, command):

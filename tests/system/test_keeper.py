@@ -411,7 +411,7 @@ def test_git_pushes_with_no_token_inside_and_only_after_a_yes(user, internet):
 @once
 @pytest.mark.parametrize("call", ["prctl", "close_range", "landlock_restrict_self", "seccomp"])
 def test_a_keeper_that_cannot_confine_itself_stops_the_run(user, call):
-    result = inject_fault(user, "fail", (1, call, 1), *SECRET, "--", "touch", "ran")
+    result = inject_fault(user, "fail", ("helper", call, 1), *SECRET, "--", "touch", "ran")
     assert result.returncode == 125 and "the keeper of secrets did not start" in result.stderr
     assert result.stderr.count("; ") == 1, "it names one cure"
     assert not (user.project / "ran").exists()

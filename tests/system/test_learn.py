@@ -102,15 +102,15 @@ def test_what_a_grant_would_not_cure_gets_no_line(user):
 
 def test_secrets_appear_only_as_a_warning(user):
     user.init_repository()
-    for name in (".ssh/id_ed25519", ".aws/credentials", "src/app/.env", "src/other/.env"):
+    for name in (".ssh/id_ed25519", ".aws/credentials", "src/app/tls.key", "src/other/.env"):
         user.write(user.home / name, "dummy secret\n")
-    script = """cat ~/.ssh/id_ed25519 ~/.aws/credentials .env ../other/.env; ls /var
+    script = """cat ~/.ssh/id_ed25519 ~/.aws/credentials tls.key ../other/.env; ls /var
                 touch .git/hooks/pre-commit"""
     result = learn(user, script, "-p", "agent", "--set", "filesystem..git/hooks=protect")
     header, *rest = result.stdout.splitlines()
     assert header == "[filesystem]" and all(line.startswith("# warning: ") for line in rest)
     assert {line.split()[2] for line in rest} == {
-        "~/.ssh/id_ed25519", "~/.aws/credentials", "./.env", "../other/.env", "./.git/hooks"}
+        "~/.ssh/id_ed25519", "~/.aws/credentials", "./tls.key", "../other/.env", "./.git/hooks"}
     assert "dummy secret" not in result.stderr
     assert "dummy secret" in user.free(script).stdout
 

@@ -146,7 +146,7 @@ def test_neither_a_setting_nor_the_index_shows_the_jail_a_file(user):
 def test_a_mask_that_is_stored_in_another_way_is_reported(user, command, words):
     user.write(user.project / ".env", REAL)
     told = user.jailed(command, *AGENT, "-q").stderr
-    assert told.startswith("agentjail: .env was hidden") and words in told
+    assert told.startswith("agentjail: .env was masked") and words in told
 
 
 def test_committed_hooks_behind_a_link_are_watched_and_not_mounted(user):

@@ -183,3 +183,13 @@ GStrv aj_parse_merge(const GString *input, char **arguments)
             &merger.conflict);
     return AJ_ANSWER(merged, merger.conflict ? "conflict" : "");
 }
+
+GStrv aj_parse_unredact(const GString *input, char **arguments)
+{
+    if (g_strv_length(arguments) != 2 || strlen(input->str) != input->len)
+        return NULL;
+
+    g_autofree char *text =
+        aj_restore_lines(&(AjMergeTexts){ arguments[0], arguments[1], input->str });
+    return text == NULL ? NULL : AJ_ANSWER(text);
+}

@@ -17,3 +17,9 @@ char *aj_merge_lines(const AjMergeTexts *texts, gboolean has_keys, gboolean *con
 
 /* Blanks out the comments and trailing commas of JSON. Returns whether there was a comment. */
 gboolean aj_json_make_strict(char *text);
+
+/*
+ * Returns the jail's text with the host's lines wherever the base differs from those. Returns NULL
+ * unless the jail has left each such line of the base as it was, and in its order.
+ */
+char *aj_restore_lines(const AjMergeTexts *texts);

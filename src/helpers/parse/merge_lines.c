@@ -242,3 +242,50 @@ char *aj_merge_lines(const AjMergeTexts *texts, gboolean has_keys, gboolean *con
     }
     return apply_edits(&merge);
 }
+
+/* Returns the place of the `count` lines of `block` in `lines`, or NULL. */
+static char **find_block(char **lines, char **block, guint count)
+{
+    for (; *lines != NULL; lines++) {
+        guint same = 0;
+
+        while (same < count && g_strcmp0(lines[same], block[same]) == 0)
+            same++;
+        if (same == count)
+            return lines;
+    }
+    return NULL;
+}
+
+char *aj_restore_lines(const AjMergeTexts *texts)
+{
+    g_auto(GStrv) base = g_strsplit(texts->base, "\n", -1);
+    g_auto(GStrv) host = g_strsplit(texts->host, "\n", -1);
+    g_auto(GStrv) jail = g_strsplit(texts->jail, "\n", -1);
+    g_autoptr(GArray) edits = find_edits(base, host);
+    g_autoptr(GPtrArray) lines = g_ptr_array_new();
+    char **rest = jail;
+
+    for (guint i = 0; i < edits->len; i++) {
+        const Edit *edit = &g_array_index(edits, Edit, i);
+        /* The jail may add a line between two secrets, unless one of them has several lines. */
+        guint parts = edit->end - edit->start == edit->count ? edit->count : 1;
+        guint length = (edit->end - edit->start) / parts;
+
+        for (guint part = 0; part < parts; part++) {
+            char **found = length == 0 ? NULL : find_block(rest, base + edit->start + part, length);
+
+            if (found == NULL)
+                return NULL;
+            while (rest < found)
+                g_ptr_array_add(lines, *rest++);
+            for (guint j = 0; j < edit->count / parts; j++)
+                g_ptr_array_add(lines, edit->lines[part + j]);
+            rest += length;
+        }
+    }
+    while (*rest != NULL)
+        g_ptr_array_add(lines, *rest++);
+    g_ptr_array_add(lines, NULL);
+    return g_strjoinv("\n", (char **)lines->pdata);
+}

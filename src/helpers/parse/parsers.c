@@ -20,6 +20,7 @@ AjParser *const aj_parsers[AJ_PARSE_KIND_COUNT] = {
     [AJ_PARSE_LOGIN_MERGE] = aj_parse_login_merge,
     [AJ_PARSE_MERGE] = aj_parse_merge,
     [AJ_PARSE_OTHER_PROJECTS] = aj_parse_other_projects,
+    [AJ_PARSE_UNREDACT] = aj_parse_unredact,
     [AJ_PARSE_INDEX_DIRECTORIES] = aj_parse_index_directories,
     [AJ_PARSE_INDEX_SAFETY] = aj_parse_index_safety,
     [AJ_PARSE_REDACT] = aj_parse_redact,

@@ -4,8 +4,9 @@
  *
  *     inject fail|kill GENERATION CALL NTH COMMAND...
  *
- * Generation 0 is the command, 1 its first child, and so on. The status is the command's, as a
- * shell gives it. "injected" on standard error tells that the call was reached.
+ * Generation 0 is the command, 1 its first child, and so on. Helpers are started with vfork, and
+ * "helper" names the first. The status is the command's, as a shell gives it. "injected" on
+ * standard error tells that the call was reached.
  */
 #include <err.h>
 #include <errno.h>
@@ -39,11 +40,11 @@ static bool advance(pid_t pid, enum __ptrace_request how)
     }
 }
 
-static pid_t move_to_child(pid_t parent)
+static pid_t move_to_child(pid_t parent, long kind)
 {
     unsigned long child;
 
-    ptrace(PTRACE_SETOPTIONS, parent, 0, PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK);
+    ptrace(PTRACE_SETOPTIONS, parent, 0, kind);
     if (!advance(parent, PTRACE_CONT))
         errx(1, "no child was started");
     ptrace(PTRACE_GETEVENTMSG, parent, 0, &child);
@@ -92,9 +93,10 @@ int main(int argc, char **argv)
     }
     waitpid(command, NULL, 0);
 
-    pid_t target = command;
+    bool is_helper = strcmp(argv[2], "helper") == 0;
+    pid_t target = is_helper ? move_to_child(command, PTRACE_O_TRACEVFORK) : command;
     for (int generation = atoi(argv[2]); generation > 0; generation--)
-        target = move_to_child(target);
+        target = move_to_child(target, PTRACE_O_TRACEFORK);
 
     if (reach(target, seccomp_syscall_resolve_name(argv[3]), atoi(argv[4]))) {
         fputs("injected\n", stderr);

@@ -32,8 +32,10 @@ def next_block(request, commands):
         return {"type": "text", "text": "ok"}
     if step >= len(commands):
         return {"type": "text", "text": "DONE"}
-    call = {"command": commands[step]}
-    return {"type": "tool_use", "id": f"toolu_mock{step}", "name": "Bash", "input": call}
+    # A JSON list names another tool and its input.
+    name, call = (json.loads(commands[step]) if commands[step].startswith('["')
+                  else ("Bash", {"command": commands[step]}))
+    return {"type": "tool_use", "id": f"toolu_mock{step}", "name": name, "input": call}
 
 
 def message_for(request, commands):

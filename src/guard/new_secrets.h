@@ -1,0 +1,30 @@
+/* Masks the secret files that the user creates or fills during a run. The jail's own stay as they
+ * are. */
+#pragma once
+
+#include "guard/masks.h"
+#include "guard/redacted.h"
+
+typedef struct AjNewSecrets AjNewSecrets;
+
+typedef struct {
+    AjDecider *decider;
+    const int *handles;
+    AjMasks *masks;
+    AjRedacted *redacted;
+    AjDirectoryWatch *watch;
+    AjUserEdits *edits;  /* NULL if the jail cannot write the project */
+    AjReportFunc report; /* `tell` gets each path that has been masked */
+} AjNewSecretsParts;
+
+/* Returns NULL if no rule could mask a new file. */
+AjNewSecrets *aj_new_secrets_new(const AjNewSecretsParts *parts);
+
+/* It owns its masks' AjMount, so free it after `masks` and `redacted`. */
+void aj_new_secrets_free(AjNewSecrets *secrets);
+
+/* Looks at a file that has been found, created or written. */
+void aj_new_secrets_note(AjNewSecrets *secrets, const char *directory, const char *name);
+
+/* Call this once the jail is gone. */
+void aj_new_secrets_stop(AjNewSecrets *secrets);

@@ -1,0 +1,38 @@
+/* Finds the project's files that hold secrets by their names, at any depth, in one walk. */
+#pragma once
+
+#include "policy/policy.h"
+
+typedef struct AjNameRules AjNameRules;
+
+typedef struct {
+    char *path;
+    const AjRule *rule;
+    gboolean is_closed; /* a directory that cannot be listed, and so may hold such files */
+} AjSecretFile;
+
+/* Whether it is a `redact` rule, or a built-in `hide` rule, for one name anywhere in the project.
+ */
+gboolean aj_rule_is_by_name(const AjRule *rule, const AjPolicy *policy);
+
+/* Returns NULL if the policy has no such rule. */
+AjNameRules *aj_name_rules_new(const AjPolicy *policy);
+void aj_name_rules_free(AjNameRules *rules);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjNameRules, aj_name_rules_free)
+
+/* Returns the rule for an entry of a directory, or NULL. */
+const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *directory,
+                                  const char *name);
+
+/* Returns an AjSecretFile for each match, and for each other name that a match has as a hard link.
+ */
+GArray *aj_name_rules_search(const AjNameRules *rules, GError **error);
+
+/* Returns the directory of the nearest checkout above a real path in `project`, or NULL. */
+char *aj_find_checkout(const char *path, const char *project);
+
+/* Returns the set of those real `paths` in `project` that their nearest checkout tracks. */
+GHashTable *aj_find_tracked(const GPtrArray *paths, const char *project);
+
+/* Whether a file holds certificates or public keys in PEM form, and no private key. */
+gboolean aj_is_public_pem(const char *path);

@@ -1,0 +1,148 @@
+#include "plan/secret_grants.h"
+
+#include <unistd.h>
+
+#include "common/path.h"
+#include "plan/secret_files.h"
+
+/* A jail may have made the link, to hide one of git's files or of the system's from the next run.
+ */
+static gboolean may_follow(const AjGrant *grant, GHashTable *found)
+{
+    return grant->place.exists && grant->place.status.st_uid == getuid() &&
+           !aj_is_under_dot_git(grant->place.real) &&
+           !g_hash_table_contains(found, grant->place.real);
+}
+
+/* A link's name tells its target's format, which a jail must not choose by adding another link. */
+static void hide_if_renamed(AjGrant *grant, GHashTable *linked)
+{
+    char *name = strrchr(grant->named, '/');
+    const char *earlier = g_hash_table_lookup(linked, grant->place.real);
+
+    if (earlier != NULL && strcmp(earlier, name) != 0)
+        grant->verdict = AJ_VERDICT_HIDE;
+    g_hash_table_insert(linked, grant->place.real, grant->verdict == AJ_VERDICT_HIDE ? "" : name);
+}
+
+/* As when ~/.npmrc links into the project. The rule for that name is the one that counts. */
+static gboolean is_covered(const AjFileMap *map, guint count, const char *real)
+{
+    for (guint i = 0; i < count; i++) {
+        const AjGrant *grant = map->candidates->pdata[i];
+
+        if ((grant->verdict == AJ_VERDICT_HIDE || grant->verdict == AJ_VERDICT_REDACT) &&
+            aj_rule_is_built_in(grant->rule) && strcmp(grant->place.real, real) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean aj_secret_grants_add(AjFileMap *map, const AjPolicy *policy, GError **error)
+{
+    g_autoptr(AjNameRules) rules = aj_name_rules_new(policy);
+    g_autoptr(GArray) files = rules == NULL ? NULL : aj_name_rules_search(rules, error);
+    g_autoptr(GHashTable) found = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) linked = g_hash_table_new(g_str_hash, g_str_equal);
+    guint earlier = map->candidates->len;
+
+    if (files == NULL)
+        return rules == NULL;
+    for (guint i = 0; i < files->len; i++)
+        g_hash_table_add(found, g_array_index(files, AjSecretFile, i).path);
+    for (guint i = 0; i < files->len; i++) {
+        const AjSecretFile *file = &g_array_index(files, AjSecretFile, i);
+
+        /* A jail could have closed it, so that the files in it get no masks. */
+        if (file->is_closed) {
+            aj_file_map_imply(map, file->path, AJ_VERDICT_HIDE, TRUE,
+                              "it cannot be searched for secrets until you run chmod u+rx on it")
+                ->is_untracked = TRUE;
+            continue;
+        }
+
+        AjGrant *grant = aj_file_map_add(map, file->path, file->rule);
+        grant->mask_only = TRUE;
+        if ((aj_rule_is_built_in(file->rule) && is_covered(map, earlier, grant->place.real)) ||
+            (grant->place.links->len > 0 && !may_follow(grant, found)))
+            grant->verdict = AJ_VERDICT_NONE;
+        else if (grant->place.links->len > 0)
+            hide_if_renamed(grant, linked);
+    }
+    return TRUE;
+}
+
+static gboolean is_by_default(const AjGrant *grant, const char *project)
+{
+    return (grant->verdict == AJ_VERDICT_HIDE || grant->verdict == AJ_VERDICT_REDACT) &&
+           grant->rule->origin.layer == AJ_LAYER_PROFILES && grant->place.exists &&
+           aj_rule_is_built_in(grant->rule) && aj_path_beneath(grant->named, project) != NULL;
+}
+
+/*
+ * A built-in rule covers no tracked file, since git could not check it out. Nor does it cover a
+ * directory, since one named .env is a Python environment.
+ */
+void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy)
+{
+    const char *project = policy->context->project;
+    g_autoptr(GPtrArray) doubtful = g_ptr_array_new();
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+
+    for (guint i = 0; i < map->candidates->len; i++) {
+        AjGrant *grant = map->candidates->pdata[i];
+        const char *real = grant->place.real;
+
+        /* The other built-in rules are for settings, which can name programs. */
+        grant->takes_edits =
+            grant->verdict == AJ_VERDICT_REDACT &&
+            (!aj_rule_is_built_in(grant->rule) || aj_rule_is_by_name(grant->rule, policy)) &&
+            grant->place.links->len == 0 && grant->place.status.st_nlink == 1 &&
+            aj_secret_grants_allow_edits(map, policy, real);
+        if (!is_by_default(grant, project))
+            continue;
+
+        grant->is_untracked = !S_ISDIR(grant->place.status.st_mode) &&
+                              !(grant->verdict == AJ_VERDICT_HIDE &&
+                                S_ISREG(grant->place.status.st_mode) && aj_is_public_pem(real));
+        /* A jail can add any name to the index, so a file that was once untracked stays covered. */
+        if (!grant->is_untracked) {
+            grant->verdict = AJ_VERDICT_NONE;
+        } else if (!map->history.was_untracked(real, map->history.data)) {
+            g_ptr_array_add(doubtful, grant);
+            g_ptr_array_add(paths, (gpointer)real);
+        }
+    }
+
+    g_autoptr(GHashTable) tracked = aj_find_tracked(paths, project);
+    for (guint i = 0; i < doubtful->len; i++) {
+        AjGrant *grant = doubtful->pdata[i];
+
+        grant->is_untracked = !g_hash_table_contains(tracked, grant->place.real);
+        if (!grant->is_untracked)
+            grant->verdict = AJ_VERDICT_NONE;
+    }
+}
+
+/* agentjail writes the edit, so the guard would take a watched file's change for the user's. */
+gboolean aj_secret_grants_allow_edits(const AjFileMap *map, const AjPolicy *policy,
+                                      const char *real)
+{
+    const GPtrArray *rules = policy->rules[AJ_SECTION_FILESYSTEM];
+
+    for (guint i = 0; i < map->candidates->len; i++) {
+        const AjGrant *grant = map->candidates->pdata[i];
+
+        if (grant->rule->verdict == AJ_VERDICT_PROTECT && strcmp(grant->place.real, real) == 0)
+            return FALSE;
+    }
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+        g_autofree char *beneath =
+            rule->verdict == AJ_VERDICT_WATCH ? g_strconcat(rule->subject, "/**", NULL) : NULL;
+
+        if (beneath != NULL && aj_path_matches(real, beneath))
+            return FALSE;
+    }
+    return !aj_is_under_dot_git(real);
+}
