@@ -242,7 +242,7 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 	In a directory that the jail can write, such as the project, your edits show
 	at once. The jail's edits reach the real file if they touch no secret;
 	otherwise the summary says where they are kept. Git in the jail ignores the
-	file.
+	file. In a directory that a built-in profile makes read-only, it is read-only.
 
 	A subject *\*\*/*_NAME_, with at most *\** and *?* in _NAME_, has no limit on
 	entries, skips *secrets-skip*, and grants nothing through a link. It also

@@ -223,9 +223,7 @@ static gboolean place_private(Builder *builder, const Placement *placement,
                               const AjMount *container, GError **error)
 {
     const AjGrant *grant = placement->grant;
-    /* Without mounts, a granted directory is a link in the home, so no copy can lie beneath it. */
-    gboolean covers_host = grant->verdict == AJ_VERDICT_REDACT && container->kind == AJ_MOUNT_HOST;
-    const char *in_home = covers_host ? NULL : aj_path_beneath(placement->path, builder->map->home);
+    const char *in_home = aj_path_beneath(placement->path, builder->map->home);
     g_autofree char *stored =
         container->kind == AJ_MOUNT_PRIVATE
             ? g_build_filename(container->source, aj_path_beneath(placement->path, container->path),
@@ -274,9 +272,10 @@ static gboolean place(Builder *builder, const Placement *placement, GError **err
     if (container->grant == grant && strcmp(container->path, placement->path) == 0)
         return TRUE;
 
-    /* A redacted file is masked where the jail could write it, or reach it past its copy. */
+    /* Under a user's --read ~, an agent still needs a copy of its settings that it can write. */
     if (grant->verdict == AJ_VERDICT_REDACT && container->kind == AJ_MOUNT_HOST &&
-        (aj_mount_is_writable_host(container) || placement->protects_original)) {
+        (aj_mount_is_writable_host(container) || aj_rule_is_built_in(container->grant->rule) ||
+         placement->protects_original)) {
         place_mask(builder, grant);
         return TRUE;
     }

@@ -93,6 +93,25 @@ def test_opencode_gets_its_packages_as_they_are_and_no_backup(user):
     assert ok(result) == packages and "hidden" not in result.stderr
 
 
+def test_a_plugin_stays_read_only(user):
+    path = user.write(user.home / ".claude/plugins/cache/shop/tools/1.0/.mcp.json", JSON)
+    user.assert_walled(f"echo >>{path}", "-p", "claude-code")
+
+
+def test_settings_linked_into_the_project_are_redacted_and_read_only_there(user):
+    path = user.write(user.project / "claude/settings.json", JSON)
+    user.link(user.home / ".claude/settings.json", path)
+    inside = ok(user.jailed(f"cat {path} ~/.claude/settings.json", "-p", "claude-code"))
+    assert inside.count("kumquat") == 2 and CANARY not in inside
+    user.assert_walled(f"echo >>{path}", "-p", "claude-code")
+
+
+def test_a_wider_grant_leaves_the_jail_its_changed_settings(user, settings):
+    ok(user.jailed("sed -i s/kumquat/quince/ ~/.tool/a.json", *REDACT, *KEPT))
+    result = user.jailed("cat ~/.tool/a.json; echo >>~/.tool/a.json", *REDACT, *KEPT, "--read", "~")
+    assert "quince" in ok(result) and set_aside(result) == [] and settings.read_text() == JSON
+
+
 def test_a_linked_skill_arrives_whole(user):
     user.write(user.home / "shared/tools/SKILL.md", "Pick one.\n")
     user.write(user.home / "shared/tools/.env", DOTENV)
@@ -153,7 +172,7 @@ def test_a_link_of_a_dotfile_manager_gives_the_format_by_its_own_name(user):
     target = user.write(user.home / "dotfiles/gemini", DOTENV)
     user.link(user.home / ".gemini/.env", target)
     inside = ok(user.jailed(f"cat ~/.gemini/.env {target}", "-p", "gemini", "--read", "~/dotfiles"))
-    assert inside.startswith("THEME=kumquat") and CANARY not in inside
+    assert inside.count("THEME=kumquat") == 2 and CANARY not in inside
 
 
 def test_no_other_rule_copies_the_real_file(user, settings):
