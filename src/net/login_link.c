@@ -19,8 +19,8 @@ enum {
     /* The places where a server's metadata may be, and then its endpoint. */
     MAX_DIALS = 6,
     TICK_MS = 50,
-    /* For the locks, and again for each connection. */
-    TIMEOUT_US = 60 * G_USEC_PER_SEC,
+    /* For the locks, and again for each connection. A suspended run has no ticks. */
+    TIMEOUT_TICKS = 60000 / TICK_MS,
     LONGEST_REASON = 300,
 };
 
@@ -41,7 +41,7 @@ typedef struct {
     GPid pid; /* 0 once the exchange has ended */
     AjChannel *channel;
     guint timer;
-    gint64 deadline;
+    guint ticks;
     GStrv login;  /* as it was found; until then, any that has this endpoint */
     char *wanted; /* the stem of the login to refresh; NULL for a new login */
     AjLoginLocks *locks;
@@ -169,7 +169,7 @@ static gboolean on_tick(gpointer data)
 
     if (exchange->pid == 0 || exchange->pending != NULL)
         return G_SOURCE_CONTINUE;
-    if (g_get_monotonic_time() > exchange->deadline)
+    if (++exchange->ticks > TIMEOUT_TICKS)
         fail(exchange, 503,
              exchange->dials > 0 ? "the server did not answer within a minute; try again"
                                  : "another program has held the login's lock for a minute");
@@ -197,7 +197,7 @@ static void dial(Exchange *exchange)
         connection->client = ends[1];
         aj_broker_link_dial(exchange->link->broker, connection);
     }
-    exchange->deadline = g_get_monotonic_time() + TIMEOUT_US;
+    exchange->ticks = 0;
     tell(exchange, AJ_EXCHANGE_SOCKET, "", ends[0]);
 }
 
@@ -264,7 +264,8 @@ static void on_message(void *received, int fd, gpointer data)
         try_to_lock(exchange);
     } else if (message->kind == AJ_EXCHANGE_DIAL) {
         gboolean asks = exchange->wanted == NULL && exchange->dials == 0 &&
-                        aj_login_store_has_rival(exchange->secrets->logins, exchange->login);
+                        aj_login_store_has_rival(exchange->secrets->logins,
+                                                 get_decider(exchange)->run->plan, exchange->login);
 
         (asks ? ask_about_new_login : dial)(exchange);
     } else if (message->kind == AJ_EXCHANGE_STORE && exchange->dials > 0) {
@@ -347,7 +348,6 @@ void aj_login_link_serve(AjLoginLink *link, const AjSecrets *secrets, AjConnecti
         .path = g_strdup(message->text),
         .keeper = keeper,
         .request = message->request,
-        .deadline = g_get_monotonic_time() + TIMEOUT_US,
     };
     if (start(exchange, message->credential, &error)) {
         g_ptr_array_add(link->exchanges, exchange);

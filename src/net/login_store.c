@@ -7,6 +7,7 @@
 #include "common/fd.h"
 #include "common/text.h"
 #include "common/tree.h"
+#include "plan/secret_sources.h"
 #include "policy/logins.h"
 #include "store/store.h"
 
@@ -30,17 +31,24 @@ static gboolean share_a_host(const GArray *these, const GArray *those)
     return FALSE;
 }
 
-gboolean aj_login_store_has_rival(const AjLogins *logins, GStrv login)
+gboolean aj_login_store_has_rival(const AjLogins *logins, const AjPlan *plan, GStrv login)
 {
     const GPtrArray *entries = logins->table->entries;
-    g_autoptr(GArray) hosts =
-        aj_secret_hosts(aj_policy_setting(logins->policy, AJ_SETTING_API_HOSTS));
+    const GPtrArray *rules = plan->policy->rules[AJ_SECTION_SECRETS];
+    g_autoptr(GArray) hosts = aj_secret_api_hosts(plan);
+    gboolean found = FALSE;
 
+    for (guint i = 0; i < entries->len; i++)
+        found |= share_a_host(hosts, ((const AjSecretEntry *)entries->pdata[i])->hosts);
+    /* The user may have passed a real key with --env. */
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+        const char *value = g_environ_getenv(plan->environment, rule->subject);
+
+        found |= value != NULL && *value != '\0';
+    }
     /* Only an agent's own API is guarded against other people's accounts. */
-    for (guint i = 0; *login[AJ_LOGIN_ENDPOINT] != '\0' && i < entries->len; i++)
-        if (share_a_host(hosts, ((const AjSecretEntry *)entries->pdata[i])->hosts))
-            return TRUE;
-    return FALSE;
+    return found && hosts->len > 0 && *login[AJ_LOGIN_ENDPOINT] != '\0';
 }
 
 /* The host's file that describes the login, also if that was made in the jail. */
@@ -132,9 +140,11 @@ const AjLogin *aj_login_store(AjLogins *logins, AjDecider *decider, GStrv login,
 
         aj_login_store_aside(logins, decider, login, error->message, text);
     } else if (is_new) {
-        aj_summary_add_notice(decider->summary,
-                              "the login made in the jail serves only this project, until you log "
-                              "out there; for all projects, log in outside");
+        aj_summary_add_notice(
+            decider->summary, "the login made in the jail %s; for all projects, log in outside",
+            aj_policy_number(logins->policy, AJ_SETTING_HOME) == AJ_HOME_PERSISTENT
+                ? "serves only this project, until you log out there"
+                : "has ended with the run");
     }
     return stored;
 }

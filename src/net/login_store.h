@@ -8,7 +8,7 @@
 gboolean aj_login_store_check(const AjLoginFile *file, GError **error);
 
 /* Whether the run has a credential already for the API that a new `login` would serve. */
-gboolean aj_login_store_has_rival(const AjLogins *logins, GStrv login);
+gboolean aj_login_store_has_rival(const AjLogins *logins, const AjPlan *plan, GStrv login);
 
 /*
  * Puts the helper's `tokens`, which may be NULL, into the login that was refreshed. If `is_new`, it

@@ -8,7 +8,7 @@ import pytest
 
 from rig.agent_logins import CLAUDE, CODEX, OPENCODE
 from rig.laptop import wait_for
-from rig.login_jail import CLIENTS, Jail, host_tokens, is_current
+from rig.login_jail import CLIENTS, TOKEN_URLS, Jail, host_tokens, is_current
 from rig.oauth import ANTHROPIC
 from rig.user import ok, pids_named
 
@@ -27,6 +27,14 @@ def test_no_spelling_of_the_endpoint_gets_past_the_keeper(user, services):
         assert (status, "has a login already" in body) == ((200, False) if path == paths[0]
                                                            else (403, True)), path
     assert len(services.requests) == 1 and services.leaked(jail.seen) == []
+
+
+def test_a_new_login_needs_a_yes_beside_a_real_key_too(user, services):
+    for flags, status in ((("--env", "ANTHROPIC_API_KEY"), 403), (("--ephemeral",), 200)):
+        jail = Jail(user, CLAUDE, *flags, env={"ANTHROPIC_API_KEY": "dummy" * (status == 403)})
+        assert jail.post(TOKEN_URLS[ANTHROPIC], grant_type="authorization_code",
+                         code="dummy")[0] == status
+        assert ("has ended with the run" in jail.end()) == (status == 200)
 
 
 def test_a_project_cannot_send_a_logins_key_elsewhere(user, services):
