@@ -228,3 +228,11 @@ def test_with_the_hosts_network_the_jail_holds_the_real_login_and_says_so(user, 
 
     jail = Jail(user, CLAUDE)
     assert jail.status(jail.tokens().access) == 200 and services.leaked(jail.seen) == []
+
+
+def test_geminis_encrypted_file_is_not_shown_and_the_summary_says_how_to_show_it(user, services):
+    path = user.write(user.home / ".gemini/gemini-credentials.json", f"00:00:{services.secret()}")
+    jail = Jail(user, GEMINI)
+    assert jail.read(path) == ""
+    assert "~/.gemini/gemini-credentials.json = sync" in jail.end()
+    assert Jail(user, GEMINI, "--set", f"filesystem.{path}=sync").read(path) == path.read_text()

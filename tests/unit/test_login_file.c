@@ -46,7 +46,8 @@ TEST(no_string_that_could_be_a_token_is_shown)
           "{'a/b':{'access':'" JWT_START "P'}}\n" },
         { "{'new':['x1y2',{'tier':'max','pinKey':'word'}],'at':'2026-01-01T00:00:00Z','e':''}",
           "{'new':['?',{'tier':'max','pinKey':'?'}],'at':'2026-01-01T00:00:00Z','e':''}" },
-        { "{'main':{'access':'a-token','plan':'is a-token'},'plan':'b-2','url':'http://h/?k=1'}",
+        { "{'main':{'access':'a-token','plan':'is "
+          "a-token'},'plan':'b-2','url':'http://h/?token=x7Kq2'}",
           "{'main':{'access':'P','plan':'?'},'plan':'b-2','url':'?'}" },
         { "{'main':{'access':'a\\nb','url':'https://u:p@h/'}}",
           "{'main':{'access':'?','url':'?'}}" },

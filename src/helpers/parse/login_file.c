@@ -3,6 +3,7 @@
 
 #include "common/text.h"
 #include "helpers/parse/parsers.h"
+#include "helpers/parse/redact/scan.h"
 #include "policy/secret_names.h"
 #include "protocol/login.h"
 
@@ -258,6 +259,16 @@ static gboolean is_listed(GStrv description, const char *name)
     return aj_login_lists(description, AJ_LOGIN_SHOWS, name);
 }
 
+/* An agent compares a server's URL with the one in its settings, so the same rules judge both. */
+static gboolean has_secret_in_url(const char *value)
+{
+    g_autoptr(GArray) finds = aj_finds_new();
+
+    if (strstr(value, "://") != NULL)
+        aj_scan(finds, value, AJ_SCAN_SETTING);
+    return finds->len > 0 || aj_text_has_url_password(value);
+}
+
 /* A string enters the jail only if its name is listed, or if it is a short word or a time. */
 static gboolean is_harmless(const Reader *reader, const char *name, const char *value)
 {
@@ -269,7 +280,7 @@ static gboolean is_harmless(const Reader *reader, const char *name, const char *
         passes |= is_listed(reader->descriptions->pdata[i], name);
     for (guint i = 0; passes && i < reader->logins->len; i++)
         passes = !aj_login_leaks(reader->logins->pdata[i], value);
-    return passes && strchr(value, '?') == NULL && !aj_text_has_url_password(value);
+    return passes && !has_secret_in_url(value);
 }
 
 static void blank(const Reader *reader, const char *name, json_t *node)

@@ -11,10 +11,8 @@ AGENT_TIMEOUT = 300
 BROWSER = """\
     #!/usr/bin/python3
     import sys, urllib.parse, urllib.request
-    url = urllib.parse.urlsplit(sys.argv[1])
-    query = dict(urllib.parse.parse_qsl(url.query))
-    back = f"{query['redirect_uri']}?code=dummy&state={query['state']}"
-    urllib.request.urlopen(sys.argv[1] if url.hostname.endswith(".test") else back).read()
+    query = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(sys.argv[1]).query))
+    urllib.request.urlopen(f"{query['redirect_uri']}?code=dummy&state={query['state']}").read()
 """
 
 

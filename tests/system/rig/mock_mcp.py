@@ -4,7 +4,6 @@ mcp.test is its own authorization server. That of tools.test is login.test.
 """
 
 import json
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
 ISSUERS = {"mcp.test": "https://mcp.test", "tools.test": "https://login.test"}
 HOSTS = {*ISSUERS, "login.test"}
@@ -30,10 +29,6 @@ def answer(handler, request, authorized):
         handler.respond(200, json.dumps(server_metadata(origin)))
     elif request.path == "/register":
         handler.respond(201, json.dumps({**request.fields, "client_id": CLIENT}))
-    elif request.path == "/authorize":
-        query = dict(parse_qsl(urlsplit(handler.path).query))
-        back = urlencode({"code": "dummy", "state": query.get("state", ""), "iss": origin})
-        handler.respond(302, "", headers={"Location": f"{query['redirect_uri']}?{back}"})
     else:
         handler.respond(404, "{}")
 
