@@ -89,7 +89,7 @@ def test_an_api_host_is_checked_with_no_secret(user, received):
 @once
 @pytest.mark.parametrize("profile", ["claude-code", "codex", "gemini", "opencode"])
 def test_an_agents_api_is_checked_with_no_key(user, internet, profile):
-    host = {"claude-code": "api.anthropic.com", "gemini": "www.googleapis.com"}.get(
+    host = {"claude-code": "api.anthropic.com", "gemini": "cloudcode-pa.googleapis.com"}.get(
         profile, "chatgpt.com")
     command = internet.inside(sys.executable, RIG / "mirror.py", "/dev/null", MODEL,
                               internet.directory / "server.pem", internet.directory / "server.key")
@@ -98,7 +98,9 @@ def test_an_agents_api_is_checked_with_no_key(user, internet, profile):
         try:
             server.stdout.readline()
             assert ok(user.jailed(script, "-p", profile)).startswith("{}agentjail: the request")
-            assert ok(user.jailed(script, "-p", profile, "--set", "jail.api-hosts=")) == "{}{}"
+            # Claude Code's API also has a token endpoint and an HTTP rule, which need the keeper.
+            unlisted = ok(user.jailed(script, "-p", profile, "--set", "jail.api-hosts="))
+            assert (unlisted == "{}{}") == (profile != "claude-code")
         finally:
             server.kill()
 
