@@ -185,14 +185,14 @@ def test_a_process_that_cannot_be_killed_is_not_waited_for(user, nth):
 def test_a_diff_whose_helper_is_killed_says_so_and_loses_nothing(user):
     commit_files(user, {"a": "a\n"})
     reviewed(user, "echo b >a")
-    result = inject_fault(user, "kill", (1, "sendmsg", 1), "diff")
+    result = inject_fault(user, "kill", ("helper", "sendmsg", 1), "diff")
     assert "injected" in result.stderr and "agentjail-diff" in result.stderr + result.stdout
     assert "+b\n" in ok(user.agentjail("diff"))
 
 
 @pytest.mark.parametrize("step", [
     (0, "memfd_create", 1), (0, "sendmsg", 1), (0, "sendmsg", 2), (0, "sendmsg", 3),
-    (1, "sendmsg", 1),
+    ("helper", "sendmsg", 1),
 ], ids=str)
 def test_a_message_that_is_lost_between_diff_and_its_helper_leaves_neither_waiting(user, step):
     commit_files(user, {"a": "a\n"})
