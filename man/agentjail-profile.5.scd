@@ -561,7 +561,8 @@ still confined. These are lost:
   names of files in use. It can read and change the mode, times and extended
   attributes of any file of yours, and so can make an audit log expire.
 - It can take an abstract socket's name, and receive what you send there.
-- Nothing is masked. _.env_ files are visible, and git's hooks and config have
+- Nothing is masked. _.env_ files and the secrets in _.git/config_ are visible,
+  and git's hooks and config have
   only the quarantine. A rule of yours that hides or protects a path inside a
   granted directory is an error. So is granting a directory that contains a
   secret which *base* hides.

@@ -1,6 +1,7 @@
 #include "changes/backups.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -61,6 +62,15 @@ gboolean aj_back_up_conflicts(AjApply *apply, GError **error)
     return TRUE;
 }
 
+static int memory_file(const GString *text)
+{
+    aj_autofd int fd = memfd_create("config", MFD_CLOEXEC);
+
+    return fd >= 0 && aj_fd_write_all(fd, text->str, text->len) && lseek(fd, 0, SEEK_SET) == 0
+               ? aj_fd_steal(&fd)
+               : -1;
+}
+
 static gboolean quarantine(const AjSavedFiles *saved, const AjChange *change, GError **error)
 {
     if (S_ISLNK(change->after.mode)) {
@@ -70,7 +80,8 @@ static gboolean quarantine(const AjSavedFiles *saved, const AjChange *change, GE
                               : aj_fail_errno(error, "cannot read the review's %s", change->path);
     }
 
-    aj_autofd int fd = aj_change_open(change, AJ_AFTER);
+    aj_autofd int fd =
+        change->unvetted != NULL ? memory_file(change->unvetted) : aj_change_open(change, AJ_AFTER);
     return aj_saved_files_copy_file(saved, change->path, fd,
                                     (change->after.mode & ACCESSPERMS) | S_IRUSR, error);
 }

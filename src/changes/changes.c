@@ -22,6 +22,8 @@ static void change_free(gpointer data)
     }
     if (change->content != NULL)
         g_string_free(change->content, TRUE);
+    if (change->unvetted != NULL)
+        g_string_free(change->unvetted, TRUE);
     g_free(change->link_to);
     g_free(change->path);
     g_free(change);

@@ -82,6 +82,7 @@ struct AjChange {
     gboolean holds_changes; /* something beneath it differs */
     const char *reason;     /* why all or part of it is left out; NULL if a parent has the reason */
     GString *content;       /* if set, it is applied instead of the jail's file */
+    GString *unvetted;      /* if set, quarantine gets it, since the jail's file has placeholders */
 
     /* Set while applying. */
     gboolean is_chosen;

@@ -11,6 +11,7 @@
 #include "git/control_files.h"
 #include "git/index.h"
 #include "git/merge.h"
+#include "secrets/git_config.h"
 
 /* The files and directories that may be applied in a git directory. All others are left out. */
 #define OBJECTS "objects/([0-9a-f]{2}/[0-9a-f]+|pack/[-\\w]+\\.\\w+)|lfs/objects/.+"
@@ -159,6 +160,20 @@ static Repository *recognise(const Vetting *vetting, const AjChange *change)
     return g_memdup2(&repository, sizeof repository);
 }
 
+static GString *copy_text(const GString *text)
+{
+    return g_string_new_len(text->str, (gssize)text->len);
+}
+
+/* Returns `wanted`, a version of the redacted config `shown`, with the user's secrets, or NULL. */
+static GString *with_secrets(const GString *real, const GString *shown, GString *wanted,
+                             GString *refused)
+{
+    g_autoptr(GString) text = copy_text(real);
+
+    return aj_git_config_write_back(text, shown, wanted, refused) ? g_steal_pointer(&text) : NULL;
+}
+
 /* Merges the harmless settings into the user's config, or strips the others from a new one. */
 static void vet_settings(const Vetting *vetting, AjChange *change)
 {
@@ -172,12 +187,24 @@ static void vet_settings(const Vetting *vetting, AjChange *change)
         (change->before.mode != 0 && !S_ISREG(change->before.mode)))
         return;
 
-    const GString *start = is_merged ? before : after;
-    g_autoptr(GString) result = g_string_new_len(start->str, (gssize)start->len);
+    g_autoptr(GString) shown = aj_git_config_redact(NULL, change->path, before, NULL, NULL);
+    gboolean is_redacted =
+        shown != NULL && aj_git_config_has_placeholder(before, shown, after->str);
+    const GString *base = is_redacted ? shown : before;
+    g_autoptr(GString) result = copy_text(is_merged ? base : after);
     g_autoptr(GString) dropped = is_merged
                                      ? aj_git_merge(result, after, NULL, change->path, project)
-                                     : aj_git_strip_unsafe(result, before, change->path, project);
-    if (dropped == NULL)
+                                     : aj_git_strip_unsafe(result, base, change->path, project);
+
+    if (is_redacted) {
+        g_autoptr(GString) refused = g_string_new(NULL);
+        g_autoptr(GString) vetted = g_steal_pointer(&result);
+        GString *whole = with_secrets(before, shown, after, refused);
+
+        change->unvetted = whole != NULL ? whole : copy_text(before);
+        result = dropped == NULL ? NULL : with_secrets(before, shown, vetted, dropped);
+    }
+    if (dropped == NULL || result == NULL)
         return;
 
     g_autofree char *keys = aj_text_escape_short(dropped->str, 300);

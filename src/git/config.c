@@ -6,6 +6,10 @@
 #include "common/tree.h"
 #include "protocol/parse_client.h"
 
+enum {
+    MAX_SEARCHED_BYTES = 64 * 1024,
+};
+
 static GHashTable *new_table(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev);
@@ -59,6 +63,16 @@ GHashTable *aj_git_config_search(const char *path, const char *words)
         text != NULL && contains_any(text, words) ? aj_git_config_parse(text) : NULL;
 
     return config != NULL ? config : new_table();
+}
+
+gboolean aj_git_config_may_hold_secret(const GString *text)
+{
+    static const char signs[] =
+        "://[^\\s@?]{0,300}+[@?]|(?=\\w{0,11}\\d)\\w{12}|\\w{24}|\\b(sk|glpat)-|curl|auth|bearer|"
+        "cookie|cred(?!ential[] ])|header|key|pass|pwd|secret|token";
+
+    return text->len > MAX_SEARCHED_BYTES || strlen(text->str) != text->len ||
+           g_regex_match_simple(signs, text->str, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
 const char *aj_git_config_get(GHashTable *config, const char *key)

@@ -20,6 +20,9 @@ GHashTable *aj_git_config_parse(const GString *text);
  */
 GHashTable *aj_git_config_search(const char *path, const char *words);
 
+/* FALSE if the redactor need not look at the text, so that no helper has to start. */
+gboolean aj_git_config_may_hold_secret(const GString *text);
+
 /* Returns the key's last value, which is the one that git uses, or NULL. */
 const char *aj_git_config_get(GHashTable *config, const char *key);
 

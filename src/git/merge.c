@@ -1,13 +1,8 @@
 #include "git/merge.h"
 
-#include <fcntl.h>
-
-#include "common/error.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "common/tree.h"
 #include "git/config.h"
-#include "git/lock.h"
 #include "git/remotes.h"
 
 enum {
@@ -89,28 +84,6 @@ gboolean aj_git_apply(GString *text, const GString *from, const GString *to, GSt
             return FALSE;
     }
     return TRUE;
-}
-
-gboolean aj_git_config_accept(const char *path, const GString *from, const GString *to,
-                              GError **error)
-{
-    g_autoptr(GString) old = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
-
-    if (old == NULL)
-        return aj_fail_errno(error, "cannot read %s", path);
-
-    g_autoptr(GString) text = g_string_new_len(old->str, (gssize)old->len);
-    g_autoptr(GString) conflicts = g_string_new(NULL);
-
-    if (!aj_git_apply(text, from, to, conflicts))
-        return aj_fail(error, "cannot merge settings into %s; check it with git config -l", path);
-    if (conflicts->len > 0)
-        aj_say("%s keeps what you have set since: %.1000s", path, conflicts->str);
-    if (aj_git_replace(AT_FDCWD, path, old, text))
-        return TRUE;
-    return errno == EEXIST
-               ? aj_fail(error, "%s.lock is in the way; remove it if no git is running", path)
-               : aj_fail_errno(error, "cannot write %s", path);
 }
 
 /* These keys in a config.worktree add to the main config, which is not at hand to judge them. */

@@ -10,10 +10,6 @@
  */
 gboolean aj_git_apply(GString *text, const GString *from, const GString *to, GString *conflicts);
 
-/* For the user's yes: aj_git_apply() on the file at `path`, under git's lock. Prints conflicts. */
-gboolean aj_git_config_accept(const char *path, const GString *from, const GString *to,
-                              GError **error);
-
 /* Returns the names of the keys whose values differ, or NULL as aj_git_apply() returns FALSE. */
 GString *aj_git_name_changes(const GString *from, const GString *to);
 

@@ -62,7 +62,7 @@ static void mirror_setting(const Mirror *mirror, GString *config, const char *ke
         return;
 
     g_autofree char *path = resolve(mirror, mirror->checkout, value);
-    g_autoptr(GString) own = mirror->overrides->read(path, mirror->overrides->data);
+    g_autoptr(GString) own = mirror->overrides->read(path, TRUE, mirror->overrides->data);
     g_autofree char *copy = aj_git_overrides_add_file(
         mirror->overrides, g_strconcat(own == NULL ? "" : own->str, "\n", added->str, NULL));
 
@@ -82,7 +82,7 @@ static void mirror_config(Mirror *mirror, GString *config, const char *path)
 {
     const AjGitOverrides *overrides = mirror->overrides;
     g_autoptr(GString) text =
-        mirror->configs_read++ < MAX_CONFIGS ? overrides->read(path, overrides->data) : NULL;
+        mirror->configs_read++ < MAX_CONFIGS ? overrides->read(path, FALSE, overrides->data) : NULL;
     g_auto(GStrv) pairs = text != NULL && may_name_files(text)
                               ? aj_parse(AJ_PARSE_CONFIG, text->str, text->len, NULL)
                               : NULL;

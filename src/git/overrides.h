@@ -10,8 +10,9 @@ typedef struct {
     const char *home;
     const char *directory; /* where the jail will find `files` */
     GPtrArray *files;      /* the text of each; its name is its position */
-    /* Returns what the jail can read at a path, or NULL. */
-    GString *(*read)(const char *path, gconstpointer data);
+    /* Returns what the jail can read at a path, or NULL. Unless `is_copied`, it may have secrets.
+     */
+    GString *(*read)(const char *path, gboolean is_copied, gconstpointer data);
     gconstpointer data;
 } AjGitOverrides;
 

@@ -170,10 +170,18 @@ static gboolean are_safe(char **urls, const char *project)
     return TRUE;
 }
 
+/* Git gives every server such a header, or what such a helper prints. */
+static gboolean has_secret_for_all(GHashTable *host)
+{
+    const char *helper = aj_git_config_get(host, "credential.helper");
+
+    return g_hash_table_contains(host, "http.extraheader") || (helper != NULL && *helper == '!');
+}
+
 /* A branch without an upstream uses origin, or else the only remote. */
 static gboolean may_add(const AjGitRemotes *remotes, const char *remote)
 {
-    return aj_text_matches("\\w[-\\w.]*", remote) &&
+    return aj_text_matches("\\w[-\\w.]*", remote) && !has_secret_for_all(remotes->host) &&
            are_safe(get(remotes->jail, remote, "url"), remotes->file->project) &&
            (is_first(remotes->host, remote) ||
             (strcmp(remote, "origin") != 0 && !remotes->has_only_added &&
@@ -269,8 +277,9 @@ gboolean aj_git_remotes_may_change(const AjGitRemotes *remotes, const char *key)
     if (aj_text_matches(NAMES_A_REMOTE, key))
         return may_name_remote(remotes, key);
     if (aj_text_matches(SUBMODULE_URL_KEY, key))
-        return values == NULL || (!g_hash_table_contains(remotes->host, key) &&
-                                  are_safe(values, remotes->file->project));
+        return values == NULL ||
+               (!g_hash_table_contains(remotes->host, key) && !has_secret_for_all(remotes->host) &&
+                are_safe(values, remotes->file->project));
     return may_change_remote(remotes, key, values);
 }
 

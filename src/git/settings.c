@@ -5,7 +5,8 @@
 #include "git/repository.h"
 
 #define REF "refs/[-\\w./*+@#\\x80-\\xff]+"
-#define HOST "([-\\w.%]+@)?(\\w[-\\w.]*|\\[[\\da-fA-F:]+\\])"
+/* A longer user name may be a token or a placeholder. */
+#define HOST "([-\\w.%]{1,15}@)?(\\w[-\\w.]*|\\[[\\da-fA-F:]+\\])"
 #define NETWORK_URL                                                                                \
     "(https?|ssh|git)://(?!-)" HOST "(:\\d+)?/[!-~]*|(?!-)" HOST ":(?![-:]|//)[!-~]+"
 #define SIGNING "(commit|tag)\\.gpgsign|tag\\.forcesignannotated"

@@ -9,7 +9,7 @@
 #include "common/move.h"
 #include "common/tree.h"
 #include "git/config.h"
-#include "git/merge.h"
+#include "secrets/git_config.h"
 #include "store/saved_files.h"
 
 static gboolean exists(const char *path)
@@ -255,7 +255,7 @@ static gboolean merge_config(const AjHeld *held, const AjHeldChange *change, GEr
 
     if (base == NULL || wanted == NULL)
         return aj_fail_errno(error, "cannot read %s", base == NULL ? base_file : wanted_file);
-    return aj_git_config_accept(change->path, base, wanted, error);
+    return aj_git_config_accept(change->path, base, wanted, change->kind == AJ_HELD_CONFIG, error);
 }
 
 static gboolean put_one_in_place(const AjHeld *held, const AjHeldChange *change, GError **error)

@@ -121,7 +121,7 @@ gboolean aj_breach_check_namespaces(const AjBreachCheck *check, const AjMount *m
                                     GError **error)
 {
     return !is_wall(mount) || !aj_filter_allows_namespaces(check->run->plan->policy) ||
-           aj_mount_is_git_copy(mount) ||
+           (aj_mount_is_git_copy(mount) && mount->grant->format == NULL) ||
            !aj_holders_have_own_mounts(check->handles[AJ_HANDLE_PROC],
                                        check->handles[AJ_HANDLE_MOUNT_NAMESPACE]) ||
            aj_fail(error,

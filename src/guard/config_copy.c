@@ -10,13 +10,16 @@
 #include "git/merge.h"
 #include "git/remotes.h"
 #include "guard/git_copy.h"
+#include "plan/git_secrets.h"
+#include "secrets/git_config.h"
 
-/* The notes. */
+/* The notes. Like the changes that are held, they have placeholders for the secrets. */
 #define BASE "base"           /* the host's text after the last merge */
 #define MERGED "merged"       /* the jail's text after the last merge */
 #define CONFLICTS "conflicts" /* as aj_git_apply() describes them */
 #define HELD_BASE "held base" /* the change that was already waiting at the start */
 #define HELD_WANTED "held wanted"
+#define REDACTS "redacts" /* empty if the jail has the real secrets */
 
 #define UNREADABLE "its settings cannot be parsed, or too many have changed"
 
@@ -33,6 +36,17 @@ static GString *recall(const AjGitCopy *copy, const char *name)
 static GString *read_config(const char *path)
 {
     return aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
+}
+
+/* The run's table follows the file, so a token that the user replaces works at once. */
+static GString *redact(const AjGitCopy *copy, const GString *real, GError **error)
+{
+    const AjRunContext *run = copy->run;
+
+    if (*aj_git_copy_recall(copy, REDACTS) == '\0')
+        return g_string_new_len(real->str, (gssize)real->len);
+    return aj_git_config_redact(run == NULL ? NULL : run->plan->policy, copy->host_path, real,
+                                run == NULL ? NULL : run->secrets, error);
 }
 
 /* Returns an empty text if nothing is held for the config. */
@@ -62,10 +76,16 @@ static GString *with_changes(const GString *text, const GString *from, const GSt
 
 static gboolean seed(AjGitCopy *copy, const AjHeld *held, GError **error)
 {
-    g_autoptr(GString) host = read_config(copy->host_path);
+    g_autoptr(GString) real = read_config(copy->host_path);
 
-    if (host == NULL)
+    if (real == NULL)
         return aj_fail_errno(error, "cannot read %s", copy->host_path);
+
+    aj_git_copy_note(copy, REDACTS, aj_git_secrets_are_redacted(copy->run->plan) ? "yes" : "");
+
+    g_autoptr(GString) host = redact(copy, real, error);
+    if (host == NULL)
+        return FALSE;
 
     g_autoptr(GString) from = read_held(copy, held, AJ_HELD_BASE);
     g_autoptr(GString) to = read_held(copy, held, AJ_HELD_WANTED);
@@ -98,11 +118,24 @@ static void watch_both(const AjGitCopy *copy, AjDirectoryWatch *watch)
     }
 }
 
+/*
+ * The real file may have the same settings in another order. That must not count as the user's
+ * change, since a write to the copy takes the lock from the jail's git.
+ */
+static void note_base(AjGitCopy *copy, const GString *merged, const GString *real)
+{
+    g_autoptr(GString) host = g_string_equal(merged, real) ? NULL : redact(copy, real, NULL);
+    g_autoptr(GString) keys = host == NULL ? NULL : aj_git_name_changes(merged, host);
+
+    aj_git_copy_note(copy, BASE, keys != NULL && keys->len == 0 ? host->str : merged->str);
+}
+
 /* Returns 0, or the errno of a write that failed. What cannot be parsed is left as it is. */
 static int exchange(AjGitCopy *copy)
 {
     g_autoptr(GString) base = recall(copy, BASE);
-    g_autoptr(GString) host = read_config(copy->host_path);
+    g_autoptr(GString) real = read_config(copy->host_path);
+    g_autoptr(GString) host = real == NULL ? NULL : redact(copy, real, NULL);
     g_autoptr(GString) jail = read_config(copy->jail_path);
 
     if (host == NULL || jail == NULL ||
@@ -112,6 +145,7 @@ static int exchange(AjGitCopy *copy)
     g_autoptr(GString) conflicts = recall(copy, CONFLICTS);
     g_autoptr(GString) new_jail = with_changes(host, base, jail, conflicts);
     g_autoptr(GString) new_host = g_string_new_len(host->str, (gssize)host->len);
+    g_autoptr(GString) new_real = g_string_new_len(real->str, (gssize)real->len);
 
     if (new_jail == NULL)
         return 0;
@@ -119,7 +153,7 @@ static int exchange(AjGitCopy *copy)
         g_autoptr(GString) refused =
             aj_git_merge(new_host, new_jail, copy->own, copy->host_path, copy->project);
 
-        if (refused == NULL)
+        if (refused == NULL || !aj_git_config_write_back(new_real, host, new_host, refused))
             return 0;
     }
 
@@ -129,9 +163,9 @@ static int exchange(AjGitCopy *copy)
     aj_git_copy_note(copy, CONFLICTS, conflicts->str);
     aj_git_copy_note(copy, BASE, host->str);
     aj_git_copy_note(copy, MERGED, host->str);
-    if (!aj_git_replace(AT_FDCWD, copy->host_path, host, new_host))
+    if (!aj_git_replace(AT_FDCWD, copy->host_path, real, new_real))
         return errno;
-    aj_git_copy_note(copy, BASE, new_host->str);
+    note_base(copy, new_host, new_real);
     aj_git_copy_note(copy, MERGED, new_jail->str);
     return 0;
 }

@@ -212,6 +212,7 @@ AjGitCopies *aj_git_copies_new(const AjRunContext *run, GError **error)
 
         if (copy == NULL)
             continue;
+        copy->run = run;
         copy->has_new_notes = TRUE;
         if (!kind_of(copy)->seed(copy, held, error))
             return NULL;

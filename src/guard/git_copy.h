@@ -3,12 +3,14 @@
 
 #include "guard/directory_watch.h"
 #include "guard/inspector.h"
+#include "plan/run_context.h"
 #include "store/held.h"
 
 typedef struct {
     char *host_path;
     char *jail_path; /* where the copy is on the host */
     const char *project;
+    const AjRunContext *run; /* NULL after a kill */
     GHashTable *notes; /* name → text: what the next merge needs; it is stored, for after a kill */
     gboolean has_new_notes;
     GHashTable *own; /* the remotes that the jail has added */

@@ -30,6 +30,7 @@ AjFileMap *aj_file_map_new(AjResolver *resolver, const char *home, AjWriteHistor
         .candidates = g_ptr_array_new_with_free_func(grant_free),
         .winners = g_hash_table_new(g_str_hash, g_str_equal),
         .writable = g_hash_table_new(g_str_hash, g_str_equal),
+        .repositories = g_ptr_array_new_with_free_func(g_free),
         .implied_rules = g_ptr_array_new_with_free_func((GDestroyNotify)aj_rule_free),
         .warnings = warnings,
         .texts = g_string_chunk_new(1024),
@@ -45,6 +46,7 @@ void aj_file_map_free(AjFileMap *map)
     g_hash_table_unref(map->winners);
     g_hash_table_unref(map->writable);
     g_ptr_array_unref(map->candidates);
+    g_ptr_array_unref(map->repositories);
     g_ptr_array_unref(map->implied_rules);
     g_string_chunk_free(map->texts);
     g_free(map);

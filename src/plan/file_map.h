@@ -18,6 +18,7 @@ typedef struct {
     gboolean takes_edits;  /* it is redacted, and nothing else forbids the jail to edit it */
     gboolean pins_links;   /* the links on its way stay in place, although it has no verdict */
     const char *text;      /* the content of a file that agentjail generates */
+    const char *format;    /* of a file with secrets whose name may not tell it, or NULL */
 } AjGrant;
 
 /* Tells the planner what earlier jails could write. */
@@ -32,10 +33,11 @@ typedef struct {
 typedef struct {
     AjWriteHistory history;
     AjResolver *resolver;
-    char *home;            /* a real path */
-    GPtrArray *candidates; /* every AjGrant, whether or not it takes effect */
-    GHashTable *winners;   /* real path → the AjGrant that takes effect there */
-    GHashTable *writable;  /* the real paths under which this jail can make links */
+    char *home;              /* a real path */
+    GPtrArray *candidates;   /* every AjGrant, whether or not it takes effect */
+    GHashTable *winners;     /* real path → the AjGrant that takes effect there */
+    GHashTable *writable;    /* the real paths under which this jail can make links */
+    GPtrArray *repositories; /* each .git directory that the search for secrets has passed */
     GPtrArray *implied_rules;
     GPtrArray *warnings;
     GStringChunk *texts;

@@ -181,7 +181,7 @@ static void follow_user_config(AjPlan *plan, const char *path, int depth)
 
     if (!place.exists || aj_file_map_untrusted_link(plan->files, &place) != NULL ||
         aj_file_map_is_tainted(plan->files, place.real, aj_nanoseconds(&place.status.st_ctim)) ||
-        (depth == 0 && (grant == NULL || grant->verdict < AJ_VERDICT_PROTECT)))
+        (depth == 0 && (grant == NULL || grant->verdict < AJ_VERDICT_REDACT)))
         return;
 
     g_autoptr(GHashTable) config =

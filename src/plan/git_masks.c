@@ -187,7 +187,7 @@ static GPtrArray *list_patterns(const AjGitMasks *masks, const AjMaskedCheckout 
 }
 
 /* A jail can name any file in a config, so only what it could read itself is copied. */
-static GString *read_as_jail(const char *path, gconstpointer data)
+static GString *read_as_jail(const char *path, gboolean is_copied, gconstpointer data)
 {
     const AjFileMap *map = data;
     g_auto(AjResolved) place = { 0 };
@@ -199,7 +199,10 @@ static GString *read_as_jail(const char *path, gconstpointer data)
         return NULL;
     if (grant->text != NULL)
         return g_string_new(grant->text);
-    return aj_grant_shows_host(grant) || grant->verdict == AJ_VERDICT_COPY
+    if (is_copied && (grant->verdict == AJ_VERDICT_REDACT || grant->format != NULL))
+        return NULL;
+    return aj_grant_shows_host(grant) || grant->verdict == AJ_VERDICT_COPY ||
+                   grant->verdict == AJ_VERDICT_REDACT
                ? aj_tree_read(AT_FDCWD, place.real, AJ_GIT_CONFIG_MAX_BYTES)
                : NULL;
 }

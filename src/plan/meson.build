@@ -7,6 +7,7 @@ sources = files(
   'git_grants.c',
   'git_masks.c',
   'git_mounts.c',
+  'git_secrets.c',
   'glob.c',
   'host_program.c',
   'java_stores.c',

@@ -15,6 +15,7 @@
 #include "plan/default_grants.h"
 #include "plan/environment.h"
 #include "plan/git_grants.h"
+#include "plan/git_secrets.h"
 #include "plan/overlays.h"
 #include "plan/secret_sources.h"
 #include "plan/ssh_grants.h"
@@ -174,6 +175,7 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
         return FALSE;
 
     aj_git_grants_complete(plan);
+    aj_git_secrets_find(plan);
     offer_agentjail(plan, plan->executable);
     if (plan->features & AJ_HAS_MOUNTS)
         aj_environment_add_to_path(&plan->environment, AJ_OPENER_DIRECTORY, TRUE);
@@ -241,6 +243,7 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
                      .covered = g_ptr_array_new_with_free_func(g_free) },
         .files = aj_file_map_new(resolver, policy->context->home, request->history, warnings),
         .overlaid = g_ptr_array_new(),
+        .secret_git_configs = g_ptr_array_new_with_free_func(g_free),
         .environment = aj_environment_build(policy, runtime_directory, warnings),
         .executable = g_strdup(request->own_programs[0]),
         .secrets = g_ptr_array_new_with_free_func(aj_secret_source_free),
@@ -273,6 +276,7 @@ void aj_plan_free(const AjPlan *plan)
     if (plan->layout != NULL)
         aj_layout_free(plan->layout);
     g_ptr_array_unref(plan->overlaid);
+    g_ptr_array_unref(plan->secret_git_configs);
     aj_file_map_free(plan->files);
     aj_repository_clear((AjRepository *)&plan->repository);
     g_free(plan->machine.attach_program);

@@ -44,7 +44,8 @@ struct AjPlan {
     AjRepository repository;
     GPtrArray *overlaid; /* the real paths under review; none lies inside another */
     AjLayout *layout;
-    AjGitMasks *git_masks; /* NULL if git could meet no mask */
+    AjGitMasks *git_masks;         /* NULL if git could meet no mask */
+    GPtrArray *secret_git_configs; /* the real paths of those with a secret and a private copy */
     GStrv command;
     char *program;              /* the file to run; NULL to search for command[0] inside the jail */
     GStrv environment;          /* without the secrets, and what a run adds: see run_inputs.h */

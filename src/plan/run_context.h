@@ -10,4 +10,5 @@ typedef struct {
     const char *id;
     const AjPlan *plan;
     const AjStore *store;
+    struct AjSecretTable *secrets;
 } AjRunContext;

@@ -26,6 +26,7 @@ struct AjNameRules {
 typedef struct {
     const AjNameRules *rules;
     GArray *found;
+    GPtrArray *repositories;
     GHashTable *linked; /* inode number → rule, for the matches that have other hard links */
     gboolean seeks_links;
 } Walk;
@@ -174,6 +175,8 @@ static void walk_directory(Walk *walk, GString *path, GPtrArray *pending)
             note_file(walk, path, entry);
         else if (!is_skipped(walk->rules, name))
             g_ptr_array_add(pending, g_strdup(path->str));
+        else if (strcmp(name, ".git") == 0 && !walk->seeks_links)
+            g_ptr_array_add(walk->repositories, g_strdup(path->str));
     }
     if (errno != 0)
         aj_lookup_error_note(g_string_truncate(path, length)->str);
@@ -203,11 +206,11 @@ static int compare_files(gconstpointer a, gconstpointer b)
     return strcmp(((const AjSecretFile *)a)->path, ((const AjSecretFile *)b)->path);
 }
 
-GArray *aj_name_rules_search(const AjNameRules *rules, GError **error)
+GArray *aj_name_rules_search(const AjNameRules *rules, GPtrArray *repositories, GError **error)
 {
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(AjSecretFile));
     g_autoptr(GHashTable) linked = g_hash_table_new(NULL, NULL);
-    Walk walk = { rules, found, linked, FALSE };
+    Walk walk = { rules, found, repositories, linked, FALSE };
 
     g_array_set_clear_func(found, secret_file_clear);
     walk_project(&walk);

@@ -24,9 +24,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjNameRules, aj_name_rules_free)
 const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *directory,
                                   const char *name);
 
-/* Returns an AjSecretFile for each match, and for each other name that a match has as a hard link.
+/*
+ * Returns an AjSecretFile for each match, and for each other name that a match has as a hard link.
+ * Adds the path of each .git directory to `repositories`.
  */
-GArray *aj_name_rules_search(const AjNameRules *rules, GError **error);
+GArray *aj_name_rules_search(const AjNameRules *rules, GPtrArray *repositories, GError **error);
 
 /* Returns the directory of the nearest checkout above a real path in `project`, or NULL. */
 char *aj_find_checkout(const char *path, const char *project);

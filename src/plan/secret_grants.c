@@ -41,7 +41,8 @@ static gboolean is_covered(const AjFileMap *map, guint count, const char *real)
 gboolean aj_secret_grants_add(AjFileMap *map, const AjPolicy *policy, GError **error)
 {
     g_autoptr(AjNameRules) rules = aj_name_rules_new(policy);
-    g_autoptr(GArray) files = rules == NULL ? NULL : aj_name_rules_search(rules, error);
+    g_autoptr(GArray) files =
+        rules == NULL ? NULL : aj_name_rules_search(rules, map->repositories, error);
     g_autoptr(GHashTable) found = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) linked = g_hash_table_new(g_str_hash, g_str_equal);
     guint earlier = map->candidates->len;

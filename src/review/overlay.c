@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
 
@@ -15,6 +16,8 @@
 enum {
     MAX_DEPTH = 200,
     LONGEST_DIRECTORY = PATH_MAX - NAME_MAX - 2,
+    /* In seconds: the time of a cover, until the jail writes to it. Builds often use 0 and 1. */
+    COVER_TIME = 86399,
 };
 
 /* `directory` is -1 on a side that has none. A whiteout, the device 0:0, marks a removed file. */
@@ -74,6 +77,12 @@ static gboolean fail_to_read(const AjChange *change, GError **error)
     return FALSE;
 }
 
+/* A jail that gives a file this time only loses its own change. */
+static gboolean is_cover(const AjFileState *state)
+{
+    return S_ISREG(state->mode) && state->modified == COVER_TIME * G_GINT64_CONSTANT(1000000000);
+}
+
 static gboolean scan(AjChanges *changes, AjChange *change, const int parents[2], GError **error)
 {
     const char *name = change->parent == NULL ? "" : change->name;
@@ -82,7 +91,8 @@ static gboolean scan(AjChanges *changes, AjChange *change, const int parents[2],
         !read_state(parents[AJ_AFTER], name, &change->after))
         return fail_to_read(change, error);
 
-    change->differs = !aj_change_is_same(change);
+    change->differs =
+        !(is_cover(&change->after) && S_ISREG(change->before.mode)) && !aj_change_is_same(change);
     if (!aj_change_is_directory(change))
         return TRUE;
     if (change->depth == MAX_DEPTH || strlen(change->path) > LONGEST_DIRECTORY) {
@@ -154,6 +164,61 @@ gboolean aj_overlay_is_empty(const AjReview *review)
             return FALSE;
     }
     return TRUE;
+}
+
+static gboolean fill_cover(int fd, gconstpointer text)
+{
+    const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = COVER_TIME } };
+
+    return aj_tree_fill_lazily(fd, text) && futimens(fd, times) == 0;
+}
+
+/* Stops at what the jail has put in the way, since that hides the user's file already. */
+static gboolean cover(int lower, int upper, char **names, const GString *text)
+{
+    AjFileState before = { 0 };
+    AjFileState after = { 0 };
+    gboolean is_opaque = FALSE;
+    gboolean is_new = faccessat(upper, *names, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
+
+    if (lower < 0 || upper < 0 || !read_state(lower, *names, &before) ||
+        !read_state(upper, *names, &after))
+        return FALSE;
+    if (names[1] == NULL)
+        return !(is_new || is_cover(&after)) ||
+               aj_tree_replace(upper, *names, before.mode & ACCESSPERMS, fill_cover, text);
+    if (!is_new && !S_ISDIR(after.mode))
+        return TRUE;
+    if (is_new && (mkdirat(upper, *names, S_IRWXU) < 0 ||
+                   fchmodat(upper, *names, before.mode & ALLPERMS, 0) < 0))
+        return FALSE;
+
+    aj_autofd int next_lower = aj_tree_open(lower, *names, O_PATH | O_DIRECTORY);
+    aj_autofd int next_upper = aj_tree_open(upper, *names, O_RDONLY | O_DIRECTORY);
+
+    return read_opaque(next_upper, &is_opaque) &&
+           (is_opaque || cover(next_lower, next_upper, names + 1, text));
+}
+
+gboolean aj_overlay_cover(const AjReview *review, const char *path, const GString *text,
+                          GError **error)
+{
+    int number = aj_path_find_above(review->roots, path);
+
+    if (number < 0)
+        return TRUE;
+
+    const char *root = review->roots->pdata[number];
+    g_autofree char *upper_path = aj_review_upper_path(review, (guint)number);
+    g_auto(GStrv) names = g_strsplit(aj_path_beneath(path, root), "/", -1);
+    aj_autofd int lower = aj_tree_open(AT_FDCWD, root, O_PATH | O_DIRECTORY);
+    aj_autofd int upper = aj_tree_open(AT_FDCWD, upper_path, O_PATH | O_DIRECTORY);
+
+    if (cover(lower, upper, names, text))
+        return TRUE;
+    aj_fail_errno(error, "cannot keep the secrets in %s from the review", path);
+    aj_error_add_cure(error, "settle the review with agentjail apply or agentjail discard");
+    return FALSE;
 }
 
 gboolean aj_overlay_was_copied_up(const AjChange *change)

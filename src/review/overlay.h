@@ -10,6 +10,13 @@ AjChanges *aj_overlay_scan(const AjReview *review, GError **error);
 /* Whether the jail has written nothing at all. This is much quicker than a scan. */
 gboolean aj_overlay_is_empty(const AjReview *review);
 
+/*
+ * Before a run: shows the jail `text` in place of the user's file at `path`, unless the jail has a
+ * version of its own. The cover counts as no change until the jail writes to it.
+ */
+gboolean aj_overlay_cover(const AjReview *review, const char *path, const GString *text,
+                          GError **error);
+
 /* Whether the jail's file or directory began as the kernel's copy of one of the user's. */
 gboolean aj_overlay_was_copied_up(const AjChange *change);
 

@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "jail/copy.h"
 #include "jail/streams.h"
+#include "review/overlay.h"
 #include "secrets/table.h"
 #include "store/homes.h"
 #include "store/places.h"
@@ -101,6 +102,18 @@ static void prepare_overlays(AjRun *run, AjPrepared *prepared)
     run->launch.storage.overlays = prepared->overlays;
 }
 
+/* In a review the overlay is the jail's copy of a git config. */
+static gboolean cover_git_configs(const AjRunRequest *request, GError **error)
+{
+    const GPtrArray *paths = request->plan->secret_git_configs;
+
+    for (guint i = 0; request->review != NULL && i < paths->len; i++)
+        if (!aj_overlay_cover(request->review, paths->pdata[i],
+                              aj_run_inputs_redacted(request->inputs, paths->pdata[i]), error))
+            return FALSE;
+    return TRUE;
+}
+
 static gboolean seed_kept_home(const AjRun *run, const char *path, GError **error)
 {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
@@ -117,7 +130,8 @@ static gboolean prepare_storage(AjRun *run, AjPrepared *prepared, GError **error
     const AjStore *store = run->request->store;
 
     prepare_overlays(run, prepared);
-    if (!aj_git_copies_make_directory(store, run->id, run->request->plan, &prepared->git_copies,
+    if (!cover_git_configs(run->request, error) ||
+        !aj_git_copies_make_directory(store, run->id, run->request->plan, &prepared->git_copies,
                                       error))
         return FALSE;
     run->launch.storage.git_copies = prepared->git_copies.path;

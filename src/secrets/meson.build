@@ -1,4 +1,5 @@
 sources = files(
+  'git_config.c',
   'login_locks.c',
   'logins.c',
   'passed_values.c',

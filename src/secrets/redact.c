@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "git/config.h"
 #include "plan/secret_sources.h"
 #include "protocol/parse_client.h"
 
@@ -190,7 +191,9 @@ static GStrv ask_helper(const char *source, const char *format, const GString *t
 GString *aj_redact(const AjPolicy *policy, const char *source, const char *format,
                    const GString *text, AjSecretTable *table, GError **error)
 {
-    g_auto(GStrv) answer = ask_helper(source, format, text, error);
+    gboolean is_plain = g_strcmp0(format, "git") == 0 && !aj_git_config_may_hold_secret(text);
+    g_auto(GStrv) answer = is_plain ? g_strdupv((char *[]){ "", text->str, NULL })
+                                    : ask_helper(source, format, text, error);
 
     if (answer == NULL)
         return NULL;

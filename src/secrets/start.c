@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/tree.h"
 #include "protocol/parse_client.h"
+#include "secrets/git_config.h"
 #include "secrets/passed_values.h"
 #include "secrets/redact.h"
 
@@ -52,8 +53,8 @@ GString *aj_redact_planned_file(const AjPlan *plan, const AjGrant *grant, const 
         text = trimmed = g_string_new(answer);
     }
     /* A dotfile manager's link may lead to a file of another name. */
-    return aj_redact(plan->policy, grant->place.real, aj_redact_format(grant->named), text, table,
-                     error);
+    const char *format = grant->format != NULL ? grant->format : aj_redact_format(grant->named);
+    return aj_redact(plan->policy, grant->place.real, format, text, table, error);
 }
 
 static void free_text(gpointer text)
@@ -120,6 +121,24 @@ static void add_file(const AjPlan *plan, const AjGrant *grant, AjRunInputs *inpu
     g_hash_table_insert(inputs->redacted, g_strdup(path), g_steal_pointer(&text));
 }
 
+/* The guard fills the jail's copy later, but the run's CA must cover these secrets' hosts. */
+static gboolean add_git_configs(const AjPlan *plan, AjRunInputs *inputs, GError **error)
+{
+    for (guint i = 0; i < plan->secret_git_configs->len; i++) {
+        const char *path = plan->secret_git_configs->pdata[i];
+        g_autoptr(GString) real = aj_tree_read(AT_FDCWD, path, AJ_MAX_REDACTED_BYTES);
+
+        if (real == NULL)
+            return aj_fail_errno(error, "cannot read %s", path);
+
+        GString *text = aj_git_config_redact(plan->policy, path, real, inputs->secrets, error);
+        if (text == NULL)
+            return FALSE;
+        g_hash_table_insert(inputs->redacted, g_strdup(path), text);
+    }
+    return TRUE;
+}
+
 gboolean aj_secrets_start(const AjPlan *plan, AjRunInputs *inputs, GPtrArray *warnings,
                           GError **error)
 {
@@ -133,7 +152,8 @@ gboolean aj_secrets_start(const AjPlan *plan, AjRunInputs *inputs, GPtrArray *wa
             g_hash_table_lookup(plan->files->winners, grant->place.real) == grant)
             add_file(plan, grant, inputs, warnings);
     }
-    if (!aj_passed_values_redact(plan, inputs, warnings, error))
+    if (!add_git_configs(plan, inputs, error) ||
+        !aj_passed_values_redact(plan, inputs, warnings, error))
         return FALSE;
 
     /* The helper that later reads what the jail writes must hold none of these. */

@@ -27,7 +27,7 @@ static AjDecider *decider;
 
 static void start(const char *options)
 {
-    static const AjRunContext run = { RUN, &plan, &store };
+    static const AjRunContext run = { RUN, &plan, &store, NULL };
 
     plan.policy = policy = load_policy(NULL, NULL, options);
     aj_store_init(&store, scratch, (char *[]){ NULL });

@@ -1,0 +1,186 @@
+#include "plan/git_secrets.h"
+
+#include <fcntl.h>
+
+#include "common/fd.h"
+#include "common/lookup_error.h"
+#include "common/text.h"
+#include "common/tree.h"
+#include "git/config.h"
+#include "git/control_files.h"
+#include "plan/git_mounts.h"
+#include "protocol/parse_client.h"
+
+enum {
+    MAX_DEPTH = 10, /* of includes, which is git's own limit, and of submodules' names */
+};
+
+typedef struct {
+    AjPlan *plan;
+    GHashTable *seen;
+} Search;
+
+/* A rule of the user's that shows the file, or opens its git directory, is about the real file. */
+static gboolean is_users_choice(const AjGrant *grant, const char *directory)
+{
+    if (aj_rule_is_built_in(grant->rule) || grant->verdict == AJ_VERDICT_PROTECT)
+        return FALSE;
+    return !S_ISDIR(grant->place.status.st_mode) ||
+           (grant->verdict == AJ_VERDICT_WRITE && strcmp(grant->place.real, directory) == 0 &&
+            aj_is_git_directory(directory));
+}
+
+/* What the redactor cannot read may hold one too. */
+static gboolean holds_secret(const char *path, const GString *text)
+{
+    if (!aj_git_config_may_hold_secret(text))
+        return FALSE;
+
+    g_auto(GStrv) answer =
+        aj_parse(AJ_PARSE_REDACT, text->str, text->len, (const char *[]){ "git", path, NULL });
+    return answer == NULL || g_strv_length(answer) != 2;
+}
+
+static AjGrant *impose(AjFileMap *files, const char *real, AjVerdict verdict, const char *reason)
+{
+    AjGrant *grant = aj_file_map_imply(files, real, verdict, FALSE, reason);
+
+    g_hash_table_replace(files->winners, grant->place.real, grant);
+    return grant;
+}
+
+gboolean aj_git_secrets_are_redacted(const AjPlan *plan)
+{
+    return (plan->features & AJ_HAS_MOUNTS) &&
+           aj_policy_number(plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST;
+}
+
+/* Git replaces a config by a rename, which a mask would refuse. So it gets a copy if it can. */
+static void restrict_config(AjPlan *plan, const char *real, const GString *text)
+{
+    static const char reason[] = "git settings that hold a secret";
+    AjFileMap *files = plan->files;
+
+    if (!aj_git_secrets_are_redacted(plan)) {
+        g_ptr_array_add(plan->warnings,
+                        g_strdup_printf("the jail can read the secret in %s, %s", real,
+                                        plan->features & AJ_HAS_MOUNTS
+                                            ? "since a placeholder needs the allowlist"
+                                            : "which is not redacted without namespaces; move it "
+                                              "to ~/.gitconfig, which is"));
+        return;
+    }
+
+    g_autofree char *directory = g_path_get_dirname(real);
+    const AjGrant *around = aj_file_map_lookup(files, directory);
+    g_autoptr(GHashTable) parsed = text == NULL ? NULL : aj_git_config_parse(text);
+
+    if (parsed != NULL && around != NULL && around->verdict == AJ_VERDICT_WRITE) {
+        if (!g_hash_table_contains(files->winners, AJ_GIT_SCRATCH))
+            impose(files, AJ_GIT_SCRATCH, AJ_VERDICT_PRIVATE, reason)->scratch = "git";
+
+        AjGrant *grant = g_hash_table_lookup(files->winners, real);
+        grant = grant != NULL ? grant : impose(files, real, AJ_VERDICT_PROTECT, reason);
+        if (aj_git_mount_kind(files, grant) == AJ_MOUNT_GIT_CONFIG) {
+            grant->format = "git";
+            g_ptr_array_add(plan->secret_git_configs, g_strdup(real));
+            return;
+        }
+    }
+    impose(files, real, AJ_VERDICT_REDACT, reason)->format = "git";
+}
+
+static void search_config(Search *search, const char *base, const char *name, int depth)
+{
+    AjPlan *plan = search->plan;
+    g_autofree char *path = aj_git_resolve(base, name);
+
+    if (path == NULL || g_file_test(path, G_FILE_TEST_IS_DIR) ||
+        !g_hash_table_add(search->seen, g_strdup(path)))
+        return;
+
+    const AjGrant *grant = aj_file_map_lookup(plan->files, path);
+    g_autofree char *directory = g_path_get_dirname(path);
+
+    if (!aj_grant_shows_host(grant))
+        return;
+
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
+    if (text == NULL)
+        aj_lookup_error_note(path);
+
+    gboolean is_secret = text != NULL ? holds_secret(path, text) : errno == EFBIG;
+
+    if (is_secret && !is_users_choice(grant, directory))
+        restrict_config(plan, path, text);
+
+    g_autoptr(GHashTable) config = aj_git_config_search(path, "[include");
+    g_autoptr(GList) keys = depth < MAX_DEPTH ? g_hash_table_get_keys(config) : NULL;
+
+    for (const GList *key = keys; key != NULL; key = key->next)
+        for (char **value = g_hash_table_lookup(config, key->data);
+             *value != NULL && aj_control_key_is_include(key->data); value++)
+            if (g_str_has_prefix(*value, "~/"))
+                search_config(search, plan->files->home, *value + 2, depth + 1);
+            else
+                search_config(search, directory, *value, depth + 1);
+}
+
+/*
+ * Searches a git directory, with those of its submodules and worktrees. An earlier jail may have
+ * removed HEAD, so that it does not look like one, or closed a directory with chmod.
+ */
+static void search_directory(Search *search, const char *base, const char *name, int depth)
+{
+    static const char *const history[] = { "hooks", "lfs",      "logs", "objects",
+                                           "refs",  "rr-cache", NULL };
+    AjPlan *plan = search->plan;
+    g_autofree char *path = g_build_filename(base, name, NULL);
+    aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+
+    if (fd < 0 || depth > MAX_DEPTH || !g_hash_table_add(search->seen, g_strdup(path)))
+        return;
+
+    g_autoptr(GPtrArray) names = aj_tree_list(fd);
+    if (names == NULL && errno == EACCES && (plan->features & AJ_HAS_MOUNTS) &&
+        aj_grant_shows_host(aj_file_map_lookup(plan->files, path)))
+        impose(plan->files, path, AJ_VERDICT_HIDE, "git's files that cannot be listed");
+    else if (names == NULL)
+        aj_lookup_error_note(path);
+
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        const char *entry = names->pdata[i];
+
+        /* With an editor's backups. A lock comes and goes too fast for a mask. */
+        if (aj_text_matches("(?s)[.#]?config(?!.*\\.lock$).*", entry))
+            search_config(search, path, entry, 0);
+        if (depth == 0 ? strcmp(entry, "modules") == 0 || strcmp(entry, "worktrees") == 0
+                       : !g_strv_contains(history, entry) || !aj_tree_has(path, "HEAD"))
+            search_directory(search, path, entry, depth + 1);
+    }
+}
+
+void aj_git_secrets_find(AjPlan *plan)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) places = g_ptr_array_new();
+    const GPtrArray *candidates = plan->files->candidates;
+    Search search = { plan, seen };
+
+    g_ptr_array_add(places, (gpointer)plan->policy->context->project);
+    /* Such as a sibling repository that --read names. */
+    for (guint i = 0; i < candidates->len; i++) {
+        const AjGrant *grant = candidates->pdata[i];
+
+        if (!aj_rule_is_built_in(grant->rule) && S_ISDIR(grant->place.status.st_mode))
+            g_ptr_array_add(places, grant->place.real);
+    }
+
+    search_config(&search, "/etc", "gitconfig", 0);
+    if (plan->repository.common_directory != NULL)
+        search_directory(&search, plan->repository.common_directory, NULL, 0);
+    for (guint i = 0; i < places->len; i++)
+        search_directory(&search, places->pdata[i], ".git", 0);
+    for (guint i = 0; i < plan->files->repositories->len; i++)
+        search_directory(&search, plan->files->repositories->pdata[i], NULL, 0);
+}
