@@ -77,3 +77,19 @@ def test_rules_name_one_key_or_all(user):
                           f"http.CREDENTIAL kept.test {FINGERPRINT}=allow")) == "{}"
     assert "not this run's" in user.jailed(script, *API, "--set", "http.* kept.test=allow").stdout
     assert_refused(user.jailed("true", "--set", "http.CREDENTIAL kept.test=allow"), "fingerprint")
+
+
+def test_a_key_that_a_jail_wrote_into_a_redacted_file_is_not_the_runs_own(user, received):
+    redacted = ("--set", "filesystem.*.env=redact", "--set", "secrets.APP_KEY=kept.test")
+    own = user.write(user.project / "own.env", f"APP_KEY={REAL}\n")
+    # File times are coarse, and this file must be older than the first run.
+    wait_for(lambda: user.write(user.home / "clock").stat().st_ctime_ns > own.stat().st_ctime_ns)
+
+    def upload_with(name, *flags):
+        script = f". ./{name}; " + upload(' -H "X-Api-Key: $APP_KEY"')
+        return user.jailed(script, *redacted, *flags).stdout
+
+    ok(user.jailed(f"echo APP_KEY={FOREIGN} > planted.env"))
+    assert "not this run's own" in upload_with("planted.env", *API)
+    assert upload_with("own.env", *API) == upload_with("planted.env", *KEPT) == "{}"
+    assert [each["headers"]["x-api-key"] for each in received()] == [REAL, FOREIGN]
