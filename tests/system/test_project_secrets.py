@@ -133,6 +133,7 @@ def test_a_bound_secret_reaches_its_host_with_the_value_of_the_moment(user, rece
     assert CANARY in first and "second5h2Jk8Pw3Zr6Vn9Xc4" in second
 
 
+@pytest.mark.gates("seccomp", "bpf")  # The second has a cgroup, with which the jail is stopped.
 @pytest.mark.parametrize("save", [
     "cat ../new >.env", "sed -i s/3000/4000/ .env", "cp ../new tmp; mv tmp .env",
     "mv .env .env~; cat ../new >.env; rm .env~",
@@ -164,6 +165,19 @@ def test_a_file_that_the_user_creates_is_covered_and_stays_out_of_git(user, name
     wait_for(lambda: text == KEY or shell(f"grep PORT {name}") == "PORT=3000\n")
     assert name in shell.jail.communicate()[1]
     assert name not in (user.project / ".git/info/exclude").read_text()
+
+
+def test_a_zombie_whose_writes_cannot_be_counted_leaves_no_new_file_open(user):
+    shell = start(user)
+    print("exec sh -c 'true & echo; exec sleep infinity'", file=shell.jail.stdin, flush=True)
+    shell.jail.stdout.readline()
+    await_idle()
+
+    def save():
+        user.write(user.project / ".env", ENV)
+        return logged(user, "was redacted")
+
+    wait_for(save)
 
 
 def test_the_jails_own_files_work_as_usual_until_the_user_fills_one_in(user):
