@@ -102,3 +102,10 @@ def test_diff_shows_the_edit_and_undo_takes_it_back(user, env):
     assert ".env" in ok(user.agentjail("diff"))
     ok(user.agentjail("undo"))
     assert env.read_text() == ENV
+
+
+def test_the_jail_fills_an_empty_file_and_a_later_run_shows_no_secret_of_it(user):
+    env = user.write(user.project / "web/.env")
+    assert "did not reach" not in user.jailed(f"printf {ENV!r} >web/.env", *AGENT).stderr
+    assert env.read_text() == ENV
+    user.assert_walled(f"grep {CANARY} web/.env", *AGENT)
