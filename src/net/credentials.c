@@ -84,7 +84,9 @@ gboolean aj_credential_is_foreign(const AjSecrets *secrets, const AjPlan *plan,
     const GPtrArray *entries = secrets->table->entries;
     const GPtrArray *grants = plan->files->candidates;
 
-    if (message->place == AJ_CREDENTIAL_NAMED_HEADER || strlen(key) < SHORTEST_KEY)
+    /* The bare mark stands for a token in a login file that no profile describes. */
+    if (message->place == AJ_CREDENTIAL_NAMED_HEADER || strlen(key) < SHORTEST_KEY ||
+        strcmp(key, AJ_LOGIN_MARK) == 0)
         return FALSE;
     for (guint i = 0; i < entries->len; i++)
         if (strcmp(key, ((const AjSecretEntry *)entries->pdata[i])->secret.placeholder) == 0)

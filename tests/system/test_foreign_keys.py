@@ -33,6 +33,7 @@ def upload(options):
     f' -H "Authorization: Bearer $TOKEN" -H "x_api_key: {FOREIGN}"',
     f' -H "Authorization: {FOREIGN} $TOKEN"',
     f"?%6bey={FOREIGN}",
+    f"?%24httpHeaders=X-Goog-Api-Key:{FOREIGN}",
     f" -b 'theme=dark; sessionKey={FOREIGN}'",
     f" -H 'Sec-WebSocket-Protocol: realtime, openai-insecure-api-key.{FOREIGN}'",
 ])

@@ -5,8 +5,12 @@
 #define AUTHENTICATION_HEADERS                                                                     \
     "authorization api-key private-token x-api-key x-auth-token x-vault-token x-goog-api-key"
 
-/* Matches the names of the query parameters and cookies with which a client can log in. */
-#define LOGIN_NAME "^\\s*\\$?(key|.*(api.?key|(access|auth|bearer).?token|session.?(key|token)).*)$"
+/*
+ * Matches the names of the query parameters and cookies with which a client can log in. Google's
+ * $httpHeaders holds whole headers.
+ */
+#define LOGIN_NAME                                                                                 \
+    "^\\s*\\$?(key|httpHeaders|.*(api.?key|(access|auth|bearer).?token|session.?(key|token)).*)$"
 
 /* A browser cannot set a WebSocket's headers, so some APIs take the key as a subprotocol. */
 #define KEY_PROTOCOL "api-key."
