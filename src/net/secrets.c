@@ -115,6 +115,7 @@ static gboolean is_bound(const AjSecrets *secrets, const AjSecretHost *host,
 
     /* Sites such as a.localhost and b.localhost can share a port, but not their secrets. */
     return leads_to(connection, host) && g_hash_table_contains(secrets->domains, name) &&
+           aj_secret_host_published_port(secrets->logins->policy, host) == 0 &&
            (connection->name != NULL || connection->site == NULL ||
             aj_hostname_is_same(connection->site, name));
 }

@@ -103,25 +103,32 @@ static gboolean skip_unenforceable(AjPlan *plan, const AjRule *rule, GError **er
     return aj_rule_is_built_in(rule) || refuse_on_host_network(rule, error);
 }
 
-/* The keeper would take a server in the jail for the gateway, and give it the secret. */
+guint16 aj_secret_host_published_port(const AjPolicy *policy, const AjSecretHost *host)
+{
+    const GPtrArray *ports = policy->rules[AJ_SECTION_PORTS];
+
+    for (guint i = 0; host->is_plain && aj_secret_host_is_local(host) && i < ports->len; i++) {
+        const AjRule *port = ports->pdata[i];
+
+        if (port->verdict == AJ_VERDICT_PUBLISH &&
+            aj_destination_has_port(&host->destination, port->destination.port))
+            return port->destination.port;
+    }
+    return 0;
+}
+
 static gboolean check_not_published(const AjPlan *plan, const AjSecretSource *source,
                                     GError **error)
 {
-    const GPtrArray *ports = plan->policy->rules[AJ_SECTION_PORTS];
-
     for (guint i = 0; i < source->hosts->len; i++) {
-        const AjSecretHost *host = &g_array_index(source->hosts, AjSecretHost, i);
+        guint16 port = aj_secret_host_published_port(
+            plan->policy, &g_array_index(source->hosts, AjSecretHost, i));
 
-        for (guint j = 0; host->is_plain && aj_secret_host_is_local(host) && j < ports->len; j++) {
-            const AjRule *port = ports->pdata[j];
-
-            if (port->verdict == AJ_VERDICT_PUBLISH &&
-                aj_destination_has_port(&host->destination, port->destination.port))
-                return aj_fail(error,
-                               "the secret %s goes to port %d of localhost, which is published "
-                               "and so leads into the jail; publish another port",
-                               source->rule->subject, port->destination.port);
-        }
+        if (port != 0)
+            return aj_fail(error,
+                           "the secret %s goes to port %d of localhost, which is published and so "
+                           "leads into the jail; publish another port",
+                           source->rule->subject, port);
     }
     return TRUE;
 }

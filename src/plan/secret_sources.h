@@ -20,6 +20,9 @@ GArray *aj_secret_api_hosts(const AjPlan *plan);
 /* Whether the jail reaches this host through its loopback. */
 gboolean aj_secret_host_is_local(const AjSecretHost *host);
 
+/* Returns the port at which a server in the jail could pass for this host, or 0. */
+guint16 aj_secret_host_published_port(const AjPolicy *policy, const AjSecretHost *host);
+
 /* Returns the trimmed value of the rule's variable, or NULL if that is unset or empty. */
 char *aj_secret_from_environment(const AjPlan *plan, const AjRule *rule);
 
