@@ -30,10 +30,11 @@ static void release_directory(gpointer path)
     g_free(path);
 }
 
-/* These two fail only if the lock is held. One that cannot be made stops the agent no more. */
+/* These two fail only if the lock is held. One that cannot be made does not stop the agent either.
+ */
 static gboolean lock_file(AjLoginLocks *locks, int directory, const char *path, int flags)
 {
-    int fd = openat(directory, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | flags, S_IRUSR | S_IWUSR);
+    int fd = openat(directory, path, O_NONBLOCK | O_CLOEXEC | flags, S_IRUSR | S_IWUSR);
 
     if (fd < 0)
         return TRUE;
@@ -67,12 +68,13 @@ AjLoginLocks *aj_login_locks_try(const AjLogin *login)
     g_array_set_clear_func(locks->files, release_file);
 
     /* Some agents take no lock, so jails also lock the file's directory against each other. */
-    if (!lock_file(locks, login->file->directory, parent, O_DIRECTORY))
+    if (!lock_file(locks, login->file->directory, parent, O_RDONLY | O_DIRECTORY))
         return NULL;
+    /* NFS locks only a file that is open for writing. */
     for (char **path = paths; *path != NULL; path++)
         if (!(g_str_has_suffix(*path, "/")
                   ? lock_directory(locks, *path)
-                  : lock_file(locks, AT_FDCWD, *path, O_CREAT | O_NOFOLLOW)))
+                  : lock_file(locks, AT_FDCWD, *path, O_RDWR | O_CREAT | O_NOFOLLOW)))
             return NULL;
     return g_steal_pointer(&locks);
 }

@@ -1,6 +1,7 @@
 #include "secrets/logins.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
@@ -233,6 +234,16 @@ gboolean aj_logins_gave_out(const AjLogins *logins, const char *placeholder)
            g_ptr_array_find_with_equal_func(aliases, placeholder, g_str_equal, NULL);
 }
 
+/* This works where a new file cannot replace the old one, as on a full disk or at a mount point. */
+static gboolean overwrite(int directory, const char *name, const GString *text)
+{
+    aj_autofd int fd = aj_tree_open(directory, name, O_WRONLY | O_NONBLOCK);
+
+    return fd >= 0 && (errno = posix_fallocate(fd, 0, (off_t)text->len)) == 0 &&
+           aj_fd_write_all(fd, text->str, text->len) && ftruncate(fd, (off_t)text->len) == 0 &&
+           fsync(fd) == 0;
+}
+
 static gboolean write_update(const AjLoginFile *file, GStrv update, gboolean replaces,
                              GError **error)
 {
@@ -255,7 +266,8 @@ static gboolean write_update(const AjLoginFile *file, GStrv update, gboolean rep
     aj_autofd int parent = aj_tree_open(file->directory, parent_path, O_PATH | O_DIRECTORY);
     g_autofree char *name = g_path_get_basename(file->path);
 
-    return (parent >= 0 && aj_tree_write(parent, name, g_string_assign(text, *answer))) ||
+    g_string_assign(text, *answer);
+    return (parent >= 0 && (aj_tree_write(parent, name, text) || overwrite(parent, name, text))) ||
            aj_fail_errno(error, "cannot write %s", file->path);
 }
 
