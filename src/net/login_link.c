@@ -275,10 +275,17 @@ static void on_message(void *received, int fd, gpointer data)
                              "the server's reply was not understood", text);
         refuse(exchange, 502, "the server's reply was not understood; see the summary at exit");
     } else if (message->kind == AJ_EXCHANGE_ANSWER) {
+        /* The server may have missed a parameter or a header that the helper left out. */
+        if (exchange->wanted != NULL && aj_text_matches("(?s)40\\d .*", text))
+            aj_login_store_note_refusal(exchange->secrets->logins, get_decider(exchange),
+                                        exchange->login);
         end(exchange, text);
     } else {
         guint status = CLAMP(g_ascii_strtoull(text, NULL, 10), 400, 599);
 
+        if (status == 400 || (status == 403 && exchange->wanted != NULL))
+            aj_login_store_note_refusal(exchange->secrets->logins, get_decider(exchange),
+                                        exchange->login);
         fail(exchange, status, g_strchug(strchrnul(text, ' ')));
     }
 }
@@ -369,6 +376,14 @@ AjLoginLink *aj_login_link_new(AjEgress *egress, AjBrokerLink *broker)
 
     *link = (AjLoginLink){ egress, broker, g_ptr_array_new_with_free_func(exchange_free), FALSE };
     return link;
+}
+
+gboolean aj_login_link_is_refreshing(const AjLoginLink *link)
+{
+    for (guint i = 0; i < link->exchanges->len; i++)
+        if (((const Exchange *)link->exchanges->pdata[i])->locks != NULL)
+            return TRUE;
+    return FALSE;
 }
 
 void aj_login_link_finish(AjLoginLink *link)

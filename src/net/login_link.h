@@ -12,6 +12,9 @@ typedef struct AjLoginLink AjLoginLink;
 
 AjLoginLink *aj_login_link_new(AjEgress *egress, AjBrokerLink *broker);
 
+/* Whether a request for tokens holds a login's locks. */
+gboolean aj_login_link_is_refreshing(const AjLoginLink *link);
+
 /* Waits for each request that a server may have seen, since its reply has the only valid tokens. */
 void aj_login_link_finish(AjLoginLink *link);
 void aj_login_link_free(AjLoginLink *link);

@@ -1,6 +1,7 @@
 #include "net/login_store.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -14,7 +15,12 @@
 gboolean aj_login_store_check(const AjLoginFile *file, GError **error)
 {
     g_autofree char *parent = g_path_get_dirname(file->path);
+    g_autofree char *real = file->seed != NULL ? realpath(file->seed->grant->named, NULL) : NULL;
 
+    /* An agent that saves by rename replaces a link, and leaves spent tokens in its target. */
+    if (real != NULL && strcmp(real, file->path) != 0)
+        return aj_fail(error, "%s now leads to another file; start the jail again",
+                       file->seed->grant->named);
     if (file->is_unreadable)
         return aj_fail(error, "%s cannot be read as JSON; log in again outside", file->path);
     return faccessat(file->directory, parent, W_OK, 0) == 0 ||
@@ -38,8 +44,15 @@ gboolean aj_login_store_has_rival(const AjLogins *logins, const AjPlan *plan, GS
     g_autoptr(GArray) hosts = aj_secret_api_hosts(plan);
     gboolean found = FALSE;
 
-    for (guint i = 0; i < entries->len; i++)
-        found |= share_a_host(hosts, ((const AjSecretEntry *)entries->pdata[i])->hosts);
+    /* The run's own key or login may be for a gateway, or for another provider. */
+    for (guint i = 0; i < entries->len; i++) {
+        const AjSecretEntry *entry = entries->pdata[i];
+        g_autofree char *name = aj_secret_rule_name(entry->secret.name);
+
+        found |= share_a_host(hosts, entry->hosts) || aj_secret_find(plan->policy, name) != NULL;
+    }
+    for (guint i = logins->vacant->len; i < logins->all->len; i++)
+        found |= *((const AjLogin *)logins->all->pdata[i])->fields[AJ_LOGIN_SERVER] == '\0';
     /* The user may have passed a real key with --env. */
     for (guint i = 0; i < rules->len; i++) {
         const AjRule *rule = rules->pdata[i];
@@ -84,6 +97,17 @@ void aj_login_store_aside(const AjLogins *logins, AjDecider *decider, GStrv logi
                            "the login in %s was not renewed: %s, and any new tokens %s; log in "
                            "again outside if need be, or, %s",
                            file->path, why, kept, cure);
+}
+
+void aj_login_store_note_refusal(const AjLogins *logins, AjDecider *decider, GStrv login)
+{
+    const AjLoginFile *file = find_described(logins, login);
+    g_autofree char *cure = aj_login_file_cure(logins, file);
+
+    aj_summary_add_notice(decider->summary,
+                          "a request for the tokens of %s was refused; log in again, or, if the "
+                          "login works only outside, %s",
+                          file->path, cure);
 }
 
 /* The helper has read what a server and the jail wrote, so only these fields of its are taken. */

@@ -377,6 +377,11 @@ gboolean aj_network_take_listener(AjNetwork *network, int socket, gboolean is_re
     return TRUE;
 }
 
+gboolean aj_network_is_refreshing(const AjNetwork *network)
+{
+    return aj_login_link_is_refreshing(network->egress.logins);
+}
+
 void aj_network_finish(AjNetwork *network, gboolean interrupted)
 {
     if (network->gate != NULL && network->gate->finish != NULL)

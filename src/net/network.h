@@ -39,5 +39,7 @@ void aj_network_open(AjNetwork *network);
 /* Call when somebody may have come to answer questions. */
 void aj_network_look_for_answerers(AjNetwork *network);
 
+gboolean aj_network_is_refreshing(const AjNetwork *network);
+
 /* Call once the jail is gone. Delivers what the jail last sent, as the kernel would have. */
 void aj_network_finish(AjNetwork *network, gboolean interrupted);

@@ -19,6 +19,8 @@ typedef struct {
     GError *failure;
     gboolean ending; /* the jail has had its SIGTERM */
     gboolean over;
+    int stop_signal; /* what stopped the command; 0 once the console knows */
+    gboolean wants_terminal;
     guint init_watch;
     guint time_watch;
     gint64 deadline; /* monotonic; 0 without a time limit */
@@ -56,8 +58,8 @@ static gboolean on_init_frame(int control, GIOCondition condition, gpointer data
     } else if (frame.kind == AJ_INIT_STARTED) {
         job->jail->command = (pid_t)aj_frame_number(&frame, 0);
     } else if (frame.kind == AJ_INIT_STOPPED) {
-        aj_console_command_stopped(job->console, (int)aj_frame_number(&frame, 0),
-                                   aj_frame_number(&frame, 1) != 0);
+        job->stop_signal = (int)aj_frame_number(&frame, 0);
+        job->wants_terminal = aj_frame_number(&frame, 1) != 0;
     } else if (frame.kind == AJ_INIT_SURVIVORS) {
         if (!job->ending)
             tell_of_survivors(job->summary, &frame);
@@ -156,6 +158,10 @@ gboolean aj_job_run(const AjLaunch *launch, AjJail *jail, int master, const AjJo
     *end = (AjJobEnd){ 0 };
     gboolean started = start(&job, launch, master, hooks, &job.failure);
     while (started && !job.over) {
+        if (job.stop_signal != 0 && !hooks->defers_suspension(hooks->data)) {
+            aj_console_command_stopped(job.console, job.stop_signal, job.wants_terminal);
+            job.stop_signal = 0;
+        }
         g_main_context_iteration(NULL, TRUE);
         if (*hooks->stop_wanted && !job.ending)
             begin_ending(&job);

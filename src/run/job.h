@@ -16,6 +16,7 @@ typedef struct {
     /* Setting this from the main loop ends the command as the time limit does. */
     const gboolean *stop_wanted;
     void (*around_suspension)(gpointer data);
+    gboolean (*defers_suspension)(gpointer data);
     gpointer data;
     AjSummary *summary; /* is told of the processes that outlive the command */
 } AjJobHooks;

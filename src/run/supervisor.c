@@ -115,7 +115,8 @@ static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome 
                             GError **error)
 {
     AjJobEnd end;
-    AjJobHooks hooks = { &run->stop_wanted, aj_wiring_catch_up, wiring, run->decider->summary };
+    AjJobHooks hooks = { &run->stop_wanted, aj_wiring_catch_up, aj_wiring_is_refreshing, wiring,
+                         run->decider->summary };
     g_autoptr(GError) failure = NULL;
 
     aj_job_run(&run->launch, &run->jail, master, &hooks, &end, &failure);

@@ -153,6 +153,11 @@ void aj_wiring_catch_up(gpointer wiring)
     aj_protection_catch_up(((AjWiring *)wiring)->protection);
 }
 
+gboolean aj_wiring_is_refreshing(gpointer wiring)
+{
+    return aj_network_is_refreshing(((AjWiring *)wiring)->network);
+}
+
 gboolean aj_wiring_check_files(AjWiring *wiring, gboolean may_ask, GError **error)
 {
     const AjRun *run = wiring->run;

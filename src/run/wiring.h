@@ -29,6 +29,9 @@ void aj_wiring_open_network(AjWiring *wiring);
 /* Lets the guard look at a jail that is suspended, and again before it continues. */
 void aj_wiring_catch_up(gpointer wiring);
 
+/* A run that was suspended now would keep a login's locks, and not store its new tokens. */
+gboolean aj_wiring_is_refreshing(gpointer wiring);
+
 /* Once the jail has ended: the guard's last check and its question, and the last checkpoint. */
 gboolean aj_wiring_check_files(AjWiring *wiring, gboolean may_ask, GError **error);
 

@@ -246,3 +246,28 @@ def test_a_request_for_tokens_is_answered_on_its_own_stream(user, received):
     assert (granted["status"], refused["status"], other["status"]) == (200, 400, 200)
     assert granted["head"]["content-type"] == "application/json" and "real-" not in granted["body"]
     assert [request["headers"]["authorization"] for request in received()] == ["real-a"]
+
+
+def test_a_refresh_is_answered_on_its_stream(user, received):
+    user.write(user.home / ".config/agentjail/config.ini", """
+        [filesystem]
+        ~/.acme.json = login
+        [logins]
+        acme.file = ~/.acme.json
+        acme.access = access
+        acme.refresh = refresh
+        acme.hosts = kept.test
+        acme.endpoint = kept.test/token
+    """)
+    path = user.write(user.home / ".acme.json", '{"access": "dummy-1", "refresh": "dummy-2"}')
+    stale = json.loads(ok(user.jailed(f"cat {path}")))["refresh"]
+    user.write(path, '{"access": "dummy-3", "refresh": "dummy-4"}')
+
+    [reply] = shown(user, f"""
+        const reply = await finish(open("/token", {{"content-type": "application/json"}}),
+            JSON.stringify({{grant_type: "refresh_token", refresh_token: "{stale}"}}));
+        const authorization = `Bearer ${{JSON.parse(reply.body).access_token}}`;
+        await finish(open("/chat", {{authorization}}));
+        show(reply)""")
+    assert reply["status"] == 200 and "dummy" not in reply["body"]
+    assert [each["headers"]["authorization"] for each in received()] == ["Bearer dummy-3"]

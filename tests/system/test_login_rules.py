@@ -105,6 +105,7 @@ def test_tokens_that_cannot_be_stored_are_saved_where_the_warning_says(user, ser
     jail, hold = Jail(user, OPENCODE), services.hold()
     jail.start_refresh()
     hold.wait()
+    OPENCODE.path(user).chmod(0o400)
     OPENCODE.path(user).parent.chmod(0o500)
     hold.release()
     assert jail.reply()[0] == 503
@@ -116,6 +117,7 @@ def test_tokens_that_cannot_be_stored_are_saved_where_the_warning_says(user, ser
 def test_neither_a_dead_helper_nor_a_dead_agents_lock_stops_the_next_refresh(user, services):
     CLAUDE.log_in(user, services, expired=True)
     lock = user.mkdir(user.home / ".claude.lock")
+    os.utime(lock, (2 ** 31 - 1,) * 2)  # However slow the test is, the lock stays fresh.
     jail = Jail(user, CLAUDE)
     jail.start_refresh()
     wait_for(lambda: pids_named("agentjail-login"))
