@@ -100,7 +100,7 @@ def test_an_agents_api_is_checked_with_no_key(user, internet, profile):
             assert ok(user.jailed(script, "-p", profile)).startswith("{}agentjail: the request")
             # Claude Code's API also has a token endpoint and an HTTP rule, which need the keeper.
             unlisted = ok(user.jailed(script, "-p", profile, "--set", "jail.api-hosts="))
-            assert (unlisted == "{}{}") == (profile != "claude-code")
+            assert (unlisted == "{}{}") == (profile == "gemini")
         finally:
             server.kill()
 
