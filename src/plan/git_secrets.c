@@ -12,12 +12,13 @@
 #include "protocol/parse_client.h"
 
 enum {
-    MAX_DEPTH = 10, /* of includes, which is git's own limit, and of submodules' names */
+    MAX_DEPTH = 10, /* of directories in a git directory */
 };
 
 typedef struct {
     AjPlan *plan;
     GHashTable *seen;
+    GPtrArray *named; /* the real paths that links and includes lead to; they are searched last */
 } Search;
 
 /* A rule of the user's that shows the file, or opens its git directory, is about the real file. */
@@ -30,15 +31,15 @@ static gboolean is_users_choice(const AjGrant *grant, const char *directory)
             aj_is_git_directory(directory));
 }
 
-/* What the redactor cannot read may hold one too. */
-static gboolean holds_secret(const char *path, const GString *text)
+/* `otherwise` is the answer for a file that the redactor cannot read. */
+static gboolean holds_secret(const char *path, const GString *text, gboolean otherwise)
 {
     if (!aj_git_config_may_hold_secret(text))
         return FALSE;
 
     g_auto(GStrv) answer =
         aj_parse(AJ_PARSE_REDACT, text->str, text->len, (const char *[]){ "git", path, NULL });
-    return answer == NULL || g_strv_length(answer) != 2;
+    return answer == NULL || g_strv_length(answer) < 2 ? otherwise : answer[2] != NULL;
 }
 
 static AjGrant *impose(AjFileMap *files, const char *real, AjVerdict verdict, const char *reason)
@@ -90,40 +91,53 @@ static void restrict_config(AjPlan *plan, const char *real, const GString *text)
     impose(files, real, AJ_VERDICT_REDACT, reason)->format = "git";
 }
 
-static void search_config(Search *search, const char *base, const char *name, int depth)
+static void add_named(Search *search, const char *base, const char *name)
+{
+    char *real = aj_git_resolve(base, name);
+
+    if (real != NULL)
+        g_ptr_array_add(search->named, real);
+}
+
+/* A jail's link or include can name any file, so such a one is never hidden for being no config. */
+static void search_config(Search *search, const char *path, gboolean is_named)
 {
     AjPlan *plan = search->plan;
-    g_autofree char *path = aj_git_resolve(base, name);
+    const AjGrant *grant = aj_file_map_lookup(plan->files, path);
 
-    if (path == NULL || g_file_test(path, G_FILE_TEST_IS_DIR) ||
+    if (!aj_grant_shows_host(grant) || g_file_test(path, G_FILE_TEST_IS_DIR) ||
         !g_hash_table_add(search->seen, g_strdup(path)))
         return;
 
-    const AjGrant *grant = aj_file_map_lookup(plan->files, path);
     g_autofree char *directory = g_path_get_dirname(path);
-
-    if (!aj_grant_shows_host(grant))
-        return;
-
     g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, AJ_GIT_CONFIG_MAX_BYTES);
+
     if (text == NULL)
         aj_lookup_error_note(path);
-
-    gboolean is_secret = text != NULL ? holds_secret(path, text) : errno == EFBIG;
-
-    if (is_secret && !is_users_choice(grant, directory))
+    if ((text != NULL ? holds_secret(path, text, !is_named) : errno == EFBIG && !is_named) &&
+        !is_users_choice(grant, directory))
         restrict_config(plan, path, text);
 
     g_autoptr(GHashTable) config = aj_git_config_search(path, "[include");
-    g_autoptr(GList) keys = depth < MAX_DEPTH ? g_hash_table_get_keys(config) : NULL;
+    g_autoptr(GList) keys = g_hash_table_get_keys(config);
 
     for (const GList *key = keys; key != NULL; key = key->next)
         for (char **value = g_hash_table_lookup(config, key->data);
              *value != NULL && aj_control_key_is_include(key->data); value++)
             if (g_str_has_prefix(*value, "~/"))
-                search_config(search, plan->files->home, *value + 2, depth + 1);
+                add_named(search, plan->files->home, *value + 2);
             else
-                search_config(search, directory, *value, depth + 1);
+                add_named(search, directory, *value);
+}
+
+static void search_entry(Search *search, const char *directory, const char *name)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+
+    if (g_file_test(path, G_FILE_TEST_IS_SYMLINK))
+        add_named(search, directory, name);
+    else
+        search_config(search, path, FALSE);
 }
 
 /*
@@ -153,7 +167,7 @@ static void search_directory(Search *search, const char *base, const char *name,
 
         /* With an editor's backups. A lock comes and goes too fast for a mask. */
         if (aj_text_matches("(?s)[.#]?config(?!.*\\.lock$).*", entry))
-            search_config(search, path, entry, 0);
+            search_entry(search, path, entry);
         if (depth == 0 ? strcmp(entry, "modules") == 0 || strcmp(entry, "worktrees") == 0
                        : !g_strv_contains(history, entry) || !aj_tree_has(path, "HEAD"))
             search_directory(search, path, entry, depth + 1);
@@ -165,7 +179,8 @@ void aj_git_secrets_find(AjPlan *plan)
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) places = g_ptr_array_new();
     const GPtrArray *candidates = plan->files->candidates;
-    Search search = { plan, seen };
+    g_autoptr(GPtrArray) named = g_ptr_array_new_with_free_func(g_free);
+    Search search = { plan, seen, named };
 
     g_ptr_array_add(places, (gpointer)plan->policy->context->project);
     /* Such as a sibling repository that --read names. */
@@ -176,11 +191,13 @@ void aj_git_secrets_find(AjPlan *plan)
             g_ptr_array_add(places, grant->place.real);
     }
 
-    search_config(&search, "/etc", "gitconfig", 0);
+    add_named(&search, "/etc", "gitconfig");
     if (plan->repository.common_directory != NULL)
         search_directory(&search, plan->repository.common_directory, NULL, 0);
     for (guint i = 0; i < places->len; i++)
         search_directory(&search, places->pdata[i], ".git", 0);
     for (guint i = 0; i < plan->files->repositories->len; i++)
         search_directory(&search, plan->files->repositories->pdata[i], NULL, 0);
+    for (guint i = 0; i < named->len; i++)
+        search_config(&search, named->pdata[i], TRUE);
 }

@@ -406,3 +406,11 @@ def test_your_change_to_the_config_ends_a_jail_with_a_mount_namespace_of_its_own
     assert jail.stdout.readline() == "inside\n"
     ok(user.free("git config user.name Ada"))
     assert jail.wait() == 125 and "mount namespace of its own" in jail.stderr.read()
+
+
+def test_a_jails_link_or_include_hides_no_other_file_from_the_next(user):
+    rules = user.write(user.outside / "rules.json", '{"deny": ["Read(token)"]}\n')
+    ok(user.jailed(f"ln -s {rules} .git/config.old; git config -f .git/config.bak include.path "
+                   f"{rules}; echo '[include] path = config.bak' >>.git/config.bak"))
+    result = user.jailed(f"cat {rules}", "--read", user.outside)
+    assert (ok(result), result.stderr) == (rules.read_text(), "")
