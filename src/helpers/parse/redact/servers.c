@@ -4,7 +4,12 @@
 #include "helpers/parse/redact/rules.h"
 #include "policy/secret_names.h"
 
-/* `service` is a word that a variable shares with its URL's, or "" for all of the table. */
+enum {
+    MAX_SERVICE_LENGTH = 64,
+};
+
+/* `service` is the first words, which a variable shares with its URL's, or "" for all of the table.
+ */
 static char *make_key(const AjName *table, const char *service, gsize length)
 {
     return g_strdup_printf("%p %.*s", (void *)table, (int)length, service);
@@ -32,10 +37,11 @@ static char *key_of(const AjField *field, gboolean has_variables)
     g_autofree char *words = aj_name_mark_words(name->key);
     for (gsize i = 0; i < G_N_ELEMENTS(endings) && *name->key != '#'; i++) {
         if (g_str_has_suffix(words, endings[i]) && strlen(words) > strlen(endings[i])) {
-            words[strlen(words) - strlen(endings[i])] = '\0';
+            /* GOOGLE_GEMINI_BASE_URL goes with GEMINI_API_KEY. */
+            const char *service =
+                g_str_has_prefix(words, "_GOOGLE_GEMINI_") ? words + strlen("_GOOGLE") : words;
 
-            const char *service = strrchr(words, '_') + 1;
-            return *service == '\0' ? NULL : make_key(name->parent, service, strlen(service));
+            return make_key(name->parent, service, strlen(service) - strlen(endings[i]));
         }
     }
     return NULL;
@@ -87,10 +93,11 @@ const char *aj_servers_find(GHashTable *servers, const AjName *name)
         return look_up(servers, table->parent, "", 0);
 
     g_autofree char *words = aj_name_mark_words(name->key);
-    const char *service = words + strspn(words, "_");
     const char *url = look_up(servers, name, "", 0);
 
-    if (url == NULL)
-        url = look_up(servers, table, service, strcspn(service, "_"));
-    return url != NULL ? url : look_up(servers, table, "", 0);
+    /* The longest match wins, and the last is the table's own URL. */
+    for (gsize i = strnlen(words, MAX_SERVICE_LENGTH); url == NULL && i-- > 0;)
+        if (words[i] == '_')
+            url = look_up(servers, table, words, i);
+    return url;
 }
