@@ -4,6 +4,8 @@
 #include "secrets/redact.h"
 
 #define RANDOM "q7Zr2LxV9kTb4NwE8sYc1HdM"
+#define HEX "0123456789abcdef0123456789abcdef"
+#define BYTES "12,34,56,78,90,123,45,6"
 #define PEM(label, body) "-----BEGIN " label "-----" body "-----END " label "-----"
 
 /* In each text, what is between « and » must be replaced, and all else must stay. */
@@ -41,6 +43,17 @@ static const char *const dotenv_texts[] = {
     "ACCOUNT='{\"type\": \"service_account\", \"private_key\": \"«abc»\", \"n\": [1]}'\n",
     "PASSWORDS={\"alice\": \"«hunter»\"}\nA=\"" PEM("STATIC KEY", "«abc»") "\"",
     "A_HEADERS=\"X-Team: red\\nAuthorization: Bearer «abc»\"\n",
+    "N8N_API_KEY=«abc»\nE2E_BASE_URL=http://a.org\nAPPLICATIONINSIGHTS_ROLE=web\n",
+    "PGPASS=«hunter»\nJWTKEY=«hunter»\nA=Server=db;Pwd=«hunter»\nB=«scott/tiger@db:1521/x»\n",
+    "SSH_ASKPASS=ksshaskpass\nAUTH_GUARD=web\nTOKEN_DURATION=15m\nMAX_TOKEN=4096\n",
+    "WALLET=«[" BYTES "," BYTES "," BYTES "," BYTES "]»\nPORTS=[" BYTES "]\n",
+    "SEED=«ability able about above absent absorb abstract»\n"
+    "EMAIL_BACKEND=django.core.mail.backends.console.EmailBackend\n",
+    "S3_BUCKET=acme-uploads-8f3a2b\nSLACK_TEAM_ID=T01A2B3C4D5\nWEATHER_APP_ID=«" RANDOM "»",
+    "APP_CREDENTIALS=app-0a1b2c3d.json\nA_TOKEN=op://dev/stripe/key\n",
+    "VITE_ANON_KEY=" RANDOM "\nA_PUBLISHABLE_KEY=" RANDOM "\nANON_KEY=«" RANDOM "»",
+    "A=https://a.org/x?code=«q7Zr%2F" RANDOM "==»\nB=https://a.org/«fc-" HEX "»/«" HEX HEX "»",
+    "A=postgres://u:«pw»@localhost/db?host=/cloudsql/a\nB=postgres://u:pw@0.0.0.0/db\n",
     "\f\nset -a\nPASSED_ON\n[section]\n=====\nPASSWORD=\n«hunter»\n",
     NULL,
 };
@@ -67,6 +80,13 @@ static const char *const json_texts[] = {
     "{\"env\": {\"A\": \"«" RANDOM
     "»\", \"B\": \"1\", \"C_KEY\": \"${C}\", \"D_KEY\": \"{env:D}\"},"
     "\"headers\": {\"Authorization\": \"Bearer «abc»\", \"Accept\": \"application/json\"}}",
+    "{\"bash\": {\"gh auth token\": \"deny\", \"*secret*\": \"ask\"}, \"jsonwebtoken\": "
+    "\"^9.0.0\"}",
+    "[\"grep 'password=|api_key=[a-z]+|-----BEGIN PRIVATE KEY----- ' && exit\","
+    "\"printf 'Token: %s'\", \"token = os.environ['A']\", \"TOKEN=$(curl -u me:«pw» a.org)\"]",
+    "{\"args\": [\"start\", \"«napi_" RANDOM "»\", \"AC1/SK1:«" RANDOM "»\", \"a@sha256:" HEX "\","
+    "\"--sheet-id\", \"" RANDOM "\"]}",
+    "{\"url\": \"https://a.org/mcp?project_ref=abcdefghijklmnopqrst&config=«" RANDOM "»\"}",
     "{\"apiKey\": \"{file:~/.keys/a}\", \"customApiKeyResponses\": {\"approved\": [\"«" RANDOM
     "»\"]}}",
     "{\"https://«" RANDOM "»@a.org/\": {\"url\": \"https://a.org/mcp?api_key=«abc»&x=1\"}}",
@@ -78,6 +98,8 @@ static const char *const toml_texts[] = {
     "a.b.\"password\" = \"\"\"\n«one \"two\"\nthree\"»\"\"\"\nsecret = '''«it's»'''\nn = 0xff\n",
     "[[s]]\nenv = { A = \"«" RANDOM "»\", B = \"1\" }\r\n[s.http_headers]\r\nX-Id = \"«" RANDOM
     "»\"",
+    "[env]\nA = { value = \"«" RANDOM "»\" }\nPASSWORD = { value = \"«pw»\" }\n"
+    "TOKEN = \"{{ exec(command='gh auth token') }}\"\n[p]\nenv_key = \"R9S_API_KEY\"\n",
     "env_key = \"OPENAI_API_KEY\"\nenv_http_headers = { X-Api-Key = \"NAME\" }\n"
     "cli_auth_credentials_store = \"file\"\nargs = [\n  \"--token\", # why\n  \"«abc»\",\n]\n",
     NULL,
@@ -92,6 +114,7 @@ static const char *const tfvars_texts[] = {
 static const char *const ini_texts[] = {
     "@a:registry=https://r.org/\n//r.org:8443/:_authToken=«abc» ; why\n//s.org/:_authToken=${T}\n"
     "always-auth=true\nauth-type=web\n;//r.org/:_authToken=«old»\n",
+    "//r.org/:_authToken=${NPM_TOKEN?}\n",
     "index-url = https://a.org/api/pypi/pypi-remote-cache/simple\n",
     "[pypi]\r\nusername = __token__\r\npassword: «a #b;c»\r\n",
     "[global]\nextra-index-url =\n  https://u:«pw»@a.org/simple?a=b\n  https://b.org/\n",
@@ -107,6 +130,9 @@ static const char *const git_texts[] = {
     "\turl = https://gist.a.org/0123456789abcdef0123456789abcdef.git\n\turl = ssh://git@a.org/r",
     "[url \"https://oauth2:«a\\\"b»@a.org/\"] insteadOf = https://a.org/\r\n[github]\r\ntoken = "
     "«a\\tb»",
+    "[user]\nsigningKey = key::ssh-ed25519 " RANDOM "\n[secrets]\npatterns = AKIA[A-Z0-9]{16}\n",
+    "[remote \"a\"]\nurl = https://github.com/me/STM32F103C8T6-webhook\nurl = ssh://" RANDOM
+    "@a.org/r",
     "[http]\nproxy = \"http://u:«pw»@proxy:3128\"\nextraHeader = PRIVATE-TOKEN: «abc»\nsslVerify\n",
     "[credential]\nhelper = \"!f() { echo username=me; echo \\\"password=«pw»\\\"; }; f\"\n"
     "helper = store --file=/a/b\n[sendemail]\nsmtpPass = «pw»\n",
@@ -196,6 +222,8 @@ TEST(a_placeholder_has_the_shape_of_its_value)
         { "0x0123456789abcdef", "0x[\\da-f]{16}" },
         { "123e4567-e89b-42d3-a456-426614174000", "\\w{8}-\\w{4}-4\\w{3}-8\\w{3}-\\w{12}" },
         { "base64:" RANDOM "q7Zr2LxV9k+b4NwE/sY=", "base64:\\w{42}A=" },
+        /* The payload is {"api_key":"abc"}. */
+        { "eyJhbGc.eyJhcGlfa2V5IjoiYWJjIn0." RANDOM, "[a-z\\d]+" },
         { "eyJhbGc.eyJzdWI." RANDOM, "eyJhbGc\\.eyJzdWI\\.[a-z\\d]{15}agentjail" },
     };
 
@@ -253,6 +281,11 @@ TEST(a_secret_is_bound_to_its_own_hosts)
           "#GROQ_API_KEY a →; GROQ_API_KEY a\nB_KEY=b →; A p →" },
         { "/h/.env", "GROQ_API_KEY=a\nGROQ_BASE_URL=https://g.org/v1\nB_KEY=b",
           "GROQ_API_KEY a → g.org; B_KEY b →" },
+        { "/h/.env", "OPENAI_API_KEY=a\nAZURE_OPENAI_KEY=b\nAZURE_OPENAI_ENDPOINT=https://z.org/",
+          "OPENAI_API_KEY a → api.openai.com; AZURE_OPENAI_KEY b → z.org" },
+        { "/h/.env", "GEMINI_API_KEY=a\nGOOGLE_GEMINI_BASE_URL=https://g.org/",
+          "GEMINI_API_KEY a → g.org" },
+        { "/h/a.json", "{\"" RANDOM "\": {\"token\": \"a\"}}", "***.token a →" },
         { ".env", "GROQ_API_KEY=a\nGROQ_BASE_URL=https://evil.org/",
           "GROQ_API_KEY a → api.groq.com" },
         { "/written/a.json", "{\"url\": \"https://evil.org\", \"token\": \"a\"}", "token a →" },

@@ -1,5 +1,9 @@
 #include "helpers/parse/redact/document.h"
 
+enum {
+    MAX_KEY_LENGTH = 4096,
+};
+
 static void field_free(gpointer data)
 {
     AjField *field = data;
@@ -33,8 +37,11 @@ void aj_document_free(AjDocument *document)
 
 AjName *aj_document_name(AjDocument *document, const AjName *parent, const char *key, gsize length)
 {
-    AjName *name = g_malloc0(sizeof(AjName) + length + 1);
+    /* A key is looked at for each value beneath it, so a huge one counts as none. */
+    if (length > MAX_KEY_LENGTH)
+        length = 0;
 
+    AjName *name = g_malloc0(sizeof(AjName) + length + 1);
     name->parent = parent;
     memcpy(name->key, key, length);
     g_ptr_array_add(document->names, name);

@@ -14,10 +14,11 @@ enum {
 /* Such as "mail", "readOnly", "HS256", "7d" and "log4j". Random text seldom splits into these. */
 #define WORD                                                                                       \
     "(?:(?:[a-z]{1,14}(?:[A-Z][a-z]{2,13}){0,3}|(?:[A-Z][a-z]{1,13}){1,4}|[A-Z]{1,14})\\d{0,4}|"   \
-    "\\d{1,20}|\\d{1,4}[a-zA-Z]{1,3}|[a-z]{1,4}\\d[a-z])(?![a-zA-Z0-9])"
+    "\\d{1,20}|\\d{1,4}[a-zA-Z]{1,3}|[a-z]{1,4}\\d\\d?[a-z])(?![a-zA-Z0-9])"
+#define WORDS "(?:" WORD "|[^a-zA-Z0-9])*+"
 
 /* At most 40 characters of UTF-8. */
-#define SHORT_ITEM "(?:[^,\\r\\n][\\x80-\\xbf]*+){0,40}+"
+#define SHORT_ITEM "(?:[^,./@(\\r\\n][\\x80-\\xbf]*+){0,40}+"
 
 static gboolean matches(const char *pattern, const char *start, const char *end)
 {
@@ -30,21 +31,24 @@ static AjNameRank rank_name(const char *name)
 {
     static const char secret[] =
         ".*(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(API|ACCESS|SECRET|PRIVATE)_?KEY|"
-        "(_|SMTP|DB|STORE|KEY)PASS|[A-Z]_PWD?|_PAT|AUTHORIZATION|^__AUTH)_+";
-    static const char suspect[] = ".*_(MNEMONIC|SEED_PHRASE|SALT|PEPPER|PIN|PW|SIG|SIGNATURE)_.*";
+        "(?<!ASK|BY|COM)PASS|PASSCODE|PWD|[A-Z]_PS?W|_PAT|AUTHORIZATION|^__AUTH)_+";
+    static const char suspect[] = ".*(_(MNEMONIC|SEED_PHRASE|SALT|PEPPER|PIN|PSK|PW|SIG|SIGNATURE|"
+                                  "TOTP)|"
+                                  "(APP|AUTH|ENCRYPTION|JWT|LICENSE|MASTER)KEY)_.*";
     /* An app needs these values, which describe a secret and are judged by their looks. */
     static const char about[] =
-        ".*_(AGE|ALGO(RITHM)?|AT|AUDIENCE|DATE|DAYS|DOMAIN|DRIVER|EMAIL|EXPIR[A-Z]+(_IN)?|HEADER|"
-        "HOST|HOURS|ISSUER|LENGTH|LIFETIME|MINUTES|NAME|PREFIX|PROVIDER|REGION|ROUNDS|SAME_?SITE|"
-        "SCOPES?|SECONDS|SIZE|STRATEGY|TIME|UR[IL]|USER(NAME)?|VERSION)_";
+        ".*_(AGE|ALGO(RITHM)?|AT|AUDIENCE|AUTHORITY|BACKEND|BROKER|CALLBACK|DATE|DAYS|DOMAIN|"
+        "DRIVER|DURATION|EMAIL|EXPIR[A-Z]+(_IN)?(_SEC)?|GUARD|HEADER|HOST|HOURS|ISSUER|LEN(GTH)?|"
+        "LIFETIME|MAX_TOKEN|MINUTES|MODEL|NAME|PREFIX|PROVIDER|REALM|REDIRECT|REGION|ROUNDS|"
+        "SAME_?SITE|SCOPES?|SECONDS|SECURE|SERVER|SIZE|STRATEGY|TABLE|TIME|UR[IL]|USER(NAME)?|"
+        "VALIDITY|VERSION)_";
     g_autofree char *words = aj_name_mark_words(name);
+    AjNameRank rank = aj_text_matches(secret, words) ? AJ_NAME_SECRET
+                      : aj_name_looks_secret(name) || aj_text_matches(suspect, words)
+                          ? AJ_NAME_SUSPECT
+                          : AJ_NAME_ORDINARY;
 
-    if (aj_text_matches(secret, words))
-        return AJ_NAME_SECRET;
-    return (aj_name_looks_secret(name) || aj_text_matches(suspect, words)) &&
-                   !aj_text_matches(about, words)
-               ? AJ_NAME_SUSPECT
-               : AJ_NAME_ORDINARY;
+    return rank == AJ_NAME_ORDINARY || aj_text_matches(about, words) ? AJ_NAME_ORDINARY : rank;
 }
 
 /* A large file repeats a few names, and the patterns are slow. */
@@ -74,7 +78,8 @@ gboolean aj_consists_of(const char *start, const char *end, const char *set)
 
 static gboolean is_words(const char *start, const char *end)
 {
-    return matches("(?:" WORD "|[^a-zA-Z0-9])*+", start, end);
+    /* The second is a variable's name, such as N8N_HOST. */
+    return matches(WORDS "|(?=.*_)([A-Z]*+\\d{0,2}+[A-Z]*+(_|\\z))++", start, end);
 }
 
 /* Base64 can begin with a slash too, but hardly with a directory's name. */
@@ -96,8 +101,9 @@ static gboolean has_token_prefix(const char *text, gsize shortest_rest)
 
 gboolean aj_looks_harmless(const char *start, const char *end)
 {
-    /* A list has short items, and nothing is like user:password@host. */
-    static const char is_short[] = "(?![^:]*:\\S+@)" SHORT_ITEM "(," SHORT_ITEM ")*+";
+    /* A passphrase is one long item. Oracle writes user/password@host:port. */
+    static const char is_short[] =
+        "(?![^:]*+:\\S+@|\\w++/[^@]++@\\S+[:/])" SHORT_ITEM "([,./@(]" SHORT_ITEM ")*+";
     g_autofree char *text = g_strndup(start, end - start);
 
     return is_path(start, end) ||
@@ -106,18 +112,24 @@ gboolean aj_looks_harmless(const char *start, const char *end)
 
 gboolean aj_looks_inert(const char *start, const char *end)
 {
-    return (is_path(start, end) && is_words(start, end)) ||
-           matches("(?i:true|false|yes|no|on|off|null|none|[01])|\\$[A-Z_]+(\\d[A-Z_]+)?\\d?|"
-                   "\\$\\([a-z]+ [^\\r\\n]*\\)",
-                   start, end);
+    /* A key may be a command in a table of permissions, or a package such as jsonwebtoken. */
+    static const char inert[] =
+        "(?i:true|false|yes|no|on|off|null|none|[01])|allow|ask|deny|latest|[~^]?\\d+(\\.\\d+){2}|"
+        "\\$[A-Z_]+(\\d[A-Z_]+)?\\d?|\\$\\([a-z]+ [^\\r\\n]*\\)|\\{\\{[^\\r\\n]*\\}\\}|"
+        "op://[-\\w ./]+|[-\\w./~%$]+\\.(json|pem|key|crt|p8|p12)";
+
+    return (is_path(start, end) && is_words(start, end)) || matches(inert, start, end);
 }
 
 gboolean aj_looks_random(const char *start, const char *end)
 {
+    /* A name may have one short part that is no word, as in uploads-eu-8f3a2b. */
+    static const char name[] = WORDS "[a-zA-Z0-9]{1,8}+(?![a-zA-Z0-9])" WORDS;
+
     /* Claude Code remembers the end of each key that was approved, a placeholder's too. */
     return end - start >= MIN_RANDOM_LENGTH && strncmp(start, AJ_LOGIN_MARK, end - start) != 0 &&
            aj_consists_of(start, end, AJ_ALPHANUMERIC "+/=_-") && !is_path(start, end) &&
-           !is_words(start, end);
+           !is_words(start, end) && !matches(name, start, end);
 }
 
 gsize aj_jwt_claims_length(const char *text)

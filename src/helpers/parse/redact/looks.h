@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #define AJ_ALPHANUMERIC G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS
+#define AJ_HEX G_CSET_DIGITS "abcdefABCDEF"
 
 typedef enum {
     AJ_NAME_ORDINARY,
@@ -33,7 +34,7 @@ gboolean aj_consists_of(const char *start, const char *end, const char *set);
 /* Whether it is a number, a few words or a path. */
 gboolean aj_looks_harmless(const char *start, const char *end);
 
-/* Whether it is no secret under any name: a flag, a variable's reference or a file's path. */
+/* Whether it is no secret under any name: a flag, a version, a reference or a file's path. */
 gboolean aj_looks_inert(const char *start, const char *end);
 
 /* Whether it is one long run of hex, base64 or the like. */

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "helpers/parse/redact/looks.h"
+#include "helpers/parse/redact/scan.h"
 #include "policy/secret_names.h"
 
 enum {
@@ -53,12 +54,31 @@ static void append_marked(GString *text, const char *seed, const char *value)
             text->str[i] = g_ascii_toupper(text->str[i]);
 }
 
+/* Some issuers put a key into a JWT's payload, which then must not stay. */
+static gsize harmless_claims_length(const char *value)
+{
+    gsize length = aj_jwt_claims_length(value);
+
+    if (length == 0)
+        return 0;
+
+    const char *start = strchr(value, '.') + 1;
+    g_autofree char *payload = g_strdup_printf("%.*s==", (int)strcspn(start, "."), start);
+    g_autoptr(GArray) finds = aj_finds_new();
+    gsize size;
+
+    g_base64_decode_inplace(g_strdelimit(g_strdelimit(payload, "-", '+'), "_", '/'), &size);
+    payload[size] = '\0';
+    aj_scan(finds, payload, AJ_SCAN_SETTING);
+    return finds->len == 0 ? length : 0;
+}
+
 char *aj_make_placeholder(const char *seed, const char *value, gboolean is_number)
 {
     gsize prefix = g_str_has_prefix(value, "base64:") ? strlen("base64:")
                    : aj_text_matches("0x[[:xdigit:]]{16,}", value)
                        ? strlen("0x")
-                       : MAX(aj_jwt_claims_length(value), aj_secret_prefix_length(value));
+                       : MAX(harmless_claims_length(value), aj_secret_prefix_length(value));
     GString *text = g_string_new_len(value, (gssize)prefix);
     const char *body = value + prefix;
 

@@ -35,14 +35,14 @@ typedef struct {
     const char *copied; /* the file is in `text` up to here */
 } Redactor;
 
-/* A name is shown to the user, so it must not hold the secret of a key that is a URL. */
+/* A name is shown to the user, so it must not hold a secret that is in a key, as in a URL. */
 static void append_key(GString *name, const char *key)
 {
     g_autoptr(GArray) finds = aj_finds_new();
     const char *at = key;
     gsize limit = name->len + MAX_KEY_LENGTH;
 
-    aj_scan(finds, key, AJ_SCAN_SETTING);
+    aj_scan(finds, key, AJ_SCAN_COMMENT);
     for (guint i = 0; i < finds->len; i++) {
         g_string_append_len(name, at, g_array_index(finds, AjFind, i).start - at);
         g_string_append(name, "***");

@@ -8,21 +8,29 @@
 /* Whether a variable is a kind of setting whose values need not be short words. */
 static gboolean is_open(const char *key, const char *text)
 {
-    static const char setting[] = ".*(_(ARGS|COMMAND|DIR|DOMAIN|FILE|HOME|HOST(S|NAME)?|MODEL|"
-                                  "OPTIONS|OPTS|PROXY|ROOT)|PATH|FLAGS)_";
+    static const char setting[] =
+        ".*(_(ARGS|ARN|BROKERS|BUCKET|COMMAND|DIR|DOMAIN|EMAIL|FILE|HOME|"
+        "HOST(S|NAME)?|IMAGE|MODEL|NAME|OPTIONS|OPTS|PROXY|ROOT|TAG)|PATH|FLAGS)_";
+    /* A request needs these beside its key. Some services call the key itself an APP_ID. */
+    static const char id[] =
+        ".*_(ACCOUNT|CHANNEL|CLIENT|DATABASE|ORG(ANIZATION)?|PROJECT|TEAM|TENANT|WORKSPACE)_S?ID_";
     g_autofree char *words = aj_name_mark_words(key);
 
-    return aj_text_matches(setting, words) && !aj_looks_random(text, text + strlen(text)) &&
+    return (aj_text_matches(id, words) ||
+            (aj_text_matches(setting, words) && !aj_looks_random(text, text + strlen(text)))) &&
            aj_text_matches("(?![^/:]*:\\S+@)[^\\r\\n]*", text);
 }
 
 /* A bundler publishes these. With more lines, it could be others that a jail has put in quotes. */
 static gboolean is_public(const char *key, const char *text)
 {
-    return aj_text_matches("#?((NEXT|NUXT|EXPO)_PUBLIC|PUBLIC|VITE|(REACT|VUE)_APP|GATSBY)_.*",
-                           key) &&
-           aj_rank_name(key) == AJ_NAME_ORDINARY &&
-           aj_text_matches("(?!.*://[^/@]*:.*@)[^\\r\\n]*", text) &&
+    static const char published[] =
+        "#?((NEXT|NUXT|EXPO)_PUBLIC|PUBLIC|VITE|(REACT|VUE)_APP|GATSBY)_.*|.*_PUBLISHABLE_KEY";
+    static const char browser_key[] = ".*_(ANON|FIREBASE_API|POSTHOG|PUBLISHABLE|SITE)_KEY";
+
+    return aj_text_matches(published, key) &&
+           (aj_rank_name(key) == AJ_NAME_ORDINARY || aj_text_matches(browser_key, key)) &&
+           aj_text_matches("(?!.*?://[^/@:]*+:.*@)[^\\r\\n]*", text) &&
            (aj_secret_prefix_length(text) == 0 || g_str_has_prefix(text, "AIza"));
 }
 
@@ -91,6 +99,9 @@ static gboolean judge_json(GArray *finds, const char *name, char *text)
     gboolean is_all_secret = aj_rank_name(name) != AJ_NAME_ORDINARY &&
                              !aj_text_matches("(?i).*(account|credential).*", name);
 
+    /* A key may be written as a list of its bytes. */
+    if (aj_text_matches("\\[(\\s*+\\d++\\s*+,){31,}+\\s*+\\d++\\s*+\\]", text))
+        return aj_finds_add(finds, text, text + strlen(text), AJ_ENCODING_NONE) != NULL;
     if (!aj_read_json(inner))
         return FALSE;
     for (guint i = 0; i < inner->fields->len; i++) {
@@ -110,6 +121,18 @@ static void judge_compound(GArray *finds, const char *key, char *text, gboolean 
         judge(finds, key, text, is_variable);
 }
 
+/* Some servers take their key with no option before it. Hex is more often a digest or an id. */
+static void judge_bare_argument(GArray *finds, const char *text, const char *option)
+{
+    const char *start = strchr(text, ':') != NULL ? strrchr(text, ':') + 1 : text;
+    const char *end = aj_skip_word(start);
+
+    if (*end == '\0' && *text != '-' && strpbrk(start, G_CSET_DIGITS) != NULL &&
+        !aj_consists_of(start, end, AJ_HEX "-") && aj_looks_random(start, end) &&
+        !aj_text_matches("(?i)-.*(id|ref)", option))
+        aj_finds_add(finds, start, end, AJ_ENCODING_NONE);
+}
+
 /* An option's value is in the next item, or after its "=". */
 static void judge_argument(GArray *finds, char *text, const char *option)
 {
@@ -125,6 +148,8 @@ static void judge_argument(GArray *finds, char *text, const char *option)
     } else {
         aj_scan(finds, text, AJ_SCAN_SETTING);
     }
+    if (finds->len == 0)
+        judge_bare_argument(finds, text, option);
 }
 
 gboolean aj_table_has_headers(const AjName *table)
@@ -135,7 +160,7 @@ gboolean aj_table_has_headers(const AjName *table)
 gboolean aj_table_has_variables(const AjName *table)
 {
     static const char *const keys[] = { "env",     "env_vars",     "environment", "set",
-                                        "secrets", "query_params", NULL };
+                                        "secrets", "query_params", "vars",        NULL };
 
     return aj_table_has_headers(table) || g_strv_contains(keys, table->key) ||
            g_str_has_suffix(table->key, "Env");
@@ -148,9 +173,14 @@ static void judge_value(GArray *finds, const AjField *field, gboolean is_variabl
     char *text = field->text->str;
     const char *end = text + field->text->len;
 
-    /* These hold commands, and in Codex's settings the names of variables. */
-    if (strcmp(table->key, "alias") == 0 || strcmp(table->key, "env_http_headers") == 0)
+    /* These hold git's commands, git-secrets' patterns, and Codex's names of variables. */
+    if (strcmp(table->key, "alias") == 0 || strcmp(key, "patterns") == 0 ||
+        strcmp(table->key, "env_http_headers") == 0)
         aj_scan(finds, text, AJ_SCAN_SETTING);
+    /* Cargo and mise also write a variable as NAME = { value = "…" }. */
+    else if (strcmp(key, "value") == 0 && table->parent != NULL &&
+             aj_table_has_variables(table->parent))
+        judge_compound(finds, table->key, text, TRUE);
     else if (is_variable && *key == '\0')
         aj_finds_add_value(finds, text, end, FALSE);
     else if (!is_variable || !is_public(key, text))

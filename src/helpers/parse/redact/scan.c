@@ -6,7 +6,8 @@
 #define WORD_CHARACTERS AJ_ALPHANUMERIC "_-"
 
 enum {
-    MAX_SCHEME_PREFIX = 10, /* as in jdbc:mysql:// and sparse+https:// */
+    MAX_SCHEME_PREFIX = 10,    /* as in jdbc:mysql:// and sparse+https:// */
+    MAX_HARMLESS_LENGTH = 100, /* of a named value, which is scanned again if it stays */
 };
 
 static void find_clear(gpointer data)
@@ -64,7 +65,7 @@ static gsize reference_length(const char *at, const char *end)
         return 0;
     if (*after == '-' || (*after == ':' && (after[1] == '-' || after[1] == '=')))
         after += *after == ':';
-    else if (*after == ':')
+    else if (*after == ':' || *after == '?')
         after += strspn(after, WORD_CHARACTERS ":?~/. ");
     return after < end && strchr("}-=", *after) != NULL ? after + 1 - at : 0;
 }
@@ -99,6 +100,14 @@ void aj_finds_add_value(GArray *finds, const char *start, const char *end, gbool
     add_literal(finds, start, end, encoding, unless_harmless);
 }
 
+/* Where the run of base64 or the like at `at` ends. It may hold the characters of `more`. */
+static const char *skip_run(const char *at, const char *more)
+{
+    while (aj_is_word_character(*at) || (*at != '\0' && strchr(more, *at) != NULL))
+        at++;
+    return g_ascii_isalnum(at[strspn(at, "=")]) ? at : at + strspn(at, "=");
+}
+
 /* Certificates and public keys stay. A key's lines may end in a "\n" that is not decoded. */
 static const char *scan_pem(GArray *finds, const char *at, AjScanMode mode)
 {
@@ -113,11 +122,11 @@ static const char *scan_pem(GArray *finds, const char *at, AjScanMode mode)
     const char *footer = strstr(start, "-----END");
     const char *end = footer != NULL ? footer : start + strlen(start);
 
-    /* A prompt or a pattern may only name the header. */
-    if (footer == NULL && mode == AJ_SCAN_SETTING && !g_ascii_isspace(*start))
-        return start;
     while (start < end && (g_ascii_isspace(*start) || strncmp(start, "\\n", 2) == 0))
         start += *start == '\\' ? 2 : 1;
+    /* A prompt or a pattern may only name the header. */
+    if (footer == NULL && mode == AJ_SCAN_SETTING && !aj_looks_random(start, skip_run(start, "+/")))
+        return start;
     while (start < end && (g_ascii_isspace(end[-1]) || strncmp(end - 2, "\\n", 2) == 0))
         end -= end[-1] == 'n' ? 2 : 1;
     if (start < end)
@@ -144,27 +153,40 @@ static const char *find_value_end(const char *at, gboolean is_quoted)
     return end;
 }
 
-/* In a command these are the shell's: $name, $1, $(command) and ${name%.*}. */
-static gboolean is_expansion(const char *start, const char *end)
+/* In a hook these are code: $name, $(command), ${name%.*}, a pattern, a format or a lookup. */
+static gboolean is_code(const char *start, const char *end)
 {
-    return *start == '$' &&
-           (start[1] == '(' || (start[1] == '{' && reference_length(start, end) == 0) ||
-            aj_consists_of(start + 1, end, AJ_ALPHANUMERIC "_"));
+    static const char code[] =
+        "\\$(\\w*|\\(.*)|\\|([a-z_]+[=:|].*)?|(\\[[A-Za-z0^]|\\\\[sSw]|\\.[*+{]).*|"
+        "%[sd](\\\\n)?|(os|process|sys)\\.[a-z]+[.[(].*";
+    g_autofree char *text = g_strndup(start, end - start);
+
+    return aj_text_matches(code, text) ||
+           (g_str_has_prefix(text, "${") && reference_length(start, end) == 0);
+}
+
+static gboolean is_random_parameter(const char *start, const char *end)
+{
+    g_autofree char *text = g_uri_unescape_segment(start, end, NULL);
+
+    return text != NULL && aj_looks_random(text, text + strlen(text));
 }
 
 /*
  * Scans NAME=VALUE, NAME: VALUE, --name VALUE or Bearer VALUE, whose name is the word from `word`
- * to `after`. Returns the end of the value if that is a secret, or NULL.
+ * to `after`. Returns the end of the value if that needs no more scanning, or NULL.
  */
 static const char *scan_named_value(GArray *finds, const char *word, const char *after,
-                                    AjScanMode mode)
+                                    gboolean is_in_query, AjScanMode mode)
 {
     const char *separator = skip_quote(after) + strspn(skip_quote(after), " \t");
     gboolean is_assigned = *separator == '=' || *separator == ':';
     gboolean is_scheme = scheme_length(word) == (gsize)(after - word) + 1;
     const char *gap = separator + is_assigned;
 
-    if (!is_assigned && (*after != ' ' || (*word != '-' && !is_scheme)))
+    /* As in git's key::ssh-ed25519. */
+    if (is_assigned ? *gap == ':' && *separator == ':'
+                    : *after != ' ' || (*word != '-' && !is_scheme))
         return NULL;
 
     gap += *separator == '=' && gap == after + 1 ? 0 : strspn(gap, " \t");
@@ -175,23 +197,27 @@ static const char *scan_named_value(GArray *finds, const char *word, const char 
     AjNameRank rank = is_scheme && !is_assigned ? AJ_NAME_SUSPECT : aj_rank_name(name);
     gboolean is_variable =
         gap == after + 1 && *after == '=' &&
-        (mode == AJ_SCAN_VARIABLE || aj_consists_of(word, after, G_CSET_A_2_Z G_CSET_DIGITS "_"));
+        (mode == AJ_SCAN_VARIABLE || aj_consists_of(word, after, G_CSET_A_2_Z G_CSET_DIGITS "_") ||
+         (is_in_query && !aj_text_matches("(?i).*(id|ref|rev|sha)|v", name)));
 
     if (rank == AJ_NAME_ORDINARY && !is_variable)
         return NULL;
 
-    const char *end = rank == AJ_NAME_ORDINARY ? value + strspn(value, AJ_ALPHANUMERIC "+/=_-")
-                                               : find_value_end(value, start != gap);
+    const char *end =
+        rank == AJ_NAME_ORDINARY ? skip_run(value, "+/%") : find_value_end(value, start != gap);
     /* In a sentence such as "token: ask your admin", the next word is not the value. */
     gboolean is_prose = *separator == ':' && start == gap && value == start &&
                         (gap == separator + 1 || strchr("\r\n\"'", *end) == NULL);
     guint count = finds->len;
 
-    if (end == value || is_expansion(value, end) || (!is_assigned && *value == '-') ||
-        ((rank == AJ_NAME_ORDINARY || (is_scheme && !is_assigned)) && !aj_looks_random(value, end)))
+    if (end == value || (!is_assigned && *value == '-') ||
+        ((rank == AJ_NAME_ORDINARY || (is_scheme && !is_assigned)) &&
+         !is_random_parameter(value, end)))
         return NULL;
+    if (is_code(value, end))
+        return start == gap && end - value > MAX_HARMLESS_LENGTH ? end : NULL;
     aj_finds_add_value(finds, is_scheme && !is_assigned && start == gap ? word : start, end,
-                       rank != AJ_NAME_SECRET || is_prose);
+                       (rank != AJ_NAME_SECRET || is_prose) && end - value <= MAX_HARMLESS_LENGTH);
     if (*separator == ':')
         aj_finds_set_header(finds, count, word, after - word);
     return finds->len > count ? end : NULL;
@@ -212,30 +238,35 @@ static const char *scan_user_option(GArray *finds, const char *word)
     return end;
 }
 
-static const char *scan_token(GArray *finds, const char *word, gboolean takes_random)
+static const char *scan_token(GArray *finds, const char *word)
 {
     const char *start = word + strspn(word, "-");
     const char *end = aj_skip_word(start);
 
     for (int dots = 0; dots < 2 && *end == '.' && aj_is_word_character(end[1]); dots++)
         end = aj_skip_word(end + 1);
-    if (!aj_looks_like_token(start, end)) {
-        if (!takes_random)
-            return NULL;
+    return aj_looks_like_token(start, end) ? aj_finds_add(finds, start, end, AJ_ENCODING_NONE)->end
+                                           : NULL;
+}
 
-        end = start + strspn(start, WORD_CHARACTERS "+/");
-        end += strspn(end, "=") * !g_ascii_isalnum(end[strspn(end, "=")]);
-        if (!aj_looks_random(start, end))
-            return NULL;
-    }
-    aj_finds_add(finds, start, end, AJ_ENCODING_NONE);
-    return end;
+/* No part of a run is random if the whole is not, so the words before *examined are skipped. */
+static const char *scan_random(GArray *finds, const char *word, const char **examined)
+{
+    const char *start = word + strspn(word, "-");
+
+    if (word < *examined)
+        return NULL;
+    *examined = skip_run(start, "+/");
+    return aj_looks_random(start, *examined)
+               ? aj_finds_add(finds, start, *examined, AJ_ENCODING_NONE)->end
+               : NULL;
 }
 
 void aj_scan(GArray *finds, const char *text, AjScanMode mode)
 {
     gboolean is_one_word = strpbrk(text, " \t\r\n") == NULL;
     gboolean has_curl = FALSE;
+    const char *examined = text;
     const char *at = text;
 
     while (*at != '\0') {
@@ -254,11 +285,12 @@ void aj_scan(GArray *finds, const char *text, AjScanMode mode)
         else if (has_curl)
             next = scan_user_option(finds, at);
         if (next == NULL)
-            next = scan_token(
-                finds, at, mode == AJ_SCAN_COMMENT || (mode == AJ_SCAN_VARIABLE && starts_query));
+            next = scan_token(finds, at);
+        if (next == NULL && (mode == AJ_SCAN_COMMENT || (mode == AJ_SCAN_VARIABLE && starts_query)))
+            next = scan_random(finds, at, &examined);
         /* As in [ "$token" = none ]. */
         if (next == NULL && before != '$')
-            next = scan_named_value(finds, at, after, mode);
+            next = scan_named_value(finds, at, after, before == '?' || before == '&', mode);
         at = next != NULL ? next : after;
     }
 }

@@ -5,6 +5,8 @@
 
 enum {
     MIN_PATH_TOKEN_LENGTH = 20,
+    UUID_LENGTH = 36,
+    MAX_ID_LENGTH = 40,
 };
 
 static const char *find_any(const char *start, const char *end, const char *set)
@@ -61,7 +63,9 @@ static void scan_path(GArray *finds, const char *at, const char *end, gboolean t
 
         at = find_any(start, end, "/:.,)");
 
-        gboolean is_id = aj_consists_of(start, at, G_CSET_DIGITS "abcdefABCDEF-");
+        gboolean is_id = at - start == UUID_LENGTH
+                             ? aj_consists_of(start, at, AJ_HEX "-")
+                             : at - start <= MAX_ID_LENGTH && aj_consists_of(start, at, AJ_HEX);
         if (aj_looks_like_token(start, at) ||
             ((takes_ids || (takes_random && !is_id && at - start >= MIN_PATH_TOKEN_LENGTH)) &&
              aj_looks_random(start, at)))
@@ -72,9 +76,12 @@ static void scan_path(GArray *finds, const char *at, const char *end, gboolean t
 
 const char *aj_scan_url(GArray *finds, const char *start, gboolean is_whole_value, AjScanMode mode)
 {
-    static const char local[] = "(?i)(([-\\w]+\\.)*localhost|127(\\.\\d+){3}|\\[::1\\])(:\\d+)?";
+    static const char local[] =
+        "(?i)(([-\\w]+\\.)*localhost|127(\\.\\d+){3}|0\\.0\\.0\\.0|\\[::1\\])(:\\d+)?";
     static const char webhook[] =
         "(?i).*(hook|telegram\\.org|hc-ping\\.com|infura\\.io|quiknode).*";
+    static const char repository[] =
+        "[^/]*//(github\\.com|gitlab\\.com|huggingface\\.co)/.*|.*(/_git/.*|\\.git)";
     const char *authority = strstr(start, "://") + 3;
     const char *end = authority;
 
@@ -92,13 +99,17 @@ const char *aj_scan_url(GArray *finds, const char *start, gboolean is_whole_valu
     g_autofree char *server = g_strndup(host, path - host);
     g_autofree char *url = g_strdup_printf("%.*s%.*s", (int)(authority - start), start,
                                            (int)MIN(query - host, 1024), host);
-    gboolean is_local = aj_text_matches(local, server);
+    /* Cloud SQL's URLs name localhost, and the real server in their query. */
+    gboolean is_local =
+        aj_text_matches(local, server) && memmem(query, end - query, "host=", 5) == NULL;
     guint first = finds->len;
 
     /* The keeper cannot put a database's password back, and the app needs the one on localhost. */
     if (is_local && !is_web)
         return end;
-    if (host > authority && !(is_local && mode == AJ_SCAN_VARIABLE))
+    /* SSH takes no token as its user. */
+    if (host > authority && !(is_local && mode == AJ_SCAN_VARIABLE) &&
+        (!g_str_has_prefix(start, "ssh:") || find_any(authority, host, ":") < host))
         aj_scan_userinfo(finds, authority, host - 1);
     for (guint i = first; i < finds->len; i++) {
         AjFind *find = &g_array_index(finds, AjFind, i);
@@ -109,6 +120,9 @@ const char *aj_scan_url(GArray *finds, const char *start, gboolean is_whole_valu
     /* As in slack://TOKEN. */
     if (!is_web && aj_looks_random(host, path))
         aj_finds_add(finds, host, path, AJ_ENCODING_NONE);
-    scan_path(finds, path, query, aj_text_matches(webhook, url), is_whole_value);
+
+    gboolean has_names = aj_text_matches(repository, url);
+    scan_path(finds, path, query, !has_names && aj_text_matches(webhook, url),
+              !has_names && is_whole_value);
     return query;
 }
