@@ -129,6 +129,8 @@ static gboolean seed_file(Copier *copier, const char *source, const char *stored
     const AjGrant *grant = g_hash_table_lookup(copier->plan->files->winners, source);
     mode_t mode = status->st_mode & ACCESSPERMS;
 
+    if (grant != NULL && grant->is_login)
+        return TRUE;
     if (grant != NULL && grant->verdict == AJ_VERDICT_REDACT)
         return seed_redacted(copier, grant, stored) ||
                aj_fail_errno(error, "cannot copy %s into the jail", source);

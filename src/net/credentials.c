@@ -88,12 +88,12 @@ gboolean aj_credential_is_foreign(const AjSecrets *secrets, const AjPlan *plan,
     if (message->place == AJ_CREDENTIAL_NAMED_HEADER || strlen(key) < SHORTEST_KEY ||
         strcmp(key, AJ_LOGIN_MARK) == 0)
         return FALSE;
-    for (guint i = 0; i < entries->len; i++)
-        if (strcmp(key, ((const AjSecretEntry *)entries->pdata[i])->secret.placeholder) == 0)
-            return could_be_planted(plan, entries->pdata[i]);
     /* After a logout outside, the agent should hear from its server that it must log in. */
     if (aj_logins_gave_out(secrets->logins, key))
         return FALSE;
+    for (guint i = 0; i < entries->len; i++)
+        if (strcmp(key, ((const AjSecretEntry *)entries->pdata[i])->secret.placeholder) == 0)
+            return could_be_planted(plan, entries->pdata[i]);
     for (char **variable = plan->environment; *variable != NULL; variable++)
         if (strcmp(key, strchr(*variable, '=') + 1) == 0)
             return FALSE;

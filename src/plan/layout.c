@@ -282,7 +282,9 @@ static gboolean place(Builder *builder, const Placement *placement, GError **err
 
     /* The host still uses the original, as when ~/.claude links into a dotfile repository. */
     if (placement->protects_original) {
-        if (aj_mount_is_writable_host(container))
+        if (grant->is_login && container->kind == AJ_MOUNT_HOST)
+            place_mask(builder, grant);
+        else if (aj_mount_is_writable_host(container))
             add_mount(builder, AJ_MOUNT_HOST, placement->path, NULL, grant);
         return TRUE;
     }

@@ -166,7 +166,8 @@ gboolean aj_secret_shows_real_login(const AjPlan *plan, const AjGrant *grant)
     return grant->verdict == AJ_VERDICT_SYNC &&
            aj_file_map_lookup(plan->files, grant->place.real) == grant &&
            (!grant->is_login ||
-            aj_layout_lookup(plan->layout, grant->place.real)->kind == AJ_MOUNT_HOST);
+            (grant->place.exists &&
+             aj_layout_lookup(plan->layout, grant->place.real)->kind == AJ_MOUNT_HOST));
 }
 
 static void warn_of_real_logins(AjPlan *plan)

@@ -267,7 +267,8 @@ static gboolean write_update(const AjLoginFile *file, GStrv update, gboolean rep
     g_autofree char *name = g_path_get_basename(file->path);
 
     g_string_assign(text, *answer);
-    return (parent >= 0 && (aj_tree_write(parent, name, text) || overwrite(parent, name, text))) ||
+    return (parent >= 0 && ((!file->is_masked && aj_tree_write(parent, name, text)) ||
+                            overwrite(parent, name, text))) ||
            aj_fail_errno(error, "cannot write %s", file->path);
 }
 
@@ -365,6 +366,7 @@ AjLogins *aj_logins_new(const AjPlan *plan, AjSecretTable *table, GError **error
         AjLoginFile *file =
             add_file(logins, seed, aj_logins_describe(plan->policy, seed->grant->rule->subject));
 
+        file->is_masked = aj_layout_covers_host(plan->layout, seed->grant);
         add_descriptions(logins, file, kept);
         if (!read_if_changed(logins, file, error))
             return NULL;

@@ -22,6 +22,7 @@ typedef struct {
     GPtrArray *logins; /* AjLogin */
     char *shown;       /* the text with placeholders; NULL if there is none */
     struct stat status;
+    gboolean is_masked;     /* the jail sees its directory, and replacing it would drop the mask */
     gboolean is_unreadable; /* the logins are then those that were last read */
     gboolean is_shown;      /* the jail's copy has had the latest change from outside */
 } AjLoginFile;

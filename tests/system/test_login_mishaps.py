@@ -64,6 +64,27 @@ def test_a_link_is_followed_but_not_after_the_host_has_replaced_it(user, service
     assert status == 503 and "start the jail again" in body and not login.revoked
 
 
+def test_a_copied_link_to_the_file_brings_no_token_in(user, services):
+    CLAUDE.log_in(user, services)
+    user.link(user.home / ".claude/skills/usage/login.json", CLAUDE.path(user))
+    script = "cat ~/.claude/skills/usage/*"
+    assert services.leaked(user.jailed(script, "-p", CLAUDE.profile).stdout) == []
+    assert services.leaked(user.free(script).stdout)
+
+
+@each(CLAUDE, CODEX)
+def test_in_a_repository_of_dotfiles_the_file_stays_masked_through_a_refresh(user, services, agent):
+    user.link(agent.path(user).parent, user.mkdir(user.project / "agent"))
+    login = agent.log_in(user, services, expired=True)
+    inode = agent.path(user).stat().st_ino
+    jail = Jail(user, agent)
+    jail.assert_refreshed(jail.refresh())
+    assert jail.read(f"agent/{agent.path(user).name}").startswith("# hidden")
+    assert jail.status("sk-dummy-somebody-elses-key") == 403
+    assert "holds the real" not in jail.end() and services.leaked(jail.seen) == []
+    assert is_current(host_tokens(user, agent), login) and agent.path(user).stat().st_ino == inode
+
+
 def test_a_run_is_suspended_only_after_its_refresh(user, services):
     login = CLAUDE.log_in(user, services, expired=True)
     # The kernel would not stop the leader of a session.
