@@ -8,7 +8,7 @@ STAND_IN = "libexec/agentjail/agentjail-stand-in"
 
 def test_each_program_is_hardened(user):
     programs = [user.prefix / "bin/agentjail", *user.prefix.glob("libexec/agentjail/agentjail-*")]
-    assert len(programs) == 10
+    assert len(programs) == 11
     programs.remove(user.prefix / STAND_IN)
     for program in programs:
         told = subprocess.check_output(["readelf", "-W", "-ld", "--dyn-syms", program], text=True)
