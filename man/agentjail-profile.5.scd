@@ -355,9 +355,10 @@ _NAME_ = _HOST_, ...
 	The jail's variable _NAME_ holds a placeholder, which is new for each run.
 	Over verified TLS to one of these hosts, the real value takes its place in
 	*Authorization* (Basic included), *Api-Key*, *Private-Token*, *X-Api-Key*,
-	*X-Auth-Token*, *X-Goog-Api-Key* and *X-Vault-Token*. A host is a name,
-	*\*.*_DOMAIN_, one address or *localhost*, perhaps with a port, and must also
-	be allowed under *[network]*. A project's file cannot name one by a variable.
+	*X-Auth-Token*, *X-Goog-Api-Key*, *X-Subscription-Token* and *X-Vault-Token*.
+	A host is a name, *\*.*_DOMAIN_, one address or *localhost*, perhaps with a
+	port, and must also be allowed under *[network]*. A project's file cannot
+	name one by a variable.
 
 	A host written as *http://*_HOST_[:_PORT_] also gets the value without TLS,
 	and is never reached through a proxy. A project's file cannot name such a

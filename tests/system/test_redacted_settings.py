@@ -239,6 +239,18 @@ def test_explain_lists_each_secret_of_a_file_outside_and_inside(user, settings):
     assert CANARY not in outside + inside
 
 
+@pytest.mark.gates("seccomp")
+def test_a_well_known_key_works_in_its_services_header(user, received):
+    user.write(user.home / ".tool/.env", f"BRAVE_API_KEY={CANARY}\n")
+    script = """. ~/.tool/.env; echo $BRAVE_API_KEY
+        curl -sS -o /dev/null -H "X-Subscription-Token: $BRAVE_API_KEY" https://kept.test/"""
+    inside = ok(user.jailed(script, "--set", "filesystem.~/.tool/.env=redact",
+                            "--set", "jail.secret-hosts=BRAVE_API_KEY kept.test",
+                            "--allow", "kept.test"))
+    [request] = received()
+    assert request["headers"]["x-subscription-token"] == CANARY and CANARY not in inside
+
+
 def test_a_secret_without_a_host_is_named_once(user):
     def notices():
         return [line for line in user.jailed("true", *REDACT).stderr.splitlines() if "host" in line]

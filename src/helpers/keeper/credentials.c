@@ -3,7 +3,8 @@
 #define BASIC "Basic "
 
 #define AUTHENTICATION_HEADERS                                                                     \
-    "authorization api-key private-token x-api-key x-auth-token x-vault-token x-goog-api-key"
+    "authorization api-key private-token x-api-key x-auth-token x-vault-token x-goog-api-key "     \
+    "x-subscription-token"
 
 /*
  * Matches the names of the query parameters and cookies with which a client can log in. Google's
