@@ -8,10 +8,15 @@
 #include "secrets/redact.h"
 #include "secrets/start.h"
 
+static gboolean is_object(const char *value)
+{
+    return value[strspn(value, " \t\r\n")] == '{';
+}
+
 /* A rule of the user's passes the real value. */
 static gboolean needs_redacting(const AjPolicy *policy, const char *name, const char *value)
 {
-    if (*value != '{' && !aj_name_holds_headers(name) &&
+    if (!is_object(value) && !aj_name_holds_headers(name) &&
         (strchr(value, '@') == NULL || !aj_text_has_url_password(value)))
         return FALSE;
 
@@ -27,7 +32,7 @@ static char *redact_value(const AjPolicy *policy, const char *name, const char *
 {
     g_autoptr(GString) text = g_string_new(value);
     g_autoptr(GString) redacted =
-        *value == '{' ? aj_redact(policy, name, "json", text, found, NULL) : NULL;
+        is_object(value) ? aj_redact(policy, name, "json", text, found, NULL) : NULL;
 
     if (redacted != NULL)
         return g_strdup(redacted->str);

@@ -78,6 +78,7 @@ def test_a_gateway_gets_the_password_in_its_url_and_the_jail_does_not(user, rece
     ("opencode", "ANTHROPIC_CUSTOM_HEADERS", "X-Token: canary", "X-Token: "),
     ("opencode", "OPENCODE_CONFIG_CONTENT", '{"model": "a/b", "apiKey": "canary"}', '"a/b"'),
     ("opencode", "OPENCODE_CONFIG_CONTENT", '{"model": "a/b", "apiKey": "canary"', '"a/b"'),
+    ("opencode", "OPENCODE_CONFIG_CONTENT", '\n{"model": "a/b", "apiKey": "canary"}', '"a/b"'),
     ("codex", "CODEX_ACCESS_TOKEN", "at-canary", "at-"),
 ])
 def test_a_secret_inside_a_value_is_a_placeholder(user, agent, name, value, stays):

@@ -71,20 +71,23 @@ static void judge_part(GArray *finds, const char *key, char *start, char *end)
 /* As in git's http.extraHeader: "NAME: VALUE" on each line. */
 static gboolean judge_headers(GArray *finds, const char *key, char *text)
 {
-    if (*aj_skip_word(text) != ':' || !aj_text_matches("(?i).*headers?|H", key) ||
-        !aj_text_matches("([-\\w]+:[^\\n]*+\\n?)++", text))
+    static const char space[] = " \t\r\n";
+    char *line = text + strspn(text, space);
+
+    if (*aj_skip_word(line) != ':' || !aj_text_matches("(?i).*headers?|H", key) ||
+        !aj_text_matches("([-\\w]+:[^\\r\\n]*+[ \\t\\r\\n]*+)++", line))
         return FALSE;
 
-    for (char *line = text; *line != '\0';) {
+    while (*line != '\0') {
         g_autofree char *name = g_strndup(line, aj_skip_word(line) - line);
         char *value = line + strlen(name) + 1;
         guint first = finds->len;
 
         value += strspn(value, " \t");
-        line = strchrnul(value, '\n');
+        line = value + strcspn(value, "\r\n");
         judge_part(finds, name, value, line);
         aj_finds_set_header(finds, first, name, strlen(name));
-        line += *line == '\n';
+        line += strspn(line, space);
     }
     return TRUE;
 }
