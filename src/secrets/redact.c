@@ -110,13 +110,18 @@ static char *find_hosts(const AjPolicy *policy, char **strings, gboolean is_writ
 {
     g_autofree char *variable = aj_secret_rule_name(strings[AJ_REDACT_KEY]);
     const AjRule *rule = aj_secret_find(policy, variable);
+    const char *url =
+        strings[*strings[AJ_REDACT_OWN_URL] != '\0' || is_writable ? AJ_REDACT_OWN_URL
+                                                                   : AJ_REDACT_NEAR_URL];
+    g_autofree char *host = host_of(policy, url);
 
-    if (rule != NULL && !aj_rule_is_built_in(rule))
+    /* Each server has a key such as Authorization or token, and a line for one must not take all.
+     */
+    if (rule != NULL && !aj_rule_is_built_in(rule) &&
+        (host == NULL || strpbrk(variable, G_CSET_a_2_z) == NULL))
         return g_strdup(rule->value);
-    if (*strings[AJ_REDACT_OWN_URL] != '\0')
-        return host_of(policy, strings[AJ_REDACT_OWN_URL]);
-    if (*strings[AJ_REDACT_NEAR_URL] != '\0' && !is_writable)
-        return host_of(policy, strings[AJ_REDACT_NEAR_URL]);
+    if (*url != '\0')
+        return g_steal_pointer(&host);
     if (rule != NULL)
         return g_strdup(rule->value);
     return *strings[AJ_REDACT_KEY] == '\0'

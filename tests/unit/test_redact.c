@@ -87,6 +87,7 @@ static const char *const json_texts[] = {
     "{\"args\": [\"start\", \"«napi_" RANDOM "»\", \"AC1/SK1:«" RANDOM "»\", \"a@sha256:" HEX "\","
     "\"--sheet-id\", \"" RANDOM "\"]}",
     "{\"url\": \"https://a.org/mcp?project_ref=abcdefghijklmnopqrst&config=«" RANDOM "»\"}",
+    "{\"A_HEADERS\": \"\\n  X-Team: red\\r\\n  X-Id: «" RANDOM "»\\n\"}",
     "{\"apiKey\": \"{file:~/.keys/a}\", \"customApiKeyResponses\": {\"approved\": [\"«" RANDOM
     "»\"]}}",
     "{\"https://«" RANDOM "»@a.org/\": {\"url\": \"https://a.org/mcp?api_key=«abc»&x=1\"}}",
@@ -314,6 +315,14 @@ TEST(a_secret_is_bound_to_its_own_hosts)
         { ".env", "MINE=http://u:a@intranet/", "MINE a → mine.org" },
         { "/h/a.json", "{\"headers\": {\"My-Token\": \"a\"}}",
           "headers.My-Token a → mine.org [My-Token]" },
+        { "/h/a.json",
+          "[{\"url\": \"http://intranet/\", \"headers\": {\"My-Token\": \"a\"}},"
+          "{\"url\": \"https://m.org/\", \"headers\": {\"My-Token\": \"b\"}}]",
+          "headers.My-Token a → mine.org [My-Token]; headers.My-Token b → m.org [My-Token]" },
+        { "/h/a.json",
+          "{\"env\": {\"TOKEN\": \"a\", \"B_TOKEN\": \"b\"},"
+          "\"args\": [\"https://m.org/\", \"--header\", \"Authorization: Bearer ${TOKEN}\"]}",
+          "env.TOKEN a → m.org; env.B_TOKEN b →" },
         { "/h/a.sh", "GROQ_API_KEY=a A=https://u:b@a.org/", "(unnamed) a →; (unnamed) b →" },
         { ".git/config",
           "[http]\nextraHeader = Authorization: Bearer a\n[remote \"r\"]\nurl = https://g.org/r",

@@ -47,6 +47,28 @@ static char *key_of(const AjField *field, gboolean has_variables)
     return NULL;
 }
 
+static const char *look_up(GHashTable *servers, const AjName *table, const char *service,
+                           gsize length)
+{
+    g_autofree char *key = make_key(table, service, length);
+
+    return g_hash_table_lookup(servers, key);
+}
+
+/* A proxy such as mcp-remote takes a URL, and then a header such as "Authorization:${TOKEN}". */
+static void add_header_variable(GHashTable *servers, const AjField *field)
+{
+    const char *text = field->text->str;
+    const char *url = look_up(servers, field->name, "", 0);
+
+    if (url != NULL && aj_text_matches("[-\\w]+:[\\w ]*\\$\\{\\w+\\}", text)) {
+        const char *variable = strchr(text, '{') + 1;
+
+        g_hash_table_insert(servers, make_key(field->name->parent, variable, strlen(variable) - 1),
+                            (gpointer)url);
+    }
+}
+
 GHashTable *aj_servers_index(const AjDocument *document, gboolean has_variables)
 {
     GHashTable *servers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -55,6 +77,8 @@ GHashTable *aj_servers_index(const AjDocument *document, gboolean has_variables)
         const AjField *field = document->fields->pdata[i];
         const char *url = field->text->str;
 
+        if (field->kind == AJ_FIELD_ITEM)
+            add_header_variable(servers, field);
         /* Cargo's index. */
         url += g_str_has_prefix(url, "sparse+") ? strlen("sparse+") : 0;
         if ((field->kind != AJ_FIELD_VALUE && field->kind != AJ_FIELD_ITEM) ||
@@ -67,14 +91,6 @@ GHashTable *aj_servers_index(const AjDocument *document, gboolean has_variables)
             g_hash_table_insert(servers, g_steal_pointer(&key), (gpointer)url);
     }
     return servers;
-}
-
-static const char *look_up(GHashTable *servers, const AjName *table, const char *service,
-                           gsize length)
-{
-    g_autofree char *key = make_key(table, service, length);
-
-    return g_hash_table_lookup(servers, key);
 }
 
 const char *aj_servers_find(GHashTable *servers, const AjName *name)
@@ -95,6 +111,8 @@ const char *aj_servers_find(GHashTable *servers, const AjName *name)
     g_autofree char *words = aj_name_mark_words(name->key);
     const char *url = look_up(servers, name, "", 0);
 
+    if (url == NULL && aj_table_has_variables(table))
+        url = look_up(servers, table->parent, name->key, strlen(name->key));
     /* The longest match wins, and the last is the table's own URL. */
     for (gsize i = strnlen(words, MAX_SERVICE_LENGTH); url == NULL && i-- > 0;)
         if (words[i] == '_')
