@@ -7,6 +7,17 @@ from rig import mock_model
 
 SHELL_TOOLS = {"exec", "bash", "run_shell_command"}
 
+# Codex returns after ten seconds, even if the command is still running.
+CODEX_SCRIPT = """// @exec: {"yield_time_ms": 300000}
+let result = await tools.exec_command({cmd: %s});
+let output = result.output;
+while (result.session_id != null) {
+    result = await tools.write_stdin({session_id: result.session_id, chars: ""});
+    output += result.output;
+}
+text(output);
+"""
+
 
 def token(**claims):
     """Codex reads the claims of its tokens, and checks no signature."""
@@ -82,7 +93,7 @@ class Handler(mock_model.Handler):
         name = f"mock{len(results)}"
         deltas = []
         if command and scripted:
-            script = f"text((await tools.exec_command({json.dumps({'cmd': command})})).output)"
+            script = CODEX_SCRIPT % json.dumps(command)
             item = {"type": "custom_tool_call", "call_id": name, "name": "exec", "input": script}
         elif command:
             item = {"type": "function_call", "call_id": name, "name": "bash",
