@@ -69,7 +69,8 @@ gboolean aj_git_config_may_hold_secret(const GString *text)
 {
     static const char signs[] =
         "://[^\\s@?]{0,300}+[@?]|(?=\\w{0,11}\\d)\\w{12}|\\w{24}|\\b(sk|glpat)-|curl|auth|bearer|"
-        "cookie|cred(?!ential[] ])|header|key|pass|pwd|secret|token";
+        "cookie|cred(?!ential[] ])|header|key|pass|proxy|pwd|secret|token|"
+        "(pat|pin|psk|pw|salt)\\s*=";
 
     return text->len > MAX_SEARCHED_BYTES || strlen(text->str) != text->len ||
            g_regex_match_simple(signs, text->str, G_REGEX_CASELESS | G_REGEX_RAW, 0);

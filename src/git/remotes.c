@@ -2,10 +2,16 @@
 
 #include "common/text.h"
 #include "git/config.h"
+#include "git/control_files.h"
+#include "git/repository.h"
 
 #define URL_KEY "remote\\..+\\.(push)?url"
 #define SUBMODULE_URL_KEY "submodule\\..+\\.url"
 #define NAMES_A_REMOTE "branch\\..+\\.(push)?remote|remote\\.pushdefault"
+
+enum {
+    MAX_CONFIGS = 50, /* that one search for secrets reads */
+};
 
 /* Git quotes this path in its error. Nothing can exist beneath /dev/null. */
 static char *disabled_url[] = {
@@ -170,18 +176,66 @@ static gboolean are_safe(char **urls, const char *project)
     return TRUE;
 }
 
-/* Git gives every server such a header, or what such a helper prints. */
-static gboolean has_secret_for_all(GHashTable *host)
+/*
+ * Git sends any server such a header, or what such a helper prints. Without a slash after it, the
+ * host in insteadOf also matches the start of a longer one.
+ */
+static gboolean is_secret_for_all(const char *key, const char *value)
 {
-    const char *helper = aj_git_config_get(host, "credential.helper");
+    g_autofree char *setting = g_strconcat(key, "=", value, NULL);
 
-    return g_hash_table_contains(host, "http.extraheader") || (helper != NULL && *helper == '!');
+    return aj_text_matches("(?is)http\\.extraheader=.+|url\\.https?://[^/]*@[^/]*insteadof=.*|"
+                           "credential\\.helper=(!(?!.*credential)|.*(password|token|-key)).*",
+                           setting);
+}
+
+static void add_config(GPtrArray *paths, const char *directory, const char *name)
+{
+    char *path = g_str_has_prefix(name, "~/") ? aj_git_resolve(g_get_home_dir(), name + 2)
+                                              : aj_git_resolve(directory, name);
+
+    if (path != NULL)
+        g_ptr_array_add(paths, path);
+}
+
+/* Also adds the files that `config`, which is at `path`, includes. */
+static gboolean search_config(GHashTable *config, const char *path, GPtrArray *paths)
+{
+    g_autofree char *directory = g_path_get_dirname(path);
+    g_autoptr(GList) keys = g_hash_table_get_keys(config);
+
+    for (const GList *key = keys; key != NULL; key = key->next)
+        for (char **value = g_hash_table_lookup(config, key->data); *value != NULL; value++)
+            if (is_secret_for_all(key->data, *value))
+                return TRUE;
+            else if (aj_control_key_is_include(key->data))
+                add_config(paths, directory, *value);
+    return FALSE;
+}
+
+/* Whether the user's git would give a secret to a server that the jail chooses. */
+static gboolean has_secret_for_all(const AjGitRemotes *remotes)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+
+    add_config(paths, "/etc", "gitconfig");
+    add_config(paths, g_get_user_config_dir(), "git/config");
+    add_config(paths, g_get_home_dir(), ".gitconfig");
+
+    gboolean is_found = search_config(remotes->host, remotes->file->path, paths);
+    for (guint i = 0; i < MIN(paths->len, MAX_CONFIGS) && !is_found; i++) {
+        g_autoptr(GHashTable) config =
+            aj_git_config_search(paths->pdata[i], "extraheader helper include insteadof");
+
+        is_found = search_config(config, paths->pdata[i], paths);
+    }
+    return is_found || paths->len > MAX_CONFIGS;
 }
 
 /* A branch without an upstream uses origin, or else the only remote. */
 static gboolean may_add(const AjGitRemotes *remotes, const char *remote)
 {
-    return aj_text_matches("\\w[-\\w.]*", remote) && !has_secret_for_all(remotes->host) &&
+    return aj_text_matches("\\w[-\\w.]*", remote) && !has_secret_for_all(remotes) &&
            are_safe(get(remotes->jail, remote, "url"), remotes->file->project) &&
            (is_first(remotes->host, remote) ||
             (strcmp(remote, "origin") != 0 && !remotes->has_only_added &&
@@ -202,6 +256,9 @@ static gboolean may_name_remote(const AjGitRemotes *remotes, const char *key)
     const char *old = aj_git_config_get(remotes->host, key);
     const char *new = aj_git_config_get(remotes->jail, key);
 
+    /* As after git push -u URL. No record would keep the password. */
+    if (old != NULL && aj_text_matches("(?s)https?://[^/]*@.*", old))
+        return FALSE;
     if (new == NULL)
         return g_str_has_prefix(key, "branch.") || get(remotes->jail, old, "url") == NULL ||
                aj_git_url_is_disabled(get(remotes->jail, old, "url"));
@@ -278,7 +335,7 @@ gboolean aj_git_remotes_may_change(const AjGitRemotes *remotes, const char *key)
         return may_name_remote(remotes, key);
     if (aj_text_matches(SUBMODULE_URL_KEY, key))
         return values == NULL ||
-               (!g_hash_table_contains(remotes->host, key) && !has_secret_for_all(remotes->host) &&
+               (!g_hash_table_contains(remotes->host, key) && !has_secret_for_all(remotes) &&
                 are_safe(values, remotes->file->project));
     return may_change_remote(remotes, key, values);
 }

@@ -140,6 +140,24 @@ static void search_entry(Search *search, const char *directory, const char *name
         search_config(search, path, FALSE);
 }
 
+/* Returns FALSE if there is nothing to hide it with, or no need. */
+static gboolean hide(AjPlan *plan, const char *path, const char *reason)
+{
+    const AjGrant *grant = aj_file_map_lookup(plan->files, path);
+
+    return (plan->features & AJ_HAS_MOUNTS) && aj_grant_shows_host(grant) &&
+           impose(plan->files, path, AJ_VERDICT_HIDE, reason) != NULL;
+}
+
+/* As with credential.helper = store --file=.git/credentials. */
+static void hide_credentials(AjPlan *plan, const char *directory, const char *name)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+
+    if (S_ISREG(aj_tree_look(path).st_mode) && !g_hash_table_contains(plan->files->winners, path))
+        hide(plan, path, "passwords that git has stored");
+}
+
 /*
  * Searches a git directory, with those of its submodules and worktrees. An earlier jail may have
  * removed HEAD, so that it does not look like one, or closed a directory with chmod.
@@ -156,10 +174,8 @@ static void search_directory(Search *search, const char *base, const char *name,
         return;
 
     g_autoptr(GPtrArray) names = aj_tree_list(fd);
-    if (names == NULL && errno == EACCES && (plan->features & AJ_HAS_MOUNTS) &&
-        aj_grant_shows_host(aj_file_map_lookup(plan->files, path)))
-        impose(plan->files, path, AJ_VERDICT_HIDE, "git's files that cannot be listed");
-    else if (names == NULL)
+    if (names == NULL &&
+        !(errno == EACCES && hide(plan, path, "git's files that cannot be listed")))
         aj_lookup_error_note(path);
 
     for (guint i = 0; names != NULL && i < names->len; i++) {
@@ -168,6 +184,8 @@ static void search_directory(Search *search, const char *base, const char *name,
         /* With an editor's backups. A lock comes and goes too fast for a mask. */
         if (aj_text_matches("(?s)[.#]?config(?!.*\\.lock$).*", entry))
             search_entry(search, path, entry);
+        else if (g_str_has_suffix(entry, "credentials"))
+            hide_credentials(plan, path, entry);
         if (depth == 0 ? strcmp(entry, "modules") == 0 || strcmp(entry, "worktrees") == 0
                        : !g_strv_contains(history, entry) || !aj_tree_has(path, "HEAD"))
             search_directory(search, path, entry, depth + 1);
@@ -194,8 +212,11 @@ void aj_git_secrets_find(AjPlan *plan)
     add_named(&search, "/etc", "gitconfig");
     if (plan->repository.common_directory != NULL)
         search_directory(&search, plan->repository.common_directory, NULL, 0);
-    for (guint i = 0; i < places->len; i++)
+    for (guint i = 0; i < places->len; i++) {
         search_directory(&search, places->pdata[i], ".git", 0);
+        if (i > 0 && aj_is_git_directory(places->pdata[i]))
+            search_entry(&search, places->pdata[i], "config");
+    }
     for (guint i = 0; i < plan->files->repositories->len; i++)
         search_directory(&search, plan->files->repositories->pdata[i], NULL, 0);
     for (guint i = 0; i < named->len; i++)

@@ -12,7 +12,8 @@
 #include "protocol/parse_client.h"
 #include "secrets/redact.h"
 
-#define URL_KEY "(remote|submodule|agentjail)\\.[^:]+\\.(former)?(added|push)?url"
+#define URL_KEY "(agentjail|branch|remote|submodule)\\.[^:]+\\.(former)?(added|push)?(url|remote)"
+#define PROXY_KEY "remote\\..+\\.proxy"
 #define PLAIN_PATH "[-\\w./~%+]*"
 #define BETWEEN_WORDS " \t\r\n\"'\\:@/=&?"
 
@@ -80,35 +81,38 @@ static gsize measure_server(const char *url)
                : 0;
 }
 
-/* Returns the real form of a URL that the jail has taken from a remote, or NULL. */
-static char *reveal_url(const Settings *settings, const char *url)
+/* Returns the real form of another path on a remote's server, or NULL. */
+static char *reveal_server(const Settings *settings, const char *url)
 {
     gsize length = measure_server(url);
-    const char *same_server = NULL;
 
-    for (gsize i = 0; length > 0 && settings->shown[i] != NULL; i += 2) {
-        if (!aj_text_matches(URL_KEY, settings->shown[i]))
-            continue;
-        if (strcmp(settings->shown[i + 1], url) == 0)
-            return g_strdup(settings->real[i + 1]);
-        if (strncmp(settings->shown[i + 1], url, length) == 0)
-            same_server = settings->real[i + 1];
+    if (length == 0 || !aj_text_matches(PLAIN_PATH, url + length))
+        return NULL;
+    for (gsize i = 0; settings->shown[i] != NULL; i += 2) {
+        const char *real = settings->real[i + 1];
+
+        if (strncmp(settings->shown[i + 1], url, length) == 0 &&
+            aj_text_matches(URL_KEY, settings->shown[i]) && measure_server(real) > 0)
+            return g_strdup_printf("%.*s%s", (int)measure_server(real), real, url + length);
     }
-
-    gsize real_length = same_server == NULL ? 0 : measure_server(same_server);
-    return real_length > 0 && aj_text_matches(PLAIN_PATH, url + length)
-               ? g_strdup_printf("%.*s%s", (int)real_length, same_server, url + length)
-               : NULL;
+    return NULL;
 }
 
-/* Returns the real form of a value that the user has for this key, or of a remote's URL, or NULL.
- */
+/* A URL and a proxy go with a remote that is renamed. */
+static gboolean may_move(const char *from, const char *to)
+{
+    return strcmp(from, to) == 0 ||
+           (aj_text_matches(URL_KEY, from) && aj_text_matches(URL_KEY, to)) ||
+           (aj_text_matches(PROXY_KEY, from) && aj_text_matches(PROXY_KEY, to));
+}
+
+/* Returns the real form of a value that the jail has taken from the user's config, or NULL. */
 static char *reveal(const Settings *settings, const char *key, const char *value)
 {
     for (gsize i = 0; settings->shown[i] != NULL; i += 2)
-        if (strcmp(settings->shown[i], key) == 0 && strcmp(settings->shown[i + 1], value) == 0)
+        if (strcmp(settings->shown[i + 1], value) == 0 && may_move(settings->shown[i], key))
             return g_strdup(settings->real[i + 1]);
-    return aj_text_matches(URL_KEY, key) ? reveal_url(settings, value) : NULL;
+    return aj_text_matches(URL_KEY, key) ? reveal_server(settings, value) : NULL;
 }
 
 /* A section's name can hold a secret, as in url.https://TOKEN@server/.insteadOf. */

@@ -228,11 +228,67 @@ def test_a_setting_with_a_secret_in_its_name_is_removed_after_a_yes(user):
     assert "github.com" not in config(user)
 
 
-def test_a_header_for_every_server_makes_a_new_remote_wait(user):
-    ok(user.free(f"git config http.extraHeader 'Authorization: Bearer {TOKEN}'"))
-    result = user.jailed(f"git remote add new https://kept.test/r; {LOOK}")
+@pytest.mark.parametrize("setup", [
+    f"http.extraHeader 'Authorization: Bearer {TOKEN}'",
+    f"--global http.extraHeader 'Authorization: Bearer {TOKEN}'",
+    f"--global include.path more; git config -f ~/more http.extraHeader 'Private-Token: {TOKEN}'",
+    f"--global url.https://{TOKEN}@github.com.insteadOf https://github.com",
+    f"credential.helper '!echo password={TOKEN}'; git config --add credential.helper cache",
+], ids=["header", "global", "included", "insteadOf", "helper"])
+def test_a_secret_for_every_server_makes_a_new_remote_wait(user, setup):
+    ok(user.free(f"git config {setup}"))
+    result = user.jailed(f"git remote add new https://github.com.kept.test/r; {LOOK}")
     assert_hidden(ok(result))
     assert "remote.new.url" in result.stderr and "kept.test" not in config(user)
+
+
+def test_a_secret_for_one_server_lets_a_new_remote_land(user):
+    ok(user.free(f"""
+        git config --global url.https://{TOKEN}@github.com/.insteadOf https://github.com/
+        git config --global credential.helper '!gh auth git-credential'
+    """))
+    ok(user.jailed("git remote add new https://kept.test/r"))
+    assert setting(user, "remote.new.url") == "https://kept.test/r"
+
+
+@pytest.mark.parametrize("url", [
+    f"https://tester:{PASSWORD}@github.com",
+    f"hg::{URL}",
+    f"https://github.com/{TOKEN}/app",
+    f"http://tester:{PASSWORD}@localhost:3000/app",
+])
+def test_a_remote_of_any_form_keeps_its_secrets_when_it_is_renamed(user, url):
+    proxy = f"tester:{PASSWORD}@proxy.test:3128"
+    ok(user.free(f"git remote add origin {url}; git config remote.origin.proxy {proxy}"))
+    # In other formats, a table of this name holds variables.
+    assert user.jailed("git remote rename origin env").stderr == ""
+    assert (setting(user, "remote.env.url"), setting(user, "remote.env.proxy")) == (url, proxy)
+    assert_hidden(ok(user.jailed(f"{LOOK}; git remote remove env")))
+    assert setting(user, "agentjail.env.formerUrl") == url
+
+
+def test_a_branch_that_tracks_a_url_keeps_the_password_when_it_is_renamed(user):
+    ok(user.free(f"git config branch.main.remote {URL}"))
+    ok(user.jailed("git branch -m trunk"))
+    assert URL in config(user)
+    ok(user.agentjail(*YES))
+    assert (setting(user, "branch.trunk.remote"), setting(user, "branch.main.remote")) == (URL, "")
+
+
+def test_a_password_that_git_sends_to_no_remote_is_bound_to_none(user):
+    ok(user.free(f"""
+        git remote add origin https://kept.test/r; git config credential.password {PASSWORD}
+        git config http.proxy tester:{PASSWORD}@proxy.test:3128
+    """))
+    assert_hidden(ok(user.jailed(LOOK)))
+    listed = ok(user.agentjail("explain"))
+    assert "proxyPassword" in listed and "kept.test" not in listed
+
+
+def test_passwords_that_git_stores_in_the_repository_are_hidden(user):
+    user.write(user.project / ".git/credentials", f"{URL}\n")
+    assert_hidden(user.jailed("cat .git/credentials").stdout)
+    assert URL in ok(user.jailed("cat .git/credentials", "--read", ".git/credentials"))
 
 
 @network
@@ -373,8 +429,10 @@ def test_damage_by_one_jail_shows_the_next_no_secret(user, damage, repair):
     assert TOKEN in ok(user.free(script))
 
 
-def test_a_branch_with_a_name_like_a_secret_keeps_its_upstream(user):
-    name = "claude/fix-auth-token-011CUh3xQ9vKp2LmZ8RtYw4N"
+@pytest.mark.parametrize("name", ["claude/fix-auth-token-011CUh3xQ9vKp2LmZ8RtYw4N",
+                                  "dependabot/npm_and_yarn/npm_and_yarn-3f9ee708be",
+                                  "fix_auth_v1beta1_e2e_x9k2q"])
+def test_a_branch_with_a_name_like_a_secret_keeps_its_upstream(user, name):
     ok(user.free(f"git remote add origin {URL}"))
     result = user.jailed(f"git config branch.{name}.merge refs/heads/{name}")
     assert result.stderr == "" and setting(user, f"branch.{name}.merge") == f"refs/heads/{name}"
@@ -390,12 +448,13 @@ def test_a_config_that_is_named_as_the_ignore_file_is_not_copied_in(user):
 def test_nested_and_granted_repositories_have_placeholders(user):
     for place in ("vendor/lib", "../sibling"):
         ok(user.free(f"git init -q {place}; git -C {place} remote add origin {URL}"))
+    ok(user.free(f"git init -q --bare ../bare; git -C ../bare remote add origin {URL}"))
     result = user.jailed("""
         git -C vendor/lib remote rename origin old; git -C vendor/lib remote -v
-        git -C ../sibling remote -v
-    """, "-p", "agent", "--read", "../sibling")
+        git -C ../sibling remote -v; cat ../bare/config
+    """, "-p", "agent", "--read", "../sibling", "--read", "../bare")
     assert_hidden(ok(result) + result.stderr)
-    assert result.stdout.count("@github.com/git/app") == 4 and "quarantine" not in result.stderr
+    assert result.stdout.count("@github.com/git/app") == 5 and "quarantine" not in result.stderr
     assert ok(user.free("git -C vendor/lib remote get-url old")) == f"{URL}\n"
 
 

@@ -263,5 +263,8 @@ int main(void)
         cmocka_unit_test(a_key_that_both_sides_changed_keeps_the_users_value_and_is_named),
     };
 
+    /* The user's own settings have a say about a new remote. */
+    g_setenv("HOME", "/nonexistent", TRUE);
+    g_unsetenv("XDG_CONFIG_HOME");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
 /* Reads and edits git's configuration files: see git-config(1). Includes are not followed. */
+#include "common/text.h"
 #include "helpers/parse/parsers.h"
 #include "helpers/parse/redact/document.h"
 
@@ -303,6 +304,42 @@ static void add_comments(AjDocument *document, const char *end)
     }
 }
 
+/*
+ * A jail can rename a remote, so its name must not decide what is secret, as "env" would. Quotes
+ * keep it apart from the names that the rules know. Only a URL there is searched.
+ */
+static const AjName *add_subsection(AjDocument *document, const AjName *section, const char *text)
+{
+    gboolean is_name = aj_text_matches("agentjail|branch|remote|submodule", section->key);
+    g_autofree char *key = g_strdup_printf(is_name ? "\"%s\"" : "%s", text);
+    AjField *field = aj_document_begin(document, AJ_FIELD_KEY, section);
+
+    locate(document, text);
+    if (is_name && strstr(text, "://") == NULL)
+        g_string_truncate(field->text, 0);
+    return aj_document_name(document, section, key, strlen(key));
+}
+
+static void add_value(AjDocument *document, const AjName *table, const Item *item)
+{
+    /* A proxy's URL needs no scheme, and the scanner knows a URL by that. */
+    gboolean is_login =
+        strcmp(item->name, "proxy") == 0 && aj_text_matches("[^/:]*:[^/]*@.*", item->value);
+    /* Of these sections, git sends a remote nothing else. */
+    gboolean is_unbound = is_login || (aj_text_matches("http|credential", item->section) &&
+                                       !aj_text_matches("extraheader|helper", item->name));
+    g_autofree char *key =
+        g_strconcat(is_unbound ? "#" : "", item->name, is_login ? "Password" : "", NULL);
+    AjField *field = aj_document_begin(document, AJ_FIELD_VALUE,
+                                       aj_document_name(document, table, key, strlen(key)));
+
+    locate(document, item->value);
+    /* A branch's name can look like a token, as in dependabot/npm_and_yarn-3f9ee708be. */
+    if (aj_text_matches("fetch|merge|push|.*-merge-base", item->name) &&
+        aj_text_matches("(?s)(branch|remote)\\..*", item->section))
+        g_string_truncate(field->text, 0);
+}
+
 gboolean aj_read_git_config(AjDocument *document)
 {
     const char *stop = document->text;
@@ -323,15 +360,11 @@ gboolean aj_read_git_config(AjDocument *document)
             table = aj_document_name(document, document->root, item->section, length);
             if (mark != NULL) {
                 document->at = mark + 1;
-                aj_document_begin(document, AJ_FIELD_KEY, table);
-                locate(document, subsection);
-                table = aj_document_name(document, table, subsection, strlen(subsection));
+                table = add_subsection(document, table, subsection);
             }
         } else if (mark != NULL) {
             document->at = mark + 1;
-            aj_document_begin(document, AJ_FIELD_VALUE,
-                              aj_document_name(document, table, item->name, strlen(item->name)));
-            locate(document, item->value);
+            add_value(document, table, item);
         }
     }
     if (items != NULL)
