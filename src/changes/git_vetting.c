@@ -174,6 +174,17 @@ static GString *with_secrets(const GString *real, const GString *shown, GString 
     return aj_git_config_write_back(text, shown, wanted, refused) ? g_steal_pointer(&text) : NULL;
 }
 
+/* On the host's network, the jail has had the real file. */
+static gboolean has_real_secret(const GString *real, const GString *shown, const GString *text)
+{
+    g_auto(GStrv) lines = g_strsplit(g_string_equal(real, shown) ? "" : real->str, "\n", -1);
+
+    for (char **line = lines; *line != NULL; line++)
+        if (strstr(shown->str, *line) == NULL && strstr(text->str, *line) != NULL)
+            return TRUE;
+    return FALSE;
+}
+
 /* Merges the harmless settings into the user's config, or strips the others from a new one. */
 static void vet_settings(const Vetting *vetting, AjChange *change)
 {
@@ -188,8 +199,8 @@ static void vet_settings(const Vetting *vetting, AjChange *change)
         return;
 
     g_autoptr(GString) shown = aj_git_config_redact(NULL, change->path, before, NULL, NULL);
-    gboolean is_redacted =
-        shown != NULL && aj_git_config_has_placeholder(before, shown, after->str);
+    /* A file with no secret of its own can hold another's placeholder. */
+    gboolean is_redacted = shown != NULL && !has_real_secret(before, shown, after);
     const GString *base = is_redacted ? shown : before;
     g_autoptr(GString) result = copy_text(is_merged ? base : after);
     g_autoptr(GString) dropped = is_merged
@@ -199,10 +210,13 @@ static void vet_settings(const Vetting *vetting, AjChange *change)
     if (is_redacted) {
         g_autoptr(GString) refused = g_string_new(NULL);
         g_autoptr(GString) vetted = g_steal_pointer(&result);
-        GString *whole = with_secrets(before, shown, after, refused);
 
-        change->unvetted = whole != NULL ? whole : copy_text(before);
-        result = dropped == NULL ? NULL : with_secrets(before, shown, vetted, dropped);
+        if (dropped != NULL) {
+            change->unvetted = with_secrets(before, shown, after, refused);
+            result = with_secrets(before, shown, vetted, dropped);
+        }
+        if (change->unvetted == NULL && !g_string_equal(before, shown))
+            change->unvetted = copy_text(before);
     }
     if (dropped == NULL || result == NULL)
         return;
@@ -391,6 +405,17 @@ static gboolean keep_users_history(const AjProject *project, const Repository *r
     return TRUE;
 }
 
+/* If the jail has moved the repository, its version of the config has only a placeholder. */
+static void keep_secrets(AjChange *change)
+{
+    g_autoptr(GString) real = aj_change_read(change, AJ_BEFORE, AJ_GIT_CONFIG_MAX_BYTES);
+    g_autoptr(GString) shown =
+        real == NULL ? NULL : aj_git_config_redact(NULL, change->path, real, NULL, NULL);
+
+    if (shown != NULL && !g_string_equal(shown, real))
+        aj_change_leave_out(change, "is not removed, since it has a password or a token");
+}
+
 static void vet(const Vetting *vetting, AjChange *change)
 {
     const Repository *standard = find_standard(vetting->inner);
@@ -404,6 +429,9 @@ static void vet(const Vetting *vetting, AjChange *change)
         return;
     if (is_dot_git(change) && change->after.mode != 0 && !S_ISDIR(change->after.mode))
         vet_dot_git_file(vetting, change);
+    if (standard != NULL && standard->is_removed && change->after.mode == 0 &&
+        S_ISREG(change->before.mode) && aj_text_matches("config(\\.worktree)?", change->git_path))
+        keep_secrets(change);
 
     for (const Repository *each = vetting->inner; each != NULL; each = each->outer)
         if (aj_change_is_applicable(change) && (change->after.mode != 0 || !each->is_removed))

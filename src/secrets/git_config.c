@@ -46,7 +46,8 @@ GString *aj_git_config_redact(const AjPolicy *policy, const char *path, const GS
     return shown;
 }
 
-gboolean aj_git_config_has_placeholder(const GString *real, const GString *shown, const char *text)
+/* Whether `text` has one of the placeholders that `shown`, the redacted `real`, has. */
+static gboolean has_placeholder(const GString *real, const GString *shown, const char *text)
 {
     g_auto(GStrv) words =
         g_strsplit_set(g_string_equal(real, shown) ? "" : shown->str, BETWEEN_WORDS, -1);
@@ -131,8 +132,7 @@ static gboolean may_write(const Settings *settings, const GString *real, const G
         g_autofree char *known = reveal(settings, key, *values);
         g_autofree char *whole = g_strconcat(key, "=", *values, NULL);
 
-        if (known == NULL &&
-            (aj_git_config_has_placeholder(real, shown, whole) || has_credential(key, *values)))
+        if (known == NULL && (has_placeholder(real, shown, whole) || has_credential(key, *values)))
             return FALSE;
     }
     return TRUE;

@@ -10,9 +10,6 @@
 GString *aj_git_config_redact(const AjPolicy *policy, const char *path, const GString *real,
                               AjSecretTable *table, GError **error);
 
-/* Whether `text` has one of the placeholders that `shown`, the redacted `real`, has. */
-gboolean aj_git_config_has_placeholder(const GString *real, const GString *shown, const char *text);
-
 /*
  * Makes in `real` the changes that lead from `shown`, its redacted text, to `wanted`. A secret
  * stays in its setting, or goes with its URL to another remote of the same server. Any other change

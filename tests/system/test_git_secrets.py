@@ -343,6 +343,31 @@ def test_a_review_has_placeholders_and_apply_keeps_the_password(user, serve):
     assert fake not in config(user)
 
 
+def test_a_repository_that_is_moved_in_a_review_loses_no_password(user):
+    ok(user.free(f"git init -q old; git -C old remote add origin {URL}"))
+    ok(user.jailed("mv old new", "--review", "-p", "agent"))
+    assert "has a password" in ok(user.agentjail("apply"))
+    assert URL in (user.project / "old/.git/config").read_text()
+    assert "tester" not in (user.project / "new/.git/config").read_text()
+
+
+def test_a_password_that_you_replace_during_a_review_outlasts_a_forced_apply(user):
+    ok(user.free(f"git remote add origin {URL}"))
+    ok(user.jailed("git config user.name Ada", "--review"))
+    url = URL.replace(PASSWORD, TOKEN)
+    ok(user.free(f"git remote set-url origin {url}"))
+    ok(user.agentjail("apply", "--force"))
+    ok(user.agentjail(*YES))
+    assert (setting(user, "remote.origin.url"), setting(user, "user.name")) == (url, "Ada")
+
+
+def test_a_review_on_the_hosts_network_keeps_the_password(user):
+    ok(user.free(f"git remote add origin {URL}"))
+    ok(user.jailed("git remote rename origin old", "--review", "--set", "jail.network=host"))
+    assert "Left out" not in ok(user.agentjail("apply"))
+    assert setting(user, "remote.old.url") == URL
+
+
 def test_your_change_during_a_review_is_no_conflict(user):
     ok(user.free(f"git remote add origin {URL}"))
     jail, inside = start_shell(user, "--review")
