@@ -22,7 +22,8 @@ static const struct {
     { "tfvars", "plain Terraform variables", "(?s).*\\.tfvars" },
     { "git", "git's settings", "(?s).*(gitconfig[^/]*|\\.lfsconfig|git/(.*/)?config(\\.\\w+)?)" },
     { "ini", "INI", "(?s).*(npmrc|pypirc|yarnrc|\\.(ini|conf|cfg|cnf|properties))" },
-    { "dotenv", "a dotenv file", "(?s).*(/\\.env[^/]*|[/.]env|\\.flaskenv|/\\.dev\\.vars[^/]*)" },
+    { "dotenv", "a dotenv file",
+      "(?s).*(/\\.env[^/]*|[/.]env|\\.flaskenv|/\\.dev\\.vars[^/]*)|/etc/environment" },
     { "script", "a script", "(?s).*(/(pre|post)?(de)?activate|\\.sh)" },
 };
 

@@ -8,6 +8,10 @@ from pathlib import Path
 
 from harness import run_times
 
+# Both sides get these as they are, so that one side redacts nothing.
+SYSTEM = ["/etc/environment", "/etc/npmrc", "/etc/pip.conf", "/usr/etc/npmrc",
+          "/usr/local/etc/npmrc"]
+
 
 def token(prefix=""):
     return prefix + secrets.token_urlsafe(32)
@@ -35,7 +39,8 @@ def command(home, texts):
         (home / name).write_text(text)
     shutil.copytree(Path.home() / ".config/agentjail", home / ".config/agentjail")
     return ["env", "-C", f"{home}/project", f"HOME={home}", "agentjail", "--quiet", "-p",
-            "claude-code", "--", "true"]
+            "claude-code", *(f"--read={path}" for path in SYSTEM if Path(path).exists()),
+            "--", "true"]
 
 
 def main():

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -160,6 +161,21 @@ def test_without_namespaces_a_secret_among_granted_files_is_named(user):
                          *WITHOUT_NAMESPACES)
     assert ok(result) == "clean\n" and f"{exposed} is not redacted" in result.stderr
     assert str(clean) not in result.stderr
+
+
+@pytest.mark.parametrize("name, text", [
+    ("/etc/environment", f"https_proxy=http://me:{CANARY}@kumquat.test:3128\n"),
+    ("/etc/npmrc", NPMRC),
+    ("/etc/pip.conf", f"[global]\nindex-url = https://me:{CANARY}@kumquat.test/simple\n"),
+], ids=["environment", "npm", "pip"])
+def test_the_systems_settings_are_redacted(user, name, text):
+    Path(name).write_text(text)
+    try:
+        inside = ok(user.jailed(f"cat {name}", "-p", "agent"))
+        assert "kumquat" in inside and CANARY not in inside
+        assert ok(user.free(f"cat {name}")) == text
+    finally:
+        Path(name).unlink()
 
 
 def test_why_names_the_cure_and_it_works(user, settings):

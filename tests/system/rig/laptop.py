@@ -72,6 +72,13 @@ def make_etc_private(area):
     replace("/etc/resolv.conf", "nameserver 127.0.0.1\n")
     replace("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")
 
+    # Agents' profiles redact these, so a test must not depend on what this machine has in them.
+    for name in ("environment", "npmrc", "pip.conf", "xdg/pip/pip.conf"):
+        Path("/etc", name).unlink(missing_ok=True)
+    (layers / "empty").touch()
+    for path in filter(Path.exists, (Path("/usr/etc/npmrc"), Path("/usr/local/etc/npmrc"))):
+        run("mount", "--bind", layers / "empty", path)
+
 
 def reset_signals():
     """nohup and a shell's & leave signals ignored, which every test's processes would inherit."""
