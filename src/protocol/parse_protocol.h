@@ -53,9 +53,9 @@ typedef enum {
     /* The hash length and "MTIME SIZE NAME" for some files → as AJ_PARSE_INDEX_FIND */
     AJ_PARSE_INDEX_UNCHANGED,
     /*
-     * A format; the file's path → the number of a malformed line; or "", the text with
-     * placeholders, and the strings below for each secret. It stops after AJ_REDACT_MAX_SECRETS and
-     * one more.
+     * A format; the file's path; the placeholders whose secrets are to stay → the number of a
+     * malformed line; or "", the text with placeholders, and the strings below for each secret. It
+     * stops after AJ_REDACT_MAX_SECRETS and one more.
      */
     AJ_PARSE_REDACT,
     /*

@@ -27,12 +27,13 @@ static gboolean needs_redacting(const AjPolicy *policy, const char *name, const 
 }
 
 /* A value that is no JSON itself is redacted as the one member of an object. */
-static char *redact_value(const AjPolicy *policy, const char *name, const char *value,
+static char *redact_value(const AjPlan *plan, const char *name, const char *value,
                           AjSecretTable *found, GError **error)
 {
+    AjRedact *redact = aj_secrets_are_real(plan) ? aj_redact_unbound : aj_redact;
     g_autoptr(GString) text = g_string_new(value);
     g_autoptr(GString) redacted =
-        is_object(value) ? aj_redact(policy, name, "json", text, found, NULL) : NULL;
+        is_object(value) ? redact(plan->policy, name, "json", text, found, NULL) : NULL;
 
     if (redacted != NULL)
         return g_strdup(redacted->str);
@@ -40,7 +41,7 @@ static char *redact_value(const AjPolicy *policy, const char *name, const char *
     aj_json_open(g_string_truncate(text, 0), NULL, '{');
     aj_json_string(text, name, value);
     aj_json_close(text, '}');
-    redacted = aj_redact(policy, name, "json", text, found, error);
+    redacted = redact(plan->policy, name, "json", text, found, error);
     if (redacted == NULL)
         return NULL;
 
@@ -55,7 +56,7 @@ static gboolean redact_variable(const AjPlan *plan, const char *name, const char
                                 AjRunInputs *inputs, GPtrArray *warnings, GError **error)
 {
     g_autoptr(AjSecretTable) found = aj_secret_table_new();
-    g_autofree char *redacted = redact_value(plan->policy, name, value, found, error);
+    g_autofree char *redacted = redact_value(plan, name, value, found, error);
 
     if (redacted == NULL) {
         g_prefix_error(error, "cannot look for secrets in %s: ", name);
@@ -63,9 +64,9 @@ static gboolean redact_variable(const AjPlan *plan, const char *name, const char
         return FALSE;
     }
 
-    g_autoptr(GString) text = g_string_new(redacted);
-    aj_secrets_put_back(plan, name, text, found, warnings);
-    aj_environment_set(&inputs->environment, name, text->str);
+    if (aj_secrets_are_real(plan))
+        aj_secrets_warn_of_real(name, found, warnings);
+    aj_environment_set(&inputs->environment, name, redacted);
     for (guint i = 0; i < found->entries->len; i++) {
         AjSecret secret = ((const AjSecretEntry *)found->entries->pdata[i])->secret;
         g_autofree char *whole_name = g_strconcat(name, ".", secret.name, NULL);

@@ -166,7 +166,23 @@ static gboolean is_well_formed(char **answer)
     return TRUE;
 }
 
-static GStrv ask_helper(const char *source, const char *format, const GString *text, GError **error)
+static GStrv make_arguments(const char *format, const char *source, const AjSecretTable *spared)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add_many(builder, format, source, NULL);
+    for (guint i = 0; spared != NULL && i < spared->entries->len; i++) {
+        const AjSecretEntry *entry = spared->entries->pdata[i];
+
+        if (entry->hosts->len > 0)
+            g_strv_builder_add(builder, entry->secret.placeholder);
+    }
+    return g_strv_builder_end(builder);
+}
+
+/* The secrets that have a host in `spared`, which may be NULL, stay as they are. */
+static GStrv ask_helper(const char *source, const char *format, const GString *text,
+                        const AjSecretTable *spared, GError **error)
 {
     int index = find_format(source, format);
 
@@ -177,8 +193,9 @@ static GStrv ask_helper(const char *source, const char *format, const GString *t
     else if (strlen(text->str) != text->len)
         aj_fail(error, "it is binary or UTF-16, and not UTF-8");
     else {
-        g_auto(GStrv) answer = aj_parse(AJ_PARSE_REDACT, text->str, text->len,
-                                        (const char *[]){ formats[index].name, source, NULL });
+        g_auto(GStrv) arguments = make_arguments(formats[index].name, source, spared);
+        g_auto(GStrv) answer =
+            aj_parse(AJ_PARSE_REDACT, text->str, text->len, (const char *const *)arguments);
 
         if (!is_well_formed(answer)) {
             aj_parse_reject();
@@ -199,11 +216,23 @@ GString *aj_redact(const AjPolicy *policy, const char *source, const char *forma
 {
     gboolean is_plain = g_strcmp0(format, "git") == 0 && !aj_git_config_may_hold_secret(text);
     g_auto(GStrv) answer = is_plain ? g_strdupv((char *[]){ "", text->str, NULL })
-                                    : ask_helper(source, format, text, error);
+                                    : ask_helper(source, format, text, NULL, error);
 
     if (answer == NULL)
         return NULL;
     if (table != NULL)
         put_secrets(policy, source, answer + 2, table);
     return g_string_new(answer[1]);
+}
+
+GString *aj_redact_unbound(const AjPolicy *policy, const char *source, const char *format,
+                           const GString *text, AjSecretTable *table, GError **error)
+{
+    g_autoptr(GString) redacted = aj_redact(policy, source, format, text, table, error);
+
+    if (redacted == NULL || g_string_equal(redacted, text))
+        return g_steal_pointer(&redacted);
+
+    g_auto(GStrv) answer = ask_helper(source, format, text, table, error);
+    return answer == NULL ? NULL : g_string_new(answer[1]);
 }

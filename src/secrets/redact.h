@@ -12,5 +12,9 @@ const char *aj_redact_format(const char *path);
  * decides. The secrets replace those of `source` in `table`. If `table` is NULL, `policy` may be
  * too. Fails if the text is not in its format, and then leaves the table alone.
  */
-GString *aj_redact(const AjPolicy *policy, const char *source, const char *format,
-                   const GString *text, AjSecretTable *table, GError **error);
+typedef GString *AjRedact(const AjPolicy *policy, const char *source, const char *format,
+                          const GString *text, AjSecretTable *table, GError **error);
+AjRedact aj_redact;
+
+/* The same, but a secret that gets a host in `table` stays in the text. */
+AjRedact aj_redact_unbound;

@@ -32,8 +32,8 @@ static GStrv ask_about_projects(const AjPlan *plan, const AjGrant *grant)
     return arguments[2] != NULL ? g_steal_pointer(&arguments) : NULL;
 }
 
-GString *aj_redact_planned_file(const AjPlan *plan, const AjGrant *grant, const GString *text,
-                                AjSecretTable *table, GError **error)
+static GString *redact_with(AjRedact *redact, const AjPlan *plan, const AjGrant *grant,
+                            const GString *text, AjSecretTable *table, GError **error)
 {
     g_auto(GStrv) arguments = ask_about_projects(plan, grant);
     g_autoptr(GString) trimmed = NULL;
@@ -54,7 +54,13 @@ GString *aj_redact_planned_file(const AjPlan *plan, const AjGrant *grant, const 
     }
     /* A dotfile manager's link may lead to a file of another name. */
     const char *format = grant->format != NULL ? grant->format : aj_redact_format(grant->named);
-    return aj_redact(plan->policy, grant->place.real, format, text, table, error);
+    return redact(plan->policy, grant->place.real, format, text, table, error);
+}
+
+GString *aj_redact_planned_file(const AjPlan *plan, const AjGrant *grant, const GString *text,
+                                AjSecretTable *table, GError **error)
+{
+    return redact_with(aj_redact, plan, grant, text, table, error);
 }
 
 static void free_text(gpointer text)
@@ -67,15 +73,13 @@ gboolean aj_secrets_are_real(const AjPlan *plan)
     return aj_policy_number(plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_HOST;
 }
 
-void aj_secrets_put_back(const AjPlan *plan, const char *source, GString *text,
-                         AjSecretTable *table, GPtrArray *warnings)
+void aj_secrets_warn_of_real(const char *source, AjSecretTable *table, GPtrArray *warnings)
 {
-    for (guint i = table->entries->len; aj_secrets_are_real(plan) && i-- > 0;) {
+    for (guint i = table->entries->len; i-- > 0;) {
         const AjSecretEntry *entry = table->entries->pdata[i];
         const AjSecret *secret = &entry->secret;
 
-        if (entry->hosts->len == 0 || g_strcmp0(secret->source, source) != 0 ||
-            g_string_replace(text, secret->placeholder, secret->value, 0) == 0)
+        if (entry->hosts->len == 0 || g_strcmp0(secret->source, source) != 0)
             continue;
         g_ptr_array_add(warnings,
                         g_strdup_printf("the jail holds the real %s of %s, since a placeholder "
@@ -92,6 +96,8 @@ static void add_file(const AjPlan *plan, const AjGrant *grant, AjRunInputs *inpu
     g_autoptr(GString) real = aj_tree_read(AT_FDCWD, path, AJ_MAX_REDACTED_BYTES);
     g_autoptr(GError) failure = NULL;
     g_autoptr(GString) text = NULL;
+    gboolean keeps_bound = aj_secrets_are_real(plan) && aj_rule_is_built_in(grant->rule) &&
+                           !aj_layout_covers_host(plan->layout, grant);
 
     /* The jail could not read another user's file either. */
     if (real == NULL && errno == EACCES && grant->place.status.st_uid != getuid())
@@ -99,7 +105,8 @@ static void add_file(const AjPlan *plan, const AjGrant *grant, AjRunInputs *inpu
     if (real == NULL)
         aj_fail_errno(&failure, "cannot read it");
     else
-        text = aj_redact_planned_file(plan, grant, real, inputs->secrets, &failure);
+        text = redact_with(keeps_bound ? aj_redact_unbound : aj_redact, plan, grant, real,
+                           inputs->secrets, &failure);
 
     /* Without mounts nothing covers such a file. The back end has named those in the project. */
     if (!(plan->features & AJ_HAS_MOUNTS) && aj_layout_covers_host(plan->layout, grant)) {
@@ -116,8 +123,8 @@ static void add_file(const AjPlan *plan, const AjGrant *grant, AjRunInputs *inpu
                                         path, failure->message, path));
         return;
     }
-    if (aj_rule_is_built_in(grant->rule) && !aj_layout_covers_host(plan->layout, grant))
-        aj_secrets_put_back(plan, path, text, inputs->secrets, warnings);
+    if (keeps_bound)
+        aj_secrets_warn_of_real(path, inputs->secrets, warnings);
     g_hash_table_insert(inputs->redacted, g_strdup(path), g_steal_pointer(&text));
 }
 

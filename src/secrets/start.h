@@ -17,9 +17,8 @@ gboolean aj_secrets_start(const AjPlan *plan, AjRunInputs *inputs, GPtrArray *wa
 /* On the host's network there is no keeper, and a placeholder would lock an agent out. */
 gboolean aj_secrets_are_real(const AjPlan *plan);
 
-/* If so, moves each secret of `source` that has a host from the table into `text`, and warns. */
-void aj_secrets_put_back(const AjPlan *plan, const char *source, GString *text,
-                         AjSecretTable *table, GPtrArray *warnings);
+/* After aj_redact_unbound(), warns of each secret that stayed, and takes it from the table. */
+void aj_secrets_warn_of_real(const char *source, AjSecretTable *table, GPtrArray *warnings);
 
 /* Like aj_redact(), for a `redact` grant. It also drops the entries that `per-project` names. */
 GString *aj_redact_planned_file(const AjPlan *plan, const AjGrant *grant, const GString *text,

@@ -289,6 +289,29 @@ def test_on_the_hosts_network_only_a_secret_with_a_host_is_real(user):
     assert "realreal" not in ok(user.jailed("cat ~/.claude.json*", "-p", "claude-code"))
 
 
+def test_on_the_hosts_network_a_secret_stays_as_it_is_written(user):
+    user.expected_gate = None
+    server = {"url": "https://me:a%40b@kept.test/",
+              "headers": {"Authorization": "Basic dTpwdw==", "X-Token": 'a"b'}}
+    user.write(user.home / ".claude.json", json.dumps({"server": server}))
+    result = user.jailed("echo $ANTHROPIC_BASE_URL; cat ~/.claude.json", "-p", "claude-code",
+                         "--set", "jail.network=host", env={"ANTHROPIC_BASE_URL": server["url"]})
+    url, settings = ok(result).split("\n", 1)
+    assert url == server["url"] and json.loads(settings) == {"server": server}
+    assert result.stderr.count("the jail holds the real server.") == 3
+
+
+@pytest.mark.parametrize("flags", [(), ("-p", "claude-code")])
+def test_claude_codes_backups_stay_hidden_under_a_wide_grant(user, flags):
+    for name in (".claude.json.backup", ".claude/backups/.claude.json.backup.17"):
+        user.write(user.home / name, JSON)
+    search = f"grep -rl {CANARY} ~ | wc -l"
+    assert ok(user.jailed(search, "--read", "~", *flags)) == "0\n"
+    assert ok(user.free(search)) == "2\n"
+    ok(user.jailed("mkdir -p ~/.claude/backups && touch ~/.claude/backups/a ~/.claude.json.backup",
+                   *flags))
+
+
 def test_one_helper_redacts_all_files_and_none_starts_without_one(user):
     def helpers():
         ok(user.run("strace", "-fo", user.outside / "trace", "-e", "trace=execve", "agentjail",

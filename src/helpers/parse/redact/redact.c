@@ -25,6 +25,7 @@ static const struct {
 typedef struct {
     const AjDocument *document;
     const char *source;
+    const char *const *spared; /* the placeholders whose secrets are to stay */
     gboolean has_variables;
     gboolean is_git;
     GHashTable *servers; /* made at the first secret */
@@ -191,7 +192,12 @@ static void redact_field(Redactor *redactor, const AjField *field, const GArray 
     for (guint i = 0; i < finds->len && !is_full(redactor); i++) {
         const AjFind *find = &g_array_index(finds, AjFind, i);
         g_autofree char *replacement = redact_find(redactor, field, find);
+        const char *placeholder =
+            redactor->answer
+                ->pdata[redactor->answer->len - AJ_REDACT_STRING_COUNT + AJ_REDACT_PLACEHOLDER];
 
+        if (g_strv_contains(redactor->spared, placeholder))
+            continue;
         for (; decoded < find->end; at++) {
             guint8 role = document->roles[at - document->text];
 
@@ -206,13 +212,14 @@ static void redact_field(Redactor *redactor, const AjField *field, const GArray 
     }
 }
 
-static GStrv redact(const AjDocument *document, const char *source, int format)
+static GStrv redact(const AjDocument *document, char **arguments, int format)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Redactor redactor = {
         .document = document,
-        .source = source,
+        .source = arguments[1],
+        .spared = (const char *const *)arguments + 2,
         .has_variables = formats[format].has_variables,
         .is_git = formats[format].read == aj_read_git_config,
         .counts = counts,
@@ -241,7 +248,7 @@ static GStrv redact(const AjDocument *document, const char *source, int format)
 
 GStrv aj_parse_redact(const GString *input, char **arguments)
 {
-    if (g_strv_length(arguments) != 2 || strlen(input->str) != input->len)
+    if (g_strv_length(arguments) < 2 || strlen(input->str) != input->len)
         return NULL;
 
     for (gsize i = 0; i < G_N_ELEMENTS(formats); i++) {
@@ -250,7 +257,7 @@ GStrv aj_parse_redact(const GString *input, char **arguments)
 
         g_autoptr(AjDocument) document = aj_document_new(input->str);
         if (formats[i].read(document))
-            return redact(document, arguments[1], (int)i);
+            return redact(document, arguments, (int)i);
 
         guint line = 1;
         for (const char *at = document->text; at < document->at; at++)
