@@ -311,6 +311,45 @@ gboolean aj_masks_renew(AjMasks *masks, GPtrArray *renewed, AjFrozen *frozen, GE
     return TRUE;
 }
 
+/*
+ * Pins the directories above a new mask as jail/root.c does, or the jail could move the file to
+ * where the next run does not look.
+ */
+static gboolean pin_parents(gconstpointer data, int *fd, GError **error)
+{
+    const Renewal *renewal = data;
+    const int *handles = renewal->masks->handles;
+    const AjMount *mount = renewal->mounts->pdata[0];
+    g_autofree char *above = g_strdup(mount->path);
+
+    (void)fd;
+    while (aj_path_pop(above) && strlen(above) > strlen(mount->container->path)) {
+        aj_autofd int source = aj_tree_open(handles[AJ_HANDLE_ROOT], above + 1, O_PATH);
+        struct stat status = { 0 };
+        gboolean is_open = source >= 0 && fstat(source, &status) == 0;
+        g_autofree char *place =
+            is_open ? g_strdup_printf(AJ_MASKS_IN_MEMORY "/pin-%ju-%ju", (uintmax_t)status.st_dev,
+                                      (uintmax_t)status.st_ino)
+                    : NULL;
+
+        /* The user has removed it since, or it is pinned already. */
+        if ((!is_open || mkdirat(handles[AJ_HANDLE_MEMORY], place, S_IRWXU) < 0) &&
+            (errno == ENOENT || errno == EEXIST))
+            continue;
+
+        aj_autofd int target =
+            is_open ? aj_tree_open(handles[AJ_HANDLE_MEMORY], place, O_PATH) : -1;
+        aj_autofd int spare = aj_tree_open(handles[AJ_HANDLE_STAGING], AJ_SPARE_DIRECTORY, O_PATH);
+        aj_autofd int top = target < 0 ? -1 : aj_mount_clone(spare, 0);
+        aj_autofd int pinned = top < 0 ? -1 : aj_mount_clone(source, 0);
+
+        if ((pinned < 0 || !aj_mount_attach(pinned, target) || !aj_mount_attach(top, pinned)) &&
+            errno != ENOENT)
+            return aj_fail_errno(error, "%s could not be pinned against renaming", above);
+    }
+    return TRUE;
+}
+
 gboolean aj_masks_add(AjMasks *masks, const AjMount *mount, GError **error)
 {
     g_autoptr(GPtrArray) one = g_ptr_array_new();
@@ -320,5 +359,7 @@ gboolean aj_masks_add(AjMasks *masks, const AjMount *mount, GError **error)
     g_ptr_array_add(one, (gpointer)mount);
     g_ptr_array_add(masks->added, (gpointer)mount);
     return cover_from_inside(masks, one, covered, breaches, error) &&
+           aj_run_in_namespace(masks->handles[AJ_HANDLE_MOUNT_NAMESPACE], pin_parents,
+                               &(Renewal){ masks, one, NULL }, NULL, error) &&
            aj_breach_check_namespaces(&masks->check, mount, error);
 }
