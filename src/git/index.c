@@ -193,16 +193,6 @@ GHashTable *aj_index_find(const char *git_directory, const char *const *paths)
     return entries;
 }
 
-gboolean aj_repository_tracks(const AjRepository *repository, const char *path)
-{
-    if (repository->git_directory == NULL)
-        return FALSE;
-
-    g_autoptr(GHashTable) entries =
-        aj_index_find(repository->git_directory, (const char *const[]){ path, NULL });
-    return g_hash_table_contains(entries, path);
-}
-
 char *aj_git_blob_id(const char *content, gsize length, gsize hash_length)
 {
     g_autoptr(GChecksum) sum =

@@ -56,6 +56,3 @@ GPtrArray *aj_index_find_unchanged(int fd, gsize hash_length, const AjIndexQuery
 
 /* The id that git gives a file with this content. */
 char *aj_git_blob_id(const char *content, gsize length, gsize hash_length);
-
-/* Whether the index has this path, which is relative to the project. FALSE if the helper fails. */
-gboolean aj_repository_tracks(const AjRepository *repository, const char *path);

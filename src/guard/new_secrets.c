@@ -17,6 +17,7 @@ enum {
     MAX_LOOKS = 40,
     MAX_WAITING = 1000,
     MAX_EXCLUDE_BYTES = 1 << 20,
+    MAX_EXAMPLE_BYTES = 1 << 16,
 };
 
 typedef struct {
@@ -107,6 +108,32 @@ static gboolean may_be_the_jails(AjUserEdits *edits, const char *path, const str
     return edits != NULL && aj_user_edits_jail_may_have_written(edits, born, status->st_size) &&
            aj_user_edits_jail_may_have_written(edits, MAX(born, aj_nanoseconds(&status->st_mtim)),
                                                1);
+}
+
+/* The jail could have copied only a placeholder, or a key in a file such as .env.example. */
+static gboolean holds_users_key(const AjNewSecrets *secrets, const char *path)
+{
+    if (!aj_holds_issued_key(path, ""))
+        return FALSE;
+
+    const GPtrArray *entries = secrets->parts.table->entries;
+    g_autofree char *parent = g_path_get_dirname(path);
+    aj_autofd int directory = aj_tree_open(AT_FDCWD, parent, O_PATH | O_DIRECTORY);
+    g_autoptr(GPtrArray) names = aj_tree_list(directory);
+    g_autoptr(GString) known = g_string_new(NULL);
+
+    for (guint i = 0; names != NULL && i < names->len && known->len < MAX_EXAMPLE_BYTES; i++) {
+        g_autoptr(GString) text = aj_name_rules_skip(secrets->rules, names->pdata[i])
+                                      ? aj_tree_read(directory, names->pdata[i], MAX_EXAMPLE_BYTES)
+                                      : NULL;
+
+        if (text != NULL)
+            g_string_append_c(g_string_append(known, text->str), '\n');
+    }
+    for (guint i = 0; i < entries->len; i++)
+        g_string_append_printf(known, "%s\n",
+                               ((AjSecretEntry *)entries->pdata[i])->secret.placeholder);
+    return aj_holds_issued_key(path, known->str);
 }
 
 static Mask *mask_new(AjNewSecrets *secrets, const char *path, const AjRule *rule)
@@ -200,20 +227,24 @@ static gboolean add_mask(AjNewSecrets *secrets, const char *path, const AjRule *
 }
 
 /* A checkout writes its files before its index, so *is_early is set while git holds the lock. */
-static gboolean is_tracked(const AjRunContext *run, const char *path, gboolean *is_early)
+static gboolean is_left_to_git(const AjRunContext *run, const char *path, const AjRule *rule,
+                               gboolean *is_early)
 {
-    g_autofree char *checkout = aj_find_checkout(path, run->plan->policy->context->project);
+    const char *project = run->plan->policy->context->project;
+    g_autofree char *checkout = aj_find_checkout(path, project);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
     AjRepository repository;
 
-    if (checkout == NULL || aj_places_was_untracked(run->store, path))
+    if (checkout == NULL || !aj_rule_is_built_in(rule) || aj_places_was_untracked(run->store, path))
         return FALSE;
     aj_repository_find(checkout, &repository);
     *is_early =
         repository.git_directory != NULL && aj_tree_has(repository.git_directory, "index.lock");
-
-    gboolean tracks = aj_repository_tracks(&repository, aj_path_beneath(path, checkout));
     aj_repository_clear(&repository);
-    return tracks;
+    g_ptr_array_add(paths, (gpointer)path);
+
+    g_autoptr(GHashTable) tracked = aj_find_tracked(paths, project);
+    return aj_is_left_to_git(tracked, path, rule);
 }
 
 /* Returns FALSE if it is too early to judge the file, which is never so without `may_wait`. */
@@ -229,13 +260,13 @@ static gboolean judge(AjNewSecrets *secrets, const char *path, const AjRule *rul
     /* An editor keeps its swap file open, so no event tells of the first write. */
     if (S_ISREG(status.st_mode) && status.st_size == 0)
         return !may_wait;
-    if (!S_ISREG(status.st_mode) || may_be_the_jails(parts->edits, path, &status) ||
+    if (!S_ISREG(status.st_mode) ||
+        (may_be_the_jails(parts->edits, path, &status) && !holds_users_key(secrets, path)) ||
         (rule->verdict == AJ_VERDICT_HIDE && aj_is_public_pem(path)))
         return TRUE;
 
     aj_freezer_stop_promptly(parts->handles[AJ_HANDLE_PROC], &frozen);
-    gboolean is_left =
-        aj_rule_is_built_in(rule) && is_tracked(parts->decider->run, path, &is_early);
+    gboolean is_left = is_left_to_git(parts->decider->run, path, rule, &is_early);
     gboolean waits = !is_left && is_early && may_wait;
 
     if (!is_left && !waits && !add_mask(secrets, path, rule, &status, &error)) {

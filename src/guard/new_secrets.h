@@ -4,12 +4,14 @@
 
 #include "guard/masks.h"
 #include "guard/redacted.h"
+#include "secrets/table.h"
 
 typedef struct AjNewSecrets AjNewSecrets;
 
 typedef struct {
     AjDecider *decider;
     const int *handles;
+    const AjSecretTable *table;
     AjMasks *masks;
     AjRedacted *redacted;
     AjDirectoryWatch *watch;

@@ -28,6 +28,7 @@ enum {
 struct AjProtection {
     const AjRunContext *run;
     AjDecider *decider;
+    const AjSecretTable *secrets;
     const AjJail *jail;
     const AjCgroup *cgroup;
     const int *handles;
@@ -210,6 +211,7 @@ static gboolean start_watching(gpointer data)
     protection->new_secrets =
         aj_new_secrets_new(&(AjNewSecretsParts){ protection->decider,
                                                  protection->handles,
+                                                 protection->secrets,
                                                  protection->masks,
                                                  protection->redacted,
                                                  protection->watch,
@@ -243,6 +245,7 @@ AjProtection *aj_protection_new(AjDecider *decider, const AjRunInputs *inputs, c
     *protection = (AjProtection){
         .run = run,
         .decider = decider,
+        .secrets = inputs->secrets,
         .jail = jail,
         .cgroup = cgroup,
         .handles = handles,

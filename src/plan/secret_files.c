@@ -10,10 +10,14 @@
 #include "common/tree.h"
 #include "git/index.h"
 #include "policy/expand.h"
+#include "policy/secret_names.h"
 
 enum {
     MAX_MATCHES = 10000,
     MAX_PEM_BYTES = 4 << 20,
+    MAX_SCANNED_BYTES = 1 << 18,
+    MIN_KEY_LENGTH = 24, /* after its prefix */
+    MAX_KEYS = 100,
 };
 
 struct AjNameRules {
@@ -88,7 +92,7 @@ static char *make_valid(const char *name)
     return g_utf8_validate(name, -1, NULL) ? NULL : g_utf8_make_valid(name, -1);
 }
 
-static gboolean is_skipped(const AjNameRules *rules, const char *name)
+gboolean aj_name_rules_skip(const AjNameRules *rules, const char *name)
 {
     g_autofree char *valid = make_valid(name);
 
@@ -109,7 +113,7 @@ static const AjRule *match_name(const AjNameRules *rules, const char *name)
         if (g_pattern_spec_match(rules->patterns->pdata[i], length, text, NULL) &&
             aj_rule_beats(rules->rules->pdata[i], 0, best, 0))
             best = rules->rules->pdata[i];
-    return best == NULL || is_skipped(rules, name) ? NULL : best;
+    return best == NULL || aj_name_rules_skip(rules, name) ? NULL : best;
 }
 
 const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *directory, const char *name)
@@ -122,7 +126,7 @@ const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *director
 
     g_auto(GStrv) parts = g_strsplit(rest, "/", -1);
     for (char **part = parts; *part != NULL; part++)
-        if (is_skipped(rules, *part))
+        if (aj_name_rules_skip(rules, *part))
             return NULL;
     return rule;
 }
@@ -173,7 +177,7 @@ static void walk_directory(Walk *walk, GString *path, GPtrArray *pending)
         if (entry->d_type == DT_UNKNOWN ? !S_ISDIR(aj_tree_look(path->str).st_mode)
                                         : entry->d_type != DT_DIR)
             note_file(walk, path, entry);
-        else if (!is_skipped(walk->rules, name))
+        else if (!aj_name_rules_skip(walk->rules, name))
             g_ptr_array_add(pending, g_strdup(path->str));
         else if (strcmp(name, ".git") == 0 && !walk->seeks_links)
             g_ptr_array_add(walk->repositories, g_strdup(path->str));
@@ -248,16 +252,20 @@ static void add_tracked(gpointer checkout, gpointer names, gpointer tracked)
         g_autoptr(GHashTable) entries =
             aj_index_find(repository.git_directory, (const char *const *)list);
 
-        for (char **name = list; *name != NULL; name++)
-            if (g_hash_table_contains(entries, *name))
-                g_hash_table_add(tracked, g_build_filename(checkout, *name, NULL));
+        for (char **name = list; *name != NULL; name++) {
+            const AjIndexEntry *entry = g_hash_table_lookup(entries, *name);
+
+            if (entry != NULL)
+                g_hash_table_insert(tracked, g_build_filename(checkout, *name, NULL),
+                                    g_strdup(entry->id));
+        }
     }
     aj_repository_clear(&repository);
 }
 
 GHashTable *aj_find_tracked(const GPtrArray *paths, const char *project)
 {
-    GHashTable *tracked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTable *tracked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) by_checkout = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                               (GDestroyNotify)g_strv_builder_unref);
 
@@ -273,6 +281,44 @@ GHashTable *aj_find_tracked(const GPtrArray *paths, const char *project)
     }
     g_hash_table_foreach(by_checkout, add_tracked, tracked);
     return tracked;
+}
+
+/* A jail can add a name to the index before the user puts a key into that file. */
+gboolean aj_is_left_to_git(GHashTable *tracked, const char *path, const AjRule *rule)
+{
+    const char *id = g_hash_table_lookup(tracked, path);
+
+    if (id == NULL || rule->verdict != AJ_VERDICT_REDACT || !aj_holds_issued_key(path, ""))
+        return id != NULL;
+
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, MAX_PEM_BYTES);
+    g_autofree char *now =
+        text == NULL ? NULL : aj_git_blob_id(text->str, text->len, strlen(id) / 2);
+    return g_strcmp0(now, id) == 0;
+}
+
+gboolean aj_holds_issued_key(const char *path, const char *known)
+{
+    static const char alphabet[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.";
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, MAX_SCANNED_BYTES);
+    guint count = 0;
+
+    if (text == NULL)
+        return errno == EFBIG;
+    for (gsize at = 0, length; at < text->len; at += length + 1) {
+        char *word = text->str + at;
+
+        length = strspn(word, alphabet);
+        word[length] = '\0';
+
+        gsize prefix = aj_secret_prefix_length(word);
+        if (prefix > 0 && length >= prefix + MIN_KEY_LENGTH &&
+            strpbrk(word + prefix, G_CSET_DIGITS) != NULL &&
+            strpbrk(word + prefix, G_CSET_a_2_z G_CSET_A_2_Z) != NULL &&
+            (++count > MAX_KEYS || strstr(known, word) == NULL))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 gboolean aj_is_public_pem(const char *path)

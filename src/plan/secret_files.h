@@ -20,6 +20,9 @@ AjNameRules *aj_name_rules_new(const AjPolicy *policy);
 void aj_name_rules_free(AjNameRules *rules);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjNameRules, aj_name_rules_free)
 
+/* Whether secrets-skip has this name of a file or directory. */
+gboolean aj_name_rules_skip(const AjNameRules *rules, const char *name);
+
 /* Returns the rule for an entry of a directory, or NULL. */
 const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *directory,
                                   const char *name);
@@ -33,8 +36,17 @@ GArray *aj_name_rules_search(const AjNameRules *rules, GPtrArray *repositories, 
 /* Returns the directory of the nearest checkout above a real path in `project`, or NULL. */
 char *aj_find_checkout(const char *path, const char *project);
 
-/* Returns the set of those real `paths` in `project` that their nearest checkout tracks. */
+/* Maps those real `paths` in `project` that their nearest checkout tracks to their blobs' ids. */
 GHashTable *aj_find_tracked(const GPtrArray *paths, const char *project);
+
+/* Whether a file is in `tracked`, and is not a changed one that holds a service's key. */
+gboolean aj_is_left_to_git(GHashTable *tracked, const char *path, const AjRule *rule);
+
+/*
+ * Whether a file holds a key with a well-known prefix, such as "sk-", that is not in `known`. Also
+ * TRUE if it is too large to scan.
+ */
+gboolean aj_holds_issued_key(const char *path, const char *known);
 
 /* Whether a file holds certificates or public keys in PEM form, and no private key. */
 gboolean aj_is_public_pem(const char *path);

@@ -1,9 +1,15 @@
 #include "plan/secret_grants.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "common/path.h"
+#include "common/tree.h"
 #include "plan/secret_files.h"
+
+enum {
+    MAX_FIXTURE_BYTES = 1 << 16,
+};
 
 /* A jail may have made the link, to hide one of git's files or of the system's from the next run.
  */
@@ -80,6 +86,59 @@ static gboolean is_by_default(const AjGrant *grant, const char *project)
            aj_rule_is_built_in(grant->rule) && aj_path_beneath(grant->named, project) != NULL;
 }
 
+static gboolean is_withheld(const AjFileMap *map, const char *project, const char *real)
+{
+    for (guint i = 0; i < map->candidates->len; i++) {
+        const AjGrant *grant = map->candidates->pdata[i];
+
+        if (grant->verdict != AJ_VERDICT_NONE && !aj_grant_shows_host(grant) &&
+            aj_path_beneath(grant->place.real, project) != NULL &&
+            aj_path_beneath(real, grant->place.real) != NULL)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static char *digest_key(const AjGrant *grant)
+{
+    g_autoptr(GString) text = grant->rule->verdict == AJ_VERDICT_HIDE
+                                  ? aj_tree_read(AT_FDCWD, grant->place.real, MAX_FIXTURE_BYTES)
+                                  : NULL;
+
+    return text == NULL || text->len == 0
+               ? NULL
+               : g_compute_checksum_for_data(G_CHECKSUM_SHA256, (guchar *)text->str, text->len);
+}
+
+/* A build copies the tests' keys into its output. The jail can read their originals anyway. */
+static void leave_copies_of_tracked(const AjFileMap *map, const char *project,
+                                    const GPtrArray *grants)
+{
+    g_autoptr(GHashTable) untracked = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTableIter each;
+
+    for (guint i = 0; i < grants->len; i++) {
+        AjGrant *grant = grants->pdata[i];
+        char *digest = digest_key(grant);
+
+        if (digest != NULL && grant->is_untracked)
+            g_hash_table_insert(untracked, grant, digest);
+        else if (digest != NULL)
+            g_hash_table_insert(shown, digest, grant->place.real);
+    }
+    g_hash_table_iter_init(&each, untracked);
+    for (gpointer key, digest; g_hash_table_iter_next(&each, &key, &digest);) {
+        AjGrant *grant = key;
+        const char *original = g_hash_table_lookup(shown, digest);
+
+        if (original != NULL && !is_withheld(map, project, original)) {
+            grant->is_untracked = FALSE;
+            grant->verdict = AJ_VERDICT_NONE;
+        }
+    }
+}
+
 /*
  * A built-in rule covers no tracked file, since git could not check it out. Nor does it cover a
  * directory, since one named .env is a Python environment.
@@ -120,9 +179,10 @@ void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy)
         AjGrant *grant = doubtful->pdata[i];
 
         grant->is_untracked = !g_hash_table_contains(tracked, grant->place.real);
-        if (!grant->is_untracked)
+        if (aj_is_left_to_git(tracked, grant->place.real, grant->rule))
             grant->verdict = AJ_VERDICT_NONE;
     }
+    leave_copies_of_tracked(map, project, doubtful);
 }
 
 /* agentjail writes the edit, so the guard would take a watched file's change for the user's. */

@@ -35,6 +35,8 @@ def logged(user, reason):
 def test_secrets_are_covered_at_any_depth_and_stay_out_of_git(user):
     files = {
         **dict.fromkeys((".env.production", "apps/web/.env", ".env.bak", ".env~", "deploy/prod.env",
+                         "prod.env~", "prod.env.bak", ".prod.env.swp", "#prod.env#", "a.tfvars.bak",
+                         ".flaskenv", ".dev.vars.staging",
                          "#.env#", "a b/\N{SNOWMAN}/.env.local"), ENV),
         ".npmrc": f"//registry.test/:_authToken={CANARY}\n",
         "infra/terraform.tfvars": f'region = "eu-west-1"\ndb_password = "{CANARY}"\n',
@@ -50,7 +52,8 @@ def test_secrets_are_covered_at_any_depth_and_stay_out_of_git(user):
         touch new; git add -A; git commit -qm all; touch newer; git stash -qu
     """, *AGENT)
     assert ok(result) == 'PORT=3000\nregion = "eu-west-1"\n'
-    assert "placeholders in .env.bak, " in result.stderr and "tls.key was hidden" in result.stderr
+    assert "placeholders in .dev.vars.staging, " in result.stderr
+    assert "tls.key was hidden" in result.stderr
     assert ok(user.free("git ls-files; git ls-tree -r --name-only stash^3")) == "new\nnewer\n"
     assert all((user.project / name).read_text() == text for name, text in files.items())
 
@@ -69,6 +72,13 @@ def test_what_is_tracked_public_or_a_dependencys_is_no_mount_point(user):
 
     result = user.jailed("grep $PWD/ /proc/self/mountinfo | grep -v /.git; rm -r .env* *", *AGENT)
     assert ok(result) == "" and "hidden" not in result.stderr
+
+
+def test_a_builds_copy_of_a_tracked_key_is_hidden_only_if_that_key_is(user):
+    user.write(user.project / "src/test.key", KEY)
+    ok(user.free("git add src; cp -r src target"))
+    assert ok(user.jailed("cat target/test.key; rm -r target; cp -r src target", *AGENT)) == KEY
+    assert ok(user.jailed(FIND, *AGENT, "--hide", "src")) == ""
 
 
 @pytest.mark.parametrize("link", ["ln -s ../shared/app.env web/.env", "ln shared/app.env web/notes",
@@ -92,6 +102,15 @@ def test_a_jail_cannot_keep_the_next_run_from_finding_a_file(user, trick):
     user.write(user.project / "apps/web/.env", ENV)
     ok(user.jailed(trick, *AGENT))
     user.assert_walled(f"chmod 700 apps; grep {CANARY} apps/web/.env", *AGENT)
+
+
+def test_a_key_is_covered_in_a_file_that_a_jail_had_added_to_git(user):
+    ok(user.jailed(f"touch .env; echo KEY=sk-{'a1' * 16} >.env.test; git add .; git commit -qm env",
+                   *AGENT))
+    user.write(user.project / ".env", f"OPENAI_API_KEY=sk-proj-{CANARY}\n")
+    user.assert_walled(f"grep {CANARY} .env", *AGENT)
+    ok(user.jailed("git rm -q .env.test; git commit -qam less", *AGENT))
+    assert ok(user.free("git ls-files; git show HEAD:.env")) == ".env\n"
 
 
 def test_a_dotfile_that_links_into_the_project_keeps_its_own_rule(user):
@@ -165,6 +184,29 @@ def test_a_file_that_the_user_creates_is_covered_and_stays_out_of_git(user, name
     wait_for(lambda: text == KEY or shell(f"grep PORT {name}") == "PORT=3000\n")
     assert name in shell.jail.communicate()[1]
     assert name not in (user.project / ".git/info/exclude").read_text()
+
+
+def test_the_directory_of_a_new_file_cannot_be_moved_out_of_the_next_runs_sight(user):
+    user.write(user.outside / "apps/web/.env", ENV)
+    shell = start(user)
+    ok(user.free(f"cp -r {user.outside}/apps ."))
+    wait_for(lambda: logged(user, "was redacted"))
+    assert shell("! mv apps .venv && ! mv apps/web apps/.venv && mkdir a && mv a .venv") == ""
+    assert shell("touch apps/web/a; ln apps/web/a b") == ""
+
+
+def test_a_services_key_is_covered_although_the_jail_was_writing(user):
+    user.write(user.project / ".env", f"OPENAI_API_KEY=sk-proj-first{CANARY}\n")
+    user.write(user.project / ".env.example", "STRIPE_KEY=sk_test_Zx81Qw72Er63Ty54Ui45Op36\n")
+    shell = start(user)
+    assert shell("cat .env >.env.old; cat .env.example >.env.test; echo A=1 >.env.local") == ""
+    await_idle()
+    shell.jail.send_signal(signal.SIGSTOP)
+    user.write(user.project / ".env.local", f"OPENAI_API_KEY=sk-proj-later{CANARY}\n")
+    assert shell("seq 1000 >/dev/null") == ""
+    shell.jail.send_signal(signal.SIGCONT)
+    wait_for(lambda: logged(user, "was redacted"))
+    assert shell(f"{FIND}; rm .env.old .env.test") == ""
 
 
 def test_a_zombie_whose_writes_cannot_be_counted_leaves_no_new_file_open(user):

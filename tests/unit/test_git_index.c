@@ -114,6 +114,14 @@ static gboolean stage_the_same(const Recipe *a, const Recipe *b)
     return strcmp(first, second) == 0;
 }
 
+static gboolean tracks(const AjRepository *repository, const char *path)
+{
+    g_autoptr(GHashTable) entries =
+        aj_index_find(repository->git_directory, (const char *const[]){ path, NULL });
+
+    return g_hash_table_contains(entries, path);
+}
+
 static void expect_names(const Recipe *recipe)
 {
     g_auto(GStrv) names = g_strsplit(recipe->names, " ", -1);
@@ -208,18 +216,17 @@ TEST(only_a_whole_name_is_tracked)
     AjRepository repository = { scratch, scratch, TRUE };
     Recipe recipe = plain;
 
-    assert_false(aj_repository_tracks(&(AjRepository){ 0 }, ".env"));
-    assert_false(aj_repository_tracks(&repository, ".env"));
+    assert_false(tracks(&repository, ".env"));
     write_index("index", &recipe);
-    assert_true(aj_repository_tracks(&repository, ".env"));
-    assert_true(aj_repository_tracks(&repository, "a/c"));
-    assert_false(aj_repository_tracks(&repository, "a"));
-    assert_false(aj_repository_tracks(&repository, "z"));
+    assert_true(tracks(&repository, ".env"));
+    assert_true(tracks(&repository, "a/c"));
+    assert_false(tracks(&repository, "a"));
+    assert_false(tracks(&repository, "z"));
 
     recipe.hash_length = SHA256;
     write_index("index", &recipe);
     make_file("config", "[extensions]\n\tobjectFormat = sha256\n");
-    assert_true(aj_repository_tracks(&repository, "a/c"));
+    assert_true(tracks(&repository, "a/c"));
 }
 
 /* Only the start of an index is read at first. */
@@ -231,8 +238,8 @@ TEST(a_name_at_the_end_of_a_large_index_is_tracked)
     for (int i = 0; i < 3000; i++)
         g_string_append_printf(names, "a/%04d ", i);
     write_index("index", &(Recipe){ 2, SHA1, .names = g_string_append(names, "web/.env")->str });
-    assert_true(aj_repository_tracks(&repository, "web/.env"));
-    assert_false(aj_repository_tracks(&repository, "web/.en"));
+    assert_true(tracks(&repository, "web/.env"));
+    assert_false(tracks(&repository, "web/.en"));
 }
 
 TEST(a_split_index_has_only_the_part_that_it_names)
@@ -243,9 +250,9 @@ TEST(a_split_index_has_only_the_part_that_it_names)
     write_index("sharedindex.1111111111111111111111111111111111111111", &plain);
     write_index("sharedindex.2222222222222222222222222222222222222222",
                 &(Recipe){ 2, SHA1, .names = "stale" });
-    assert_true(aj_repository_tracks(&repository, "new"));
-    assert_true(aj_repository_tracks(&repository, ".env"));
-    assert_false(aj_repository_tracks(&repository, "stale"));
+    assert_true(tracks(&repository, "new"));
+    assert_true(tracks(&repository, ".env"));
+    assert_false(tracks(&repository, "stale"));
 }
 
 TEST(tracked_directories_are_found_across_windows)
