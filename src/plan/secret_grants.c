@@ -6,8 +6,10 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "plan/secret_files.h"
+#include "protocol/parse_client.h"
 
 enum {
+    MAX_SETTINGS_BYTES = 4 << 20,
     MAX_FIXTURE_BYTES = 1 << 16,
 };
 
@@ -44,6 +46,41 @@ static gboolean is_covered(const AjFileMap *map, guint count, const char *real)
     return FALSE;
 }
 
+/* Also TRUE for a file that cannot be read as its format. */
+static gboolean may_hold_secret(const char *path)
+{
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, path, MAX_SETTINGS_BYTES);
+    const char *arguments[] = { g_str_has_suffix(path, ".toml") ? "toml" : "json", path, NULL };
+
+    if (text == NULL || strspn(text->str, " \t\r\n") == text->len)
+        return text == NULL;
+
+    g_auto(GStrv) answer = aj_parse(AJ_PARSE_REDACT, text->str, text->len, arguments);
+    return answer == NULL || g_strv_length(answer) != 2;
+}
+
+/*
+ * The mask of a watched file is read-only, so an agent's settings get one only for a secret. A link
+ * gets none, or its name would choose the format of a file such as .env.
+ */
+static void leave_plain_settings(AjFileMap *map, const AjPolicy *policy)
+{
+    for (guint i = map->candidates->len; i-- > 0;) {
+        AjGrant *grant = map->candidates->pdata[i];
+        const char *name = aj_path_beneath(grant->named, policy->context->project);
+
+        /* A pattern is for an agent's own directory, which may be the project. */
+        if (grant->verdict != AJ_VERDICT_REDACT || !aj_rule_is_built_in(grant->rule) ||
+            name == NULL || !g_str_has_suffix(grant->rule->subject, name) ||
+            !aj_is_watched(policy, grant->named))
+            continue;
+        grant->mask_only = TRUE;
+        if (grant->place.links->len > 0 || !S_ISREG(grant->place.status.st_mode) ||
+            !may_hold_secret(grant->place.real))
+            g_ptr_array_remove_index(map->candidates, i);
+    }
+}
+
 gboolean aj_secret_grants_add(AjFileMap *map, const AjPolicy *policy, GError **error)
 {
     g_autoptr(AjNameRules) rules = aj_name_rules_new(policy);
@@ -51,8 +88,10 @@ gboolean aj_secret_grants_add(AjFileMap *map, const AjPolicy *policy, GError **e
         rules == NULL ? NULL : aj_name_rules_search(rules, map->repositories, error);
     g_autoptr(GHashTable) found = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) linked = g_hash_table_new(g_str_hash, g_str_equal);
-    guint earlier = map->candidates->len;
 
+    leave_plain_settings(map, policy);
+
+    guint earlier = map->candidates->len;
     if (files == NULL)
         return rules == NULL;
     for (guint i = 0; i < files->len; i++)
@@ -185,25 +224,30 @@ void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy)
     leave_copies_of_tracked(map, project, doubtful);
 }
 
+gboolean aj_is_watched(const AjPolicy *policy, const char *path)
+{
+    const GPtrArray *rules = policy->rules[AJ_SECTION_FILESYSTEM];
+
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+        g_autofree char *beneath =
+            rule->verdict == AJ_VERDICT_WATCH ? g_strconcat(rule->subject, "/**", NULL) : NULL;
+
+        if (beneath != NULL && aj_path_matches(path, beneath))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 /* agentjail writes the edit, so the guard would take a watched file's change for the user's. */
 gboolean aj_secret_grants_allow_edits(const AjFileMap *map, const AjPolicy *policy,
                                       const char *real)
 {
-    const GPtrArray *rules = policy->rules[AJ_SECTION_FILESYSTEM];
-
     for (guint i = 0; i < map->candidates->len; i++) {
         const AjGrant *grant = map->candidates->pdata[i];
 
         if (grant->rule->verdict == AJ_VERDICT_PROTECT && strcmp(grant->place.real, real) == 0)
             return FALSE;
     }
-    for (guint i = 0; i < rules->len; i++) {
-        const AjRule *rule = rules->pdata[i];
-        g_autofree char *beneath =
-            rule->verdict == AJ_VERDICT_WATCH ? g_strconcat(rule->subject, "/**", NULL) : NULL;
-
-        if (beneath != NULL && aj_path_matches(real, beneath))
-            return FALSE;
-    }
-    return !aj_is_under_dot_git(real);
+    return !aj_is_watched(policy, real) && !aj_is_under_dot_git(real);
 }

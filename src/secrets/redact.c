@@ -4,6 +4,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "git/config.h"
+#include "plan/secret_grants.h"
 #include "plan/secret_sources.h"
 #include "protocol/parse_client.h"
 
@@ -43,12 +44,13 @@ const char *aj_redact_format(const char *path)
     return index < 0 ? NULL : formats[index].name;
 }
 
-/* A repository's own settings are protected, although they are in the project. */
+/* A repository's own settings are protected, and a watched file's change needs the user's yes. */
 static gboolean jail_can_write(const AjPolicy *policy, const char *source)
 {
     const GPtrArray *rules = policy->rules[AJ_SECTION_FILESYSTEM];
 
-    if (aj_text_matches("(?s).*/\\.git/((modules|worktrees)/.*/)?config(\\.worktree)?", source))
+    if (aj_text_matches("(?s).*/\\.git/((modules|worktrees)/.*/)?config(\\.worktree)?", source) ||
+        aj_is_watched(policy, source))
         return FALSE;
     for (guint i = 0; i < rules->len; i++) {
         const AjRule *rule = rules->pdata[i];

@@ -86,6 +86,17 @@ def test_the_settings_arrive_and_their_secrets_do_not(user, profile, flags):
         assert int(ok(user.free(search))) == len(paths)
 
 
+@pytest.mark.parametrize("profile", ["claude-code", "codex", "gemini", "opencode"])
+def test_a_wide_grant_shows_no_secret_of_another_agent(user, profile):
+    files = {".claude/settings.json": JSON, ".gemini/settings.json": JSON, ".gemini/.env": DOTENV,
+             ".gemini/extensions/tools/.env": DOTENV, **FILES["codex"], **FILES["opencode"]}
+    for name, text in files.items():
+        user.write(user.home / name, text)
+    search = f"grep -rl {CANARY} ~ | sort"
+    assert ok(user.jailed(search, "-p", profile, "--read", "~")) == ""
+    assert len(ok(user.free(search)).split()) == len(files)
+
+
 def test_opencode_gets_its_packages_as_they_are_and_no_backup(user):
     packages = '{"dependencies": {"jsonwebtoken": "^9.0.0"}}'
     user.write(user.home / ".config/opencode/package.json", packages)
