@@ -40,13 +40,27 @@ def test_it_refreshes_when_its_token_is_refused(user, services, agent):
     assert login.refreshes >= 1 and is_current(host_tokens(user, agent), login)
 
 
+@each(CODEX, OPENCODE)
+def test_a_running_jail_follows_a_refresh_by_the_host(user, services, agents, agent):
+    login = agent.log_in(user, services, expired=True)
+    shell = Jail(user, agent, "--read", agents)
+    shell.send("echo started")
+    assert shell.receive().strip() == "started"
+
+    agent.chat(user, jailed=False)
+    shell.send(shlex.join([agent.program, *agent.task]) + " 2>errors")
+    assert shell.receive().strip() == "DONE", shell.read("errors")
+    shell.end()
+    assert len(services.refreshes()) == 1 and is_current(host_tokens(user, agent), login)
+
+
 @each(*AGENTS)
 def test_two_jails_and_the_host_refresh_at_once(user, services, agents, agent):
     login = agent.log_in(user, services, expired=True)
     shells = [Jail(user, agent, "--read", agents, cwd=user.mkdir(user.home / "src" / name))
               for name in "ab"]
-    # opencode takes no lock, so it can collide with any other refresh, in a jail or not.
-    if agent is not OPENCODE:
+    # These two ask the server without a lock, so they can collide with any other refresh.
+    if agent not in (CODEX, OPENCODE):
         shells.append(Jail(user, agent, jailed=False))
     for shell in shells:
         shell.send(shlex.join([agent.program, *agent.task]) + " 2>errors")
