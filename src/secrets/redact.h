@@ -1,4 +1,4 @@
-/* Has agentjail-parse replace a file's secrets with placeholders. docs/secrets.md has the rules. */
+/* Has agentjail-parse put placeholders for a file's secrets. docs/redaction.md has the rules. */
 #pragma once
 
 #include "secrets/table.h"

@@ -1,4 +1,4 @@
-/* Decides which parts of a field are secret. docs/secrets.md has the rules. */
+/* Decides which parts of a field are secret. docs/redaction.md has the rules. */
 #pragma once
 
 #include "helpers/parse/redact/document.h"
