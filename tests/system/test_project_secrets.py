@@ -28,6 +28,17 @@ def start(user, *flags):
     return shell
 
 
+def await_write_count(user):
+    """Has agentjail count the idle jail's writes, as it does for each file named like a secret.
+
+    Its last count may have met a zombie, after which any new file could be the jail's.
+    """
+    certificate = user.write(user.outside / "ca.pem", CERTIFICATE).rename(user.project / "ca.pem")
+    await_idle()
+    certificate.unlink()
+    await_clock_tick()
+
+
 def logged(user, reason):
     return sum(line["reason"] == reason for line in user.audit("protect"))
 
@@ -105,8 +116,10 @@ def test_a_jail_cannot_keep_the_next_run_from_finding_a_file(user, trick):
 
 
 def test_a_key_is_covered_in_a_file_that_a_jail_had_added_to_git(user):
-    ok(user.jailed(f"touch .env; echo KEY=sk-{'a1' * 16} >.env.test; git add .; git commit -qm env",
-                   *AGENT))
+    # If the jail wrote this key, the guard could cover it before git had added it.
+    user.write(user.project / ".env.test", f"KEY=sk-{'a1' * 16}\n")
+    ok(user.free("git add .env.test"))
+    ok(user.jailed("touch .env; git add .; git commit -qm env", *AGENT))
     user.write(user.project / ".env", f"OPENAI_API_KEY=sk-proj-{CANARY}\n")
     user.assert_walled(f"grep {CANARY} .env", *AGENT)
     ok(user.jailed("git rm -q .env.test; git commit -qam less", *AGENT))
@@ -165,6 +178,7 @@ def test_the_users_save_shows_with_placeholders_and_the_run_goes_on(user, save):
     ok(user.free(save))
     await_idle()
     wait_for(lambda: shell("cat .env") == before.replace("3000", "4000"))
+    await_idle()  # agentjail writes the mask and then truncates it, which would undo an append.
 
     assert shell(FIND) == "" and shell("echo DEBUG=1 >>.env") == ""
     wait_for(lambda: path.read_text() == ENV.replace("3000", "4000") + "DEBUG=1\n")
@@ -175,7 +189,7 @@ def test_the_users_save_shows_with_placeholders_and_the_run_goes_on(user, save):
                                         ("server.key", KEY)], ids=["top", "deep", "key"])
 def test_a_file_that_the_user_creates_is_covered_and_stays_out_of_git(user, name, text):
     shell = start(user)
-    await_clock_tick()
+    await_write_count(user)
     user.write(user.outside / "new", text)
     ok(user.free(f"install -D {user.outside}/new {name}"))
     wait_for(lambda: logged(user, "was redacted" if text == ENV else "was hidden"))
@@ -189,6 +203,7 @@ def test_a_file_that_the_user_creates_is_covered_and_stays_out_of_git(user, name
 def test_the_directory_of_a_new_file_cannot_be_moved_out_of_the_next_runs_sight(user):
     user.write(user.outside / "apps/web/.env", ENV)
     shell = start(user)
+    await_write_count(user)
     ok(user.free(f"cp -r {user.outside}/apps ."))
     wait_for(lambda: logged(user, "was redacted"))
     assert shell("! mv apps .venv && ! mv apps/web apps/.venv && mkdir a && mv a .venv") == ""
