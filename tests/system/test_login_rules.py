@@ -68,7 +68,9 @@ def test_a_file_that_is_no_json_stays_outside(user, services):
 def test_a_login_and_a_logout_outside_reach_a_running_jail(user, services):
     user.mkdir(CODEX.path(user).parent)
     jail = Jail(user, CODEX)
-    CODEX.log_in(user, services)
+    # user.write() sets the owner last, and agentjail must not meet a file that only root can read.
+    content = json.dumps(CODEX.content(services.log_in(CODEX.provider)))
+    user.write(user.outside / "login", content, 0o600).rename(CODEX.path(user))
     wait_for(lambda: jail.run(f"ls {CODEX.path(user).parent}") == "auth.json\n")
     token = jail.tokens().access
     assert jail.status(token) == 200
