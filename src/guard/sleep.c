@@ -84,9 +84,11 @@ static gint64 count_time_run(int proc, const char *pid)
         g_autofree char *name = g_build_filename(threads->pdata[i], "schedstat", NULL);
         g_autoptr(GString) text = aj_tree_read(tasks, name, MAX_BYTES);
 
-        total += text == NULL ? 0 : g_ascii_strtoll(text->str, NULL, 10);
+        if (text == NULL)
+            return -1;
+        total += g_ascii_strtoll(text->str, NULL, 10);
     }
-    return threads == NULL ? -1 : total;
+    return threads == NULL || threads->len == 0 ? -1 : total;
 }
 
 /* The kernel adds a process's count to its parent's when that reaps it. */
