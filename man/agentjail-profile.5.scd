@@ -226,8 +226,7 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 *watch*
 	When the jail ends, a change is set aside, and is put back only if you say
 	yes, then or with *agentjail restore --quarantined*. Content from a commit
-	older than the run passes. It grants nothing, and a *redact* rule for the
-	same path does not replace it.
+	older than the run passes. It grants nothing.
 
 *copy*
 	The jail gets a private copy, which is never written back. In a kept home,

@@ -34,11 +34,7 @@ static void add_rule(Loader *loader, AjRule *rule)
     const char *key = colon != NULL ? colon + 1 : rule->subject;
     guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, key));
 
-    /* A file with placeholders is still watched, so both rules stay. */
-    if (position != 0 && rule->verdict == AJ_VERDICT_REDACT &&
-        ((const AjRule *)rules->pdata[position - 1])->verdict == AJ_VERDICT_WATCH) {
-        g_ptr_array_add(rules, rule);
-    } else if (position == 0) {
+    if (position == 0) {
         g_ptr_array_add(rules, rule);
         g_hash_table_insert(positions, g_strdup(key), GUINT_TO_POINTER(rules->len));
     } else if (aj_rule_beats(rule, 0, rules->pdata[position - 1], 0)) {
