@@ -131,20 +131,25 @@ static void add_header(AjKeeperMessage *order, const char *header)
     g_strlcat(order->header, " ", sizeof order->header);
 }
 
+/* If the connection leads to `host`, records that on it and returns TRUE. */
+static gboolean note_host(const AjSecrets *secrets, const AjSecretHost *host,
+                          AjConnection *connection)
+{
+    if (!is_bound(secrets, host, connection))
+        return FALSE;
+    if (connection->site == NULL)
+        connection->site = g_strdup(host->destination.name);
+    connection->has_plain_secret |= host->is_plain;
+    return TRUE;
+}
+
 /* The keeper must see each request to a token endpoint. */
 static void add_endpoints(const AjSecrets *secrets, const AjLogin *login, AjConnection *connection,
                           AjKeeperMessage *order)
 {
-    for (guint i = 0; i < login->endpoints->len; i++) {
-        const AjSecretHost *host = &g_array_index(login->endpoints, AjSecretHost, i);
-
-        if (!is_bound(secrets, host, connection))
-            continue;
-        if (connection->site == NULL)
-            connection->site = g_strdup(host->destination.name);
-        connection->has_plain_secret |= host->is_plain;
-        order->has_rules = TRUE;
-    }
+    for (guint i = 0; i < login->endpoints->len; i++)
+        if (note_host(secrets, &g_array_index(login->endpoints, AjSecretHost, i), connection))
+            order->has_rules = TRUE;
 }
 
 gboolean aj_secrets_fill_order(const AjSecrets *secrets, AjConnection *connection,
@@ -158,13 +163,10 @@ gboolean aj_secrets_fill_order(const AjSecrets *secrets, AjConnection *connectio
         for (guint j = 0; j < entry->hosts->len; j++) {
             const AjSecretHost *host = &g_array_index(entry->hosts, AjSecretHost, j);
 
-            if (!is_bound(secrets, host, connection))
+            if (!note_host(secrets, host, connection))
                 continue;
-            if (connection->site == NULL)
-                connection->site = g_strdup(host->destination.name);
             if (entry->secret.header != NULL)
                 add_header(order, entry->secret.header);
-            connection->has_plain_secret |= host->is_plain;
             order->has_rules |= host->path != NULL;
         }
     }
