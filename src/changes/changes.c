@@ -6,6 +6,7 @@
 
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "common/tree.h"
 
 enum {
@@ -323,7 +324,7 @@ GString *aj_change_read(const AjChange *change, AjSide side, gsize limit)
     char target[PATH_MAX];
 
     if (side == AJ_AFTER && change->content != NULL)
-        return g_string_new_len(change->content->str, (gssize)change->content->len);
+        return aj_text_copy(change->content);
     if (!S_ISREG(mode) && !S_ISLNK(mode))
         return g_string_new(NULL);
     if (is_saved(change, side))

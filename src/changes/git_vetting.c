@@ -160,16 +160,11 @@ static Repository *recognise(const Vetting *vetting, const AjChange *change)
     return g_memdup2(&repository, sizeof repository);
 }
 
-static GString *copy_text(const GString *text)
-{
-    return g_string_new_len(text->str, (gssize)text->len);
-}
-
 /* Returns `wanted`, a version of the redacted config `shown`, with the user's secrets, or NULL. */
 static GString *with_secrets(const GString *real, const GString *shown, GString *wanted,
                              GString *refused)
 {
-    g_autoptr(GString) text = copy_text(real);
+    g_autoptr(GString) text = aj_text_copy(real);
 
     return aj_git_config_write_back(text, shown, wanted, refused) ? g_steal_pointer(&text) : NULL;
 }
@@ -202,7 +197,7 @@ static void vet_settings(const Vetting *vetting, AjChange *change)
     /* A file with no secret of its own can hold another's placeholder. */
     gboolean is_redacted = shown != NULL && !has_real_secret(before, shown, after);
     const GString *base = is_redacted ? shown : before;
-    g_autoptr(GString) result = copy_text(is_merged ? base : after);
+    g_autoptr(GString) result = aj_text_copy(is_merged ? base : after);
     g_autoptr(GString) dropped = is_merged
                                      ? aj_git_merge(result, after, NULL, change->path, project)
                                      : aj_git_strip_unsafe(result, base, change->path, project);
@@ -216,7 +211,7 @@ static void vet_settings(const Vetting *vetting, AjChange *change)
             result = with_secrets(before, shown, vetted, dropped);
         }
         if (change->unvetted == NULL && !g_string_equal(before, shown))
-            change->unvetted = copy_text(before);
+            change->unvetted = aj_text_copy(before);
     }
     if (dropped == NULL || result == NULL)
         return;

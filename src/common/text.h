@@ -40,3 +40,8 @@ void aj_print(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Asks on standard error. `line` gets the answer, trimmed, and is empty where none comes. */
 void aj_ask_line(const char *question, char *line, gsize size);
+
+static inline GString *aj_text_copy(const GString *text)
+{
+    return g_string_new_len(text->str, (gssize)text->len);
+}

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "git/config.h"
 
@@ -25,7 +26,7 @@ gboolean aj_git_lock(AjGitLock *lock, int base, const char *path)
 gboolean aj_git_lock_rewrite(const AjGitLock *lock, const GString *text)
 {
     aj_autofd int fd = aj_tree_open(lock->directory, lock->name, O_WRONLY | O_NONBLOCK | O_NOCTTY);
-    g_autoptr(GString) padded = g_string_new_len(text->str, (gssize)text->len);
+    g_autoptr(GString) padded = aj_text_copy(text);
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) < 0)

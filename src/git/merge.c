@@ -187,7 +187,7 @@ GString *aj_git_strip_unsafe(GString *text, const GString *before, const char *p
         is_nested)
         return strip(text, before, &(AjGitConfigFile){ path, project, overrides_users });
 
-    g_autoptr(GString) merged = g_string_new_len(before->str, (gssize)before->len);
+    g_autoptr(GString) merged = aj_text_copy(before);
     GString *refused = aj_git_merge(merged, text, NULL, path, project);
 
     if (refused != NULL && refused->len > 0)

@@ -44,7 +44,7 @@ static GString *redact(const AjGitCopy *copy, const GString *real, GError **erro
     const AjRunContext *run = copy->run;
 
     if (*aj_git_copy_recall(copy, REDACTS) == '\0')
-        return g_string_new_len(real->str, (gssize)real->len);
+        return aj_text_copy(real);
     return aj_git_config_redact(run == NULL ? NULL : run->plan->policy, copy->host_path, real,
                                 run == NULL ? NULL : run->secrets, error);
 }
@@ -64,13 +64,13 @@ static GString *read_held(const AjGitCopy *copy, const AjHeld *held, AjHeldSide 
 static GString *with_changes(const GString *text, const GString *from, const GString *to,
                              GString *conflicts)
 {
-    g_autoptr(GString) result = g_string_new_len(text->str, (gssize)text->len);
+    g_autoptr(GString) result = aj_text_copy(text);
 
     /* These two cases need no parser, and keep comments. */
     if (g_string_equal(from, to))
         return g_steal_pointer(&result);
     if (g_string_equal(text, from))
-        return g_string_new_len(to->str, (gssize)to->len);
+        return aj_text_copy(to);
     return aj_git_apply(result, from, to, conflicts) ? g_steal_pointer(&result) : NULL;
 }
 
@@ -144,8 +144,8 @@ static int exchange(AjGitCopy *copy)
 
     g_autoptr(GString) conflicts = recall(copy, CONFLICTS);
     g_autoptr(GString) new_jail = with_changes(host, base, jail, conflicts);
-    g_autoptr(GString) new_host = g_string_new_len(host->str, (gssize)host->len);
-    g_autoptr(GString) new_real = g_string_new_len(real->str, (gssize)real->len);
+    g_autoptr(GString) new_host = aj_text_copy(host);
+    g_autoptr(GString) new_real = aj_text_copy(real);
 
     if (new_jail == NULL)
         return 0;

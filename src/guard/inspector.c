@@ -295,7 +295,7 @@ static gboolean vet_config(AjInspector *inspector, const char *path, const AjGit
     if (text != NULL && before != NULL && g_string_equal(text, before))
         return FALSE;
 
-    g_autoptr(GString) clean = text == NULL ? NULL : g_string_new_len(text->str, (gssize)text->len);
+    g_autoptr(GString) clean = text == NULL ? NULL : aj_text_copy(text);
     g_autoptr(GString) keys =
         aj_git_strip_unsafe(clean, before, path, inspector->inventory->project);
 

@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "guard/holders.h"
 #include "guard/write_back.h"
@@ -51,11 +52,6 @@ static void replace_text(GString **place, GString *text)
     if (*place != NULL)
         g_string_free(*place, TRUE);
     *place = text;
-}
-
-static GString *copy_text(const GString *text)
-{
-    return g_string_new_len(text->str, (gssize)text->len);
 }
 
 static void file_free(gpointer data)
@@ -149,7 +145,7 @@ static GString *merge_edits(const AjRedacted *redacted, File *file, const GStrin
                             const GString *mask)
 {
     if (mask != NULL && g_string_equal(mask, file->base))
-        return copy_text(shown);
+        return aj_text_copy(shown);
 
     const char *const arguments[] = { "", "known", file->base->str, shown->str, NULL };
     g_auto(GStrv) answer = mask == NULL || file->is_hidden
@@ -159,7 +155,7 @@ static GString *merge_edits(const AjRedacted *redacted, File *file, const GStrin
 
     if (!is_merged || *answer[1] != '\0')
         keep(redacted, file, "you changed the same lines");
-    return is_merged ? g_string_new(answer[0]) : copy_text(shown);
+    return is_merged ? g_string_new(answer[0]) : aj_text_copy(shown);
 }
 
 /* Takes `real`, which is NULL if the file cannot be read. */
@@ -246,7 +242,7 @@ static gboolean exchange(const AjRedacted *redacted, File *file, gboolean both_w
 
     aj_fd_clear(&lease);
     if (real != NULL && is_as_planned(file))
-        file->real = copy_text(real);
+        file->real = aj_text_copy(real);
 
     gboolean has_changed = real == NULL || file->real == NULL || !g_string_equal(real, file->real);
     if (!has_changed && !both_ways)
@@ -294,7 +290,7 @@ static File *add_file(AjRedacted *redacted, const AjMount *mount, const GString 
     *file = (File){ .mount = mount,
                     .opens = -1,
                     .mask_name = aj_mount_source_name(mount->path),
-                    .base = text != NULL ? copy_text(text) : g_string_new(mount->source),
+                    .base = text != NULL ? aj_text_copy(text) : g_string_new(mount->source),
                     .is_hidden = text == NULL };
     file->mask = openat(redacted->directory, file->mask_name,
                         O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);

@@ -212,7 +212,7 @@ gboolean aj_git_config_accept(const char *path, const GString *from, const GStri
     if (old == NULL)
         return aj_fail_errno(error, "cannot read %s", path);
 
-    g_autoptr(GString) text = g_string_new_len(old->str, (gssize)old->len);
+    g_autoptr(GString) text = aj_text_copy(old);
     g_autoptr(GString) shown =
         is_redacted ? aj_git_config_redact(NULL, path, old, NULL, NULL) : NULL;
     g_autoptr(GString) wanted = shown == NULL ? NULL : g_string_new(shown->str);

@@ -266,7 +266,7 @@ GStrv aj_parse_config_edit(const GString *input, char **arguments)
 {
     const char *name = strrchr(arguments[0], '.') + 1;
     g_autofree char *section = g_strndup(arguments[0], name - 1 - arguments[0]);
-    g_autoptr(GString) text = g_string_new_len(input->str, (gssize)input->len);
+    g_autoptr(GString) text = aj_text_copy(input);
     char **values = arguments + 1;
 
     if (!remove_setting(text, section, name, *values == NULL))
