@@ -31,12 +31,3 @@ typedef struct {
     guint32 outcome;
     guint32 choice;
 } AjPromptReply;
-
-/* The kinds of frame on the control socket. The supervisor replies to each request. */
-typedef enum {
-    AJ_CONTROL_REPLY = 16,  /* the body is empty, or says what went wrong */
-    AJ_CONTROL_ANSWER = 17, /* the body is an AjChoice in 32 bits, and then the question's id */
-    AJ_CONTROL_ANSWER_FROM_WATCH = 18,
-    AJ_CONTROL_STOP = 19,     /* every connection closes when the run is over */
-    AJ_CONTROL_WATCHING = 20, /* an `agentjail watch` has started */
-} AjControlKind;

@@ -15,6 +15,12 @@ typedef struct {
     guint watch;
 } Client;
 
+typedef struct {
+    AjControlKind kind;
+    AjControlHandler handler;
+    gpointer data;
+} Route;
+
 struct AjControl {
     const AjStore *store;
     const char *run;
@@ -24,6 +30,7 @@ struct AjControl {
     int listener;
     guint watch;
     GPtrArray *clients;
+    GArray *routes;
 };
 
 static void client_free(gpointer data)
@@ -58,6 +65,17 @@ static gboolean on_request(int socket, GIOCondition condition, gpointer data)
     if (!aj_frame_receive_packet(socket, &request)) {
         aj_frame_refuse_unreadable(socket);
         g_ptr_array_remove_fast(control->clients, client);
+        return G_SOURCE_CONTINUE;
+    }
+
+    for (guint i = 0; i < control->routes->len; i++) {
+        const Route *route = &g_array_index(control->routes, Route, i);
+
+        if (route->kind != request.kind)
+            continue;
+        aj_fd_steal(&client->socket);
+        g_ptr_array_remove_fast(control->clients, client);
+        route->handler(socket, &request, route->data);
         return G_SOURCE_CONTINUE;
     }
 
@@ -111,8 +129,15 @@ AjControl *aj_control_new(const AjStore *store, const char *run, AjQuestions *qu
         .listener = listener,
         .watch = g_unix_fd_add(listener, G_IO_IN, on_connection, control),
         .clients = g_ptr_array_new_with_free_func(client_free),
+        .routes = g_array_new(FALSE, FALSE, sizeof(Route)),
     };
     return control;
+}
+
+void aj_control_hand_over(AjControl *control, AjControlKind kind, AjControlHandler handler,
+                          gpointer data)
+{
+    g_array_append_vals(control->routes, &(Route){ kind, handler, data }, 1);
 }
 
 void aj_control_free(AjControl *control)
@@ -121,5 +146,6 @@ void aj_control_free(AjControl *control)
     g_source_remove(control->watch);
     aj_fd_clear(&control->listener);
     g_ptr_array_unref(control->clients);
+    g_array_unref(control->routes);
     g_free(control);
 }

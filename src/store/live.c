@@ -11,7 +11,6 @@
 #include "common/fd.h"
 #include "common/json.h"
 #include "common/tree.h"
-#include "protocol/question_protocol.h"
 
 #define SOCKET ".socket"
 #define JANITOR ".janitor"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "protocol/frame.h"
+#include "protocol/control_protocol.h"
 #include "store/store.h"
 
 /* A listening control socket, which marks the run as alive while it is open. */

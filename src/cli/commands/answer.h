@@ -1,5 +1,6 @@
 #pragma once
 
+#include "protocol/control_protocol.h"
 #include "protocol/question_protocol.h"
 #include "store/store.h"
 

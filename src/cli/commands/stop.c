@@ -6,7 +6,6 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/text.h"
-#include "protocol/question_protocol.h"
 #include "store/live.h"
 #include "store/runs.h"
 
