@@ -128,6 +128,10 @@ gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, guint32 id, g
                        GError **error)
 {
     const AjPlan *plan = launch->plan;
+
+    if (plan->command[0] == NULL)
+        return aj_jail_send(jail, &(AjFrame){ .kind = AJ_INIT_IDLE, .id = id }, error);
+
     g_auto(GStrv) environment = build_environment(launch);
     guint32 numbers[] = { GUINT32_TO_LE(foreground), GUINT32_TO_LE(g_strv_length(plan->command)) };
     g_autoptr(GString) body = g_string_new_len((char *)numbers, sizeof numbers);

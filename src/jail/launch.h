@@ -61,7 +61,7 @@ gboolean aj_jail_receive(AjJail *jail, AjFrame *frame, int *fd, GError **error);
 /* Sets the error for AJ_INIT_FAILED, or for a frame that was not expected. Returns FALSE. */
 gboolean aj_jail_fail(const AjFrame *frame, GError **error);
 
-/* Tells init to start the plan's command under `id`. */
+/* Tells init to start the plan's command under `id`. Without one, the jail waits for `exec`. */
 gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, guint32 id, gboolean foreground,
                        GError **error);
 

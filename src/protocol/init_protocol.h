@@ -9,6 +9,8 @@
 enum {
     /* The time between SIGTERM and SIGKILL when a run is ended. */
     AJ_GRACE_MS = 3000,
+    /* The id of the command with which the jail ends. Those of `agentjail exec` are higher. */
+    AJ_MAIN_COMMAND = 1,
 };
 
 /* Descriptors through which the supervisor reaches into a running jail. */
@@ -43,7 +45,7 @@ typedef enum {
     AJ_INIT_STOPPED = 35,     /* the signal; whether the command wants the terminal */
     AJ_INIT_EXITED = 36,      /* the wait status; the errno of a failed exec, or 0 */
     AJ_INIT_FAILED = 37,      /* a message for the user */
-    /* Before the last EXITED, if other processes still run: their names, each ending in NUL. */
+    /* Before the main command's EXITED: the names of what still runs, each ending in NUL. */
     AJ_INIT_SURVIVORS = 39,
 
     /* First, to a jail with its own pids. The id is a pid, or 0 at the end; its pid file's path. */
@@ -60,12 +62,17 @@ typedef enum {
      * Whether the command starts in the foreground of the jail's terminal; the number of arguments;
      * then strings that each end in NUL: the directory (empty for init's own), the program, the
      * arguments, and the environment. The first command gets the jail's standard streams, and later
-     * ones get /dev/null. Init exits, and so ends the jail, when its last command has ended.
+     * ones get /dev/null. Init exits, and so ends the jail, when AJ_MAIN_COMMAND has ended.
      */
     AJ_INIT_SPAWN = 50,
     AJ_INIT_SIGNAL = 51, /* the signal; an AjSignalTarget */
     AJ_INIT_FREEZE = 52, /* stops every process */
     AJ_INIT_RESUME = 53, /* undoes FREEZE, and continues the job; whether in the foreground */
+    /*
+     * In place of the main command's SPAWN. Init reports itself as STARTED. After a SIGTERM to all,
+     * it reports EXITED with status 0 once no process is left.
+     */
+    AJ_INIT_IDLE = 54,
 } AjInitKind;
 
 typedef enum {

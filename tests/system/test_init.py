@@ -18,7 +18,7 @@ from rig.user import assert_refused, ok, processes
 
 UNSUPPORTED, WRONG_VERSION = 1, 2
 READY, STARTED, STOPPED, EXITED, FAILED = range(33, 38)
-CONFINE, SET_DEADLINE, SPAWN, SIGNAL, FREEZE, RESUME = range(48, 54)
+CONFINE, SET_DEADLINE, SPAWN, SIGNAL, FREEZE, RESUME, IDLE = range(48, 55)
 TO_COMMAND, TO_JOB, TO_ALL = range(3)
 ALLOW_EVERY_CALL = struct.pack("<HBBI", 0x06, 0, 0, 0x7fff0000)
 
@@ -207,15 +207,15 @@ def states(name):
 def test_init_runs_several_commands_at_once_each_under_its_id(user, init):
     init.confine()
     assert init.spawn(7, "sh", "-c", "echo $$; exec sleep 300") == 2
-    assert init.spawn(8, "sleep", "300") == 3
+    assert init.spawn(1, "sleep", "300") == 3
     init.spawn(9, "sh", "-c", 'echo unseen; echo "$WORD" >said; exit 5',
                directory=user.outside, environment=["WORD=a b"])
     assert init.receive() == (EXITED, 9, 5 << 8, 0)
     assert (user.outside / "said").read_text() == "a b\n"
     wait_for(lambda: states("sleep") == ["S", "S"])
 
-    init.send(SIGNAL, 8, (signal.SIGSTOP, TO_JOB))
-    assert init.receive() == (STOPPED, 8, signal.SIGSTOP, 0)
+    init.send(SIGNAL, 1, (signal.SIGSTOP, TO_JOB))
+    assert init.receive() == (STOPPED, 1, signal.SIGSTOP, 0)
     init.send(FREEZE)
     wait_for(lambda: states("sleep") == ["T", "T"])
     init.send(RESUME, 7)
@@ -225,8 +225,22 @@ def test_init_runs_several_commands_at_once_each_under_its_id(user, init):
     assert init.receive() == (EXITED, 7, signal.SIGTERM, 0)
 
     init.send(SIGNAL, 0, (signal.SIGKILL, TO_ALL))
-    assert init.receive() == (EXITED, 8, signal.SIGKILL, 0)
+    assert init.receive() == (EXITED, 1, signal.SIGKILL, 0)
     assert init.process.communicate(timeout=30) == ("2\n", "") and init.process.returncode == 0
+
+
+def test_a_jail_without_a_main_command_waits_until_it_is_stopped(init):
+    init.confine()
+    init.send(IDLE, 1)
+    assert init.receive() == (STARTED, 1, 1, 0)
+    init.spawn(2, "true")
+    assert init.receive() == (EXITED, 2, 0, 0)
+    init.spawn(3, "sleep", "300")
+
+    init.send(SIGNAL, 0, (signal.SIGTERM, TO_ALL))
+    assert init.receive() == (EXITED, 3, signal.SIGTERM, 0)
+    assert init.receive() == (EXITED, 1, 0, 0)
+    assert init.process.wait(30) == 0
 
 
 def test_a_bad_order_fails_alone(user, init):

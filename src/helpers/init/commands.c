@@ -144,6 +144,14 @@ static void command_free(AjCommand *command)
     free(command);
 }
 
+static void note_start(AjCommands *commands)
+{
+    /* A pipe must close when the command closes it. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !commands->any_started; fd++)
+        close(fd);
+    commands->any_started = TRUE;
+}
+
 static gboolean spawn(AjCommands *commands, const AjFrame *order, GError **error)
 {
     gboolean shares_pids = getpid() != 1;
@@ -168,12 +176,27 @@ static gboolean spawn(AjCommands *commands, const AjFrame *order, GError **error
     setpgid(command->pid, command->pid); /* The child does this too, but may not have run yet. */
     if (commands->terminal >= 0 && !aj_frame_number(order, 0))
         start_sentinel(command);
-    /* A pipe must close when the command closes it. */
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !commands->any_started; fd++)
-        close(fd);
     commands->running = command;
-    commands->any_started = TRUE;
+    note_start(commands);
     return TRUE;
+}
+
+static void end_idling(AjCommands *commands, int status)
+{
+    commands->main_has_ended = TRUE;
+    aj_frame_send(AJ_HELPER_CHANNEL_FD,
+                  AJ_NUMBERS_FRAME(AJ_INIT_EXITED, AJ_MAIN_COMMAND, status, 0), -1, 0);
+}
+
+/* Stands in for a main command, which these signals would end. */
+static void signal_idle_jail(AjCommands *commands, int signal, AjSignalTarget target)
+{
+    if (target == AJ_SIGNAL_ALL) {
+        commands->ends_when_empty |= signal == SIGTERM;
+        aj_commands_reap(commands);
+    } else if (signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM) {
+        end_idling(commands, W_EXITCODE(0, signal));
+    }
 }
 
 static void signal_job(const AjCommand *command, int signal)
@@ -241,8 +264,16 @@ gboolean aj_commands_obey(AjCommands *commands, const AjFrame *order)
             return TRUE;
         aj_init_send_failure(AJ_HELPER_CHANNEL_FD, order->id, error);
         return TRUE;
+    case AJ_INIT_IDLE:
+        commands->is_idle = TRUE;
+        note_start(commands);
+        aj_frame_send(AJ_HELPER_CHANNEL_FD,
+                      AJ_NUMBERS_FRAME(AJ_INIT_STARTED, AJ_MAIN_COMMAND, getpid(), 0), -1, 0);
+        return TRUE;
     case AJ_INIT_SIGNAL:
         send_signal(command, (int)aj_frame_number(order, 0), aj_frame_number(order, 1));
+        if (commands->is_idle && order->id <= AJ_MAIN_COMMAND)
+            signal_idle_jail(commands, (int)aj_frame_number(order, 0), aj_frame_number(order, 1));
         return TRUE;
     case AJ_INIT_FREEZE:
         set_stops_reported(commands, TRUE);
@@ -272,8 +303,9 @@ static void report_stop(const AjCommands *commands, AjCommand *command, pid_t pi
 void aj_commands_reap(AjCommands *commands)
 {
     int status;
+    pid_t pid = 0;
 
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+    while (!commands->main_has_ended && (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
         AjCommand **link = &commands->running;
 
         while (*link != NULL && (*link)->pid != pid && (*link)->sentinel != pid)
@@ -291,10 +323,13 @@ void aj_commands_reap(AjCommands *commands)
             if (command->sentinel != 0 && kill(command->sentinel, SIGKILL) == 0)
                 waitpid(command->sentinel, NULL, 0);
             *link = command->next;
-            if (commands->running == NULL)
+            commands->main_has_ended = command->id == AJ_MAIN_COMMAND;
+            if (commands->main_has_ended)
                 aj_survivors_report(commands->proc);
             report(AJ_INIT_EXITED, command, status, *command->exec_failure);
             command_free(command);
         }
     }
+    if (pid < 0 && commands->ends_when_empty)
+        end_idling(commands, 0);
 }

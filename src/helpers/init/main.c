@@ -121,14 +121,14 @@ static gboolean obey(Init *init, const AjFrame *order, GError **error)
     return TRUE;
 }
 
-/* Returns when the last command has ended, the deadline has passed, or the supervisor is gone. */
+/* Returns when the main command has ended, the deadline has passed, or the supervisor is gone. */
 static gboolean serve(Init *init, GError **error)
 {
     struct pollfd waits[] = { { AJ_HELPER_CHANNEL_FD, POLLIN, 0 },
                               { init->child_signals, POLLIN, 0 } };
     struct signalfd_siginfo signal;
 
-    for (;;) {
+    while (!init->commands.main_has_ended) {
         gint64 left = init->deadline - now();
         int timeout = init->deadline == 0 ? -1 : (int)CLAMP(left, 0, G_MAXINT);
         g_auto(AjFrame) order = { 0 };
@@ -139,9 +139,7 @@ static gboolean serve(Init *init, GError **error)
             return aj_fail_errno(error, "the jail's init cannot wait for orders");
         if (waits[1].revents != 0 && read(init->child_signals, &signal, sizeof signal) > 0)
             aj_commands_reap(&init->commands);
-        if (init->commands.any_started && init->commands.running == NULL)
-            return TRUE;
-        if (waits[0].revents == 0)
+        if (waits[0].revents == 0 || init->commands.main_has_ended)
             continue;
 
         if (!aj_frame_receive(AJ_HELPER_CHANNEL_FD, &order, NULL)) {
@@ -151,6 +149,7 @@ static gboolean serve(Init *init, GError **error)
         if (!obey(init, &order, error))
             return FALSE;
     }
+    return TRUE;
 }
 
 int main(void)
