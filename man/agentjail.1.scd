@@ -107,6 +107,11 @@ that does not exist is an error, unless it is to be protected or watched.
 *--no-project-profile*
 	Ignore _.agentjail.ini_.
 
+*--name* _NAME_
+	Name the run. Questions and *ps* show the name, and it serves as a _RUN_. It
+	has up to 64 letters, digits, "-", "\_" and ".". Two running jails cannot
+	share one.
+
 *-q*, *--quiet*
 	No summary. Errors and warnings are still printed.
 
@@ -118,9 +123,13 @@ that does not exist is an error, unless it is to be protected or watched.
 
 # SUBCOMMANDS
 
-If a profile has the name of a subcommand, the subcommand is meant. _RUN_ is an
-id or a unique prefix; the default is this project's latest. Output is coloured
-on a terminal, unless *NO_COLOR* is set.
+If a profile has the name of a subcommand, the subcommand is meant. Output is
+coloured on a terminal, unless *NO_COLOR* is set.
+
+_RUN_ is a run's id, its name, or a unique prefix of its id. A name means the
+latest run that had it. The default is this project's only running jail, or else
+its latest run. If several run in the project, the subcommand lists them and
+exits 125.
 
 *run* [_OPTION_...] _PROFILE_ [_ARG_...]
 	Run a profile, even one that has the name of a subcommand.
@@ -374,7 +383,7 @@ Where they apply there are
 *reason*. *program* is the name that a process gave itself. *answered_by* is
 *desktop*, *watch*, *cli*, *terminal*, *remembered*, *timeout*, *limit* or *nobody*.
 
-*start* has *format* (1), *run*, *version*, *project*, *profile*, *network*,
+*start* has *format* (1), *run*, any *name*, *version*, *project*, *profile*, *network*,
 *gate* (*bpf*, *seccomp*, *proxy* or *none*) and *landlock_abi*; *exit* has *status*. A
 *limit* line has the limit as its subject, and any program that was killed.
 Arguments and variables are

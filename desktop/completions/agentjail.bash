@@ -39,7 +39,7 @@ _agentjail_offer_options() {
         _agentjail_offer --json
         ;;&
     diff | apply | discard | restore) _agentjail_offer --run ;;&
-    run | learn) _agentjail_offer --quiet ;;&
+    run | learn) _agentjail_offer --quiet --name ;;&
     learn) _agentjail_offer --save ;;
     diff) _agentjail_offer --stat --since ;;
     undo) _agentjail_offer --to --force ;;
@@ -58,6 +58,7 @@ _agentjail_takes_value() {
     case $1 in
     -p | --profile | -C | --project | --read | --write | --hide | --allow | --deny | --net) ;;
     --publish | --env | --memory | --cpus | --tasks | --timeout | --set | --run | --since | --to) ;;
+    --name) ;;
     *) return 1 ;;
     esac
 }

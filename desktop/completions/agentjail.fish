@@ -31,7 +31,7 @@ end
 function __agentjail_place
     set -l words (commandline -opc)[2..]
     set -l with_value -p -C --{profile,project,read,write,hide,allow,deny,net,publish,env} \
-        --{memory,cpus,tasks,timeout,set,run,since,to}
+        --{memory,cpus,tasks,timeout,set,name,run,since,to}
     set -l subcommand ''
     set -l arguments
     while set -q words[1]
@@ -142,6 +142,7 @@ complete $when "__agentjail_in run learn explain why profiles init trust stop lo
 complete $when '__agentjail_in learn explain why profiles doctor ps log pending diff checkpoints' \
     -l json -d 'Print JSON'
 complete $when '__agentjail_in run learn' -s q -l quiet -d 'No summary at exit'
+complete $when '__agentjail_in run learn' -l name -x -d 'Name the run'
 complete $when '__agentjail_in learn' -l save -d 'Add the lines to .agentjail.ini'
 complete $when '__agentjail_in diff' -l stat -d 'Only the names and counts'
 complete $when '__agentjail_in diff' -l since -xa '(__agentjail_listed checkpoints id)' \

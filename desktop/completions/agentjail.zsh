@@ -59,7 +59,7 @@ _agentjail() {
         'setup:set this machine up, as root'
     )
     local with_value='-p|-C|--(profile|project|read|write|hide|allow|deny|net|publish|env|memory'
-    with_value+='|cpus|tasks|timeout|set|run|since|to)'
+    with_value+='|cpus|tasks|timeout|set|name|run|since|to)'
 
     local i subcommand action with_paths='diff|undo|apply|discard|restore'
     for ((i = 2; i < CURRENT; i++)); do
@@ -116,7 +116,7 @@ _agentjail() {
     learn|explain|why|profiles|doctor|ps|log|pending|diff|checkpoints) specs+=('--json[print JSON]') ;|
     diff | apply | discard | restore) specs+=('--run=[choose the run]: :_agentjail_logged') ;|
     approve | deny) specs+=('--always[remember it for this project]') ;|
-    run | learn) specs+=({-q,--quiet}'[no summary at exit]') ;|
+    run | learn) specs+=({-q,--quiet}'[no summary at exit]' '--name=[name the run]:name: ') ;|
     learn) specs+=('--save[add the lines to .agentjail.ini]') ;;
     diff)
         specs+=('--stat[only the names and counts]'

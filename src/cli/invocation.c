@@ -16,7 +16,7 @@
 #include "store/answers.h"
 #include "store/live.h"
 #include "store/places.h"
-#include "store/runs.h"
+#include "store/run_lookup.h"
 
 static char *find_home(GError **error)
 {

@@ -13,6 +13,7 @@ typedef enum {
     OPTION_PROJECT,
     OPTION_FLAG,
     OPTION_RUN,
+    OPTION_NAME,
     OPTION_CHECKPOINT,
 } OptionKind;
 
@@ -71,6 +72,8 @@ static const AjOption options[] = {
     { "--no-ask", NULL, NULL, "answer every 'ask' with no",
       RULE(JAIL, .subject = "ask", .verdict = "never") },
     { "--no-project-profile", NULL, NULL, "ignore .agentjail.ini", FLAG(no_project_profile) },
+    { "--name", NULL, "NAME", "name the run, for use in place of its id", .kind = OPTION_NAME,
+      FOR("run", "learn") },
     { "--quiet", "-q", NULL, "no summary at exit", FLAG(quiet), FOR("run", "learn") },
     { "--json", NULL, NULL, "with a subcommand: print JSON", FLAG(json),
       FOR("learn", "explain", "why", "profiles", "doctor", "ps", "log", "pending", "diff",
@@ -143,6 +146,8 @@ static void store_option(AjArguments *arguments, const AjOption *option, const c
         arguments->project = value;
     else if (option->kind == OPTION_RUN)
         arguments->run = value;
+    else if (option->kind == OPTION_NAME)
+        arguments->name = value;
     else if (option->kind == OPTION_CHECKPOINT)
         arguments->checkpoint = value;
     else

@@ -15,6 +15,7 @@ typedef struct {
     GArray *policy_options; /* AjGivenOption, in order */
     const char *project;
     const char *run;
+    const char *name;
     const char *checkpoint;
     gboolean no_project_profile;
     gboolean quiet;
@@ -26,6 +27,7 @@ typedef struct {
     gboolean once;
     gboolean always;
     gboolean follow;
+    gboolean all;
     gboolean homes;
     gboolean checkpoints;
     gboolean undo;

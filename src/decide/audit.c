@@ -68,6 +68,7 @@ AjAudit *aj_audit_start(int fd, const AjStartEvent *start, GError **error)
     };
     aj_json_number(members, "format", AJ_AUDIT_FORMAT);
     aj_json_string(members, "run", start->run);
+    aj_json_string(members, "name", start->name);
     aj_json_string(members, "version", AJ_VERSION);
     aj_json_string(members, "project", start->project);
     aj_json_string(members, "profile", start->profile);

@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     const char *run;
+    const char *name; /* may be NULL */
     const char *project;
     const char *profile;
     const char *program;

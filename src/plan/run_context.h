@@ -11,4 +11,5 @@ typedef struct {
     const AjPlan *plan;
     const AjStore *store;
     struct AjSecretTable *secrets;
+    const char *name; /* from --name, or NULL */
 } AjRunContext;

@@ -13,6 +13,7 @@
 #include "run/prepare.h"
 #include "run/wiring.h"
 #include "services/left_files.h"
+#include "store/live.h"
 #include "store/runs.h"
 #include "store/sweep.h"
 
@@ -155,12 +156,19 @@ static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome 
 
 gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **error)
 {
+    aj_autofd int name_lock =
+        request->name == NULL ? -1 : aj_live_claim_name(request->store, request->name, error);
+
+    *outcome = (AjOutcome){ .status = AJ_EXIT_FAILED };
+    if (request->name != NULL && name_lock < 0)
+        return FALSE;
+
     g_autofree char *id = aj_run_new_id();
     AjRun run = {
         .request = request,
         .policy = request->plan->policy,
         .id = id,
-        .context = { id, request->plan, request->store, request->inputs->secrets },
+        .context = { id, request->plan, request->store, request->inputs->secrets, request->name },
         .decider = aj_decider_new(&run.context, request->prompt_program, request->refusals),
         .jail = { .pid = -1, .control = -1 },
     };
@@ -170,7 +178,6 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
 
     for (AjHandle handle = 0; handle < AJ_HANDLE_COUNT; handle++)
         run.handles[handle] = -1;
-    *outcome = (AjOutcome){ .status = AJ_EXIT_FAILED };
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     run.started = aj_nanoseconds(&now);
     aj_prepare_process(&run);
@@ -190,6 +197,7 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
         aj_fd_clear(&run.handles[handle]);
     aj_prepared_clear(&prepared);
     aj_decider_finish(run.decider, outcome->status, request->quiet);
+    aj_fd_clear(&name_lock); /* The name must be free by the time that `stop` returns. */
     g_clear_pointer(&wiring, aj_wiring_free);
     return succeeded;
 }

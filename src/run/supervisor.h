@@ -15,6 +15,7 @@ typedef struct {
     const AjStore *store;
     AjReview *review;           /* set if the plan has overlays; the run is added to it */
     AjRefusals *refusals;       /* collects what is refused; may be NULL */
+    const char *name;           /* may be NULL */
     const char *profile;        /* names the kept home: a profile's name, or a file's path */
     const char *install_hint;   /* for a command that is not found; may be NULL */
     const char *broker_program; /* needed for the allowlist only */

@@ -66,6 +66,7 @@ static gboolean open_audit(AjWiring *wiring, GError **error)
     g_autofree char *program = g_path_get_basename(run->request->plan->command[0]);
     AjStartEvent start = {
         .run = run->id,
+        .name = run->context.name,
         .project = run->policy->context->project,
         .profile = run->request->profile,
         .program = program,

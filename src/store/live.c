@@ -63,6 +63,28 @@ void aj_live_unlist(const AjStore *store, const char *run)
     remove_entry(store, run, SOCKET);
 }
 
+/* Each name locks the byte that its hash gives, so a killed run leaves nothing behind. */
+int aj_live_claim_name(const AjStore *store, const char *name, GError **error)
+{
+    g_autofree char *path = g_build_filename(store->paths[AJ_STORE_RUNTIME], "names", NULL);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
+    aj_autofd int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    const char *last_60_bits = hash + strlen(hash) - 15;
+    struct flock byte = { .l_type = F_WRLCK,
+                          .l_start = g_ascii_strtoll(last_60_bits, NULL, 16),
+                          .l_len = 1 };
+
+    if (fd >= 0 && fcntl(fd, F_SETLK, &byte) == 0)
+        return aj_fd_steal(&fd);
+    if (fd >= 0 && errno == EAGAIN)
+        aj_fail(error,
+                "a running jail is named %s; choose another name, or end it with agentjail stop %s",
+                name, name);
+    else
+        aj_fail_errno(error, "cannot lock %s", path);
+    return -1;
+}
+
 static int connect_in(int directory, const char *run)
 {
     struct sockaddr_un address = address_in(directory, run, SOCKET);

@@ -1,6 +1,7 @@
 /*
  * The runtime directory: RUN.socket and RUN.janitor for each running jail, ID.question for each
- * open question, and a lock that every `agentjail watch` shares. No jail can see any of it.
+ * open question, a lock for each name in use, and a lock that every `agentjail watch` shares. No
+ * jail can see any of it.
  */
 #pragma once
 
@@ -10,6 +11,9 @@
 /* A listening control socket, which marks the run as alive while it is open. */
 int aj_live_listen(const AjStore *store, const char *run, GError **error);
 void aj_live_unlist(const AjStore *store, const char *run);
+
+/* The name is this process's until it closes the descriptor. Its forks do not hold the name. */
+int aj_live_claim_name(const AjStore *store, const char *name, GError **error);
 
 /* Connects to a run's control socket. Returns -1 if the run is over. */
 int aj_live_connect(const AjStore *store, const char *run);

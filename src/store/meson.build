@@ -7,6 +7,7 @@ sources = files(
   'places.c',
   'record.c',
   'reviews.c',
+  'run_lookup.c',
   'runs.c',
   'saved_files.c',
   'scratch.c',

@@ -12,6 +12,7 @@
 #include "common/text.h"
 #include "common/tree.h"
 #include "store/record.h"
+#include "store/run_lookup.h"
 
 #define FORMAT "(ux^ay^ay^ay^ay@aay@aay@aay@aaybb)"
 #define DROPPED ".dropped-"
@@ -183,11 +184,12 @@ static gboolean has_run(const AjReview *review, const char *prefix)
 AjReview *aj_review_find(const AjStore *store, const char *project, const char *run, GError **error)
 {
     g_autoptr(GPtrArray) all = aj_review_list(store);
+    g_autofree char *prefix = aj_run_resolve_name(store, run);
 
     for (guint i = all->len; i > 0; i--) {
         const AjReview *review = all->pdata[i - 1];
 
-        if (run != NULL ? !has_run(review, run) : strcmp(review->project, project) != 0)
+        if (run != NULL ? !has_run(review, prefix) : strcmp(review->project, project) != 0)
             g_ptr_array_remove_index(all, i - 1);
     }
     if (all->len == 1)

@@ -5,6 +5,7 @@
 
 enum {
     AJ_AUDIT_FORMAT = 1,
+    AJ_RUN_ID_LENGTH = 12,
 };
 
 char *aj_run_new_id(void);
@@ -21,10 +22,3 @@ GPtrArray *aj_run_list(const AjStore *store);
 
 /* The members of the log's `start` line, or NULL. */
 GHashTable *aj_run_read_start(const AjStore *store, const char *id);
-
-/*
- * Picks from `ids` the one that starts with `prefix`, or without a prefix the project's latest.
- * `what` is the noun for error messages.
- */
-const char *aj_run_choose(const AjStore *store, const GPtrArray *ids, const char *prefix,
-                          const char *project, const char *what, GError **error);

@@ -13,6 +13,7 @@
 #include "common/text.h"
 #include "common/tree.h"
 #include "review/review.h"
+#include "store/run_lookup.h"
 #include "store/runs.h"
 
 static void add_stat_row(AjTable *table, const AjChange *change, const AjLineCount *count)
@@ -74,9 +75,7 @@ static char *find_run(AjInvocation *invocation, const AjArguments *arguments, GE
     if (arguments->run == NULL)
         return g_strdup("");
 
-    g_autoptr(GPtrArray) ids = aj_run_list(&invocation->store);
-    char *run = g_strdup(
-        aj_run_choose(&invocation->store, ids, arguments->run, invocation->project, "run", error));
+    char *run = aj_run_find(&invocation->store, arguments->run, invocation->project, error);
     g_autoptr(GHashTable) start = run == NULL ? NULL : aj_run_read_start(&invocation->store, run);
     const char *project = start == NULL ? NULL : g_hash_table_lookup(start, "project");
 

@@ -12,6 +12,7 @@
 #include "common/json.h"
 #include "common/text.h"
 #include "store/live.h"
+#include "store/run_lookup.h"
 #include "store/runs.h"
 #include "store/summaries.h"
 
@@ -29,6 +30,7 @@ typedef struct {
 static const Member subject_members[] = {
     { "subject", "", "" },
     { "run", "run ", ":" },
+    { "name", "", "" },
     { "program", "(", ")" },
     { "project", "in ", "," },
     { "network", "network ", "," },
@@ -157,9 +159,8 @@ int aj_cli_log(AjArguments *arguments, GError **error)
     if (!aj_invocation_init(&invocation, arguments, error))
         return AJ_EXIT_FAILED;
 
-    g_autoptr(GPtrArray) ids = aj_run_list(&invocation.store);
-    const char *id = aj_run_choose(&invocation.store, ids, aj_arguments_word(arguments),
-                                   invocation.project, "run", error);
+    g_autofree char *id =
+        aj_run_find(&invocation.store, aj_arguments_word(arguments), invocation.project, error);
     if (id == NULL)
         return AJ_EXIT_FAILED;
 

@@ -9,6 +9,7 @@
 #include "guard/aside.h"
 #include "guard/baseline.h"
 #include "guard/originals.h"
+#include "store/run_lookup.h"
 #include "store/runs.h"
 #include "store/saved_files.h"
 

@@ -16,6 +16,7 @@
 #include "review/review.h"
 #include "secrets/logins.h"
 #include "secrets/start.h"
+#include "store/run_lookup.h"
 
 /* The user may have meant a subcommand or a command, so the error suggests both. */
 static gboolean check_profile_name(const char *name, const AjContext *context, GError **error)
@@ -45,7 +46,8 @@ static gboolean prepare(AjInvocation *invocation, const AjArguments *arguments, 
         return aj_fail(error, "there is nothing to run; try 'agentjail shell', 'agentjail -- "
                               "COMMAND' or 'agentjail --help'");
 
-    if (!aj_invocation_init(invocation, arguments, error) ||
+    if ((arguments->name != NULL && !aj_run_check_name(arguments->name, error)) ||
+        !aj_invocation_init(invocation, arguments, error) ||
         (profile != NULL && !check_profile_name(profile, &invocation->context, error)) ||
         !aj_invocation_load_policy(invocation, arguments, profile, AJ_TRUST_OFFER, error))
         return FALSE;
@@ -166,6 +168,7 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
         .keeper = keeper,
         .store = &invocation->store,
         .refusals = refusals,
+        .name = arguments->name,
         .profile = home_name,
         .install_hint = profile != NULL && install != NULL ? install->value : NULL,
         .broker_program = invocation->broker_program,

@@ -7,7 +7,7 @@
 #include "common/fd.h"
 #include "common/text.h"
 #include "store/live.h"
-#include "store/runs.h"
+#include "store/run_lookup.h"
 
 enum {
     WAIT_MS = 200,
@@ -53,8 +53,7 @@ int aj_cli_stop(AjArguments *arguments, GError **error)
     if (!aj_invocation_init(&invocation, arguments, error))
         return AJ_EXIT_FAILED;
 
-    g_autoptr(GPtrArray) runs = aj_live_runs(&invocation.store);
-    const char *id = aj_run_choose(&invocation.store, runs, aj_arguments_word(arguments),
-                                   invocation.project, "running jail", error);
+    g_autofree char *id = aj_run_find_running(&invocation.store, aj_arguments_word(arguments),
+                                              invocation.project, error);
     return id != NULL && stop(&invocation.store, id, error) ? 0 : AJ_EXIT_FAILED;
 }
