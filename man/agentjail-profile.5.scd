@@ -81,6 +81,16 @@ same name, and can extend it by including that name. *base* cannot be replaced.
 *command*
 	What *agentjail PROFILE* runs, quoted as for a shell.
 
+*command-options*
+	A comma-separated list of the command's options, each with the kind of its
+	value, as in *--add-dir DIR*. A directory that you give to such an option
+	after _PROFILE_ is granted as by *--write*. The kinds are *DIR*; *DIR...*,
+	for every word up to the next option; *LIST*, for directories with commas
+	between them; *CWD*, for the directory that the others are relative to; and
+	*TEXT*, for a value that grants nothing even if it looks like an option.
+	Nothing after *--* counts. To see the result, run *agentjail explain*
+	_PROFILE_ *--* _ARG_...
+
 *search-path*
 	A comma-separated list of directories in which to look for the command,
 	after *PATH*.

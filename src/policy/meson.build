@@ -1,6 +1,7 @@
 sources = files(
   'address_class.c',
   'answers.c',
+  'command_options.c',
   'commands.c',
   'decode.c',
   'describe.c',

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "policy/command_options.h"
 #include "policy/commands.h"
 #include "policy/quantity.h"
 #include "policy/secrets.h"
@@ -29,6 +30,7 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_DESCRIPTION] = { IN(PROFILE), "description" },
     [AJ_SETTING_INCLUDE] = { IN(PROFILE), "include" },
     [AJ_SETTING_COMMAND] = { IN(PROFILE), "command" },
+    [AJ_SETTING_COMMAND_OPTIONS] = { IN(PROFILE), "command-options" },
     [AJ_SETTING_SEARCH_PATH] = { IN(PROFILE), "search-path" },
     [AJ_SETTING_INSTALL] = { IN(PROFILE), "install" },
     [AJ_SETTING_NETWORK] = { IN(JAIL), "network", WORDS("none", "allowlist", "host") },
@@ -82,6 +84,8 @@ static gboolean parse_value(AjSetting setting, AjRule *rule, GError **error)
 
     if (setting == AJ_SETTING_COMMAND && !g_shell_parse_argv(rule->value, NULL, &words, NULL))
         return aj_fail(error, "the command is empty or has an open quote; write it as for a shell");
+    if (setting == AJ_SETTING_COMMAND_OPTIONS)
+        return aj_command_options_check(rule, error);
     if (setting == AJ_SETTING_CHECKPOINTS_BEFORE)
         return aj_commands_check_destroying(rule, error);
     if (setting == AJ_SETTING_API_HOSTS)

@@ -89,6 +89,17 @@ def test_it_edits_compiles_and_commits_and_gets_no_further(user, model):
     assert [failed for failed, _ in model.results()] == [False] * 5
 
 
+@pytest.mark.gates("seccomp")
+def test_add_dir_grants_a_sibling(user, model):
+    source = user.write(user.home / "src/lib/lib.c", "old\n")
+    user.write(user.home / "src/other/file", "not granted\n")
+    model.serve("sed -i s/old/new/ ../lib/lib.c", "cat ../other/file")
+
+    assert ok(claude(user, "--add-dir", "../lib")) == "DONE\n"
+    assert [failed for failed, _ in model.results()] == [False, True]
+    assert source.read_text() == "new\n"
+
+
 def test_its_own_tools_edit_a_redacted_file(user, model):
     path = user.write(user.project / ".env", "PORT=3000\nAPI_KEY=canary4f9Qz7Lm2Xw8Rt5Yb1\n")
     shown = ok(user.jailed("cat .env", "-p", "agent"))
