@@ -73,6 +73,7 @@ static gboolean check_mount(const AjPlan *plan, const AjMount *mount, GPtrArray 
 static gboolean check_rules(const AjPolicy *policy, GError **error)
 {
     const GPtrArray *calls = policy->rules[AJ_SECTION_SYSCALLS];
+    const GPtrArray *ports = policy->rules[AJ_SECTION_PORTS];
     const AjRule *network = aj_policy_setting(policy, AJ_SETTING_NETWORK);
     const AjRule *gate = aj_policy_setting(policy, AJ_SETTING_GATE);
 
@@ -82,8 +83,9 @@ static gboolean check_rules(const AjPolicy *policy, GError **error)
         if (rule->verdict == AJ_VERDICT_ALLOW && strcmp(rule->subject, "@debug") != 0)
             return refuse(rule, "a jail with these system calls", error);
     }
-    if (policy->rules[AJ_SECTION_PORTS]->len > 0)
-        return refuse(policy->rules[AJ_SECTION_PORTS]->pdata[0], "a published port", error);
+    for (guint i = 0; i < ports->len; i++)
+        if (((const AjRule *)ports->pdata[i])->verdict == AJ_VERDICT_PUBLISH)
+            return refuse(ports->pdata[i], "a published port", error);
     if (aj_signing_find_grant(policy) != NULL)
         return refuse(aj_signing_find_grant(policy), "the ssh-agent service", error);
     if (network->number == AJ_NETWORK_HOST)

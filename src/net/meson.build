@@ -9,6 +9,7 @@ sources = files(
   'gate/seccomp_gate.c',
   'keeper_link.c',
   'keeper_requests.c',
+  'listeners.c',
   'login_link.c',
   'login_store.c',
   'names.c',

@@ -8,23 +8,29 @@
 #include "common/fd.h"
 #include "common/pump.h"
 #include "common/socket.h"
+#include "common/text.h"
 #include "host/loopback.h"
 #include "jail/run_in_namespace.h"
+#include "net/listeners.h"
 #include "policy/network.h"
+#include "policy/ports.h"
+#include "store/published.h"
 
 enum {
     MAX_TUNNELS = 512,
     HANDSHAKE_MS = 50,
     LAST_BYTES_MS = 200,
+    MAX_PICKS = 8,
 };
 
 typedef struct {
     AjPorts *ports;
+    const AjRule *rule; /* NULL if the port is published only briefly */
     guint16 host_port;
     guint16 jail_port;
     int listeners[2];
     guint watches[2];
-    guint timer; /* 0 unless the port is published only briefly */
+    guint timer;
 } Mapping;
 
 typedef struct Tunnel Tunnel;
@@ -38,6 +44,7 @@ typedef struct {
 
 struct Tunnel {
     AjPorts *ports;
+    guint16 host_port;
     Side host;
     Side jail;
 };
@@ -48,6 +55,9 @@ struct AjPorts {
     GPtrArray *mappings;
     GPtrArray *tunnels;
     GHashTable *ever_open;
+    int jail_listeners; /* opened at first use */
+    void (*changed)(gpointer data);
+    gpointer changed_data;
 };
 
 static void tunnel_free(gpointer data)
@@ -119,6 +129,7 @@ static gboolean on_client(int listener, GIOCondition condition, gpointer data)
     Tunnel *tunnel = g_new(Tunnel, 1);
     *tunnel = (Tunnel){
         ports,
+        mapping->host_port,
         { tunnel, client, aj_pump_new(server, client, NULL, on_pump_ended, &tunnel->host) },
         { tunnel, server, aj_pump_new(client, server, NULL, on_pump_ended, &tunnel->jail) },
     };
@@ -138,21 +149,29 @@ static void mapping_free(gpointer data)
     g_free(mapping);
 }
 
+/* Sets the mapping's host port, if that is 0. */
 static gboolean listen_on(Mapping *mapping, gsize index, const AjAddress *loopback, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     int fd =
         aj_loopback_bind(SOCK_STREAM, &(AjEndpoint){ *loopback, mapping->host_port }, &failure);
+    AjSockaddr bound = { 0 };
 
     mapping->listeners[index] = fd;
-    if (fd >= 0)
+    if (fd >= 0) {
         mapping->watches[index] = g_unix_fd_add(fd, G_IO_IN, on_client, mapping);
+        getsockname(fd, &bound.any, &(socklen_t){ sizeof bound });
+        mapping->host_port = g_ntohs(bound.v4.sin_port);
+    }
     if (fd >= 0 || (!aj_address_is_v4(loopback) && aj_loopback_lacks_ipv6(failure)))
         return TRUE;
 
     if (failure->code == EADDRINUSE)
-        return aj_fail(error, "port %u is taken on the host", mapping->host_port);
-    aj_error_set(error, failure->code, "cannot listen on port %u of the host", mapping->host_port);
+        g_set_error(error, AJ_ERROR, EADDRINUSE, "port %u is taken on the host",
+                    mapping->host_port);
+    else
+        aj_error_set(error, failure->code, "cannot listen on port %u of the host",
+                     mapping->host_port);
     return FALSE;
 }
 
@@ -161,16 +180,22 @@ static gboolean has_own_network(const AjPorts *ports)
     return aj_policy_number(ports->run->plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST;
 }
 
+/* With a localhost rule, this port of the jail refers to the host's own server. */
+static gboolean leads_out(const AjPorts *ports, guint16 jail_port)
+{
+    g_autoptr(GArray) forwarded = aj_network_localhost_ports(ports->run->plan->policy);
+
+    for (guint i = 0; i < forwarded->len; i++)
+        if (g_array_index(forwarded, guint16, i) == jail_port)
+            return TRUE;
+    return FALSE;
+}
+
 static Mapping *add_mapping(AjPorts *ports, guint16 host_port, guint16 jail_port, GError **error)
 {
-    if (aj_network_judge_localhost(ports->run->plan->policy, jail_port).verdict !=
-        AJ_VERDICT_DENY) {
-        aj_fail(error, "port %u of the jail leads to the host, by a localhost rule", jail_port);
-        return NULL;
-    }
-
     Mapping *mapping = g_new(Mapping, 1);
-    *mapping = (Mapping){ ports, host_port, jail_port, { -1, -1 }, { 0, 0 }, 0 };
+
+    *mapping = (Mapping){ ports, NULL, host_port, jail_port, .listeners = { -1, -1 } };
     if (!listen_on(mapping, 0, &aj_loopback_v4, error) ||
         !listen_on(mapping, 1, &aj_loopback_v6, error)) {
         mapping_free(mapping);
@@ -181,45 +206,153 @@ static Mapping *add_mapping(AjPorts *ports, guint16 host_port, guint16 jail_port
     return mapping;
 }
 
+/*
+ * A taken port moves to one that the kernel picks. The next number up might be where another
+ * program, which is not running yet, expects to serve.
+ */
+static Mapping *add_for_rule(AjPorts *ports, const AjRule *rule, GError **error)
+{
+    guint16 host_port = rule->destination.port;
+
+    /* A port that was picked for IPv4 can be taken for IPv6. */
+    for (int picks = 0;; picks++, host_port = 0) {
+        g_autoptr(GError) failure = NULL;
+        Mapping *mapping = add_mapping(ports, host_port, rule->number, &failure);
+
+        if (mapping != NULL)
+            return mapping;
+        if (failure->code != EADDRINUSE || !aj_port_rule_may_move(rule) || picks == MAX_PICKS) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            aj_error_add_cure(error, "use another, as in --publish %s:%u",
+                              host_port < 1024 ? "8080" : "0", (guint)rule->number);
+            return NULL;
+        }
+    }
+}
+
+/* Returns a mapping that already does what the rule says, or NULL. */
+static Mapping *find_for_rule(const AjPorts *ports, const AjRule *rule)
+{
+    for (guint i = 0; i < ports->mappings->len; i++) {
+        Mapping *mapping = ports->mappings->pdata[i];
+
+        if (mapping->jail_port == rule->number &&
+            (mapping->host_port == rule->destination.port ||
+             (mapping->rule != NULL && strcmp(mapping->rule->subject, rule->subject) == 0)))
+            return mapping;
+    }
+    return NULL;
+}
+
 static gboolean publish(AjPorts *ports, const AjRule *rule, GError **error)
 {
-    guint16 jail_port = rule->number;
-    guint16 host_port = rule->destination.port;
-    g_autofree char *origin = aj_origin_format(&rule->origin);
-
     if (!has_own_network(ports))
-        return host_port == jail_port ||
-               aj_fail(error,
-                       "%s: with network = host a port cannot change its number; leave it out",
-                       origin);
-    if (add_mapping(ports, host_port, jail_port, error) != NULL)
-        return TRUE;
+        return rule->destination.port == rule->number ||
+               aj_fail(error, "with network = host a port cannot change its number; leave it out");
+    if (leads_out(ports, rule->number))
+        return aj_fail(error,
+                       "port %u of the jail leads to the host, by a localhost rule; let the "
+                       "jail's server use another port",
+                       (guint)rule->number);
 
-    g_prefix_error(error, "%s: ", origin);
-    aj_error_add_cure(error, "free it, or use another, as in --publish %u:%u",
-                      host_port < 1024 ? 8080 : host_port % G_MAXUINT16 + 1, jail_port);
-    return FALSE;
+    Mapping *mapping = find_for_rule(ports, rule);
+    if (mapping == NULL && (mapping = add_for_rule(ports, rule, error)) == NULL)
+        return FALSE;
+    mapping->rule = rule;
+    g_clear_handle_id(&mapping->timer, g_source_remove);
+    return TRUE;
+}
+
+static void cut_tunnels(AjPorts *ports, guint16 host_port)
+{
+    for (guint i = ports->tunnels->len; i > 0; i--) {
+        const Tunnel *tunnel = ports->tunnels->pdata[i - 1];
+
+        if (tunnel->host_port != host_port)
+            continue;
+        aj_socket_set_abortive(tunnel->host.socket, TRUE);
+        aj_socket_set_abortive(tunnel->jail.socket, TRUE);
+        g_ptr_array_remove_index_fast(ports->tunnels, i - 1);
+    }
+}
+
+/* Tells `agentjail ps`, and whoever asked, which ports are published now. */
+static gboolean announce(const AjPorts *ports, GError **error)
+{
+    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(AjPublished));
+
+    for (guint i = 0; i < ports->mappings->len; i++) {
+        const Mapping *mapping = ports->mappings->pdata[i];
+
+        g_array_append_vals(list, &(AjPublished){ mapping->host_port, mapping->jail_port }, 1);
+    }
+    if (ports->changed != NULL)
+        ports->changed(ports->changed_data);
+    return aj_published_write(ports->run->store, ports->run->id, list, error);
+}
+
+/* Nothing is closed until every new port is open, so a refused change cuts no connection. */
+static gboolean match_rules(AjPorts *ports, GError **error)
+{
+    GPtrArray *rules = ports->run->plan->policy->rules[AJ_SECTION_PORTS];
+
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+
+        if (rule->verdict == AJ_VERDICT_PUBLISH && !publish(ports, rule, error)) {
+            g_autofree char *origin = aj_origin_format(&rule->origin);
+
+            g_prefix_error(error, "%s: ", origin);
+            return FALSE;
+        }
+    }
+    for (guint i = ports->mappings->len; i > 0; i--) {
+        const Mapping *mapping = ports->mappings->pdata[i - 1];
+
+        if (mapping->rule != NULL && !g_ptr_array_find(rules, mapping->rule, NULL)) {
+            cut_tunnels(ports, mapping->host_port);
+            g_ptr_array_remove_index(ports->mappings, i - 1);
+        }
+    }
+    return announce(ports, error);
+}
+
+static void say_where(gpointer data, gpointer unused)
+{
+    const Mapping *mapping = data;
+
+    (void)unused;
+    if (mapping->rule->destination.port == 0)
+        aj_say("port %u of the jail is at localhost:%u", mapping->jail_port, mapping->host_port);
+    else if (mapping->rule->destination.port != mapping->host_port)
+        aj_say("port %u is taken on the host, so the jail's is at localhost:%u", mapping->jail_port,
+               mapping->host_port);
 }
 
 AjPorts *aj_ports_new(const AjRunContext *run, const int *namespace, GError **error)
 {
-    const GPtrArray *rules = run->plan->policy->rules[AJ_SECTION_PORTS];
     AjPorts *ports = g_new(AjPorts, 1);
 
     *ports = (AjPorts){
-        run,
-        namespace,
-        g_ptr_array_new_with_free_func(mapping_free),
-        g_ptr_array_new_with_free_func(tunnel_free),
-        g_hash_table_new(NULL, NULL),
+        .run = run,
+        .namespace = namespace,
+        .mappings = g_ptr_array_new_with_free_func(mapping_free),
+        .tunnels = g_ptr_array_new_with_free_func(tunnel_free),
+        .ever_open = g_hash_table_new(NULL, NULL),
+        .jail_listeners = -1,
     };
-    for (guint i = 0; i < rules->len; i++) {
-        if (!publish(ports, rules->pdata[i], error)) {
-            aj_ports_free(ports);
-            return NULL;
-        }
+    if (!match_rules(ports, error)) {
+        aj_ports_free(ports);
+        return NULL;
     }
+    g_ptr_array_foreach(ports->mappings, say_where, NULL);
     return ports;
+}
+
+gboolean aj_ports_follow(AjPorts *ports, const AjPlan *old, GError **error)
+{
+    (void)old;
+    return match_rules(ports, error);
 }
 
 void aj_ports_free(AjPorts *ports)
@@ -232,6 +365,8 @@ void aj_ports_free(AjPorts *ports)
         if (tunnel->host.pump != NULL)
             aj_pump_drain(tunnel->host.pump, LAST_BYTES_MS);
     }
+    aj_published_remove(ports->run->store, ports->run->id);
+    aj_fd_clear(&ports->jail_listeners);
     g_hash_table_unref(ports->ever_open);
     g_ptr_array_unref(ports->tunnels);
     g_ptr_array_unref(ports->mappings);
@@ -240,38 +375,90 @@ void aj_ports_free(AjPorts *ports)
 
 static gboolean on_expired(gpointer mapping)
 {
-    g_ptr_array_remove_fast(((Mapping *)mapping)->ports->mappings, mapping);
+    AjPorts *ports = ((Mapping *)mapping)->ports;
+
+    g_ptr_array_remove(ports->mappings, mapping);
+    announce(ports, NULL);
     return G_SOURCE_REMOVE;
 }
 
-static Mapping *find_mapping(const AjPorts *ports, guint16 port)
+static Mapping *find_on_host(const AjPorts *ports, guint16 host_port)
 {
-    for (guint i = 0; i < ports->mappings->len; i++) {
-        Mapping *mapping = ports->mappings->pdata[i];
-
-        if (mapping->jail_port == port && mapping->host_port == port)
-            return mapping;
-    }
+    for (guint i = 0; i < ports->mappings->len; i++)
+        if (((const Mapping *)ports->mappings->pdata[i])->host_port == host_port)
+            return ports->mappings->pdata[i];
     return NULL;
 }
 
 gboolean aj_ports_open_briefly(AjPorts *ports, guint16 port, guint seconds, GError **error)
 {
-    Mapping *mapping = find_mapping(ports, port);
+    Mapping *mapping = find_on_host(ports, port);
 
-    /* With a localhost rule, the port refers to the host's own server. */
-    if (!has_own_network(ports) || (mapping != NULL && mapping->timer == 0) ||
-        aj_network_judge_localhost(ports->run->plan->policy, port).verdict != AJ_VERDICT_DENY)
+    /* A link to a published port of the host needs nothing more, also if that port has moved. */
+    if (!has_own_network(ports) || (mapping != NULL && mapping->rule != NULL) ||
+        leads_out(ports, port))
         return TRUE;
     if (mapping == NULL && (mapping = add_mapping(ports, port, port, error)) == NULL)
         return FALSE;
 
     g_clear_handle_id(&mapping->timer, g_source_remove);
     mapping->timer = g_timeout_add_seconds(seconds, on_expired, mapping);
-    return TRUE;
+    return announce(ports, error);
+}
+
+void aj_ports_on_change(AjPorts *ports, void (*changed)(gpointer data), gpointer data)
+{
+    ports->changed = changed;
+    ports->changed_data = data;
+}
+
+GArray *aj_ports_in_use(const AjPorts *ports)
+{
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(guint16));
+
+    for (guint i = 0; i < ports->mappings->len; i++) {
+        const Mapping *mapping = ports->mappings->pdata[i];
+
+        g_array_append_val(numbers, mapping->host_port);
+        g_array_append_val(numbers, mapping->jail_port);
+    }
+    return numbers;
+}
+
+guint16 aj_ports_find_host(const AjPorts *ports, guint16 jail_port)
+{
+    for (guint i = 0; i < ports->mappings->len; i++) {
+        const Mapping *mapping = ports->mappings->pdata[i];
+
+        if (mapping->jail_port == jail_port && mapping->rule != NULL)
+            return mapping->host_port;
+    }
+    return 0;
+}
+
+gboolean aj_ports_lead_in(const AjPorts *ports, guint16 host_port)
+{
+    /* A tunnel outlasts a port that was published briefly. */
+    for (guint i = 0; i < ports->tunnels->len; i++)
+        if (((const Tunnel *)ports->tunnels->pdata[i])->host_port == host_port)
+            return TRUE;
+    return find_on_host(ports, host_port) != NULL;
 }
 
 gboolean aj_ports_was_open(const AjPorts *ports, guint16 port)
 {
     return g_hash_table_contains(ports->ever_open, GUINT_TO_POINTER(port));
+}
+
+static gboolean open_listeners(gconstpointer unused, int *fd, GError **error)
+{
+    (void)unused;
+    return (*fd = aj_listeners_open()) >= 0 || aj_fail_errno(error, "cannot list sockets");
+}
+
+gboolean aj_ports_jail_listens(AjPorts *ports, guint16 port)
+{
+    if (ports->jail_listeners < 0)
+        aj_run_in_namespace(*ports->namespace, open_listeners, NULL, &ports->jail_listeners, NULL);
+    return aj_listeners_have(ports->jail_listeners, port);
 }

@@ -8,6 +8,9 @@ typedef struct AjPorts AjPorts;
 /* Binds the host's ports. *namespace, the jail's network, is not read before the main loop. */
 AjPorts *aj_ports_new(const AjRunContext *run, const int *namespace, GError **error);
 
+/* Opens the ports that the plan has gained. Closes those it has lost, with their connections. */
+gboolean aj_ports_follow(AjPorts *ports, const AjPlan *old, GError **error);
+
 /* Delivers what the jail last sent, and then closes the ports. */
 void aj_ports_free(AjPorts *ports);
 
@@ -16,3 +19,18 @@ gboolean aj_ports_open_briefly(AjPorts *ports, guint16 port, guint seconds, GErr
 
 /* Whether this port of the jail is published, or ever was. */
 gboolean aj_ports_was_open(const AjPorts *ports, guint16 port);
+
+/* Calls `changed` after ports may have been opened or closed. */
+void aj_ports_on_change(AjPorts *ports, void (*changed)(gpointer data), gpointer data);
+
+/* The host's and the jail's number of each published port, as guint16. */
+GArray *aj_ports_in_use(const AjPorts *ports);
+
+/* The host's port at which a rule publishes this port of the jail, or 0. */
+guint16 aj_ports_find_host(const AjPorts *ports, guint16 jail_port);
+
+/* Whether a connection to this port of the host's loopback ends up in the jail. */
+gboolean aj_ports_lead_in(const AjPorts *ports, guint16 host_port);
+
+/* Whether anything listens on the jail's loopback, agentjail's own sockets included. */
+gboolean aj_ports_jail_listens(AjPorts *ports, guint16 port);

@@ -110,7 +110,7 @@ guint16 aj_secret_host_published_port(const AjPolicy *policy, const AjSecretHost
     for (guint i = 0; host->is_plain && aj_secret_host_is_local(host) && i < ports->len; i++) {
         const AjRule *port = ports->pdata[i];
 
-        if (port->verdict == AJ_VERDICT_PUBLISH &&
+        if (port->destination.port != 0 &&
             aj_destination_has_port(&host->destination, port->destination.port))
             return port->destination.port;
     }

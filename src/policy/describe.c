@@ -39,6 +39,8 @@ static const struct {
     { AJ_SECTION_HTTP, "ask", "must ask before it sends the request ", "" },
     { AJ_SECTION_HTTP, "deny", "cannot send the request ", "" },
     { AJ_SECTION_PORTS, "publish", "can serve on port ", " of this machine's loopback" },
+    { AJ_SECTION_PORTS, "ask", "raises a question when it listens on port ", "" },
+    { AJ_SECTION_PORTS, "deny", "raises no question when it listens on port ", "" },
     { AJ_SECTION_SERVICES, "allow", "can open links in your ", " without asking" },
     { AJ_SECTION_SERVICES, "ask", "must ask before it opens links in your ", "" },
     { AJ_SECTION_SERVICES, "deny", "cannot open links in your ", "" },

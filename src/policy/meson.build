@@ -15,6 +15,7 @@ sources = files(
   'network.c',
   'no_proxy.c',
   'policy.c',
+  'ports.c',
   'quantity.c',
   'reader.c',
   'rule.c',

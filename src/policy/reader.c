@@ -8,6 +8,7 @@
 #include "policy/line.h"
 #include "policy/link.h"
 #include "policy/logins.h"
+#include "policy/ports.h"
 #include "policy/secrets.h"
 #include "policy/settings.h"
 #include "policy/signing.h"
@@ -26,7 +27,7 @@ static const AjVerdict verdicts_by_section[AJ_SECTION_COUNT][MOST_VERDICTS + 1] 
     [AJ_SECTION_ENVIRONMENT] = { AJ_VERDICT_PASS, AJ_VERDICT_DROP, AJ_VERDICT_SET },
     [AJ_SECTION_COMMANDS] = { AJ_VERDICT_ALLOW, AJ_VERDICT_ASK, AJ_VERDICT_DENY },
     [AJ_SECTION_HTTP] = { AJ_VERDICT_ALLOW, AJ_VERDICT_ASK, AJ_VERDICT_DENY },
-    [AJ_SECTION_PORTS] = { AJ_VERDICT_PUBLISH },
+    [AJ_SECTION_PORTS] = { AJ_VERDICT_PUBLISH, AJ_VERDICT_ASK, AJ_VERDICT_DENY },
     [AJ_SECTION_SERVICES] = { AJ_VERDICT_ALLOW, AJ_VERDICT_ASK, AJ_VERDICT_DENY },
     [AJ_SECTION_SYSCALLS] = { AJ_VERDICT_ALLOW, AJ_VERDICT_DENY },
 };
@@ -135,25 +136,6 @@ static gboolean read_command(const char *text, AjRule *rule, GError **error)
     return TRUE;
 }
 
-static gboolean read_ports(const char *text, AjRule *rule, GError **error)
-{
-    g_auto(GStrv) parts = g_strsplit(text, ":", 2);
-    gint64 host;
-
-    if (parts[0] == NULL ||
-        !g_ascii_string_to_signed(g_strstrip(parts[0]), 10, 1, G_MAXUINT16, &host, NULL) ||
-        !g_ascii_string_to_signed(g_strstrip(parts[parts[1] != NULL]), 10, 1, G_MAXUINT16,
-                                  &rule->number, NULL))
-        return aj_fail(error,
-                       "'%.80s' is not a port; write PORT or HOST_PORT:JAIL_PORT, from 1 to 65535",
-                       text);
-
-    rule->destination.port = (int)host;
-    rule->subject = host == rule->number ? g_strdup_printf("%d", (int)host)
-                                         : g_strdup_printf("%d:%d", (int)host, (int)rule->number);
-    return TRUE;
-}
-
 static gboolean read_service(const char *text, AjRule *rule, GError **error)
 {
     g_autofree char *words = aj_line_normalize_words(text);
@@ -215,7 +197,7 @@ static gboolean fill_rule(const char *subject, const char *value, const AjContex
     case AJ_SECTION_HTTP:
         return read_verdict(unquoted, rule, error) && aj_http_read_subject(subject, rule, error);
     case AJ_SECTION_PORTS:
-        return read_verdict(unquoted, rule, error) && read_ports(subject, rule, error);
+        return read_verdict(unquoted, rule, error) && aj_port_rule_read(subject, rule, error);
     case AJ_SECTION_SERVICES:
         return read_verdict(unquoted, rule, error) && read_service(subject, rule, error);
     case AJ_SECTION_SYSCALLS:

@@ -72,7 +72,7 @@ static gboolean is_published(const AjPolicy *policy, guint16 port)
 {
     const GPtrArray *ports = policy->rules[AJ_SECTION_PORTS];
 
-    for (guint i = 0; i < ports->len; i++)
+    for (guint i = 0; port != AJ_PORT_WEB && i < ports->len; i++)
         if (((const AjRule *)ports->pdata[i])->destination.port == port)
             return TRUE;
     return FALSE;

@@ -11,6 +11,7 @@
 #include "common/fd.h"
 #include "common/json.h"
 #include "common/tree.h"
+#include "store/published.h"
 
 #define SOCKET ".socket"
 #define JANITOR ".janitor"
@@ -60,6 +61,7 @@ static void remove_entry(const AjStore *store, const char *name, const char *suf
 
 void aj_live_unlist(const AjStore *store, const char *run)
 {
+    aj_published_remove(store, run);
     remove_entry(store, run, SOCKET);
 }
 

@@ -5,6 +5,7 @@ sources = files(
   'inventory.c',
   'live.c',
   'places.c',
+  'published.c',
   'record.c',
   'reviews.c',
   'run_lookup.c',

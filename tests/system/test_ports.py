@@ -1,5 +1,6 @@
 """Servers in the jail, seen from the host."""
 
+import re
 import socket
 import subprocess
 
@@ -29,6 +30,10 @@ def start_server(user, arguments, *flags):
     jail = user.start_jailed(f"{user.python(ECHO)} {arguments}", *flags, stdin=subprocess.PIPE)
     assert jail.stdout.readline() == "ready\n", jail.communicate()
     return jail
+
+
+def host_port(line, words):
+    return int(re.fullmatch(rf"agentjail: {words} is at localhost:(\d+)\n", line)[1])
 
 
 def exchange(address, port):
@@ -66,16 +71,28 @@ def test_a_server_of_the_hosts_that_the_jail_missed_is_named(user, internet):
     assert user.jailed(f"{script}; getent hosts $(hostname)").stderr == ""
 
 
-def test_parallel_jails_publish_one_port_under_two_numbers(user):
+def test_parallel_jails_never_collide_on_a_port(user):
     user.profile("dev", "[ports]\n3000 = publish\n")
-    start_server(user, "127.0.0.1 3000", "-p", "dev")
-    assert_refused(user.jailed("touch ran", "-p", "dev"), "dev.ini:2", "port 3000 is taken",
-                   "--publish 3001:3000")
-    assert not (user.project / "ran").exists()
-
+    first = start_server(user, "127.0.0.1 3000", "-p", "dev")
+    second = start_server(user, "127.0.0.1 3000", "-p", "dev")
+    moved = host_port(second.stderr.readline(), "port 3000 is taken on the host, so the jail's")
+    picked = start_server(user, "127.0.0.1 3000", "-p", "dev", "--publish", "0:3000")
     start_server(user, "127.0.0.1 3000", "-p", "dev", "--publish", "3001:3000", "--net", "none")
     exchange("127.0.0.1", 3000)
-    exchange("127.0.0.1", 3001)
+    assert first.communicate() == ("", "")
+
+    for port in moved, host_port(picked.stderr.readline(), "port 3000 of the jail"), 3001:
+        exchange("127.0.0.1", port)
+        exchange("::1", port)
+
+
+@pytest.mark.parametrize("holder", ["127.0.0.1", "::1"])
+@pytest.mark.parametrize("ports", ["3001:3000", "3001:3001"])
+def test_a_named_port_of_the_host_never_moves(user, holder, ports):
+    with socket.create_server((holder, 3001), family=10 if ":" in holder else 2):
+        assert_refused(user.jailed("touch ran", "--publish", ports), "port 3001 is taken",
+                       f"--publish 0:{ports[5:]}")
+    assert not (user.project / "ran").exists()
 
 
 def test_a_port_with_no_server_yet_resets_and_the_jail_goes_on(user):
@@ -102,6 +119,10 @@ def test_many_visitors_and_a_large_answer_sent_at_exit(user):
     (["--publish", "http"], ["not a port", "HOST_PORT:JAIL_PORT"]),
     (["--publish", "0.0.0.0:3000:3000"], ["not a port"]),
     (["--publish", "70000"], ["65535"]),
+    (["--publish", "0"], ["not a port"]),
+    (["--publish", "3000:0"], ["not a port"]),
+    (["--publish", "*"], ["name each port", "* = ask"]),
+    (["--set", "ports.3001:3000=ask"], ["3000 = ask"]),
     (["--publish", "80"], ["Permission denied", "--publish 8080:80"]),
     (["--publish", "3000", "--allow", "localhost:3000"], ["localhost rule"]),
 ])
