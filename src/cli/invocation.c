@@ -14,7 +14,7 @@
 #include "jail/probe.h"
 #include "policy/command_options.h"
 #include "protocol/helper.h"
-#include "store/answers.h"
+#include "store/kept.h"
 #include "store/live.h"
 #include "store/places.h"
 #include "store/run_lookup.h"
@@ -66,14 +66,19 @@ gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *argumen
 
     if (!arguments->no_project_profile && aj_tree_has(invocation->project, AJ_PROJECT_FILE))
         invocation->project_file = g_build_filename(invocation->project, AJ_PROJECT_FILE, NULL);
-    invocation->answers_file = aj_answers_path(&invocation->store, invocation->project);
+    invocation->answers_file =
+        aj_kept_path(&invocation->store, invocation->project, AJ_LAYER_ANSWERS);
+    invocation->grants_file =
+        aj_kept_path(&invocation->store, invocation->project, AJ_LAYER_GRANTS);
     invocation->context = (AjContext){
         .home = invocation->home,
         .project = invocation->project,
+        .repository = invocation->project,
         .directory = invocation->directory,
         .config_home = invocation->store.paths[AJ_STORE_CONFIG],
         .project_file = invocation->project_file,
         .answers_file = invocation->answers_file,
+        .grants_file = invocation->grants_file,
         .environment = environ,
         .uid = geteuid(),
     };
@@ -91,6 +96,7 @@ void aj_invocation_clear(AjInvocation *invocation)
     g_free(invocation->project);
     g_free(invocation->project_file);
     g_free(invocation->answers_file);
+    g_free(invocation->grants_file);
     g_free(invocation->broker_program);
     g_free(invocation->prompt_program);
 }

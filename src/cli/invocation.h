@@ -15,6 +15,7 @@ typedef struct {
     char *project;
     char *project_file;
     char *answers_file;
+    char *grants_file;
     /* Each is NULL if the helper is not installed. */
     char *broker_program;
     char *prompt_program;

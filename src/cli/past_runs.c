@@ -31,6 +31,8 @@ void aj_past_runs_set_project(AjInvocation *invocation, const char *project)
     g_free(invocation->project);
     invocation->context.project = invocation->project = g_strdup(project);
     invocation->context.project_file = invocation->context.answers_file = NULL;
+    invocation->context.grants_file = NULL;
+    invocation->context.repository = invocation->project;
 }
 
 static gboolean has_checkpoints(const AjStore *store, const char *project)

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     AjBytes rest;
     GPtrArray *rules; /* by number */
+    GPtrArray *owner;
 } Reader;
 
 static void put_number(Writer *writer, gint64 number)
@@ -111,6 +112,7 @@ static void take_rules(Reader *reader, GPtrArray *rules)
             rule->words = g_strsplit(rule->subject, " ", -1);
         g_ptr_array_add(rules, rule);
         g_ptr_array_add(reader->rules, rule);
+        g_ptr_array_add(reader->owner, rule);
     }
 }
 
@@ -199,7 +201,7 @@ AjView *aj_view_read_copy(GError **error)
     }
 
     g_autoptr(GPtrArray) by_number = g_ptr_array_new();
-    Reader reader = { { (const guint8 *)copy->str, copy->len, FALSE }, by_number };
+    Reader reader = { { (const guint8 *)copy->str, copy->len, FALSE }, by_number, NULL };
     g_autoptr(AjView) view = g_new0(AjView, 1);
 
     g_ptr_array_add(by_number, NULL);
@@ -213,11 +215,12 @@ AjView *aj_view_read_copy(GError **error)
         view->method[kind] = take_up_to(&reader, AJ_METHOD_TMPFS);
 
     view->policy = view->own_policy = aj_policy_new(&view->context);
+    reader.owner = view->own_policy->owned;
     for (AjSection section = 0; section < AJ_SECTION_COUNT; section++) {
         take_rules(&reader, view->own_policy->rules[section]);
         take_rules(&reader, view->own_policy->answers[section]);
     }
-    view->implied = g_ptr_array_new_with_free_func((GDestroyNotify)aj_rule_free);
+    view->implied = g_ptr_array_new();
     take_rules(&reader, view->implied);
 
     view->warnings = g_ptr_array_new();

@@ -36,3 +36,10 @@ void aj_error_refer_to_doctor(GError **error)
     if (error != NULL && *error != NULL && strchr((*error)->message, ';') == NULL)
         aj_error_add_cure(error, "see agentjail doctor");
 }
+
+gboolean aj_fail_not_live(GError **error, const char *why)
+{
+    g_set_error(error, AJ_ERROR, AJ_ERROR_NOT_LIVE, "this jail cannot change while it runs: %s",
+                why);
+    return FALSE;
+}

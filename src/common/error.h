@@ -26,6 +26,12 @@ static inline gboolean aj_false(void)
     return FALSE;
 }
 
+/* For a grant that this jail cannot take while it runs, but a new one could. Gives FALSE. */
+enum {
+    AJ_ERROR_NOT_LIVE = -1,
+};
+gboolean aj_fail_not_live(GError **error, const char *why);
+
 /* Both give FALSE, for `return aj_fail(…)`. The second appends the text of errno. */
 #define aj_fail(error, ...) (aj_error_set(error, 0, __VA_ARGS__), aj_false())
 #define aj_fail_errno(error, ...)                                                                  \

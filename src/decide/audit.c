@@ -125,6 +125,13 @@ void aj_audit_record(AjAudit *audit, const AjEvent *event)
     g_hash_table_insert(audit->counts, key, GSIZE_TO_POINTER(count + 1));
 }
 
+void aj_audit_record_each(AjAudit *audit, const AjEvent *event)
+{
+    g_autoptr(GString) members = format_event(event);
+
+    write_line(audit, members->str);
+}
+
 static void write_with_number(AjAudit *audit, GString *taken, const char *key, gint64 number)
 {
     g_autoptr(GString) members = taken;

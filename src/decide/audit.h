@@ -29,6 +29,8 @@ typedef struct AjAudit AjAudit;
 /* Takes `fd`. */
 AjAudit *aj_audit_start(int fd, const AjStartEvent *start, GError **error);
 void aj_audit_record(AjAudit *audit, const AjEvent *event);
+/* Writes a repeat too. Only for what the user does, which a jail cannot flood the log with. */
+void aj_audit_record_each(AjAudit *audit, const AjEvent *event);
 
 /* FALSE if any line since the start could not be written. */
 gboolean aj_audit_finish(AjAudit *audit, int status, GError **error);

@@ -96,9 +96,10 @@ void aj_decide_record_limit(AjDecider *decider, const char *subject, const char 
 
 static AjQuery make_query(const AjAction *action)
 {
-    return (AjQuery){ action->section, get_rule_subject(action),
-                      action->program != NULL ? action->program : "", action->detail,
-                      action->variant };
+    return (AjQuery){
+        action->section, get_rule_subject(action), action->program != NULL ? action->program : "",
+        action->detail,  action->variant,          action->is_grant
+    };
 }
 
 gboolean aj_decide_now(AjDecider *decider, const AjAction *action, AjAnswer *answer)

@@ -5,6 +5,8 @@
 #include "decide/questions.h"
 #include "decide/refusals.h"
 
+typedef struct AjGrants AjGrants;
+
 /* Other modules use these members only for warnings, notices and events with no verdict. */
 typedef struct {
     const AjRunContext *run;
@@ -12,6 +14,7 @@ typedef struct {
     AjSummary *summary;
     AjQuestions *questions;
     AjRefusals *refusals; /* NULL unless this is `agentjail learn` */
+    AjGrants *grants;     /* see grants.h; NULL until the jail runs */
 } AjDecider;
 
 /* Something that the jail wants to do. All text is escaped; all but `subject` may be NULL. */
@@ -28,6 +31,7 @@ typedef struct {
     const char *cure;         /* NULL means "to allow it, under [SECTION]: SUBJECT = allow" */
     const char *warning;      /* learn prints this in place of a rule */
     gboolean needs_private;   /* learn suggests `allow private` */
+    gboolean is_grant;        /* see AjQuery */
 } AjAction;
 
 /* An action that waits for the user's answer. */

@@ -1,6 +1,7 @@
 sources = files(
   'audit.c',
   'decide.c',
+  'grants.c',
   'prompt.c',
   'question_text.c',
   'questions.c',

@@ -4,7 +4,8 @@
 #include "decide/prompt.h"
 #include "decide/question_text.h"
 #include "decide/rate_limit.h"
-#include "store/answers.h"
+#include "policy/change.h"
+#include "store/kept.h"
 #include "store/live.h"
 
 enum {
@@ -27,6 +28,7 @@ typedef struct {
     char *variant;
     AjSection section;
     char *subject;
+    gboolean is_grant;
     GArray *waiters;
     AjPrompt *prompt;
     guint timer;
@@ -122,7 +124,11 @@ static gboolean apply_choice(Question *question, AjChoice choice, const char *by
 {
     AjQuestions *questions = question->questions;
     AjAnswer answer = { choice >= AJ_CHOICE_ALLOW_ONCE, by,
-                        choice != AJ_CHOICE_ALLOW_ONCE && choice != AJ_CHOICE_DENY_ONCE };
+                        choice != AJ_CHOICE_ALLOW_ONCE && choice != AJ_CHOICE_DENY_ONCE,
+                        choice == AJ_CHOICE_ALLOW_ALWAYS || choice == AJ_CHOICE_DENY_ALWAYS };
+    /* No line could stand for one change to a file, and a grant is kept by whoever asked. */
+    gboolean is_remembered =
+        answer.is_always && !question->is_grant && question->section != AJ_SECTION_FILESYSTEM;
     g_autofree char *subject = g_strdup(question->subject);
     AjRule line = {
         .section = question->section,
@@ -132,15 +138,13 @@ static gboolean apply_choice(Question *question, AjChoice choice, const char *by
     g_autoptr(GError) failure = NULL;
 
     /* Release the waiting actions before the slow write to disk. */
-    if (answer.is_standing)
+    if (answer.is_standing && !(answer.allowed && question->is_grant))
         set_standing_answer(questions, g_strdup(question->key), answer);
     else
         close_question(question, answer);
-    /* No rule could stand for one change to a file, so that answer is never remembered. */
-    if ((choice != AJ_CHOICE_ALLOW_ALWAYS && choice != AJ_CHOICE_DENY_ALWAYS) ||
-        line.section == AJ_SECTION_FILESYSTEM ||
-        aj_answers_remember(questions->run->store, questions->run->plan->policy->context, &line,
-                            &failure))
+    if (!is_remembered ||
+        aj_kept_remember(questions->run->store, questions->run->plan->policy->context,
+                         AJ_LAYER_ANSWERS, &line, &failure))
         return TRUE;
 
     g_prefix_error(&failure, "the answer on %s holds for this run only: ", subject);
@@ -237,6 +241,7 @@ static void open_question(AjQuestions *questions, const AjQuery *query, Waiter w
         .variant = g_strdup(query->variant),
         .section = query->section,
         .subject = g_strdup(query->subject),
+        .is_grant = query->is_grant,
         .waiters = g_array_new(FALSE, FALSE, sizeof(Waiter)),
     };
     g_array_append_val(question->waiters, waiter);
@@ -258,6 +263,27 @@ void aj_questions_ask(AjQuestions *questions, const AjQuery *query, AjAnswered a
         open_question(questions, query, waiter);
     else
         answered((AjAnswer){ .by = "limit" }, data);
+}
+
+static gboolean is_revoked(gpointer key, G_GNUC_UNUSED gpointer answer, gpointer rule)
+{
+    char *subject;
+    AjSection section = g_ascii_strtoull(key, &subject, 10);
+
+    return aj_revoke_names(rule, section, subject + 1);
+}
+
+gboolean aj_questions_forget(AjQuestions *questions, const AjRule *rule)
+{
+    return g_hash_table_foreach_remove(questions->standing, is_revoked, (gpointer)rule) > 0;
+}
+
+void aj_questions_withdraw(AjQuestions *questions, const AjQuery *query, AjAnswer answer)
+{
+    Question *question = find_equal(questions, query);
+
+    if (question != NULL)
+        close_question(question, answer);
 }
 
 gboolean aj_questions_answer(AjQuestions *questions, const char *id, AjChoice choice,

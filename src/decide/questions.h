@@ -11,12 +11,15 @@ typedef struct {
     const char *program; /* escaped; may be empty */
     const char *detail;  /* escaped; may be NULL */
     const char *variant; /* queries on one subject merge only if this is equal; may be NULL */
+    /* The caller makes a yes into a grant, so only a no stands, and nothing is remembered here. */
+    gboolean is_grant;
 } AjQuery;
 
 typedef struct {
     gboolean allowed;
     const char *by; /* desktop, watch, cli, terminal, nobody, timeout or limit; NULL for a rule */
     gboolean is_standing; /* the answer holds for the rest of the run */
+    gboolean is_always;   /* the user wants it kept for later runs */
 } AjAnswer;
 
 typedef void (*AjAnswered)(AjAnswer answer, gpointer data);
@@ -46,6 +49,12 @@ gboolean aj_questions_answer_now(const AjQuestions *questions, const AjQuery *qu
  */
 void aj_questions_ask(AjQuestions *questions, const AjQuery *query, AjAnswered answered,
                       gpointer data);
+
+/* Forgets the standing answers that a revoke of `rule` names. FALSE if there were none. */
+gboolean aj_questions_forget(AjQuestions *questions, const AjRule *rule);
+
+/* Closes the open question that is equal to `query`, if there is one, with this answer. */
+void aj_questions_withdraw(AjQuestions *questions, const AjQuery *query, AjAnswer answer);
 
 /* Delivers the user's choice for the open question `id`. */
 gboolean aj_questions_answer(AjQuestions *questions, const char *id, AjChoice choice,

@@ -160,7 +160,7 @@ static gboolean on_line(int terminal, GIOCondition condition, gpointer wait)
 
     (void)condition;
     g_strstrip(line);
-    on_answer((AjAnswer){ length > 0 && aj_text_matches("(?i)y|yes", line), "terminal", FALSE },
+    on_answer((AjAnswer){ length > 0 && aj_text_matches("(?i)y|yes", line), .by = "terminal" },
               wait);
     return G_SOURCE_CONTINUE;
 }
@@ -217,9 +217,10 @@ static AjAnswer ask_elsewhere(const AjDecider *decider, const AjAsking *asking, 
                                    (const char *)lines->pdata[i]);
 
     g_autofree char *detail = aj_text_escape_short(diff->str, MAX_DETAIL);
-    aj_questions_ask(decider->questions,
-                     &(AjQuery){ AJ_SECTION_FILESYSTEM, names, "the jail, or you", detail, NULL },
-                     on_answer, &wait);
+    aj_questions_ask(
+        decider->questions,
+        &(AjQuery){ AJ_SECTION_FILESYSTEM, names, "the jail, or you", .detail = detail }, on_answer,
+        &wait);
     wait_for_answer(asking, &wait);
     aj_questions_refuse_all(decider->questions);
     return wait.answer;

@@ -21,7 +21,7 @@ static void grant_free(gpointer data)
 AjFileMap *aj_file_map_new(AjResolver *resolver, const char *home, AjWriteHistory history,
                            GPtrArray *warnings)
 {
-    AjFileMap *map = g_new(AjFileMap, 1);
+    AjFileMap *map = g_rc_box_new(AjFileMap);
     g_auto(AjResolved) resolved = { 0 };
 
     *map = (AjFileMap){
@@ -40,8 +40,10 @@ AjFileMap *aj_file_map_new(AjResolver *resolver, const char *home, AjWriteHistor
     return map;
 }
 
-void aj_file_map_free(AjFileMap *map)
+static void map_clear(gpointer data)
 {
+    AjFileMap *map = data;
+
     g_free(map->home);
     g_hash_table_unref(map->winners);
     g_hash_table_unref(map->writable);
@@ -49,7 +51,11 @@ void aj_file_map_free(AjFileMap *map)
     g_ptr_array_unref(map->repositories);
     g_ptr_array_unref(map->implied_rules);
     g_string_chunk_free(map->texts);
-    g_free(map);
+}
+
+void aj_file_map_free(AjFileMap *map)
+{
+    g_rc_box_release_full(map, map_clear);
 }
 
 const AjGrant *aj_file_map_lookup(const AjFileMap *map, const char *real)

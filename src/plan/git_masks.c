@@ -34,12 +34,18 @@ static void shape_clear(gpointer shape)
     g_free(((AjMaskShape *)shape)->target);
 }
 
-void aj_git_masks_free(AjGitMasks *masks)
+static void masks_clear(gpointer data)
 {
+    AjGitMasks *masks = data;
+
     g_ptr_array_unref(masks->checkouts);
     g_array_unref(masks->shapes);
     g_ptr_array_unref(masks->files);
-    g_free(masks);
+}
+
+void aj_git_masks_free(AjGitMasks *masks)
+{
+    g_rc_box_release_full(masks, masks_clear);
 }
 
 gboolean aj_git_masks_cover_tracked(const AjGitMasks *masks)
@@ -253,7 +259,7 @@ AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv
     if (checkouts->len == 0)
         return NULL;
 
-    AjGitMasks *masks = g_new(AjGitMasks, 1);
+    AjGitMasks *masks = g_rc_box_new(AjGitMasks);
     *masks =
         (AjGitMasks){ g_steal_pointer(&checkouts), g_array_new(FALSE, FALSE, sizeof(AjMaskShape)),
                       g_ptr_array_new_with_free_func(g_free) };

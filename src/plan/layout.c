@@ -35,13 +35,19 @@ static void seed_free(gpointer data)
     g_free(seed);
 }
 
-void aj_layout_free(AjLayout *layout)
+static void layout_clear(gpointer data)
 {
+    AjLayout *layout = data;
+
     g_hash_table_unref(layout->mounts_by_path);
     g_hash_table_unref(layout->pins);
     g_ptr_array_unref(layout->mounts);
     g_ptr_array_unref(layout->seeds);
-    g_free(layout);
+}
+
+void aj_layout_free(AjLayout *layout)
+{
+    g_rc_box_release_full(layout, layout_clear);
 }
 
 const AjMount *aj_layout_lookup(const AjLayout *layout, const char *path)
@@ -419,7 +425,7 @@ static void place_links(Builder *builder)
 AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, GHashTable *sealed,
                         const char *named_home, GError **error)
 {
-    g_autoptr(AjLayout) layout = g_new(AjLayout, 1);
+    g_autoptr(AjLayout) layout = g_rc_box_new(AjLayout);
     g_autoptr(GHashTable) occupied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Builder builder = { map, overlaid, named_home, layout, occupied };
 

@@ -179,8 +179,8 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
     offer_agentjail(plan, plan->executable);
     if (plan->features & AJ_HAS_MOUNTS)
         aj_environment_add_to_path(&plan->environment, AJ_OPENER_DIRECTORY, TRUE);
-    if (plan->policy->answers_problem != NULL)
-        g_ptr_array_add(plan->warnings, g_strdup(plan->policy->answers_problem));
+    for (guint i = 0; i < plan->policy->problems->len; i++)
+        g_ptr_array_add(plan->warnings, g_strdup(plan->policy->problems->pdata[i]));
     if (!aj_overlays_choose(plan, error))
         return FALSE;
 
@@ -237,6 +237,7 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
     AjPlan *plan = g_new(AjPlan, 1);
 
     *plan = (AjPlan){
+        .start = plan,
         .policy = policy,
         .features = request->features,
         .machine = { .landlock_abi = request->landlock_abi,
@@ -267,6 +268,19 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
     return NULL;
 }
 
+/* Later plans borrow these from the start's. */
+static void free_fixed_parts(const AjPlan *plan)
+{
+    aj_repository_clear((AjRepository *)&plan->repository);
+    g_free(plan->machine.attach_program);
+    g_ptr_array_unref(plan->machine.covered);
+    g_strfreev(plan->command);
+    g_free(plan->program);
+    g_free(plan->executable);
+    g_strfreev(plan->environment);
+    g_array_unref(plan->git_authorities);
+}
+
 void aj_plan_free(const AjPlan *plan)
 {
     if (plan == NULL)
@@ -278,16 +292,10 @@ void aj_plan_free(const AjPlan *plan)
     g_ptr_array_unref(plan->overlaid);
     g_ptr_array_unref(plan->secret_git_configs);
     aj_file_map_free(plan->files);
-    aj_repository_clear((AjRepository *)&plan->repository);
-    g_free(plan->machine.attach_program);
-    g_ptr_array_unref(plan->machine.covered);
-    g_strfreev(plan->command);
-    g_free(plan->program);
-    g_free(plan->executable);
-    g_strfreev(plan->environment);
     g_ptr_array_unref(plan->secrets);
     g_ptr_array_unref(plan->skipped_secrets);
-    g_array_unref(plan->git_authorities);
     g_ptr_array_unref(plan->warnings);
+    if (plan->start == plan)
+        free_fixed_parts(plan);
     g_free((AjPlan *)plan);
 }

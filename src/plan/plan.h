@@ -37,6 +37,7 @@ typedef struct {
 } AjPlanRequest;
 
 struct AjPlan {
+    const AjPlan *start; /* the plan that the run began with, which may be this one */
     const AjPolicy *policy;
     AjFeatures features;
     AjMachine machine;

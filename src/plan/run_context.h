@@ -11,5 +11,6 @@ typedef struct {
     const AjPlan *plan;
     const AjStore *store;
     struct AjSecretTable *secrets;
-    const char *name; /* from --name, or NULL */
+    const char *name;      /* from --name, or NULL */
+    const AjRule *revoked; /* set only while the modules follow a revoke */
 } AjRunContext;

@@ -87,7 +87,7 @@ static void describe_secrets(const char *name, const AjContext *context, GPtrArr
     g_autoptr(GPtrArray) no_options = g_ptr_array_new();
     AjContext alone = *context;
 
-    alone.project_file = alone.answers_file = NULL;
+    alone.project_file = alone.answers_file = alone.grants_file = NULL;
     g_autoptr(AjPolicy) policy =
         aj_policy_load(&alone, (const char *const[]){ name, NULL }, no_options, NULL);
 

@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "common/path.h"
-#include "policy/answers.h"
+#include "policy/kept.h"
 #include "policy/line.h"
 #include "policy/reader.h"
 #include "policy/source.h"
@@ -18,31 +18,33 @@ typedef struct {
     AjLayer stage; /* the layer being loaded */
     AjLayer layer; /* the one that rules now go to */
     guint rule_count;
-    GHashTable *positions[AJ_SECTION_COUNT]; /* subject → 1 + its index in the policy */
-    GPtrArray *open_labels;                  /* the chain of includes being read */
-    GHashTable *read_labels;                 /* what this layer has read already */
+    GPtrArray *open_labels;  /* the chain of includes being read */
+    GHashTable *read_labels; /* what this layer has read already */
 } Loader;
 
 static gboolean add_source(Loader *loader, const AjSource *source, GError **error);
 
-static void add_rule(Loader *loader, AjRule *rule)
+void aj_policy_pick_winners(AjPolicy *policy, const GPtrArray *candidates)
 {
-    GPtrArray *rules = loader->policy->rules[rule->section];
-    GHashTable *positions = loader->positions[rule->section];
-    /* A port of the jail is published once: --publish 3001:3000 replaces a profile's 3000. */
-    const char *colon = rule->section == AJ_SECTION_PORTS ? strchr(rule->subject, ':') : NULL;
-    const char *key = colon != NULL ? colon + 1 : rule->subject;
-    guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, key));
+    GHashTable *positions[AJ_SECTION_COUNT]; /* key → 1 + its index in the policy */
 
-    if (position == 0) {
-        g_ptr_array_add(rules, rule);
-        g_hash_table_insert(positions, g_strdup(key), GUINT_TO_POINTER(rules->len));
-    } else if (aj_rule_beats(rule, 0, rules->pdata[position - 1], 0)) {
-        aj_rule_free(rules->pdata[position - 1]);
-        rules->pdata[position - 1] = rule;
-    } else {
-        aj_rule_free(rule);
+    for (AjSection section = 0; section < AJ_SECTION_COUNT; section++)
+        positions[section] = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < candidates->len; i++) {
+        AjRule *rule = candidates->pdata[i];
+        GPtrArray *rules = policy->rules[rule->section];
+        gpointer key = (gpointer)aj_rule_key(rule);
+        guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions[rule->section], key));
+
+        if (position == 0) {
+            g_ptr_array_add(rules, rule);
+            g_hash_table_insert(positions[rule->section], key, GUINT_TO_POINTER(rules->len));
+        } else if (aj_rule_beats(rule, 0, rules->pdata[position - 1], 0)) {
+            rules->pdata[position - 1] = rule;
+        }
     }
+    for (AjSection section = 0; section < AJ_SECTION_COUNT; section++)
+        g_hash_table_unref(positions[section]);
 }
 
 static AjSource *find_included(Loader *loader, const char *name, const AjSource *includer,
@@ -170,14 +172,10 @@ static gboolean add_rules(Loader *loader, GPtrArray *rules, const AjSource *sour
                        "%s: more than the limit of 10,000 rules in all; use globs and wildcards",
                        source != NULL ? source->label : "options");
 
-    gsize count;
-    g_autofree AjRule **taken = (AjRule **)g_ptr_array_steal(rules, &count);
-    for (gsize i = 0; i < count; i++) {
-        if (is_kept(loader, taken[i]))
-            add_rule(loader, taken[i]);
-        else
-            aj_rule_free(taken[i]);
-    }
+    for (guint i = 0; i < rules->len; i++)
+        if (is_kept(loader, rules->pdata[i]))
+            g_ptr_array_add(loader->policy->loaded, rules->pdata[i]);
+    g_ptr_array_extend_and_steal(loader->policy->owned, g_ptr_array_ref(rules));
     return TRUE;
 }
 
@@ -231,24 +229,30 @@ static gboolean add_project(Loader *loader, GError **error)
     return source == NULL ? path == NULL : add_project_source(loader, source, error);
 }
 
-/* A damaged answers file grants nothing, and does not stop the run. */
-static void add_answers(AjPolicy *policy)
+/* A damaged file grants nothing, and does not stop the run. */
+static void add_kept(AjPolicy *policy, const char *path, AjLayer layer)
 {
-    const char *path = policy->context->answers_file;
+    AjKeptFile file = { path, layer, policy->context };
     g_autoptr(GError) problem = NULL;
     g_autoptr(AjSource) source = path == NULL ? NULL : aj_source_file(path, FALSE, &problem);
-    g_autoptr(GPtrArray) rules =
-        source == NULL ? NULL : aj_answers_parse(source->text, path, policy->context, &problem);
+    GPtrArray *rules = source == NULL ? NULL : aj_kept_parse(&file, source->text, &problem);
 
     if (problem != NULL && problem->code != ENOENT)
-        policy->answers_problem =
-            g_strdup_printf("your remembered answers are ignored: %s", problem->message);
+        g_ptr_array_add(
+            policy->problems,
+            g_strdup_printf("your %s are ignored: %s",
+                            layer == AJ_LAYER_ANSWERS ? "remembered answers" : "kept grants",
+                            problem->message));
     if (rules == NULL)
         return;
 
-    g_ptr_array_set_free_func(rules, NULL);
-    for (guint i = 0; i < rules->len; i++)
-        g_ptr_array_add(policy->answers[((AjRule *)rules->pdata[i])->section], rules->pdata[i]);
+    for (guint i = 0; i < rules->len; i++) {
+        AjRule *rule = rules->pdata[i];
+
+        g_ptr_array_add(layer == AJ_LAYER_ANSWERS ? policy->answers[rule->section] : policy->loaded,
+                        rule);
+    }
+    g_ptr_array_extend_and_steal(policy->owned, rules);
 }
 
 static gboolean add_layers(Loader *loader, const char *const *profiles, GPtrArray *options,
@@ -271,7 +275,8 @@ static gboolean add_layers(Loader *loader, const char *const *profiles, GPtrArra
     if (!add_project(loader, error))
         return FALSE;
 
-    add_answers(loader->policy);
+    add_kept(loader->policy, loader->policy->context->grants_file, AJ_LAYER_GRANTS);
+    add_kept(loader->policy, loader->policy->context->answers_file, AJ_LAYER_ANSWERS);
     begin_layer(loader, AJ_LAYER_OPTIONS);
     return add_rules(loader, options, NULL, error);
 }
@@ -284,10 +289,14 @@ AjPolicy *aj_policy_new(const AjContext *context)
         .context = context,
         .files = g_ptr_array_new_with_free_func(g_free),
         .project_sources = g_ptr_array_new_with_free_func((GDestroyNotify)aj_source_free),
+        .problems = g_ptr_array_new_with_free_func(g_free),
+        .loaded = g_ptr_array_new(),
+        .granted = g_ptr_array_new(),
+        .owned = g_ptr_array_new_with_free_func((GDestroyNotify)aj_rule_free),
     };
     for (AjSection section = 0; section < AJ_SECTION_COUNT; section++) {
-        policy->rules[section] = g_ptr_array_new_with_free_func((GDestroyNotify)aj_rule_free);
-        policy->answers[section] = g_ptr_array_new_with_free_func((GDestroyNotify)aj_rule_free);
+        policy->rules[section] = g_ptr_array_new();
+        policy->answers[section] = g_ptr_array_new();
     }
     return policy;
 }
@@ -301,14 +310,10 @@ AjPolicy *aj_policy_load(const AjContext *context, const char *const *profiles, 
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Loader loader = { .policy = policy, .open_labels = open_labels, .read_labels = read_labels };
 
-    for (AjSection section = 0; section < AJ_SECTION_COUNT; section++)
-        loader.positions[section] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-
-    gboolean loaded = add_layers(&loader, profiles, options, error);
-
-    for (AjSection section = 0; section < AJ_SECTION_COUNT; section++)
-        g_hash_table_unref(loader.positions[section]);
-    return loaded ? g_steal_pointer(&policy) : NULL;
+    if (!add_layers(&loader, profiles, options, error))
+        return NULL;
+    aj_policy_pick_winners(policy, policy->loaded);
+    return g_steal_pointer(&policy);
 }
 
 void aj_policy_free(AjPolicy *policy)
@@ -319,7 +324,10 @@ void aj_policy_free(AjPolicy *policy)
     }
     g_ptr_array_unref(policy->files);
     g_ptr_array_unref(policy->project_sources);
-    g_free(policy->answers_problem);
+    g_ptr_array_unref(policy->problems);
+    g_ptr_array_unref(policy->loaded);
+    g_ptr_array_unref(policy->granted);
+    g_ptr_array_unref(policy->owned);
     g_free(policy);
 }
 

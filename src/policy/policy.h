@@ -14,13 +14,18 @@ typedef struct {
     /* The project's file and the files that it includes (AjSource): what must be trusted. */
     GPtrArray *project_sources;
     GPtrArray *answers[AJ_SECTION_COUNT];
-    /* Why the remembered answers are ignored, or NULL. */
-    char *answers_problem;
+    /* Why the remembered answers or the kept grants are ignored. */
+    GPtrArray *problems;
+
+    /* All rules in order, the beaten ones too, since a revoke brings those back. */
+    GPtrArray *loaded;
+    GPtrArray *granted; /* since the start */
+    GPtrArray *owned;   /* frees the rules; the policies of one run share it */
 } AjPolicy;
 
 /*
  * Reads these layers, lowest first: base, `profiles` (names or files), config.ini, the project's
- * file and `options`. Takes the rules in `options`.
+ * file, the kept grants and `options`. Takes the rules in `options`.
  */
 AjPolicy *aj_policy_load(const AjContext *context, const char *const *profiles, GPtrArray *options,
                          GError **error);
@@ -28,6 +33,9 @@ AjPolicy *aj_policy_load(const AjContext *context, const char *const *profiles, 
 AjPolicy *aj_policy_new(const AjContext *context);
 void aj_policy_free(AjPolicy *policy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjPolicy, aj_policy_free)
+
+/* Fills in the empty `rules` of the policy from `candidates`, which are in order. */
+void aj_policy_pick_winners(AjPolicy *policy, const GPtrArray *candidates);
 
 /* Returns NULL only for an unset [profile] key. The base profile sets all other settings. */
 const AjRule *aj_policy_setting(const AjPolicy *policy, AjSetting setting);

@@ -46,6 +46,25 @@ gboolean aj_rule_beats(const AjRule *rule, guint specificity, const AjRule *earl
     return rule->number <= earlier->number;
 }
 
+/* A port of the jail is published once: --publish 3001:3000 replaces a profile's 3000. */
+const char *aj_rule_key(const AjRule *rule)
+{
+    const char *colon = rule->section == AJ_SECTION_PORTS ? strchr(rule->subject, ':') : NULL;
+
+    return colon != NULL ? colon + 1 : rule->subject;
+}
+
+gboolean aj_rule_has_same_key(const AjRule *a, const AjRule *b)
+{
+    return a->section == b->section && strcmp(aj_rule_key(a), aj_rule_key(b)) == 0;
+}
+
+gboolean aj_rule_equal(const AjRule *a, const AjRule *b)
+{
+    return a->section == b->section && strcmp(a->subject, b->subject) == 0 &&
+           a->verdict == b->verdict && g_strcmp0(a->value, b->value) == 0;
+}
+
 static char *quote_if_needed(const char *text, const char *special)
 {
     gsize length = strlen(text);

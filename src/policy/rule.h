@@ -53,6 +53,7 @@ typedef enum {
     AJ_LAYER_PROFILES,
     AJ_LAYER_CONFIG,
     AJ_LAYER_PROJECT,
+    AJ_LAYER_GRANTS, /* kept by `grant --always` */
     AJ_LAYER_OPTIONS,
     AJ_LAYER_ANSWERS, /* not layered: each replaces only an `ask` */
 } AjLayer;
@@ -81,6 +82,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjRule, aj_rule_free)
 /* Whether `rule` beats `earlier`, which may be NULL, where both match. */
 gboolean aj_rule_beats(const AjRule *rule, guint specificity, const AjRule *earlier,
                        guint earlier_specificity);
+
+/* Of the rules in one section that have the same key, only one takes effect. */
+const char *aj_rule_key(const AjRule *rule);
+gboolean aj_rule_has_same_key(const AjRule *a, const AjRule *b);
+
+/* Whether two rules say the same, wherever they come from. */
+gboolean aj_rule_equal(const AjRule *a, const AjRule *b);
 
 /* Whether the rule comes from agentjail itself, and not from the user. */
 gboolean aj_rule_is_built_in(const AjRule *rule);

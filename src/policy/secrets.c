@@ -13,7 +13,8 @@ static gboolean read_command(const char *value, AjRule *rule, GError **error)
 {
     g_auto(GStrv) words = NULL;
 
-    if (rule->origin.layer != AJ_LAYER_CONFIG && rule->origin.layer != AJ_LAYER_OPTIONS)
+    if (rule->origin.layer != AJ_LAYER_CONFIG && rule->origin.layer != AJ_LAYER_GRANTS &&
+        rule->origin.layer != AJ_LAYER_OPTIONS)
         return aj_fail(error, "a secret's command runs outside the jail, so only you can name it; "
                               "move the line to your config.ini");
     if (!g_shell_parse_argv(value, NULL, &words, NULL))

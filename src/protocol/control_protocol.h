@@ -9,4 +9,11 @@ typedef enum {
     AJ_CONTROL_ANSWER_FROM_WATCH = 18,
     AJ_CONTROL_STOP = 19,     /* every connection closes when the run is over */
     AJ_CONTROL_WATCHING = 20, /* an `agentjail watch` has started */
+
+    /* The body has a section, a subject and a value for each rule. Each text ends in NUL. */
+    AJ_CONTROL_GRANT = 32,
+    AJ_CONTROL_REVOKE = 33, /* of one rule */
+    /* Replies to these two: any number of notes for the user, and then REPLY or REFUSED. */
+    AJ_CONTROL_NOTE = 34,
+    AJ_CONTROL_REFUSED = 35, /* the id is the error's code, and the body its message */
 } AjControlKind;

@@ -168,7 +168,8 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
         .request = request,
         .policy = request->plan->policy,
         .id = id,
-        .context = { id, request->plan, request->store, request->inputs->secrets, request->name },
+        .context = { id, request->plan, request->store, request->inputs->secrets,
+                     .name = request->name },
         .decider = aj_decider_new(&run.context, request->prompt_program, request->refusals),
         .jail = { .pid = -1, .control = -1 },
     };

@@ -1,10 +1,13 @@
 #include "run/wiring.h"
 
 #include "common/error.h"
+#include "decide/grants.h"
 #include "guard/protection.h"
 #include "limits/watchdog.h"
 #include "net/network.h"
+#include "policy/change.h"
 #include "run/control.h"
+#include "run/grant_server.h"
 #include "run/janitor.h"
 #include "services/checkpoint_worker.h"
 #include "services/services.h"
@@ -18,11 +21,44 @@ struct AjWiring {
     AjWatchdog *watchdog;
     AjProtection *protection;
     AjJanitor *janitor;
+    AjGrants *grants;
 };
 
 static gboolean is_gated(const AjRun *run)
 {
     return aj_policy_number(run->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST;
+}
+
+static gboolean check_fixed(const AjRun *run, const AjPlan *old, AjSection section, GError **error)
+{
+    return !aj_policy_differs(run->context.plan->policy, old->policy, section) ||
+           aj_fail_not_live(error, "that kind of rule is fixed");
+}
+
+static gboolean follow_plan(gpointer data, const AjPlan *old, GError **error)
+{
+    AjWiring *wiring = data;
+
+    if (!check_fixed(wiring->run, old, AJ_SECTION_FILESYSTEM, error))
+        return FALSE;
+
+    if (!check_fixed(wiring->run, old, AJ_SECTION_HTTP, error) ||
+        !check_fixed(wiring->run, old, AJ_SECTION_COMMANDS, error) ||
+        !check_fixed(wiring->run, old, AJ_SECTION_SERVICES, error))
+        return FALSE;
+
+    if (!check_fixed(wiring->run, old, AJ_SECTION_PORTS, error))
+        return FALSE;
+
+    if (!check_fixed(wiring->run, old, AJ_SECTION_NETWORK, error))
+        return FALSE;
+
+    return TRUE;
+}
+
+static void end_jail(gpointer wiring)
+{
+    aj_jail_abort(&((AjWiring *)wiring)->run->jail);
 }
 
 AjWiring *aj_wiring_new(AjRun *run, GError **error)
@@ -146,7 +182,13 @@ gboolean aj_wiring_start(AjWiring *wiring, GError **error)
 
 void aj_wiring_open_network(AjWiring *wiring)
 {
+    AjRun *run = wiring->run;
+
     aj_network_open(wiring->network);
+    run->decider->grants = wiring->grants = aj_grants_new(
+        &run->context, run->decider, &(AjGrantHooks){ follow_plan, end_jail, wiring });
+    aj_control_hand_over(wiring->control, AJ_CONTROL_GRANT, aj_grant_server_handle, run);
+    aj_control_hand_over(wiring->control, AJ_CONTROL_REVOKE, aj_grant_server_handle, run);
 }
 
 void aj_wiring_catch_up(gpointer wiring)
@@ -198,5 +240,6 @@ void aj_wiring_free(AjWiring *wiring)
 {
     g_clear_pointer(&wiring->janitor, aj_janitor_free);
     g_clear_pointer(&wiring->control, aj_control_free);
+    g_clear_pointer(&wiring->grants, aj_grants_free);
     g_free(wiring);
 }

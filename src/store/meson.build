@@ -1,8 +1,8 @@
 sources = files(
-  'answers.c',
   'held.c',
   'homes.c',
   'inventory.c',
+  'kept.c',
   'live.c',
   'places.c',
   'published.c',

@@ -1,9 +1,9 @@
 /* A profile. After it may come a URL from the jail, and a value of NO_PROXY. */
 #include "fuzz.h"
-#include "policy/answers.h"
 #include "policy/commands.h"
 #include "policy/describe.h"
 #include "policy/http.h"
+#include "policy/kept.h"
 #include "policy/link.h"
 #include "policy/network.h"
 #include "policy/no_proxy.h"
@@ -37,8 +37,9 @@ static void check_spelling(const AjRule *rule)
 /* An answer that is remembered must come back as it was given, and alone. */
 static void check_remembering(const AjRule *rule)
 {
-    g_autoptr(GString) text = aj_answers_add(NULL, "answers", &context, rule, NULL);
-    g_autoptr(GPtrArray) read = text ? aj_answers_parse(text, "answers", &context, NULL) : NULL;
+    AjKeptFile file = { "answers", AJ_LAYER_ANSWERS, &context };
+    g_autoptr(GString) text = aj_kept_add(&file, NULL, rule, NULL);
+    g_autoptr(GPtrArray) read = text ? aj_kept_parse(&file, text, NULL) : NULL;
 
     if (text == NULL)
         return;
@@ -82,6 +83,7 @@ static void read_profile(AjBytes bytes, AjPolicy *policy)
         AjRule *rule = g_ptr_array_steal_index_fast(rules, 0);
 
         g_ptr_array_add(policy->rules[rule->section], rule);
+        g_ptr_array_add(policy->owned, rule);
         check_rule(rule);
     }
 }

@@ -19,6 +19,7 @@ char *scratch;
 AjContext context = {
     .home = "/home/ada",
     .project = "/home/ada/shop",
+    .repository = "/home/ada/shop",
     .directory = "/home/ada/shop/web",
     .environment = environment,
     .uid = 1234,

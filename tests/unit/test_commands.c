@@ -1,7 +1,7 @@
 #include "support.h"
 
-#include "policy/answers.h"
 #include "policy/commands.h"
+#include "policy/kept.h"
 
 static const char *judge(const AjPolicy *policy, const char *command)
 {
@@ -106,7 +106,8 @@ TEST(a_new_answer_goes_to_its_section_and_replaces_only_its_own_subject)
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GString) before = g_string_new(cases[i][0]);
-        g_autoptr(GString) after = aj_answers_add(before, "answers.ini", &context, &answer, NULL);
+        g_autoptr(GString) after = aj_kept_add(
+            &(AjKeptFile){ "answers.ini", AJ_LAYER_ANSWERS, &context }, before, &answer, NULL);
 
         expect_text(cases[i][0], after == NULL ? NULL : after->str, cases[i][1]);
     }

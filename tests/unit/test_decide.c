@@ -1,7 +1,7 @@
 #include "support.h"
 
 #include "decide/decide.h"
-#include "store/answers.h"
+#include "store/kept.h"
 
 #define RUN "abcdef"
 #define WAIT "[jail]\nask = wait\n"
@@ -27,7 +27,7 @@ static AjDecider *decider;
 
 static void start(const char *options)
 {
-    static const AjRunContext run = { RUN, &plan, &store, NULL };
+    static const AjRunContext run = { .id = RUN, .plan = &plan, .store = &store };
 
     plan.policy = policy = load_policy(NULL, NULL, options);
     aj_store_init(&store, scratch, (char *[]){ NULL });
@@ -233,7 +233,7 @@ TEST(only_always_is_written_to_disk)
     act(&caller, &ask, "git push", NULL);
     assert_true(choose(2, AJ_CHOICE_ALLOW_ALWAYS));
 
-    g_autofree char *path = aj_answers_path(&store, context.project);
+    g_autofree char *path = aj_kept_path(&store, context.repository, AJ_LAYER_ANSWERS);
     assert_true(g_file_get_contents(path, &text, NULL, NULL));
     assert_non_null(strstr(text, "git push = allow"));
     assert_null(strstr(text, "git pull"));

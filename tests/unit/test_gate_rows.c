@@ -97,7 +97,7 @@ TEST(the_kernel_gives_the_policys_verdicts)
         g_autoptr(GArray) of_name = aj_gate_rows_for_name(policy, name, &made_up);
         g_autoptr(GArray) rows = trie = aj_gate_rows_for_policy(policy);
 
-        expect(policy->answers_problem == NULL, "%s", policy->answers_problem);
+        expect(policy->problems->len == 0, "the answers were ignored");
         g_array_append_vals(rows, of_name->data, of_name->len);
         for (gsize i = 0; i < G_N_ELEMENTS(dialled_ports); i++) {
             guint16 port = dialled_ports[i];

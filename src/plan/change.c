@@ -1,0 +1,42 @@
+#include "plan/change.h"
+
+#include "common/error.h"
+#include "policy/change.h"
+
+static AjPlan *share_parts(const AjPlan *old, const AjPolicy *policy)
+{
+    AjPlan *plan = g_memdup2(old, sizeof *old);
+
+    plan->policy = policy;
+    plan->warnings = g_ptr_array_new_with_free_func(g_free);
+    plan->files = g_rc_box_acquire(old->files);
+    plan->layout = g_rc_box_acquire(old->layout);
+    plan->git_masks = old->git_masks == NULL ? NULL : g_rc_box_acquire(old->git_masks);
+    g_ptr_array_ref(plan->overlaid);
+    g_ptr_array_ref(plan->secret_git_configs);
+    g_ptr_array_ref(plan->secrets);
+    g_ptr_array_ref(plan->skipped_secrets);
+    return plan;
+}
+
+static gboolean change_files(AjPlan *plan, const AjPlan *old, GError **error)
+{
+    return !aj_policy_differs(plan->policy, old->policy, AJ_SECTION_FILESYSTEM) ||
+           aj_fail_not_live(error, "its files are fixed");
+}
+
+static gboolean change_secrets(AjPlan *plan, const AjPlan *old, GError **error)
+{
+    return !aj_policy_differs(plan->policy, old->policy, AJ_SECTION_SECRETS) ||
+           aj_fail_not_live(error, "its secrets are fixed");
+}
+
+const AjPlan *aj_plan_change(const AjPlan *old, const AjPolicy *policy, GError **error)
+{
+    AjPlan *plan = share_parts(old, policy);
+
+    if (change_files(plan, old, error) && change_secrets(plan, old, error))
+        return plan;
+    aj_plan_free(plan);
+    return NULL;
+}
