@@ -12,6 +12,7 @@ enum {
     MAX_OPEN = 8,
     MAX_WAITERS = 512,
     QUESTION_BURST = 20,
+    NEWS_MS = 30000,
     /* After finding no notification server on the bus, wait this long before trying again. */
     DESKTOP_RETRY_US = 60 * G_USEC_PER_SEC,
 };
@@ -40,6 +41,7 @@ struct AjQuestions {
     AjSummary *summary;
     GPtrArray *open;
     GHashTable *standing; /* key → AjAnswer */
+    AjPrompt *news;
     guint asked;
     gint64 rate_clock;
     gint64 no_desktop_until;
@@ -265,6 +267,21 @@ void aj_questions_ask(AjQuestions *questions, const AjQuery *query, AjAnswered a
         answered((AjAnswer){ .by = "limit" }, data);
 }
 
+static void ignore_reply(G_GNUC_UNUSED const AjPromptReply *reply, G_GNUC_UNUSED gpointer data)
+{
+}
+
+void aj_questions_tell(AjQuestions *questions, const char *news)
+{
+    AjPromptRequest request = { .timeout_ms = NEWS_MS, .is_news = TRUE, .title = "agentjail" };
+
+    g_snprintf(request.body, sizeof request.body, "%s", news);
+    g_clear_pointer(&questions->news, aj_prompt_free);
+    if (has_desktop(questions))
+        questions->news =
+            aj_prompt_new(questions->prompt_program, &request, ignore_reply, NULL, NULL);
+}
+
 static gboolean is_revoked(gpointer key, G_GNUC_UNUSED gpointer answer, gpointer rule)
 {
     char *subject;
@@ -319,6 +336,7 @@ void aj_questions_refuse_all(AjQuestions *questions)
 void aj_questions_free(AjQuestions *questions)
 {
     aj_questions_refuse_all(questions);
+    g_clear_pointer(&questions->news, aj_prompt_free);
     aj_prompt_reap_all();
     g_ptr_array_unref(questions->open);
     g_hash_table_unref(questions->standing);

@@ -56,6 +56,9 @@ gboolean aj_questions_forget(AjQuestions *questions, const AjRule *rule);
 /* Closes the open question that is equal to `query`, if there is one, with this answer. */
 void aj_questions_withdraw(AjQuestions *questions, const AjQuery *query, AjAnswer answer);
 
+/* Shows on the desktop what came of an answer, in place of the last such news. */
+void aj_questions_tell(AjQuestions *questions, const char *news);
+
 /* Delivers the user's choice for the open question `id`. */
 gboolean aj_questions_answer(AjQuestions *questions, const char *id, AjChoice choice,
                              const char *by, GError **error);

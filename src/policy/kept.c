@@ -24,6 +24,7 @@ static gboolean check_answer(const AjRule *rule, GError **error)
     return ((rule->section == AJ_SECTION_NETWORK || rule->section == AJ_SECTION_COMMANDS ||
              rule->section == AJ_SECTION_HTTP || rule->section == AJ_SECTION_SERVICES) &&
             rule->verdict != AJ_VERDICT_ASK) ||
+           (rule->section == AJ_SECTION_PORTS && rule->verdict == AJ_VERDICT_DENY) ||
            aj_fail(error, "this is not an answer; keep only allow and deny lines, under "
                           "[network], [commands], [http] and [services]");
 }

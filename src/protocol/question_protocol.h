@@ -16,6 +16,7 @@ typedef enum {
 /* Plain text. Everything in it that came from the jail has been escaped. */
 typedef struct {
     gint32 timeout_ms; /* 0 for none */
+    guint32 is_news;   /* it asks nothing */
     char title[512];
     char body[2048];
 } AjPromptRequest;

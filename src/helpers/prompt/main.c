@@ -85,7 +85,7 @@ static NotifyNotification *show(const AjPromptRequest *request)
     g_autofree char *title = g_utf8_make_valid(request->title, -1);
     g_autofree char *text = g_utf8_make_valid(request->body, -1);
     g_autofree char *body = prepare_body(text, capabilities);
-    gboolean has_buttons = has(capabilities, "actions");
+    gboolean has_buttons = !request->is_news && has(capabilities, "actions");
     NotifyNotification *notification = notify_notification_new(title, body, "agentjail");
 
     g_list_free_full(capabilities, g_free);
