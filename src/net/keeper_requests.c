@@ -140,9 +140,7 @@ static void ask_about_foreign(const Request *asked, const AjConnection *connecti
     g_autofree char *fingerprint = aj_credential_fingerprint(message->credential);
     const AjRule *rule = aj_http_judge_credential(aj_decider_policy(asked->all->decider),
                                                   fingerprint, connection->name, port);
-    g_autofree char *server = aj_destination_format(&(AjDestination){
-        AJ_HOST_NAME, connection->name, .port = port == 443 || port == 80 ? AJ_PORT_WEB : port });
-    g_autofree char *subject = g_strdup_printf("CREDENTIAL %s/** %s", server, fingerprint);
+    g_autofree char *subject = aj_http_credential_subject(fingerprint, connection->name, port);
 
     decide(asked, connection,
            (AjAction){ .rule = rule != NULL ? rule : &by_default,

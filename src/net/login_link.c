@@ -220,10 +220,10 @@ static void ask_about_new_login(Exchange *exchange)
     static const AjRule by_default = { AJ_SECTION_HTTP, "CREDENTIAL", AJ_VERDICT_ASK,
                                        .origin = { .file = "logins" } };
     const AjConnection *connection = exchange->connection;
-    const AjRule *rule =
-        aj_http_judge_credential(aj_decider_policy(get_decider(exchange)), "login",
-                                 connection->site, connection->dial.destination.port);
-    g_autofree char *subject = g_strdup_printf("CREDENTIAL %s/** login", connection->site);
+    guint16 port = connection->dial.destination.port;
+    const AjRule *rule = aj_http_judge_credential(aj_decider_policy(get_decider(exchange)), "login",
+                                                  connection->site, port);
+    g_autofree char *subject = aj_http_credential_subject("login", connection->site, port);
     AjAction action = {
         .section = AJ_SECTION_HTTP,
         .rule = rule != NULL ? rule : &by_default,

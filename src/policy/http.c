@@ -282,3 +282,11 @@ const AjRule *aj_http_judge_credential(const AjPolicy *policy, const char *finge
 
     return rule != NULL ? rule : find_winner(policy->answers[AJ_SECTION_HTTP], &request, PATTERN);
 }
+
+char *aj_http_credential_subject(const char *fingerprint, const char *host, guint16 port)
+{
+    g_autofree char *server = aj_destination_format(&(AjDestination){
+        AJ_HOST_NAME, (char *)host, .port = port == 443 || port == 80 ? AJ_PORT_WEB : port });
+
+    return g_strdup_printf(CREDENTIAL " %s/** %s", server, fingerprint);
+}

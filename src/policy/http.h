@@ -25,6 +25,9 @@ const AjRule *aj_http_judge_mutation(const AjPolicy *policy, const char *name, c
 const AjRule *aj_http_judge_credential(const AjPolicy *policy, const char *fingerprint,
                                        const char *host, guint16 port);
 
+/* The subject of the rule that is about just that credential, at that host and port. */
+char *aj_http_credential_subject(const char *fingerprint, const char *host, guint16 port);
+
 /* Matches byte for byte. In `pattern`, one star stays within a segment and two do not. */
 gboolean aj_http_path_matches(const char *pattern, const char *path);
 

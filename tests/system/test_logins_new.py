@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from rig.agent_logins import AGENTS, CLAUDE
+from rig.laptop import wait_for
 from rig.login_jail import CLIENTS, TOKEN_URLS, Jail
 from test_logins import each, kept_homes
 
@@ -48,6 +49,17 @@ def test_it_serves_later_runs_and_is_refreshed(user, services, agent):
 
     other = Jail(user, agent, cwd=user.mkdir(user.home / "src/other"))
     assert other.read(agent.path(user)) == "" and other.status(tokens.access) != 200
+
+
+def test_the_question_names_the_endpoints_port(user, services):
+    CLAUDE.log_in(user, services)
+    server = "platform.claude.com:8443"
+    jail = Jail(user, CLAUDE, "--allow", server, "--set", "jail.ask=wait",
+                "--set", f"logins.claude.endpoint={server}/token")
+    jail.start_post(f"https://{server}/token", grant_type="authorization_code", code="dummy",
+                    client_id=CLIENTS[CLAUDE.provider])
+    [asked] = wait_for(user.pending)
+    assert asked["subject"] == f"CREDENTIAL {server}/** login"
 
 
 def test_beside_the_users_own_it_needs_a_yes_and_ends_with_a_logout(user, services):
