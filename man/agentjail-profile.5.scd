@@ -147,6 +147,12 @@ The default comes first.
 	keeper, the jail sees each of them, and the store of the *java* on *PATH*,
 	with the run's certificate authority added. Your files do not change.
 
+*expect-grants* = off, on
+	With *on*, the jail starts with what its running programs would need for a
+	later *agentjail grant* of a secret, an HTTP rule or the SSH agent: the
+	keeper's certificate authority, and *SSH_AUTH_SOCK*, which refuses all until
+	a rule allows or asks. It is on for the agents and for *shell*.
+
 *scratch* = memory, disk
 	Where _/tmp_, _/var/tmp_ and an ephemeral home live.
 

@@ -17,7 +17,7 @@ static GArray *list_secrets(const AjPlan *plan, const AjSecretTable *table)
         AjViewSecret secret = { source->rule->subject, source->rule->value, NULL, NULL };
 
         if (source->command != NULL)
-            secret.command = aj_secret_command(plan->policy, source->rule)->value;
+            secret.command = source->command->value;
         g_array_append_val(secrets, secret);
     }
     for (guint i = 0; i < table->entries->len; i++) {
@@ -25,7 +25,9 @@ static GArray *list_secrets(const AjPlan *plan, const AjSecretTable *table)
         AjViewSecret row = { secret->name, secret->hosts != NULL ? secret->hosts : "", NULL,
                              secret->source };
 
-        g_array_append_val(secrets, row);
+        /* One that has hosts is listed above. */
+        if (!secret->is_variable || secret->hosts == NULL)
+            g_array_append_val(secrets, row);
         g_hash_table_add(found, aj_secret_rule_name(secret->name));
     }
     for (guint i = 0; i < plan->skipped_secrets->len; i++) {

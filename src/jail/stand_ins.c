@@ -20,7 +20,6 @@ typedef struct {
     char *file; /* the content of agentjail-stand-in */
     gsize file_size;
     AjStandInLabel *label; /* in `file` */
-    GString *rules;
 } Placer;
 
 static void placer_clear(Placer *placer)
@@ -28,31 +27,8 @@ static void placer_clear(Placer *placer)
     aj_fd_clear(&placer->writable);
     aj_fd_clear(&placer->visible);
     g_free(placer->file);
-    g_string_free(placer->rules, TRUE);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Placer, placer_clear)
-
-/* In the form of AjStandInLabel's strings. */
-static GString *list_refusing_rules(const AjPolicy *policy)
-{
-    const GPtrArray *rules = policy->rules[AJ_SECTION_COMMANDS];
-    GString *list = g_string_new(NULL);
-
-    for (guint i = 0; i < rules->len; i++) {
-        const AjRule *rule = rules->pdata[i];
-
-        if (rule->verdict == AJ_VERDICT_ALLOW)
-            continue;
-        for (char **word = rule->words; *word != NULL; word++)
-            if (word == rule->words || strpbrk(*word, "*?") == NULL)
-                g_string_append_len(list, *word, (gssize)strlen(*word) + 1);
-        g_string_append_c(list, '\0');
-    }
-    /* A list that does not fit becomes one rule that matches everything. */
-    if (list->len >= PATH_MAX)
-        g_string_append_len(g_string_truncate(list, 0), "*\0", 3);
-    return list;
-}
 
 static gboolean read_helper(Placer *placer, GError **error)
 {
@@ -93,10 +69,8 @@ static gboolean write_stand_in(Placer *placer, const char *name, const char *pat
         openat(placer->writable, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU);
     struct stat status;
 
-    memset(placer->label->strings, 0, sizeof placer->label->strings);
-    g_strlcpy(placer->label->strings, path, PATH_MAX);
-    memcpy(placer->label->strings + strlen(placer->label->strings) + 1, placer->rules->str,
-           placer->rules->len);
+    memset(placer->label->real, 0, sizeof placer->label->real);
+    g_strlcpy(placer->label->real, path, sizeof placer->label->real);
     return fd >= 0 && fstat(real, &status) == 0 &&
            aj_fd_write_all(fd, placer->file, placer->file_size) &&
            fchmod(fd, (status.st_mode & ACCESSPERMS) | S_IRUSR | S_IXUSR) == 0 &&
@@ -138,7 +112,7 @@ gboolean aj_stand_ins_place(AjWalls *walls, int root, GError **error)
     if (covered->len == 0)
         return TRUE;
 
-    g_auto(Placer) placer = { walls, root, -1, -1, .rules = list_refusing_rules(plan->policy) };
+    g_auto(Placer) placer = { walls, root, .writable = -1, .visible = -1 };
     if (!read_helper(&placer, error) || !mount_directory(&placer, error))
         return FALSE;
     for (guint i = 0; i < covered->len; i++)

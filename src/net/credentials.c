@@ -27,9 +27,10 @@ static void report_unbound(const AjSecret *secret, const AjConnection *connectio
     g_autofree char *variable = aj_secret_rule_name(name);
 
     aj_summary_add_notice(summary,
-                          "%s got only a placeholder for %s; to send the value, under [secrets]: "
-                          "%s = %s",
-                          connection->name, name, variable, connection->name);
+                          "%s got only a placeholder for %s; to send the value: agentjail grant "
+                          "--set secrets.%s=%s, or under [secrets]: %s = %s",
+                          connection->name, name, variable, connection->name, variable,
+                          connection->name);
 }
 
 char *aj_credential_swap(const AjSecrets *secrets, const AjConnection *connection,

@@ -1,7 +1,7 @@
 /* The supervisor's side of the keeper, which starts at first use and is replaced if it dies. */
 #pragma once
 
-#include "net/egress.h"
+#include "net/broker_link.h"
 #include "plan/plan.h"
 #include "plan/run_inputs.h"
 

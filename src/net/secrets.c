@@ -11,76 +11,52 @@
 #include "plan/trust_files.h"
 #include "policy/http.h"
 
-static void add_domains(GHashTable *domains, const GArray *hosts)
+static gboolean store_trust(AjSecrets *secrets, const char *roots, GError **error)
 {
-    for (guint i = 0; i < hosts->len; i++) {
-        const char *name = g_array_index(hosts, AjSecretHost, i).destination.name;
-
-        g_hash_table_add(domains, g_strdup(name));
-        for (const char *const *other = aj_localhost_spellings; *other != NULL; other++)
-            if (aj_hostname_is_same(name, *other))
-                g_hash_table_add(domains, g_strdup(*other));
-    }
-}
-
-static void list_domains(AjSecrets *secrets, const AjPolicy *policy)
-{
-    const GPtrArray *entries = secrets->table->entries;
-    const GPtrArray *http = policy->rules[AJ_SECTION_HTTP];
-
-    for (guint i = 0; i < entries->len; i++)
-        add_domains(secrets->domains, ((const AjSecretEntry *)entries->pdata[i])->hosts);
-    for (guint i = 0; i < secrets->logins->all->len; i++) {
-        const AjLogin *login = secrets->logins->all->pdata[i];
-
-        add_domains(secrets->domains, login->hosts);
-        add_domains(secrets->domains, login->endpoints);
-    }
-    for (guint i = 0; i < http->len; i++)
-        g_hash_table_add(secrets->domains,
-                         g_strdup(((const AjRule *)http->pdata[i])->destination.name));
-    add_domains(secrets->domains, secrets->api_hosts);
-}
-
-/* Consumes the floating reference of `content`. */
-static gboolean store_trust(AjSecrets *secrets, GVariant *content, GError **error)
-{
-    g_autoptr(GVariant) held = g_variant_ref_sink(content);
-
     secrets->trust = memfd_create("trust", MFD_CLOEXEC);
-    return (secrets->trust >= 0 && aj_fd_put_variant(secrets->trust, held)) ||
+    return (secrets->trust >= 0 && aj_fd_write_all(secrets->trust, roots, strlen(roots) + 1)) ||
            aj_fail_errno(error, "cannot hand the trusted certificates to the keeper");
+}
+
+static gboolean has_secrets(const AjSecrets *secrets)
+{
+    return secrets->table->entries->len > 0 || secrets->logins->all->len > 0;
+}
+
+/* A secret that has no host yet counts too, since a grant can give it one. */
+static gboolean needs_keeper(const AjSecrets *secrets, const AjPolicy *policy)
+{
+    return aj_policy_number(policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST &&
+           (has_secrets(secrets) || secrets->api_hosts->len > 0 ||
+            policy->rules[AJ_SECTION_HTTP]->len > 0 ||
+            aj_policy_number(policy, AJ_SETTING_EXPECT_GRANTS));
 }
 
 gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *inputs,
                          GError **error)
 {
-    *secrets = (AjSecrets){ inputs->secrets, inputs->logins, aj_secret_api_hosts(plan),
-                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), -1 };
-    /* No core file and no other process of the user's may see the secrets. This is never undone. */
-    if ((secrets->table->entries->len > 0 || secrets->logins->all->len > 0) &&
-        prctl(PR_SET_DUMPABLE, 0) < 0)
-        return aj_fail_errno(error, "cannot shield the secrets");
+    *secrets =
+        (AjSecrets){ inputs->secrets, inputs->logins, inputs, aj_secret_api_hosts(plan), -1 };
 
-    if (aj_policy_number(plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST)
-        list_domains(secrets, plan->policy);
-    if (g_hash_table_size(secrets->domains) == 0)
+    gboolean has_keeper = needs_keeper(secrets, plan->policy);
+    /* No core file and no other process of the user's may see the secrets. This is never undone. */
+    if ((has_keeper || has_secrets(secrets)) && prctl(PR_SET_DUMPABLE, 0) < 0)
+        return aj_fail_errno(error, "cannot shield the secrets");
+    if (!has_keeper)
         return TRUE;
 
     g_autofree char *roots = aj_trust_files_read(plan, inputs);
-    g_autofree gpointer *names = g_hash_table_get_keys_as_array(secrets->domains, NULL);
-    return store_trust(secrets, g_variant_new("(s^as)", roots, names), error);
+    return store_trust(secrets, roots, error);
 }
 
 gboolean aj_secrets_init_empty(AjSecrets *secrets, GError **error)
 {
     *secrets = (AjSecrets){ .trust = -1 };
-    return store_trust(secrets, g_variant_new_parsed("('', @as [])"), error);
+    return store_trust(secrets, "", error);
 }
 
 void aj_secrets_clear(AjSecrets *secrets)
 {
-    g_clear_pointer(&secrets->domains, g_hash_table_unref);
     g_clear_pointer(&secrets->api_hosts, g_array_unref);
     aj_fd_clear(&secrets->trust);
 }
@@ -114,7 +90,7 @@ static gboolean is_bound(const AjSecrets *secrets, const AjSecretHost *host,
     const char *name = host->destination.name;
 
     /* Sites such as a.localhost and b.localhost can share a port, but not their secrets. */
-    return leads_to(connection, host) && g_hash_table_contains(secrets->domains, name) &&
+    return leads_to(connection, host) &&
            aj_secret_host_published_port(secrets->logins->policy, host) == 0 &&
            (connection->name != NULL || connection->site == NULL ||
             aj_hostname_is_same(connection->site, name));
@@ -176,6 +152,25 @@ gboolean aj_secrets_fill_order(const AjSecrets *secrets, AjConnection *connectio
     const char *server = connection->name != NULL ? connection->name : connection->site;
     g_strlcpy(order->text, server != NULL ? server : "", sizeof order->text);
     return connection->site != NULL;
+}
+
+char *aj_secrets_list_bound(const AjSecrets *secrets, const AjConnection *connection)
+{
+    const GPtrArray *entries = secrets->table->entries;
+    GString *list = g_string_new(NULL);
+
+    for (guint i = 0; i < entries->len; i++) {
+        const AjSecretEntry *entry = entries->pdata[i];
+
+        for (guint j = 0; j < entry->hosts->len; j++) {
+            const AjSecretHost *host = &g_array_index(entry->hosts, AjSecretHost, j);
+
+            if (is_bound(secrets, host, connection))
+                g_string_append_printf(list, "%s %s\n", entry->secret.placeholder,
+                                       host->is_plain ? "http" : "https");
+        }
+    }
+    return g_string_free(list, FALSE);
 }
 
 gboolean aj_secrets_may_send(const AjSecrets *secrets, const AjSecretEntry *entry,

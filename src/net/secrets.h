@@ -10,9 +10,9 @@
 typedef struct {
     const AjSecretTable *table;
     AjLogins *logins;
-    GArray *api_hosts;   /* AjSecretHost */
-    GHashTable *domains; /* the names that the keeper's CA may certify, fixed at the start */
-    int trust;           /* a memfd for AJ_KEEPER_TRUST; -1 if the run needs no keeper */
+    AjRunInputs *inputs;
+    GArray *api_hosts; /* AjSecretHost */
+    int trust;         /* a memfd for AJ_KEEPER_TRUST; -1 if the run needs no keeper */
 } AjSecrets;
 
 /* Adds the trust files to `inputs`, if the run needs a keeper. */
@@ -28,6 +28,9 @@ gboolean aj_secrets_is_api_host(const AjSecrets *secrets, const AjConnection *co
 /* Fills in a CLIENT order and has_plain_secret. Returns whether the server may get a secret. */
 gboolean aj_secrets_fill_order(const AjSecrets *secrets, AjConnection *connection,
                                AjKeeperMessage *order);
+
+/* A text that differs whenever the connection may carry other secrets than before. */
+char *aj_secrets_list_bound(const AjSecrets *secrets, const AjConnection *connection);
 
 /* Whether one request may carry the secret. `path` is normalised, or empty if it is not known. */
 gboolean aj_secrets_may_send(const AjSecrets *secrets, const AjSecretEntry *entry,

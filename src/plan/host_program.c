@@ -1,5 +1,6 @@
 #include "plan/host_program.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 #include "common/text.h"
@@ -77,4 +78,13 @@ GStrv aj_host_program_environment(const AjFileMap *files)
             environment = g_environ_setenv(environment, *name, value, TRUE);
     }
     return environment;
+}
+
+void aj_host_program_detach(G_GNUC_UNUSED gpointer unused)
+{
+    sigset_t none;
+
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    setsid();
 }

@@ -10,3 +10,6 @@ gboolean aj_host_path_is_safe(const AjFileMap *files, const char *path);
 char *aj_host_program_find(const AjFileMap *files, const char *name);
 
 GStrv aj_host_program_environment(const AjFileMap *files);
+
+/* A GSpawnChildSetupFunc. The program gets neither the run's session nor its blocked signals. */
+void aj_host_program_detach(gpointer unused);

@@ -19,6 +19,7 @@ sources = files(
   'plan.c',
   'reach.c',
   'resolve.c',
+  'run_context.c',
   'secret_files.c',
   'secret_grants.c',
   'secret_sources.c',

@@ -168,6 +168,7 @@ static gboolean plan_files(AjPlan *plan, const AjPlanRequest *request,
 {
     aj_default_grants_imply(plan, request, runtime_directory);
     aj_git_grants_imply(plan);
+    aj_ssh_grants_offer_socket(plan);
     aj_ssh_grants_imply(plan);
     if (!aj_file_map_apply_rules(plan->files, plan->policy, &plan->repository, error) ||
         !check_lookups(error) || !check_directory_visible(plan, error) ||

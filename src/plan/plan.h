@@ -51,7 +51,7 @@ struct AjPlan {
     char *program;              /* the file to run; NULL to search for command[0] inside the jail */
     GStrv environment;          /* without the secrets, and what a run adds: see run_inputs.h */
     char *executable;           /* the path of agentjail itself */
-    const char *ssh_agent;      /* the host's agent socket if the jail may use it, or NULL */
+    const char *ssh_agent;      /* the host's agent socket if the jail has a socket for it */
     GPtrArray *secrets;         /* AjSecretSource */
     GPtrArray *skipped_secrets; /* the rules of those that have no value */
     GArray *git_authorities;    /* AjGitAuthority */

@@ -14,3 +14,7 @@ typedef struct {
     const char *name;      /* from --name, or NULL */
     const AjRule *revoked; /* set only while the modules follow a revoke */
 } AjRunContext;
+
+/* During a change from `old`: the rules whose subjects may be allowed less than before. */
+GPtrArray *aj_run_list_restrictions(const AjRunContext *run, const AjPolicy *old,
+                                    AjSection section);

@@ -5,6 +5,7 @@
 #include "host/loopback.h"
 #include "plan/host_program.h"
 #include "plan/trust_files.h"
+#include "policy/change.h"
 #include "policy/secret_names.h"
 
 void aj_secret_source_free(gpointer data)
@@ -12,7 +13,6 @@ void aj_secret_source_free(gpointer data)
     AjSecretSource *source = data;
 
     g_array_unref(source->hosts);
-    g_strfreev(source->command);
     g_free(source);
 }
 
@@ -53,8 +53,7 @@ gboolean aj_secret_check_value(const AjRule *rule, const char *value, GError **e
                                      rule->subject);
 }
 
-/* The command runs outside the jail, so it may name no file that a jail could have written. */
-static GStrv resolve_command(const AjFileMap *files, const AjRule *command, GError **error)
+GStrv aj_secret_resolve_command(const AjFileMap *files, const AjRule *command, GError **error)
 {
     g_auto(GStrv) words = NULL;
 
@@ -133,6 +132,18 @@ static gboolean check_not_published(const AjPlan *plan, const AjSecretSource *so
     return TRUE;
 }
 
+/* An [environment] rule may have passed the real value, which no jail may get. */
+static gboolean withhold_value(AjPlan *plan, const AjRule *rule, GError **error)
+{
+    if (plan == plan->start)
+        plan->environment = g_environ_unsetenv(plan->environment, rule->subject);
+    if (g_environ_getenv(plan->environment, rule->subject) == NULL)
+        return TRUE;
+
+    g_autofree char *why = g_strdup_printf("its programs hold %s already", rule->subject);
+    return aj_fail_not_live(error, why);
+}
+
 static gboolean add_source(AjPlan *plan, const AjRule *rule, GError **error)
 {
     g_autofree char *value = aj_secret_from_environment(plan, rule);
@@ -148,17 +159,18 @@ static gboolean add_source(AjPlan *plan, const AjRule *rule, GError **error)
         return skip_unenforceable(plan, rule, error);
 
     AjSecretSource *source = g_new(AjSecretSource, 1);
-    *source = (AjSecretSource){ rule, aj_secret_hosts(rule), NULL };
+    *source = (AjSecretSource){ rule, aj_secret_hosts(rule), command };
     g_ptr_array_add(plan->secrets, source);
     if (!check_not_published(plan, source, error))
         return FALSE;
-    if (command == NULL) {
-        /* An [environment] rule may have passed the real value, which no jail may get. */
-        plan->environment = g_environ_unsetenv(plan->environment, rule->subject);
-        return aj_secret_check_value(rule, value, error);
-    }
-    source->command = resolve_command(plan->files, command, error);
-    return source->command != NULL;
+    if (command == NULL)
+        return withhold_value(plan, rule, error) && aj_secret_check_value(rule, value, error);
+    /* Later it is checked only when it runs, so that it cannot stand in the way of a revoke. */
+    if (plan != plan->start)
+        return TRUE;
+
+    g_auto(GStrv) words = aj_secret_resolve_command(plan->files, command, error);
+    return words != NULL;
 }
 
 gboolean aj_secret_shows_real_login(const AjPlan *plan, const AjGrant *grant)
@@ -199,11 +211,9 @@ static gboolean check_http_on_host_network(const GPtrArray *rules, GError **erro
     return TRUE;
 }
 
-gboolean aj_secret_sources_find(AjPlan *plan, GError **error)
+static gboolean check_rules(AjPlan *plan, GError **error)
 {
     const GPtrArray *secrets = plan->policy->rules[AJ_SECTION_SECRETS];
-    const GPtrArray *http = plan->policy->rules[AJ_SECTION_HTTP];
-    g_autoptr(GArray) api_hosts = aj_secret_api_hosts(plan);
 
     for (guint i = 0; i < secrets->len; i++) {
         const AjRule *rule = secrets->pdata[i];
@@ -212,10 +222,37 @@ gboolean aj_secret_sources_find(AjPlan *plan, GError **error)
             !add_source(plan, rule, error))
             return FALSE;
     }
+    return !uses_host_network(plan) ||
+           check_http_on_host_network(plan->policy->rules[AJ_SECTION_HTTP], error);
+}
+
+gboolean aj_secret_sources_find(AjPlan *plan, GError **error)
+{
+    const GPtrArray *http = plan->policy->rules[AJ_SECTION_HTTP];
+    g_autoptr(GArray) api_hosts = aj_secret_api_hosts(plan);
+
+    if (!check_rules(plan, error))
+        return FALSE;
     warn_of_real_logins(plan);
-    if (uses_host_network(plan))
-        return check_http_on_host_network(http, error);
-    if (http->len > 0 || plan->secrets->len > 0 || api_hosts->len > 0)
+    if (!uses_host_network(plan) && (http->len > 0 || plan->secrets->len > 0 || api_hosts->len > 0))
         aj_trust_files_warn_if_writable(plan);
     return TRUE;
+}
+
+gboolean aj_secret_sources_change(AjPlan *plan, const AjPlan *old, GError **error)
+{
+    const AjPolicy *policy = plan->policy;
+    gboolean needs_keeper = aj_policy_differs(policy, old->policy, AJ_SECTION_SECRETS) ||
+                            aj_policy_differs(policy, old->policy, AJ_SECTION_HTTP);
+
+    if (!needs_keeper && !aj_policy_differs(policy, old->policy, AJ_SECTION_PORTS))
+        return TRUE;
+
+    g_ptr_array_unref(plan->secrets);
+    g_ptr_array_unref(plan->skipped_secrets);
+    plan->secrets = g_ptr_array_new_with_free_func(aj_secret_source_free);
+    plan->skipped_secrets = g_ptr_array_new();
+    if (needs_keeper)
+        aj_trust_files_warn_if_writable(plan);
+    return check_rules(plan, error);
 }

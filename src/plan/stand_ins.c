@@ -5,11 +5,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "common/error.h"
 #include "common/fd.h"
 #include "common/lookup_error.h"
 #include "common/path.h"
 #include "common/tree.h"
 #include "policy/commands.h"
+#include "policy/lookup.h"
 
 enum {
     MAX_INTERPRETERS = 4,
@@ -39,7 +41,9 @@ typedef enum {
 } Coverage;
 
 typedef struct {
-    AjPlan *plan;
+    const AjPlan *plan;
+    AjMachine *machine; /* gets the result */
+    AjResolver *resolver;
     GPtrArray *directories; /* real paths, each once */
     GHashTable *by_name;    /* Coverage + 1 */
 } Chooser;
@@ -67,7 +71,7 @@ static void add_directory(Chooser *chooser, const char *start, const char *direc
 
     if (!can_execute(path))
         return;
-    aj_resolve(chooser->plan->files->resolver, path, &place);
+    aj_resolve(chooser->resolver, path, &place);
     add_once(chooser->directories, place.real);
 }
 
@@ -144,7 +148,7 @@ static Coverage cover_file(Chooser *chooser, const char *path, int depth)
 
     if (*path != '/' || depth > MAX_INTERPRETERS || !can_execute(path))
         return MISSING;
-    aj_resolve(plan->files->resolver, path, &place);
+    aj_resolve(chooser->resolver, path, &place);
 
     const AjMount *mount = aj_layout_lookup(plan->layout, place.real);
     if (!place.exists || !S_ISREG(place.status.st_mode) || mount->kind != AJ_MOUNT_HOST)
@@ -156,7 +160,7 @@ static Coverage cover_file(Chooser *chooser, const char *path, int depth)
         return UNCOVERED;
     }
     if (g_str_has_prefix(head, ELFMAG) && can_be_covered(plan, mount, place.real)) {
-        add_once(plan->machine.covered, place.real);
+        add_once(chooser->machine->covered, place.real);
         return COVERED;
     }
     if (!g_str_has_prefix(head, "#!"))
@@ -197,7 +201,7 @@ static void add_git_exec_paths(Chooser *chooser)
 
         if (!can_execute(path))
             continue;
-        aj_resolve(chooser->plan->files->resolver, path, &git);
+        aj_resolve(chooser->resolver, path, &git);
         aj_path_pop(git.real);
         for (const char *const *each = git_exec_paths; *each != NULL; each++)
             add_directory(chooser, git.real, *each);
@@ -206,7 +210,7 @@ static void add_git_exec_paths(Chooser *chooser)
 
 static void cover_rule(Chooser *chooser, const AjRule *rule)
 {
-    AjMachine *machine = &chooser->plan->machine;
+    AjMachine *machine = chooser->machine;
     gboolean is_any = strcmp(rule->words[0], "*") == 0;
     gboolean must_hold = !aj_rule_is_built_in(rule) && rule->verdict != AJ_VERDICT_ALLOW;
     Coverage coverage = is_any ? UNCOVERED : cover_name(chooser, rule->words[0]);
@@ -223,6 +227,25 @@ static void cover_rule(Chooser *chooser, const AjRule *rule)
         is_any || (coverage == UNCOVERED && rule->verdict != AJ_VERDICT_ALLOW);
 }
 
+static void find_directories(Chooser *chooser)
+{
+    const AjPlan *plan = chooser->plan;
+    const AjPolicy *policy = plan->policy;
+
+    add_directories(chooser, policy->context->directory,
+                    g_environ_getenv(plan->environment, "PATH"));
+    add_directories(chooser, policy->context->project, usual_directories);
+    /* The command may have been given by its path, or found on a profile's search-path. */
+    if (plan->program != NULL) {
+        g_autofree char *directory = g_path_get_dirname(plan->program);
+
+        add_directory(chooser, "/", directory);
+    }
+    add_git_exec_paths(chooser);
+    if (policy->rules[AJ_SECTION_COMMANDS]->len > 0)
+        search_project(chooser);
+}
+
 void aj_stand_ins_choose(AjPlan *plan)
 {
     const AjPolicy *policy = plan->policy;
@@ -230,26 +253,14 @@ void aj_stand_ins_choose(AjPlan *plan)
     g_autoptr(GPtrArray) destroying = aj_commands_list_destroying(policy);
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    Chooser chooser = { plan, directories, by_name };
+    Chooser chooser = { plan, &plan->machine, plan->files->resolver, directories, by_name };
     gboolean wraps_git = plan->overlaid->len > 0 || aj_git_masks_cover_tracked(plan->git_masks);
 
     plan->machine.has_command_hook = rules->len + destroying->len > 0;
     if ((!plan->machine.has_command_hook && !wraps_git) || !(plan->features & AJ_HAS_MOUNTS))
         return;
 
-    add_directories(&chooser, policy->context->directory,
-                    g_environ_getenv(plan->environment, "PATH"));
-    add_directories(&chooser, policy->context->project, usual_directories);
-    /* The command may have been given by its path, or found on a profile's search-path. */
-    if (plan->program != NULL) {
-        g_autofree char *directory = g_path_get_dirname(plan->program);
-
-        add_directory(&chooser, "/", directory);
-    }
-    add_git_exec_paths(&chooser);
-    if (rules->len > 0)
-        search_project(&chooser);
-
+    find_directories(&chooser);
     for (guint i = 0; i < rules->len; i++)
         cover_rule(&chooser, rules->pdata[i]);
     for (guint i = 0; i < destroying->len; i++)
@@ -257,4 +268,46 @@ void aj_stand_ins_choose(AjPlan *plan)
     /* See cli/git_wrapper.h. */
     if (wraps_git)
         cover_name(&chooser, "git");
+}
+
+/* Whether the jail has each stand-in that a start would place for the rule. */
+static gboolean has_stand_ins_for(const AjPlan *plan, const AjRule *rule)
+{
+    g_autoptr(GPtrArray) needed = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(AjResolver) resolver = aj_resolver_new();
+    AjMachine machine = { .covered = needed };
+    Chooser chooser = { plan, &machine, resolver, directories, by_name };
+    AjLookupError lookup_error = { 0 };
+    AjLookupError *outer = aj_lookup_error_use(&lookup_error);
+
+    find_directories(&chooser);
+    cover_rule(&chooser, rule);
+    aj_lookup_error_use(outer);
+    for (guint i = 0; i < needed->len; i++)
+        if (!g_ptr_array_find_with_equal_func(plan->machine.covered, needed->pdata[i], g_str_equal,
+                                              NULL))
+            return FALSE;
+    return lookup_error.number == 0 && !machine.wants_every_exec && plan->machine.covered->len > 0;
+}
+
+gboolean aj_stand_ins_check_change(const AjPlan *plan, const AjPlan *old, GError **error)
+{
+    g_autoptr(GPtrArray) rules = aj_policy_list_new(plan->policy, old->policy, AJ_SECTION_COMMANDS);
+
+    for (guint i = 0; !plan->machine.listens_for_exec && i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+
+        if (rule->verdict == AJ_VERDICT_ALLOW ||
+            g_ptr_array_find(plan->start->policy->rules[AJ_SECTION_COMMANDS], rule, NULL) ||
+            has_stand_ins_for(plan, rule))
+            continue;
+
+        g_autofree char *why = g_strdup_printf(
+            "it would not see '%s' start, since no rule named that program at first",
+            rule->words[0]);
+        return aj_fail_not_live(error, why);
+    }
+    return TRUE;
 }

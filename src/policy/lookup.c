@@ -61,3 +61,13 @@ const AjRule *aj_policy_syscall_rule(const AjPolicy *policy, const AjSyscallGrou
     }
     return for_group;
 }
+
+GPtrArray *aj_policy_list_new(const AjPolicy *policy, const AjPolicy *old, AjSection section)
+{
+    GPtrArray *rules = g_ptr_array_new();
+
+    for (guint i = 0; i < policy->rules[section]->len; i++)
+        if (!g_ptr_array_find(old->rules[section], policy->rules[section]->pdata[i], NULL))
+            g_ptr_array_add(rules, policy->rules[section]->pdata[i]);
+    return rules;
+}

@@ -12,3 +12,6 @@ const AjRule *aj_policy_users_variable_rule(const AjPolicy *policy, const char *
 /* A rule for the call beats one for its group. */
 const AjRule *aj_policy_syscall_rule(const AjPolicy *policy, const AjSyscallGroup *group,
                                      const char *call);
+
+/* The rules of a section that `policy` has and `old`, another policy of the same run, lacks. */
+GPtrArray *aj_policy_list_new(const AjPolicy *policy, const AjPolicy *old, AjSection section);

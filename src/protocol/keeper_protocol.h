@@ -3,9 +3,6 @@
 
 #include <glib.h>
 
-/* The trusted roots in PEM, and the CA's hosts. */
-#define AJ_KEEPER_TRUST_TYPE "(sas)"
-
 /* Stands for the mutations of a GraphQL request that cannot be read. */
 #define AJ_KEEPER_UNREADABLE "(unreadable)"
 
@@ -16,7 +13,7 @@ enum {
 
 typedef enum {
     /* To the keeper. All but the last come with a descriptor. */
-    AJ_KEEPER_TRUST,     /* a memfd with AJ_KEEPER_TRUST_TYPE */
+    AJ_KEEPER_TRUST,     /* a memfd: the trusted roots in PEM, and a NUL */
     AJ_KEEPER_AUTHORITY, /* a memfd: the CA's certificate, a NUL, its key. Filled if empty. */
     AJ_KEEPER_UPSTREAM,  /* a socket through the broker to the next client's server */
     AJ_KEEPER_CLIENT,    /* the socket of a program in the jail */

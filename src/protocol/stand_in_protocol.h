@@ -20,6 +20,12 @@
  */
 #define AJ_SHORTCUTS AJ_PROGRAMS_DIRECTORY "/shortcuts"
 /*
+ * For a stand-in that cannot ask. It is a link, since reading one takes no descriptor. Its target
+ * has lines: for each rule that can refuse, its program, its words without wildcards, and an empty
+ * line. Another empty line ends the list.
+ */
+#define AJ_REFUSING_RULES AJ_PROGRAMS_DIRECTORY "/rules"
+/*
  * Some git commands are sent to a link GIT_WRAPPER/REAL-PATH to agentjail: see cli/git_wrapper.h.
  * With UNWRAPPED appended, that path leads back to git's stand-in, under a name that meets no rule.
  */
@@ -27,7 +33,7 @@
 #define AJ_UNWRAPPED ".real"
 
 /* Raise the number whenever anything in this file changes. */
-#define AJ_STAND_IN_VERSION "agentjail stand-in 1"
+#define AJ_STAND_IN_VERSION "agentjail stand-in 2"
 
 enum {
     /* Arguments beyond this many bytes are not sent. */
@@ -45,11 +51,7 @@ enum {
 typedef struct {
     char version[sizeof AJ_STAND_IN_VERSION];
     uint32_t file_size;
-    /*
-     * Strings that each end in NUL. First comes the real program's path. Then, for each rule that
-     * can refuse, come its program, its words without wildcards, and "". Another "" ends the list.
-     */
-    char strings[2 * PATH_MAX];
+    char real[PATH_MAX]; /* the real program's path */
 } AjStandInLabel;
 
 /* Followed by strings that each end in NUL: the real program's path, the name, the arguments. */

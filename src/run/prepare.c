@@ -58,10 +58,11 @@ static void note_unbound(const AjRun *run, const char *path)
     if (count == 0 || run->request->quiet)
         return;
 
+    const char *name = key != NULL ? key : "NAME";
     g_autofree char *notice = g_strdup_printf(
-        "%s has %u secret%s that no host gets (see agentjail explain); to send one, under "
-        "[secrets]: %s = HOST",
-        path, count, count == 1 ? "" : "s", key != NULL ? key : "NAME");
+        "%s has %u secret%s that no host gets (see agentjail explain); to send one: agentjail "
+        "grant --set secrets.%s=HOST, or under [secrets]: %s = HOST",
+        path, count, count == 1 ? "" : "s", name, name);
     if (aj_places_claim_notice(run->request->store, notice))
         aj_summary_add_notice(run->decider->summary, "%s", notice);
 }

@@ -42,9 +42,9 @@ static gboolean follow_plan(gpointer data, const AjPlan *old, GError **error)
     if (!check_fixed(wiring->run, old, AJ_SECTION_FILESYSTEM, error))
         return FALSE;
 
-    if (!check_fixed(wiring->run, old, AJ_SECTION_HTTP, error) ||
-        !check_fixed(wiring->run, old, AJ_SECTION_COMMANDS, error) ||
-        !check_fixed(wiring->run, old, AJ_SECTION_SERVICES, error))
+    if (!check_fixed(wiring->run, old, AJ_SECTION_SECRETS, error) ||
+        !check_fixed(wiring->run, old, AJ_SECTION_HTTP, error) ||
+        !aj_services_follow(&wiring->services, old, error))
         return FALSE;
 
     if (!check_fixed(wiring->run, old, AJ_SECTION_PORTS, error))
@@ -155,7 +155,7 @@ gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError *
     else if (kind == AJ_INIT_COVERED_PROGRAM)
         aj_stand_ins_take_program(aj_services_stand_ins(&wiring->services), frame->id, fd);
     else if (kind == AJ_INIT_PROGRAMS_DIRECTORY)
-        aj_stand_ins_take_directory(aj_services_stand_ins(&wiring->services), fd);
+        return aj_stand_ins_take_directory(aj_services_stand_ins(&wiring->services), fd, error);
     else if (kind == AJ_INIT_HANDLE && frame->id < AJ_HANDLE_COUNT)
         wiring->run->handles[frame->id] = fd;
     else if (kind == AJ_INIT_SERVICE && frame->id < AJ_SERVICE_COUNT)

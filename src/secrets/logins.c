@@ -21,6 +21,7 @@ static void login_free(gpointer data)
     AjLogin *login = data;
 
     g_strfreev(login->fields);
+    g_free(login->own_hosts);
     g_array_unref(login->hosts);
     g_array_unref(login->endpoints);
     g_free(login);
@@ -73,12 +74,12 @@ static char *list_named_hosts(const AjPolicy *policy, const char *name)
     return aj_secret_known_hosts(policy, name, name);
 }
 
-static char *list_hosts(const AjLogins *logins, GStrv login)
+static char *list_hosts(const AjLogins *logins, GStrv login, const char *own_hosts)
 {
     g_autofree char *name = aj_login_secret_name(login);
     g_autofree char *server = spell_url(login[AJ_LOGIN_SERVER], FALSE);
     g_autofree char *named = list_named_hosts(logins->policy, name);
-    const char *parts[] = { login[AJ_LOGIN_HOSTS], server, named };
+    const char *parts[] = { own_hosts, server, named };
     GString *hosts = g_string_new(NULL);
 
     for (gsize i = 0; i < G_N_ELEMENTS(parts); i++)
@@ -100,13 +101,14 @@ static char *list_endpoints(GStrv login)
 /* Takes `fields`. */
 static AjLogin *login_new(const AjLogins *logins, AjLoginFile *file, GStrv fields)
 {
-    g_autofree char *hosts = list_hosts(logins, fields);
+    char *own_hosts = g_strdup(fields[AJ_LOGIN_HOSTS]);
+    g_autofree char *hosts = list_hosts(logins, fields, own_hosts);
     g_autofree char *endpoints = list_endpoints(fields);
 
     aj_login_set(fields, AJ_LOGIN_HOSTS, hosts);
-    return g_memdup2(
-        &(AjLogin){ fields, file, aj_secret_hosts_parse(hosts), aj_secret_hosts_parse(endpoints) },
-        sizeof(AjLogin));
+    return g_memdup2(&(AjLogin){ fields, file, own_hosts, aj_secret_hosts_parse(hosts),
+                                 aj_secret_hosts_parse(endpoints) },
+                     sizeof(AjLogin));
 }
 
 /* A running agent goes on using the placeholder that it read, whoever has refreshed since. */
@@ -129,10 +131,26 @@ static void put_access_token(AjLogins *logins, const AjLogin *login)
         g_ptr_array_remove_index(aliases, 0);
 
     for (guint i = 0; i < aliases->len; i++)
-        aj_secret_table_put(logins->table,
-                            &(AjSecret){ name != NULL ? name : fields[AJ_LOGIN_NAME],
-                                         login->file->path, aliases->pdata[i],
-                                         fields[AJ_LOGIN_ACCESS], fields[AJ_LOGIN_HOSTS], NULL });
+        aj_secret_table_put(logins->table, &(AjSecret){ name != NULL ? name : fields[AJ_LOGIN_NAME],
+                                                        login->file->path, aliases->pdata[i],
+                                                        fields[AJ_LOGIN_ACCESS],
+                                                        .hosts = fields[AJ_LOGIN_HOSTS] });
+}
+
+void aj_logins_rebind(AjLogins *logins, const AjPolicy *policy)
+{
+    logins->policy = policy;
+    for (guint i = 0; i < logins->all->len; i++) {
+        AjLogin *login = logins->all->pdata[i];
+        g_autofree char *hosts = list_hosts(logins, login->fields, login->own_hosts);
+
+        if (strcmp(hosts, login->fields[AJ_LOGIN_HOSTS]) == 0)
+            continue;
+        aj_login_set(login->fields, AJ_LOGIN_HOSTS, hosts);
+        g_array_unref(login->hosts);
+        login->hosts = aj_secret_hosts_parse(hosts);
+        put_access_token(logins, login);
+    }
 }
 
 static void list_all(AjLogins *logins)

@@ -30,12 +30,13 @@ typedef struct {
 typedef struct {
     GStrv fields;
     AjLoginFile *file; /* NULL for one that only says where a new login can be made */
+    char *own_hosts;   /* as its profile lists them */
     GArray *hosts;     /* AjSecretHost: where its access token may go */
     GArray *endpoints; /* AjSecretHost. Without a path, the server's metadata must name one. */
 } AjLogin;
 
 typedef struct AjLogins {
-    const AjPolicy *policy;
+    const AjPolicy *policy; /* the latest: see aj_logins_rebind() */
     AjSecretTable *table;
     GPtrArray *files;    /* the kept one is last */
     GPtrArray *vacant;   /* the AjLogins without a file */
@@ -51,6 +52,9 @@ AjLoginFile *aj_logins_kept(const AjLogins *logins);
 
 /* Reads the kept logins, which are in the jail's private directory. */
 void aj_logins_open_kept(AjLogins *logins, int directory);
+
+/* Binds each login as `policy` would have at the start. Call it whenever the policy is replaced. */
+void aj_logins_rebind(AjLogins *logins, const AjPolicy *policy);
 
 /* Reads each file that has changed. */
 void aj_logins_catch_up(AjLogins *logins);

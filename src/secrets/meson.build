@@ -1,4 +1,5 @@
 sources = files(
+  'binding.c',
   'git_config.c',
   'login_locks.c',
   'logins.c',

@@ -5,8 +5,8 @@
 #include "common/text.h"
 #include "git/config.h"
 #include "plan/secret_grants.h"
-#include "plan/secret_sources.h"
 #include "protocol/parse_client.h"
+#include "secrets/binding.h"
 
 enum {
     MAX_FILE_BYTES = 64 << 20,
@@ -67,69 +67,14 @@ static gboolean jail_can_write(const AjPolicy *policy, const char *source)
     return aj_path_beneath(source, policy->context->project) != NULL;
 }
 
-/* Such a port leads into the jail, whose server would then get the secret. */
-static gboolean is_published(const AjPolicy *policy, guint16 port)
-{
-    const GPtrArray *ports = policy->rules[AJ_SECTION_PORTS];
-
-    for (guint i = 0; port != AJ_PORT_WEB && i < ports->len; i++)
-        if (((const AjRule *)ports->pdata[i])->destination.port == port)
-            return TRUE;
-    return FALSE;
-}
-
-/* Returns the one host of an HTTP URL, or NULL. Only localhost gets a secret without TLS. */
-static char *host_of(const AjPolicy *policy, const char *url)
-{
-    static const char pattern[] = "(?is)(https?:|wss?:)?//([^/?#]*@)?([-\\w.]+|\\[[\\da-f:]+\\])"
-                                  "(:\\d+)?([/?#].*)?";
-
-    if (!aj_text_matches(pattern, url))
-        return NULL;
-
-    const char *start = strstr(url, "//") + 2;
-    g_autofree char *authority = g_strndup(start, strcspn(start, "/?#"));
-    const char *server = strchr(authority, '@') != NULL ? strrchr(authority, '@') + 1 : authority;
-    g_autofree char *plain = g_strconcat("http://", server, NULL);
-    g_autoptr(GArray) hosts = aj_secret_hosts_parse(plain);
-    gboolean has_tls = *url != '/' && g_ascii_tolower(start[-4]) == 's';
-
-    if (hosts->len != 1)
-        return NULL;
-
-    const AjSecretHost *host = &g_array_index(hosts, AjSecretHost, 0);
-    if (!aj_secret_host_is_local(host))
-        return has_tls || *url == '/' ? g_strdup(server) : NULL;
-    if (is_published(policy, host->destination.port))
-        return NULL;
-    return g_strdup(has_tls ? server : plain);
-}
-
 /*
  * A jail that can add lines to a file could add a base URL or a section's header. So in such a file
  * a secret is bound only by its own name, or by the URL that it is a part of.
  */
-static char *find_hosts(const AjPolicy *policy, char **strings, gboolean is_writable)
+static const char *choose_url(char **strings, gboolean is_writable)
 {
-    g_autofree char *variable = aj_secret_rule_name(strings[AJ_REDACT_KEY]);
-    const AjRule *rule = aj_secret_find(policy, variable);
-    const char *url =
-        strings[*strings[AJ_REDACT_OWN_URL] != '\0' || is_writable ? AJ_REDACT_OWN_URL
-                                                                   : AJ_REDACT_NEAR_URL];
-    g_autofree char *host = host_of(policy, url);
-
-    /* Each server has a key such as Authorization or token, and a line for one must not take all.
-     */
-    if (rule != NULL && !aj_rule_is_built_in(rule) &&
-        (host == NULL || strpbrk(variable, G_CSET_a_2_z) == NULL))
-        return g_strdup(rule->value);
-    if (*url != '\0')
-        return g_steal_pointer(&host);
-    if (rule != NULL)
-        return g_strdup(rule->value);
-    return *strings[AJ_REDACT_KEY] == '\0'
-               ? NULL
-               : aj_secret_known_hosts(policy, strings[AJ_REDACT_NAME], strings[AJ_REDACT_KEY]);
+    return strings[*strings[AJ_REDACT_OWN_URL] != '\0' || is_writable ? AJ_REDACT_OWN_URL
+                                                                      : AJ_REDACT_NEAR_URL];
 }
 
 static void put_secrets(const AjPolicy *policy, const char *source, char **strings,
@@ -139,20 +84,23 @@ static void put_secrets(const AjPolicy *policy, const char *source, char **strin
 
     aj_secret_table_forget(table, source);
     for (; *strings != NULL; strings += AJ_REDACT_STRING_COUNT) {
-        /* Nothing else can go in a header. */
-        g_autofree char *hosts = aj_text_matches("[ -~]+", strings[AJ_REDACT_VALUE])
-                                     ? find_hosts(policy, strings, is_writable)
-                                     : NULL;
         const char *header = strings[AJ_REDACT_HEADER];
+        AjSecret secret = {
+            .name = strings[AJ_REDACT_NAME],
+            .source = source,
+            .placeholder = strings[AJ_REDACT_PLACEHOLDER],
+            .value = strings[AJ_REDACT_VALUE],
+            .header = *header != '\0' ? header : NULL,
+        };
+        g_autofree char *hosts = NULL;
 
-        aj_secret_table_put(table, &(AjSecret){
-                                       .name = strings[AJ_REDACT_NAME],
-                                       .source = source,
-                                       .placeholder = strings[AJ_REDACT_PLACEHOLDER],
-                                       .value = strings[AJ_REDACT_VALUE],
-                                       .hosts = hosts,
-                                       .header = *header != '\0' ? header : NULL,
-                                   });
+        /* Nothing else can go in a header. */
+        if (aj_text_matches("[ -~]+", secret.value)) {
+            secret.key = strings[AJ_REDACT_KEY];
+            secret.url = choose_url(strings, is_writable);
+            secret.hosts = hosts = aj_secret_find_hosts(policy, &secret);
+        }
+        aj_secret_table_put(table, &secret);
     }
 }
 

@@ -128,7 +128,7 @@ static void add_file(const AjPlan *plan, const AjGrant *grant, AjRunInputs *inpu
     g_hash_table_insert(inputs->redacted, g_strdup(path), g_steal_pointer(&text));
 }
 
-/* The guard fills the jail's copy later, but the run's CA must cover these secrets' hosts. */
+/* The guard fills the jail's copy later, but the start must know that there are secrets. */
 static gboolean add_git_configs(const AjPlan *plan, AjRunInputs *inputs, GError **error)
 {
     for (guint i = 0; i < plan->secret_git_configs->len; i++) {

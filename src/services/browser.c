@@ -35,17 +35,6 @@ static char *find_opener(const AjFileMap *files, GError **error)
     return program;
 }
 
-/* The browser outlives the run, so it gets neither the run's session nor its blocked signals. */
-static void detach_child(gpointer unused)
-{
-    sigset_t none;
-
-    (void)unused;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    setsid();
-}
-
 static gboolean open_on_host(const Request *request, GError **error)
 {
     AjService *service = request->client.service;
@@ -66,8 +55,8 @@ static gboolean open_on_host(const Request *request, GError **error)
 
     g_auto(GStrv) environment = aj_host_program_environment(files);
     return g_spawn_async("/", (char *[]){ program, request->url, NULL }, environment,
-                         G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, detach_child,
-                         NULL, NULL, error);
+                         G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
+                         aj_host_program_detach, NULL, NULL, error);
 }
 
 /* Replies and frees the request. `problem` is NULL if the link was opened. */

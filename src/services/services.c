@@ -1,5 +1,8 @@
 #include "services/services.h"
 
+#include "policy/change.h"
+#include "policy/signing.h"
+
 static const AjServiceClass *const classes[AJ_SERVICE_COUNT] = {
     [AJ_SERVICE_BROWSER] = &aj_browser_service,
     [AJ_SERVICE_SSH_AGENT] = &aj_ssh_agent_service,
@@ -42,6 +45,25 @@ void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener, 
         services->exec_listener = aj_exec_listener_new(get_command_rules(services), listener);
     if (decider->refusals != NULL)
         services->tracer = aj_learn_tracer_new(decider->run, root, listener, decider->refusals);
+}
+
+gboolean aj_services_follow(AjServices *services, const AjPlan *old, GError **error)
+{
+    const AjRunContext *run = services->decider->run;
+    g_autoptr(GPtrArray) rules = aj_run_list_restrictions(run, old->policy, AJ_SECTION_SERVICES);
+
+    /* Each request is judged anew, but a client may be past that, or waiting for an answer. */
+    for (guint i = 0; i < rules->len; i++) {
+        gboolean is_ssh = aj_signing_is_subject(((const AjRule *)rules->pdata[i])->subject);
+        const AjService *service =
+            services->sockets[is_ssh ? AJ_SERVICE_SSH_AGENT : AJ_SERVICE_BROWSER];
+
+        if (service != NULL)
+            g_ptr_array_set_size(service->clients, 0);
+    }
+    return services->stand_ins == NULL ||
+           !aj_policy_differs(run->plan->policy, old->policy, AJ_SECTION_COMMANDS) ||
+           aj_stand_ins_follow(services->stand_ins, error);
 }
 
 void aj_services_stop(AjServices *services)

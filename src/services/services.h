@@ -32,5 +32,8 @@ AjStandIns *aj_services_stand_ins(AjServices *services);
 /* Starts what needs the seccomp listener: some command rules, and learn. `root` is the jail's. */
 void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener, int root);
 
+/* Puts the [commands] and [services] rules of the run's plan in force. */
+gboolean aj_services_follow(AjServices *services, const AjPlan *old, GError **error);
+
 /* Call once the jail is gone. Copies the `sync` files one last time. */
 void aj_services_stop(AjServices *services);

@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "common/tree.h"
 #include "jail/caller.h"
+#include "plan/ssh_grants.h"
 #include "services/service.h"
 #include "services/ssh_message.h"
 
@@ -268,9 +269,20 @@ static void on_request(Client *client)
     }
 }
 
+/* The socket is there before any rule lends the agent, so that a grant can reach running programs.
+ */
+static void refuse_or_serve(Client *client)
+{
+    if (aj_ssh_agent_is_lent(client->base.service->decider->run->plan))
+        on_request(client);
+    else
+        forbid(client, "no rule lends the jail your SSH agent; to lend it: agentjail grant --set "
+                       "services.ssh-agent=ask, or under [services]: ssh-agent = ask");
+}
+
 static void await_request(Client *client)
 {
-    transfer(client, client->base.socket, G_IO_IN, client->request, on_request);
+    transfer(client, client->base.socket, G_IO_IN, client->request, refuse_or_serve);
 }
 
 static gboolean on_hangup(int fd, GIOCondition condition, gpointer client)

@@ -1,10 +1,12 @@
 #include "services/stand_ins.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/error.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
@@ -231,9 +233,46 @@ void aj_stand_ins_take_program(AjStandIns *stand_ins, guint number, int fd)
     g_hash_table_insert(stand_ins->programs, covered->pdata[number], program);
 }
 
-void aj_stand_ins_take_directory(AjStandIns *stand_ins, int fd)
+/* The target of AJ_REFUSING_RULES. */
+static char *list_refusing_rules(const AjPolicy *policy)
+{
+    const GPtrArray *rules = policy->rules[AJ_SECTION_COMMANDS];
+    GString *list = g_string_new(NULL);
+
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+
+        if (rule->verdict == AJ_VERDICT_ALLOW)
+            continue;
+        for (char **word = rule->words; *word != NULL; word++)
+            if (word == rule->words || strpbrk(*word, "*?") == NULL)
+                g_string_append_printf(list, "%s\n", *word);
+        g_string_append_c(list, '\n');
+    }
+    /* A list that does not fit becomes one rule that matches everything. */
+    if (list->len + 1 >= PATH_MAX)
+        g_string_assign(list, "*\n\n");
+    return g_string_free(g_string_append_c(list, '\n'), FALSE);
+}
+
+gboolean aj_stand_ins_follow(AjStandIns *stand_ins, GError **error)
+{
+    static const char draft[] = "rules.new";
+    g_autofree char *list = list_refusing_rules(aj_decider_policy(stand_ins->decider));
+    int directory = stand_ins->directory;
+
+    /* A command that was of no concern may have a rule now. */
+    return (aj_tree_remove(directory, aj_path_beneath(AJ_SHORTCUTS, AJ_PROGRAMS_DIRECTORY)) &&
+            aj_tree_make_link(directory, draft, list) &&
+            renameat(directory, draft, directory,
+                     aj_path_beneath(AJ_REFUSING_RULES, AJ_PROGRAMS_DIRECTORY)) == 0) ||
+           aj_fail_errno(error, "cannot tell the jail's stand-ins the command rules");
+}
+
+gboolean aj_stand_ins_take_directory(AjStandIns *stand_ins, int fd, GError **error)
 {
     stand_ins->directory = fd;
+    return aj_stand_ins_follow(stand_ins, error);
 }
 
 static void release_program(gpointer path, gpointer data, gpointer summary)

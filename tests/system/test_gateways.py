@@ -98,13 +98,6 @@ def test_a_certificate_must_have_the_name_that_was_written(user, keys):
 
 
 @once
-def test_the_authority_is_limited_to_the_address(user, keys):
-    shown = ok(user.jailed("openssl x509 -noout -ext nameConstraints <$SSL_CERT_FILE",
-                           *gateway(f"https://{MIRROR}")))
-    assert shown.split()[4:] == ["Permitted:", f"IP:{MIRROR}/255.255.255.255", "DNS:invalid"]
-
-
-@once
 def test_a_secret_in_clear_text_goes_past_the_proxy(user, keys):
     script = f"{SEND} http://kept.test"
     env = {"http_proxy": f"http://{PRIVATE}:1"}

@@ -130,9 +130,7 @@ def test_it_allows_no_host_and_no_private_address(user):
 
 
 @once
-def test_the_authority_is_limited_and_other_hosts_stay_end_to_end(user):
-    shown = ok(user.jailed("openssl x509 -noout -ext nameConstraints <$SSL_CERT_FILE", *SECRET))
-    assert shown.split()[3:7] == ["critical", "Permitted:", "DNS:kept.test", "Excluded:"]
+def test_other_hosts_stay_end_to_end(user):
     issuers = ok(user.jailed(f"""for host in kept unkept; do
         {CURL} -v https://$host.test 2>&1 | grep issuer; done""", *SECRET)).splitlines()
     assert "agentjail" in issuers[0] and "test-ca" in issuers[1]

@@ -236,7 +236,7 @@ def test_an_upgrade_on_the_host_does_not_end_the_run(user, tools):
 def test_malformed_requests_do_no_harm(user):
     script = user.python(r"""
         import socket
-        header = b"agentjail stand-in 1".ljust(28, b"\0")
+        header = b"agentjail stand-in 2".ljust(28, b"\0")
         for request in (b"x", header, header + b"/usr/bin/git\0", header + b"a\0b", bytes(200000),
                         header + b"/usr/bin/git\0../../tmp/escaped\0", header + b"/bin/ls\0a\0"):
             with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:

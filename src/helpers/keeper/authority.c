@@ -1,7 +1,6 @@
 #include "helpers/keeper/authority.h"
 
 #include <gnutls/crypto.h>
-#include <gnutls/x509-ext.h>
 #include <gnutls/x509.h>
 #include <unistd.h>
 
@@ -67,55 +66,14 @@ static unsigned pack_address(const char *host, guint8 *bytes)
     return size;
 }
 
-static gboolean permit(gnutls_x509_name_constraints_t names, const char *host)
-{
-    guint8 range[32]; /* an address, and then its mask */
-
-    memset(range, 0xff, sizeof range);
-
-    unsigned size = pack_address(host, range);
-    gnutls_datum_t value = { size > 0 ? range : (guint8 *)host,
-                             size > 0 ? 2 * size : (unsigned)strlen(host) };
-    return gnutls_x509_name_constraints_add_permitted(
-               names, size > 0 ? GNUTLS_SAN_IPADDRESS : GNUTLS_SAN_DNSNAME, &value) >= 0;
-}
-
-static gboolean constrain(const char *const *domains)
-{
-    static const guint8 any_address[32];
-    gnutls_x509_name_constraints_t names;
-
-    if (gnutls_x509_name_constraints_init(&names) < 0)
-        return FALSE;
-
-    gboolean done = TRUE;
-    gboolean has_name = FALSE;
-    gboolean has_address = FALSE;
-    for (; done && *domains != NULL; domains++) {
-        *(g_hostname_is_ip_address(*domains) ? &has_address : &has_name) = TRUE;
-        done = permit(names, *domains);
-    }
-
-    /* A CA may certify any type of name that no constraint mentions, so mention both types. */
-    done = done && (has_name || permit(names, "invalid"));
-    for (unsigned size = 8; done && !has_address && size <= sizeof any_address; size *= 4)
-        done =
-            gnutls_x509_name_constraints_add_excluded(
-                names, GNUTLS_SAN_IPADDRESS, &(gnutls_datum_t){ (guint8 *)any_address, size }) >= 0;
-
-    done = done && gnutls_x509_crt_set_name_constraints(authority, names, TRUE) >= 0;
-    gnutls_x509_name_constraints_deinit(names);
-    return done;
-}
-
-static gboolean create(int fd, const char *const *domains)
+static gboolean create(int fd)
 {
     gnutls_datum_t certificate = { 0 };
     gnutls_datum_t key = { 0 };
     gboolean done =
         make_key(authority_key) &&
         begin_certificate(authority, authority_key, "O=agentjail,OU=authority of one run", TRUE) &&
-        constrain(domains) && sign(authority) &&
+        sign(authority) &&
         gnutls_x509_crt_export2(authority, GNUTLS_X509_FMT_PEM, &certificate) >= 0 &&
         gnutls_x509_privkey_export2(authority_key, GNUTLS_X509_FMT_PEM, &key) >= 0 &&
         aj_fd_write_all(fd, certificate.data, certificate.size) && aj_fd_write_all(fd, "", 1) &&
@@ -138,7 +96,7 @@ static gboolean load(const GString *stored)
            make_key(server_key);
 }
 
-gboolean aj_authority_open(int fd, const char *const *domains, GError **error)
+gboolean aj_authority_open(int fd, GError **error)
 {
     g_autoptr(GString) stored =
         lseek(fd, 0, SEEK_SET) < 0 ? NULL : aj_fd_read_all(fd, AJ_KEEPER_MAX_FILE);
@@ -146,7 +104,7 @@ gboolean aj_authority_open(int fd, const char *const *domains, GError **error)
     return (stored != NULL && gnutls_x509_crt_init(&authority) >= 0 &&
             gnutls_x509_privkey_init(&authority_key) >= 0 &&
             gnutls_x509_privkey_init(&server_key) >= 0 &&
-            (stored->len == 0 ? create(fd, domains) : load(stored))) ||
+            (stored->len == 0 ? create(fd) : load(stored))) ||
            aj_fail(error, "GnuTLS cannot make a certificate authority");
 }
 

@@ -28,7 +28,7 @@ static gboolean start(GError **error)
 
     aj_autofd int trust = receive(&order);
     aj_autofd int authority = receive(&order);
-    return aj_trust_open(trust, error) && aj_authority_open(authority, aj_trust_domains(), error);
+    return aj_trust_open(trust, error) && aj_authority_open(authority, error);
 }
 
 int main(void)

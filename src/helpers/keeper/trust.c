@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "common/error.h"
-#include "protocol/keeper_protocol.h"
 
 typedef struct {
     const char *hosts; /* a glob */
@@ -14,26 +13,17 @@ typedef struct {
 } Root;
 
 static const char *roots_text;
-static const char **domains;
 
 gboolean aj_trust_open(int fd, GError **error)
 {
-    static GVariant *trust; /* The static strings above point into it. */
     off_t size = lseek(fd, 0, SEEK_END);
     void *bytes = size < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 
     if (bytes == MAP_FAILED)
         return aj_fail_errno(error, "the keeper cannot read the trusted certificates");
 
-    trust = g_variant_new_from_data(G_VARIANT_TYPE(AJ_KEEPER_TRUST_TYPE), bytes, size, FALSE, NULL,
-                                    NULL);
-    g_variant_get(trust, "(&s^a&s)", &roots_text, &domains);
+    roots_text = bytes;
     return TRUE;
-}
-
-const char *const *aj_trust_domains(void)
-{
-    return domains;
 }
 
 /* The text's format is in plan/trust_files.h. The list is never freed. */

@@ -1,12 +1,10 @@
-/* The root certificates for verifying servers, and the CA's hosts. Read-only once opened. */
+/* The root certificates for verifying servers. Read-only once opened. */
 #pragma once
 
 #include <glib.h>
 #include <gnutls/gnutls.h>
 
 gboolean aj_trust_open(int fd, GError **error);
-
-const char *const *aj_trust_domains(void);
 
 /*
  * Adds those roots for `host` that name the issuer of `certificate`, which is in DER. Parsing all

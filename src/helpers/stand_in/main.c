@@ -192,7 +192,16 @@ static bool has_argument(const Command *command, const char *word)
 /* A rough match that errs towards yes. Only the supervisor can tell for sure. */
 static bool may_be_refused(const Command *command)
 {
-    for (const char *word = after(command->real); *word != '\0'; word = after(word)) {
+    char list[PATH_MAX];
+    long length = CALL(readlinkat, AT_FDCWD, AJ_REFUSING_RULES, list, sizeof list);
+
+    if (length <= 0)
+        return true;
+    while (length-- > 0)
+        if (list[length] == '\n')
+            list[length] = '\0';
+
+    for (const char *word = list; *word != '\0'; word = after(word)) {
         bool matches = equal(word, command->name) || equal(word, "*");
 
         for (word = after(word); *word != '\0'; word = after(word))
@@ -211,7 +220,7 @@ __attribute__((used)) _Noreturn void aj_stand_in_main(long *stack)
     __asm__("" : "+r"(label));
 
     char **argv = (char **)(stack + 1);
-    Command command = { label, label->strings, NULL, argv, NULL, argv + stack[0] + 1 };
+    Command command = { label, label->real, NULL, argv, NULL, argv + stack[0] + 1 };
     char second_path[sizeof AJ_REAL_PROGRAMS + PATH_MAX];
     struct stat status;
 
