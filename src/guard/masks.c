@@ -12,7 +12,7 @@
 #include "common/tree.h"
 #include "guard/breaches.h"
 #include "host/mount.h"
-#include "jail/mask_files.h"
+#include "jail/builder.h"
 #include "jail/run_in_namespace.h"
 #include "protocol/init_protocol.h"
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "common/fd.h"
+#include "common/tree.h"
 
 int aj_mount_new(const char *type, guint attributes, const char *const *options)
 {
@@ -47,4 +48,21 @@ int aj_mount_new_at(int target, const char *type, guint attributes, const char *
     aj_autofd int tree = target < 0 ? -1 : aj_mount_new(type, attributes, options);
 
     return tree >= 0 && aj_mount_attach(tree, target) ? aj_fd_steal(&tree) : -1;
+}
+
+gboolean aj_mount_is_root(int fd)
+{
+    struct statx status;
+
+    return statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+int aj_mount_make_point(int directory, const char *path, int tree)
+{
+    struct stat status;
+
+    if (fstat(tree, &status) < 0)
+        return -1;
+    return aj_tree_make(directory, path, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG);
 }

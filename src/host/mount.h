@@ -19,3 +19,9 @@ gboolean aj_mount_attach(int tree, int target);
 
 /* Makes a mount and attaches it. If `target` is -1, fails and leaves errno as it is. */
 int aj_mount_new_at(int target, const char *type, guint attributes, const char *const *options);
+
+/* Whether `fd` is the top of a mount. */
+gboolean aj_mount_is_root(int fd);
+
+/* Makes a directory or a file, whichever `tree` can be attached to, with its parents. */
+int aj_mount_make_point(int directory, const char *path, int tree);

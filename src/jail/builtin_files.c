@@ -43,7 +43,7 @@ static gboolean cover_java_store(AjWalls *walls, int root, int staging, const ch
     aj_autofd int tree =
         fd < 0 || !aj_fd_write_all(fd, g_bytes_get_data(content, NULL), g_bytes_get_size(content))
             ? -1
-            : aj_mount_clone(fd, 0);
+            : aj_mount_clone(fd, MOUNT_ATTR_RDONLY);
     aj_autofd int target = tree < 0 ? -1 : aj_tree_open(root, aj_path_beneath(path, "/"), O_PATH);
 
     if (target < 0 || !aj_mount_attach(tree, target))
@@ -116,9 +116,10 @@ static gboolean place_terminals(AjWalls *walls, int root, GError **error)
                              error);
 }
 
-static gboolean place_proc(AjWalls *walls, int staging, GError **error)
+static gboolean place_proc(AjWalls *walls, int root, GError **error)
 {
-    aj_autofd int tree = aj_mount_new_at(staging, "proc", AJ_MOUNT_INERT | MOUNT_ATTR_NOEXEC, NULL);
+    aj_autofd int target = aj_tree_open(root, "proc", O_PATH);
+    aj_autofd int tree = aj_mount_new_at(target, "proc", AJ_MOUNT_INERT | MOUNT_ATTR_NOEXEC, NULL);
 
     if (tree < 0) {
         gboolean masked = errno == EPERM;
@@ -137,5 +138,6 @@ gboolean aj_builtin_files_place(AjWalls *walls, int root, int staging, GError **
     return place_own_files(walls, root, error) && cover_java_stores(walls, root, staging, error) &&
            place_services(walls, root, error) && aj_stand_ins_place(walls, root, error) &&
            place_terminals(walls, root, error) &&
-           aj_mask_files_place(walls, root, staging, error) && place_proc(walls, staging, error);
+           aj_mask_files_place(walls->launch->plan->git_masks, root, staging, error) &&
+           place_proc(walls, root, error);
 }

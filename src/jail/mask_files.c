@@ -46,13 +46,8 @@ static gboolean place_shape(int staging, const AjMaskShape *shape)
     return directory >= 0;
 }
 
-gboolean aj_mask_files_place(AjWalls *walls, int root, int staging, GError **error)
+gboolean aj_mask_files_place(const AjGitMasks *masks, int root, int staging, GError **error)
 {
-    const AjGitMasks *masks = walls->launch->plan->git_masks;
-
-    if (mknodat(staging, AJ_SPARE_FILE, S_IFREG | READABLE, 0) < 0 ||
-        mkdirat(staging, AJ_SPARE_DIRECTORY, S_IRWXU) < 0)
-        return aj_fail_errno(error, "cannot make the jail's masks");
     if (masks == NULL)
         return TRUE;
 
@@ -72,5 +67,5 @@ gboolean aj_mask_files_place(AjWalls *walls, int root, int staging, GError **err
         if (directory < 0 || !write_file(directory, name, text, strlen(text), READABLE))
             return aj_fail_errno(error, "cannot give the jail its %s", AJ_GIT_MASKS);
     }
-    return aj_landlock_allow(&walls->landlock, directory, AJ_ACCESS_READ, AJ_GIT_MASKS, error);
+    return TRUE;
 }

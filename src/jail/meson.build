@@ -1,11 +1,13 @@
 sources = files(
   'backend.c',
+  'builder.c',
   'builtin_files.c',
   'caller.c',
   'copy.c',
   'io_timeout.c',
   'kept_copies.c',
   'landlock_only.c',
+  'later_rights.c',
   'launch.c',
   'limits.c',
   'mask_files.c',

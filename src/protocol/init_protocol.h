@@ -21,6 +21,7 @@ typedef enum {
     AJ_HANDLE_MEMORY,  /* the tmpfs of everything that is kept in memory */
     AJ_HANDLE_MOUNT_NAMESPACE,
     AJ_HANDLE_NETWORK_NAMESPACE,
+    AJ_HANDLE_ROOT_FILES, /* the root's own files, on a mount that is writable */
     AJ_HANDLE_COUNT,
 } AjHandle;
 
