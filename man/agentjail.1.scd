@@ -167,10 +167,12 @@ exits 125.
 	managers are run, confined and away from the project, to learn which
 	registries you use.
 
-*trust* [*--yes*|*--revoke*]
+*trust* [*--yes*|*--revoke*|*--worktree*]
 	Show what the project's file grants, and what has changed since you trusted
 	it, and ask. *--yes* agrees without asking. *--revoke* drops your trust in
-	every version.
+	every version. A repository's worktrees share trust in the same bytes, and
+	*--revoke* holds for them all. *--worktree* confirms that a directory that a
+	jail could have made really is a worktree of its repository.
 
 *learn* [*--save*] [_OPTION_...] *--* _COMMAND_...
 	Run the command, or a profile, in its usual jail, and print the profile
@@ -257,7 +259,8 @@ exits 125.
 	Remove what killed runs left, and logs older than 30 days; runs do that by
 	themselves too. Also remove the checkpoints of a project that no longer
 	exists, 30 days after its last one.
-	*--homes* also removes this project's kept homes. *--checkpoints* also
+	*--homes* also removes this project's kept homes, and those of projects that
+	no longer exist. *--checkpoints* also
 	removes its checkpoints, which *undo* and *restore* need, and those of its
 	deleted worktrees; it is refused while a jail runs. Reviews,
 	backups, files in quarantine, those that *restore* replaced and those kept
@@ -348,11 +351,13 @@ _$XDG_CONFIG_HOME/agentjail/_
 	_config.ini_, which applies to every run, and _profiles/NAME.ini_.
 
 _$XDG_DATA_HOME/agentjail/_
-	_trust/_ and _answers/_ have a file for each project. A damaged one is
-	reported, grants nothing, and is left for you to repair or remove.
+	_trust/_ has a file for each project, and _answers/_ for each repository. A
+	damaged one is reported, grants nothing, and is left for you to repair or
+	remove. _projects/_ records which directory each project is, and its
+	repository.
 	_homes/PROJECT/PROFILE/_ has a kept home, and in _set-aside/RUN/_ the jail's
-	versions of settings that could not be merged. _places/_ records where jails
-	could write, so that links they left there are never followed. _untracked/_
+	versions of settings that could not be merged. _places/_ and _directories/_
+	record where jails could write, so that links they left there are never followed. _untracked/_
 	records which secret files were masked. _reviews/PROJECT/_ has an unsettled
 	review, and _backups/RUN/_ what *apply --force* replaced. _checkpoints/_ has
 	a store for each repository.

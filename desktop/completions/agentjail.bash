@@ -44,7 +44,7 @@ _agentjail_offer_options() {
     diff) _agentjail_offer --stat --since ;;
     undo) _agentjail_offer --to --force ;;
     apply | discard) _agentjail_offer --force ;;
-    trust) _agentjail_offer --yes --revoke ;;
+    trust) _agentjail_offer --yes --revoke --worktree ;;
     approve) _agentjail_offer --once --always ;;
     deny) _agentjail_offer --always ;;
     log) _agentjail_offer --follow ;;

@@ -154,6 +154,7 @@ complete $when '__agentjail_in apply' -l force -d 'Despite conflicts, keeping a 
 complete $when '__agentjail_in discard' -l force -d 'Even if an apply cannot be taken back'
 complete $when '__agentjail_in trust' -l yes -d 'Agree without asking'
 complete $when '__agentjail_in trust' -l revoke -d 'Withdraw the trust'
+complete $when '__agentjail_in trust' -l worktree -d 'Confirm that this is a worktree of its repository'
 complete $when '__agentjail_in approve' -l once -d 'Only what is waiting'
 complete $when '__agentjail_in approve deny' -l always -d 'Remember it for this project'
 complete $when '__agentjail_in log' -s f -l follow -d 'Follow it until the run ends'

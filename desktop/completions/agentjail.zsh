@@ -128,7 +128,8 @@ _agentjail() {
         ;;
     apply) specs+=('--force[despite conflicts, keeping a backup]') ;;
     discard) specs+=('--force[even if an apply cannot be taken back]') ;;
-    trust) specs+=('--yes[agree without asking]' '--revoke[withdraw the trust]') ;;
+    trust) specs+=('--yes[agree without asking]' '--revoke[withdraw the trust]'
+        '--worktree[confirm that this is a worktree of its repository]') ;;
     approve) specs+=('--once[only what is waiting]') ;;
     log) specs+=({-f,--follow}'[follow it until the run ends]') ;;
     clean) specs+=("--homes[also this project's kept homes]"

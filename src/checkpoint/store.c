@@ -43,21 +43,11 @@ static AjCheckpointStore *open_directory(const char *path, GError **error)
 /* Returns the path that a new store is named for: that of the repository's main checkout. */
 static char *find_owner(const char *project, const char *common_directory)
 {
-    AjRepository repository;
+    g_autofree char *owner = aj_repository_find_owner(project);
+    const char *rest = common_directory == NULL ? NULL : aj_path_beneath(common_directory, owner);
 
-    if (common_directory == NULL || *common_directory == '\0' ||
-        aj_path_beneath(common_directory, project) != NULL)
-        return g_strdup(project);
-
-    /* A jail can point .git at any repository, but cannot make that one point back. */
-    aj_repository_find(project, &repository);
-    gboolean is_shared =
-        repository.is_vouched_for && strcmp(repository.common_directory, common_directory) == 0;
-    aj_repository_clear(&repository);
-    if (!is_shared)
-        return g_strdup(project);
-    return g_str_has_suffix(common_directory, "/.git") ? g_path_get_dirname(common_directory)
-                                                       : g_strdup(common_directory);
+    return rest != NULL && (*rest == '\0' || strcmp(rest, ".git") == 0) ? g_steal_pointer(&owner)
+                                                                        : g_strdup(project);
 }
 
 AjCheckpointStore *aj_checkpoint_store_open(const AjStore *store, const char *project,

@@ -7,19 +7,26 @@
 #include "cli/project.h"
 #include "cli/table.h"
 #include "common/error.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "policy/describe.h"
 #include "policy/source.h"
+#include "store/projects.h"
 #include "store/trust.h"
+#include "store/worktrees.h"
 
-static char *compute_digest(const GPtrArray *sources)
+/* The digest covers the files' paths. Those in `project` count as if they were in `checkout`. */
+static char *compute_digest(const GPtrArray *sources, const char *project, const char *checkout)
 {
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
 
     for (guint i = 0; i < sources->len; i++) {
         const AjSource *source = sources->pdata[i];
+        const char *rest = aj_path_beneath(source->path, project);
+        g_autofree char *path =
+            rest == NULL ? g_strdup(source->path) : g_build_filename(checkout, rest, NULL);
         g_autofree char *head =
-            g_strdup_printf("%zu %s %zu\n", strlen(source->path), source->path, source->text->len);
+            g_strdup_printf("%zu %s %zu\n", strlen(path), path, source->text->len);
 
         g_checksum_update(checksum, (const guchar *)head, -1);
         g_checksum_update(checksum, (const guchar *)source->text->str, (gssize)source->text->len);
@@ -88,6 +95,56 @@ static gboolean is_trusted(const AjTrust *now, const AjTrust *before)
             !aj_describe_may_grant_more(now->sentences, before->agreed));
 }
 
+/* A path such as ../data means the same only in checkouts that lie side by side. */
+static gboolean means_the_same(GStrv sentences, const char *project, const char *checkout)
+{
+    g_autofree char *parent = g_path_get_dirname(project);
+    g_autofree char *other_parent = g_path_get_dirname(checkout);
+
+    for (; *sentences != NULL; sentences++)
+        if (strstr(*sentences, "..") != NULL)
+            return strcmp(parent, other_parent) == 0;
+    return TRUE;
+}
+
+/*
+ * Whether the user trusts these bytes in another checkout of the repository. Where a jail may have
+ * brought them back, a version that the user has replaced anywhere must not give more than before.
+ */
+static gboolean is_trusted_elsewhere(const AjStore *store, const AjContext *context,
+                                     const GPtrArray *sources, const AjTrust *now,
+                                     const AjTrust *before)
+{
+    if (now->digest == NULL || aj_trust_lists(before->earlier, now->digest))
+        return FALSE;
+
+    g_autoptr(GPtrArray) checkouts = aj_worktrees_list(store, context->repository);
+    gboolean widens =
+        before->agreed != NULL && aj_describe_may_grant_more(now->sentences, before->agreed);
+    gboolean trusted = FALSE;
+
+    for (guint i = 0; i < checkouts->len; i++) {
+        const char *checkout = checkouts->pdata[i];
+        g_autofree char *digest = compute_digest(sources, context->project, checkout);
+        g_auto(AjTrust) there = { 0 };
+
+        if (!aj_trust_load(store, checkout, &there, NULL))
+            continue;
+        if (is_trusted(&(AjTrust){ digest, .sentences = now->sentences }, &there))
+            trusted |= means_the_same(now->sentences, context->project, checkout);
+        else if (widens && aj_trust_lists(there.earlier, digest))
+            return FALSE;
+    }
+    return trusted;
+}
+
+static gboolean save(const AjStore *store, const AjContext *context, const AjTrust *now,
+                     const AjTrust *before, gboolean supersedes, GError **error)
+{
+    return aj_projects_note(store, context->project, context->repository, error) &&
+           aj_trust_save(store, context->project, now, before, supersedes, error);
+}
+
 static void tell_of_return(const char *file, const AjTrust *now, const AjTrust *before)
 {
     aj_say(now->digest == NULL ? "%s is gone since the last run, which you have agreed to before"
@@ -144,14 +201,14 @@ static gboolean read_project(const AjContext *context, const char *known_digest,
     g_ptr_array_add(sources, first);
 
     /* The usual case needs no child: the file is trusted, and includes no other file. */
-    now->digest = compute_digest(sources);
+    now->digest = compute_digest(sources, context->project, context->project);
     if (g_strcmp0(now->digest, known_digest) == 0)
         return TRUE;
 
     g_ptr_array_set_size(sources, 0);
     aj_trust_clear(now);
     now->sentences = aj_preview_project(context, sources, error);
-    now->digest = compute_digest(sources);
+    now->digest = compute_digest(sources, context->project, context->project);
     return now->sentences != NULL;
 }
 
@@ -171,14 +228,16 @@ static gboolean obtain(const AjStore *store, const AjContext *context, AjTrustMo
                        context->project_file);
 
     gboolean is_same = g_strcmp0(now.digest, before.digest) == 0;
-    gboolean trusted = is_same || is_trusted(&now, &before);
+    gboolean trusted_here = is_same || is_trusted(&now, &before);
+    gboolean trusted = trusted_here || is_trusted_elsewhere(store, context, sources, &now, &before);
     if ((is_same && is_implicit) || (trusted && mode == AJ_TRUST_REQUIRE))
         return TRUE;
 
     g_autofree char *file = g_build_filename(project, AJ_PROJECT_FILE, NULL);
     if (trusted && is_implicit) {
-        tell_of_return(file, &now, &before);
-        return aj_trust_save(store, project, &now, &before, FALSE, error);
+        if (before.versions != NULL)
+            tell_of_return(file, &now, &before);
+        return save(store, context, &now, &before, !trusted_here, error);
     }
     if (is_same && now.digest == NULL)
         return aj_fail(error, "there is no %s; write one with agentjail init", file);
@@ -192,9 +251,8 @@ static gboolean obtain(const AjStore *store, const AjContext *context, AjTrustMo
 
     /* A second yes to an earlier version keeps the others, so that branches can differ. */
     gboolean supersedes =
-        trusted ? mode == AJ_TRUST_GRANT : !aj_trust_lists(before.earlier, now.digest);
-    if ((!is_same || supersedes) &&
-        !aj_trust_save(store, project, &now, &before, supersedes, error))
+        trusted_here ? mode == AJ_TRUST_GRANT : !aj_trust_lists(before.earlier, now.digest);
+    if ((!is_same || supersedes) && !save(store, context, &now, &before, supersedes, error))
         return FALSE;
     if (!is_implicit)
         print_line(mode, "", AJ_STYLE_GOOD, trusted ? "You have trusted this." : "Trusted.");

@@ -10,6 +10,7 @@
 #include "common/lookup_error.h"
 #include "common/path.h"
 #include "common/process.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "jail/probe.h"
 #include "policy/command_options.h"
@@ -17,7 +18,9 @@
 #include "store/kept.h"
 #include "store/live.h"
 #include "store/places.h"
+#include "store/renames.h"
 #include "store/run_lookup.h"
+#include "store/worktrees.h"
 
 static char *find_home(GError **error)
 {
@@ -46,6 +49,18 @@ gboolean aj_invocation_init_store(AjInvocation *invocation, GError **error)
     return invocation->home != NULL;
 }
 
+static gboolean find_repository(AjInvocation *invocation, GError **error)
+{
+    const AjStore *store = &invocation->store;
+
+    if (!aj_renames_follow(store, invocation->project, error))
+        return FALSE;
+    invocation->repository =
+        aj_worktrees_find_repository(store, invocation->project, &invocation->doubted_repository);
+    return strcmp(invocation->repository, invocation->project) == 0 ||
+           aj_renames_follow(store, invocation->repository, error);
+}
+
 gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *arguments, GError **error)
 {
     if (!aj_invocation_init_store(invocation, error))
@@ -61,19 +76,19 @@ gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *argumen
         arguments->project != NULL || real_home == NULL
             ? g_strdup(invocation->directory)
             : aj_project_find(&invocation->store, invocation->directory, real_home, error);
-    if (invocation->project == NULL)
+    if (invocation->project == NULL || !find_repository(invocation, error))
         return FALSE;
 
     if (!arguments->no_project_profile && aj_tree_has(invocation->project, AJ_PROJECT_FILE))
         invocation->project_file = g_build_filename(invocation->project, AJ_PROJECT_FILE, NULL);
     invocation->answers_file =
-        aj_kept_path(&invocation->store, invocation->project, AJ_LAYER_ANSWERS);
+        aj_kept_path(&invocation->store, invocation->repository, AJ_LAYER_ANSWERS);
     invocation->grants_file =
-        aj_kept_path(&invocation->store, invocation->project, AJ_LAYER_GRANTS);
+        aj_kept_path(&invocation->store, invocation->repository, AJ_LAYER_GRANTS);
     invocation->context = (AjContext){
         .home = invocation->home,
         .project = invocation->project,
-        .repository = invocation->project,
+        .repository = invocation->repository,
         .directory = invocation->directory,
         .config_home = invocation->store.paths[AJ_STORE_CONFIG],
         .project_file = invocation->project_file,
@@ -82,6 +97,7 @@ gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *argumen
         .environment = environ,
         .uid = geteuid(),
     };
+    aj_worktrees_gather_answers(&invocation->store, &invocation->context);
     return TRUE;
 }
 
@@ -94,6 +110,8 @@ void aj_invocation_clear(AjInvocation *invocation)
     g_free(invocation->home);
     g_free(invocation->directory);
     g_free(invocation->project);
+    g_free(invocation->repository);
+    g_free(invocation->doubted_repository);
     g_free(invocation->project_file);
     g_free(invocation->answers_file);
     g_free(invocation->grants_file);
@@ -131,6 +149,10 @@ gboolean aj_invocation_load_policy(AjInvocation *invocation, const AjArguments *
 {
     if (!check_project(invocation, error))
         return FALSE;
+    if (invocation->doubted_repository != NULL)
+        aj_say("warning: a jail could have made this a worktree of %s, so the two share nothing; "
+               "if it really is one, run agentjail trust --worktree",
+               invocation->doubted_repository);
 
     g_autoptr(GPtrArray) options = aj_arguments_to_rules(arguments, &invocation->context, error);
     if (options == NULL)

@@ -13,6 +13,8 @@ typedef struct {
     char *home;
     char *directory;
     char *project;
+    char *repository;
+    char *doubted_repository; /* see aj_worktrees_find_repository() */
     char *project_file;
     char *answers_file;
     char *grants_file;

@@ -83,6 +83,7 @@ static const AjOption options[] = {
           "checkpoints") },
     { "--yes", FLAG(yes), FOR("trust") },
     { "--revoke", FLAG(revoke), FOR("trust") },
+    { "--worktree", FLAG(worktree), FOR("trust") },
     { "--once", FLAG(once), FOR("approve") },
     { "--always", FLAG(always), FOR("approve", "deny", "grant") },
     { "--follow", "-f", FLAG(follow), FOR("log") },

@@ -24,6 +24,7 @@ typedef struct {
     gboolean version;
     gboolean yes;
     gboolean revoke;
+    gboolean worktree;
     gboolean once;
     gboolean always;
     gboolean follow;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/fd.h"
 #include "common/lookup_error.h"
 #include "common/path.h"
 #include "common/tree.h"
@@ -99,6 +100,40 @@ void aj_repository_clear(AjRepository *repository)
 {
     g_clear_pointer(&repository->git_directory, g_free);
     g_clear_pointer(&repository->common_directory, g_free);
+}
+
+char *aj_repository_find_owner(const char *project)
+{
+    AjRepository repository;
+
+    /* A jail can point .git at any repository, but cannot make that one point back. */
+    aj_repository_find(project, &repository);
+
+    const char *common = repository.common_directory;
+    char *owner = !repository.is_vouched_for || aj_path_beneath(common, project) != NULL
+                      ? g_strdup(project)
+                  : g_str_has_suffix(common, "/.git") ? g_path_get_dirname(common)
+                                                      : g_strdup(common);
+    aj_repository_clear(&repository);
+    return owner;
+}
+
+GPtrArray *aj_repository_list_worktrees(const char *owner)
+{
+    g_autofree char *top =
+        g_build_filename(owner, aj_tree_has(owner, ".git") ? ".git" : "", "worktrees", NULL);
+    aj_autofd int directory = aj_tree_open(AT_FDCWD, top, O_PATH | O_DIRECTORY);
+    g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        g_autofree char *git_directory = g_build_filename(top, names->pdata[i], NULL);
+        g_autofree char *dot_git = read_pointer(git_directory, "gitdir", "");
+
+        if (dot_git != NULL)
+            g_ptr_array_add(paths, g_path_get_dirname(dot_git));
+    }
+    return paths;
 }
 
 gsize aj_repository_hash_length(const char *git_directory)

@@ -13,6 +13,16 @@ typedef struct {
 void aj_repository_find(const char *project, AjRepository *repository);
 void aj_repository_clear(AjRepository *repository);
 
+/*
+ * Returns the main checkout of the repository that a linked worktree belongs to, or the git
+ * directory if it has no checkout around it. Returns `project` unless the repository points back at
+ * it.
+ */
+char *aj_repository_find_owner(const char *project);
+
+/* The real paths that the repository of this owner lists as its worktrees. A jail may have lied. */
+GPtrArray *aj_repository_list_worktrees(const char *owner);
+
 /* Returns the real path of `path`, which may be relative to `base`, or NULL if it is missing. */
 char *aj_git_resolve(const char *base, const char *path);
 

@@ -11,6 +11,7 @@
 #include "secrets/table.h"
 #include "store/homes.h"
 #include "store/places.h"
+#include "store/projects.h"
 
 static gboolean check_and_warn(AjRun *run, GError **error)
 {
@@ -89,7 +90,9 @@ gboolean aj_prepare_record_places(const AjRun *run, GError **error)
         if (grant->verdict == AJ_VERDICT_REDACT && !aj_layout_covers_host(layout, grant))
             note_unbound(run, grant->place.real);
     }
-    return aj_places_record(run->request->store, run->policy->context->project, error);
+    return aj_projects_note(run->request->store, run->policy->context->project,
+                            run->policy->context->repository, error) &&
+           aj_places_record(run->request->store, run->policy->context->project, error);
 }
 
 static void prepare_overlays(AjRun *run, AjPrepared *prepared)

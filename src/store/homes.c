@@ -6,6 +6,7 @@
 #include "common/fd.h"
 #include "common/json.h"
 #include "common/tree.h"
+#include "store/projects.h"
 
 enum {
     HOME_FORMAT = 1,
@@ -81,6 +82,47 @@ void aj_home_note_searched(int home, gint64 time)
         openat(home, searched_name, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
 
     futimens(fd, (struct timespec[]){ stamp, stamp });
+}
+
+/* Returns the project that the homes in homes/NAME belong to, or NULL. */
+static char *find_project(const AjStore *store, int homes, const char *name)
+{
+    g_autoptr(AjKnownProject) known = aj_projects_load(store, name);
+
+    if (known != NULL)
+        return g_steal_pointer(&known->path);
+
+    aj_autofd int directory = aj_tree_open(homes, name, O_PATH | O_DIRECTORY);
+    g_autoptr(GPtrArray) profiles = directory < 0 ? NULL : aj_tree_list(directory);
+
+    for (guint i = 0; profiles != NULL && i < profiles->len; i++) {
+        g_autofree char *path = g_build_filename(profiles->pdata[i], label_name, NULL);
+        g_autoptr(GString) text = aj_tree_read(directory, path, G_MAXUINT16);
+        g_autoptr(GHashTable) label = text == NULL ? NULL : aj_json_parse_flat(text->str);
+        const char *project = label == NULL ? NULL : g_hash_table_lookup(label, "project");
+        g_autofree char *expected = project == NULL ? NULL : aj_store_name_for_path(project);
+
+        /* A label cannot hold a path that is not UTF-8. */
+        if (g_strcmp0(name, expected) == 0)
+            return g_strdup(project);
+    }
+    return NULL;
+}
+
+GPtrArray *aj_homes_list_orphans(const AjStore *store)
+{
+    g_autofree char *path = g_build_filename(store->paths[AJ_STORE_DATA], "homes", NULL);
+    aj_autofd int homes = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GPtrArray) names = homes < 0 ? NULL : aj_tree_list(homes);
+    GPtrArray *orphans = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        g_autofree char *project = find_project(store, homes, names->pdata[i]);
+
+        if (project != NULL && aj_projects_is_gone(store, project))
+            g_ptr_array_add(orphans, g_steal_pointer(&project));
+    }
+    return orphans;
 }
 
 gboolean aj_homes_remove(const AjStore *store, const char *project, GError **error)

@@ -10,5 +10,8 @@ char *aj_home_open(const AjStore *store, const char *project, const char *profil
 gboolean aj_home_read_searched(int home, gint64 *time);
 void aj_home_note_searched(int home, gint64 time);
 
+/* The projects that have kept homes, and no longer exist. */
+GPtrArray *aj_homes_list_orphans(const AjStore *store);
+
 /* Removes all kept homes of a project. None may be in use. */
 gboolean aj_homes_remove(const AjStore *store, const char *project, GError **error);

@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/tree.h"
 #include "policy/kept.h"
 #include "policy/reader.h"
+#include "policy/source.h"
 
 static const char *name_directory(AjLayer layer)
 {
@@ -20,6 +22,20 @@ char *aj_kept_path(const AjStore *store, const char *repository, AjLayer layer)
 
     return g_strdup_printf("%s/%s/%s.ini", store->paths[AJ_STORE_DATA], name_directory(layer),
                            name);
+}
+
+GPtrArray *aj_kept_read(const AjStore *store, const AjContext *context, const char *repository,
+                        AjLayer layer, GError **error)
+{
+    g_autofree char *path = aj_kept_path(store, repository, layer);
+
+    if (access(path, F_OK) < 0 && errno == ENOENT)
+        return g_ptr_array_new();
+
+    g_autoptr(AjSource) source = aj_source_file(path, FALSE, error);
+    return source == NULL
+               ? NULL
+               : aj_kept_parse(&(AjKeptFile){ path, layer, context }, source->text, error);
 }
 
 /* Adds the rule, or with `found` removes it. */

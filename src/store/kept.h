@@ -9,6 +9,10 @@
 /* In each of these, `layer` is AJ_LAYER_ANSWERS or AJ_LAYER_GRANTS. */
 char *aj_kept_path(const AjStore *store, const char *repository, AjLayer layer);
 
+/* The rules that are stored under the name of `repository`. With no file there are none. */
+GPtrArray *aj_kept_read(const AjStore *store, const AjContext *context, const char *repository,
+                        AjLayer layer, GError **error);
+
 /* Several processes may call these at once. A damaged file is left unchanged. */
 gboolean aj_kept_remember(const AjStore *store, const AjContext *context, AjLayer layer,
                           const AjRule *rule, GError **error);

@@ -4,9 +4,12 @@ sources = files(
   'inventory.c',
   'kept.c',
   'live.c',
+  'old_answers.c',
   'places.c',
+  'projects.c',
   'published.c',
   'record.c',
+  'renames.c',
   'reviews.c',
   'run_lookup.c',
   'runs.c',
@@ -16,4 +19,5 @@ sources = files(
   'summaries.c',
   'sweep.c',
   'trust.c',
+  'worktrees.c',
 )

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
@@ -55,6 +56,45 @@ gint64 aj_places_writable_since(const AjStore *store, const char *path)
     return earliest;
 }
 
+char *aj_places_identify(const char *path)
+{
+    struct statx status;
+
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &status) < 0 ||
+        !(status.stx_mask & STATX_BTIME) || status.stx_btime.tv_sec == 0 ||
+        !S_ISDIR(status.stx_mode))
+        return g_strdup("");
+    /* The device's number is left out, since it can change at each boot. */
+    return g_strdup_printf("%llu %lld.%09u", status.stx_ino, status.stx_btime.tv_sec,
+                           status.stx_btime.tv_nsec);
+}
+
+gint64 aj_places_directory_recorded_at(const AjStore *store, const char *path)
+{
+    g_autofree char *identity = aj_places_identify(path);
+    gint64 by_path = aj_places_recorded_at(store, path);
+
+    if (*identity == '\0' || by_path == 0)
+        return by_path;
+
+    gint64 by_identity = recorded_at(store, "directories", identity);
+    return aj_tree_birth(path) > by_path ? by_identity : MIN(by_path, by_identity);
+}
+
+gboolean aj_places_carry(const AjStore *store, const char *from, const char *to, GError **error)
+{
+    g_autofree char *path = g_build_filename(store->paths[AJ_STORE_DATA], "places", NULL);
+    aj_autofd int places = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    g_autofree char *old = record_name(from);
+    g_autofree char *new = record_name(to);
+
+    /* A hard link keeps the times, which are the record. */
+    return aj_places_recorded_at(store, from) >= aj_places_recorded_at(store, to) ||
+           ((unlinkat(places, new, 0) == 0 || errno == ENOENT) &&
+            linkat(places, old, places, new, 0) == 0) ||
+           aj_fail_errno(error, "cannot write in %s", path);
+}
+
 static gboolean add_record(const AjStore *store, const char *kind, const char *path, GError **error)
 {
     if (recorded_at(store, kind, path) != AJ_NEVER)
@@ -79,7 +119,10 @@ static gboolean add_record(const AjStore *store, const char *kind, const char *p
 
 gboolean aj_places_record(const AjStore *store, const char *path, GError **error)
 {
-    return add_record(store, "places", path, error);
+    g_autofree char *identity = aj_places_identify(path);
+
+    return add_record(store, "places", path, error) &&
+           (*identity == '\0' || add_record(store, "directories", identity, error));
 }
 
 gboolean aj_places_record_untracked(const AjStore *store, const char *path, GError **error)

@@ -14,6 +14,18 @@ gint64 aj_places_recorded_at(const AjStore *store, const char *path);
 /* The earliest such time for the path and all directories above it. */
 gint64 aj_places_writable_since(const AjStore *store, const char *path);
 
+/*
+ * Returns a name for the directory at `path`, which it keeps when it is renamed, and which no other
+ * directory ever gets. It is empty if the path is missing, or its file system has no birth times.
+ */
+char *aj_places_identify(const char *path);
+
+/* Like aj_places_recorded_at(), but for the directory that is there now, under any of its names. */
+gint64 aj_places_directory_recorded_at(const AjStore *store, const char *path);
+
+/* After a rename, gives the new path the record of the old. */
+gboolean aj_places_carry(const AjStore *store, const char *from, const char *to, GError **error);
+
 /* untracked/ likewise records the files that were hidden because git did not track them. */
 gboolean aj_places_record_untracked(const AjStore *store, const char *path, GError **error);
 gboolean aj_places_was_untracked(const AjStore *store, const char *path);

@@ -1,10 +1,13 @@
 #include "store/store.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/fd.h"
 
 static const struct {
     const char *variable;
@@ -69,6 +72,13 @@ char *aj_store_make(const AjStore *store, AjStorePart part, const char *relative
         return g_strdup(real);
     aj_fail_errno(error, "cannot find %s", path);
     return NULL;
+}
+
+int aj_store_lock(const AjStore *store)
+{
+    aj_autofd int fd = open(store->paths[AJ_STORE_DATA], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) == 0 ? aj_fd_steal(&fd) : -1;
 }
 
 char *aj_store_name_for_path(const char *path)

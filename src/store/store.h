@@ -26,5 +26,8 @@ gboolean aj_store_create(const AjStore *store, GError **error);
 /* Makes a private directory in one part, and returns its real path. */
 char *aj_store_make(const AjStore *store, AjStorePart part, const char *relative, GError **error);
 
+/* Locks the data directory, so that jails that start together move data only once. May be -1. */
+int aj_store_lock(const AjStore *store);
+
 /* A file name that people can recognise, and that no other path shares. */
 char *aj_store_name_for_path(const char *path);
