@@ -1,6 +1,6 @@
 /*
  * The eBPF gate. Its maps affect one network namespace, and can redirect a connection only to an
- * address inside that namespace.
+ * address inside that namespace. Of the host's namespace, it only looks up which ports listen.
  */
 #include <linux/bpf.h>
 #include <linux/in.h>
@@ -11,6 +11,7 @@
 #include "gate_maps.h"
 
 #define MAPPED bpf_htonl(0xffff)
+#define LOOPBACK bpf_htonl(0x7f000001)     /* 127.0.0.1 */
 #define JAIL_ADDRESS bpf_htonl(0xc6120001) /* 198.18.0.1 */
 
 enum {
@@ -118,6 +119,12 @@ AJ_GATE_INLINE int is_inside(const AjGateAddress *address)
     return (address->words[0] | address->words[1] | address->words[2]) == 0 && bpf_ntohl(last) <= 1;
 }
 
+/* For an address that is inside. This must agree with aj_loopback_is_localhost(). */
+AJ_GATE_INLINE int is_localhost(const AjGateAddress *address)
+{
+    return !is_v4(address) || address->words[3] == LOOPBACK || address->words[3] == 0;
+}
+
 __attribute__((noinline)) __u32 aj_decide(const AjGateAddress *address, __u32 port)
 {
     return address ? aj_gate_decide(look_up, address, is_v4(address), port, is_inside(address))
@@ -162,6 +169,21 @@ AJ_GATE_INLINE int report_first_use(__u16 port)
     return report(AJ_CALL_INWARD, port);
 }
 
+/* Whether a server listens at 127.0.0.1 or ::1 of a network namespace. */
+AJ_GATE_INLINE int has_server(struct bpf_sock_addr *context, __u64 namespace, __u16 port)
+{
+    struct bpf_sock_tuple v4 = { .ipv4 = { .daddr = LOOPBACK, .dport = bpf_htons(port) } };
+    struct bpf_sock_tuple v6 = { .ipv6 = { .daddr[3] = bpf_htonl(1), .dport = bpf_htons(port) } };
+    struct bpf_sock *server = bpf_sk_lookup_tcp(context, &v4, sizeof v4.ipv4, namespace, 0);
+
+    if (!server)
+        server = bpf_sk_lookup_tcp(context, &v6, sizeof v6.ipv6, namespace, 0);
+    if (!server)
+        return 0;
+    bpf_sk_release(server);
+    return 1;
+}
+
 /* Decides on a connect(). If it is allowed, sets *address and the context's port to the relay's. */
 AJ_GATE_INLINE int route(struct bpf_sock_addr *context, AjGateAddress *address)
 {
@@ -173,7 +195,13 @@ AJ_GATE_INLINE int route(struct bpf_sock_addr *context, AjGateAddress *address)
         return PASS;
 
     AjGateVerdict verdict = aj_decide(address, port);
-    if (verdict == AJ_GATE_STAY && inside)
+    int may_leave =
+        verdict == AJ_GATE_ALLOW || (verdict == AJ_GATE_ASK && read_state(AJ_STATE_CAN_ASK));
+
+    /* The jail's own server wins. If neither has one, the kernel refuses the connection itself. */
+    if (inside &&
+        (!may_leave || !is_localhost(address) || has_server(context, BPF_F_CURRENT_NETNS, port) ||
+         !has_server(context, AJ_GATE_HOST_NETWORK, port)))
         return report_first_use(port);
 
     __u64 ids = bpf_get_current_pid_tgid();
@@ -182,15 +210,13 @@ AJ_GATE_INLINE int route(struct bpf_sock_addr *context, AjGateAddress *address)
                       port };
 
     bpf_get_current_comm(next.call.thread_name, sizeof next.call.thread_name);
-    if (!is_tcp || port == 0 ||
-        (verdict != AJ_GATE_ALLOW && !(verdict == AJ_GATE_ASK && read_state(AJ_STATE_CAN_ASK))))
+    if (!is_tcp || port == 0 || !may_leave)
         return refuse(&next.call);
 
-    /* A forwarded port of the host's loopback needs no redirect: a listener has that address. */
-    if (!inside && is_v4(address)) {
+    if (is_v4(address)) {
         next.relay = from_v4(JAIL_ADDRESS);
         next.relay_port = (__u16)read_state(AJ_STATE_RELAY_PORT_V4);
-    } else if (!inside) {
+    } else {
         next.relay = (AjGateAddress){ .words = { 0, 0, 0, bpf_htonl(1) } };
         next.relay_port = (__u16)read_state(AJ_STATE_RELAY_PORT_V6);
     }

@@ -15,6 +15,7 @@ typedef enum {
 enum {
     AJ_GATE_RING_BYTES = 512 * 1024,
     AJ_GATE_KEY_HEAD_BITS = 32, /* table, family and port always match in full */
+    AJ_GATE_HOST_NETWORK = 0,   /* the id by which the jail's network namespace knows the host's */
 };
 
 typedef enum {
@@ -34,7 +35,7 @@ typedef enum {
 } AjGateTable;
 
 typedef enum {
-    AJ_GATE_STAY, /* no entry; a connection within the jail goes ahead unchanged */
+    AJ_GATE_STAY, /* no entry */
     AJ_GATE_DENY,
     AJ_GATE_ASK,
     AJ_GATE_ALLOW,
@@ -106,15 +107,19 @@ AJ_GATE_INLINE AjGateEntry aj_gate_find(AjGateLookUp look_up, AjGateKey *key, __
 /*
  * This mirrors aj_network_judge_address(), except for what a trie cannot know: the machine's own
  * addresses, and IPv4 embedded in IPv6. The supervisor handles those, as it judges every connection
- * again.
+ * again. The rows for the host's loopback are under the address ::, however it was dialled.
  */
 AJ_GATE_INLINE AjGateVerdict aj_gate_decide(AjGateLookUp look_up, const AjGateAddress *address,
-                                            int is_v4, __u16 port, int is_inside)
+                                            int is_v4, __u16 port, int is_localhost)
 {
     AjGateKey key = { AJ_GATE_KEY_HEAD_BITS + 128, 0, is_v4 != 0, 0, *address };
+
+    if (is_localhost)
+        key = (AjGateKey){ .bits = key.bits };
+
     AjGateEntry exact = aj_gate_find(look_up, &key, AJ_TABLE_EXACT, port);
 
-    if (exact.verdict != AJ_GATE_STAY || is_inside)
+    if (exact.verdict != AJ_GATE_STAY || is_localhost)
         return exact.verdict;
     if (aj_gate_find(look_up, &key, AJ_TABLE_OVERRIDES, port).verdict != AJ_GATE_STAY)
         return AJ_GATE_DENY;

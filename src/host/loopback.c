@@ -60,11 +60,15 @@ gboolean aj_loopback_lacks_ipv6(const GError *error)
 
 gboolean aj_loopback_holds(const AjAddress *address)
 {
+    return aj_loopback_is_localhost(address) || aj_address_equal(address, &aj_jail_address) ||
+           aj_address_in_prefix(address, &aj_loopback_v4, AJ_IPV4_PREFIX_BITS + 8);
+}
+
+gboolean aj_loopback_is_localhost(const AjAddress *address)
+{
     static const AjAddress any_v4 = AJ_IPV4(0, 0, 0, 0);
     static const AjAddress any_v6 = { { 0 } };
 
-    return aj_address_in_prefix(address, &aj_loopback_v4, AJ_IPV4_PREFIX_BITS + 8) ||
-           aj_address_equal(address, &aj_loopback_v6) ||
-           aj_address_equal(address, &aj_jail_address) || aj_address_equal(address, &any_v4) ||
-           aj_address_equal(address, &any_v6);
+    return aj_address_equal(address, &aj_loopback_v4) || aj_address_equal(address, &any_v4) ||
+           aj_address_equal(address, &aj_loopback_v6) || aj_address_equal(address, &any_v6);
 }

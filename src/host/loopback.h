@@ -8,7 +8,7 @@ extern const AjAddress aj_synthetic_network;
 extern const AjAddress aj_jail_address;
 #define AJ_SYNTHETIC_BITS (AJ_IPV4_PREFIX_BITS + 15)
 
-/* For gate = proxy. The port is above the kernel's ephemeral range. */
+/* The relay's port, which is the proxy's with gate = proxy. It is above the ephemeral range. */
 #define AJ_PROXY_PORT 61080
 #define AJ_PROXY_URL "http://198.18.0.1:" G_STRINGIFY(AJ_PROXY_PORT)
 
@@ -23,3 +23,6 @@ gboolean aj_loopback_lacks_ipv6(const GError *error);
 
 /* Whether a connection to `address` stays in the jail. */
 gboolean aj_loopback_holds(const AjAddress *address);
+
+/* Whether a connection to `address` goes to 127.0.0.1 or ::1, which localhost rules are about. */
+gboolean aj_loopback_is_localhost(const AjAddress *address);

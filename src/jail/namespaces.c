@@ -1,5 +1,6 @@
 /* The usual back end: namespaces and a root of the jail's own, then Landlock and seccomp. */
 #include <fcntl.h>
+#include <linux/netlink.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -13,7 +14,6 @@
 #include "jail/root.h"
 #include "jail/streams.h"
 #include "jail/syscalls.h"
-#include "policy/network.h"
 
 static int choose_namespaces(const AjPlan *plan)
 {
@@ -22,10 +22,10 @@ static int choose_namespaces(const AjPlan *plan)
                : AJ_NAMESPACES;
 }
 
-/* The eBPF gate identifies the jail's network namespace by a socket that was made in it. */
+/* The eBPF gate identifies the jail's network namespace by this socket, and sets it up with it. */
 static gboolean send_namespace_socket(const AjWalls *walls, GError **error)
 {
-    int sample = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int sample = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_ROUTE);
 
     return aj_walls_require(sample >= 0, "make a socket", error) &&
            aj_walls_send(walls, AJ_INIT_NAMESPACE_SOCKET, 0, sample, error);
@@ -41,16 +41,7 @@ static gboolean build_network(const AjWalls *walls, GError **error)
     if (mode != AJ_NETWORK_ALLOWLIST)
         return TRUE;
 
-    /* The named ports go first, or the kernel might give one of them to the relay. */
-    g_autoptr(GArray) ports = aj_network_localhost_ports(policy);
-    for (guint i = 0; i < ports->len; i++)
-        if (!aj_walls_send_listeners(walls, AJ_INIT_LOCALHOST_LISTENER, &aj_loopback_v4,
-                                     g_array_index(ports, guint16, i), error))
-            return FALSE;
-
-    return aj_walls_send_listeners(walls, AJ_INIT_RELAY_LISTENER, &aj_jail_address,
-                                   walls->launch->gate == AJ_GATE_PROXY ? AJ_PROXY_PORT : 0,
-                                   error) &&
+    return aj_walls_send_relay(walls, &aj_jail_address, AJ_PROXY_PORT, error) &&
            aj_walls_send(walls, AJ_INIT_DNS_SOCKET, 0,
                          aj_loopback_bind(SOCK_DGRAM, &(AjEndpoint){ aj_loopback_v4, 53 }, error),
                          error);

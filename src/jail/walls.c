@@ -45,18 +45,18 @@ gboolean aj_walls_send_handle(const AjWalls *walls, AjHandle handle, const char 
            aj_walls_send(walls, AJ_INIT_HANDLE, handle, fd, error);
 }
 
-gboolean aj_walls_send_listeners(const AjWalls *walls, AjInitKind kind, const AjAddress *v4,
-                                 guint16 port, GError **error)
+gboolean aj_walls_send_relay(const AjWalls *walls, const AjAddress *v4, guint16 port,
+                             GError **error)
 {
     g_autoptr(GError) failure = NULL;
 
-    if (!aj_walls_send(walls, kind, 0,
+    if (!aj_walls_send(walls, AJ_INIT_RELAY_LISTENER, 0,
                        aj_loopback_bind(SOCK_STREAM, &(AjEndpoint){ *v4, port }, error), error))
         return FALSE;
 
     int v6 = aj_loopback_bind(SOCK_STREAM, &(AjEndpoint){ aj_loopback_v6, port }, &failure);
     if (v6 >= 0)
-        return aj_walls_send(walls, kind, 0, v6, error);
+        return aj_walls_send(walls, AJ_INIT_RELAY_LISTENER, 0, v6, error);
     if (aj_loopback_lacks_ipv6(failure))
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&failure));

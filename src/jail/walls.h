@@ -29,8 +29,8 @@ gboolean aj_walls_send_handle(const AjWalls *walls, AjHandle handle, const char 
                               GError **error);
 
 /* Sends TCP listeners on `v4` and, unless the kernel lacks IPv6, on ::1. */
-gboolean aj_walls_send_listeners(const AjWalls *walls, AjInitKind kind, const AjAddress *v4,
-                                 guint16 port, GError **error);
+gboolean aj_walls_send_relay(const AjWalls *walls, const AjAddress *v4, guint16 port,
+                             GError **error);
 
 /* Replaces each standard stream that is a terminal by a new one, and sends its master side. */
 gboolean aj_walls_make_terminal(AjWalls *walls, GError **error);

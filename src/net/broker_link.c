@@ -18,6 +18,8 @@ enum {
     /* How long the broker may go on delivering, after an exit and after an interruption. */
     DRAIN_MS = 30000,
     INTERRUPTED_DRAIN_MS = 100,
+    /* A broker that takes longer to cut a connection is ended, which cuts them all. */
+    CUT_MS = 5000,
     /* One lookup serves a burst of connections, though each is still judged by itself. */
     RESOLVED_CACHE_US = G_USEC_PER_SEC,
 };
@@ -103,8 +105,7 @@ static GHashTable *recently_resolved(AjBrokerLink *link)
     return link->resolved;
 }
 
-static void judge_resolved(AjBrokerLink *link, const AjConnection *connection,
-                           AjBrokerMessage *message)
+static void judge_resolved(AjBrokerLink *link, AjConnection *connection, AjBrokerMessage *message)
 {
     if (message->by_proxy) {
         message->by_proxy = aj_egress_permit_proxy(link->egress, connection, message->addresses,
@@ -255,7 +256,7 @@ static void fill_dial_order(const AjConnection *connection, AjBrokerMessage *ord
 }
 
 /* Uses the cached addresses of the name, if any. FALSE if all of them are refused. */
-static gboolean add_known_addresses(AjBrokerLink *link, const AjConnection *connection,
+static gboolean add_known_addresses(AjBrokerLink *link, AjConnection *connection,
                                     AjBrokerMessage *order)
 {
     const AjBrokerMessage *known = g_hash_table_lookup(recently_resolved(link), connection->name);
@@ -307,6 +308,20 @@ void aj_broker_link_dial(AjBrokerLink *link, AjConnection *connection)
     aj_connection_table_enter(&link->egress->connections, connection, AJ_STAGE_BROKER);
     order.id = connection->id;
     aj_channel_send(link->channel, &order, aj_fd_steal(&connection->client));
+}
+
+void aj_broker_link_cut(AjBrokerLink *link, AjConnection *connection)
+{
+    g_autoptr(AjConnection) held = g_rc_box_acquire(connection);
+    gint64 deadline = g_get_monotonic_time() + CUT_MS * G_TIME_SPAN_MILLISECOND;
+
+    held->is_cut = TRUE;
+    if (held->stages & 1U << AJ_STAGE_BROKER)
+        aj_channel_send(link->channel, &(AjBrokerMessage){ .kind = AJ_BROKER_CUT, .id = held->id },
+                        -1);
+    while (held->stages & 1U << AJ_STAGE_BROKER)
+        if (g_get_monotonic_time() > deadline || !aj_channel_await(link->channel, CUT_MS))
+            on_broker_closed(link);
 }
 
 /* The broker needs two descriptors for each connection, and inherits our RLIMIT_NOFILE. */

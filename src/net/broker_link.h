@@ -27,5 +27,9 @@ void aj_broker_link_serve_proxy(AjBrokerLink *link, int client);
 /* Gives the connection's client to the broker. On failure the client stays in the connection. */
 void aj_broker_link_dial(AjBrokerLink *link, AjConnection *connection);
 
+/* Resets a connection, and returns once that is done. The keeper passes the reset on to the jail.
+ */
+void aj_broker_link_cut(AjBrokerLink *link, AjConnection *connection);
+
 /* Waits until what the jail last sent has been delivered, but only briefly if `interrupted`. */
 void aj_broker_link_finish(AjBrokerLink *link, gboolean interrupted);

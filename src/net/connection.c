@@ -4,7 +4,11 @@
 
 AjConnection *aj_connection_new(const AjDial *dial)
 {
-    return g_rc_box_dup(sizeof(AjConnection), (&(AjConnection){ .dial = *dial, .client = -1 }));
+    AjConnection connection = { .dial = *dial,
+                                .addresses = g_array_new(FALSE, FALSE, sizeof(AjAddress)),
+                                .client = -1 };
+
+    return g_rc_box_dup(sizeof connection, &connection);
 }
 
 static void connection_clear(gpointer data)
@@ -18,6 +22,7 @@ static void connection_clear(gpointer data)
     g_free(connection->site);
     g_free(connection->subject);
     g_free(connection->cure);
+    g_array_unref(connection->addresses);
 }
 
 void aj_connection_unref(AjConnection *connection)
@@ -69,10 +74,22 @@ void aj_connection_table_leave(AjConnectionTable *table, AjConnection *connectio
 
 void aj_connection_table_leave_all(AjConnectionTable *table, AjStage stage)
 {
-    g_autoptr(GList) all = g_hash_table_get_values(table->by_id);
+    g_autoptr(GPtrArray) all = aj_connection_table_list(table);
 
-    for (const GList *each = all; each != NULL; each = each->next)
-        aj_connection_table_leave(table, each->data, stage);
+    for (guint i = 0; i < all->len; i++)
+        aj_connection_table_leave(table, all->pdata[i], stage);
+}
+
+GPtrArray *aj_connection_table_list(const AjConnectionTable *table)
+{
+    GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)aj_connection_unref);
+    GHashTableIter each;
+    gpointer connection;
+
+    g_hash_table_iter_init(&each, table->by_id);
+    while (g_hash_table_iter_next(&each, NULL, &connection))
+        g_ptr_array_add(all, g_rc_box_acquire(connection));
+    return all;
 }
 
 AjConnection *aj_connection_table_find(const AjConnectionTable *table, guint32 id, AjStage stage)

@@ -21,8 +21,11 @@ typedef struct {
     char *site; /* the host of the secrets that it may carry, or NULL */
     char *subject;
     const AjRule *rule;
-    char *cure; /* as in AjAction */
+    char *cure;        /* as in AjAction */
+    GArray *addresses; /* of AjAddress: those of the name that it may use, once resolved */
     gboolean needs_answer;
+    gboolean is_allowed_once;
+    gboolean is_cut;
     gboolean has_plain_secret; /* the keeper may send a secret on it without TLS */
     const char *answered_by;
     AjPending *pending;
@@ -49,6 +52,9 @@ void aj_connection_table_clear(AjConnectionTable *table);
 void aj_connection_table_enter(AjConnectionTable *table, AjConnection *connection, AjStage stage);
 void aj_connection_table_leave(AjConnectionTable *table, AjConnection *connection, AjStage stage);
 void aj_connection_table_leave_all(AjConnectionTable *table, AjStage stage);
+
+/* A reference to each connection, so that the table may change meanwhile. */
+GPtrArray *aj_connection_table_list(const AjConnectionTable *table);
 
 /* NULL unless the connection is in `stage`, so a helper can name only its own connections. */
 AjConnection *aj_connection_table_find(const AjConnectionTable *table, guint32 id, AjStage stage);

@@ -4,6 +4,8 @@
 #include "common/interfaces.h"
 #include "common/text.h"
 #include "host/loopback.h"
+#include "net/listeners.h"
+#include "policy/change.h"
 #include "policy/network.h"
 
 enum {
@@ -82,24 +84,78 @@ static const char *find_warning(AjAddressClass class)
                                           : NULL;
 }
 
-/* Also fills in the connection's name and subject. */
-static AjDecision judge_dial(const AjEgress *egress, AjConnection *connection)
+/* In these two, `name` is what the destination's address stands for, or NULL. */
+static char *make_subject(const char *name, const AjEndpoint *destination)
+{
+    if (name == NULL && !aj_loopback_holds(&destination->address))
+        return aj_endpoint_format(destination);
+    return g_strdup_printf("%s:%u", name != NULL ? name : "localhost", destination->port);
+}
+
+static AjDecision judge(const AjEgress *egress, const char *name, const AjEndpoint *destination)
 {
     const AjPolicy *policy = aj_decider_policy(egress->decider);
-    const AjEndpoint *destination = &connection->dial.destination;
 
-    connection->name = g_strdup(aj_names_find(egress->names, &destination->address));
-    if (connection->name != NULL) {
-        connection->subject = g_strdup_printf("%s:%u", connection->name, destination->port);
-        return aj_network_judge_name(policy, connection->name, destination->port);
-    }
-    if (aj_loopback_holds(&destination->address)) {
-        connection->subject = g_strdup_printf("localhost:%u", destination->port);
+    if (name != NULL)
+        return aj_network_judge_name(policy, name, destination->port);
+    if (aj_loopback_holds(&destination->address))
         return aj_network_judge_localhost(policy, destination->port);
-    }
-    connection->subject = aj_endpoint_format(destination);
     return aj_network_judge_address(policy, destination, aj_interfaces_have(&destination->address),
                                     NULL);
+}
+
+static AjVerdict apply_answers(const AjEgress *egress, AjVerdict verdict, const char *subject)
+{
+    AjQuery query = { .section = AJ_SECTION_NETWORK, .subject = subject };
+    AjAnswer answer;
+
+    if (verdict != AJ_VERDICT_ASK ||
+        !aj_questions_answer_now(egress->decider->questions, &query, &answer) ||
+        !answer.is_standing)
+        return verdict;
+    return answer.allowed ? AJ_VERDICT_ALLOW : AJ_VERDICT_DENY;
+}
+
+AjVerdict aj_egress_foresee(const AjEgress *egress, const AjEndpoint *destination)
+{
+    const char *name = aj_names_find(egress->names, &destination->address);
+    g_autofree char *subject = make_subject(name, destination);
+
+    if (aj_egress_leads_back(egress, destination))
+        return AJ_VERDICT_DENY;
+    return apply_answers(egress, judge(egress, name, destination).verdict, subject);
+}
+
+/* This must agree with route() in gate.bpf.c. The order keeps the jail's own servers fast. */
+gboolean aj_egress_leads_to_host(const AjEgress *egress, guint16 port)
+{
+    AjEndpoint destination = { aj_loopback_v4, port };
+
+    if (judge(egress, NULL, &destination).verdict == AJ_VERDICT_DENY ||
+        aj_ports_jail_listens(egress->ports, port) || !aj_host_listens(port))
+        return FALSE;
+
+    AjVerdict verdict = aj_egress_foresee(egress, &destination);
+    return verdict == AJ_VERDICT_ALLOW ||
+           (verdict == AJ_VERDICT_ASK && aj_questions_can_ask(egress->decider->questions));
+}
+
+gboolean aj_egress_leads_back(const AjEgress *egress, const AjEndpoint *destination)
+{
+    g_autoptr(GArray) published =
+        aj_loopback_holds(&destination->address) ? aj_ports_in_use(egress->ports) : NULL;
+
+    for (guint i = 0; published != NULL && i < published->len; i++)
+        if (g_array_index(published, guint16, i) == destination->port)
+            return TRUE;
+    return FALSE;
+}
+
+gboolean aj_egress_leads_nowhere(const AjEgress *egress, const AjEndpoint *destination)
+{
+    return aj_loopback_holds(&destination->address) &&
+           judge(egress, NULL, destination).verdict != AJ_VERDICT_DENY &&
+           !aj_host_listens(destination->port) && aj_listeners_can_be_found();
 }
 
 AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial)
@@ -110,7 +166,16 @@ AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial)
         return NULL;
 
     g_autoptr(AjConnection) connection = aj_connection_new(dial);
-    AjDecision decision = judge_dial(egress, connection);
+
+    connection->name = g_strdup(aj_names_find(egress->names, &dial->destination.address));
+    connection->subject = make_subject(connection->name, &dial->destination);
+
+    AjDecision decision = judge(egress, connection->name, &dial->destination);
+
+    /* Nobody is asked about a server that is not there. */
+    if (aj_egress_leads_back(egress, &dial->destination) ||
+        (decision.verdict == AJ_VERDICT_ASK && aj_egress_leads_nowhere(egress, &dial->destination)))
+        return NULL;
 
     connection->rule = decision.rule;
     connection->cure = make_cure(connection->subject, decision.rule);
@@ -165,7 +230,36 @@ static AjDecision judge_resolved(const AjEgress *egress, const AjConnection *con
                                     aj_interfaces_have(&endpoint->address), connection->rule);
 }
 
-guint aj_egress_filter_addresses(const AjEgress *egress, const AjConnection *connection,
+AjVerdict aj_egress_judge_again(const AjEgress *egress, AjConnection *connection)
+{
+    const AjRule *revoked = egress->decider->run->revoked;
+    AjDecision decision = judge(egress, connection->name, &connection->dial.destination);
+    AjVerdict verdict = apply_answers(egress, decision.verdict, connection->subject);
+
+    /* An "allow once" lasts until a rule or another answer takes its place, or it is revoked. */
+    connection->is_allowed_once =
+        connection->is_allowed_once && verdict == AJ_VERDICT_ASK &&
+        (revoked == NULL || !aj_revoke_names(revoked, AJ_SECTION_NETWORK, connection->subject));
+    connection->rule = decision.rule;
+
+    /* Only the broker knows which address is in use, so all must still be allowed. */
+    for (guint i = 0; i < connection->addresses->len; i++) {
+        AjEndpoint endpoint = { g_array_index(connection->addresses, AjAddress, i),
+                                connection->dial.destination.port };
+
+        if (judge_resolved(egress, connection, &endpoint).verdict != AJ_VERDICT_ALLOW)
+            return AJ_VERDICT_DENY;
+    }
+    return connection->is_allowed_once ? AJ_VERDICT_ALLOW : verdict;
+}
+
+static void keep_addresses(AjConnection *connection, const AjAddress *addresses, guint count)
+{
+    g_array_set_size(connection->addresses, 0);
+    g_array_append_vals(connection->addresses, addresses, count);
+}
+
+guint aj_egress_filter_addresses(const AjEgress *egress, AjConnection *connection,
                                  AjAddress *addresses, guint count)
 {
     AjEndpoint endpoint = connection->dial.destination;
@@ -179,6 +273,7 @@ guint aj_egress_filter_addresses(const AjEgress *egress, const AjConnection *con
             addresses[kept++] = endpoint.address;
     }
 
+    keep_addresses(connection, addresses, kept);
     if (kept > 0)
         aj_egress_record_allowed(egress, connection, NULL);
     else if (count > 0)
@@ -186,7 +281,7 @@ guint aj_egress_filter_addresses(const AjEgress *egress, const AjConnection *con
     return kept;
 }
 
-gboolean aj_egress_permit_proxy(const AjEgress *egress, const AjConnection *connection,
+gboolean aj_egress_permit_proxy(const AjEgress *egress, AjConnection *connection,
                                 const AjAddress *addresses, guint count)
 {
     for (guint i = 0; i < count; i++) {
@@ -198,6 +293,7 @@ gboolean aj_egress_permit_proxy(const AjEgress *egress, const AjConnection *conn
             return FALSE;
         }
     }
+    keep_addresses(connection, addresses, count);
     aj_egress_record_allowed(egress, connection, NULL);
     return TRUE;
 }

@@ -9,3 +9,6 @@ int aj_listeners_open(void);
 gboolean aj_listeners_have(int listeners, guint16 port);
 
 gboolean aj_host_listens(guint16 port);
+
+/* FALSE if the kernel lacks its tcp_diag module. The functions above then find nothing. */
+gboolean aj_listeners_can_be_found(void);

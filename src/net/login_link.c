@@ -187,12 +187,13 @@ static void dial(Exchange *exchange)
     g_autoptr(AjConnection) connection = aj_connection_new(&model->dial);
     int ends[2] = { -1, -1 };
 
-    if (++exchange->dials <= MAX_DIALS &&
+    if (++exchange->dials <= MAX_DIALS && !model->is_cut &&
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) == 0) {
         connection->name = g_strdup(model->name);
         connection->subject = g_strdup(model->subject);
         connection->rule = model->rule;
         connection->answered_by = model->answered_by;
+        connection->is_allowed_once = model->is_allowed_once;
         connection->has_plain_secret = model->has_plain_secret;
         connection->client = ends[1];
         aj_broker_link_dial(exchange->link->broker, connection);

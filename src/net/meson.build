@@ -7,6 +7,7 @@ sources = files(
   'gate/bpf_maps.c',
   'gate/gate_rows.c',
   'gate/seccomp_gate.c',
+  'gate_facts.c',
   'keeper_link.c',
   'keeper_requests.c',
   'listeners.c',

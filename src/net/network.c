@@ -6,11 +6,15 @@
 #include "common/fd.h"
 #include "common/socket.h"
 #include "host/loopback.h"
+#include "jail/run_in_namespace.h"
 #include "net/broker_link.h"
 #include "net/gate/bpf_gate.h"
 #include "net/gate/seccomp_gate.h"
+#include "net/gate_facts.h"
+#include "net/listeners.h"
 #include "net/login_link.h"
 #include "net/port_hints.h"
+#include "policy/change.h"
 #include "policy/network.h"
 
 enum {
@@ -27,44 +31,38 @@ typedef struct {
 
 struct AjNetwork {
     AjEgress egress;
-    AjGate *gate;
+    const int *namespace;
     gboolean gate_may_ask;
     GPtrArray *listeners;
     AjBrokerLink *broker;
     AjKeeperLink *keeper;
-    AjPorts *ports;
     AjPortHints hints;
 };
-
-static void tell_gate(const AjNetwork *network, const AjGateFact *fact)
-{
-    if (network->gate != NULL && network->gate->update != NULL &&
-        !network->gate->update(network->gate, fact))
-        aj_summary_add_warning(network->egress.decider->summary,
-                               "the gate's maps could not be kept up, so it refused too much: %s",
-                               g_strerror(errno));
-}
 
 /* The gate is never told that nobody is left to answer. The jail then sees a no as a reset. */
 void aj_network_look_for_answerers(AjNetwork *network)
 {
-    if (network->gate == NULL || network->gate->update == NULL || network->gate_may_ask ||
-        !aj_questions_can_ask(network->egress.decider->questions))
+    if (network->egress.gate == NULL || network->egress.gate->update == NULL ||
+        network->gate_may_ask || !aj_questions_can_ask(network->egress.decider->questions))
         return;
 
     network->gate_may_ask = TRUE;
-    tell_gate(network, &(AjGateFact){ .kind = AJ_FACT_CAN_ASK });
+    aj_gate_tell(&network->egress, &(AjGateFact){ .kind = AJ_FACT_CAN_ASK });
 }
 
-static void on_name_assigned(const char *name, const AjAddress *address, gpointer network)
+static void on_name_assigned(const char *name, const AjAddress *address, gpointer data)
 {
-    tell_gate(network, &(AjGateFact){ AJ_FACT_NAME, { *address, 0 }, .name = name });
+    AjNetwork *network = data;
+
+    aj_gate_tell(&network->egress, &(AjGateFact){ AJ_FACT_NAME, { *address, 0 }, .name = name });
     aj_network_look_for_answerers(network);
 }
 
 static void forward(AjNetwork *network, AjConnection *connection)
 {
-    if (aj_keeper_link_interpose(network->keeper, &network->egress, connection))
+    /* The port may have been published while the connection waited for an answer. */
+    if (!aj_egress_leads_back(&network->egress, &connection->dial.destination) &&
+        aj_keeper_link_interpose(network->keeper, &network->egress, connection))
         aj_broker_link_dial(network->broker, connection);
     if (connection->client >= 0)
         aj_socket_reset(&connection->client);
@@ -77,9 +75,8 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
 
     (void)action;
     if (answer.is_standing)
-        tell_gate(network,
-                  &(AjGateFact){ AJ_FACT_VERDICT, connection->dial.destination,
-                                 .verdict = answer.allowed ? AJ_VERDICT_ALLOW : AJ_VERDICT_DENY });
+        aj_gate_tell_answer(&network->egress, &connection->dial.destination);
+    connection->is_allowed_once = answer.allowed && answer.by != NULL && !answer.is_standing;
     connection->answered_by = answer.by;
     if (answer.allowed)
         forward(network, connection);
@@ -111,6 +108,12 @@ static void forward_or_hold(AjNetwork *network, AjConnection *taken, int client)
         aj_connection_table_enter(table, connection, AJ_STAGE_QUESTION);
         aj_decide(decider, &action, on_decided, connection, &connection->pending);
     }
+}
+
+static gboolean has_allowlist(const AjNetwork *network)
+{
+    return aj_policy_number(aj_decider_policy(network->egress.decider), AJ_SETTING_NETWORK) ==
+           AJ_NETWORK_ALLOWLIST;
 }
 
 static gboolean shares_host_network(const AjNetwork *network)
@@ -150,10 +153,11 @@ static void take_connection(const Listener *listener, int client, const AjEndpoi
 {
     AjNetwork *network = listener->network;
     AjDial dial = { .destination = listener->endpoint, .is_tcp = TRUE };
-    gboolean recorded = network->gate != NULL &&
-                        network->gate->claim(network->gate, source, listener->endpoint.port, &dial);
+    gboolean recorded =
+        network->egress.gate != NULL &&
+        network->egress.gate->claim(network->egress.gate, source, listener->endpoint.port, &dial);
 
-    if ((network->gate == NULL && listener->is_relay) ||
+    if ((network->egress.gate == NULL && listener->is_relay) ||
         (recorded && is_for_proxy_address(network, &dial)))
         aj_broker_link_serve_proxy(network->broker, client);
     else
@@ -182,38 +186,39 @@ static gboolean on_connection(int socket, GIOCondition condition, gpointer liste
     return G_SOURCE_CONTINUE;
 }
 
-/* The listener that gets connections to `destination`, or NULL if they stay in the jail. */
-static const Listener *find_listener(const AjNetwork *network, const AjEndpoint *destination)
+static const Listener *find_relay(const AjNetwork *network, const AjAddress *destination)
 {
-    gboolean inside = !shares_host_network(network) && aj_loopback_holds(&destination->address);
-
     for (guint i = 0; i < network->listeners->len; i++) {
         const Listener *listener = network->listeners->pdata[i];
-        const AjAddress *address = &listener->endpoint.address;
 
-        if (inside ? !listener->is_relay && listener->endpoint.port == destination->port &&
-                         aj_address_equal(address, &destination->address)
-                   : listener->is_relay &&
-                         aj_address_is_v4(address) == aj_address_is_v4(&destination->address))
+        if (listener->is_relay &&
+            aj_address_is_v4(&listener->endpoint.address) == aj_address_is_v4(destination))
             return listener;
     }
     return NULL;
 }
 
-static gboolean may_leave(const AjEndpoint *destination, gpointer network)
+static gboolean may_leave(const AjEndpoint *destination, gpointer data)
 {
-    return !aj_loopback_holds(&destination->address) || find_listener(network, destination) != NULL;
+    const AjNetwork *network = data;
+
+    return shares_host_network(network) || !aj_loopback_holds(&destination->address) ||
+           (aj_loopback_is_localhost(&destination->address) &&
+            aj_egress_leads_to_host(&network->egress, destination->port));
 }
 
 static AjRoute route(const AjDial *dial, AjEndpoint *relay, gpointer data)
 {
     const AjNetwork *network = data;
-    const Listener *listener = find_listener(network, &dial->destination);
+    const Listener *listener = find_relay(network, &dial->destination.address);
+    gboolean is_for_proxy = is_for_proxy_address(network, dial);
 
     if (!dial->is_tcp && aj_loopback_holds(&dial->destination.address))
         return AJ_ROUTE_STAY;
+    if (shares_host_network(network) && !is_for_proxy &&
+        aj_egress_leads_nowhere(&network->egress, &dial->destination))
+        return AJ_ROUTE_NO_SERVER;
 
-    gboolean is_for_proxy = is_for_proxy_address(network, dial);
     g_autoptr(AjConnection) connection =
         is_for_proxy ? NULL : aj_egress_admit(&network->egress, dial);
 
@@ -282,11 +287,14 @@ AjNetwork *aj_network_new(AjDecider *decider, const char *broker_program, AjKeep
 
     AjNetwork *network = g_new(AjNetwork, 1);
     *network = (AjNetwork){
-        .egress = { .decider = decider, .names = aj_names_new() },
+        .egress = { .decider = decider,
+                    .ports = ports,
+                    .names = aj_names_new(),
+                    .answered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) },
+        .namespace = namespace,
         .listeners = g_ptr_array_new_with_free_func(listener_free),
         .broker = aj_broker_link_new(&network->egress, broker_program, &events, network),
         .keeper = keeper,
-        .ports = ports,
     };
     network->egress.logins = aj_login_link_new(&network->egress, network->broker);
     aj_connection_table_init(&network->egress.connections);
@@ -299,18 +307,19 @@ void aj_network_free(AjNetwork *network)
     aj_keeper_link_stop(network->keeper);
     aj_login_link_free(network->egress.logins);
     aj_broker_link_free(network->broker);
-    if (network->gate != NULL)
-        network->gate->free(network->gate);
+    if (network->egress.gate != NULL)
+        network->egress.gate->free(network->egress.gate);
     g_ptr_array_unref(network->listeners);
     aj_connection_table_clear(&network->egress.connections);
     aj_names_free(network->egress.names);
-    aj_ports_free(network->ports);
+    g_hash_table_unref(network->egress.answered);
+    aj_ports_free(network->egress.ports);
     g_free(network);
 }
 
 AjPorts *aj_network_ports(const AjNetwork *network)
 {
-    return network->ports;
+    return network->egress.ports;
 }
 
 void aj_network_take_dns_socket(AjNetwork *network, int socket)
@@ -325,7 +334,7 @@ static void use_gate(AjNetwork *network, AjGate *gate)
 
     gate->judge = &judge;
     gate->data = network;
-    network->gate = gate;
+    network->egress.gate = gate;
 }
 
 gboolean aj_network_attach_bpf_gate(AjNetwork *network, const char *helper, int cgroup, int socket,
@@ -340,28 +349,11 @@ gboolean aj_network_attach_bpf_gate(AjNetwork *network, const char *helper, int 
 
 void aj_network_watch_calls(AjNetwork *network, AjSeccompListener *listener, int gate)
 {
-    const AjPolicy *policy = aj_decider_policy(network->egress.decider);
-
-    if (aj_policy_number(policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST &&
-        (gate == AJ_GATE_SECCOMP || shares_host_network(network)))
+    if (has_allowlist(network) && (gate == AJ_GATE_SECCOMP || shares_host_network(network)))
         use_gate(network, aj_seccomp_gate_new(listener, shares_host_network(network)));
 }
 
-void aj_network_open(AjNetwork *network)
-{
-    network->egress.capacity = aj_broker_find_capacity();
-    for (guint i = 0; i < network->listeners->len; i++) {
-        const Listener *listener = network->listeners->pdata[i];
-        AjDecision decision = aj_network_judge_localhost(aj_decider_policy(network->egress.decider),
-                                                         listener->endpoint.port);
-
-        tell_gate(network, &(AjGateFact){ listener->is_relay ? AJ_FACT_RELAY : AJ_FACT_VERDICT,
-                                          listener->endpoint, .verdict = decision.verdict });
-    }
-    aj_network_look_for_answerers(network);
-}
-
-gboolean aj_network_take_listener(AjNetwork *network, int socket, gboolean is_relay, GError **error)
+static gboolean add_listener(AjNetwork *network, int socket, gboolean is_relay, GError **error)
 {
     Listener *listener = g_new(Listener, 1);
     AjSockaddr address = { 0 };
@@ -377,6 +369,150 @@ gboolean aj_network_take_listener(AjNetwork *network, int socket, gboolean is_re
     return TRUE;
 }
 
+gboolean aj_network_take_relay(AjNetwork *network, int socket, GError **error)
+{
+    return add_listener(network, socket, TRUE, error);
+}
+
+/* A gate that cannot lead a port of localhost to the host needs a listener on it in the jail. */
+static gboolean needs_forwarder(const AjNetwork *network, guint16 port)
+{
+    const AjGate *gate = network->egress.gate;
+
+    return aj_network_names_host_port(aj_decider_policy(network->egress.decider), port) &&
+           !shares_host_network(network) &&
+           !aj_egress_leads_back(&network->egress, &(AjEndpoint){ aj_loopback_v4, port }) &&
+           (gate == NULL || (gate->update == NULL && !aj_listeners_can_be_found()));
+}
+
+static gboolean bind_forwarder(gconstpointer data, int *fd, GError **error)
+{
+    const AjEndpoint *endpoint = data;
+
+    *fd = aj_loopback_bind(SOCK_STREAM, endpoint, error);
+    if (*fd < 0 && !aj_address_is_v4(&endpoint->address) && aj_loopback_lacks_ipv6(*error))
+        g_clear_error(error);
+    return *error == NULL;
+}
+
+static gboolean ensure_forwarder(AjNetwork *network, AjEndpoint endpoint, GError **error)
+{
+    int socket = -1;
+
+    for (guint i = 0; i < network->listeners->len; i++) {
+        const AjEndpoint *present = &((const Listener *)network->listeners->pdata[i])->endpoint;
+
+        if (present->port == endpoint.port &&
+            aj_address_equal(&present->address, &endpoint.address))
+            return TRUE;
+    }
+    return aj_run_in_namespace(*network->namespace, bind_forwarder, &endpoint, &socket, error) &&
+           (socket < 0 || add_listener(network, socket, FALSE, error));
+}
+
+static gboolean match_forwarders(AjNetwork *network, GError **error)
+{
+    g_autoptr(GArray) ports =
+        aj_network_ports_of_localhost(aj_decider_policy(network->egress.decider));
+
+    for (guint i = network->listeners->len; i > 0; i--) {
+        const Listener *listener = network->listeners->pdata[i - 1];
+
+        if (!listener->is_relay && !needs_forwarder(network, listener->endpoint.port))
+            g_ptr_array_remove_index(network->listeners, i - 1);
+    }
+    for (guint i = 0; i < ports->len; i++) {
+        guint16 port = g_array_index(ports, guint16, i);
+
+        if (needs_forwarder(network, port) &&
+            (!ensure_forwarder(network, (AjEndpoint){ aj_loopback_v4, port }, error) ||
+             !ensure_forwarder(network, (AjEndpoint){ aj_loopback_v6, port }, error)))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean match_gate(AjNetwork *network, GError **error)
+{
+    return aj_gate_tell_all(&network->egress, error) && match_forwarders(network, error);
+}
+
+/* A failure only leaves a port of the host's closed. After a grant, aj_network_follow() says so. */
+static void on_ports_changed(gpointer network)
+{
+    match_gate(network, NULL);
+}
+
+void aj_network_open(AjNetwork *network)
+{
+    g_autoptr(GError) error = NULL;
+
+    network->egress.capacity = aj_broker_find_capacity();
+    if (!has_allowlist(network))
+        return;
+
+    for (guint i = 0; i < network->listeners->len; i++) {
+        const Listener *relay = network->listeners->pdata[i];
+
+        aj_gate_tell(&network->egress,
+                     &(AjGateFact){ .kind = AJ_FACT_RELAY, .endpoint = relay->endpoint });
+    }
+    if (!match_gate(network, &error))
+        aj_summary_add_warning(network->egress.decider->summary, "%s", error->message);
+    aj_ports_on_change(network->egress.ports, on_ports_changed, network);
+    aj_network_look_for_answerers(network);
+}
+
+static void apply_verdict(AjNetwork *network, AjConnection *connection, AjVerdict verdict)
+{
+    AjDecider *decider = network->egress.decider;
+    AjQuery query = { .section = AJ_SECTION_NETWORK, .subject = connection->subject };
+    AjAction action = aj_connection_to_action(connection, "it was open, and was cut");
+
+    if (connection->stages & 1U << AJ_STAGE_QUESTION) {
+        if (verdict != AJ_VERDICT_ASK)
+            aj_questions_withdraw(decider->questions, &query,
+                                  (AjAnswer){ .allowed = verdict == AJ_VERDICT_ALLOW });
+    } else if (verdict != AJ_VERDICT_ALLOW) {
+        if (connection->stages & 1U << AJ_STAGE_BROKER)
+            aj_decide_record(decider, &action, (AjAnswer){ 0 });
+        aj_broker_link_cut(network->broker, connection);
+    }
+}
+
+/* One answer releases every connection that waits for it, so all get their new rules first. */
+static void follow_connections(AjNetwork *network)
+{
+    g_autoptr(GPtrArray) all = aj_connection_table_list(&network->egress.connections);
+    g_autofree AjVerdict *verdicts = g_new(AjVerdict, all->len);
+
+    for (guint i = 0; i < all->len; i++)
+        verdicts[i] = aj_egress_judge_again(&network->egress, all->pdata[i]);
+    for (guint i = 0; i < all->len; i++)
+        apply_verdict(network, all->pdata[i], verdicts[i]);
+}
+
+static gboolean check_rules_unchanged(const AjPlan *plan, GError **error)
+{
+    if (!aj_policy_differs(plan->start->policy, plan->policy, AJ_SECTION_NETWORK))
+        return TRUE;
+    if (aj_policy_number(plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_HOST)
+        return aj_fail(error, "this jail has network = host, so it reaches every host and needs no "
+                              "grant; to limit it, start it with --net allowlist");
+    return aj_fail(error, "this jail has network = none, so it has no way out to open or close; "
+                          "start it with --net allowlist");
+}
+
+gboolean aj_network_follow(AjNetwork *network, GError **error)
+{
+    if (!has_allowlist(network))
+        return check_rules_unchanged(network->egress.decider->run->plan, error);
+    if (!match_gate(network, error))
+        return FALSE;
+    follow_connections(network);
+    return TRUE;
+}
+
 gboolean aj_network_is_refreshing(const AjNetwork *network)
 {
     return aj_login_link_is_refreshing(network->egress.logins);
@@ -384,11 +520,11 @@ gboolean aj_network_is_refreshing(const AjNetwork *network)
 
 void aj_network_finish(AjNetwork *network, gboolean interrupted)
 {
-    if (network->gate != NULL && network->gate->finish != NULL)
-        network->gate->finish(network->gate);
+    if (network->egress.gate != NULL && network->egress.gate->finish != NULL)
+        network->egress.gate->finish(network->egress.gate);
     for (guint i = 0; i < network->listeners->len; i++)
         accept_some(network->listeners->pdata[i], G_MAXUINT);
     aj_login_link_finish(network->egress.logins);
     aj_broker_link_finish(network->broker, interrupted);
-    aj_port_hints_report(&network->hints, network->ports, network->egress.decider);
+    aj_port_hints_report(&network->hints, &network->egress);
 }

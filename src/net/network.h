@@ -30,11 +30,13 @@ void aj_network_watch_calls(AjNetwork *network, AjSeccompListener *listener, int
 
 /* These two take a descriptor from the jail's init. */
 void aj_network_take_dns_socket(AjNetwork *network, int socket);
-gboolean aj_network_take_listener(AjNetwork *network, int socket, gboolean is_relay,
-                                  GError **error);
+gboolean aj_network_take_relay(AjNetwork *network, int socket, GError **error);
 
 /* Call after the last descriptor, and before the command starts. */
 void aj_network_open(AjNetwork *network);
+
+/* Applies the present [network] rules and answers, also to the connections in progress. */
+gboolean aj_network_follow(AjNetwork *network, GError **error);
 
 /* Call when somebody may have come to answer questions. */
 void aj_network_look_for_answerers(AjNetwork *network);

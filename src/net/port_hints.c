@@ -32,8 +32,10 @@ static gboolean has_listener(const char *sockets, guint port)
     return strstr(sockets, v4) != NULL || strstr(sockets, v6) != NULL;
 }
 
-void aj_port_hints_report(const AjPortHints *hints, const AjPorts *ports, AjDecider *decider)
+void aj_port_hints_report(const AjPortHints *hints, const AjEgress *egress)
 {
+    const AjPorts *ports = egress->ports;
+    AjDecider *decider = egress->decider;
     const AjPolicy *policy = aj_decider_policy(decider);
     g_autofree char *sockets = NULL;
     guint servers = 0;
@@ -48,7 +50,9 @@ void aj_port_hints_report(const AjPortHints *hints, const AjPorts *ports, AjDeci
                                       port, port, port);
         } else if (hints->dialled[port / 8] >> port % 8 & 1 && !aj_ports_was_open(ports, port)) {
             sockets = sockets != NULL ? sockets : read_hosts_sockets();
-            if (!has_listener(sockets, port))
+            if (!has_listener(sockets, port) ||
+                aj_egress_foresee(egress, &(AjEndpoint){ aj_loopback_v4, port }) ==
+                    AJ_VERDICT_ALLOW)
                 continue;
 
             g_autofree char *subject = g_strdup_printf("localhost:%u", port);

@@ -1,8 +1,7 @@
 /* Notices for the summary about ports that the jail's separate loopback made unreachable. */
 #pragma once
 
-#include "decide/decide.h"
-#include "net/ports.h"
+#include "net/egress.h"
 
 enum {
     /* The kernel assigns higher ports by itself, as to a test's server, so they get no hint. */
@@ -18,4 +17,4 @@ typedef struct {
 void aj_port_hints_note(AjPortHints *hints, guint16 port, gboolean by_server);
 
 /* Names the jail's unpublished servers, and the host's servers that the jail tried to reach. */
-void aj_port_hints_report(const AjPortHints *hints, const AjPorts *ports, AjDecider *decider);
+void aj_port_hints_report(const AjPortHints *hints, const AjEgress *egress);

@@ -180,17 +180,6 @@ static gboolean has_own_network(const AjPorts *ports)
     return aj_policy_number(ports->run->plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST;
 }
 
-/* With a localhost rule, this port of the jail refers to the host's own server. */
-static gboolean leads_out(const AjPorts *ports, guint16 jail_port)
-{
-    g_autoptr(GArray) forwarded = aj_network_localhost_ports(ports->run->plan->policy);
-
-    for (guint i = 0; i < forwarded->len; i++)
-        if (g_array_index(forwarded, guint16, i) == jail_port)
-            return TRUE;
-    return FALSE;
-}
-
 static Mapping *add_mapping(AjPorts *ports, guint16 host_port, guint16 jail_port, GError **error)
 {
     Mapping *mapping = g_new(Mapping, 1);
@@ -249,11 +238,6 @@ static gboolean publish(AjPorts *ports, const AjRule *rule, GError **error)
     if (!has_own_network(ports))
         return rule->destination.port == rule->number ||
                aj_fail(error, "with network = host a port cannot change its number; leave it out");
-    if (leads_out(ports, rule->number))
-        return aj_fail(error,
-                       "port %u of the jail leads to the host, by a localhost rule; let the "
-                       "jail's server use another port",
-                       (guint)rule->number);
 
     Mapping *mapping = find_for_rule(ports, rule);
     if (mapping == NULL && (mapping = add_for_rule(ports, rule, error)) == NULL)
@@ -396,7 +380,7 @@ gboolean aj_ports_open_briefly(AjPorts *ports, guint16 port, guint seconds, GErr
 
     /* A link to a published port of the host needs nothing more, also if that port has moved. */
     if (!has_own_network(ports) || (mapping != NULL && mapping->rule != NULL) ||
-        leads_out(ports, port))
+        aj_network_names_host_port(ports->run->plan->policy, port))
         return TRUE;
     if (mapping == NULL && (mapping = add_mapping(ports, port, port, error)) == NULL)
         return FALSE;

@@ -166,8 +166,8 @@ gboolean aj_destination_parse(const char *text, gboolean ignore_path, AjDestinat
     destination->kind = AJ_HOST_LOCALHOST;
     destination->bits = 128;
     if (destination->port == AJ_PORT_ANY)
-        return aj_fail(error, "localhost:* would take every port of the jail's own loopback; "
-                              "name each port, as in localhost:5432");
+        return aj_fail(error, "localhost:* would open every server of the host's; name each port, "
+                              "as in localhost:5432, or write localhost = ask");
     return TRUE;
 }
 

@@ -65,8 +65,10 @@ static gboolean matches_address(const AjRule *rule, gconstpointer address)
     case AJ_HOST_PREFIX:
         return aj_address_in_prefix(address, &rule->destination.address, rule->destination.bits);
     case AJ_HOST_LOCALHOST:
-        return aj_address_equal(address, &aj_loopback_v4) ||
-               aj_address_equal(address, &aj_loopback_v6);
+        /* `localhost = ask` is not about names that resolve there, so it hides no rule that is. */
+        return rule->destination.port != AJ_PORT_ANY &&
+               (aj_address_equal(address, &aj_loopback_v4) ||
+                aj_address_equal(address, &aj_loopback_v6));
     default:
         return FALSE;
     }
@@ -82,27 +84,33 @@ AjDecision aj_network_judge_name(const AjPolicy *policy, const char *name, guint
     return decide(find_winner(policy, matches_name, name, port));
 }
 
-static void add_named_ports(const GPtrArray *rules, const char *name, GArray *ports)
+static void add_named_ports(const GPtrArray *rules, HostTest matches, gconstpointer host,
+                            GArray *ports)
 {
     for (guint i = 0; i < rules->len; i++) {
         const AjRule *rule = rules->pdata[i];
         guint16 port = MAX(rule->destination.port, 0);
 
-        if (port != 0 && matches_name(rule, name))
+        if (port != 0 && matches(rule, host))
             g_array_append_val(ports, port);
     }
 }
 
-GArray *aj_network_ports_of_name(const AjPolicy *policy, const char *name)
+static GArray *list_ports(const AjPolicy *policy, HostTest matches, gconstpointer host)
 {
     /* No rule can name port 0, so it stands for every port that none names. */
     static const guint16 always[] = { 443, 80, 0 };
     GArray *ports = g_array_new(FALSE, FALSE, sizeof(guint16));
 
     g_array_append_vals(ports, always, G_N_ELEMENTS(always));
-    add_named_ports(policy->rules[AJ_SECTION_NETWORK], name, ports);
-    add_named_ports(policy->answers[AJ_SECTION_NETWORK], name, ports);
+    add_named_ports(policy->rules[AJ_SECTION_NETWORK], matches, host, ports);
+    add_named_ports(policy->answers[AJ_SECTION_NETWORK], matches, host, ports);
     return ports;
+}
+
+GArray *aj_network_ports_of_name(const AjPolicy *policy, const char *name)
+{
+    return list_ports(policy, matches_name, name);
 }
 
 AjDecision aj_network_judge_lookup(const AjPolicy *policy, const char *name)
@@ -172,30 +180,14 @@ AjDecision aj_network_judge_localhost(const AjPolicy *policy, guint16 port)
     return decide(find_winner(policy, matches_localhost, NULL, port));
 }
 
-static void add_if_open(const AjPolicy *policy, const AjRule *rule, guint16 port, GArray *ports)
+GArray *aj_network_ports_of_localhost(const AjPolicy *policy)
 {
-    /* Only the winning rule adds a port, so that none is listed twice. */
-    if (find_among(policy->rules[AJ_SECTION_NETWORK], matches_localhost, NULL, port) == rule &&
-        aj_network_judge_localhost(policy, port).verdict != AJ_VERDICT_DENY)
-        g_array_append_val(ports, port);
+    return list_ports(policy, matches_localhost, NULL);
 }
 
-GArray *aj_network_localhost_ports(const AjPolicy *policy)
+gboolean aj_network_names_host_port(const AjPolicy *policy, guint16 port)
 {
-    const GPtrArray *rules = policy->rules[AJ_SECTION_NETWORK];
-    GArray *ports = g_array_new(FALSE, FALSE, sizeof(guint16));
+    AjDecision decision = aj_network_judge_localhost(policy, port);
 
-    for (guint i = 0; i < rules->len; i++) {
-        const AjRule *rule = rules->pdata[i];
-
-        if (rule->destination.kind != AJ_HOST_LOCALHOST)
-            continue;
-        if (rule->destination.port != AJ_PORT_WEB) {
-            add_if_open(policy, rule, rule->destination.port, ports);
-        } else {
-            add_if_open(policy, rule, 443, ports);
-            add_if_open(policy, rule, 80, ports);
-        }
-    }
-    return ports;
+    return decision.verdict != AJ_VERDICT_DENY && decision.rule->destination.port != AJ_PORT_ANY;
 }

@@ -26,11 +26,12 @@ AjDecision aj_network_judge_address(const AjPolicy *policy, const AjEndpoint *en
 /* A port on the host's loopback. Only a localhost rule opens it. */
 AjDecision aj_network_judge_localhost(const AjPolicy *policy, guint16 port);
 
-/* The ports (guint16) that localhost rules do not deny. */
-GArray *aj_network_localhost_ports(const AjPolicy *policy);
+/* Whether a rule or an answer for this very port of the host's loopback allows it, or asks. */
+gboolean aj_network_names_host_port(const AjPolicy *policy, guint16 port);
 
-/* The ports (guint16) that rules for `name` mention. Port 0 stands for all others. */
+/* The ports (guint16) that rules for a host mention, some twice. Port 0 stands for all others. */
 GArray *aj_network_ports_of_name(const AjPolicy *policy, const char *name);
+GArray *aj_network_ports_of_localhost(const AjPolicy *policy);
 
 /* The most restricted class of address that a rule opens. */
 AjAddressClass aj_network_widest_class(const AjRule *rule);

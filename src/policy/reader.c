@@ -92,6 +92,9 @@ static gboolean read_destination(const char *text, const AjContext *context, AjR
         return FALSE;
     }
     rule->subject = aj_destination_format(&rule->destination);
+    /* `localhost = ask` covers every port. `localhost = allow` opens only 443 and 80. */
+    if (rule->verdict == AJ_VERDICT_ASK && strcmp(rule->subject, "localhost") == 0)
+        rule->destination.port = AJ_PORT_ANY;
     return TRUE;
 }
 

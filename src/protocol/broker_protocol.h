@@ -16,6 +16,7 @@ typedef enum {
     AJ_BROKER_PERMIT,      /* Which of the addresses resolved for `id` may be dialled. */
     AJ_BROKER_SERVE_PROXY, /* Read the proxy request of the client in the descriptor. */
     AJ_BROKER_FINISH,      /* The jail has ended. Deliver what it sent, and close. */
+    AJ_BROKER_CUT,         /* Reset both sides of connection `id`. */
 
     /* From the broker. */
     AJ_BROKER_READY,      /* The broker has confined itself. */

@@ -1,7 +1,9 @@
 #include "protocol/channel.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "protocol/message.h"
@@ -111,4 +113,16 @@ void aj_channel_send(AjChannel *channel, const void *message, int fd)
     g_queue_push_tail(&channel->queue, queued);
     if (!flush(channel) && channel->write_watch == 0)
         channel->write_watch = aj_fd_watch(channel->socket, G_IO_OUT, on_writable, channel);
+}
+
+gboolean aj_channel_await(AjChannel *channel, int timeout_ms)
+{
+    struct pollfd wait = { channel->socket, flush(channel) ? POLLIN : POLLIN | POLLOUT, 0 };
+    guint watch = channel->read_watch;
+
+    if (TEMP_FAILURE_RETRY(poll(&wait, 1, timeout_ms)) <= 0)
+        return FALSE;
+    if (on_readable(channel->socket, G_IO_IN, channel) == G_SOURCE_REMOVE)
+        g_source_remove(watch);
+    return TRUE;
 }

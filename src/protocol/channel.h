@@ -19,3 +19,6 @@ void aj_channel_free(AjChannel *channel);
 
 /* Takes `fd`, which may be -1. */
 void aj_channel_send(AjChannel *channel, const void *message, int fd);
+
+/* Waits for the peer outside the main loop, and makes the callbacks. FALSE after a timeout. */
+gboolean aj_channel_await(AjChannel *channel, int timeout_ms);

@@ -30,7 +30,6 @@ typedef enum {
     AJ_INIT_NAMESPACE_SOCKET = 16, /* only for the eBPF gate, and then the first frame */
     AJ_INIT_DNS_SOCKET = 17,
     AJ_INIT_RELAY_LISTENER = 18,
-    AJ_INIT_LOCALHOST_LISTENER = 19,
     AJ_INIT_PRIVATE_DIRECTORY = 20,
     AJ_INIT_HANDLE = 21,  /* the id is an AjHandle */
     AJ_INIT_SERVICE = 22, /* the id is an AjServiceKind */

@@ -50,7 +50,7 @@ static gboolean follow_plan(gpointer data, const AjPlan *old, GError **error)
     if (!check_fixed(wiring->run, old, AJ_SECTION_PORTS, error))
         return FALSE;
 
-    if (!check_fixed(wiring->run, old, AJ_SECTION_NETWORK, error))
+    if (!aj_network_follow(wiring->network, error))
         return FALSE;
 
     return TRUE;
@@ -144,8 +144,8 @@ gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError *
 {
     AjInitKind kind = frame->kind;
 
-    if (kind == AJ_INIT_RELAY_LISTENER || kind == AJ_INIT_LOCALHOST_LISTENER)
-        return aj_network_take_listener(wiring->network, fd, kind == AJ_INIT_RELAY_LISTENER, error);
+    if (kind == AJ_INIT_RELAY_LISTENER)
+        return aj_network_take_relay(wiring->network, fd, error);
     if (kind == AJ_INIT_DNS_SOCKET)
         aj_network_take_dns_socket(wiring->network, fd);
     else if (kind == AJ_INIT_SECCOMP_LISTENER)

@@ -106,22 +106,18 @@ def test_a_secret_in_clear_text_goes_past_the_proxy(user, keys):
     assert "the proxy in" in user.jailed(script, "--allow", "kept.test", env=env).stderr
 
 
-@pytest.mark.parametrize("namespaces", ["required", "off"])
-def test_the_jail_cannot_listen_in_the_gateways_place(user, namespaces):
-    user.expected_gate = None
+def test_a_jail_that_listens_in_the_gateways_place_gets_no_key(user):
     script = user.python("""
-        import socket
-        for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET, "0.0.0.0"),
-                                (socket.AF_INET6, "::1"), (socket.AF_INET6, "::")):
-            try:
-                socket.create_server((address, 4000), family=family, reuse_port=True).close()
-                print(address)
-            except OSError:
-                pass
+        import os, socket
+        server = socket.create_server(("127.0.0.1", 4000))
+        client = socket.create_connection(("127.0.0.1", 4000))
+        client.sendall(f"GET / HTTP/1.1\\r\\nHost: localhost:4000\\r\\n"
+                       f"Authorization: Bearer {os.environ['TOKEN']}\\r\\n\\r\\n".encode())
+        print(server.accept()[0].recv(4096))
     """)
-    assert ok(user.jailed(script, *gateway("http://localhost:4000"), "--set",
-                          f"jail.namespaces={namespaces}", env={"TOKEN": REAL})) == ""
-    assert len(ok(user.free(script)).split()) == 4
+    heard = ok(user.jailed(script, *gateway("http://localhost:4000"), env={"TOKEN": REAL}))
+    assert "Bearer" in heard and REAL not in heard
+    assert REAL in ok(user.free(script, env={"TOKEN": REAL}))
 
 
 def test_the_gateways_port_cannot_be_published(user):

@@ -157,13 +157,9 @@ def test_no_token_goes_to_a_server_whose_port_leads_into_the_jail(user, services
     entry = {"serverUrl": "http://localhost:4000/mcp", "accessToken": token}
     user.write(CLAUDE.path(user), json.dumps({"mcpOAuth": {"mine": entry}}))
     jail = Jail(user, CLAUDE, "--allow", "localhost:4000", "--publish", "4000:5000")
-    shown = json.loads(jail.read(CLAUDE.path(user)))["mcpOAuth"]["mine"]["accessToken"]
-    heard = jail.run(user.python(f"""
-        import socket
+    outcome = jail.run(user.python("""
+        import errno, socket
         server = socket.create_server(("127.0.0.1", 5000))
-        client = socket.create_connection(("127.0.0.1", 4000))
-        client.sendall(b"GET /mcp HTTP/1.1\\r\\nHost: localhost:4000\\r\\n"
-                       b"Authorization: Bearer {shown}\\r\\n\\r\\n")
-        print(server.accept()[0].recv(4096))
+        print(errno.errorcode.get(socket.socket().connect_ex(("127.0.0.1", 4000))))
     """))
-    assert shown in heard and token not in heard
+    assert "ECONNREFUSED" in outcome

@@ -124,7 +124,6 @@ def test_many_visitors_and_a_large_answer_sent_at_exit(user):
     (["--publish", "*"], ["name each port", "* = ask"]),
     (["--set", "ports.3001:3000=ask"], ["3000 = ask"]),
     (["--publish", "80"], ["Permission denied", "--publish 8080:80"]),
-    (["--publish", "3000", "--allow", "localhost:3000"], ["localhost rule"]),
 ])
 def test_a_port_that_cannot_be_published_is_an_error(user, flags, words):
     assert_refused(user.jailed("true", *flags), *words)

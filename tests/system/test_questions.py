@@ -1,6 +1,7 @@
 """Questions answered from a terminal, and remembered answers."""
 
 import contextlib
+import socket
 import subprocess
 import time
 import uuid
@@ -132,13 +133,14 @@ def test_a_flood_of_hosts_is_capped_in_number_and_in_rate(user):
 
 
 def test_a_port_of_the_hosts_loopback_and_an_address_can_be_asked_about(user):
-    jail = user.start_jailed(f"curl -s {WEB}; curl -s localhost:9999", *WAIT,
-                             "--set", "network.localhost:9999=ask")
-    assert question(user)["subject"] == f"{WEB}:80"
-    answer(user, "approve")
-    assert question(user)["subject"] == "localhost:9999"
-    answer(user, "deny")
-    assert "hello" in jail.communicate()[0]
+    with socket.create_server(("127.0.0.1", 9999)):
+        jail = user.start_jailed(f"curl -s {WEB}; curl -s localhost:9999", *WAIT,
+                                 "--set", "network.localhost:9999=ask")
+        assert question(user)["subject"] == f"{WEB}:80"
+        answer(user, "approve")
+        assert question(user)["subject"] == "localhost:9999"
+        answer(user, "deny")
+        assert "hello" in jail.communicate()[0]
 
 
 @pytest.mark.parametrize("flags", [(), ("--read", "~", "--read", "/"), ("--write", "~/.local")])

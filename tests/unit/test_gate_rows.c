@@ -1,6 +1,7 @@
 /* The eBPF gate's tables, read by its own code, against the policy that they are made from. */
 #include "support.h"
 
+#include "host/loopback.h"
 #include "net/gate/gate_rows.h"
 #include "policy/network.h"
 
@@ -29,7 +30,8 @@ static AjVerdict decide(const AjAddress *address, guint16 port)
     AjGateAddress same;
 
     memcpy(&same, address, sizeof same);
-    AjGateVerdict verdict = aj_gate_decide(look_up, &same, aj_address_is_v4(address), port, FALSE);
+    AjGateVerdict verdict =
+        aj_gate_decide(look_up, &same, aj_address_is_v4(address), port, aj_loopback_holds(address));
     return verdict == AJ_GATE_ALLOW ? AJ_VERDICT_ALLOW
            : verdict == AJ_GATE_ASK ? AJ_VERDICT_ASK
                                     : AJ_VERDICT_DENY;
@@ -38,7 +40,7 @@ static AjVerdict decide(const AjAddress *address, guint16 port)
 static const char *const hosts[] = {
     "*",          "0.0.0.0/0", "[::]/0",         "192.0.2.0/24", "192.0.2.0/25",    "192.0.2.7",
     "10.0.0.0/8", "10.1.2.3",  "169.254.0.0/16", "169.254.1.1",  "[2001:db8::]/32", "[2001:db8::7]",
-    "[fd00::]/8", "a.test",    "*.test",         "*.a.test",
+    "[fd00::]/8", "a.test",    "*.test",         "*.a.test",     "localhost",       "127.0.0.0/8",
 };
 static const char *const ports[] = { "", ":*", ":443", ":22" };
 static const guint16 dialled_ports[] = { 22, 80, 443, 8080 };
@@ -48,10 +50,15 @@ static char *random_section(GRand *random, const char *const *verdicts, int coun
 {
     GString *text = g_string_new("[network]\n");
 
-    for (gsize i = 0; i < G_N_ELEMENTS(hosts); i++)
+    for (gsize i = 0; i < G_N_ELEMENTS(hosts); i++) {
+        const char *port = PICK(random, ports);
+
+        if (strcmp(hosts[i], "localhost") == 0 && strcmp(port, ":*") == 0)
+            port = "";
         if (g_rand_int_range(random, 0, 5) == 0)
-            g_string_append_printf(text, "%s%s = %s\n", hosts[i], PICK(random, ports),
+            g_string_append_printf(text, "%s%s = %s\n", hosts[i], port,
                                    verdicts[g_rand_int_range(random, 0, count)]);
+    }
     return g_string_free(text, FALSE);
 }
 
@@ -104,6 +111,9 @@ TEST(the_kernel_gives_the_policys_verdicts)
 
             expect(decide(&made_up, port) == aj_network_judge_name(policy, name, port).verdict,
                    "round %d: %s port %u", round, name, port);
+            expect(decide(round % 2 == 0 ? &aj_loopback_v4 : &aj_loopback_v6, port) ==
+                       aj_network_judge_localhost(policy, port).verdict,
+                   "round %d: localhost port %u", round, port);
             for (gsize j = 0; j < G_N_ELEMENTS(addresses); j++)
                 compare_on(policy, addresses[j], port);
         }

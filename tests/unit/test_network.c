@@ -39,14 +39,13 @@ static void expect_address(const AjPolicy *policy, const char *name, const char 
 TEST(an_empty_list_allows_nothing)
 {
     g_autoptr(AjPolicy) policy = load_network("", "", "");
-    g_autoptr(GArray) ports = aj_network_localhost_ports(policy);
 
     assert_string_equal(judge_name(policy, "a.example", 443), "ask");
     assert_string_equal(judge_name(policy, "a.example", 80), "ask");
     assert_string_equal(judge_name(policy, "a.example", 22), "deny");
     expect_address(policy, NULL, "192.0.2.1", "ask");
     expect_address(policy, NULL, "10.0.0.1", "deny");
-    assert_int_equal(ports->len, 0);
+    assert_int_equal(aj_network_judge_localhost(policy, 80).verdict, AJ_VERDICT_DENY);
 }
 
 TEST(a_name_matches_only_at_a_label)
@@ -350,7 +349,7 @@ TEST(only_a_localhost_rule_opens_a_port_of_the_host)
         /* profile, options, open ports */
         { "*:* = allow private\n127.0.0.0/8:* = allow", "", "" },
         { "localhost:5432 = allow\n[::1]:6379 = ask\n127.0.0.1:22 = deny", "", " 5432 6379" },
-        { "localhost = allow\nlocalhost:80 = allow", "", " 443 80" },
+        { "localhost = allow\nlocalhost:80 = allow", "", " 80 443" },
         { "localhost = allow\nlocalhost:80 = deny", "", " 443" },
         { "localhost:5432 = allow\n*:* = deny", "", " 5432" },
         { "localhost:5432 = allow", "*:* = deny", "" },
@@ -360,14 +359,45 @@ TEST(only_a_localhost_rule_opens_a_port_of_the_host)
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(AjPolicy) policy = load_network(cases[i][0], "", cases[i][1]);
-        g_autoptr(GArray) ports = aj_network_localhost_ports(policy);
         g_autoptr(GString) listed = g_string_new(NULL);
 
-        for (guint j = 0; j < ports->len; j++)
-            g_string_append_printf(listed, " %u", g_array_index(ports, guint16, j));
+        for (guint port = 1; port < 7000; port++)
+            if (aj_network_names_host_port(policy, port))
+                g_string_append_printf(listed, " %u", port);
         expect_text(cases[i][0], listed->str, cases[i][2]);
         assert_int_equal(aj_network_judge_localhost(policy, 22).verdict, AJ_VERDICT_DENY);
     }
+}
+
+TEST(only_an_ask_covers_every_port_of_localhost)
+{
+    static const char *const cases[][4] = {
+        /* profile, options, the verdicts on 80 and 5432 */
+        { "localhost = ask", "", "ask", "ask" },
+        { "localhost = allow", "", "allow", "deny" },
+        { "localhost = ask\nlocalhost:80 = allow\nlocalhost:5432 = deny", "", "allow", "deny" },
+        { "localhost:80 = deny", "localhost = ask", "deny", "ask" },
+        { "localhost = ask", "localhost = deny", "deny", "deny" },
+        { "localhost = ask", "*:* = deny", "deny", "deny" },
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(AjPolicy) policy = load_network(cases[i][0], "", cases[i][1]);
+
+        expect_text(cases[i][0], aj_verdict_name(aj_network_judge_localhost(policy, 80).verdict),
+                    cases[i][2]);
+        expect_text(cases[i][0], aj_verdict_name(aj_network_judge_localhost(policy, 5432).verdict),
+                    cases[i][3]);
+        assert_false(aj_network_names_host_port(policy, 5432));
+    }
+}
+
+TEST(asking_about_localhost_does_not_lift_a_denial_of_its_address)
+{
+    g_autoptr(AjPolicy) policy =
+        load_network("localhost = ask\n127.0.0.0/8:* = deny\na.example = allow private", "", "");
+
+    expect_address(policy, "a.example", "127.0.0.1", "deny");
 }
 
 int main(void)
@@ -385,6 +415,8 @@ int main(void)
         scratch_test(a_denied_address_stays_denied_under_any_name_and_spelling),
         scratch_test(denying_all_other_hosts_leaves_an_allowed_name_its_address),
         scratch_test(only_a_localhost_rule_opens_a_port_of_the_host),
+        scratch_test(only_an_ask_covers_every_port_of_localhost),
+        scratch_test(asking_about_localhost_does_not_lift_a_denial_of_its_address),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -265,6 +265,14 @@ void aj_connection_permit(const AjBrokerMessage *order)
                                            on_dialed, connection);
 }
 
+void aj_connection_cut(guint32 id)
+{
+    Connection *connection = find(id);
+
+    if (connection != NULL)
+        end(connection, "");
+}
+
 static gboolean drop_unconnected(gpointer unused)
 {
     g_autoptr(GList) all = g_hash_table_get_values(connections.by_id);

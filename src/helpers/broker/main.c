@@ -38,6 +38,9 @@ static void on_order(void *received, int fd, gpointer unused)
     case AJ_BROKER_FINISH:
         aj_connections_finish();
         break;
+    case AJ_BROKER_CUT:
+        aj_connection_cut(order->id);
+        break;
     default:
         _exit(AJ_EXIT_FAILED);
     }

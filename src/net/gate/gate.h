@@ -16,6 +16,7 @@ typedef struct {
 typedef enum {
     AJ_ROUTE_STAY,
     AJ_ROUTE_REFUSE,
+    AJ_ROUTE_NO_SERVER,
     AJ_ROUTE_RELAY,
 } AjRoute;
 
@@ -40,6 +41,7 @@ typedef struct {
         AJ_FACT_CAN_ASK, /* from now on, somebody may be there to answer */
         AJ_FACT_NAME,    /* the address of `endpoint` stands for `name` */
         AJ_FACT_VERDICT, /* `endpoint` has this `verdict` */
+        AJ_FACT_POLICY,  /* the run's policy may have changed; every VERDICT so far is void */
     } kind;
     AjEndpoint endpoint;
     const char *name;

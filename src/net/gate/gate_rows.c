@@ -1,5 +1,6 @@
 #include "net/gate/gate_rows.h"
 
+#include "host/loopback.h"
 #include "policy/network.h"
 
 enum {
@@ -24,7 +25,11 @@ static AjGateKey make_key(AjGateTable table, const AjAddress *prefix, guint bits
 
 AjGateRow aj_gate_row_exact(const AjEndpoint *endpoint, AjVerdict verdict)
 {
-    return (AjGateRow){ make_key(AJ_TABLE_EXACT, &endpoint->address, 128, endpoint->port),
+    static const AjAddress localhost = { { 0 } };
+    const AjAddress *address =
+        aj_loopback_holds(&endpoint->address) ? &localhost : &endpoint->address;
+
+    return (AjGateRow){ make_key(AJ_TABLE_EXACT, address, 128, endpoint->port),
                         { endpoint->port != 0, convert(verdict), 0 } };
 }
 
@@ -88,6 +93,19 @@ static void add_range(const AjAddress *prefix, guint bits, AjAddressClass class,
     g_array_append_val(rows, row);
 }
 
+static void add_localhost(const AjPolicy *policy, GArray *rows)
+{
+    g_autoptr(GArray) ports = aj_network_ports_of_localhost(policy);
+
+    for (guint i = 0; i < ports->len; i++) {
+        AjEndpoint endpoint = { aj_loopback_v4, g_array_index(ports, guint16, i) };
+        AjGateRow row =
+            aj_gate_row_exact(&endpoint, aj_network_judge_localhost(policy, endpoint.port).verdict);
+
+        g_array_append_val(rows, row);
+    }
+}
+
 GArray *aj_gate_rows_for_policy(const AjPolicy *policy)
 {
     g_autoptr(GHashTable) winners =
@@ -98,6 +116,7 @@ GArray *aj_gate_rows_for_policy(const AjPolicy *policy)
     add_rules(winners, AJ_TABLE_ANSWERS, policy->answers[AJ_SECTION_NETWORK]);
     g_hash_table_foreach(winners, add_winner, rows);
     aj_address_foreach_range(add_range, rows);
+    add_localhost(policy, rows);
     return rows;
 }
 

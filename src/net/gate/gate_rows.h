@@ -9,7 +9,8 @@ typedef struct {
     AjGateEntry entry;
 } AjGateRow;
 
-/* For the rules and remembered answers on addresses, and for the classes of address. */
+/* For the rules and remembered answers on addresses and localhost, and for the classes of address.
+ */
 GArray *aj_gate_rows_for_policy(const AjPolicy *policy);
 
 /* For the synthetic address of a name, on all ports. */

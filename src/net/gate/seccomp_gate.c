@@ -126,6 +126,8 @@ static int route_socket(SeccompGate *gate, const struct seccomp_notif *request, 
         return AJ_CARRY_ON;
     case AJ_ROUTE_RELAY:
         return redirect(gate, socket, family, &relay, dial);
+    case AJ_ROUTE_NO_SERVER:
+        return ECONNREFUSED;
     default:
         return EPERM;
     }

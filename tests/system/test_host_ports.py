@@ -1,0 +1,121 @@
+"""Servers on the host's loopback: rules for their ports, and `localhost = ask`."""
+
+import contextlib
+
+import pytest
+
+from rig.dialer import Dialer, EchoServer
+from rig.laptop import wait_for
+
+pytestmark = pytest.mark.gates("seccomp", "bpf")
+once = pytest.mark.gates("seccomp")
+ASK = ("--set", "network.localhost=ask")
+WAIT = ("--set", "jail.ask=wait")
+ALLOW = ("--allow", "localhost:5432")
+REFUSED = "ECONNREFUSED"
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1", "0.0.0.0"])
+def test_an_allowed_port_is_refused_until_the_host_listens(user, address):
+    jail = Dialer(user, *ALLOW)
+    dials = [(how, "a", host, 5432) for how in ("dial", "dial_without_blocking")
+             for host in ("localhost", "127.0.0.1", "::1", "0.0.0.0")]
+    assert [jail(*dial) for dial in dials] == [REFUSED] * len(dials)
+    with EchoServer(address, 5432):
+        for dial in dials:
+            assert (jail(*dial), jail("ping", "a")) == ("ok", "ping"), dial
+        assert jail("dial", "a", "127.0.0.2", 5432) == REFUSED
+        assert jail.finish() == ""
+
+
+@pytest.mark.parametrize("flags", [ALLOW, (*ASK, *WAIT)])
+def test_the_jail_can_bind_a_port_of_the_hosts_and_its_own_server_wins(user, flags):
+    jail = Dialer(user, *flags)
+    with EchoServer(port=5432) as host:
+        for bound, dialled, other in (("0.0.0.0", "127.0.0.1", "::1"), ("::1", "::1", "127.0.0.1")):
+            assert jail("listen", "server", bound, 5432) == "ok"
+            assert (jail("dial", "a", dialled, 5432), jail("accept", "server")) == ("ok", "ok")
+            assert jail("dial", "a", other, 5432) == REFUSED
+            jail("close", "server")
+        assert (user.pending(), host.clients) == ([], [])
+        assert jail("dial", "a", "localhost", 5432) == "ok"
+        wait_for(lambda: host.clients if flags == ALLOW else user.pending())
+
+
+def test_an_agents_connection_to_the_hosts_server_asks_once_and_goes_on(user):
+    jail = Dialer(user, "-p", "agent", *WAIT)
+    with EchoServer(port=5432) as host:
+        assert jail("dial", "a", "localhost", 5433) == REFUSED
+        assert user.pending() == []
+        assert jail("dial", "a", "::1", 5432) == "ok"
+        assert jail("dial_without_blocking", "b", "127.0.0.1", 5432) == "ok"
+        wait_for(user.pending)
+        assert host.clients == []
+        jail.answer("localhost:5432", "approve", "--always")
+        assert (jail("ping", "a"), jail("ping", "b")) == ("ping", "ping")
+        assert jail.reaches("localhost", 5432)
+        jail.finish()
+        assert Dialer(user, "-p", "agent").reaches("localhost", 5432)
+
+
+def test_after_a_no_the_port_is_refused_until_it_is_granted(user):
+    jail = Dialer(user, *ASK, *WAIT)
+    with EchoServer() as host:
+        assert jail("dial", "a", "localhost", host.port) == "ok"
+        jail.answer(host.subject, "deny")
+        assert jail("ping", "a") == "ECONNRESET"
+        jail.grant("--allow", "other.test")
+        for address in ("127.0.0.1", "::1"):
+            assert jail("dial", "a", address, host.port) == REFUSED
+        assert host.clients == []
+        jail.grant("--allow", host.subject)
+        assert jail.reaches("localhost", host.port)
+
+
+def test_with_nobody_to_ask_the_port_is_refused_with_a_hint(user):
+    jail = Dialer(user, *ASK)
+    with EchoServer(port=5432):
+        assert jail("dial", "a", "localhost", 5432) == REFUSED
+        assert "--allow localhost:5432" in jail.finish()
+
+
+def test_a_published_port_never_leads_to_the_host(user):
+    jail = Dialer(user, *ASK, *WAIT, "--publish", "5001", "--allow", "localhost:5002")
+    with EchoServer(port=5003):
+        jail.grant("--publish", "5002:5003")
+        for port in (5001, 5002, 5003):
+            assert jail("dial", "a", "localhost", port) == REFUSED
+        assert user.pending() == []
+        jail.revoke("--publish", "5002:5003")
+        assert jail("dial", "a", "localhost", 5003) == "ok"
+        jail.answer("localhost:5003", "approve")
+        assert jail("ping", "a") == "ping"
+
+
+def test_a_scan_raises_only_a_few_questions(user):
+    scan = user.python("""
+        import errno, signal, socket
+        print(sum(socket.socket().connect_ex(("127.0.0.1", port)) != errno.ECONNREFUSED
+                  for port in range(5000, 6000)), flush=True)
+        signal.pause()
+    """)
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(EchoServer(port=port)) for port in range(5100, 5130)]
+        jail = user.start_jailed(scan, *ASK, *WAIT)
+        assert jail.stdout.readline() == "30\n"
+        wait_for(lambda: sum(line.get("answered_by") == "limit" for line in user.audit()) == 22)
+        assert len(user.pending()) == 8
+        assert not any(server.clients for server in servers)
+
+
+@once
+def test_a_jail_without_namespaces_asks_only_about_a_server_that_is_there(user):
+    user.expected_gate = None
+    jail = Dialer(user, *ASK, *WAIT, "--set", "jail.namespaces=off", *ALLOW)
+    for port in (5432, 5433):
+        assert jail("dial", "a", "localhost", port) == REFUSED
+    assert user.pending() == []
+    with EchoServer() as host:
+        assert jail("dial", "a", "localhost", host.port) == "ok"
+        jail.answer(host.subject, "approve")
+        assert jail("ping", "a") == "ping"
