@@ -23,6 +23,12 @@ static gboolean has_secrets(const AjSecrets *secrets)
     return secrets->table->entries->len > 0 || secrets->logins->all->len > 0;
 }
 
+gboolean aj_secrets_shield(const AjSecrets *secrets, GError **error)
+{
+    return !has_secrets(secrets) || prctl(PR_SET_DUMPABLE, 0) == 0 ||
+           aj_fail_errno(error, "cannot shield the secrets");
+}
+
 /* A secret that has no host yet counts too, since a grant can give it one. */
 static gboolean needs_keeper(const AjSecrets *secrets, const AjPolicy *policy)
 {
@@ -37,12 +43,9 @@ gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *in
 {
     *secrets =
         (AjSecrets){ inputs->secrets, inputs->logins, inputs, aj_secret_api_hosts(plan), -1 };
-
-    gboolean has_keeper = needs_keeper(secrets, plan->policy);
-    /* No core file and no other process of the user's may see the secrets. This is never undone. */
-    if ((has_keeper || has_secrets(secrets)) && prctl(PR_SET_DUMPABLE, 0) < 0)
-        return aj_fail_errno(error, "cannot shield the secrets");
-    if (!has_keeper)
+    if (!aj_secrets_shield(secrets, error))
+        return FALSE;
+    if (!needs_keeper(secrets, plan->policy))
         return TRUE;
 
     g_autofree char *roots = aj_trust_files_read(plan, inputs);

@@ -23,6 +23,9 @@ gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *in
 gboolean aj_secrets_init_empty(AjSecrets *secrets, GError **error);
 void aj_secrets_clear(AjSecrets *secrets);
 
+/* Keeps core files and the user's other processes from the secrets. This is never undone. */
+gboolean aj_secrets_shield(const AjSecrets *secrets, GError **error);
+
 gboolean aj_secrets_is_api_host(const AjSecrets *secrets, const AjConnection *connection);
 
 /* Fills in a CLIENT order and has_plain_secret. Returns whether the server may get a secret. */
