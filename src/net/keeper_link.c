@@ -117,6 +117,11 @@ gboolean aj_keeper_link_try(GError **error)
     return aj_secrets_init_empty(&link->secrets, error) && make_authority(link, error);
 }
 
+AjSecrets *aj_keeper_link_secrets(AjKeeperLink *link)
+{
+    return &link->secrets;
+}
+
 void aj_keeper_link_stop(AjKeeperLink *link)
 {
     g_clear_pointer(&link->channel, aj_channel_free);

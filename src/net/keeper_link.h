@@ -1,9 +1,8 @@
 /* The supervisor's side of the keeper, which starts at first use and is replaced if it dies. */
 #pragma once
 
-#include "net/broker_link.h"
-#include "plan/plan.h"
-#include "plan/run_inputs.h"
+#include "net/egress.h"
+#include "net/secrets.h"
 
 typedef struct AjKeeperLink AjKeeperLink;
 
@@ -20,6 +19,8 @@ gboolean aj_keeper_link_try(GError **error);
  * keeper, and puts a socket to the keeper in its place. FALSE if that was needed and failed.
  */
 gboolean aj_keeper_link_interpose(AjKeeperLink *link, AjEgress *egress, AjConnection *connection);
+
+AjSecrets *aj_keeper_link_secrets(AjKeeperLink *link);
 
 /* Ends the keeper, and forgets its connections and requests. */
 void aj_keeper_link_stop(AjKeeperLink *link);

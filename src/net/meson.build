@@ -17,5 +17,6 @@ sources = files(
   'network.c',
   'port_hints.c',
   'ports.c',
+  'secret_changes.c',
   'secrets.c',
 )

@@ -14,6 +14,7 @@
 #include "net/listeners.h"
 #include "net/login_link.h"
 #include "net/port_hints.h"
+#include "net/secret_changes.h"
 #include "policy/change.h"
 #include "policy/network.h"
 
@@ -511,6 +512,12 @@ gboolean aj_network_follow(AjNetwork *network, GError **error)
         return FALSE;
     follow_connections(network);
     return TRUE;
+}
+
+gboolean aj_network_follow_secrets(AjNetwork *network, GError **error)
+{
+    return aj_secrets_follow(aj_keeper_link_secrets(network->keeper), &network->egress,
+                             network->broker, error);
 }
 
 gboolean aj_network_is_refreshing(const AjNetwork *network)

@@ -38,6 +38,9 @@ void aj_network_open(AjNetwork *network);
 /* Applies the present [network] rules and answers, also to the connections in progress. */
 gboolean aj_network_follow(AjNetwork *network, GError **error);
 
+/* The same for [secrets] and [http]. Call it on every change, since it keeps the latest policy. */
+gboolean aj_network_follow_secrets(AjNetwork *network, GError **error);
+
 /* Call when somebody may have come to answer questions. */
 void aj_network_look_for_answerers(AjNetwork *network);
 

@@ -39,12 +39,14 @@ static gboolean follow_plan(gpointer data, const AjPlan *old, GError **error)
 {
     AjWiring *wiring = data;
 
+    /* First, so that no other failure leaves the secrets with a policy that is then freed. */
+    if (!aj_network_follow_secrets(wiring->network, error))
+        return FALSE;
+
     if (!check_fixed(wiring->run, old, AJ_SECTION_FILESYSTEM, error))
         return FALSE;
 
-    if (!check_fixed(wiring->run, old, AJ_SECTION_SECRETS, error) ||
-        !check_fixed(wiring->run, old, AJ_SECTION_HTTP, error) ||
-        !aj_services_follow(&wiring->services, old, error))
+    if (!aj_services_follow(&wiring->services, old, error))
         return FALSE;
 
     if (!check_fixed(wiring->run, old, AJ_SECTION_PORTS, error))

@@ -1,0 +1,213 @@
+"""`grant` and `revoke` for [secrets] and [http], in a jail whose programs already run."""
+
+import re
+import subprocess
+
+import pytest
+
+from rig.agent_logins import OPENCODE
+from rig.laptop import TIMEOUT
+from rig.shell import Shell
+from rig.user import assert_refused, ok
+
+REAL = "sk_live_dummyRealValue0123456789"
+ALLOW = ("--allow", "kept.test", "--allow", "unkept.test")
+AGENT = ("-p", "agent", *ALLOW)
+EXPECTING = ("--set", "jail.expect-grants=on", *ALLOW)
+BIND = ("--set", "secrets.STRIPE_KEY=kept.test")
+once = pytest.mark.gates("seccomp")
+
+# Like most programs, it reads its key and its certificates once, and keeps connections open.
+CLIENT = """
+    import http.client, os, ssl, sys
+    key = os.environ.get("STRIPE_KEY") or open(".env").read().strip().partition("=")[2]
+    context = ssl.create_default_context()
+    servers = {}
+    for line in sys.stdin:
+        method, host, path = line.split()
+        server = servers.setdefault(host, http.client.HTTPSConnection(host, context=context))
+        try:
+            if method == "READ":
+                reply.read()
+            else:
+                server.request(method, path, headers={"X-Api-Key": key})
+                reply = server.getresponse()
+                reply.read(4 if path == "/events" else None)
+            print(reply.status, flush=True)
+        except (OSError, http.client.HTTPException):
+            servers.pop(host)
+            print("cut", flush=True)
+"""
+
+
+class Client:
+    def __init__(self, user, received, *flags):
+        self.received = received
+        self.jail = user.start_jailed(user.python(CLIENT), *flags, stdin=subprocess.PIPE)
+
+    def __call__(self, method="GET", host="kept.test", path="/"):
+        print(method, host, path, file=self.jail.stdin, flush=True)
+        return self.jail.stdout.readline().strip() or self.jail.stderr.read()
+
+    def sends_real(self, host="kept.test"):
+        assert self(host=host) == "200"
+        return self.received()[-1]["headers"]["x-api-key"] == REAL
+
+    def end(self):
+        errors = self.jail.communicate(timeout=TIMEOUT)[1]
+        assert self.jail.returncode == 0, errors
+        return errors
+
+
+@pytest.fixture
+def dotenv(user):
+    return user.write(user.project / ".env", f"STRIPE_KEY={REAL}\n")
+
+
+def grant(user, *options):
+    """Returns what the user is told."""
+    result = user.agentjail("grant", *options)
+    assert result.returncode == 0, result
+    return result.stdout + result.stderr
+
+
+def revoke(user, *options):
+    ok(user.agentjail("revoke", *options))
+
+
+def sent_key(shell, received, key="$STRIPE_KEY"):
+    assert shell(f'curl -sSo /dev/null -H "X-Api-Key: {key}" https://kept.test/') == ""
+    return received()[-1]["headers"]["x-api-key"]
+
+
+@pytest.mark.parametrize("mode", [(), ("--review",)], ids=["direct", "review"])
+def test_a_running_program_gets_the_value_from_grant_to_revoke(user, received, dotenv, mode):
+    client = Client(user, received, *AGENT, *mode)
+    assert not client.sends_real() and not client.sends_real("unkept.test")
+
+    assert "warning" not in grant(user, *BIND)
+    assert client() == "cut" and client.sends_real()
+    assert not client.sends_real("unkept.test")
+    assert received()[-1]["port"] == received()[1]["port"]
+
+    revoke(user, *BIND)
+    assert client() == "cut" and not client.sends_real()
+    client.end()
+
+
+@once
+def test_revoke_cuts_a_stream_that_the_secret_opened(user, received, dotenv):
+    client = Client(user, received, *AGENT)
+    assert client(host="unkept.test") == "200"
+    grant(user, *BIND)
+    assert client(path="/events") == "200" and REAL in received()[-1]["headers"].values()
+    revoke(user, *BIND)
+    assert client("READ") == "cut"
+
+
+@once
+def test_it_holds_after_the_file_is_edited_and_allows_no_host(user, received, dotenv):
+    shell = Shell(user, "-p", "agent")
+    grant(user, *BIND)
+    assert shell("curl -sf https://kept.test/") is None
+    grant(user, "--allow", "kept.test")
+    dotenv.write_text(f"STRIPE_KEY={REAL}\nOTHER_KEY={REAL}1\n")
+    assert shell("until grep -q OTHER_KEY .env; do sleep 0.01; done") == ""
+    assert sent_key(shell, received, "$(. ./.env; echo $STRIPE_KEY)") == REAL
+    assert REAL not in sent_key(shell, received, "$(. ./.env; echo $OTHER_KEY)")
+
+
+@once
+def test_a_login_follows_the_rule_of_its_name(user, received):
+    user.write(OPENCODE.path(user), f'{{"acme": {{"type": "api", "key": "{REAL}"}}}}', 0o600)
+    shell = Shell(user, "-p", "opencode", *ALLOW)
+    key = re.search(r'"key": *"(.*?)"', shell(f"cat {OPENCODE.path(user)}; echo"))[1]
+    rule = ("--set", "secrets.ACME_API_KEY=kept.test")
+    assert sent_key(shell, received, key) == key != REAL
+    assert "warning" not in grant(user, *rule)
+    assert sent_key(shell, received, key) == REAL
+    revoke(user, *rule)
+    assert sent_key(shell, received, key) == key
+
+
+@once
+def test_a_variable_is_the_runs_and_keeps_its_placeholder(user, received):
+    user.env["STRIPE_KEY"] = REAL
+    shell = Shell(user, "-p", "shell", *ALLOW)
+    user.env["STRIPE_KEY"] = "that of grant"
+    key = re.search(r"export STRIPE_KEY=(\S+)", grant(user, *BIND))[1]
+    assert REAL not in key and sent_key(shell, received, key) == REAL
+
+    revoke(user, *BIND)
+    assert sent_key(shell, received, key) == key
+    grant(user, *BIND)
+    assert sent_key(shell, received, key) == REAL
+
+
+@once
+def test_a_command_runs_once_and_cannot_hold_the_jail_up(user, received):
+    def command(line):
+        return ("--set", f"secrets.STRIPE_KEY.command={line}")
+
+    shell = Shell(user, *EXPECTING)
+    assert "was not set when the run began" in grant(user, *BIND)
+    count = user.outside / "count"
+    told = grant(user, *command(f"sh -c 'echo >>{count}; echo {REAL}'"))
+    key = re.search(r"export STRIPE_KEY=(\S+)", told)[1]
+    grant(user, "--set", "secrets.STRIPE_KEY=kept.test,unkept.test")
+
+    planted = user.write(user.project / "get", "#!/bin/sh\necho planted", 0o755)
+    assert_refused(user.agentjail("grant", *command(planted)), "a jail could have changed")
+    assert_refused(user.agentjail("grant", *command("false")), "failed")
+    assert_refused(user.agentjail("grant", *command("sleep 999")), "only 5 seconds")
+    assert sent_key(shell, received, key) == REAL and count.read_text() == "\n"
+
+
+@once
+def test_a_value_that_the_jail_holds_cannot_become_a_secret(user, received):
+    user.env["STRIPE_KEY"] = REAL
+    Shell(user, *EXPECTING, "--env", "STRIPE_KEY")
+    assert_refused(user.agentjail("grant", *BIND), "hold STRIPE_KEY already")
+
+
+@once
+@pytest.mark.parametrize("flags, words", [((), "expect-grants"), (("--net", "host"), "allowlist")])
+def test_a_jail_without_a_keeper_says_so(user, received, flags, words):
+    user.env["STRIPE_KEY"] = REAL
+    shell = Shell(user, *flags)
+    for rule in (BIND, ("--set", "http.DELETE kept.test=deny")):
+        assert_refused(user.agentjail("grant", *rule), words)
+    assert shell("true") == ""
+
+
+@once
+def test_the_summary_names_the_grant(user, received, dotenv):
+    client = Client(user, received, *AGENT, "--set", "jail.api-hosts=kept.test")
+    assert not client.sends_real()
+    assert f"agentjail grant {' '.join(BIND)}" in client.end()
+
+
+@once
+def test_a_teams_secret_that_this_user_lacks_stops_no_run(user, received):
+    user.write(user.project / ".agentjail.ini", "[secrets]\nSTRIPE_KEY = kept.test\n")
+    ok(user.agentjail("trust", "--yes"))
+    script = "echo ${STRIPE_KEY-none}"
+    assert ok(user.jailed(script)) == "none\n"
+    assert "placeholder" in ok(user.jailed(script, env={"STRIPE_KEY": REAL}))
+
+
+def test_http_rules_apply_to_the_next_request(user, received, dotenv):
+    deny = ("--set", "http.DELETE kept.test/**=deny")
+    allow = ("--set", "http.DELETE kept.test/mine=allow")
+    client = Client(user, received, *EXPECTING)
+    assert client("DELETE") == client("DELETE", "unkept.test") == "200"
+
+    grant(user, *deny)
+    assert [client("DELETE"), client("DELETE"), client()] == ["cut", "403", "200"]
+    assert client("DELETE", "unkept.test") == "200"
+    grant(user, *allow)
+    assert client("DELETE", path="/mine") == "200"
+    revoke(user, *allow)
+    assert [client("DELETE", path="/mine") for _ in range(2)] == ["cut", "403"]
+    revoke(user, *deny)
+    assert client("DELETE") in ("200", "cut") and client("DELETE") == "200"
