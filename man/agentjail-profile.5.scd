@@ -131,6 +131,17 @@ The default comes first.
 	a *redact* file of that name, the JSON member keeps only the entries that are
 	named by this project's path or list it, and the flags of directories above.
 
+*note*
+	One line of text that tells an agent about the jail. The profile *agent* has
+	one that explains *agentjail why* and *agentjail request*. If it is empty,
+	the agent is told nothing.
+
+*note-files*
+	A comma-separated list of the files from which the agent takes your
+	instructions. At each start, *note* is added to the jail's own copy of the
+	first that has any text, or else of the last. A file that the jail shares
+	with the host, or that is written back, is skipped.
+
 *api-hosts*
 	A comma-separated list of names. The keeper ends TLS for them, as for the
 	hosts of *[secrets]*, refuses a request that names another site, and asks

@@ -10,6 +10,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "jail/note.h"
 #include "jail/old_copies.h"
 #include "secrets/start.h"
 
@@ -33,6 +34,7 @@ typedef struct {
     GHashTable *earlier;    /* stored path → state; what is left at the end is stale */
     GString *record;
     guint entries;
+    GStrv note_files;
 } Copier;
 
 static gboolean copy_entry(Copier *copier, const char *source, const char *stored, int depth,
@@ -67,6 +69,12 @@ static gboolean is_current(Copier *copier, const char *stored, const struct stat
     g_autofree char *state = describe_state(status);
 
     return is_in_state(copier, stored, state);
+}
+
+static gboolean remove_note(const Copier *copier, const char *stored)
+{
+    return !g_strv_contains((const char *const *)copier->note_files, stored) ||
+           aj_note_remove(copier->private_dir, stored);
 }
 
 /* With the real file as its base, the merge replaces each secret that the jail has not changed. */
@@ -118,6 +126,7 @@ static gboolean seed_redacted(Copier *copier, const AjGrant *grant, const char *
 
     aj_autofd int fd = memfd_create("redacted", MFD_CLOEXEC);
     return fd >= 0 && aj_tree_fill_lazily(fd, text) && lseek(fd, 0, SEEK_SET) == 0 &&
+           remove_note(copier, stored) &&
            aj_kept_copy_update(copier->kept, stored, fd, mode, earlier != NULL);
 }
 
@@ -142,7 +151,7 @@ static gboolean seed_file(Copier *copier, const char *source, const char *stored
         return TRUE;
 
     aj_autofd int original = aj_tree_open_file(AT_FDCWD, source);
-    gboolean done = original >= 0;
+    gboolean done = original >= 0 && remove_note(copier, stored);
 
     if (done && kept == NULL)
         done =
@@ -234,6 +243,7 @@ static void remove_stale(gpointer stored, gpointer state, gpointer data)
 {
     const Copier *copier = data;
 
+    remove_note(copier, stored);
     /* A synced file is a login, whose changes have been written back. No copy of it may stay. */
     if (strcmp(state, synced) == 0)
         aj_tree_unlink(copier->private_dir, stored);
@@ -264,9 +274,11 @@ gboolean aj_copy_seeds(const AjPlan *plan, const AjRunInputs *inputs, int privat
 {
     g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) record = g_string_new(NULL);
-    Copier copier = { plan, inputs, private_dir, NULL, NULL, earlier, record, 0 };
+    g_auto(GStrv) note_files = aj_note_find_files(plan);
+    Copier copier = { plan, inputs, private_dir, NULL, NULL, earlier, record, 0, note_files };
 
-    return copy_all(&copier, plan->layout->seeds, error);
+    return copy_all(&copier, plan->layout->seeds, error) &&
+           aj_note_place(plan->policy, private_dir, note_files, error);
 }
 
 gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const AjRunInputs *inputs, const char *path,
@@ -276,7 +288,8 @@ gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const AjRunInputs *input
     g_autoptr(GString) record = g_string_new(NULL);
     aj_autofd int private_dir = aj_tree_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     AjKeptHome kept = { path, run_id, warnings, plan->policy, private_dir };
-    Copier copier = { plan, inputs, private_dir, &kept, NULL, earlier, record, 0 };
+    g_auto(GStrv) note_files = aj_note_find_files(plan);
+    Copier copier = { plan, inputs, private_dir, &kept, NULL, earlier, record, 0, note_files };
 
     if (private_dir < 0 || flock(private_dir, LOCK_EX) < 0)
         return aj_fail_errno(error, "cannot lock the kept home");
@@ -291,5 +304,5 @@ gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const AjRunInputs *input
     if (strcmp(before == NULL ? "" : before->str, record->str) != 0 &&
         !aj_tree_write(private_dir, record_name, record))
         return aj_fail_errno(error, "cannot write to the kept home");
-    return TRUE;
+    return aj_note_place(plan->policy, private_dir, note_files, error);
 }

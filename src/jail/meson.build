@@ -12,6 +12,7 @@ sources = files(
   'limits.c',
   'mask_files.c',
   'namespaces.c',
+  'note.c',
   'old_copies.c',
   'overlay.c',
   'probe.c',
