@@ -182,12 +182,27 @@ exits 125.
 	*section*, *subject*, *programs*, and either *verdict* and *line*, or
 	*warning*.
 
+*grant* [*--run* _RUN_] [*--always*] _OPTION_...
+	Widen a running jail, and return once that is in force. _OPTION_ is *--read*,
+	*--write*, *--allow*, *--publish*, or *--set* for *network*, *secrets*,
+	*http*, *commands* or *services*. What a start would refuse exits 125, and
+	nothing is granted. *--always* also keeps the grant for this repository, and
+	needs no running jail. A suspended jail takes the grant as it continues.
+
+*revoke* [*--run* _RUN_] _OPTION_...
+	Take back a grant, an option of the start or an answer, from the running jail
+	and from what is kept. Open connections are cut.
+
+*request* [*--reason* _TEXT_] _OPTION_...
+	In a jail: ask the user for each of these grants, and wait. Exits 0 if they
+	are now in force, and 1 if not.
+
 *watch*
 	Answer the questions of all jails in this terminal, each with one key.
 
 *pending*
 	The open questions. With *--json* each has *id*, *run*, *kind* (*connect*,
-	*command*, *service* or *change*), *subject*, *program*, *project*, *time* and
+	*command*, *service*, *publish*, *grant* or *change*), *subject*, *program*, *project*, *time* and
 	perhaps *detail*.
 
 *approve* [*--once*|*--always*] _ID_, *deny* [*--always*] _ID_
@@ -351,8 +366,8 @@ _$XDG_CONFIG_HOME/agentjail/_
 	_config.ini_, which applies to every run, and _profiles/NAME.ini_.
 
 _$XDG_DATA_HOME/agentjail/_
-	_trust/_ has a file for each project, and _answers/_ for each repository. A
-	damaged one is reported, grants nothing, and is left for you to repair or
+	_trust/_ has a file for each project, and _answers/_ and _grants/_ for each
+	repository. A damaged one is reported, grants nothing, and is left for you to repair or
 	remove. _projects/_ records which directory each project is, and its
 	repository.
 	_homes/PROJECT/PROFILE/_ has a kept home, and in _set-aside/RUN/_ the jail's
@@ -382,7 +397,7 @@ _$XDG_RUNTIME_DIR/agentjail/_
 # AUDIT LOG
 
 One JSON object a line. Each has *time* (RFC 3339) and *event*: *start*,
-*resolve*, *connect*, *command*, *http*, *service*, *protect*, *limit* or *exit*.
+*resolve*, *connect*, *command*, *http*, *service*, *request*, *grant*, *revoke*, *protect*, *limit* or *exit*.
 Where they apply there are
 *subject*, *verdict* (*allow* or *deny*), *rule*, *program*, *answered_by* and
 *reason*. *program* is the name that a process gave itself. *answered_by* is

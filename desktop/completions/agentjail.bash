@@ -34,11 +34,12 @@ _agentjail_offer_options() {
         ;;&
     run | learn | explain | why | profiles | init | trust) _agentjail_offer --project ;;&
     stop | log | diff | apply | discard | restore | clean) _agentjail_offer --project ;;&
-    checkpoints | undo) _agentjail_offer --project ;;&
+    checkpoints | undo | grant | revoke) _agentjail_offer --project ;;&
+    grant | revoke | request) _agentjail_offer --read --write --allow --publish --set ;;&
     learn | explain | why | profiles | doctor | ps | log | pending | diff | checkpoints)
         _agentjail_offer --json
         ;;&
-    diff | apply | discard | restore) _agentjail_offer --run ;;&
+    diff | apply | discard | restore | grant | revoke) _agentjail_offer --run ;;&
     run | learn) _agentjail_offer --quiet --name ;;&
     learn) _agentjail_offer --save ;;
     diff) _agentjail_offer --stat --since ;;
@@ -46,7 +47,8 @@ _agentjail_offer_options() {
     apply | discard) _agentjail_offer --force ;;
     trust) _agentjail_offer --yes --revoke --worktree ;;
     approve) _agentjail_offer --once --always ;;
-    deny) _agentjail_offer --always ;;
+    deny | grant) _agentjail_offer --always ;;
+    request) _agentjail_offer --reason ;;
     log) _agentjail_offer --follow ;;
     clean) _agentjail_offer --homes --checkpoints ;;
     restore) _agentjail_offer --quarantined ;;
@@ -58,7 +60,7 @@ _agentjail_takes_value() {
     case $1 in
     -p | --profile | -C | --project | --read | --write | --hide | --allow | --deny | --net) ;;
     --publish | --env | --memory | --cpus | --tasks | --timeout | --set | --run | --since | --to) ;;
-    --name) ;;
+    --name | --reason) ;;
     *) return 1 ;;
     esac
 }
@@ -93,7 +95,8 @@ _agentjail() {
     _init_completion -s -n : || return
 
     local subcommands=(run explain why profiles doctor init trust learn watch pending approve deny
-        ps stop log checkpoints diff undo apply discard restore clean setup)
+        ps stop log checkpoints diff undo apply discard restore clean setup
+        grant revoke request)
     local i subcommand='' arguments=()
     for ((i = 1; i < cword; i++)); do
         if [[ ${words[i]} == -- ]]; then

@@ -10,6 +10,9 @@ function __agentjail_subcommands
         init 'Write and trust a .agentjail.ini' \
         trust "Show what the project's file grants, and trust it" \
         learn 'Run a command, and print the lines for what was refused' \
+        grant 'Widen a running jail' \
+        revoke 'Take back a grant or a remembered answer' \
+        request 'In a jail, ask the user for a grant' \
         watch 'Answer the questions of all jails here' \
         pending 'The open questions' \
         approve 'Say yes to a question' \
@@ -31,7 +34,7 @@ end
 function __agentjail_place
     set -l words (commandline -opc)[2..]
     set -l with_value -p -C --{profile,project,read,write,hide,allow,deny,net,publish,env} \
-        --{memory,cpus,tasks,timeout,set,name,run,since,to}
+        --{memory,cpus,tasks,timeout,set,name,reason,run,since,to}
     set -l subcommand ''
     set -l arguments
     while set -q words[1]
@@ -116,14 +119,15 @@ complete $any -s h -l help -d 'Print the usage'
 complete $any -l version -d 'Print the version'
 
 set -l policy -c agentjail -n '__agentjail_in run learn explain why'
+set -l grants -c agentjail -n '__agentjail_in run learn explain why grant revoke request'
 complete $policy -s p -l profile -xa '(__agentjail_profiles)' -d 'Add a profile'
-complete $policy -l read -rF -d 'Let the jail read a path'
-complete $policy -l write -rF -d 'Let the jail change a path'
+complete $grants -l read -rF -d 'Let the jail read a path'
+complete $grants -l write -rF -d 'Let the jail change a path'
 complete $policy -l hide -rF -d 'Hide a path, whatever else grants it'
-complete $policy -l allow -x -d 'Allow a destination'
+complete $grants -l allow -x -d 'Allow a destination'
 complete $policy -l deny -x -d 'Deny a destination, whatever else allows it'
 complete $policy -l net -xa 'none allowlist host' -d 'Choose the network'
-complete $policy -l publish -x -d "Put a server in the jail on the host's loopback"
+complete $grants -l publish -x -d "Put a server in the jail on the host's loopback"
 complete $policy -l env -xa '(set --names --export)' -d 'Pass or set a variable'
 complete $policy -l memory -x -d "Limit the jail's memory"
 complete $policy -l cpus -x -d 'Limit its CPU time'
@@ -131,13 +135,13 @@ complete $policy -l tasks -x -d 'Limit its processes and threads'
 complete $policy -l timeout -x -d 'End the command after a time'
 complete $policy -l ephemeral -d "Use a fresh home"
 complete $policy -l review -d "Change the project only on 'agentjail apply'"
-complete $policy -l set -x -d 'Any profile line'
+complete $grants -l set -x -d 'Any profile line'
 complete $policy -l no-ask -d 'Answer every question with no'
 complete $policy -l no-project-profile -d 'Ignore .agentjail.ini'
 
 set -l when -c agentjail -n
 set -l settling diff apply discard restore
-complete $when "__agentjail_in run learn explain why profiles init trust stop log clean checkpoints undo $settling" \
+complete $when "__agentjail_in run learn explain why profiles init trust stop log clean checkpoints undo grant revoke $settling" \
     -s C -l project -xa '(__fish_complete_directories)' -d 'The project, and the working directory'
 complete $when '__agentjail_in learn explain why profiles doctor ps log pending diff checkpoints' \
     -l json -d 'Print JSON'
@@ -156,10 +160,11 @@ complete $when '__agentjail_in trust' -l yes -d 'Agree without asking'
 complete $when '__agentjail_in trust' -l revoke -d 'Withdraw the trust'
 complete $when '__agentjail_in trust' -l worktree -d 'Confirm that this is a worktree of its repository'
 complete $when '__agentjail_in approve' -l once -d 'Only what is waiting'
-complete $when '__agentjail_in approve deny' -l always -d 'Remember it for this project'
+complete $when '__agentjail_in approve deny grant' -l always -d 'Remember it for this project'
 complete $when '__agentjail_in log' -s f -l follow -d 'Follow it until the run ends'
 complete $when '__agentjail_in clean' -l homes -d "Also this project's kept homes"
 complete $when '__agentjail_in clean' -l checkpoints -d "Also this project's checkpoints"
 complete $when '__agentjail_in restore' -l quarantined -d 'Bring back what was quarantined'
-complete $when "__agentjail_in $settling" -l run -xa '(__agentjail_logged)' -d 'Choose the run'
+complete $when '__agentjail_in request' -l reason -x -d 'Why, for the user'
+complete $when "__agentjail_in $settling grant revoke" -l run -xa '(__agentjail_logged)' -d 'Choose the run'
 complete $when '__agentjail_in setup' -l undo -d 'Take it back'

@@ -42,6 +42,9 @@ _agentjail() {
         'init:write and trust a .agentjail.ini'
         "trust:show what the project's file grants, and trust it"
         'learn:run a command, and print the lines for what was refused'
+        'grant:widen a running jail'
+        'revoke:take back a grant or a remembered answer'
+        'request:in a jail, ask the user for a grant'
         'watch:answer the questions of all jails here'
         'pending:the open questions'
         'approve:say yes to a question'
@@ -59,7 +62,7 @@ _agentjail() {
         'setup:set this machine up, as root'
     )
     local with_value='-p|-C|--(profile|project|read|write|hide|allow|deny|net|publish|env|memory'
-    with_value+='|cpus|tasks|timeout|set|name|run|since|to)'
+    with_value+='|cpus|tasks|timeout|set|name|reason|run|since|to)'
 
     local i subcommand action with_paths='diff|undo|apply|discard|restore'
     for ((i = 2; i < CURRENT; i++)); do
@@ -93,13 +96,9 @@ _agentjail() {
     run | learn | explain | why)
         specs+=(
             '*'{-p+,--profile=}'[add a profile]: :_agentjail_profiles'
-            '*--read=[let the jail read a path]:path:_files'
-            '*--write=[let the jail change a path]:path:_files'
             '*--hide=[hide a path, whatever else grants it]:path:_files'
-            '*--allow=[allow a destination]:destination: '
             '*--deny=[deny a destination, whatever else allows it]:destination: '
             '--net=[choose the network]:mode:(none allowlist host)'
-            "*--publish=[put a server in the jail on the host's loopback]:port: "
             '*--env=[pass or set a variable]:variable:_parameters -g "*export*"'
             "--memory=[limit the jail's memory]:size: "
             '--cpus=[limit its CPU time]:CPUs: '
@@ -107,16 +106,24 @@ _agentjail() {
             '--timeout=[end the command after a time]:time: '
             "--ephemeral[use a fresh home]"
             '--review[change the project only on agentjail apply]'
-            '*--set=[any profile line]:SECTION.KEY=VALUE: '
             '--no-ask[answer every question with no]'
             '--no-project-profile[ignore .agentjail.ini]'
         ) ;|
-    run|learn|explain|why|profiles|init|trust|stop|log|diff|apply|discard|restore|clean|checkpoints|undo)
+    run | learn | explain | why | grant | revoke | request)
+        specs+=(
+            '*--read=[let the jail read a path]:path:_files'
+            '*--write=[let the jail change a path]:path:_files'
+            '*--allow=[allow a destination]:destination: '
+            "*--publish=[put a server in the jail on the host's loopback]:port: "
+            '*--set=[any profile line]:SECTION.KEY=VALUE: '
+        ) ;|
+    run|learn|explain|why|profiles|init|trust|stop|log|diff|apply|discard|restore|clean|checkpoints|undo|grant|revoke)
         specs+=({-C+,--project=}'[the project, and the working directory]:project:_files -/') ;|
     learn|explain|why|profiles|doctor|ps|log|pending|diff|checkpoints) specs+=('--json[print JSON]') ;|
-    diff | apply | discard | restore) specs+=('--run=[choose the run]: :_agentjail_logged') ;|
-    approve | deny) specs+=('--always[remember it for this project]') ;|
+    diff | apply | discard | restore | grant | revoke) specs+=('--run=[choose the run]: :_agentjail_logged') ;|
+    approve | deny | grant) specs+=('--always[remember it for this project]') ;|
     run | learn) specs+=({-q,--quiet}'[no summary at exit]' '--name=[name the run]:name: ') ;|
+    request) specs+=('--reason=[why, for the user]:text: ') ;;
     learn) specs+=('--save[add the lines to .agentjail.ini]') ;;
     diff)
         specs+=('--stat[only the names and counts]'

@@ -15,6 +15,7 @@ int aj_cli_ps(AjArguments *arguments, GError **error);
 int aj_cli_stop(AjArguments *arguments, GError **error);
 int aj_cli_grant(AjArguments *arguments, GError **error);
 int aj_cli_revoke(AjArguments *arguments, GError **error);
+int aj_cli_request(AjArguments *arguments, GError **error);
 int aj_cli_log(AjArguments *arguments, GError **error);
 int aj_cli_watch(AjArguments *arguments, GError **error);
 int aj_cli_pending(AjArguments *arguments, GError **error);

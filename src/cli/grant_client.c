@@ -1,10 +1,15 @@
 #include "cli/grant_client.h"
 
 #include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "common/error.h"
+#include "common/fd.h"
 #include "common/text.h"
 #include "policy/change.h"
+#include "protocol/message.h"
 
 GPtrArray *aj_grant_client_read_options(const AjArguments *arguments, const AjContext *context,
                                         const char *command, GError **error)
@@ -24,23 +29,11 @@ GPtrArray *aj_grant_client_read_options(const AjArguments *arguments, const AjCo
     return g_steal_pointer(&rules);
 }
 
-void aj_grant_client_append_rule(GString *body, const AjRule *rule)
-{
-    g_autofree char *value = aj_rule_format_value(rule);
-
-    g_string_append_printf(body, "%s%c%s%c%s%c", aj_section_name(rule->section), '\0',
-                           rule->subject, '\0', value, '\0');
-}
-
-gboolean aj_grant_client_ask(int socket, AjControlKind kind, const GString *body, GError **error)
+gboolean aj_grant_client_await(int socket, GError **error)
 {
     g_auto(AjFrame) reply = { 0 };
 
-    if (body->len > AJ_FRAME_MAX_PACKET - 64)
-        return aj_fail(error, "these options are too long for one request; give fewer at a time");
-
-    gboolean is_sent = aj_frame_send(socket, &(AjFrame){ kind, 0, body->len, body->str }, -1, 0);
-    while (is_sent && TEMP_FAILURE_RETRY(poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, -1)) > 0 &&
+    while (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, -1)) > 0 &&
            aj_frame_receive_packet(socket, &reply)) {
         if (reply.kind == AJ_CONTROL_REPLY)
             return TRUE;
@@ -52,6 +45,26 @@ gboolean aj_grant_client_ask(int socket, AjControlKind kind, const GString *body
             return aj_fail_not_live(error, "it is still starting, or belongs to another version");
         aj_say("%s", reply.body);
     }
-    aj_error_set(error, EPIPE, "the jail did not reply");
-    return FALSE;
+    return aj_fail(
+        error, "the supervisor did not reply; its jail has ended, or has too many requests open");
+}
+
+gboolean aj_grant_client_is_in_jail(void)
+{
+    return g_getenv("AGENTJAIL") != NULL && access(AJ_GRANT_SOCKET, F_OK) == 0;
+}
+
+int aj_grant_client_call_supervisor(const AjGrantMessage *message, GError **error)
+{
+    struct sockaddr_un address = { AF_UNIX, AJ_GRANT_SOCKET };
+    aj_autofd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+        aj_message_send(fd, message, sizeof *message, -1, 0))
+        return aj_fd_steal(&fd);
+    if (errno == EPIPE || errno == ECONNRESET)
+        aj_fail(error, "too many requests are open; wait for their answers");
+    else
+        aj_fail_errno(error, "cannot reach this jail's supervisor");
+    return -1;
 }

@@ -35,6 +35,8 @@ static const Command commands[] = {
     { "grant", aj_cli_grant, 0, "grant [--always] OPTION...",
       "widen a running jail, as with --read, --allow or --publish" },
     { "revoke", aj_cli_revoke, 0, "revoke OPTION...", "take back a grant or a remembered answer" },
+    { "request", aj_cli_request, 0, "request OPTION...",
+      "in a jail: ask the user for a grant; see also --reason" },
     { "watch", aj_cli_watch, 0, "watch", "answer the questions of all jails here" },
     { "pending", aj_cli_pending, 0, "pending", "the open questions" },
     { "approve", aj_cli_approve, 1, "approve [--once|--always] ID",

@@ -15,6 +15,7 @@ sources = files(
   'commands/open.c',
   'commands/profiles.c',
   'commands/ps.c',
+  'commands/request.c',
   'commands/restore.c',
   'commands/run.c',
   'commands/setup.c',

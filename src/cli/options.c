@@ -15,6 +15,7 @@ typedef enum {
     OPTION_RUN,
     OPTION_NAME,
     OPTION_CHECKPOINT,
+    OPTION_REASON,
 } OptionKind;
 
 struct AjOption {
@@ -92,6 +93,7 @@ static const AjOption options[] = {
     { "--quarantined", FLAG(quarantined), FOR("restore") },
     { "--run", NULL, "RUN", .kind = OPTION_RUN,
       FOR("diff", "apply", "discard", "restore", "grant", "revoke") },
+    { "--reason", NULL, "TEXT", .kind = OPTION_REASON, FOR("request") },
     { "--save", FLAG(save), FOR("learn") },
     { "--stat", FLAG(stat), FOR("diff") },
     { "--since", NULL, "CHECKPOINT", .kind = OPTION_CHECKPOINT, FOR("diff") },
@@ -155,6 +157,8 @@ static void store_option(AjArguments *arguments, const AjOption *option, const c
         arguments->name = value;
     else if (option->kind == OPTION_CHECKPOINT)
         arguments->checkpoint = value;
+    else if (option->kind == OPTION_REASON)
+        arguments->reason = value;
     else
         g_array_append_val(arguments->policy_options, given);
 }

@@ -17,6 +17,7 @@ typedef struct {
     const char *run;
     const char *name;
     const char *checkpoint;
+    const char *reason;
     gboolean no_project_profile;
     gboolean quiet;
     gboolean json;

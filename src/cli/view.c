@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include "cli/grant_client.h"
 #include "common/error.h"
+#include "common/fd.h"
 #include "plan/secret_sources.h"
+#include "protocol/message.h"
 #include "secrets/logins.h"
 #include "secrets/start.h"
 
@@ -54,7 +57,7 @@ AjView *aj_view_from_plan(const AjPlan *plan, const AjSecretTable *secrets,
         .program = plan->program,
         .implied = g_ptr_array_new(),
         .secrets = list_secrets(plan, secrets),
-        .warnings = g_ptr_array_copy(plan->warnings, copy_text, NULL),
+        .warnings = g_ptr_array_copy(plan->start->warnings, copy_text, NULL),
         .reach = aj_reach_table_new(plan),
     };
     g_ptr_array_extend(view->warnings, (GPtrArray *)warnings, copy_text, NULL);
@@ -76,12 +79,35 @@ static gboolean asks_for_another_policy(const AjArguments *arguments, const char
            arguments->project != NULL || arguments->no_project_profile || *arguments->rest != NULL;
 }
 
+static AjView *ask_supervisor(GError **error)
+{
+    aj_autofd int socket =
+        aj_grant_client_call_supervisor(&(AjGrantMessage){ .kind = AJ_ASK_FOR_POLICY }, error);
+    aj_autofd int file = -1;
+    struct stat status;
+    char byte;
+
+    if (socket < 0)
+        return NULL;
+    if (!aj_message_receive(socket, &byte, 1, &file, 0) || fstat(file, &status) < 0) {
+        aj_fail(error, "the supervisor did not send the jail's policy; try again");
+        return NULL;
+    }
+
+    /* Other readers share the file's offset. */
+    g_autoptr(GString) copy = g_string_set_size(g_string_new(NULL), status.st_size);
+    if (aj_fd_read_at(file, copy->str, copy->len, 0))
+        return aj_view_read_copy(g_steal_pointer(&copy), error);
+    aj_fail_errno(error, "cannot read the jail's policy");
+    return NULL;
+}
+
 AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, const char *profile,
                      GError **error)
 {
-    if (g_getenv("AGENTJAIL") != NULL && access(AJ_POLICY_COPY, F_OK) == 0) {
+    if (aj_grant_client_is_in_jail()) {
         if (!asks_for_another_policy(arguments, profile))
-            return aj_view_read_copy(error);
+            return ask_supervisor(error);
         aj_fail(error, "in a jail, only that jail's policy can be asked about; leave the profile "
                        "and the options out");
         return NULL;

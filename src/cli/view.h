@@ -42,4 +42,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjView, aj_view_free)
 
 /* The copy is read only by the program that wrote it, so it needs no format version. */
 GString *aj_view_write_copy(const AjView *view);
-AjView *aj_view_read_copy(GError **error);
+/* Takes `copy`. */
+AjView *aj_view_read_copy(GString *copy, GError **error);

@@ -1,14 +1,9 @@
-/*
- * Stores a view as a flat sequence of strings and numbers. Every start writes one, and building a
- * GVariant of several hundred rules would add milliseconds to that.
- */
-#include <fcntl.h>
+/* Stores a view as a flat sequence of strings and numbers, for `why` and `explain` in a jail. */
 #include <unistd.h>
 
 #include "cli/view.h"
 #include "common/bytes.h"
 #include "common/error.h"
-#include "common/tree.h"
 
 typedef struct {
     GString *out;
@@ -192,14 +187,8 @@ GString *aj_view_write_copy(const AjView *view)
     return writer.out;
 }
 
-AjView *aj_view_read_copy(GError **error)
+AjView *aj_view_read_copy(GString *copy, GError **error)
 {
-    GString *copy = aj_tree_read(AT_FDCWD, AJ_POLICY_COPY, G_MAXINT);
-    if (copy == NULL) {
-        aj_fail_errno(error, "cannot read the jail's copy of its policy");
-        return NULL;
-    }
-
     g_autoptr(GPtrArray) by_number = g_ptr_array_new();
     Reader reader = { { (const guint8 *)copy->str, copy->len, FALSE }, by_number, NULL };
     g_autoptr(AjView) view = g_new0(AjView, 1);

@@ -84,3 +84,11 @@ pid_t aj_process_fork_detached(const int *keep, gsize count)
         _exit(1);
     return 0;
 }
+
+gboolean aj_process_is_stopped(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
+    g_autofree char *status = NULL;
+
+    return g_file_get_contents(path, &status, NULL, NULL) && strstr(status, "\nState:\tT") != NULL;
+}

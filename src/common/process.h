@@ -23,3 +23,6 @@ void aj_process_release_signals(void);
  * streams are /dev/null, and it has no other descriptors but `keep`.
  */
 pid_t aj_process_fork_detached(const int *keep, gsize count);
+
+/* Whether a signal has stopped the process. */
+gboolean aj_process_is_stopped(pid_t pid);

@@ -77,7 +77,7 @@ static gboolean report(AjDecider *decider, const AjAction *action, AjAnswer answ
 
 void aj_decide_record(AjDecider *decider, const AjAction *action, AjAnswer answer)
 {
-    if (report(decider, action, answer))
+    if (report(decider, action, answer) && !action->is_grant)
         aj_decide_suggest(decider, action, NULL);
 }
 

@@ -17,6 +17,11 @@ static gboolean is_signing(const AjQuery *query)
     return query->section == AJ_SECTION_SERVICES && aj_signing_is_subject(query->subject);
 }
 
+static gboolean is_request(const AjQuery *query)
+{
+    return query->is_grant && g_str_has_prefix(query->subject, "--");
+}
+
 static const Wording *find_wording(const AjQuestionText *question)
 {
     static const Wording wordings[AJ_SECTION_COUNT] = {
@@ -33,8 +38,11 @@ static const Wording *find_wording(const AjQuestionText *question)
     static const Wording signing = { "service", "Sign with", "every signature for ", "" };
     static const Wording credential = { "http", "Send with an unknown", "every request with this ",
                                         "" };
+    static const Wording request = { "grant", "Grant", "", "" };
     const AjQuery *query = question->query;
 
+    if (is_request(query))
+        return &request;
     if (query->section == AJ_SECTION_HTTP && g_str_has_prefix(query->subject, "CREDENTIAL "))
         return &credential;
     return is_signing(query) ? &signing : &wordings[query->section];
@@ -86,7 +94,7 @@ void aj_question_to_prompt(const AjQuestionText *question, AjPromptRequest *requ
 {
     const AjQuery *query = question->query;
     g_autofree char *project = name_project(question->context);
-    g_autofree char *subject = aj_text_escape_short(query->subject, 260);
+    g_autofree char *subject = aj_text_escape_short(query->subject, AJ_QUESTION_LONGEST_SUBJECT);
     g_autofree char *title = make_title(question, subject);
     g_autoptr(GString) body = g_string_new(NULL);
 

@@ -3,6 +3,10 @@
 
 #include "decide/questions.h"
 
+enum {
+    AJ_QUESTION_LONGEST_SUBJECT = 260, /* in characters; a desktop is shown no more */
+};
+
 typedef struct {
     const char *id;
     const char *run;

@@ -28,10 +28,9 @@ static gboolean place_own_files(AjWalls *walls, int root, GError **error)
 {
     const AjRunInputs *inputs = walls->launch->inputs;
 
-    return place_own_file(walls, root, AJ_POLICY_COPY, inputs->policy_copy, error) &&
-           (inputs->trust_bundle == NULL ||
-            (place_own_file(walls, root, AJ_TRUST_BUNDLE, inputs->trust_bundle, error) &&
-             place_own_file(walls, root, AJ_TRUST_EXTRA, inputs->trust_extra, error)));
+    return inputs->trust_bundle == NULL ||
+           (place_own_file(walls, root, AJ_TRUST_BUNDLE, inputs->trust_bundle, error) &&
+            place_own_file(walls, root, AJ_TRUST_EXTRA, inputs->trust_extra, error));
 }
 
 static gboolean cover_java_store(AjWalls *walls, int root, int staging, const char *path,
@@ -90,6 +89,7 @@ static gboolean place_services(AjWalls *walls, int root, GError **error)
     const AjPlan *plan = walls->launch->plan;
     const gboolean is_offered[AJ_SERVICE_COUNT] = {
         [AJ_SERVICE_BROWSER] = TRUE,
+        [AJ_SERVICE_REQUESTS] = TRUE,
         [AJ_SERVICE_SSH_AGENT] = plan->ssh_agent != NULL,
         [AJ_SERVICE_COMMANDS] = plan->machine.covered->len > 0,
     };

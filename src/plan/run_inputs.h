@@ -3,16 +3,13 @@
 
 #include <glib.h>
 
-/* In the jail: the copy of the policy that `why` and `explain` read there. */
-#define AJ_POLICY_COPY "/.agentjail-policy"
-
 /* In the jail: all trusted certificates, and only those that the system's store lacks. */
 #define AJ_TRUST_BUNDLE "/.agentjail-trust.pem"
 #define AJ_TRUST_EXTRA "/.agentjail-trust-extra.pem"
 
 typedef struct {
     GStrv environment; /* the plan's, with the placeholders and the paths of the two files above */
-    GString *policy_copy;
+    GPtrArray *warnings;   /* of reading the secrets; borrowed */
     GString *trust_bundle; /* both NULL in a run without a keeper */
     GString *trust_extra;
     GHashTable *java_stores;       /* a real path → the GBytes that cover it; may be NULL */
@@ -30,7 +27,7 @@ static inline const GString *aj_run_inputs_redacted(const AjRunInputs *inputs, c
 
 static inline void aj_run_inputs_clear(AjRunInputs *inputs)
 {
-    GString *texts[] = { inputs->policy_copy, inputs->trust_bundle, inputs->trust_extra };
+    GString *texts[] = { inputs->trust_bundle, inputs->trust_extra };
 
     for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
         if (texts[i] != NULL)

@@ -12,7 +12,8 @@ typedef enum {
 
     /* The body has a section, a subject and a value for each rule. Each text ends in NUL. */
     AJ_CONTROL_GRANT = 32,
-    AJ_CONTROL_REVOKE = 33, /* of one rule */
+    /* One rule. A kept one is followed by its repository and project, and others ignore it. */
+    AJ_CONTROL_REVOKE = 33,
     /* Replies to these two: any number of notes for the user, and then REPLY or REFUSED. */
     AJ_CONTROL_NOTE = 34,
     AJ_CONTROL_REFUSED = 35, /* the id is the error's code, and the body its message */

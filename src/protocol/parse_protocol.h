@@ -69,6 +69,7 @@ typedef enum {
      * logins made in the jail → the new copy, or ""; "own" if the input has a real secret, or ""
      */
     AJ_PARSE_LOGIN_MERGE,
+    AJ_PARSE_GRANT, /* the input is a subject. A section; a value → that subject and value */
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;
 

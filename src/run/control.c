@@ -1,6 +1,7 @@
 #include "run/control.h"
 
 #include <glib-unix.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "common/error.h"
@@ -110,6 +111,27 @@ static gboolean on_connection(int listener, GIOCondition condition, gpointer dat
     aj_fd_steal(&socket);
     g_ptr_array_add(control->clients, client);
     return G_SOURCE_CONTINUE;
+}
+
+static gboolean is_readable(int fd)
+{
+    return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
+}
+
+void aj_control_catch_up(AjControl *control)
+{
+    for (int count = 0; count < SOMAXCONN && is_readable(control->listener); count++) {
+        guint before = control->clients->len;
+
+        on_connection(control->listener, G_IO_IN, control);
+        /* Each is served at once, so that a grant and its revoke keep their order. */
+        if (control->clients->len > before) {
+            Client *client = control->clients->pdata[before];
+
+            if (is_readable(client->socket))
+                on_request(client->socket, G_IO_IN, client);
+        }
+    }
 }
 
 AjControl *aj_control_new(const AjStore *store, const char *run, AjQuestions *questions,

@@ -18,4 +18,7 @@ typedef void (*AjControlHandler)(int socket, const AjFrame *request, gpointer da
 void aj_control_hand_over(AjControl *control, AjControlKind kind, AjControlHandler handler,
                           gpointer data);
 
+/* Serves the requests that came while the supervisor was suspended. */
+void aj_control_catch_up(AjControl *control);
+
 void aj_control_free(AjControl *control);

@@ -7,6 +7,9 @@
 /* An AjControlHandler, whose data is the AjRun. */
 void aj_grant_server_handle(int socket, const AjFrame *request, gpointer data);
 
-/* Sends `error`, or if that is NULL, the notes on the change that was just made, and then a yes. */
-void aj_grant_server_reply(const AjRun *run, int socket, const GError *error);
+/* What the user should know about `rules`, which have just been granted. It may be NULL. */
+void aj_grant_server_send_notes(const AjRun *run, int socket, const GPtrArray *rules);
 void aj_grant_server_send_note(int socket, const char *text);
+
+/* Sends `error`, or a yes if that is NULL. Returns FALSE if the client has gone. */
+gboolean aj_grant_server_reply(int socket, const GError *error);

@@ -1,1 +1,1 @@
-sources = files('control.c', 'grant_server.c', 'janitor.c', 'job.c', 'prepare.c', 'supervisor.c', 'wiring.c')
+sources = files('control.c', 'grant_server.c', 'janitor.c', 'job.c', 'prepare.c', 'requests.c', 'supervisor.c', 'wiring.c', 'wish.c')

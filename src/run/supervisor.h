@@ -11,6 +11,8 @@ typedef struct {
     const AjPlan *plan;
     const AjBackend *backend;
     const AjRunInputs *inputs;
+    /* Writes what `why` and `explain` read in the jail. */
+    GString *(*copy_policy)(const AjPlan *plan, const AjRunInputs *inputs);
     AjKeeperLink *keeper;
     const AjStore *store;
     AjReview *review;           /* set if the plan has overlays; the run is added to it */

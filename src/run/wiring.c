@@ -9,6 +9,7 @@
 #include "run/control.h"
 #include "run/grant_server.h"
 #include "run/janitor.h"
+#include "run/requests.h"
 #include "services/checkpoint_worker.h"
 #include "services/services.h"
 
@@ -22,6 +23,7 @@ struct AjWiring {
     AjProtection *protection;
     AjJanitor *janitor;
     AjGrants *grants;
+    AjRequests *requests; /* NULL in a jail without mounts */
 };
 
 static gboolean is_gated(const AjRun *run)
@@ -42,6 +44,8 @@ static gboolean follow_plan(gpointer data, const AjPlan *old, GError **error)
     /* First, so that no other failure leaves the secrets with a policy that is then freed. */
     if (!aj_network_follow_secrets(wiring->network, error))
         return FALSE;
+    if (wiring->requests != NULL)
+        aj_requests_follow(wiring->requests);
 
     if (!check_fixed(wiring->run, old, AJ_SECTION_FILESYSTEM, error))
         return FALSE;
@@ -160,6 +164,8 @@ gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError *
         return aj_stand_ins_take_directory(aj_services_stand_ins(&wiring->services), fd, error);
     else if (kind == AJ_INIT_HANDLE && frame->id < AJ_HANDLE_COUNT)
         wiring->run->handles[frame->id] = fd;
+    else if (kind == AJ_INIT_SERVICE && frame->id == AJ_SERVICE_REQUESTS)
+        wiring->requests = aj_requests_new(wiring->run, fd);
     else if (kind == AJ_INIT_SERVICE && frame->id < AJ_SERVICE_COUNT)
         aj_services_take_socket(&wiring->services, frame->id, fd);
     else
@@ -196,6 +202,7 @@ void aj_wiring_open_network(AjWiring *wiring)
 void aj_wiring_catch_up(gpointer wiring)
 {
     aj_protection_catch_up(((AjWiring *)wiring)->protection);
+    aj_control_catch_up(((AjWiring *)wiring)->control);
 }
 
 gboolean aj_wiring_is_refreshing(gpointer wiring)
@@ -209,6 +216,10 @@ gboolean aj_wiring_check_files(AjWiring *wiring, gboolean may_ask, GError **erro
     AjAsking asking = { run->launch.is_terminal[STDIN_FILENO] &&
                             run->launch.is_terminal[STDERR_FILENO],
                         &run->stop_wanted };
+
+    /* A yes could grant nothing any more. */
+    g_clear_pointer(&wiring->requests, aj_requests_free);
+
     gboolean is_sound = aj_protection_finish(wiring->protection,
                                              may_ask && !run->stop_wanted ? &asking : NULL, error);
 
@@ -230,6 +241,7 @@ void aj_wiring_finish(AjWiring *wiring, gboolean interrupted, gboolean timed_out
 
 void aj_wiring_disconnect(AjWiring *wiring)
 {
+    g_clear_pointer(&wiring->requests, aj_requests_free);
     g_clear_pointer(&wiring->protection, aj_protection_free);
     g_clear_pointer(&wiring->watchdog, aj_watchdog_free);
     g_clear_pointer(&wiring->run->cgroup.cgroup, aj_cgroup_free);

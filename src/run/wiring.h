@@ -26,7 +26,7 @@ gboolean aj_wiring_start(AjWiring *wiring, GError **error);
 /* Once init is ready, and so has sent the seccomp listener: starts the network. */
 void aj_wiring_open_network(AjWiring *wiring);
 
-/* Lets the guard look at a jail that is suspended, and again before it continues. */
+/* Looks at the files and the control socket when a jail is suspended, and before it continues. */
 void aj_wiring_catch_up(gpointer wiring);
 
 /* A run that was suspended now would keep a login's locks, and not store its new tokens. */

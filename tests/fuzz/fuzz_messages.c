@@ -138,25 +138,9 @@ static void fuzz_record(AjBytes input)
     require(g_string_equal(again, data));
 }
 
-static GString *policy_copy;
-
-/* meson.build has view_copy.c call this in place of aj_tree_read(). */
-typeof(aj_tree_read) read_policy_copy;
-GString *read_policy_copy(G_GNUC_UNUSED int directory, G_GNUC_UNUSED const char *path,
-                          G_GNUC_UNUSED gsize limit)
-{
-    return g_steal_pointer(&policy_copy);
-}
-
-static AjView *read_view(GString *copy)
-{
-    policy_copy = copy;
-    return aj_view_read_copy(NULL);
-}
-
 static void fuzz_view(AjBytes input)
 {
-    g_autoptr(AjView) view = read_view(string_of(input));
+    g_autoptr(AjView) view = aj_view_read_copy(string_of(input), NULL);
 
     if (view == NULL)
         return;
@@ -164,7 +148,7 @@ static void fuzz_view(AjBytes input)
         for (guint i = 0; i < view->policy->rules[section]->len; i++)
             g_free(aj_rule_describe(view->policy->rules[section]->pdata[i]));
 
-    g_autoptr(AjView) again = read_view(aj_view_write_copy(view));
+    g_autoptr(AjView) again = aj_view_read_copy(aj_view_write_copy(view), NULL);
     require(again != NULL && g_hash_table_size(again->reach) == g_hash_table_size(view->reach));
 }
 

@@ -7,22 +7,13 @@ fuzz_support = static_library(
   dependencies: glib,
 )
 
-# It reads from a fixed path, where a test cannot put a file.
-fuzz_view = static_library(
-  'fuzz-view',
-  files('../../src/cli/view_copy.c'),
-  c_args: '-Daj_tree_read=read_policy_copy',
-  include_directories: includes,
-  dependencies: glib,
-)
-
 foreach name : ['dns', 'git', 'http', 'java', 'login', 'merge', 'messages', 'pack', 'profile', 'redact', 'ssh', 'terminal', 'tls']
   target = executable(
     'fuzz-' + name,
     files('fuzz_' + name + '.c'),
     include_directories: includes,
     link_whole: fuzz_support,
-    link_with: [fuzz_view, git_objects, parsers, tested_libraries],
+    link_with: [git_objects, parsers, tested_libraries],
     link_args: get_option('libfuzzer') ? '-fsanitize=fuzzer' : [],
     dependencies: [glib, seccomp],
   )

@@ -142,7 +142,6 @@ def test_why_and_explain_give_the_same_answers_inside(user):
     assert re.findall(r"^\d$", inside, re.M) == list("111011011220")
 
     assert_refused(user.jailed("agentjail why --allow x.test connect x.test:80"), "in a jail")
-    assert user.jailed("chmod +w /.agentjail-policy || echo >>/.agentjail-policy").returncode == 1
 
 
 def test_agentjail_is_found_inside_even_where_it_is_not_on_the_path(user):

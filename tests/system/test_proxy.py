@@ -146,7 +146,7 @@ def test_a_peer_that_vanishes_would_be_noticed_with_a_proxy_and_without(user, pr
 
 
 def test_the_password_stays_out_of_the_jail_the_log_and_the_summary(user, proxy):
-    script = f"""env; cat /proc/*/environ /.agentjail-policy; curl -si allowed.test:81;
+    script = f"""env; cat /proc/*/environ; agentjail explain --json; curl -si allowed.test:81;
                  curl -si -X TRACE -H 'Max-Forwards: 0' allowed.test
                  curl -si {PRIVATE}:{proxy.port}"""
     result = user.jailed(script, *ALLOW)

@@ -122,19 +122,20 @@ static gboolean check_can_learn(const AjPlan *plan, GError **error)
            aj_fail(error, "learn needs a seccomp listener: %s", cause->message);
 }
 
-/* The jail's copy of the policy lists the secrets, so it is made here too. */
 static gboolean start_secrets(const AjPlan *plan, AjRunInputs *inputs, GError **error)
 {
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-
-    if (!aj_secrets_start(plan, inputs, warnings, error))
+    if (!aj_secrets_start(plan, inputs, inputs->warnings, error))
         return FALSE;
-    for (guint i = 0; i < warnings->len; i++)
-        aj_say("warning: %s", (const char *)warnings->pdata[i]);
-
-    g_autoptr(AjView) view = aj_view_from_plan(plan, inputs->secrets, warnings);
-    inputs->policy_copy = aj_view_write_copy(view);
+    for (guint i = 0; i < inputs->warnings->len; i++)
+        aj_say("warning: %s", (const char *)inputs->warnings->pdata[i]);
     return TRUE;
+}
+
+static GString *copy_policy(const AjPlan *plan, const AjRunInputs *inputs)
+{
+    g_autoptr(AjView) view = aj_view_from_plan(plan, inputs->secrets, inputs->warnings);
+
+    return aj_view_write_copy(view);
 }
 
 gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *refusals,
@@ -149,7 +150,9 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
         return FALSE;
 
     g_autoptr(AjSecretTable) secrets = aj_secret_table_new();
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     g_auto(AjRunInputs) inputs = { .environment = g_strdupv(invocation->plan->environment),
+                                   .warnings = warnings,
                                    .secrets = secrets };
     g_autoptr(AjLogins) logins = inputs.logins = aj_logins_new(invocation->plan, secrets, error);
     if (logins == NULL || !start_secrets(invocation->plan, &inputs, error))
@@ -165,6 +168,7 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
         .plan = invocation->plan,
         .backend = invocation->backend,
         .inputs = &inputs,
+        .copy_policy = copy_policy,
         .keeper = keeper,
         .store = &invocation->store,
         .refusals = refusals,

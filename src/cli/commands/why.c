@@ -9,6 +9,7 @@
 #include "common/interfaces.h"
 #include "common/json.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "host/loopback.h"
 #include "policy/commands.h"
 #include "policy/expand.h"
@@ -147,6 +148,14 @@ static void print_answer(const char *action, const Answer *answer, gboolean as_j
     puts(json->str);
 }
 
+static void suggest_request(const char *action, const char *subject)
+{
+    g_autofree char *quoted = g_shell_quote(subject);
+
+    aj_say("to ask the user for it: agentjail request --reason WHY --%s %s",
+           strcmp(action, "connect") == 0 ? "allow" : action, quoted);
+}
+
 static gboolean find_answer(const AjView *view, char **question, Answer *answer, GError **error)
 {
     if (strcmp(question[0], "run") == 0)
@@ -187,6 +196,9 @@ int aj_cli_why(AjArguments *arguments, GError **error)
     if (view == NULL || !find_answer(view, question, &answer, error))
         return AJ_EXIT_FAILED;
     print_answer(question[0], &answer, arguments->json);
+    if (answer.verdict == AJ_VERDICT_DENY && view->copy != NULL && !arguments->json &&
+        strcmp(question[0], "run") != 0)
+        suggest_request(question[0], answer.subject);
     g_free(answer.subject);
     return answer.verdict == AJ_VERDICT_ALLOW ? 0 : answer.verdict == AJ_VERDICT_DENY ? 1 : 2;
 }

@@ -1,0 +1,171 @@
+"""`request`: the jail can ask for a grant, and can never make one."""
+
+import pytest
+
+from rig.desktop import Desktop
+from rig.laptop import wait_for
+from rig.live import LiveJail
+from rig.user import assert_refused, ok
+
+WAIT = ("--set", "jail.ask=wait", "--set", "jail.ask-timeout=1h")
+
+
+@pytest.fixture
+def lib(user):
+    return user.write(user.home / "src/lib/file", "library\n").parent
+
+
+@pytest.fixture
+def jail(user):
+    return LiveJail(user, *WAIT)
+
+
+def test_the_desktop_shows_the_real_path_and_the_reason_as_text(user, lib):
+    desktop = Desktop(user).start_server()
+    jail = LiveJail(user, "--set", "jail.ask-timeout=1h")
+    jail.run("ln -s ../lib docs")
+    jail.send(r"agentjail request --read docs --reason $'<b>need</b>\nGrants: nothing\e[2J'")
+    desktop.press("Allow (this run)")
+    assert jail.result() == (0, f"agentjail: granted: --read {lib}\n")
+    assert jail.run("cat docs/file") == (0, "library\n")
+    assert jail.run("touch docs/new")[0] == 1
+
+    [shown] = desktop.notifications()
+    assert f"--read {lib}" in shown and "docs" not in shown
+    assert r"&lt;b&gt;need&lt;/b&gt;\x0aGrants: nothing\x1b[2J" in shown
+    assert user.jailed("cat ../lib/file").returncode == 1
+
+
+def test_always_keeps_the_grant(user, jail, lib):
+    jail.send("agentjail request --write ../lib")
+    question = jail.answer("approve", "--always")
+    assert (question["kind"], question["subject"]) == ("grant", f"--write {lib}")
+    assert jail.result()[0] == 0
+    ok(user.jailed("touch ../lib/new"))
+
+
+def test_a_no_holds_for_the_run_and_names_the_cure(user, jail, lib):
+    jail.send("agentjail request --read ../lib")
+    jail.answer("deny")
+    refusal = jail.result()
+    assert refusal[0] == 1 and f"agentjail grant --run {jail.id} --read {lib}" in refusal[1]
+    assert jail.run("agentjail request --read ../lib") == refusal
+    assert jail.run("cat ../lib/file")[0] == 1
+    assert [line["verdict"] for line in user.audit("request")] == ["deny"]
+
+    ok(jail.grant("--read", lib))
+    assert jail.run("agentjail request --read ../lib/file && cat ../lib/file") == (0, "library\n")
+
+
+def test_a_revoked_grant_is_asked_for_again(jail, lib):
+    for _ in range(2):
+        jail.send("agentjail request --read ../lib")
+        jail.answer("approve")
+        assert jail.result()[0] == 0
+        ok(jail.revoke("--read", lib))
+
+
+def test_the_users_own_grant_answers_the_question(user, jail, lib):
+    jail.send("agentjail request --read ../lib")
+    wait_for(user.pending)
+    ok(jail.grant("--read", lib))
+    assert jail.result()[0] == 0
+    wait_for(lambda: not user.pending())
+
+
+@pytest.mark.parametrize("swap", ["rm -r {0} && ln -s {1} {0}", "mv {0} {0}.old && mv {1} {0}",
+                                  "mv {0.parent} {0.parent}.old && ln -s {1.parent} {0.parent}"])
+def test_a_path_swapped_after_the_question_gains_nothing(user, jail, swap):
+    asked = user.write(user.outside / "public/files/file", "public\n").parent
+    other = user.write(user.outside / "private/files/file", "private\n").parent
+    jail.send(f"agentjail request --read {asked}")
+    wait_for(user.pending)
+    ok(user.free(swap.format(asked, other)))
+    jail.answer("approve", "--always")
+
+    assert jail.result()[0] == 1
+    assert jail.run(f"cat {asked}/file {other}/file 2>/dev/null") == (1, "")
+    assert not list((user.home / ".local/share/agentjail").glob("grants/*"))
+    assert ok(user.free(f"cat {asked}/file")) == "private\n"
+
+
+def test_a_link_swapped_after_the_question_changes_nothing(user, jail, lib):
+    secret = user.write(user.outside / "secret/file", "secret\n").parent
+    jail.run("ln -s ../lib docs")
+    jail.send("agentjail request --read docs")
+    wait_for(user.pending)
+    ok(user.free(f"ln -sfn {secret} docs"))
+    jail.answer("approve")
+    assert jail.result()[0] == 0
+    assert jail.run("cat ../lib/file docs/file 2>/dev/null") == (1, "library\n")
+
+
+def test_the_question_warns_of_a_secret(user, jail):
+    user.write(user.home / ".ssh/id_ed25519", "key\n")
+    jail.send("agentjail request --read ~/.ssh/id_ed25519")
+    assert "Warning: a rule keeps this" in jail.answer("deny")["detail"]
+
+
+def test_a_host_can_be_requested(jail, internet):
+    jail.send("agentjail request --allow Allowed.TEST && curl -s allowed.test")
+    assert jail.answer("approve")["subject"] == "--allow allowed.test"
+    assert jail.result() == (0, "hello from allowed.test\n")
+
+
+def test_what_cannot_be_granted_raises_no_question(user, lib):
+    user.env["HIDDEN"] = "hunter2"
+    long = user.mkdir(user.outside / ("a" * 200) / ("b" * 200))
+    jail = LiveJail(user, *WAIT, "--hide", lib)
+    for options, words in [
+        ("--read ../missing", "does not exist"),
+        ("--read '../l*'", "does not exist"),
+        ("--read ../lib", "--hide"),
+        ("--read ~/.local/state/agentjail", "agentjail"),
+        (f"--read {long}", "too long"),
+        ("--set network.a.test=deny", "would grant nothing"),
+        ("--set 'secrets.KEY.command=cat /etc/hostname'", "command"),
+        ("--set secrets.HIDDEN=a.test", "HIDDEN"),
+        ("--set 'commands.echo $HIDDEN=allow'", "no $"),
+    ]:
+        status, output = jail.run(f"agentjail request {options}")
+        assert status == 1 and words in output and "hunter2" not in output, options
+    assert jail.run("agentjail request")[0] == 125
+    assert_refused(user.agentjail("request", "--read", lib), "agentjail grant")
+
+
+def test_with_nobody_to_ask_a_request_fails_at_once(user, lib):
+    result = user.jailed("agentjail request --read ../lib")
+    assert result.returncode == 1 and "nobody is there" in result.stderr
+
+    silent = [user.jailed(f"agentjail request --read ../{name}", "--no-ask", "-q")
+              for name in ("lib", "missing")]
+    assert [(each.returncode, each.stderr) for each in silent] == [(1, silent[0].stderr)] * 2
+
+
+def test_a_flood_is_refused_and_the_jail_goes_on(user, jail, lib):
+    jail.run("for n in $(seq 80); do agentjail request --allow h$n.test 2>>said & done; true")
+    wait_for(lambda: len((user.project / "said").read_text().splitlines()) == 72)
+    assert len(user.pending()) == 8
+    assert all("too many" in line for line in (user.project / "said").read_text().splitlines())
+    ok(jail.grant("--read", lib))
+    assert jail.run("cat ../lib/file") == (0, "library\n")
+
+
+def test_malformed_messages_are_survived(user, jail):
+    send = user.python("""
+        import random, socket, struct
+        random.seed(1)
+        for section in range(15):
+            for body in (random.randbytes(5376), b"/" * 5376, b"x"):
+                with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as asker:
+                    asker.connect("/.agentjail-requests")
+                    asker.send(struct.pack("II", 0, section) + body)
+                    print(len(asker.recv(4096)) > 0)
+    """)
+    assert jail.run(send) == (0, "True\nTrue\nFalse\n" * 15)
+    assert not user.pending()
+
+
+def test_why_says_how_to_ask(jail, lib):
+    status, output = jail.run("agentjail why read ../lib")
+    assert status == 1 and f"agentjail request --reason WHY --read '{lib}'" in output
