@@ -236,9 +236,9 @@ AjVerdict aj_egress_judge_again(const AjEgress *egress, AjConnection *connection
     AjDecision decision = judge(egress, connection->name, &connection->dial.destination);
     AjVerdict verdict = apply_answers(egress, decision.verdict, connection->subject);
 
-    /* An "allow once" lasts until a rule or another answer takes its place, or it is revoked. */
+    /* An "allow once" lasts until a rule takes its place, or it is revoked. */
     connection->is_allowed_once =
-        connection->is_allowed_once && verdict == AJ_VERDICT_ASK &&
+        connection->is_allowed_once && decision.verdict == AJ_VERDICT_ASK &&
         (revoked == NULL || !aj_revoke_names(revoked, AJ_SECTION_NETWORK, connection->subject));
     connection->rule = decision.rule;
 

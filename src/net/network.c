@@ -208,13 +208,25 @@ static gboolean may_leave(const AjEndpoint *destination, gpointer data)
             aj_egress_leads_to_host(&network->egress, destination->port));
 }
 
-static AjRoute route(const AjDial *dial, AjEndpoint *relay, gpointer data)
+/* 0 for every socket before Linux 5.14. */
+static guint64 find_namespace(int socket)
+{
+    guint64 cookie = 0;
+
+    getsockopt(socket, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &(socklen_t){ sizeof cookie });
+    return cookie;
+}
+
+static AjRoute route(const AjDial *dial, int socket, AjEndpoint *relay, gpointer data)
 {
     const AjNetwork *network = data;
     const Listener *listener = find_relay(network, &dial->destination.address);
     gboolean is_for_proxy = is_for_proxy_address(network, dial);
 
-    if (!dial->is_tcp && aj_loopback_holds(&dial->destination.address))
+    /* A sandbox within the jail may have a loopback of its own, with servers that we cannot see. */
+    if (aj_loopback_holds(&dial->destination.address) &&
+        (!dial->is_tcp ||
+         (listener != NULL && find_namespace(socket) != find_namespace(listener->socket))))
         return AJ_ROUTE_STAY;
     if (shares_host_network(network) && !is_for_proxy &&
         aj_egress_leads_nowhere(&network->egress, &dial->destination))

@@ -85,6 +85,11 @@ def test_a_revoke_takes_back_answers_and_spares_those_on_other_hosts(user):
     jail.grant("--allow", "unrelated.test")
     assert jail("dial", "again", "allowed.test", ECHO_PORT) == "EPERM"
 
+    assert jail("dial", "again", "other.test", ECHO_PORT) == "ok"
+    jail.answer(f"other.test:{ECHO_PORT}", "deny")
+    jail.revoke("--allow", "unrelated.test")
+    assert jail("ping", "other-once") == "ping"
+
 
 def test_a_revoke_cuts_a_connection_through_the_keeper(user, internet):
     user.env.update(SSL_CERT_FILE=str(internet.ca), TOKEN="dummy-value-of-a-token")

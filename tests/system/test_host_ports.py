@@ -6,6 +6,7 @@ import pytest
 
 from rig.dialer import Dialer, EchoServer
 from rig.laptop import wait_for
+from rig.user import ok
 
 pytestmark = pytest.mark.gates("seccomp", "bpf")
 once = pytest.mark.gates("seccomp")
@@ -40,6 +41,19 @@ def test_the_jail_can_bind_a_port_of_the_hosts_and_its_own_server_wins(user, fla
         assert (user.pending(), host.clients) == ([], [])
         assert jail("dial", "a", "localhost", 5432) == "ok"
         wait_for(lambda: host.clients if flags == ALLOW else user.pending())
+
+
+def test_a_sandbox_within_the_jail_keeps_its_own_loopback(user):
+    inner = user.python("""
+        import fcntl, socket, struct
+        fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))  # Brings it up.
+        server = socket.create_server(("127.0.0.1", 5432))
+        socket.create_connection(("127.0.0.1", 5432)).send(b"inner")
+        print(server.accept()[0].recv(5).decode())
+    """)
+    with EchoServer(port=5432):
+        assert ok(user.jailed(f"unshare -cn --keep-caps {inner}", *ALLOW,
+                              "--set", "syscalls.@namespaces=allow")) == "inner\n"
 
 
 def test_an_agents_connection_to_the_hosts_server_asks_once_and_goes_on(user):

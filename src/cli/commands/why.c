@@ -84,6 +84,8 @@ static AjDecision judge_destination(const AjPolicy *policy, const AjDestination 
         *reason = "a private address needs an address rule, or 'allow private'";
     else if (decision.rule == NULL && destination->kind == AJ_HOST_LOCALHOST)
         *reason = "no rule opens the host's port; the jail reaches its own loopback";
+    else if (decision.verdict != AJ_VERDICT_DENY && destination->kind == AJ_HOST_LOCALHOST)
+        *reason = "if the host has a server on that port, and the jail has none";
     else if (decision.rule == NULL)
         *reason = "no rule matches";
     else if (decision.rule->verdict == AJ_VERDICT_ALLOW && destination->kind == AJ_HOST_NAME)

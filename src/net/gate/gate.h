@@ -24,7 +24,7 @@ typedef enum {
 typedef struct {
     /* A cheap first check. FALSE means that the connection stays in the jail. */
     gboolean (*may_leave)(const AjEndpoint *destination, gpointer data);
-    AjRoute (*route)(const AjDial *dial, AjEndpoint *relay, gpointer data);
+    AjRoute (*route)(const AjDial *dial, int socket, AjEndpoint *relay, gpointer data);
     /* A connection could not be examined, so it stayed in the jail's namespace. */
     void (*missed)(int errnum, gpointer data);
     /* The gate has refused a connection by itself. `lost` counts those it could not report. */

@@ -121,7 +121,7 @@ static int route_socket(SeccompGate *gate, const struct seccomp_notif *request, 
         return AJ_CARRY_ON;
 
     dial->is_tcp = socket_option(socket, SO_PROTOCOL) == IPPROTO_TCP;
-    switch (gate->gate.judge->route(dial, &relay, gate->gate.data)) {
+    switch (gate->gate.judge->route(dial, socket, &relay, gate->gate.data)) {
     case AJ_ROUTE_STAY:
         return AJ_CARRY_ON;
     case AJ_ROUTE_RELAY:
