@@ -123,6 +123,28 @@ def test_a_scan_raises_only_a_few_questions(user):
 
 
 @once
+def test_an_allowed_port_works_where_the_kernel_cannot_look_for_servers(user):
+    source = user.write(user.outside / "no-diag.c", """
+        #include <errno.h>
+        #include <linux/netlink.h>
+        #include <seccomp.h>
+        #include <unistd.h>
+        int main(int count, char **words)
+        {
+            scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+            return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPROTONOSUPPORT), SCMP_SYS(socket), 1,
+                                    SCMP_A2(SCMP_CMP_EQ, NETLINK_SOCK_DIAG)) ||
+                   seccomp_load(filter) || execvp(words[1], words + 1);
+        }
+    """)
+    ok(user.run("cc", source, "-o", user.outside / "no-diag", "-lseccomp"))
+    script = "exec 3<>/dev/tcp/127.0.0.1/5432; echo hi >&3; head -1 <&3"
+    with EchoServer(port=5432):
+        assert ok(user.run(user.outside / "no-diag", "agentjail", *ALLOW, "--", "bash", "-c",
+                           script)) == "hi\n"
+
+
+@once
 def test_a_jail_without_namespaces_asks_only_about_a_server_that_is_there(user):
     user.expected_gate = None
     jail = Dialer(user, *ASK, *WAIT, "--set", "jail.namespaces=off", *ALLOW)
