@@ -17,6 +17,7 @@ builtin_profiles = files(
   'python.ini',
   'rust.ini',
   'shell.ini',
+  'started.ini',
   'toolchains.ini',
   'version-managers.ini',
 )

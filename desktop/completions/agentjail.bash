@@ -17,22 +17,28 @@ _agentjail_offer_listed() {
     _agentjail_offer "${found[@]}"
 }
 
+_agentjail_offer_running() {
+    _agentjail_offer_listed ps run
+    _agentjail_offer_listed ps name
+}
+
 # Runs that have ended too, which ps does not list.
 _agentjail_offer_logged() {
     local found runs=${XDG_STATE_HOME:-$HOME/.local/state}/agentjail/runs
     mapfile -t found < <(command ls "$runs" 2>/dev/null)
     _agentjail_offer "${found[@]}"
+    _agentjail_offer_listed ps name
 }
 
 _agentjail_offer_options() {
     _agentjail_offer --help --version
     case $1 in
-    run | learn | explain | why)
+    run | start | learn | explain | why)
         _agentjail_offer --profile --read --write --hide --allow --deny --net --publish --env \
             --memory --cpus --tasks --timeout --ephemeral --review --set --no-ask \
             --no-project-profile
         ;;&
-    run | learn | explain | why | profiles | init | trust) _agentjail_offer --project ;;&
+    run | start | learn | explain | why | profiles | init | trust) _agentjail_offer --project ;;&
     stop | log | diff | apply | discard | restore | clean) _agentjail_offer --project ;;&
     checkpoints | undo | grant | revoke) _agentjail_offer --project ;;&
     grant | revoke | request) _agentjail_offer --read --write --allow --publish --set ;;&
@@ -40,7 +46,11 @@ _agentjail_offer_options() {
         _agentjail_offer --json
         ;;&
     diff | apply | discard | restore | grant | revoke) _agentjail_offer --run ;;&
-    run | learn) _agentjail_offer --quiet --name ;;&
+    attach | wait) _agentjail_offer --project ;;&
+    start | wait | stop) _agentjail_offer --json --quiet ;;&
+    run | learn) _agentjail_offer --quiet ;;&
+    run | start | learn) _agentjail_offer --name ;;&
+    ps) _agentjail_offer --all ;;
     learn) _agentjail_offer --save ;;
     diff) _agentjail_offer --stat --since ;;
     undo) _agentjail_offer --to --force ;;
@@ -49,7 +59,7 @@ _agentjail_offer_options() {
     approve) _agentjail_offer --once --always ;;
     deny | grant) _agentjail_offer --always ;;
     request) _agentjail_offer --reason ;;
-    log) _agentjail_offer --follow ;;
+    log) _agentjail_offer --follow --output ;;
     clean) _agentjail_offer --homes --checkpoints ;;
     restore) _agentjail_offer --quarantined ;;
     setup) _agentjail_offer --undo ;;
@@ -95,7 +105,7 @@ _agentjail() {
     _init_completion -s -n : || return
 
     local subcommands=(run explain why profiles doctor init trust learn watch pending approve deny
-        ps stop log checkpoints diff undo apply discard restore clean setup
+        start attach wait ps stop log checkpoints diff undo apply discard restore clean setup
         grant revoke request)
     local i subcommand='' arguments=()
     for ((i = 1; i < cword; i++)); do
@@ -111,7 +121,7 @@ _agentjail() {
             continue
         elif [[ -z $subcommand && " ${subcommands[*]} " == *" ${words[i]} "* ]]; then
             subcommand=${words[i]}
-        elif [[ ${subcommand:-run} == run || $subcommand == learn ]]; then
+        elif [[ ${subcommand:-run} =~ ^(run|start|learn)$ ]]; then
             # After the profile, all is the command's.
             _filedir
             return
@@ -130,13 +140,13 @@ _agentjail() {
     else
         case $subcommand:${arguments[*]-} in
         :) _agentjail_offer "${subcommands[@]}" ;&
-        run: | learn: | explain: | profiles:) _agentjail_offer_value --profile ;;
+        run: | start: | learn: | explain: | profiles:) _agentjail_offer_value --profile ;;
         why:) _agentjail_offer read write connect run ;;
         why:run) _agentjail_hand_over "$cword" ;;
         why:read | why:write | diff:* | undo:* | apply:* | discard:* | restore:*) _filedir ;;
         approve: | deny:) _agentjail_offer_listed pending id ;;
-        stop:) _agentjail_offer_listed ps run ;;
-        log:) _agentjail_offer_logged ;;
+        attach: | stop:) _agentjail_offer_running ;;
+        wait: | log:) _agentjail_offer_logged ;;
         esac
     fi
 }

@@ -17,6 +17,9 @@ function __agentjail_subcommands
         pending 'The open questions' \
         approve 'Say yes to a question' \
         deny 'Say no to a question' \
+        start 'Start a jail that needs no terminal' \
+        attach "Connect to a started jail's command" \
+        wait "Wait for a run's end" \
         ps 'The running jails, and unsettled reviews' \
         stop 'End a jail' \
         log 'The audit log of a run' \
@@ -49,7 +52,7 @@ function __agentjail_place
         else if test -z "$subcommand"
             and contains -- $words[1] (__agentjail_subcommands | string split -f1 \t)
             set subcommand $words[1]
-        else if contains -- $subcommand '' run learn
+        else if contains -- $subcommand '' run start learn
             # After the profile, all is the command's.
             echo files
             return
@@ -86,6 +89,7 @@ end
 function __agentjail_logged
     set -l state $XDG_STATE_HOME ~/.local/state
     command ls $state[1]/agentjail/runs 2>/dev/null
+    __agentjail_listed ps name
 end
 
 function __agentjail_arguments
@@ -94,7 +98,7 @@ function __agentjail_arguments
         case :
             __agentjail_subcommands
             __agentjail_profiles
-        case run: learn: explain: profiles:
+        case run: start: learn: explain: profiles:
             __agentjail_profiles
         case why:
             printf '%s\n' read write connect run
@@ -105,9 +109,10 @@ function __agentjail_arguments
             __fish_complete_path (commandline -ct)
         case approve: deny:
             __agentjail_listed pending id
-        case stop:
+        case attach: stop:
             __agentjail_listed ps run
-        case log:
+            __agentjail_listed ps name
+        case wait: log:
             __agentjail_logged
     end
 end
@@ -118,8 +123,8 @@ set -l any -c agentjail -n 'string match -q "*:*" (__agentjail_place)[1]'
 complete $any -s h -l help -d 'Print the usage'
 complete $any -l version -d 'Print the version'
 
-set -l policy -c agentjail -n '__agentjail_in run learn explain why'
-set -l grants -c agentjail -n '__agentjail_in run learn explain why grant revoke request'
+set -l policy -c agentjail -n '__agentjail_in run start learn explain why'
+set -l grants -c agentjail -n '__agentjail_in run start learn explain why grant revoke request'
 complete $policy -s p -l profile -xa '(__agentjail_profiles)' -d 'Add a profile'
 complete $grants -l read -rF -d 'Let the jail read a path'
 complete $grants -l write -rF -d 'Let the jail change a path'
@@ -141,12 +146,12 @@ complete $policy -l no-project-profile -d 'Ignore .agentjail.ini'
 
 set -l when -c agentjail -n
 set -l settling diff apply discard restore
-complete $when "__agentjail_in run learn explain why profiles init trust stop log clean checkpoints undo grant revoke $settling" \
+complete $when "__agentjail_in run start learn explain why profiles init trust attach wait stop log clean checkpoints undo grant revoke $settling" \
     -s C -l project -xa '(__fish_complete_directories)' -d 'The project, and the working directory'
-complete $when '__agentjail_in learn explain why profiles doctor ps log pending diff checkpoints' \
+complete $when '__agentjail_in start wait stop learn explain why profiles doctor ps log pending diff checkpoints' \
     -l json -d 'Print JSON'
-complete $when '__agentjail_in run learn' -s q -l quiet -d 'No summary at exit'
-complete $when '__agentjail_in run learn' -l name -x -d 'Name the run'
+complete $when '__agentjail_in run start learn wait stop' -s q -l quiet -d 'No summary at exit'
+complete $when '__agentjail_in run start learn' -l name -x -d 'Name the run'
 complete $when '__agentjail_in learn' -l save -d 'Add the lines to .agentjail.ini'
 complete $when '__agentjail_in diff' -l stat -d 'Only the names and counts'
 complete $when '__agentjail_in diff' -l since -xa '(__agentjail_listed checkpoints id)' \
@@ -161,6 +166,8 @@ complete $when '__agentjail_in trust' -l revoke -d 'Withdraw the trust'
 complete $when '__agentjail_in trust' -l worktree -d 'Confirm that this is a worktree of its repository'
 complete $when '__agentjail_in approve' -l once -d 'Only what is waiting'
 complete $when '__agentjail_in approve deny grant' -l always -d 'Remember it for this project'
+complete $when '__agentjail_in ps' -l all -d 'The ended runs too'
+complete $when '__agentjail_in log' -l output -d "A started jail's output"
 complete $when '__agentjail_in log' -s f -l follow -d 'Follow it until the run ends'
 complete $when '__agentjail_in clean' -l homes -d "Also this project's kept homes"
 complete $when '__agentjail_in clean' -l checkpoints -d "Also this project's checkpoints"

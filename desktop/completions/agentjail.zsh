@@ -16,6 +16,7 @@ _agentjail_profiles() {
 _agentjail_logged() {
     local -a expl
     _wanted runs expl run compadd -- ${XDG_STATE_HOME:-$HOME/.local/state}/agentjail/runs/*(N:t)
+    _agentjail_listed ps name name
 }
 
 _agentjail_first_word() {
@@ -49,6 +50,9 @@ _agentjail() {
         'pending:the open questions'
         'approve:say yes to a question'
         'deny:say no to a question'
+        'start:start a jail that needs no terminal'
+        "attach:connect to a started jail's command"
+        "wait:wait for a run's end"
         'ps:the running jails, and unsettled reviews'
         'stop:end a jail'
         'log:the audit log of a run'
@@ -79,7 +83,7 @@ _agentjail() {
             continue
         elif [[ -z $subcommand && -n ${(M)subcommands:#${words[i]}:*} ]]; then
             subcommand=$words[i]
-        elif [[ ${subcommand:-run} == (run|learn) ]]; then
+        elif [[ ${subcommand:-run} == (run|start|learn) ]]; then
             # After the profile, all is the command's.
             _files
             return
@@ -93,7 +97,7 @@ _agentjail() {
 
     local -a specs=({-h,--help}'[print the usage]' '--version[print the version]')
     case ${subcommand:-run} in
-    run | learn | explain | why)
+    run | start | learn | explain | why)
         specs+=(
             '*'{-p+,--profile=}'[add a profile]: :_agentjail_profiles'
             '*--hide=[hide a path, whatever else grants it]:path:_files'
@@ -109,7 +113,7 @@ _agentjail() {
             '--no-ask[answer every question with no]'
             '--no-project-profile[ignore .agentjail.ini]'
         ) ;|
-    run | learn | explain | why | grant | revoke | request)
+    run | start | learn | explain | why | grant | revoke | request)
         specs+=(
             '*--read=[let the jail read a path]:path:_files'
             '*--write=[let the jail change a path]:path:_files'
@@ -117,12 +121,14 @@ _agentjail() {
             "*--publish=[put a server in the jail on the host's loopback]:port: "
             '*--set=[any profile line]:SECTION.KEY=VALUE: '
         ) ;|
-    run|learn|explain|why|profiles|init|trust|stop|log|diff|apply|discard|restore|clean|checkpoints|undo|grant|revoke)
+    run|start|learn|explain|why|profiles|init|trust|attach|wait|stop|log|diff|apply|discard|restore|clean|checkpoints|undo|grant|revoke)
         specs+=({-C+,--project=}'[the project, and the working directory]:project:_files -/') ;|
-    learn|explain|why|profiles|doctor|ps|log|pending|diff|checkpoints) specs+=('--json[print JSON]') ;|
+    start|wait|stop|learn|explain|why|profiles|doctor|ps|log|pending|diff|checkpoints) specs+=('--json[print JSON]') ;|
     diff | apply | discard | restore | grant | revoke) specs+=('--run=[choose the run]: :_agentjail_logged') ;|
     approve | deny | grant) specs+=('--always[remember it for this project]') ;|
-    run | learn) specs+=({-q,--quiet}'[no summary at exit]' '--name=[name the run]:name: ') ;|
+    run | learn | wait | stop | start) specs+=({-q,--quiet}'[no summary at exit]') ;|
+    run | start | learn) specs+=('--name=[name the run]:name: ') ;|
+    ps) specs+=('--all[the ended runs too]') ;;
     request) specs+=('--reason=[why, for the user]:text: ') ;;
     learn) specs+=('--save[add the lines to .agentjail.ini]') ;;
     diff)
@@ -138,7 +144,7 @@ _agentjail() {
     trust) specs+=('--yes[agree without asking]' '--revoke[withdraw the trust]'
         '--worktree[confirm that this is a worktree of its repository]') ;;
     approve) specs+=('--once[only what is waiting]') ;;
-    log) specs+=({-f,--follow}'[follow it until the run ends]') ;;
+    log) specs+=({-f,--follow}'[follow it until the run ends]' "--output[a started jail's output]") ;;
     clean) specs+=("--homes[also this project's kept homes]"
         "--checkpoints[also this project's checkpoints]") ;;
     restore) specs+=('--quarantined[bring back what was quarantined]') ;;
@@ -147,14 +153,15 @@ _agentjail() {
 
     case $subcommand:$action in
     :) specs+=('1: :_agentjail_first_word') ;;
-    run: | learn: | explain: | profiles:) specs+=('2: :_agentjail_profiles') ;;
+    run: | start: | learn: | explain: | profiles:) specs+=('2: :_agentjail_profiles') ;;
     why:) specs+=('2:action:(read write connect run)') ;;
     why:run) specs+=('3: :_command_names -e') ;;
     why:read | why:write) specs+=('3:path:_files') ;;
     diff:* | undo:* | apply:* | discard:* | restore:*) specs+=('*:path:_files') ;;
     approve: | deny:) specs+=('2: :{_agentjail_listed pending id question}') ;;
-    stop:) specs+=('2: :{_agentjail_listed ps run run}') ;;
-    log:) specs+=('2: :_agentjail_logged') ;;
+    attach: | stop:)
+        specs+=('2: :{_agentjail_listed ps run run; _agentjail_listed ps name name}') ;;
+    wait: | log:) specs+=('2: :_agentjail_logged') ;;
     esac
     [[ $subcommand == (${~with_paths}) ]] || specs+=('*: : ')
     _arguments : $specs

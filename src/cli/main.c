@@ -42,9 +42,14 @@ static const Command commands[] = {
     { "approve", aj_cli_approve, 1, "approve [--once|--always] ID",
       "say yes, by default for this run" },
     { "deny", aj_cli_deny, 1, "deny [--always] ID", "say no" },
-    { "ps", aj_cli_ps, 0, "ps", "the running jails, and unsettled reviews" },
+    { "start", aj_cli_start, 0, "start [PROFILE|-- COMMAND]",
+      "start a jail that needs no terminal, and print its id" },
+    { "attach", aj_cli_attach, 1, "attach [RUN]", "connect to its command; Ctrl-\\ detaches" },
+    { "wait", aj_cli_wait, 1, "wait [RUN]", "wait for its end, and exit with its status" },
+    { "ps", aj_cli_ps, 0, "ps [--all]", "the running jails, and unsettled reviews" },
     { "stop", aj_cli_stop, 1, "stop [RUN]", "end one" },
-    { "log", aj_cli_log, 1, "log [-f] [RUN]", "the audit log of a run" },
+    { "log", aj_cli_log, 1, "log [-f|--output] [RUN]",
+      "the audit log of a run, or a started jail's output" },
     { "checkpoints", aj_cli_checkpoints, 0, "checkpoints", "the saved states of this project" },
     { "diff", aj_cli_diff, G_MAXUINT, "diff [--stat] [PATH...]",
       "what is under review, or has changed since the last run began" },
@@ -107,7 +112,8 @@ static int dispatch(AjArguments *arguments, GError **error)
         return AJ_EXIT_FAILED;
 
     const Command *command = take_command(arguments);
-    gboolean runs = command->run == aj_cli_run || command->run == aj_cli_learn;
+    gboolean runs =
+        command->run == aj_cli_run || command->run == aj_cli_learn || command->run == aj_cli_start;
 
     /* For a run, every argument after the profile belongs to the command. */
     if (!(runs ? aj_arguments_read_options(arguments, error)

@@ -38,14 +38,15 @@ struct AjOption {
     {                                                                                              \
         __VA_ARGS__, NULL                                                                          \
     }
-#define FOR_GRANTS FOR("run", "learn", "explain", "why", "grant", "revoke", "request")
+#define FOR_GRANTS FOR("run", "start", "learn", "explain", "why", "grant", "revoke", "request")
 #define RULE(in, ...) .kind = OPTION_RULE, .section = AJ_SECTION_##in, __VA_ARGS__
 
 static const AjOption options[] = {
     { "--profile", "-p", "NAME|FILE", "add a profile; repeatable", .kind = OPTION_PROFILE },
     { "--project", "-C", "DIR", "the project, and the working directory", .kind = OPTION_PROJECT,
-      FOR("run", "learn", "explain", "why", "profiles", "init", "trust", "stop", "log", "diff",
-          "apply", "discard", "restore", "clean", "checkpoints", "undo", "grant", "revoke") },
+      FOR("run", "start", "learn", "explain", "why", "profiles", "init", "trust", "attach", "wait",
+          "stop", "log", "diff", "apply", "discard", "restore", "clean", "checkpoints", "undo",
+          "grant", "revoke") },
     { "--read", NULL, "PATH", "let the jail read PATH", RULE(FILESYSTEM, .verdict = "read"),
       FOR_GRANTS },
     { "--write", NULL, "PATH", "let the jail change PATH", RULE(FILESYSTEM, .verdict = "write"),
@@ -77,17 +78,20 @@ static const AjOption options[] = {
       RULE(JAIL, .subject = "ask", .verdict = "never") },
     { "--no-project-profile", NULL, NULL, "ignore .agentjail.ini", FLAG(no_project_profile) },
     { "--name", NULL, "NAME", "name the run, for use in place of its id", .kind = OPTION_NAME,
-      FOR("run", "learn") },
-    { "--quiet", "-q", NULL, "no summary at exit", FLAG(quiet), FOR("run", "learn") },
+      FOR("run", "start", "learn") },
+    { "--quiet", "-q", NULL, "no summary at exit", FLAG(quiet),
+      FOR("run", "start", "learn", "wait", "stop") },
     { "--json", NULL, NULL, "with a subcommand: print JSON", FLAG(json),
-      FOR("learn", "explain", "why", "profiles", "doctor", "ps", "log", "pending", "diff",
-          "checkpoints") },
+      FOR("start", "wait", "stop", "learn", "explain", "why", "profiles", "doctor", "ps", "log",
+          "pending", "diff", "checkpoints") },
     { "--yes", FLAG(yes), FOR("trust") },
     { "--revoke", FLAG(revoke), FOR("trust") },
     { "--worktree", FLAG(worktree), FOR("trust") },
     { "--once", FLAG(once), FOR("approve") },
     { "--always", FLAG(always), FOR("approve", "deny", "grant") },
     { "--follow", "-f", FLAG(follow), FOR("log") },
+    { "--output", FLAG(output), FOR("log") },
+    { "--all", FLAG(all), FOR("ps") },
     { "--homes", FLAG(homes), FOR("clean") },
     { "--checkpoints", FLAG(checkpoints), FOR("clean") },
     { "--quarantined", FLAG(quarantined), FOR("restore") },
@@ -223,7 +227,7 @@ void aj_arguments_take_rest(AjArguments *arguments)
 
 gboolean aj_arguments_check(const AjArguments *arguments, const char *command, GError **error)
 {
-    static const char *const with_policy[] = { "run", "learn", "explain", "why", NULL };
+    static const char *const with_policy[] = { "run", "start", "learn", "explain", "why", NULL };
 
     for (guint i = 0; i < arguments->given->len; i++) {
         const AjOption *option = arguments->given->pdata[i];

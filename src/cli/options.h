@@ -29,6 +29,7 @@ typedef struct {
     gboolean once;
     gboolean always;
     gboolean follow;
+    gboolean output;
     gboolean all;
     gboolean homes;
     gboolean checkpoints;

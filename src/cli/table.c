@@ -6,7 +6,7 @@
 #include "common/text.h"
 
 enum {
-    MAX_COLUMNS = 8,
+    MAX_COLUMNS = 11,
     /* One very long cell does not push the whole column out. */
     WIDEST_ALIGNED = 56,
 };

@@ -1,1 +1,9 @@
-sources = files('console.c', 'escape_codes.c', 'key_presses.c', 'output_filter.c', 'terminal.c')
+sources = files(
+  'attachment.c',
+  'console.c',
+  'escape_codes.c',
+  'key_presses.c',
+  'modes.c',
+  'output_filter.c',
+  'terminal.c',
+)

@@ -66,6 +66,9 @@ static void decide(AjOutputFilter *filter, gboolean is_whole_string)
     filter->verdict = aj_escape_code_judge(code);
     if (filter->verdict == AJ_CODE_COPY && !filter->may_copy)
         filter->verdict = AJ_CODE_DROP;
+    if (filter->verdict != AJ_CODE_DROP && filter->accepts != NULL &&
+        !filter->accepts(code, filter->data))
+        filter->verdict = AJ_CODE_DROP;
     if (filter->verdict != AJ_CODE_DROP)
         show_all(filter, filter->held, filter->length);
 }
@@ -213,4 +216,14 @@ void aj_output_filter(AjOutputFilter *filter, const char *output, gsize length, 
             take_in_tmux(filter, output[i]);
         else
             take(filter, output[i]);
+}
+
+void aj_output_filter_end(AjOutputFilter *filter, GString *shown)
+{
+    filter->shown = shown;
+    filter->after_escape = filter->in_tmux;
+    if (filter->in_tmux)
+        take_in_tmux(filter, '\\');
+    else
+        interrupt(filter);
 }

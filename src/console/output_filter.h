@@ -16,8 +16,12 @@ typedef enum {
     AJ_OUTPUT_STRING_ESCAPE, /* after an ESC in a string */
 } AjOutputState;
 
-/* It starts as all zeros. */
+/* It starts as all zeros, but for the first two members. */
 typedef struct {
+    /* If set, it sees each code that may pass, and drops it by returning FALSE. */
+    gboolean (*accepts)(const char *code, gpointer data);
+    gpointer data;
+
     AjOutputState state;
     AjCodeVerdict verdict; /* on the current code */
     gboolean in_tmux;      /* inside tmux's passthrough string, where each ESC is doubled */
@@ -36,3 +40,6 @@ typedef struct {
  */
 void aj_output_filter(AjOutputFilter *filter, const char *output, gsize length, gboolean may_copy,
                       GString *shown);
+
+/* Ends a code or a passthrough string that the output has left unfinished. */
+void aj_output_filter_end(AjOutputFilter *filter, GString *shown);

@@ -73,6 +73,8 @@ AjAudit *aj_audit_start(int fd, const AjStartEvent *start, GError **error)
     aj_json_string(members, "project", start->project);
     aj_json_string(members, "profile", start->profile);
     aj_json_string(members, "program", start->program);
+    aj_json_string(members, "branch", start->branch);
+    aj_json_string(members, "mode", start->is_started ? "started" : NULL);
     aj_json_string(members, "network", start->network);
     aj_json_string(members, "gate", start->gate);
     aj_json_number(members, "landlock_abi", start->landlock_abi);

@@ -18,7 +18,9 @@ typedef struct {
     const char *name; /* may be NULL */
     const char *project;
     const char *profile;
-    const char *program;
+    const char *program; /* NULL for a jail with no command */
+    const char *branch;  /* may be NULL */
+    gboolean is_started;
     const char *network;
     const char *gate;
     int landlock_abi;

@@ -17,6 +17,7 @@ struct AjSummary {
     GHashTable *seen[AJ_SUMMARY_KIND_COUNT];
     AjStoredSummary *stored; /* NULL until the run has a log */
     gboolean had_terminal;
+    gboolean has_no_reader;
     gboolean shown;
 };
 
@@ -133,8 +134,18 @@ static gboolean print_lines(const GArray *lines, const char *run_id, const char 
 void aj_summary_print(AjSummary *summary, const char *run_id, gboolean quiet)
 {
     /* A window that is closing may still accept output after its shell has gone. */
-    summary->shown = print_lines(summary->lines, run_id, NULL, quiet) &&
+    summary->shown = !summary->has_no_reader && print_lines(summary->lines, run_id, NULL, quiet) &&
                      (!summary->had_terminal || has_terminal());
+}
+
+void aj_summary_lose_reader(AjSummary *summary)
+{
+    summary->has_no_reader = TRUE;
+}
+
+gboolean aj_summary_print_lines(const GArray *lines, const char *run_id, gboolean quiet)
+{
+    return print_lines(lines, run_id, NULL, quiet);
 }
 
 static gboolean print_earlier(const char *run, const GArray *lines, gpointer quiet)

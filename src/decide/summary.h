@@ -24,5 +24,11 @@ void aj_summary_store(AjSummary *summary, AjStoredSummary *stored);
 /* If nobody can have seen the lines, as after a hang-up, they stay for the project's next run. */
 void aj_summary_print(AjSummary *summary, const char *run_id, gboolean quiet);
 
+/* Nobody reads this process's standard error any more, so the lines stay for whoever asks. */
+void aj_summary_lose_reader(AjSummary *summary);
+
+/* Prints a run's stored AjSummaryLines. Returns whether all of them were written. */
+gboolean aj_summary_print_lines(const GArray *lines, const char *run_id, gboolean quiet);
+
 /* Prints what earlier runs in the project could not. */
 void aj_summary_print_unshown(const AjStore *store, const char *project, gboolean quiet);

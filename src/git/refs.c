@@ -9,6 +9,7 @@
 
 enum {
     LONGEST_VALUE = 1024,
+    LONGEST_SHOWN_BRANCH = 120,
     MAX_TABLES = 1000,
 };
 
@@ -174,6 +175,28 @@ char *aj_refs_read(AjRefs *refs, const char *name)
         read_file(refs, is_head ? refs->git_directory : refs->common_directory, name);
     return text != NULL ? aj_refs_parse_loose(text)
                         : g_strdup(g_hash_table_lookup(aj_refs_packed(refs), name));
+}
+
+/* A jail could make HEAD huge, to slow whoever asks for the branch. */
+static GString *read_short_head(const char *path, gconstpointer unused)
+{
+    return g_str_has_suffix(path, "/HEAD") ? aj_tree_read(AT_FDCWD, path, LONGEST_VALUE)
+                                           : read_from_host(path, unused);
+}
+
+char *aj_refs_name_branch(const AjRepository *repository)
+{
+    static const char heads[] = "refs/heads/";
+
+    if (repository->git_directory == NULL || !repository->is_vouched_for)
+        return NULL;
+
+    g_autoptr(AjRefs) refs =
+        aj_refs_new(repository->git_directory, repository->common_directory, read_short_head, NULL);
+    g_autofree char *head = aj_refs_read(refs, "HEAD");
+    return head != NULL && g_str_has_prefix(head, heads) && aj_git_is_ref_name(head)
+               ? aj_text_escape_short(head + strlen(heads), LONGEST_SHOWN_BRANCH)
+               : NULL;
 }
 
 char *aj_refs_describe_head(AjRefs *refs)

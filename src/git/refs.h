@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "git/repository.h"
+
 enum {
     AJ_REFS_MAX_BYTES = 256 << 20,
 };
@@ -33,6 +35,9 @@ gboolean aj_refs_lack_tables(const AjRefs *refs);
 
 /* Describes what is checked out, both to show it and to notice a change. */
 char *aj_refs_describe_head(AjRefs *refs);
+
+/* Returns the branch that is checked out, escaped and cut short for showing, or NULL. */
+char *aj_refs_name_branch(const AjRepository *repository);
 
 /* Returns the value in a loose ref's file: its text without "ref:" and surrounding blanks. */
 char *aj_refs_parse_loose(const GString *text);

@@ -244,7 +244,8 @@ static gboolean build_walls(AjWalls *walls, GError **error)
         (aj_policy_number(launch->plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_ALLOWLIST ||
          aj_walls_send_relay(walls, &aj_loopback_v4, 0, error)) &&
         aj_landlock_begin_offline(&walls->landlock, abi, error) &&
-        aj_streams_allow_reopening(&walls->landlock, error) && arrange_files(walls, error) &&
+        aj_streams_allow_reopening(&walls->landlock, walls->launch->is_terminal, error) &&
+        arrange_files(walls, error) &&
         aj_walls_send_handle(walls, AJ_HANDLE_PROC, "/proc", O_PATH, error) &&
         aj_walls_make_terminal(walls, error) &&
         /* Some containers give their processes ambient capabilities. */

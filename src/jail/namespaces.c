@@ -90,8 +90,8 @@ static gboolean build_walls(AjWalls *walls, GError **error)
         /* Low ports need the capabilities that are dropped below. */
         build_network(walls, error) &&
         aj_landlock_begin(&walls->landlock, launch->plan->machine.landlock_abi, error) &&
-        aj_streams_allow_reopening(&walls->landlock, error) && aj_root_enter(walls, error) &&
-        send_handles(walls, error) &&
+        aj_streams_allow_reopening(&walls->landlock, walls->launch->is_terminal, error) &&
+        aj_root_enter(walls, error) && send_handles(walls, error) &&
         (aj_filter_allows_namespaces(policy) || aj_namespaces_forbid_nesting(error)) &&
         /* Many kernel settings in /proc check only for uid 0, and not for a capability. */
         (walls->uid != 0 || aj_namespaces_seal_proc(error)) &&

@@ -43,7 +43,8 @@ gboolean aj_streams_check(GError **error)
     return TRUE;
 }
 
-gboolean aj_streams_allow_reopening(AjLandlock *landlock, GError **error)
+gboolean aj_streams_allow_reopening(AjLandlock *landlock, const gboolean is_terminal[3],
+                                    GError **error)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         int flags = fcntl(fd, F_GETFL);
@@ -55,7 +56,8 @@ gboolean aj_streams_allow_reopening(AjLandlock *landlock, GError **error)
         if (flags < 0)
             return aj_fail_errno(error, "cannot examine %s", stream_names[fd]);
         /* EBADFD means a pipe or a socket, which Landlock does not govern. */
-        if (!isatty(fd) && !aj_landlock_allow(landlock, fd, access, stream_names[fd], &failure) &&
+        if (!is_terminal[fd] &&
+            !aj_landlock_allow(landlock, fd, access, stream_names[fd], &failure) &&
             failure->code != EBADFD) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return FALSE;

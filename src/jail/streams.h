@@ -7,4 +7,5 @@
 gboolean aj_streams_check(GError **error);
 
 /* Lets paths such as /dev/stdout be opened, with no more rights than the stream itself has. */
-gboolean aj_streams_allow_reopening(AjLandlock *landlock, GError **error);
+gboolean aj_streams_allow_reopening(AjLandlock *landlock, const gboolean is_terminal[3],
+                                    GError **error);

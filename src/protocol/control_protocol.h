@@ -17,4 +17,17 @@ typedef enum {
     /* Replies to these two: any number of notes for the user, and then REPLY or REFUSED. */
     AJ_CONTROL_NOTE = 34,
     AJ_CONTROL_REFUSED = 35, /* the id is the error's code, and the body its message */
+
+    /* To a started jail. The body of the first three is the client's struct winsize. */
+    AJ_CONTROL_ATTACH = 56, /* the connection closes when the command has ended */
+    AJ_CONTROL_RESIZE = 57,
+    AJ_CONTROL_REDRAW = 58,
+    AJ_CONTROL_KEYS = 59,
+    /* From it. START_OVER comes first, and again whenever the client has missed some output. */
+    AJ_CONTROL_START_OVER = 60,
+    AJ_CONTROL_OUTPUT = 61, /* not filtered yet */
 } AjControlKind;
+
+enum {
+    AJ_CONTROL_MAX_BYTES = 4000, /* of keys or output, in one frame */
+};

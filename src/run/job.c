@@ -7,8 +7,9 @@
 #include "console/console.h"
 
 enum {
-    COMMAND_ID = 1,
     MAX_NAMED_SURVIVORS = 10,
+    /* How long `start` waits for the failure of a command that the plan has not found. */
+    EXEC_PATIENCE_MS = 3000,
 };
 
 typedef struct {
@@ -130,6 +131,8 @@ static gboolean set_time_limit(Job *job, gint64 milliseconds, GError **error)
 static gboolean start(Job *job, const AjLaunch *launch, int master, const AjJobHooks *hooks,
                       GError **error)
 {
+    static const gboolean no_terminal[3] = { FALSE };
+    gboolean is_started = hooks->leave_caller != NULL;
     gint64 time_limit = aj_policy_number(launch->plan->policy, AJ_SETTING_TIME);
 
     if (time_limit != AJ_NO_LIMIT && !set_time_limit(job, time_limit, error)) {
@@ -137,11 +140,13 @@ static gboolean start(Job *job, const AjLaunch *launch, int master, const AjJobH
         return FALSE;
     }
     job->console =
-        aj_console_new(&(AjConsoleSetup){ job->jail, COMMAND_ID, launch->is_terminal, master,
+        aj_console_new(&(AjConsoleSetup){ job->jail, AJ_MAIN_COMMAND,
+                                          is_started ? no_terminal : launch->is_terminal, master,
                                           job->deadline, hooks->around_suspension, hooks->data },
                        error);
     if (job->console == NULL ||
-        !aj_jail_spawn(job->jail, launch, COMMAND_ID, aj_console_has_keyboard(job->console), error))
+        !aj_jail_spawn(job->jail, launch, AJ_MAIN_COMMAND,
+                       is_started || aj_console_has_keyboard(job->console), error))
         return FALSE;
 
     /* The limits must know the command's pid before the main loop lets them pick a victim. */
@@ -150,21 +155,49 @@ static gboolean start(Job *job, const AjLaunch *launch, int master, const AjJobH
     return TRUE;
 }
 
+static gboolean set_flag(gpointer flag)
+{
+    *(gboolean *)flag = TRUE;
+    return G_SOURCE_CONTINUE;
+}
+
+/* A program that the plan has not found may yet be in the jail's home, so only the exec tells. */
+static gboolean leave_caller(Job *job, const AjPlan *plan, const AjJobHooks *hooks)
+{
+    gboolean seems_to_run = plan->command[0] == NULL || plan->program != NULL;
+    guint timer = g_timeout_add(EXEC_PATIENCE_MS, set_flag, &seems_to_run);
+
+    while (!seems_to_run && !job->over)
+        g_main_context_iteration(NULL, TRUE);
+    g_source_remove(timer);
+    return job->failure == NULL && job->end->exec_failure == 0 &&
+           hooks->leave_caller(hooks->caller_data, &job->failure);
+}
+
+/* A started jail has no shell that could continue its command. */
+static void handle_stop(Job *job, const AjJobHooks *hooks)
+{
+    if (hooks->leave_caller != NULL)
+        aj_jail_order(job->jail, AJ_NUMBERS_FRAME(AJ_INIT_RESUME, AJ_MAIN_COMMAND, TRUE, 0));
+    else
+        aj_console_command_stopped(job->console, job->stop_signal, job->wants_terminal);
+    job->stop_signal = 0;
+}
+
 gboolean aj_job_run(const AjLaunch *launch, AjJail *jail, int master, const AjJobHooks *hooks,
                     AjJobEnd *end, GError **error)
 {
     Job job = { .jail = jail, .summary = hooks->summary, .end = end };
 
     *end = (AjJobEnd){ 0 };
-    gboolean started = start(&job, launch, master, hooks, &job.failure);
+    gboolean started = start(&job, launch, master, hooks, &job.failure) &&
+                       (hooks->leave_caller == NULL || leave_caller(&job, launch->plan, hooks));
     while (started && !job.over) {
-        if (job.stop_signal != 0 && !hooks->defers_suspension(hooks->data)) {
-            aj_console_command_stopped(job.console, job.stop_signal, job.wants_terminal);
-            job.stop_signal = 0;
-        }
-        g_main_context_iteration(NULL, TRUE);
         if (*hooks->stop_wanted && !job.ending)
             begin_ending(&job);
+        if (job.stop_signal != 0 && !hooks->defers_suspension(hooks->data))
+            handle_stop(&job, hooks);
+        g_main_context_iteration(NULL, TRUE);
     }
     g_clear_handle_id(&job.init_watch, g_source_remove);
     g_clear_handle_id(&job.time_watch, g_source_remove);

@@ -19,6 +19,9 @@ typedef struct {
     gboolean (*defers_suspension)(gpointer data);
     gpointer data;
     AjSummary *summary; /* is told of the processes that outlive the command */
+    /* Set for a started jail, whose terminal is not ours. It is called once the command runs. */
+    gboolean (*leave_caller)(gpointer data, GError **error);
+    gpointer caller_data;
 } AjJobHooks;
 
 /* Takes `master`, which is -1 without a terminal. On return the jail has been destroyed. */

@@ -1,1 +1,12 @@
-sources = files('control.c', 'grant_server.c', 'janitor.c', 'job.c', 'prepare.c', 'requests.c', 'supervisor.c', 'wiring.c', 'wish.c')
+sources = files(
+  'control.c',
+  'detached_terminal.c',
+  'grant_server.c',
+  'janitor.c',
+  'job.c',
+  'prepare.c',
+  'requests.c',
+  'supervisor.c',
+  'wiring.c',
+  'wish.c',
+)

@@ -17,7 +17,7 @@ static gboolean check_and_warn(AjRun *run, GError **error)
 {
     const AjPlan *plan = run->request->plan;
 
-    if (!aj_streams_check(error))
+    if (run->request->starter == NULL && !aj_streams_check(error))
         return FALSE;
 
     aj_summary_print_unshown(run->request->store, run->policy->context->project,
@@ -187,8 +187,9 @@ void aj_prepare_process(AjRun *run)
                           .learns = run->request->refusals != NULL };
     sigaction(SIGCHLD, &by_default, &launch->child_action);
     aj_process_raise_descriptor_limit(&launch->descriptor_limit);
+    /* A started jail gets its own terminal in place of each of the caller's streams. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        launch->is_terminal[fd] = isatty(fd);
+        launch->is_terminal[fd] = run->request->starter != NULL || isatty(fd);
 }
 
 gboolean aj_prepare_launch(AjRun *run, AjPrepared *prepared, GError **error)

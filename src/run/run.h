@@ -6,6 +6,7 @@
 #include "limits/jail_cgroup.h"
 #include "plan/run_context.h"
 #include "protocol/init_protocol.h"
+#include "run/detached_terminal.h"
 #include "run/supervisor.h"
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     AjJailCgroup cgroup;
     AjLaunch launch;
     AjJail jail;
+    AjDetachedTerminal *terminal; /* only in a started jail */
     int handles[AJ_HANDLE_COUNT];
     gint64 started;       /* as a file time, in nanoseconds */
     gboolean stop_wanted; /* set by `agentjail stop` */

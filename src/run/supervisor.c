@@ -112,15 +112,45 @@ static gboolean fail_to_execute(const AjRunRequest *request, int failure, GError
                    name);
 }
 
+static gboolean leave_caller(gpointer data, GError **error)
+{
+    AjRun *run = data;
+    const AjStarter *starter = run->request->starter;
+
+    aj_summary_lose_reader(run->decider->summary);
+    return starter->leave_caller(run->id, starter->data, error);
+}
+
+static gboolean run_started_job(AjRun *run, AjWiring *wiring, int master, AjJobHooks *hooks,
+                                AjJobEnd *end, GError **error)
+{
+    run->terminal = aj_detached_terminal_new(&run->context, run->decider->summary, master, error);
+    if (run->terminal == NULL) {
+        aj_jail_destroy(&run->jail);
+        return FALSE;
+    }
+    aj_control_hand_over(aj_wiring_control(wiring), AJ_CONTROL_ATTACH, aj_detached_terminal_attach,
+                         run->terminal);
+    hooks->leave_caller = leave_caller;
+    hooks->caller_data = run;
+
+    gboolean has_run = aj_job_run(&run->launch, &run->jail, -1, hooks, end, error);
+    aj_detached_terminal_close(run->terminal);
+    return has_run;
+}
+
 static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome *outcome,
                             GError **error)
 {
-    AjJobEnd end;
+    AjJobEnd end = { 0 };
     AjJobHooks hooks = { &run->stop_wanted, aj_wiring_catch_up, aj_wiring_is_refreshing, wiring,
-                         run->decider->summary };
+                         .summary = run->decider->summary };
     g_autoptr(GError) failure = NULL;
 
-    aj_job_run(&run->launch, &run->jail, master, &hooks, &end, &failure);
+    if (run->request->starter != NULL)
+        run_started_job(run, wiring, master, &hooks, &end, &failure);
+    else
+        aj_job_run(&run->launch, &run->jail, master, &hooks, &end, &failure);
 
     /* Whoever sets a time limit, or sends a signal, does not expect agentjail to wait. */
     gboolean may_ask =
@@ -200,5 +230,6 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
     aj_decider_finish(run.decider, outcome->status, request->quiet);
     aj_fd_clear(&name_lock); /* The name must be free by the time that `stop` returns. */
     g_clear_pointer(&wiring, aj_wiring_free);
+    g_clear_pointer(&run.terminal, aj_detached_terminal_free);
     return succeeded;
 }

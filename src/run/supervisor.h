@@ -7,6 +7,12 @@
 #include "plan/plan.h"
 #include "store/reviews.h"
 
+/* For `agentjail start`. `leave_caller` is called once the command has started. */
+typedef struct {
+    gboolean (*leave_caller)(const char *id, gpointer data, GError **error);
+    gpointer data;
+} AjStarter;
+
 typedef struct {
     const AjPlan *plan;
     const AjBackend *backend;
@@ -22,6 +28,7 @@ typedef struct {
     const char *install_hint;   /* for a command that is not found; may be NULL */
     const char *broker_program; /* needed for the allowlist only */
     const char *prompt_program; /* NULL if it is not installed */
+    const AjStarter *starter;   /* NULL for a run on the caller's streams */
     gboolean quiet;
 } AjRunRequest;
 

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "decide/grants.h"
+#include "git/refs.h"
 #include "guard/protection.h"
 #include "limits/watchdog.h"
 #include "net/network.h"
@@ -105,13 +106,17 @@ static gboolean open_audit(AjWiring *wiring, GError **error)
     static const char *const gate_names[] = {
         [AJ_GATE_BPF] = "bpf", [AJ_GATE_SECCOMP] = "seccomp", [AJ_GATE_PROXY] = "proxy"
     };
-    g_autofree char *program = g_path_get_basename(run->request->plan->command[0]);
+    const char *command = run->request->plan->command[0];
+    g_autofree char *program = command == NULL ? NULL : g_path_get_basename(command);
+    g_autofree char *branch = aj_refs_name_branch(&run->request->plan->repository);
     AjStartEvent start = {
         .run = run->id,
         .name = run->context.name,
         .project = run->policy->context->project,
         .profile = run->request->profile,
         .program = program,
+        .branch = branch,
+        .is_started = run->request->starter != NULL,
         .network = aj_policy_setting(run->policy, AJ_SETTING_NETWORK)->value,
         .gate = is_gated(run) ? gate_names[run->launch.gate] : "none",
         .landlock_abi = run->request->plan->machine.landlock_abi,
@@ -135,6 +140,11 @@ gboolean aj_wiring_connect(AjWiring *wiring, GError **error)
     wiring->control = aj_control_new(request->store, run->id, run->decider->questions,
                                      wiring->network, &run->stop_wanted, error);
     return wiring->control != NULL;
+}
+
+AjControl *aj_wiring_control(const AjWiring *wiring)
+{
+    return wiring->control;
 }
 
 static void take_listener(AjWiring *wiring, int listener)

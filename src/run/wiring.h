@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "run/control.h"
 #include "run/run.h"
 
 typedef struct AjWiring AjWiring;
@@ -16,6 +17,7 @@ gboolean aj_wiring_attach_gate(AjWiring *wiring, int socket, GError **error);
 
 /* Once the gate is chosen: opens the log and the control socket, and creates the guard. */
 gboolean aj_wiring_connect(AjWiring *wiring, GError **error);
+AjControl *aj_wiring_control(const AjWiring *wiring);
 
 /* Takes a descriptor that the jail has sent, and gives it to the module that serves it. */
 gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError **error);

@@ -9,6 +9,7 @@ enum {
 };
 
 char *aj_run_new_id(void);
+char *aj_run_directory(const AjStore *store, const char *id);
 char *aj_run_log_path(const AjStore *store, const char *id);
 
 /* The directory of the files that the jail left in an ephemeral home, or in /tmp. */
@@ -22,3 +23,13 @@ GPtrArray *aj_run_list(const AjStore *store);
 
 /* The members of the log's `start` line, or NULL. */
 GHashTable *aj_run_read_start(const AjStore *store, const char *id);
+
+/* The members of its `exit` line, or NULL if the run goes on or was killed. */
+GHashTable *aj_run_read_exit(const AjStore *store, const char *id);
+
+/*
+ * A started jail's supervisor locks the record until it exits, since it still has work to do after
+ * it has closed its control socket. Failure is reported through errno.
+ */
+gboolean aj_run_hold(const AjStore *store, const char *id);
+void aj_run_await_release(const AjStore *store, const char *id);

@@ -23,6 +23,11 @@ struct AjStoredSummary {
     int unshown; /* has a shared lock */
 };
 
+const char *aj_summary_kind_name(AjSummaryKind kind)
+{
+    return kind_names[kind];
+}
+
 static void line_clear(gpointer data)
 {
     AjSummaryLine *line = data;
@@ -105,6 +110,13 @@ void aj_stored_summary_close(AjStoredSummary *stored, gboolean shown)
     g_free(stored->whole_path);
     g_free(stored->unshown_path);
     g_free(stored);
+}
+
+void aj_stored_summary_mark_shown(const AjStore *store, const char *project, const char *run)
+{
+    g_autofree char *path = build_unshown_path(store, project, run);
+
+    unlink(path);
 }
 
 void aj_stored_summary_add_warning(const AjStore *store, const char *project, const char *run,

@@ -19,6 +19,8 @@ typedef struct {
     char *cure; /* only in a refusal */
 } AjSummaryLine;
 
+const char *aj_summary_kind_name(AjSummaryKind kind);
+
 /* An empty array of AjSummaryLine, which frees their texts. */
 GArray *aj_summary_lines_new(void);
 
@@ -32,6 +34,9 @@ void aj_stored_summary_close(AjStoredSummary *stored, gboolean shown);
 /* Adds a warning to the summary of a run that is over. The project's next run prints it. */
 void aj_stored_summary_add_warning(const AjStore *store, const char *project, const char *run,
                                    const char *format, ...) G_GNUC_PRINTF(4, 5);
+
+/* Keeps the project's next run from printing the summary again. */
+void aj_stored_summary_mark_shown(const AjStore *store, const char *project, const char *run);
 
 char *aj_stored_summary_path(const AjStore *store, const char *run);
 

@@ -8,6 +8,7 @@
 #include "common/fd.h"
 #include "store/held.h"
 #include "store/live.h"
+#include "store/output_record.h"
 #include "store/reviews.h"
 #include "store/runs.h"
 #include "store/saved_files.h"
@@ -77,6 +78,7 @@ guint aj_store_sweep(const AjStore *store, gboolean thorough)
 
             unlink(watched);
             unlink(summary);
+            aj_output_record_remove(store, ids->pdata[i]);
             rmdir(directory); /* This fails if the directory holds other files. */
             removed++;
         }

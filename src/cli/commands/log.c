@@ -6,12 +6,16 @@
 
 #include "cli/commands.h"
 #include "cli/invocation.h"
+#include "cli/run_report.h"
 #include "cli/table.h"
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/json.h"
 #include "common/text.h"
+#include "console/modes.h"
+#include "console/output_filter.h"
 #include "store/live.h"
+#include "store/output_record.h"
 #include "store/run_lookup.h"
 #include "store/runs.h"
 #include "store/summaries.h"
@@ -152,6 +156,34 @@ static void print_summary(const AjStore *store, const char *id)
     }
 }
 
+static gboolean note_code(const char *code, gpointer modes)
+{
+    aj_modes_note(modes, code);
+    return TRUE;
+}
+
+static gboolean print_output(const AjStore *store, const char *id, const AjArguments *arguments,
+                             GError **error)
+{
+    if (arguments->follow || arguments->json)
+        return aj_fail(error, "--output goes with neither --follow nor --json; to follow the "
+                              "output, run agentjail attach");
+    if (!aj_run_is_started(store, id))
+        return aj_fail(error, "%s has no record of its output; only agentjail start keeps one", id);
+
+    g_autoptr(GString) output = aj_output_record_read(store, id, G_MAXSIZE);
+    g_autoptr(GString) shown = g_string_new(NULL);
+    AjModes modes = { 0 };
+    AjOutputFilter filter = { .accepts = note_code, .data = &modes };
+
+    aj_output_filter(&filter, output->str, output->len, FALSE, shown);
+    aj_output_filter_end(&filter, shown);
+    if (isatty(STDOUT_FILENO))
+        aj_modes_reset(&modes, shown);
+    fwrite(shown->str, 1, shown->len, stdout);
+    return TRUE;
+}
+
 int aj_cli_log(AjArguments *arguments, GError **error)
 {
     g_auto(AjInvocation) invocation = { 0 };
@@ -163,6 +195,8 @@ int aj_cli_log(AjArguments *arguments, GError **error)
         aj_run_find(&invocation.store, aj_arguments_word(arguments), invocation.project, error);
     if (id == NULL)
         return AJ_EXIT_FAILED;
+    if (arguments->output)
+        return print_output(&invocation.store, id, arguments, error) ? 0 : AJ_EXIT_FAILED;
 
     g_autofree char *path = aj_run_log_path(&invocation.store, id);
     aj_autofd int control = arguments->follow ? aj_live_connect(&invocation.store, id) : -1;

@@ -4,14 +4,18 @@
 
 #include "cli/commands.h"
 #include "cli/invocation.h"
+#include "cli/run_report.h"
 #include "cli/table.h"
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/json.h"
 #include "host/processes.h"
 #include "store/live.h"
+#include "store/published.h"
 #include "store/reviews.h"
 #include "store/runs.h"
+
+#define HEADING(text) ((AjCell){ text, AJ_STYLE_STRONG })
 
 enum {
     CPU_SAMPLE_MS = 200,
@@ -25,19 +29,46 @@ typedef struct {
     gint64 cpu_percent;
 } Jail;
 
-static const char *member(GHashTable *start, const char *key)
+static gint64 parse_time(const char *text)
 {
-    return start == NULL ? NULL : g_hash_table_lookup(start, key);
+    g_autoptr(GDateTime) time = text == NULL ? NULL : g_date_time_new_from_iso8601(text, NULL);
+
+    return time == NULL ? 0 : g_date_time_to_unix(time);
 }
 
 static char *format_age(const char *started)
 {
-    g_autoptr(GDateTime) then =
-        started == NULL ? NULL : g_date_time_new_from_iso8601(started, NULL);
-    int seconds =
-        then == NULL ? 0 : (int)(g_get_real_time() / G_USEC_PER_SEC - g_date_time_to_unix(then));
+    gint64 then = parse_time(started);
+    int seconds = then == 0 ? 0 : (int)(g_get_real_time() / G_USEC_PER_SEC - then);
 
     return g_strdup_printf("%d:%02d:%02d", seconds / 3600, seconds / 60 % 60, seconds % 60);
+}
+
+static char *format_moment(const char *text)
+{
+    g_autoptr(GDateTime) local = g_date_time_new_from_unix_local(parse_time(text));
+
+    return text == NULL || local == NULL ? NULL : g_date_time_format(local, "%F %T");
+}
+
+/* As --publish takes them. */
+static char *format_ports(const GArray *ports)
+{
+    GString *text = g_string_new(NULL);
+
+    for (guint i = 0; i < ports->len; i++) {
+        const AjPublished *port = &g_array_index(ports, AjPublished, i);
+
+        g_string_append_printf(text, "%s%u", i > 0 ? "," : "", port->host);
+        if (port->jail != port->host)
+            g_string_append_printf(text, ":%u", port->jail);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static AjCell cell(const char *text)
+{
+    return (AjCell){ text != NULL && *text != '\0' ? text : "-", AJ_STYLE_PLAIN };
 }
 
 /* Reads /proc instead of asking the supervisors, which may be suspended. */
@@ -77,34 +108,105 @@ static Jail *sample_jails(const AjStore *store, const GPtrArray *runs)
     return jails;
 }
 
-static void print_json(const Jail *jail, GHashTable *start)
+/* `jail` is NULL for a run that has ended. */
+static void print_json(const AjRunReport *run, const Jail *jail)
 {
-    static const char *const members[] = { "time", "project", "profile", "program" };
-    g_autoptr(GString) json = g_string_new(NULL);
+    g_autoptr(GString) json = aj_run_report_begin_json(run);
 
-    aj_json_open(json, NULL, '{');
-    aj_json_string(json, "run", jail->id);
-    aj_json_string(json, "state", "running");
-    aj_json_number(json, "pid", jail->supervisor);
-    for (gsize i = 0; i < G_N_ELEMENTS(members); i++)
-        aj_json_string(json, members[i], member(start, members[i]));
-    aj_json_number(json, "memory", jail->total.memory);
-    aj_json_number(json, "cpu_percent", jail->cpu_percent);
-    aj_json_number(json, "tasks", jail->total.tasks);
+    if (jail != NULL) {
+        aj_json_number(json, "pid", jail->supervisor);
+        aj_json_number(json, "memory", jail->total.memory);
+        aj_json_number(json, "cpu_percent", jail->cpu_percent);
+        aj_json_number(json, "tasks", jail->total.tasks);
+    }
     aj_json_close(json, '}');
     puts(json->str);
 }
 
-static void add_row(AjTable *table, const Jail *jail, GHashTable *start)
+static void add_row(AjTable *table, const AjRunReport *run, const Jail *jail)
 {
-    g_autofree char *age = format_age(member(start, "time"));
+    g_autofree char *age = format_age(aj_run_report_get(run, "time"));
     g_autofree char *memory = g_strdup_printf("%.1fM", (double)jail->total.memory / (1 << 20));
     g_autofree char *cpu = g_strdup_printf("%jd%%", (intmax_t)jail->cpu_percent);
     g_autofree char *tasks = g_strdup_printf("%jd", (intmax_t)jail->total.tasks);
+    g_autofree char *ports = format_ports(run->ports);
 
-    aj_table_add(table, AJ_PLAIN(jail->id), AJ_PLAIN(age), AJ_PLAIN(memory), AJ_PLAIN(cpu),
-                 AJ_PLAIN(tasks), AJ_PLAIN(member(start, "profile")),
-                 AJ_PLAIN(member(start, "program")), AJ_PLAIN(member(start, "project")));
+    aj_table_add(table, cell(run->id), cell(aj_run_report_get(run, "name")), cell(age),
+                 cell(memory), cell(cpu), cell(tasks), cell(aj_run_report_get(run, "profile")),
+                 cell(aj_run_report_get(run, "program")), cell(ports), cell(run->branch),
+                 cell(aj_run_report_get(run, "project")));
+}
+
+static void print_running(const AjStore *store, const GPtrArray *runs, gboolean as_json)
+{
+    g_autofree Jail *jails = sample_jails(store, runs);
+    AjTable *table = aj_table_new();
+
+    if (!as_json && runs->len == 0)
+        aj_table_add(table, AJ_PLAIN("No jail is running."));
+    else if (!as_json)
+        aj_table_add(table, HEADING("RUN"), HEADING("NAME"), HEADING("TIME"), HEADING("MEMORY"),
+                     HEADING("CPU"), HEADING("TASKS"), HEADING("PROFILE"), HEADING("PROGRAM"),
+                     HEADING("PORTS"), HEADING("BRANCH"), HEADING("PROJECT"));
+
+    for (guint i = 0; i < runs->len; i++) {
+        g_auto(AjRunReport) run = { 0 };
+
+        aj_run_report_init(&run, store, jails[i].id, TRUE);
+        if (as_json)
+            print_json(&run, &jails[i]);
+        else
+            add_row(table, &run, &jails[i]);
+    }
+    aj_table_finish(table);
+}
+
+static void add_ended_row(AjTable *table, const AjRunReport *run)
+{
+    g_autofree char *started = format_moment(aj_run_report_get(run, "time"));
+    g_autofree char *status = run->status < 0 ? NULL : g_strdup_printf("%d", run->status);
+
+    aj_table_add(table, cell(run->id), cell(aj_run_report_get(run, "name")), cell(started),
+                 cell(status), cell(aj_run_report_get(run, "profile")),
+                 cell(aj_run_report_get(run, "program")), cell(run->branch),
+                 cell(aj_run_report_get(run, "project")));
+}
+
+static int compare_newest_first(gconstpointer a, gconstpointer b)
+{
+    return g_strcmp0(aj_run_report_get(b, "time"), aj_run_report_get(a, "time"));
+}
+
+static void print_ended(const AjStore *store, const GPtrArray *ids, const GPtrArray *running,
+                        gboolean as_json)
+{
+    g_autoptr(GArray) runs = g_array_new(FALSE, FALSE, sizeof(AjRunReport));
+    AjTable *table = aj_table_new();
+
+    g_array_set_clear_func(runs, (GDestroyNotify)aj_run_report_clear);
+    for (guint i = 0; i < ids->len; i++) {
+        AjRunReport run;
+
+        if (g_ptr_array_find_with_equal_func((GPtrArray *)running, ids->pdata[i], g_str_equal,
+                                             NULL))
+            continue;
+        aj_run_report_init(&run, store, ids->pdata[i], FALSE);
+        g_array_append_val(runs, run);
+    }
+    g_array_sort(runs, compare_newest_first);
+
+    if (!as_json && runs->len > 0) {
+        putchar('\n');
+        aj_table_add(table, HEADING("ENDED"), HEADING("NAME"), HEADING("STARTED"),
+                     HEADING("STATUS"), HEADING("PROFILE"), HEADING("PROGRAM"), HEADING("BRANCH"),
+                     HEADING("PROJECT"));
+    }
+    for (guint i = 0; i < runs->len; i++)
+        if (as_json)
+            print_json(&g_array_index(runs, AjRunReport, i), NULL);
+        else
+            add_ended_row(table, &g_array_index(runs, AjRunReport, i));
+    aj_table_finish(table);
 }
 
 static void print_review_json(const AjReview *review)
@@ -138,7 +240,7 @@ static void print_reviews(const AjStore *store, const GPtrArray *running, gboole
         }
         if (count++ == 0) {
             putchar('\n');
-            aj_table_add(table, { "REVIEW", AJ_STYLE_STRONG }, { "PROJECT", AJ_STYLE_STRONG });
+            aj_table_add(table, HEADING("REVIEW"), HEADING("PROJECT"));
         }
         aj_table_add(table, AJ_PLAIN(aj_review_id(review)), AJ_PLAIN(review->project));
     }
@@ -152,27 +254,13 @@ int aj_cli_ps(AjArguments *arguments, GError **error)
     if (!aj_invocation_init_store(&invocation, error))
         return AJ_EXIT_FAILED;
 
-    g_autoptr(GPtrArray) runs = aj_live_runs(&invocation.store);
-    g_autofree Jail *jails = sample_jails(&invocation.store, runs);
-    AjTable *table = aj_table_new();
+    /* The records are listed first, so that a run that starts now cannot pass for an ended one. */
+    g_autoptr(GPtrArray) recorded = arguments->all ? aj_run_list(&invocation.store) : NULL;
+    g_autoptr(GPtrArray) running = aj_live_runs(&invocation.store);
 
-    if (!arguments->json && runs->len == 0)
-        aj_table_add(table, AJ_PLAIN("No jail is running."));
-    else if (!arguments->json)
-        aj_table_add(table, { "RUN", AJ_STYLE_STRONG }, { "TIME", AJ_STYLE_STRONG },
-                     { "MEMORY", AJ_STYLE_STRONG }, { "CPU", AJ_STYLE_STRONG },
-                     { "TASKS", AJ_STYLE_STRONG }, { "PROFILE", AJ_STYLE_STRONG },
-                     { "PROGRAM", AJ_STYLE_STRONG }, { "PROJECT", AJ_STYLE_STRONG });
-
-    for (guint i = 0; i < runs->len; i++) {
-        g_autoptr(GHashTable) start = aj_run_read_start(&invocation.store, jails[i].id);
-
-        if (arguments->json)
-            print_json(&jails[i], start);
-        else
-            add_row(table, &jails[i], start);
-    }
-    aj_table_finish(table);
-    print_reviews(&invocation.store, runs, arguments->json);
+    print_running(&invocation.store, running, arguments->json);
+    print_reviews(&invocation.store, running, arguments->json);
+    if (recorded != NULL)
+        print_ended(&invocation.store, recorded, running, arguments->json);
     return 0;
 }

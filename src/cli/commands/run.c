@@ -39,17 +39,30 @@ static gboolean check_profile_name(const char *name, const AjContext *context, G
                    name, aj_text_nearest(name, (const char *const *)known), name);
 }
 
-static gboolean prepare(AjInvocation *invocation, const AjArguments *arguments, const char *profile,
-                        GError **error)
+/* A program may drive a jail that has no command, and must not wait for a user for ever. */
+static gboolean load_policy(AjInvocation *invocation, const AjArguments *arguments,
+                            const char *profile, gboolean is_started, GError **error)
 {
-    if (profile == NULL && *arguments->rest == NULL)
+    g_autoptr(GPtrArray) profiles = g_ptr_array_copy(arguments->profiles, NULL, NULL);
+    AjArguments extended = *arguments;
+
+    if (is_started && (profile != NULL || *arguments->rest != NULL))
+        g_ptr_array_insert(profiles, 0, "started");
+    extended.profiles = profiles;
+    return aj_invocation_load_policy(invocation, &extended, profile, AJ_TRUST_OFFER, error);
+}
+
+static gboolean prepare(AjInvocation *invocation, const AjArguments *arguments, const char *profile,
+                        gboolean is_started, GError **error)
+{
+    if (profile == NULL && *arguments->rest == NULL && (!is_started || arguments->after_separator))
         return aj_fail(error, "there is nothing to run; try 'agentjail shell', 'agentjail -- "
                               "COMMAND' or 'agentjail --help'");
 
     if ((arguments->name != NULL && !aj_run_check_name(arguments->name, error)) ||
         !aj_invocation_init(invocation, arguments, error) ||
         (profile != NULL && !check_profile_name(profile, &invocation->context, error)) ||
-        !aj_invocation_load_policy(invocation, arguments, profile, AJ_TRUST_OFFER, error))
+        !load_policy(invocation, arguments, profile, is_started, error))
         return FALSE;
     if (profile != NULL && aj_policy_setting(invocation->policy, AJ_SETTING_COMMAND) == NULL)
         return aj_fail(error, "the profile %s has no command; write: agentjail -p %s -- COMMAND",
@@ -87,8 +100,8 @@ static void reraise_signal(const AjOutcome *outcome)
 static gboolean supervise_under_review(AjInvocation *invocation, AjRunRequest *request,
                                        AjOutcome *outcome, GError **error)
 {
-    gboolean is_at_terminal =
-        isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
+    gboolean is_at_terminal = request->starter == NULL && isatty(STDIN_FILENO) &&
+                              isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
     AjReviewEnding ending = { .index = -1 };
     GPid lister = 0;
     g_autoptr(AjReview) review =
@@ -105,7 +118,8 @@ static gboolean supervise_under_review(AjInvocation *invocation, AjRunRequest *r
     aj_listing_stop(lister);
     ending.may_ask = is_at_terminal && has_run && request->refusals == NULL &&
                      (outcome->signal == 0 || outcome->signal_from_keyboard);
-    ending.is_quiet = request->quiet || (!has_run && outcome->status == AJ_EXIT_FAILED);
+    ending.is_quiet = request->quiet || request->starter != NULL ||
+                      (!has_run && outcome->status == AJ_EXIT_FAILED);
     aj_review_command_conclude(invocation, review, &ending);
     return has_run;
 }
@@ -138,14 +152,14 @@ static GString *copy_policy(const AjPlan *plan, const AjRunInputs *inputs)
     return aj_view_write_copy(view);
 }
 
-gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *refusals,
-                AjOutcome *outcome, GError **error)
+static gboolean run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *refusals,
+                    const AjStarter *starter, AjOutcome *outcome, GError **error)
 {
     const char *profile =
         arguments->after_separator || *arguments->rest == NULL ? NULL : *arguments->rest++;
 
     *outcome = (AjOutcome){ .status = AJ_EXIT_FAILED };
-    if (!prepare(invocation, arguments, profile, error) ||
+    if (!prepare(invocation, arguments, profile, starter != NULL, error) ||
         (refusals != NULL && !check_can_learn(invocation->plan, error)))
         return FALSE;
 
@@ -177,6 +191,7 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
         .install_hint = profile != NULL && install != NULL ? install->value : NULL,
         .broker_program = invocation->broker_program,
         .prompt_program = invocation->prompt_program,
+        .starter = starter,
         .quiet = arguments->quiet,
     };
 
@@ -185,6 +200,18 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
     return invocation->plan->overlaid->len > 0
                ? supervise_under_review(invocation, &request, outcome, error)
                : aj_supervise(&request, outcome, error);
+}
+
+gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *refusals,
+                AjOutcome *outcome, GError **error)
+{
+    return run(invocation, arguments, refusals, NULL, outcome, error);
+}
+
+gboolean aj_run_started(AjInvocation *invocation, AjArguments *arguments, const AjStarter *starter,
+                        AjOutcome *outcome, GError **error)
+{
+    return run(invocation, arguments, NULL, starter, outcome, error);
 }
 
 int aj_cli_run(AjArguments *arguments, GError **error)

@@ -7,3 +7,7 @@
 /* `refusals` may be NULL. `outcome` is filled in even on failure. */
 gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *refusals,
                 AjOutcome *outcome, GError **error);
+
+/* The same for `start`, which may have no command. */
+gboolean aj_run_started(AjInvocation *invocation, AjArguments *arguments, const AjStarter *starter,
+                        AjOutcome *outcome, GError **error);

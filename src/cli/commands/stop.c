@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/invocation.h"
+#include "cli/run_report.h"
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/text.h"
@@ -55,5 +56,10 @@ int aj_cli_stop(AjArguments *arguments, GError **error)
 
     g_autofree char *id = aj_run_find_running(&invocation.store, aj_arguments_word(arguments),
                                               invocation.project, error);
-    return id != NULL && stop(&invocation.store, id, error) ? 0 : AJ_EXIT_FAILED;
+    if (id == NULL || !stop(&invocation.store, id, error))
+        return AJ_EXIT_FAILED;
+    /* Any other run prints its summary itself. */
+    if (arguments->json || aj_run_is_started(&invocation.store, id))
+        aj_run_report_end(&invocation.store, id, arguments);
+    return 0;
 }
