@@ -8,11 +8,19 @@ enum {
 };
 
 typedef struct {
-    const char *id;
-    const char *run;
-    const AjContext *context;
-    const AjQuery *query;
+    char *id;
+    const AjRunContext *run;
+    AjQuery query;
+    /* These two are as in store/askers.h, and NULL for a question that is never shared. */
+    char *topic;
+    char *joins;
 } AjQuestionText;
 
 GString *aj_question_to_json(const AjQuestionText *question);
-void aj_question_to_prompt(const AjQuestionText *question, AjPromptRequest *request);
+
+/* The question as aj_live_questions() gives it. */
+GHashTable *aj_question_to_table(const AjQuestionText *question);
+
+/* `askers` has such a table for each jail that asks. */
+void aj_question_to_prompt(const AjQuestionText *question, const GPtrArray *askers,
+                           AjPromptRequest *request);

@@ -17,7 +17,8 @@ typedef struct {
 
 typedef struct {
     gboolean allowed;
-    const char *by; /* desktop, watch, cli, terminal, nobody, timeout or limit; NULL for a rule */
+    /* desktop, watch, cli, terminal, remembered, nobody, timeout or limit; NULL for a rule */
+    const char *by;
     gboolean is_standing; /* the answer holds for the rest of the run */
     gboolean is_always;   /* the user wants it kept for later runs */
 } AjAnswer;
@@ -36,12 +37,11 @@ void aj_questions_free(AjQuestions *questions);
 /* Whether anybody is there to answer. */
 gboolean aj_questions_can_ask(const AjQuestions *questions);
 
-/* Whether some port of `host` has a standing yes, or could get one. */
-gboolean aj_questions_may_allow_host(const AjQuestions *questions, const char *host);
+/* Whether some port of `host`, or of any host if it is NULL, has a yes or could get one. */
+gboolean aj_questions_may_allow_host(AjQuestions *questions, const char *host);
 
 /* TRUE if asking is needless: the subject has a standing answer, or nobody is there. */
-gboolean aj_questions_answer_now(const AjQuestions *questions, const AjQuery *query,
-                                 AjAnswer *answer);
+gboolean aj_questions_answer_now(AjQuestions *questions, const AjQuery *query, AjAnswer *answer);
 
 /*
  * Asks a query that aj_questions_answer_now() could not answer. Calls `answered` exactly once,
@@ -58,6 +58,9 @@ void aj_questions_withdraw(AjQuestions *questions, const AjQuery *query, AjAnswe
 
 /* Shows on the desktop what came of an answer, in place of the last such news. */
 void aj_questions_tell(AjQuestions *questions, const char *news);
+
+/* The user has closed the notification that another jail showed for the question `id`. */
+void aj_questions_dismiss(AjQuestions *questions, const char *id);
 
 /* Delivers the user's choice for the open question `id`. */
 gboolean aj_questions_answer(AjQuestions *questions, const char *id, AjChoice choice,

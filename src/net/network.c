@@ -44,7 +44,8 @@ struct AjNetwork {
 void aj_network_look_for_answerers(AjNetwork *network)
 {
     if (network->egress.gate == NULL || network->egress.gate->update == NULL ||
-        network->gate_may_ask || !aj_questions_can_ask(network->egress.decider->questions))
+        network->gate_may_ask ||
+        !aj_questions_may_allow_host(network->egress.decider->questions, NULL))
         return;
 
     network->gate_may_ask = TRUE;

@@ -26,6 +26,10 @@ typedef enum {
     /* From it. START_OVER comes first, and again whenever the client has missed some output. */
     AJ_CONTROL_START_OVER = 60,
     AJ_CONTROL_OUTPUT = 61, /* not filtered yet */
+
+    /* From a jail that has shown a question for others too. The bodies are as for an answer. */
+    AJ_CONTROL_ANSWER_FROM_DESKTOP = 80,
+    AJ_CONTROL_DISMISSED = 81,
 } AjControlKind;
 
 enum {

@@ -18,7 +18,10 @@ typedef struct {
     gint32 timeout_ms; /* 0 for none */
     guint32 is_news;   /* it asks nothing */
     char title[512];
-    char body[2048];
+    char body[4096];
+    /* Unless the path is empty, the notification is shown only while that file holds `turn`. */
+    char turn_path[4096];
+    char turn[64];
 } AjPromptRequest;
 
 typedef enum {
@@ -26,6 +29,7 @@ typedef enum {
     AJ_PROMPT_CLOSED,     /* the user closed it without an answer */
     AJ_PROMPT_NO_BUTTONS, /* it was shown, but the answer must come from a command */
     AJ_PROMPT_NO_SERVER,
+    AJ_PROMPT_REPLACED, /* another jail that asks the same has taken the turn */
 } AjPromptOutcome;
 
 typedef struct {

@@ -49,9 +49,14 @@ static void answer(const AjControl *control, const AjFrame *request, GError **er
 
     if (request->length < sizeof choice || choice >= AJ_CHOICE_COUNT)
         aj_fail(error, "the answer is not one that this jail knows");
+    else if (request->kind == AJ_CONTROL_DISMISSED)
+        aj_questions_dismiss(control->questions, request->body + sizeof choice);
     else
         aj_questions_answer(control->questions, request->body + sizeof choice, choice,
-                            request->kind == AJ_CONTROL_ANSWER ? "cli" : "watch", error);
+                            request->kind == AJ_CONTROL_ANSWER              ? "cli"
+                            : request->kind == AJ_CONTROL_ANSWER_FROM_WATCH ? "watch"
+                                                                            : "desktop",
+                            error);
 }
 
 static gboolean on_request(int socket, GIOCondition condition, gpointer data)
@@ -84,7 +89,8 @@ static gboolean on_request(int socket, GIOCondition condition, gpointer data)
         *control->stop_wanted = TRUE;
     else if (request.kind == AJ_CONTROL_WATCHING)
         aj_network_look_for_answerers(control->network);
-    else if (request.kind == AJ_CONTROL_ANSWER || request.kind == AJ_CONTROL_ANSWER_FROM_WATCH)
+    else if (request.kind == AJ_CONTROL_ANSWER || request.kind == AJ_CONTROL_ANSWER_FROM_WATCH ||
+             request.kind == AJ_CONTROL_ANSWER_FROM_DESKTOP || request.kind == AJ_CONTROL_DISMISSED)
         answer(control, &request, &error);
     else
         kind = AJ_UNSUPPORTED;

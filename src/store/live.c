@@ -11,6 +11,7 @@
 #include "common/fd.h"
 #include "common/json.h"
 #include "common/tree.h"
+#include "store/askers.h"
 #include "store/published.h"
 
 #define SOCKET ".socket"
@@ -227,11 +228,15 @@ GPtrArray *aj_live_questions(const AjStore *store)
         g_autoptr(GString) text = aj_tree_read(directory, name, G_MAXUINT16);
         g_autoptr(GHashTable) question = text == NULL ? NULL : aj_json_parse_flat(text->str);
         const char *run = question == NULL ? NULL : g_hash_table_lookup(question, "run");
+        const char *topic = question == NULL ? NULL : g_hash_table_lookup(question, "topic");
 
-        if (run != NULL && is_dead(directory, run))
+        if (run != NULL && is_dead(directory, run)) {
             aj_live_withdraw_question(store, ids->pdata[i]);
-        else if (run != NULL)
+            if (topic != NULL)
+                aj_askers_end_turn(store, topic, ids->pdata[i]);
+        } else if (run != NULL) {
             g_ptr_array_add(questions, g_steal_pointer(&question));
+        }
     }
     g_ptr_array_sort(questions, compare_times);
     return questions;

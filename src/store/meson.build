@@ -1,4 +1,5 @@
 sources = files(
+  'askers.c',
   'held.c',
   'homes.c',
   'inventory.c',

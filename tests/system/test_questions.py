@@ -200,10 +200,10 @@ def test_damaged_answers_are_reported_grant_nothing_and_are_not_overwritten(user
 def test_jails_that_remember_at_once_lose_nothing(user):
     hosts = [f"h{number}.test:80" for number in range(12)] + ["h0.test:80"]
     jails = [user.start_jailed(f"curl -s {host}", *WAIT) for host in hosts]
-    wait_for(lambda: len(user.pending()) == len(hosts))
+    wait_for(lambda: sum(len(each["askers"]) for each in user.pending()) == len(hosts))
     answering = [user.start("agentjail", ("approve", "deny")[number % 2], "--always", each["id"])
                  for number, each in enumerate(user.pending())]
-    assert [process.wait() for process in answering] == [0] * len(hosts)
+    assert [process.wait() for process in answering] == [0] * len(set(hosts))
     for jail in jails:
         jail.communicate()
 

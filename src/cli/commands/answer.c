@@ -10,31 +10,30 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/json.h"
-#include "store/live.h"
+#include "common/text.h"
+#include "store/askers.h"
 
 enum {
     REPLY_WAIT_MS = 5000,
 };
 
-static const char *const members[] = {
-    "id", "run", "kind", "subject", "program", "detail", "project", "time",
-};
-
-gboolean aj_answer_send(const AjStore *store, GHashTable *question, AjControlKind kind,
-                        AjChoice choice, GError **error)
+static const char *member(GHashTable *question, const char *key)
 {
-    const char *id = g_hash_table_lookup(question, "id");
-    const char *run = g_hash_table_lookup(question, "run");
-    aj_autofd int socket = aj_live_connect(store, run);
-    g_autoptr(GString) body = g_string_new(id);
+    return g_hash_table_lookup(question, key);
+}
+
+static gboolean await_reply(const AjStore *store, GHashTable *question, int socket,
+                            gboolean is_shared, GError **error)
+{
+    const char *id = member(question, "id");
+    const char *run = member(question, "run");
     g_auto(AjFrame) reply = { 0 };
 
-    g_string_prepend_len(body, (char *)&(guint32){ GUINT32_TO_LE(choice) }, sizeof(guint32));
-
-    AjFrame request = { .kind = kind, .length = body->len, .body = body->str };
-    if (socket >= 0 && !aj_frame_send(socket, &request, -1, 0) && errno != EPIPE &&
-        errno != ECONNRESET)
-        return aj_fail_errno(error, "cannot send the answer to %s", id);
+    /* The others must not wait for a suspended jail, and its question must not be put again. */
+    if (socket >= 0 && is_shared && !aj_askers_is_awake(aj_live_supervisor(socket))) {
+        aj_live_withdraw_question(store, id);
+        return TRUE;
+    }
     if (socket >= 0 && poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, REPLY_WAIT_MS) == 0)
         return aj_fail(error,
                        "the jail of %s is suspended; it gets this answer if you continue it "
@@ -52,15 +51,76 @@ gboolean aj_answer_send(const AjStore *store, GHashTable *question, AjControlKin
     return reply.length == 0 || aj_fail(error, "%s", reply.body);
 }
 
-static void print_json(GHashTable *question)
+gboolean aj_answer_send(const AjStore *store, const GPtrArray *askers, AjControlKind kind,
+                        AjChoice choice, GError **error)
 {
+    g_autofree int *sockets = g_new(int, askers->len);
+    g_autoptr(GError) failure = NULL;
+    gboolean is_taken = FALSE;
+
+    for (guint i = 0; i < askers->len; i++)
+        sockets[i] = aj_askers_send(store, askers->pdata[i], kind, choice);
+    for (guint i = 0; i < askers->len; i++) {
+        is_taken |= await_reply(store, askers->pdata[i], sockets[i], askers->len > 1,
+                                failure == NULL ? &failure : NULL);
+        aj_fd_clear(&sockets[i]);
+    }
+    if (!is_taken)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    else if (failure != NULL)
+        aj_say("warning: %s", failure->message);
+    return is_taken;
+}
+
+char *aj_answer_name_asker(GHashTable *question)
+{
+    const char *name = member(question, "name");
+
+    return name == NULL ? g_strdup(member(question, "project"))
+                        : g_strdup_printf("%s (%s)", member(question, "project"), name);
+}
+
+static void append_members(GString *json, GHashTable *question, const char *const *keys)
+{
+    for (; *keys != NULL; keys++)
+        aj_json_string(json, *keys, member(question, *keys));
+}
+
+static void print_json(const GPtrArray *askers)
+{
+    static const char *const of_question[] = {
+        "id", "run", "name", "kind", "subject", "program", "detail", "project", "time", NULL,
+    };
+    static const char *const of_asker[] = { "run", "name", "program", "project", NULL };
     g_autoptr(GString) json = g_string_new(NULL);
 
     aj_json_open(json, NULL, '{');
-    for (gsize i = 0; i < G_N_ELEMENTS(members); i++)
-        aj_json_string(json, members[i], g_hash_table_lookup(question, members[i]));
+    append_members(json, aj_askers_newest(askers), of_question);
+    aj_json_open(json, "askers", '[');
+    for (guint i = 0; i < askers->len; i++) {
+        aj_json_open(json, NULL, '{');
+        append_members(json, askers->pdata[i], of_asker);
+        aj_json_close(json, '}');
+    }
+    aj_json_close(json, ']');
     aj_json_close(json, '}');
     puts(json->str);
+}
+
+/* Each further asker gets a row that has only its program and its project. */
+static void add_rows(AjTable *table, const GPtrArray *askers)
+{
+    GHashTable *question = aj_askers_newest(askers);
+
+    for (guint i = 0; i < askers->len; i++) {
+        g_autofree char *asker = aj_answer_name_asker(askers->pdata[i]);
+
+        aj_table_add(table, AJ_PLAIN(i > 0 ? "" : member(question, "id")),
+                     AJ_PLAIN(i > 0 ? "" : member(question, "kind")),
+                     { i > 0 ? "" : member(question, "subject"), AJ_STYLE_UNSURE },
+                     AJ_PLAIN(member(askers->pdata[i], "program")), AJ_PLAIN(asker),
+                     { i > 0 ? NULL : member(question, "detail"), AJ_STYLE_FAINT });
+    }
 }
 
 static void print_table(const GPtrArray *questions)
@@ -74,16 +134,8 @@ static void print_table(const GPtrArray *questions)
                      { "SUBJECT", AJ_STYLE_STRONG }, { "PROGRAM", AJ_STYLE_STRONG },
                      { "PROJECT", AJ_STYLE_STRONG });
 
-    for (guint i = 0; i < questions->len; i++) {
-        GHashTable *question = questions->pdata[i];
-
-        aj_table_add(table, AJ_PLAIN(g_hash_table_lookup(question, "id")),
-                     AJ_PLAIN(g_hash_table_lookup(question, "kind")),
-                     { g_hash_table_lookup(question, "subject"), AJ_STYLE_UNSURE },
-                     AJ_PLAIN(g_hash_table_lookup(question, "program")),
-                     AJ_PLAIN(g_hash_table_lookup(question, "project")),
-                     { g_hash_table_lookup(question, "detail"), AJ_STYLE_FAINT });
-    }
+    for (guint i = 0; i < questions->len; i++)
+        add_rows(table, questions->pdata[i]);
     aj_table_finish(table);
 }
 
@@ -94,7 +146,7 @@ int aj_cli_pending(AjArguments *arguments, GError **error)
     if (!aj_invocation_init_store(&invocation, error))
         return AJ_EXIT_FAILED;
 
-    g_autoptr(GPtrArray) questions = aj_live_questions(&invocation.store);
+    g_autoptr(GPtrArray) questions = aj_askers_merge(&invocation.store);
     if (!arguments->json)
         print_table(questions);
     for (guint i = 0; arguments->json && i < questions->len; i++)
@@ -116,10 +168,13 @@ static gboolean answer(const AjArguments *arguments, AjChoice choice, GError **e
         return FALSE;
 
     g_autoptr(GPtrArray) questions = aj_live_questions(&invocation.store);
-    for (guint i = 0; i < questions->len; i++)
-        if (g_strcmp0(g_hash_table_lookup(questions->pdata[i], "id"), id) == 0)
-            return aj_answer_send(&invocation.store, questions->pdata[i], AJ_CONTROL_ANSWER, choice,
-                                  error);
+    for (guint i = 0; i < questions->len; i++) {
+        if (g_strcmp0(member(questions->pdata[i], "id"), id) != 0)
+            continue;
+
+        g_autoptr(GPtrArray) askers = aj_askers_of(questions, questions->pdata[i]);
+        return aj_answer_send(&invocation.store, askers, AJ_CONTROL_ANSWER, choice, error);
+    }
     return aj_fail(error, "no open question has the id '%s'; see agentjail pending", id);
 }
 

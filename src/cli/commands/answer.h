@@ -1,9 +1,12 @@
+/* What `pending`, `approve`, `deny` and `watch` share. */
 #pragma once
 
-#include "protocol/control_protocol.h"
 #include "protocol/question_protocol.h"
-#include "store/store.h"
+#include "store/live.h"
 
-/* Answers an open question through its run's control socket. */
-gboolean aj_answer_send(const AjStore *store, GHashTable *question, AjControlKind kind,
+/* Sends an answer to each of the askers (see store/askers.h). Fails if none of them took it. */
+gboolean aj_answer_send(const AjStore *store, const GPtrArray *askers, AjControlKind kind,
                         AjChoice choice, GError **error);
+
+/* The asker's project, and its run's name if it has one. */
+char *aj_answer_name_asker(GHashTable *question);

@@ -14,7 +14,7 @@
 #include "common/fd.h"
 #include "common/process.h"
 #include "policy/signing.h"
-#include "store/live.h"
+#include "store/askers.h"
 
 enum {
     /* The pause between questions, so that a key meant for one cannot answer the next. */
@@ -37,7 +37,7 @@ static const struct {
 
 typedef struct {
     const AjStore *store;
-    GHashTable *shown; /* the question on the screen, or NULL */
+    GPtrArray *shown; /* the askers of the question on the screen, or NULL */
     gint64 next_at;
 } Watch;
 
@@ -46,24 +46,32 @@ static const char *member(GHashTable *question, const char *key)
     return g_hash_table_lookup(question, key);
 }
 
-static void show(Watch *watch, GHashTable *question)
+static void show(Watch *watch, GPtrArray *askers)
 {
+    GHashTable *question = aj_askers_newest(askers);
     const char *kind = member(question, "kind");
     const char *subject = member(question, "subject");
     const char *verb = g_strcmp0(kind, "command") == 0                     ? "Run any"
                        : g_strcmp0(kind, "change") == 0                    ? "Keep the change to"
                        : g_strcmp0(kind, "http") == 0                      ? "Send any"
+                       : g_strcmp0(kind, "grant") == 0                     ? "Grant"
+                       : g_strcmp0(kind, "publish") == 0                   ? "Publish port"
                        : g_strcmp0(kind, "service") != 0                   ? "Connect to"
                        : subject != NULL && aj_signing_is_subject(subject) ? "Sign with"
                                                                            : "Open links in";
     AjTable *table = aj_table_new();
 
-    watch->shown = g_hash_table_ref(question);
+    watch->shown = g_ptr_array_ref(askers);
     tcflush(STDIN_FILENO, TCIFLUSH);
     putchar('\n');
     aj_print_row({ verb, AJ_STYLE_STRONG }, { subject, AJ_STYLE_UNSURE });
-    aj_table_add(table, { "  project", AJ_STYLE_FAINT }, AJ_PLAIN(member(question, "project")));
-    aj_table_add(table, { "  asked by", AJ_STYLE_FAINT }, AJ_PLAIN(member(question, "program")));
+    for (guint i = 0; i < askers->len; i++) {
+        g_autofree char *asker = aj_answer_name_asker(askers->pdata[i]);
+
+        aj_table_add(table, { "  project", AJ_STYLE_FAINT }, AJ_PLAIN(asker));
+        aj_table_add(table, { "  asked by", AJ_STYLE_FAINT },
+                     AJ_PLAIN(member(askers->pdata[i], "program")));
+    }
     if (member(question, "detail") != NULL)
         aj_table_add(table, { "  for", AJ_STYLE_FAINT }, AJ_PLAIN(member(question, "detail")));
     aj_table_finish(table);
@@ -75,14 +83,17 @@ static void show(Watch *watch, GHashTable *question)
 static void conclude(Watch *watch, const char *outcome, AjStyle style)
 {
     aj_print_row(AJ_PLAIN("  ->"), { outcome, style });
-    g_clear_pointer(&watch->shown, g_hash_table_unref);
+    g_clear_pointer(&watch->shown, g_ptr_array_unref);
     watch->next_at = g_get_monotonic_time() + PAUSE_US;
 }
 
-static gboolean is_still_open(const Watch *watch, const GPtrArray *questions)
+/* Whether an open question has the same value for `key` as the one on the screen. */
+static gboolean has_equal(const Watch *watch, const GPtrArray *questions, const char *key)
 {
-    for (guint i = 0; i < questions->len; i++)
-        if (g_strcmp0(member(questions->pdata[i], "id"), member(watch->shown, "id")) == 0)
+    const char *shown = member(aj_askers_newest(watch->shown), key);
+
+    for (guint i = 0; shown != NULL && i < questions->len; i++)
+        if (g_strcmp0(member(aj_askers_newest(questions->pdata[i]), key), shown) == 0)
             return TRUE;
     return FALSE;
 }
@@ -90,10 +101,13 @@ static gboolean is_still_open(const Watch *watch, const GPtrArray *questions)
 /* Returns how many milliseconds may pass before the next refresh, or -1. */
 static int refresh(Watch *watch)
 {
-    g_autoptr(GPtrArray) questions = aj_live_questions(watch->store);
+    g_autoptr(GPtrArray) questions = aj_askers_merge(watch->store);
 
-    if (watch->shown != NULL && !is_still_open(watch, questions))
-        conclude(watch, "answered elsewhere, or no longer asked", AJ_STYLE_FAINT);
+    if (watch->shown != NULL && !has_equal(watch, questions, "id"))
+        conclude(watch,
+                 has_equal(watch, questions, "topic") ? "the jails that ask this have changed"
+                                                      : "answered elsewhere, or no longer asked",
+                 AJ_STYLE_FAINT);
     if (watch->shown == NULL && questions->len > 0 && g_get_monotonic_time() >= watch->next_at)
         show(watch, questions->pdata[0]);
     fflush(stdout);
@@ -108,7 +122,8 @@ static void press(Watch *watch, char key)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(keys) && watch->shown != NULL; i++) {
         g_autoptr(GError) error = NULL;
-        gboolean is_change = g_strcmp0(member(watch->shown, "kind"), "change") == 0;
+        gboolean is_change =
+            g_strcmp0(member(aj_askers_newest(watch->shown), "kind"), "change") == 0;
 
         if (keys[i].key != key || (is_change && key != 'y' && key != 'n'))
             continue;
@@ -194,7 +209,7 @@ static gboolean watch_questions(const AjStore *store, GError **error)
     aj_print_row(
         { "Questions from all your jails appear here. Press q to leave.", AJ_STYLE_FAINT });
     serve(&watch, changes);
-    g_clear_pointer(&watch.shown, g_hash_table_unref);
+    g_clear_pointer(&watch.shown, g_ptr_array_unref);
     tcsetattr(STDIN_FILENO, TCSANOW, &saved);
     return TRUE;
 }

@@ -18,6 +18,10 @@ static const struct {
     { "deny", "Deny", AJ_CHOICE_DENY_RUN },
 };
 
+enum {
+    TURN_CHECK_MS = 100,
+};
+
 static gint withdrawn;
 
 /* Only the first reply is sent, since a server may close the notification after a button press. */
@@ -67,6 +71,20 @@ static gpointer await_withdrawal(gpointer unused)
     _exit(0);
 }
 
+/* This process looks for itself, since its supervisor may be suspended. */
+static gboolean check_turn(gpointer data)
+{
+    const AjPromptRequest *request = data;
+    g_autofree char *turn = NULL;
+
+    if (g_file_get_contents(request->turn_path, &turn, NULL, NULL) &&
+        strcmp(turn, request->turn) == 0)
+        return G_SOURCE_CONTINUE;
+    reply(AJ_PROMPT_REPLACED, 0);
+    g_atomic_int_set(&withdrawn, TRUE);
+    return G_SOURCE_REMOVE;
+}
+
 static gboolean has(GList *capabilities, const char *name)
 {
     return g_list_find_custom(capabilities, name, (GCompareFunc)g_strcmp0) != NULL;
@@ -114,7 +132,13 @@ int main(void)
     aj_helper_start();
     aj_helper_receive(&request, sizeof request);
     request.title[sizeof request.title - 1] = request.body[sizeof request.body - 1] = '\0';
+    request.turn_path[sizeof request.turn_path - 1] = request.turn[sizeof request.turn - 1] = '\0';
     g_thread_unref(g_thread_new("withdrawal", await_withdrawal, NULL));
+    if (*request.turn_path != '\0') {
+        if (!check_turn(&request))
+            return 0;
+        g_timeout_add(TURN_CHECK_MS, check_turn, &request);
+    }
 
     NotifyNotification *notification = show(&request);
     if (notification == NULL) {
