@@ -319,9 +319,23 @@ the jail. The jail's other ports are its own.
 
 _PORT_ = *publish*, or _HOST_PORT_:_PORT_ = *publish*, makes a server that
 listens on the jail's 127.0.0.1 or ::1 reachable at the host's 127.0.0.1
-and ::1, and at no other address. A port that is taken is an error. A later line for
-the same port of the jail replaces an earlier one. Up to 512 connections are
-carried at once.
+and ::1, and at no other address. If _PORT_ is taken on the host, a free port is
+used, and a line says which. A _HOST_PORT_ that is taken is an error, and 0 picks a
+free one. *agentjail ps* shows the ports. A later line for the same port of the jail
+replaces an earlier one. Up to 512 connections are carried at once.
+
+_PORT_ = *ask*, or *\** = *ask* for every port below 32768, raises a question when a
+server has listened there for two seconds. Nothing waits for it, and a yes
+publishes the port. *deny* asks nothing, and publishes nothing. This needs
+the allowlist, and the *seccomp* or *bpf* gate. Questions are kept few:
+
+- A port that got no yes is not asked about again in that run. After six such
+  ports, none is. At most three questions are open at once.
+- A question is withdrawn when its server has gone. Later servers must then stay
+  four times as long, up to 128 seconds.
+- A port that a link names, as for a login's callback, is not asked about for four
+  minutes, since the link's own question lets it in. Nor is one that the jail has
+  asked for with *agentjail request*.
 
 With the allowlist, the summary gives hints about ports below 32768. It names up
 to three on which a server in the jail listened without being published, and up

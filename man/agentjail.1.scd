@@ -78,7 +78,8 @@ that does not exist is an error, unless it is to be protected or watched.
 	No network, the allowlist (the default), or the host's own, unfiltered.
 
 *--publish* [_HOST_PORT_:]_PORT_
-	Put a server in the jail on the host's loopback.
+	Put a server in the jail on the host's loopback. Without _HOST_PORT_, a port
+	that is taken moves to a free one. A _HOST_PORT_ of 0 picks a free one.
 
 *--env* _NAME_[=_VALUE_]
 	Pass a variable in, or set it.
@@ -397,7 +398,8 @@ _$XDG_RUNTIME_DIR/agentjail/_
 # AUDIT LOG
 
 One JSON object a line. Each has *time* (RFC 3339) and *event*: *start*,
-*resolve*, *connect*, *command*, *http*, *service*, *request*, *grant*, *revoke*, *protect*, *limit* or *exit*.
+*resolve*, *connect*, *command*, *http*, *service*, *request*, *grant*, *revoke*, *protect*, *limit*, *exit*,
+or *unpublished* for a port whose question got no yes.
 Where they apply there are
 *subject*, *verdict* (*allow* or *deny*), *rule*, *program*, *answered_by* and
 *reason*. *program* is the name that a process gave itself. *answered_by* is

@@ -16,6 +16,7 @@ sources = files(
   'names.c',
   'network.c',
   'port_hints.c',
+  'port_questions.c',
   'ports.c',
   'secret_changes.c',
   'secrets.c',

@@ -14,6 +14,7 @@
 #include "net/listeners.h"
 #include "net/login_link.h"
 #include "net/port_hints.h"
+#include "net/port_questions.h"
 #include "net/secret_changes.h"
 #include "policy/change.h"
 #include "policy/network.h"
@@ -276,9 +277,13 @@ static void note_lost(guint64 count, gpointer data)
                            AJ_VERDICT_NONE, reason);
 }
 
-static void note_port(guint16 port, gboolean by_server, gpointer network)
+static void note_port(guint16 port, gboolean by_server, gpointer data)
 {
-    aj_port_hints_note(&((AjNetwork *)network)->hints, port, by_server);
+    AjNetwork *network = data;
+
+    aj_port_hints_note(&network->hints, port, by_server);
+    if (by_server)
+        aj_port_questions_note(aj_ports_questions(network->egress.ports), port);
 }
 
 static void listener_free(gpointer data)
@@ -294,7 +299,7 @@ AjNetwork *aj_network_new(AjDecider *decider, const char *broker_program, AjKeep
                           const int *namespace, GError **error)
 {
     static const AjBrokerEvents events = { on_name_assigned, on_proxy_request };
-    AjPorts *ports = aj_ports_new(decider->run, namespace, error);
+    AjPorts *ports = aj_ports_new(decider, namespace, error);
 
     if (ports == NULL)
         return NULL;

@@ -12,6 +12,7 @@
 #include "host/loopback.h"
 #include "jail/run_in_namespace.h"
 #include "net/listeners.h"
+#include "net/port_questions.h"
 #include "policy/network.h"
 #include "policy/ports.h"
 #include "store/published.h"
@@ -55,6 +56,7 @@ struct AjPorts {
     GPtrArray *mappings;
     GPtrArray *tunnels;
     GHashTable *ever_open;
+    AjPortQuestions *questions;
     int jail_listeners; /* opened at first use */
     void (*changed)(gpointer data);
     gpointer changed_data;
@@ -238,6 +240,8 @@ static gboolean publish(AjPorts *ports, const AjRule *rule, GError **error)
     if (!has_own_network(ports))
         return rule->destination.port == rule->number ||
                aj_fail(error, "with network = host a port cannot change its number; leave it out");
+    if (!(ports->run->plan->features & AJ_HAS_OWN_NETWORK))
+        return aj_fail(error, "a published port needs namespaces; see agentjail doctor");
 
     Mapping *mapping = find_for_rule(ports, rule);
     if (mapping == NULL && (mapping = add_for_rule(ports, rule, error)) == NULL)
@@ -313,12 +317,13 @@ static void say_where(gpointer data, gpointer unused)
                mapping->host_port);
 }
 
-AjPorts *aj_ports_new(const AjRunContext *run, const int *namespace, GError **error)
+AjPorts *aj_ports_new(AjDecider *decider, const int *namespace, GError **error)
 {
     AjPorts *ports = g_new(AjPorts, 1);
 
     *ports = (AjPorts){
-        .run = run,
+        .run = decider->run,
+        .questions = aj_port_questions_new(decider, ports),
         .namespace = namespace,
         .mappings = g_ptr_array_new_with_free_func(mapping_free),
         .tunnels = g_ptr_array_new_with_free_func(tunnel_free),
@@ -333,10 +338,17 @@ AjPorts *aj_ports_new(const AjRunContext *run, const int *namespace, GError **er
     return ports;
 }
 
-gboolean aj_ports_follow(AjPorts *ports, const AjPlan *old, GError **error)
+gboolean aj_ports_follow(AjPorts *ports, GError **error)
 {
-    (void)old;
-    return match_rules(ports, error);
+    if (!match_rules(ports, error))
+        return FALSE;
+    aj_port_questions_follow(ports->questions);
+    return TRUE;
+}
+
+AjPortQuestions *aj_ports_questions(const AjPorts *ports)
+{
+    return ports->questions;
 }
 
 void aj_ports_free(AjPorts *ports)
@@ -349,6 +361,7 @@ void aj_ports_free(AjPorts *ports)
         if (tunnel->host.pump != NULL)
             aj_pump_drain(tunnel->host.pump, LAST_BYTES_MS);
     }
+    aj_port_questions_free(ports->questions);
     aj_published_remove(ports->run->store, ports->run->id);
     aj_fd_clear(&ports->jail_listeners);
     g_hash_table_unref(ports->ever_open);

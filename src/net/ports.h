@@ -1,15 +1,18 @@
 /* Publishes the jail's servers on the host's loopback. The bytes are copied and never parsed. */
 #pragma once
 
-#include "plan/run_context.h"
+#include "decide/decide.h"
 
 typedef struct AjPorts AjPorts;
+typedef struct AjPortQuestions AjPortQuestions;
 
 /* Binds the host's ports. *namespace, the jail's network, is not read before the main loop. */
-AjPorts *aj_ports_new(const AjRunContext *run, const int *namespace, GError **error);
+AjPorts *aj_ports_new(AjDecider *decider, const int *namespace, GError **error);
 
 /* Opens the ports that the plan has gained. Closes those it has lost, with their connections. */
-gboolean aj_ports_follow(AjPorts *ports, const AjPlan *old, GError **error);
+gboolean aj_ports_follow(AjPorts *ports, GError **error);
+
+AjPortQuestions *aj_ports_questions(const AjPorts *ports);
 
 /* Delivers what the jail last sent, and then closes the ports. */
 void aj_ports_free(AjPorts *ports);

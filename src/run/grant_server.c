@@ -28,7 +28,7 @@ void aj_grant_server_send_note(int socket, const char *text)
     send_text(socket, AJ_CONTROL_NOTE, 0, text);
 }
 
-static void send_port(const AjRun *run, int socket, const AjRule *rule)
+void aj_grant_server_send_port(const AjRun *run, int socket, const AjRule *rule)
 {
     g_autoptr(GArray) ports = aj_published_read(run->context.store, run->id);
 
@@ -50,7 +50,7 @@ void aj_grant_server_send_notes(const AjRun *run, int socket, const GPtrArray *r
         aj_grant_server_send_note(socket, warnings->pdata[i]);
     for (guint i = 0; rules != NULL && i < rules->len; i++)
         if (((const AjRule *)rules->pdata[i])->verdict == AJ_VERDICT_PUBLISH)
-            send_port(run, socket, rules->pdata[i]);
+            aj_grant_server_send_port(run, socket, rules->pdata[i]);
 }
 
 gboolean aj_grant_server_reply(int socket, const GError *error)

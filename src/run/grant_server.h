@@ -13,3 +13,6 @@ void aj_grant_server_send_note(int socket, const char *text);
 
 /* Sends `error`, or a yes if that is NULL. Returns FALSE if the client has gone. */
 gboolean aj_grant_server_reply(int socket, const GError *error);
+
+/* Says at which port of the host a published port is. */
+void aj_grant_server_send_port(const AjRun *run, int socket, const AjRule *rule);

@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "decide/grants.h"
 #include "decide/rate_limit.h"
+#include "net/port_questions.h"
 #include "protocol/message.h"
 #include "run/grant_server.h"
 #include "run/wish.h"
@@ -44,6 +45,8 @@ static const AjRun *get_run(const Request *request)
 /* Frees the request. */
 static void reply(Request *request, const GError *error)
 {
+    if (error == NULL && request->wish->rule->verdict == AJ_VERDICT_PUBLISH)
+        aj_grant_server_send_port(get_run(request), request->client.socket, request->wish->rule);
     aj_grant_server_reply(request->client.socket, error);
     aj_client_drop(&request->client);
 }
@@ -79,7 +82,7 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
         aj_decide_forbid(run->decider, *action, error->message, answer.by);
     } else {
         aj_decide_record(run->decider, action, answer);
-        aj_grant_server_send_notes(run, request->client.socket, request->rules);
+        aj_grant_server_send_notes(run, request->client.socket, NULL);
     }
     if (error == NULL && request->wish->path != NULL) {
         g_autofree char *note = g_strdup_printf("granted: %s", request->wish->option);
@@ -134,6 +137,9 @@ static void ask(Request *request, const char *reason)
 
     action.cure = cure;
     action.detail = detail;
+    if (wish->rule->verdict == AJ_VERDICT_PUBLISH)
+        aj_port_questions_defer(aj_ports_questions(request->client.service->ports),
+                                wish->rule->number, G_MAXINT);
     aj_decide(run->decider, &action, on_decided, request, &request->client.pending);
 }
 
@@ -262,12 +268,12 @@ void aj_requests_follow(AjRequests *requests)
         requests->idle = g_idle_add(close_needless_question, requests);
 }
 
-AjRequests *aj_requests_new(const AjRun *run, int listener)
+AjRequests *aj_requests_new(const AjRun *run, AjPorts *ports, int listener)
 {
     static const AjServiceClass class = { MAX_CLIENTS, sizeof(Request), start, stop };
     AjRequests *requests = g_new(AjRequests, 1);
 
-    *requests = (AjRequests){ run, aj_service_new(&class, run->decider, NULL, listener),
+    *requests = (AjRequests){ run, aj_service_new(&class, run->decider, ports, listener),
                               .policy_copy = -1 };
     requests->service->data = requests;
     return requests;

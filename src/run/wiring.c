@@ -54,7 +54,7 @@ static gboolean follow_plan(gpointer data, const AjPlan *old, GError **error)
     if (!aj_services_follow(&wiring->services, old, error))
         return FALSE;
 
-    if (!check_fixed(wiring->run, old, AJ_SECTION_PORTS, error))
+    if (!aj_ports_follow(wiring->services.ports, error))
         return FALSE;
 
     if (!aj_network_follow(wiring->network, error))
@@ -175,7 +175,7 @@ gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError *
     else if (kind == AJ_INIT_HANDLE && frame->id < AJ_HANDLE_COUNT)
         wiring->run->handles[frame->id] = fd;
     else if (kind == AJ_INIT_SERVICE && frame->id == AJ_SERVICE_REQUESTS)
-        wiring->requests = aj_requests_new(wiring->run, fd);
+        wiring->requests = aj_requests_new(wiring->run, wiring->services.ports, fd);
     else if (kind == AJ_INIT_SERVICE && frame->id < AJ_SERVICE_COUNT)
         aj_services_take_socket(&wiring->services, frame->id, fd);
     else

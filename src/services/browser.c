@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "decide/rate_limit.h"
+#include "net/port_questions.h"
 #include "plan/host_program.h"
 #include "policy/link.h"
 #include "protocol/browser_protocol.h"
@@ -109,6 +110,10 @@ static void decide(Request *request)
         .variant = request->url,
     };
 
+    /* A server that outlasts a login is asked about shortly before its port closes again. */
+    if (action.rule != NULL && action.rule->verdict != AJ_VERDICT_DENY)
+        aj_port_questions_defer(aj_ports_questions(request->client.service->ports),
+                                request->link.loopback_port, (CALLBACK_MINUTES - 1) * 60);
     aj_decide(decider, &action, on_decided, request, &request->client.pending);
 }
 

@@ -166,7 +166,7 @@ static void on_connect(const struct seccomp_notif *request, gpointer data)
     aj_seccomp_listener_answer(gate->listener, request->id, examine(gate, request));
 }
 
-/* listen() is intercepted only to tell the user about a server that is not published. */
+/* listen() is intercepted only to ask or tell the user about a server that is not published. */
 static void on_listen(const struct seccomp_notif *request, gpointer data)
 {
     SeccompGate *gate = data;
