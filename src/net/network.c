@@ -282,8 +282,16 @@ static void note_port(guint16 port, gboolean by_server, gpointer data)
     AjNetwork *network = data;
 
     aj_port_hints_note(&network->hints, port, by_server);
-    if (by_server)
-        aj_port_questions_note(aj_ports_questions(network->egress.ports), port);
+    if (!by_server)
+        return;
+
+    g_autofree char *subject = g_strdup_printf("localhost:%u", port);
+
+    /* A client that came before the jail's server is reset, so that its next try finds that one. */
+    aj_questions_withdraw(network->egress.decider->questions,
+                          &(AjQuery){ .section = AJ_SECTION_NETWORK, .subject = subject },
+                          (AjAnswer){ .allowed = FALSE });
+    aj_port_questions_note(aj_ports_questions(network->egress.ports), port);
 }
 
 static void listener_free(gpointer data)

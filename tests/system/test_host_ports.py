@@ -43,6 +43,17 @@ def test_the_jail_can_bind_a_port_of_the_hosts_and_its_own_server_wins(user, fla
         wait_for(lambda: host.clients if flags == ALLOW else user.pending())
 
 
+def test_the_question_ends_when_the_jails_own_server_comes_up(user):
+    jail = Dialer(user, *ASK, *WAIT)
+    with EchoServer(port=3000):
+        assert jail("dial", "a", "localhost", 3000) == "ok"
+        wait_for(user.pending)
+        assert jail("listen", "server", "127.0.0.1", 3000) == "ok"
+        assert jail("ping", "a") == "ECONNRESET"
+        wait_for(lambda: not user.pending())
+        assert (jail("dial", "a", "localhost", 3000), jail("accept", "server")) == ("ok", "ok")
+
+
 def test_a_sandbox_within_the_jail_keeps_its_own_loopback(user):
     inner = user.python("""
         import fcntl, socket, struct
