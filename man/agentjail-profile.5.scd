@@ -312,8 +312,19 @@ is ignored. What no rule matches is denied, and only TCP leaves the jail.
 	or one of this machine's. An address rule does the same for its addresses.
 	Link-local and cloud metadata addresses need a rule for the exact address.
 
-*localhost*:_PORT_ puts that port of the host's loopback at the same place in
-the jail. The jail's other ports are its own.
+*localhost*:_PORT_ is that port of the host's loopback. A connection to it at
+127.0.0.1 or ::1 goes to the host if the host has a server there and the jail
+has none. Otherwise it stays in the jail, as it does for a port that is denied
+or published.
+
+*localhost = ask*, which the agents' profiles have, covers every port that has
+no rule of its own. Any other *localhost* line without a port replaces it, and
+means 443 and 80. With nobody to ask, the connection stays in the jail.
+
+With *gate = proxy*, or on a kernel without _tcp_diag_, agentjail itself listens
+in the jail on each port that a rule names. The jail then cannot bind those
+ports, a server that is down shows as a reset, and the other ports raise no
+question.
 
 # [ports]
 
