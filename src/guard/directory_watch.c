@@ -1,11 +1,10 @@
 #include "guard/directory_watch.h"
 
 #include <fcntl.h>
-#include <glib-unix.h>
-#include <sys/inotify.h>
 
 #include "common/fd.h"
 #include "common/tree.h"
+#include "host/inotify.h"
 
 enum {
     /* More than the kernel queues. The bound is for a writer outside that never stops. */
@@ -15,41 +14,25 @@ enum {
 };
 
 struct AjDirectoryWatch {
-    int fd; /* -1 if the user has no inotify instance left */
-    guint source;
+    AjInotify *inotify;
     guint poll_timer;
     AjWatchHandlers handlers;
     GHashTable *paths; /* by watch descriptor */
     guint64 max_paths;
 };
 
-static gboolean deliver(AjDirectoryWatch *watch)
+static void on_event(const struct inotify_event *event, gpointer data)
 {
-    _Alignas(struct inotify_event) char events[16384];
-    gssize length = read(watch->fd, events, sizeof events);
+    AjDirectoryWatch *watch = data;
+    g_autofree char *path = g_strdup(g_hash_table_lookup(watch->paths, GINT_TO_POINTER(event->wd)));
 
-    for (gssize offset = 0; offset < length;) {
-        const struct inotify_event *event = (const void *)(events + offset);
-        g_autofree char *path =
-            g_strdup(g_hash_table_lookup(watch->paths, GINT_TO_POINTER(event->wd)));
-
-        if (event->mask & IN_IGNORED)
-            g_hash_table_remove(watch->paths, GINT_TO_POINTER(event->wd));
-        else if (event->mask & IN_OPEN)
-            watch->handlers.opened(watch->handlers.data);
-        else if (event->len > 0 || (event->mask & IN_Q_OVERFLOW))
-            watch->handlers.changed(path, event->len > 0 ? event->name : NULL,
-                                    (event->mask & IN_ISDIR) != 0, watch->handlers.data);
-        offset += (gssize)(sizeof *event + event->len);
-    }
-    return length > 0;
-}
-
-static gboolean on_events(int fd, GIOCondition condition, gpointer watch)
-{
-    (void)fd, (void)condition;
-    deliver(watch);
-    return G_SOURCE_CONTINUE;
+    if (event->mask & IN_IGNORED)
+        g_hash_table_remove(watch->paths, GINT_TO_POINTER(event->wd));
+    else if (event->mask & IN_OPEN)
+        watch->handlers.opened(watch->handlers.data);
+    else if (event->len > 0 || (event->mask & IN_Q_OVERFLOW))
+        watch->handlers.changed(path, event->len > 0 ? event->name : NULL,
+                                (event->mask & IN_ISDIR) != 0, watch->handlers.data);
 }
 
 AjDirectoryWatch *aj_directory_watch_new(AjWatchHandlers handlers)
@@ -59,21 +42,18 @@ AjDirectoryWatch *aj_directory_watch_new(AjWatchHandlers handlers)
 
     g_file_get_contents("/proc/sys/fs/inotify/max_user_watches", &limit, NULL, NULL);
     *watch = (AjDirectoryWatch){
-        .fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
+        .inotify = aj_inotify_new(on_event, watch),
         .handlers = handlers,
         .paths = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .max_paths = g_ascii_strtoull(limit != NULL ? limit : "8192", NULL, 10) / 4,
     };
-    if (watch->fd >= 0)
-        watch->source = g_unix_fd_add(watch->fd, G_IO_IN, on_events, watch);
     return watch;
 }
 
 void aj_directory_watch_free(AjDirectoryWatch *watch)
 {
-    g_clear_handle_id(&watch->source, g_source_remove);
     g_clear_handle_id(&watch->poll_timer, g_source_remove);
-    aj_fd_clear(&watch->fd);
+    aj_inotify_free(watch->inotify);
     g_hash_table_unref(watch->paths);
     g_free(watch);
 }
@@ -83,7 +63,7 @@ static int add_watch(const AjDirectoryWatch *watch, int directory, guint more_ev
     g_autofree char *path = aj_fd_path(directory);
     guint events = IN_CREATE | IN_MOVED_TO | more_events;
 
-    return inotify_add_watch(watch->fd, path, events | IN_MASK_ADD | IN_ONLYDIR);
+    return aj_inotify_add(watch->inotify, path, events | IN_ONLYDIR);
 }
 
 static void require(AjDirectoryWatch *watch, int directory, guint more_events)
@@ -121,17 +101,18 @@ int aj_directory_watch_opens(AjDirectoryWatch *watch, const char *path)
     struct stat status;
 
     return fstat(fd, &status) == 0 && S_ISREG(status.st_mode)
-               ? inotify_add_watch(watch->fd, opened, IN_OPEN)
+               ? aj_inotify_add(watch->inotify, opened, IN_OPEN)
                : -1;
 }
 
 void aj_directory_watch_remove(AjDirectoryWatch *watch, int number)
 {
-    inotify_rm_watch(watch->fd, number);
+    aj_inotify_remove(watch->inotify, number);
 }
 
 void aj_directory_watch_drain(AjDirectoryWatch *watch)
 {
-    for (int i = 0; i < MAX_DRAINED_BLOCKS && deliver(watch); i++)
+    (void)watch;
+    for (int i = 0; i < MAX_DRAINED_BLOCKS && aj_inotify_deliver(); i++)
         continue;
 }

@@ -4,10 +4,10 @@
 #include <glob.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/inotify.h>
 
 #include "common/fd.h"
 #include "common/tree.h"
+#include "host/inotify.h"
 #include "policy/expand.h"
 #include "services/login_copies.h"
 #include "store/store.h"
@@ -24,8 +24,7 @@ struct AjSync {
     GHashTable *unsaved; /* seed → a digest that could not be written, as on a full disk */
     int directory;
     AjSummary *summary;
-    int inotify;
-    guint watch;
+    AjInotify *inotify; /* NULL if there are no seeds */
     guint timer;
     gboolean jail_runs;
     AjLogins *logins;
@@ -184,8 +183,8 @@ static gboolean watch_directories(const AjSync *sync, const AjSeed *seed)
     aj_autofd int parent = aj_tree_make(sync->directory, stored, S_IFDIR);
     g_autofree char *in_jail = aj_fd_path(parent);
 
-    return sync->inotify >= 0 && inotify_add_watch(sync->inotify, in_jail, events) >= 0 &&
-           (inotify_add_watch(sync->inotify, on_host, events) >= 0 || errno == ENOENT);
+    return aj_inotify_add(sync->inotify, in_jail, events) >= 0 &&
+           (aj_inotify_add(sync->inotify, on_host, events) >= 0 || errno == ENOENT);
 }
 
 static void reconcile_all(AjSync *sync, gboolean is_first)
@@ -232,21 +231,12 @@ static gboolean concerns_a_seed(const AjSync *sync, const struct inotify_event *
     return event->len == 0; /* an overflow, or the end of a watch */
 }
 
-static gboolean on_change(int inotify, GIOCondition condition, gpointer data)
+static void on_change(const struct inotify_event *event, gpointer data)
 {
     AjSync *sync = data;
-    _Alignas(struct inotify_event) char events[4096];
-    gssize length = read(inotify, events, sizeof events);
 
-    (void)condition;
-    for (gssize offset = 0; offset < length && sync->timer == 0;) {
-        const struct inotify_event *event = (const void *)(events + offset);
-
-        if (concerns_a_seed(sync, event))
-            sync->timer = g_timeout_add(DEBOUNCE_MS, on_timer, sync);
-        offset += (gssize)(sizeof *event + event->len);
-    }
-    return G_SOURCE_CONTINUE;
+    if (sync->timer == 0 && concerns_a_seed(sync, event))
+        sync->timer = g_timeout_add(DEBOUNCE_MS, on_timer, sync);
 }
 
 AjSync *aj_sync_new(const AjRunContext *run, AjLogins *logins, int directory, AjSummary *summary)
@@ -260,7 +250,6 @@ AjSync *aj_sync_new(const AjRunContext *run, AjLogins *logins, int directory, Aj
                       g_hash_table_new_full(NULL, NULL, NULL, g_free),
                       directory,
                       summary,
-                      .inotify = -1,
                       .logins = logins };
     for (guint i = 0; i < layout->seeds->len; i++)
         if (((const AjSeed *)layout->seeds->pdata[i])->grant->verdict == AJ_VERDICT_SYNC)
@@ -271,9 +260,7 @@ AjSync *aj_sync_new(const AjRunContext *run, AjLogins *logins, int directory, Aj
     /* aj_logins_open_kept() makes this directory. */
     gboolean is_first = faccessat(directory, "logins", F_OK, 0) < 0;
 
-    sync->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    if (sync->inotify >= 0)
-        sync->watch = g_unix_fd_add(sync->inotify, G_IO_IN, on_change, sync);
+    sync->inotify = aj_inotify_new(on_change, sync);
     for (guint i = 0; i < sync->seeds->len; i++)
         if (is_first && ((const AjSeed *)sync->seeds->pdata[i])->grant->is_login)
             retire_everywhere(sync, run->store, sync->seeds->pdata[i]);
@@ -288,9 +275,8 @@ void aj_sync_free(AjSync *sync)
     sync->jail_runs = FALSE;
     aj_login_copies_finish(sync->logins, sync->directory, sync->summary);
     reconcile_all(sync, FALSE);
-    g_clear_handle_id(&sync->watch, g_source_remove);
     g_clear_handle_id(&sync->timer, g_source_remove);
-    aj_fd_clear(&sync->inotify);
+    g_clear_pointer(&sync->inotify, aj_inotify_free);
     aj_fd_clear(&sync->directory);
     g_ptr_array_unref(sync->seeds);
     g_strfreev(sync->forbidden);

@@ -42,7 +42,7 @@ int aj_live_listen(const AjStore *store, const char *run, GError **error)
 {
     aj_autofd int directory = open_directory(store);
     struct sockaddr_un address = address_in(directory, run, SOCKET);
-    /* A socket looks dead between bind() and listen(). The lock keeps a sweep from removing it. */
+    /* A socket looks dead for a moment during bind(). The lock keeps a sweep from removing it. */
     aj_autofd int fd = directory < 0 || flock(directory, LOCK_SH) < 0 ? -1 : new_socket();
 
     if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
@@ -88,21 +88,15 @@ int aj_live_claim_name(const AjStore *store, const char *name, GError **error)
     return -1;
 }
 
-static int connect_in(int directory, const char *run)
+int aj_live_connect(const AjStore *store, const char *run)
 {
+    aj_autofd int directory = open_directory(store);
     struct sockaddr_un address = address_in(directory, run, SOCKET);
     aj_autofd int fd = new_socket();
 
     return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0
                ? aj_fd_steal(&fd)
                : -1;
-}
-
-int aj_live_connect(const AjStore *store, const char *run)
-{
-    aj_autofd int directory = open_directory(store);
-
-    return connect_in(directory, run);
 }
 
 AjLiveReply aj_live_read_reply(const AjStore *store, const char *run, int control, AjFrame *reply)
@@ -123,11 +117,14 @@ GPid aj_live_supervisor(int control)
     return getsockopt(control, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 ? peer.pid : 0;
 }
 
+/* A live socket refuses one of another type with EPROTOTYPE, and its supervisor is not woken. */
 static gboolean is_dead(int directory, const char *run)
 {
-    aj_autofd int fd = connect_in(directory, run);
+    struct sockaddr_un address = address_in(directory, run, SOCKET);
+    aj_autofd int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    return fd < 0 && (errno == ECONNREFUSED || errno == ENOENT);
+    return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) < 0 &&
+           (errno == ECONNREFUSED || errno == ENOENT);
 }
 
 /* The names that end in `suffix`, with the suffix cut off. */
