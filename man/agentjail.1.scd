@@ -210,19 +210,47 @@ exits 125.
 	Answer a question for the rest of its run. *--once* lets through only what
 	is waiting, and *--always* is remembered for this project.
 
-*ps*
-	The running jails, with the memory and tasks of their processes, and their
-	use of one CPU over a fifth of a second. With *--json*, those are *memory*
-	(in bytes), *tasks* and *cpu_percent*. Unsettled reviews follow; *state* is
-	*running* or *review*.
+*start* [_OPTION_...] [_PROFILE_ [_ARG_...] | *--* _COMMAND_...]
+	Start a jail that needs no terminal, print its id once the walls stand, and
+	return. The command gets a terminal of its own, whose last 1 to 2 MiB of
+	output are recorded. Its questions wait until they are answered, unless you
+	have set *ask* or *ask-timeout*, or give *--no-ask*. With no command, the
+	jail waits for *exec* until *stop*, and its questions are those of any run.
+	*--json* gives what *ps* does, without the measurements.
+
+*attach* [_RUN_]
+	Connect this terminal to a started jail's command, and redraw its screen.
+	Ctrl-\\ detaches. If the command ends, *attach* goes on as *wait* does.
+
+*wait* [_RUN_]
+	Wait for a run's end, print its summary, and exit with its status, or with
+	128 plus the number of the signal that killed the command. Meanwhile it names
+	the run's open questions. It works after the end too. *--json* gives what
+	*ps --all* does, with *review* (whether changes wait for *apply*) and
+	*summary* (objects with *kind*, *text* and perhaps *cure*).
+
+*ps* [*--all*]
+	The running jails: each one's name, published ports and branch, the memory
+	and tasks of its processes, and their use of one CPU over a fifth of a
+	second. Unsettled reviews follow, and with *--all* the ended runs, the newest
+	first, each with the branch on which it started.
+
+	With *--json*, *state* is *running*, *review* or *ended*. A run has *run*,
+	*time*, *project*, *profile* and *ports* (objects with *host* and *jail*), and
+	any *name*, *program* and *branch*. A running one has *pid*, *memory* (in
+	bytes), *tasks* and *cpu_percent*. An ended one has *status* and the time
+	*ended*, unless its agentjail process was killed.
 
 *stop* [_RUN_]
-	Send a jail SIGTERM, and 3 seconds later SIGKILL, and wait for its end.
+	Send a jail SIGTERM, and 3 seconds later SIGKILL, and wait for its end. For a
+	started jail, print the summary. *--json* gives what *wait* does.
 
-*log* [*-f*] [_RUN_]
+*log* [*-f*|*--output*] [_RUN_]
 	The audit log, and then the run's whole summary. *-f* follows the log until
 	the run ends. *--json* gives only the log. If a run cannot show its summary,
-	as when its terminal is closed, the project's next run prints it once.
+	as when its terminal is closed or nobody has waited for a started jail, the
+	project's next run prints it once. *--output* prints instead what is recorded
+	of a started jail's output.
 
 *checkpoints*
 	The project's checkpoints, the newest first, and what they leave out. A
@@ -380,7 +408,8 @@ _$XDG_DATA_HOME/agentjail/_
 
 _$XDG_STATE_HOME/agentjail/_
 	_unshown/_ has the summaries that wait for a project's next run.
-	_runs/ID/_ has _audit.jsonl_ and _summary.jsonl_, in _left/_ the files kept
+	_runs/ID/_ has _audit.jsonl_ and _summary.jsonl_, a started jail's _output_
+	and _output.old_, in _left/_ the files kept
 	from the jail's home and _/tmp_, and in _watched_ the list of the watched
 	files that changed. Under _quarantine/_ (from *apply*) and _replaced/_, each
 	saved file is an _item_ with its old _path_ beside it. _projects/_ has what
@@ -405,7 +434,8 @@ Where they apply there are
 *reason*. *program* is the name that a process gave itself. *answered_by* is
 *desktop*, *watch*, *cli*, *terminal*, *remembered*, *timeout*, *limit* or *nobody*.
 
-*start* has *format* (1), *run*, any *name*, *version*, *project*, *profile*, *network*,
+*start* has *format* (1), *run*, any *name*, *program* and *branch*, *mode*
+(*started*) if it came from *start*, *version*, *project*, *profile*, *network*,
 *gate* (*bpf*, *seccomp*, *proxy* or *none*) and *landlock_abi*; *exit* has *status*. A
 *limit* line has the limit as its subject, and any program that was killed.
 Arguments and variables are

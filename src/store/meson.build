@@ -6,6 +6,7 @@ sources = files(
   'kept.c',
   'live.c',
   'old_answers.c',
+  'output_record.c',
   'places.c',
   'projects.c',
   'published.c',
