@@ -96,6 +96,17 @@ static void add_writable(const AjPlan *plan, AjInventory *inventory)
     }
 }
 
+static void add_roots(const AjPlan *plan, AjInventory *inventory)
+{
+    const char *project = plan->policy->context->project;
+    const char *common = plan->repository.common_directory;
+
+    if (is_writable(plan, project))
+        g_ptr_array_add(inventory->lists[AJ_LIST_ROOTS], g_strdup(project));
+    if (common != NULL && aj_path_beneath(common, project) == NULL && is_writable(plan, common))
+        g_ptr_array_add(inventory->lists[AJ_LIST_ROOTS], g_strdup(common));
+}
+
 static char *read_boot_id(void)
 {
     char *id;
@@ -111,10 +122,7 @@ AjInventory *aj_baseline_new(const AjRunContext *run, AjReview *review)
     const char *common = plan->repository.common_directory;
     AjInventory *inventory = aj_inventory_new(run->id, project);
 
-    if (is_writable(plan, project))
-        g_ptr_array_add(inventory->lists[AJ_LIST_ROOTS], g_strdup(project));
-    if (common != NULL && aj_path_beneath(common, project) == NULL && is_writable(plan, common))
-        g_ptr_array_add(inventory->lists[AJ_LIST_ROOTS], g_strdup(common));
+    add_roots(plan, inventory);
     if (common != NULL) {
         g_free(inventory->git_directory);
         inventory->git_directory = g_strdup(plan->repository.git_directory);
@@ -162,6 +170,60 @@ gboolean aj_baseline_record(const AjStore *store, AjInventory *inventory, AjRevi
     if (id != NULL)
         aj_inventory_add_checkpoint(inventory, id);
     return id != NULL;
+}
+
+static gboolean contains(GPtrArray *list, const char *text)
+{
+    return g_ptr_array_find_with_equal_func(list, text, g_str_equal, NULL);
+}
+
+/* A path stays exempt only if the jail has never been able to write it, or is meant to. */
+static void merge_lists(AjInventory *inventory, const AjInventory *now, const AjPlan *plan)
+{
+    static const AjInventoryList growing[] = { AJ_LIST_ROOTS, AJ_LIST_WRITABLE, AJ_LIST_ABSENT };
+    GPtrArray *exempt = inventory->lists[AJ_LIST_EXEMPT];
+
+    for (gsize i = 0; i < G_N_ELEMENTS(growing); i++)
+        for (guint j = 0; j < now->lists[growing[i]]->len; j++)
+            add_once(inventory->lists[growing[i]], now->lists[growing[i]]->pdata[j]);
+    for (guint i = exempt->len; i-- > 0;)
+        if (is_writable(plan, exempt->pdata[i]) &&
+            !contains(now->lists[AJ_LIST_EXEMPT], exempt->pdata[i]))
+            g_ptr_array_remove_index(exempt, i);
+    for (guint i = 0; i < now->lists[AJ_LIST_EXEMPT]->len; i++)
+        if (is_writable(plan, now->lists[AJ_LIST_EXEMPT]->pdata[i]))
+            add_once(exempt, now->lists[AJ_LIST_EXEMPT]->pdata[i]);
+}
+
+gboolean aj_baseline_follow(const AjRunContext *run, AjInventory *inventory, GError **error)
+{
+    g_autoptr(AjInventory) now = aj_inventory_new(run->id, inventory->project);
+    g_autoptr(AjInventory) earlier = aj_inventory_new(run->id, inventory->project);
+    g_autoptr(GPtrArray) added = g_ptr_array_new();
+
+    for (AjInventoryList list = 0; list < AJ_LIST_COUNT; list++)
+        g_ptr_array_extend(earlier->lists[list], inventory->lists[list],
+                           (GCopyFunc)(void *)g_strdup, NULL);
+    add_roots(run->plan, now);
+    add_writable(run->plan, now);
+    add_exempt(run->plan, now);
+    add_absent(run->plan, now, NULL);
+    merge_lists(inventory, now, run->plan);
+
+    g_autoptr(GPtrArray) after = aj_watched_list(inventory, FALSE);
+    for (guint i = 0; i < after->len; i++)
+        if (!aj_watched_is_writable(earlier, after->pdata[i]))
+            g_ptr_array_add(added, after->pdata[i]);
+
+    g_autofree char *id =
+        added->len == 0 ? NULL : aj_originals_take(run->store, inventory, added, error);
+
+    for (guint i = 0; id != NULL && i < added->len; i++)
+        add_once(inventory->lists[AJ_LIST_WATCHED], added->pdata[i]);
+    if (id != NULL)
+        aj_inventory_add_checkpoint(inventory, id);
+    aj_inventory_update(inventory);
+    return id != NULL || added->len == 0;
 }
 
 typedef struct {

@@ -15,5 +15,9 @@ AjInventory *aj_baseline_new(const AjRunContext *run, AjReview *review);
 gboolean aj_baseline_record(const AjStore *store, AjInventory *inventory, AjReview *review,
                             GError **error);
 
+/* Before a later plan is in force: adds what the jail can then write, and saves its watched files.
+ */
+gboolean aj_baseline_follow(const AjRunContext *run, AjInventory *inventory, GError **error);
+
 /* Makes the last checks for the project's killed runs, and adds to their stored summaries. */
 void aj_baseline_recover(const AjStore *store, const char *project);

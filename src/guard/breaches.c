@@ -18,6 +18,8 @@ typedef struct {
     AjBreach breach;
     int lease;
     guint timer;
+    AjLayout *layout; /* this and the next keep the mount of `breach` valid after a grant */
+    AjFileMap *files;
 } Reader;
 
 static void reader_free(gpointer data)
@@ -26,6 +28,8 @@ static void reader_free(gpointer data)
 
     g_source_remove(reader->timer);
     aj_fd_clear(&reader->lease);
+    aj_layout_free(reader->layout);
+    aj_file_map_free(reader->files);
     g_free(reader);
 }
 
@@ -146,8 +150,12 @@ gboolean aj_breach_check(AjBreachCheck *check, const AjBreach *breach, AjFrozen 
     if (lease >= 0) {
         Reader *reader = g_new(Reader, 1);
 
-        *reader = (Reader){ check, *breach, aj_fd_steal(&lease),
-                            g_timeout_add(CHECK_READERS_MS, check_reader, reader) };
+        *reader = (Reader){ check,
+                            *breach,
+                            aj_fd_steal(&lease),
+                            g_timeout_add(CHECK_READERS_MS, check_reader, reader),
+                            g_rc_box_acquire(check->run->plan->layout),
+                            g_rc_box_acquire(check->run->plan->files) };
         check->readers = g_list_prepend(check->readers, reader);
     }
     return TRUE;

@@ -28,6 +28,7 @@ struct AjGitCopies {
     GPtrArray *all;
     AjDirectoryWatch *watch;
     guint timer;
+    gboolean has_dropped; /* the record names a copy that is gone */
 };
 
 const char *aj_git_copy_recall(const AjGitCopy *copy, const char *name)
@@ -110,11 +111,12 @@ static void pack_note(gpointer name, gpointer text, gpointer builder)
 }
 
 /* The record has to outlast only a kill, so no start waits for the disk. */
-static gboolean save_notes(const AjGitCopies *copies)
+static gboolean save_notes(AjGitCopies *copies)
 {
     g_auto(GVariantBuilder) list = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(COPIES_TYPE));
-    gboolean has_changed = FALSE;
+    gboolean has_changed = copies->has_dropped;
 
+    copies->has_dropped = FALSE;
     for (guint i = 0; i < copies->all->len; i++) {
         AjGitCopy *copy = copies->all->pdata[i];
         GVariantBuilder notes;
@@ -147,10 +149,7 @@ static void remove_if_settled(const char *top, const char *run)
 
 static gboolean has_copies(const AjPlan *plan)
 {
-    for (guint i = 0; i < plan->layout->mounts->len; i++)
-        if (aj_mount_is_git_copy(plan->layout->mounts->pdata[i]))
-            return (plan->features & AJ_HAS_MOUNTS) != 0;
-    return FALSE;
+    return (plan->features & AJ_HAS_MOUNTS) && aj_layout_has_git_copies(plan->layout);
 }
 
 gboolean aj_git_copies_make_directory(const AjStore *store, const char *run, const AjPlan *plan,
@@ -190,11 +189,42 @@ void aj_git_copies_remove_directory(AjGitCopiesDirectory *directory)
     aj_fd_clear(&directory->lock);
 }
 
+static gboolean is_copy_of(gconstpointer copy, gconstpointer path)
+{
+    return strcmp(((const AjGitCopy *)copy)->host_path, path) == 0;
+}
+
+static gboolean add_missing(AjGitCopies *copies, const AjRunContext *run, GError **error)
+{
+    const GPtrArray *mounts = run->plan->layout->mounts;
+    g_autoptr(AjHeld) held = NULL;
+
+    for (guint i = 0; i < mounts->len; i++) {
+        const AjMount *mount = mounts->pdata[i];
+
+        if (!aj_mount_is_git_copy(mount) ||
+            g_ptr_array_find_with_equal_func(copies->all, mount->path, is_copy_of, NULL))
+            continue;
+        if (held == NULL &&
+            (held = aj_held_open(run->store, copies->holder.project, FALSE, error)) == NULL)
+            return FALSE;
+
+        AjGitCopy *copy = add_copy(copies, mount->path);
+
+        copy->run = run;
+        copy->has_new_notes = TRUE;
+        if (!kind_of(copy)->seed(copy, held, error)) {
+            g_ptr_array_remove(copies->all, copy);
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
 AjGitCopies *aj_git_copies_new(const AjRunContext *run, GError **error)
 {
-    const char *project = run->plan->policy->context->project;
-    const GPtrArray *mounts = run->plan->layout->mounts;
-    g_autoptr(AjGitCopies) copies = copies_new(run->store, project, run->id);
+    g_autoptr(AjGitCopies) copies =
+        copies_new(run->store, run->plan->policy->context->project, run->id);
 
     if (!has_copies(run->plan))
         return g_steal_pointer(&copies);
@@ -202,22 +232,7 @@ AjGitCopies *aj_git_copies_new(const AjRunContext *run, GError **error)
         aj_fail_errno(error, "cannot find the jail's copies of git's files");
         return NULL;
     }
-
-    g_autoptr(AjHeld) held = aj_held_open(run->store, project, FALSE, error);
-    if (held == NULL)
-        return NULL;
-    for (guint i = 0; i < mounts->len; i++) {
-        const AjMount *mount = mounts->pdata[i];
-        AjGitCopy *copy = aj_mount_is_git_copy(mount) ? add_copy(copies, mount->path) : NULL;
-
-        if (copy == NULL)
-            continue;
-        copy->run = run;
-        copy->has_new_notes = TRUE;
-        if (!kind_of(copy)->seed(copy, held, error))
-            return NULL;
-    }
-    return g_steal_pointer(&copies);
+    return add_missing(copies, run, error) ? g_steal_pointer(&copies) : NULL;
 }
 
 gboolean aj_git_copies_begin(AjGitCopies *copies, GError **error)
@@ -256,31 +271,59 @@ void aj_git_copies_merge_soon(AjGitCopies *copies)
         copies->timer = g_timeout_add(SETTLE_MS, merge_all, copies);
 }
 
-void aj_git_copies_finish(AjGitCopies *copies, AjReportFunc report)
+/* Returns FALSE if the copy has changes that are kept nowhere else. */
+static gboolean finish_copy(AjGitCopies *copies, AjGitCopy *copy, AjReportFunc report)
 {
     AjGitHolder *holder = &copies->holder;
+    g_autoptr(GError) error = NULL;
+
+    holder->report = report;
+
+    gboolean done = kind_of(copy)->finish(copy, holder, &error) &&
+                    (holder->held == NULL || aj_held_save(holder->held, &error));
+
+    g_clear_pointer(&holder->held, aj_held_free);
+    if (done)
+        return TRUE;
+
+    g_autofree char *what =
+        g_strdup_printf("did not get the jail's changes: %s; the jail's version is in %s",
+                        error->message, copy->jail_path);
+    report.tell(copy->host_path, what, report.data);
+    return FALSE;
+}
+
+gboolean aj_git_copies_follow(AjGitCopies *copies, const AjRunContext *run, GError **error)
+{
+    if (has_copies(run->plan) && !has_copies(run->plan->start))
+        return aj_fail_not_live(error, "it has no place for copies of git's settings and hooks");
+    return add_missing(copies, run, error) && aj_git_copies_begin(copies, error);
+}
+
+void aj_git_copies_drop_unseen(AjGitCopies *copies, const AjPlan *plan, AjReportFunc report)
+{
+    for (guint i = copies->all->len; i-- > 0;) {
+        AjGitCopy *copy = copies->all->pdata[i];
+        g_autofree char *directory = g_path_get_dirname(copy->host_path);
+
+        if (aj_mount_is_writable_host(aj_layout_lookup(plan->layout, directory)) ||
+            !finish_copy(copies, copy, report))
+            continue;
+        aj_tree_remove(AT_FDCWD, copy->jail_path);
+        g_ptr_array_remove_index(copies->all, i);
+        copies->has_dropped = TRUE;
+    }
+    save_notes(copies);
+}
+
+void aj_git_copies_finish(AjGitCopies *copies, AjReportFunc report)
+{
     gboolean is_needed = FALSE;
 
     g_clear_handle_id(&copies->timer, g_source_remove);
     copies->watch = NULL;
-    holder->report = report;
-    for (guint i = 0; i < copies->all->len; i++) {
-        AjGitCopy *copy = copies->all->pdata[i];
-        g_autoptr(GError) error = NULL;
-
-        if (kind_of(copy)->finish(copy, holder, &error) &&
-            (holder->held == NULL || aj_held_save(holder->held, &error))) {
-            g_clear_pointer(&holder->held, aj_held_free);
-            continue;
-        }
-
-        g_autofree char *what =
-            g_strdup_printf("did not get the jail's changes: %s; the jail's version is in %s",
-                            error->message, copy->jail_path);
-        report.tell(copy->host_path, what, report.data);
-        g_clear_pointer(&holder->held, aj_held_free);
-        is_needed = TRUE;
-    }
+    for (guint i = 0; i < copies->all->len; i++)
+        is_needed |= !finish_copy(copies, copies->all->pdata[i], report);
 
     if (copies->directory != NULL && !is_needed) {
         g_autofree char *record = g_build_filename(copies->directory, copies->record, NULL);

@@ -65,9 +65,17 @@ AjInspector *aj_inspector_new(const AjStore *store, const AjInventory *inventory
         .rebases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .checked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    for (guint i = 0; i < inventory->lists[AJ_LIST_EXEMPT]->len; i++)
-        g_hash_table_add(inspector->exempt, inventory->lists[AJ_LIST_EXEMPT]->pdata[i]);
+    aj_inspector_read_exempt(inspector);
     return inspector;
+}
+
+void aj_inspector_read_exempt(AjInspector *inspector)
+{
+    const GPtrArray *exempt = inspector->inventory->lists[AJ_LIST_EXEMPT];
+
+    g_hash_table_remove_all(inspector->exempt);
+    for (guint i = 0; i < exempt->len; i++)
+        g_hash_table_add(inspector->exempt, exempt->pdata[i]);
 }
 
 void aj_inspector_free(AjInspector *inspector)

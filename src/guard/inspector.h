@@ -33,6 +33,9 @@ void aj_inspector_note_name(const AjInspector *inspector, const char *directory,
 /* Watches the scripts and hooks that a nested checkout's settings name. */
 void aj_inspector_note_checkout(AjInspector *inspector, const char *path);
 
+/* Call this after the inventory's list of exempt paths has changed. */
+void aj_inspector_read_exempt(AjInspector *inspector);
+
 /* Whether the inventory says that this exact path needs no check. */
 gboolean aj_inspector_is_exempt(const AjInspector *inspector, const char *path);
 

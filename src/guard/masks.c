@@ -36,7 +36,6 @@ typedef struct {
     AjBreach *covered; /* for each of `mounts`, in memory shared with the child process */
 } Renewal;
 
-/* A mask is a mount that hides a part of a host directory, or makes that part read-only. */
 static GPtrArray *list_masks(const AjMasks *masks)
 {
     const GPtrArray *mounts = masks->run->plan->layout->mounts;
@@ -45,10 +44,7 @@ static GPtrArray *list_masks(const AjMasks *masks)
     for (guint i = 0; i < mounts->len; i++) {
         AjMount *mount = mounts->pdata[i];
 
-        if (mount->container != NULL && mount->container->kind == AJ_MOUNT_HOST &&
-            (mount->kind != AJ_MOUNT_HOST ||
-             (aj_mount_is_writable_host(mount->container) && !aj_mount_is_writable_host(mount))) &&
-            !g_hash_table_contains(masks->unplaced, mount->path))
+        if (aj_mount_is_mask(mount) && !g_hash_table_contains(masks->unplaced, mount->path))
             g_ptr_array_add(list, mount);
     }
     return list;
@@ -62,8 +58,9 @@ static void close_pinned(gpointer fd)
 static void hold_pin(gpointer path, gpointer unused, gpointer pinned)
 {
     (void)unused;
-    g_hash_table_insert(pinned, g_strdup(path),
-                        GINT_TO_POINTER(aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW)));
+    if (!g_hash_table_contains(pinned, path))
+        g_hash_table_insert(pinned, g_strdup(path),
+                            GINT_TO_POINTER(aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW)));
 }
 
 AjMasks *aj_masks_new(const AjRunContext *run, const int *handles, AjReportFunc report)
@@ -155,6 +152,28 @@ void aj_masks_begin(AjMasks *masks)
         if (fd >= 0 || errno != 0)
             g_hash_table_add(masks->unplaced, g_strdup(mount->path));
     }
+}
+
+const GPtrArray *aj_masks_list_added(const AjMasks *masks)
+{
+    return masks->added;
+}
+
+static gboolean is_not_pinned(gpointer path, G_GNUC_UNUSED gpointer fd, gpointer pins)
+{
+    return !g_hash_table_contains(pins, path);
+}
+
+void aj_masks_follow(AjMasks *masks, GPtrArray *added)
+{
+    GHashTable *pins = masks->run->plan->layout->pins;
+
+    g_ptr_array_unref(masks->added);
+    masks->added = g_ptr_array_ref(added);
+    g_hash_table_foreach_remove(masks->pinned, is_not_pinned, pins);
+    g_hash_table_foreach(pins, hold_pin, masks->pinned);
+    g_hash_table_remove_all(masks->watched_names);
+    aj_masks_begin(masks);
 }
 
 static GArray *find_breaches(const AjMasks *masks, const GPtrArray *mounts)
@@ -340,7 +359,7 @@ static gboolean pin_parents(gconstpointer data, int *fd, GError **error)
         aj_autofd int target =
             is_open ? aj_tree_open(handles[AJ_HANDLE_MEMORY], place, O_PATH) : -1;
         aj_autofd int spare = aj_tree_open(handles[AJ_HANDLE_STAGING], AJ_SPARE_DIRECTORY, O_PATH);
-        aj_autofd int top = target < 0 ? -1 : aj_mount_clone(spare, 0);
+        aj_autofd int top = target < 0 ? -1 : aj_mount_clone(spare, MOUNT_ATTR_RDONLY);
         aj_autofd int pinned = top < 0 ? -1 : aj_mount_clone(source, 0);
 
         if ((pinned < 0 || !aj_mount_attach(pinned, target) || !aj_mount_attach(top, pinned)) &&

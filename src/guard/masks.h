@@ -15,6 +15,12 @@ void aj_masks_free(AjMasks *masks);
 /* Call this once the walls are built, before the command starts. */
 void aj_masks_begin(AjMasks *masks);
 
+/* The masks of aj_masks_add(). */
+const GPtrArray *aj_masks_list_added(const AjMasks *masks);
+
+/* Once the mounts are a later plan's. `added` are those of aj_masks_add() that are still wanted. */
+void aj_masks_follow(AjMasks *masks, GPtrArray *added);
+
 /* Watches the directories above each mask and each of `others`. Call it again for new ones. */
 void aj_masks_watch(AjMasks *masks, AjDirectoryWatch *watch, const GPtrArray *others);
 

@@ -48,6 +48,17 @@ static GHashTable *new_waiting(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
+static void note_planned(AjNewSecrets *secrets, const AjPlan *plan)
+{
+    g_hash_table_remove_all(secrets->planned);
+    for (guint i = 0; i < plan->files->candidates->len; i++) {
+        const AjGrant *grant = plan->files->candidates->pdata[i];
+
+        if (grant->place.exists && aj_rule_is_by_name(grant->rule, plan->policy))
+            g_hash_table_add(secrets->planned, g_strdup(grant->named));
+    }
+}
+
 AjNewSecrets *aj_new_secrets_new(const AjNewSecretsParts *parts)
 {
     const AjPlan *plan = parts->decider->run->plan;
@@ -62,12 +73,7 @@ AjNewSecrets *aj_new_secrets_new(const AjNewSecretsParts *parts)
         new_waiting(), g_hash_table_new_full(g_str_hash, g_str_equal, NULL, mask_free),
         new_waiting(), 0
     };
-    for (guint i = 0; i < plan->files->candidates->len; i++) {
-        const AjGrant *grant = plan->files->candidates->pdata[i];
-
-        if (grant->place.exists && aj_rule_is_by_name(grant->rule, plan->policy))
-            g_hash_table_add(secrets->planned, g_strdup(grant->named));
-    }
+    note_planned(secrets, plan);
     return secrets;
 }
 
@@ -203,20 +209,26 @@ static gboolean keep_out_of_git(AjNewSecrets *secrets, const Mask *mask, GError 
     return done;
 }
 
+static gboolean takes_edits(const Mask *mask, const AjPlan *plan)
+{
+    const AjMount *container = mask->mount.container;
+
+    return mask->grant.verdict == AJ_VERDICT_REDACT && mask->grant.text == NULL &&
+           aj_mount_is_writable_host(container) && !container->is_overlaid &&
+           aj_secret_grants_allow_edits(plan->files, plan->policy, mask->mount.path);
+}
+
 static gboolean add_mask(AjNewSecrets *secrets, const char *path, const AjRule *rule,
                          const struct stat *status, GError **error)
 {
     const AjDecider *decider = secrets->parts.decider;
     const AjPlan *plan = decider->run->plan;
     Mask *mask = mask_new(secrets, path, rule);
-    const AjMount *container = mask->mount.container;
     const char *name = aj_path_shorten(path, plan->policy->context->project);
 
     mask->grant.place.status = *status;
     mask->grant.is_untracked = aj_rule_is_built_in(rule);
-    mask->mount.takes_edits = rule->verdict == AJ_VERDICT_REDACT &&
-                              aj_mount_is_writable_host(container) && !container->is_overlaid &&
-                              aj_secret_grants_allow_edits(plan->files, plan->policy, path);
+    mask->mount.takes_edits = takes_edits(mask, plan);
     if (rule->verdict == AJ_VERDICT_HIDE)
         aj_summary_add_notice(decider->summary, "%s was hidden; to show it: --read %s", name, name);
     return (rule->verdict == AJ_VERDICT_REDACT
@@ -327,4 +339,24 @@ static gboolean look_again(gpointer data)
 void aj_new_secrets_note(AjNewSecrets *secrets, const char *directory, const char *name)
 {
     look(secrets, directory, name, 0);
+}
+
+void aj_new_secrets_follow(AjNewSecrets *secrets, GPtrArray *wanted)
+{
+    const AjPlan *plan = secrets->parts.decider->run->plan;
+    GHashTableIter each;
+
+    note_planned(secrets, plan);
+    g_hash_table_iter_init(&each, secrets->masks);
+    for (gpointer path, value; g_hash_table_iter_next(&each, &path, &value);) {
+        Mask *mask = value;
+
+        mask->mount.container = aj_layout_lookup(plan->layout, path);
+        mask->mount.takes_edits = takes_edits(mask, plan);
+        mask->grant.place.status = aj_tree_look(path);
+        if (mask->mount.container->kind == AJ_MOUNT_HOST &&
+            strcmp(mask->mount.container->path, path) != 0 &&
+            !is_shown_on_purpose(plan->policy, mask->grant.rule, path))
+            g_ptr_array_add(wanted, &mask->mount);
+    }
 }

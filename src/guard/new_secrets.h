@@ -28,5 +28,8 @@ void aj_new_secrets_free(AjNewSecrets *secrets);
 /* Looks at a file that has been found, created or written. */
 void aj_new_secrets_note(AjNewSecrets *secrets, const char *directory, const char *name);
 
+/* Adds to `wanted` the AjMount of each mask that a later plan neither has nor lifts. */
+void aj_new_secrets_follow(AjNewSecrets *secrets, GPtrArray *wanted);
+
 /* Call this once the jail is gone. */
 void aj_new_secrets_stop(AjNewSecrets *secrets);

@@ -1,5 +1,7 @@
 #include "guard/protection.h"
 
+#include <sys/prctl.h>
+
 #include "common/error.h"
 #include "common/path.h"
 #include "common/tree.h"
@@ -11,6 +13,7 @@
 #include "guard/redacted.h"
 #include "guard/search.h"
 #include "guard/staged_masks.h"
+#include "jail/live_mounts.h"
 #include "protocol/init_protocol.h"
 #include "protocol/parse_client.h"
 
@@ -29,11 +32,14 @@ struct AjProtection {
     const AjRunContext *run;
     AjDecider *decider;
     const AjSecretTable *secrets;
+    const AjLaunch *launch;
     const AjJail *jail;
     const AjCgroup *cgroup;
     const int *handles;
     AjInventory *inventory;
     AjInspector *inspector;
+    AjLiveMounts *mounts;   /* NULL in a jail that has none */
+    const AjLayout *layout; /* the one that the mounts match, or NULL; only compared */
     AjMasks *masks;
     AjRedacted *redacted;
     AjNewSecrets *new_secrets; /* may be NULL */
@@ -232,7 +238,7 @@ void aj_protection_catch_up(AjProtection *protection)
         aj_user_edits_catch_up(protection->edits);
 }
 
-AjProtection *aj_protection_new(AjDecider *decider, const AjRunInputs *inputs, const AjJail *jail,
+AjProtection *aj_protection_new(AjDecider *decider, const AjLaunch *launch, const AjJail *jail,
                                 const AjCgroup *cgroup, const int *handles, AjReview *review)
 {
     const AjRunContext *run = decider->run;
@@ -245,7 +251,9 @@ AjProtection *aj_protection_new(AjDecider *decider, const AjRunInputs *inputs, c
     *protection = (AjProtection){
         .run = run,
         .decider = decider,
-        .secrets = inputs->secrets,
+        .secrets = launch->inputs->secrets,
+        .launch = launch,
+        .layout = run->plan->layout,
         .jail = jail,
         .cgroup = cgroup,
         .handles = handles,
@@ -253,7 +261,7 @@ AjProtection *aj_protection_new(AjDecider *decider, const AjRunInputs *inputs, c
         .inspector = inspector,
         .masks =
             aj_masks_new(run, handles, (AjReportFunc){ .fail = end_the_run, .data = protection }),
-        .redacted = aj_redacted_new(decider, inputs),
+        .redacted = aj_redacted_new(decider, launch->inputs),
         .search = aj_search_new(inspector, inventory->lists[AJ_LIST_ROOTS]),
     };
 
@@ -277,6 +285,8 @@ gboolean aj_protection_begin(AjProtection *protection, const char *start_id, GEr
     /* The jail's input must not reach a helper that has read tokens in the user's git config. */
     aj_parse_stop();
     aj_masks_begin(protection->masks);
+    if (protection->run->plan->features & AJ_HAS_MOUNTS)
+        protection->mounts = aj_live_mounts_new(protection->launch, protection->handles);
     if ((protection->run->plan->features & AJ_HAS_MOUNTS) &&
         !aj_redacted_begin(protection->redacted, protection->handles[AJ_HANDLE_MEMORY], error))
         return FALSE;
@@ -291,6 +301,59 @@ gboolean aj_protection_begin(AjProtection *protection, const char *start_id, GEr
         aj_inventory_open(protection->run->store, protection->inventory, error);
     return protection->needs_finish && aj_git_copies_begin(protection->git_copies, error) &&
            aj_disarm_lend(protection->run->store, protection->inventory, error);
+}
+
+/* Returns the plan's mounts, and then the guard's own masks. Those are also put in `added`. */
+static GPtrArray *list_wanted(AjProtection *protection, GPtrArray *added)
+{
+    const GPtrArray *before = aj_masks_list_added(protection->masks);
+    GPtrArray *wanted = g_ptr_array_new();
+
+    for (guint i = 0; i < before->len; i++)
+        aj_live_mounts_note(protection->mounts, before->pdata[i]);
+    if (protection->new_secrets != NULL)
+        aj_new_secrets_follow(protection->new_secrets, added);
+    g_ptr_array_extend(wanted, protection->run->plan->layout->mounts, NULL, NULL);
+    for (guint i = 0; i < added->len; i++)
+        if (S_ISREG(((const AjMount *)added->pdata[i])->grant->place.status.st_mode))
+            g_ptr_array_add(wanted, added->pdata[i]);
+    return wanted;
+}
+
+gboolean aj_protection_follow(AjProtection *protection, GError **error)
+{
+    const AjRunContext *run = protection->run;
+    const GPtrArray *roots = protection->inventory->lists[AJ_LIST_ROOTS];
+    guint root_count = roots->len;
+
+    if (run->plan->layout == protection->layout)
+        return TRUE;
+    protection->layout = NULL;
+    /* The granted files may hold this run's first secrets. */
+    prctl(PR_SET_DUMPABLE, 0);
+
+    g_autoptr(GPtrArray) added = g_ptr_array_new();
+    g_autoptr(GPtrArray) wanted = list_wanted(protection, added);
+    /* The redacted files come first, since they must let go of the old plan whatever fails. */
+    gboolean done = aj_redacted_follow(protection->redacted, wanted, error) &&
+                    aj_git_copies_follow(protection->git_copies, run, error) &&
+                    aj_baseline_follow(run, protection->inventory, error) &&
+                    aj_live_mounts_follow(protection->mounts, run->plan, wanted, error);
+
+    aj_parse_stop();
+    aj_inspector_read_exempt(protection->inspector);
+    aj_masks_follow(protection->masks, added);
+    if (!done)
+        return FALSE;
+
+    protection->layout = run->plan->layout;
+    aj_git_copies_drop_unseen(protection->git_copies, run->plan,
+                              (AjReportFunc){ tell, NULL, protection });
+    check_masks(protection, "");
+    aj_git_copies_merge_soon(protection->git_copies);
+    if (roots->len > root_count)
+        aj_search_note(protection->search, NULL, NULL, FALSE);
+    return TRUE;
 }
 
 /* The user's git enters a nested repository by itself only if the index names it. */
@@ -369,6 +432,7 @@ void aj_protection_free(AjProtection *protection)
     g_clear_handle_id(&protection->timer, g_source_remove);
     g_clear_pointer(&protection->watch, aj_directory_watch_free);
     g_clear_pointer(&protection->git_copies, aj_git_copies_free);
+    g_clear_pointer(&protection->mounts, aj_live_mounts_free);
     aj_masks_free(protection->masks);
     aj_redacted_free(protection->redacted);
     g_clear_pointer(&protection->new_secrets, aj_new_secrets_free);

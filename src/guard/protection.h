@@ -13,7 +13,7 @@ typedef struct AjProtection AjProtection;
 
 /* Records the project's state. `handles` is indexed by AjHandle. `cgroup` and `review` may be NULL.
  */
-AjProtection *aj_protection_new(AjDecider *decider, const AjRunInputs *inputs, const AjJail *jail,
+AjProtection *aj_protection_new(AjDecider *decider, const AjLaunch *launch, const AjJail *jail,
                                 const AjCgroup *cgroup, const int *handles, AjReview *review);
 void aj_protection_free(AjProtection *protection);
 
@@ -22,6 +22,9 @@ void aj_protection_free(AjProtection *protection);
  * the run's first checkpoint, and may be NULL.
  */
 gboolean aj_protection_begin(AjProtection *protection, const char *start_id, GError **error);
+
+/* Makes the jail's mounts, and all of the guard's jobs, match the context's plan. */
+gboolean aj_protection_follow(AjProtection *protection, GError **error);
 
 /* Call this when a jail is suspended and before it continues, since the user edits meanwhile. */
 void aj_protection_catch_up(AjProtection *protection);

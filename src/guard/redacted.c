@@ -36,6 +36,7 @@ typedef struct {
     guint tries;        /* how often in a row the file was open for writing */
     gboolean is_hidden; /* whole, since it cannot be read as its format */
     gboolean is_recorded;
+    gboolean is_from_start;
 } File;
 
 struct AjRedacted {
@@ -224,8 +225,8 @@ static gboolean is_as_planned(const File *file)
     const AjResolved *planned = &file->mount->grant->place;
     struct stat now = aj_tree_look(file->mount->path);
 
-    return file->real == NULL && planned->exists && now.st_ino == planned->status.st_ino &&
-           now.st_size == planned->status.st_size &&
+    return file->is_from_start && file->real == NULL && planned->exists &&
+           now.st_ino == planned->status.st_ino && now.st_size == planned->status.st_size &&
            aj_nanoseconds(&now.st_ctim) == aj_nanoseconds(&planned->status.st_ctim);
 }
 
@@ -292,6 +293,8 @@ static File *add_file(AjRedacted *redacted, const AjMount *mount, const GString 
                     .mask_name = aj_mount_source_name(mount->path),
                     .base = text != NULL ? aj_text_copy(text) : g_string_new(mount->source),
                     .is_hidden = text == NULL };
+    /* An earlier mask at this path may have left its source read-only. */
+    fchmodat(redacted->directory, file->mask_name, S_IRUSR | S_IWUSR, 0);
     file->mask = openat(redacted->directory, file->mask_name,
                         O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file->mask < 0 || !write_mask(file, file->base)) {
@@ -329,6 +332,7 @@ gboolean aj_redacted_begin(AjRedacted *redacted, int memory, GError **error)
             add_file(redacted, mount, aj_run_inputs_redacted(redacted->inputs, mount->path), error);
         if (file == NULL || !set_mode(file, error) || !record(redacted, file, error))
             return FALSE;
+        file->is_from_start = TRUE;
     }
     return TRUE;
 }
@@ -416,6 +420,57 @@ const GString *aj_redacted_text(const AjRedacted *redacted, const char *path)
     return NULL;
 }
 
+static void keep_if_edited(const AjRedacted *redacted, File *file)
+{
+    if (is_edited(file))
+        keep(redacted, file,
+             file->refused != NULL ? file->refusal : "yours could not be read and changed");
+}
+
+/* Placeholders that the jail has read go on working, unless the file is out of its sight now. */
+static void retire(AjRedacted *redacted, File *file)
+{
+    const char *path = file->mount->path;
+    const AjGrant *grant = aj_file_map_lookup(redacted->decider->run->plan->files, path);
+
+    if (is_edited(file))
+        synchronise(redacted, file, TRUE);
+    keep_if_edited(redacted, file);
+    if (redacted->watch != NULL && file->opens >= 0)
+        aj_directory_watch_remove(redacted->watch, file->opens);
+    if (grant == NULL || grant->verdict < AJ_VERDICT_REDACT)
+        aj_secret_table_forget(redacted->inputs->secrets, path);
+}
+
+gboolean aj_redacted_follow(AjRedacted *redacted, const GPtrArray *mounts, GError **error)
+{
+    g_autoptr(GHashTable) missing = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTableIter each;
+
+    for (guint i = 0; i < mounts->len; i++) {
+        const AjMount *mount = mounts->pdata[i];
+
+        if (mount->kind == AJ_MOUNT_REDACTED && mount->grant->text == NULL)
+            g_hash_table_insert(missing, mount->path, (gpointer)mount);
+    }
+    for (guint i = redacted->files->len; i-- > 0;) {
+        File *file = redacted->files->pdata[i];
+
+        if (!g_hash_table_contains(missing, file->mount->path)) {
+            retire(redacted, file);
+            g_ptr_array_remove_index(redacted->files, i);
+            continue;
+        }
+        file->mount = g_hash_table_lookup(missing, file->mount->path);
+        g_hash_table_remove(missing, file->mount->path);
+    }
+    g_hash_table_iter_init(&each, missing);
+    for (gpointer mount; g_hash_table_iter_next(&each, NULL, &mount);)
+        if (!aj_redacted_add(redacted, mount, error))
+            return FALSE;
+    return TRUE;
+}
+
 void aj_redacted_finish(AjRedacted *redacted)
 {
     g_autoptr(GString) names = g_string_new(NULL);
@@ -429,9 +484,7 @@ void aj_redacted_finish(AjRedacted *redacted)
     for (guint i = 0; i < redacted->files->len; i++) {
         File *file = redacted->files->pdata[i];
 
-        if (is_edited(file))
-            keep(redacted, file,
-                 file->refused != NULL ? file->refusal : "yours could not be read and changed");
+        keep_if_edited(redacted, file);
         if (file->is_hidden || !holds_secrets(redacted, file) || ++count > MAX_NAMES)
             continue;
         g_string_append_printf(names, "%s%s", first == NULL ? "" : ", ", shorten(redacted, file));

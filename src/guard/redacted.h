@@ -19,6 +19,9 @@ gboolean aj_redacted_begin(AjRedacted *redacted, int memory, GError **error);
 /* Makes and fills the source of a mask that is added during the run. It borrows `mount`. */
 gboolean aj_redacted_add(AjRedacted *redacted, const AjMount *mount, GError **error);
 
+/* For a later plan, before its `mounts` are made: fills the new masks, and lets go of the old. */
+gboolean aj_redacted_follow(AjRedacted *redacted, const GPtrArray *mounts, GError **error);
+
 /*
  * Watches the files and the masks for writes, and the files with secrets for being opened. Call it
  * again for new directories.

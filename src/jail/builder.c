@@ -190,12 +190,6 @@ static int open_source(const AjBuilder *builder, const AjMount *mount)
     }
 }
 
-gboolean aj_mount_holds_devices(const AjMount *mount)
-{
-    return mount->kind == AJ_MOUNT_HOST && aj_path_beneath(mount->path, "/dev") != NULL &&
-           aj_path_beneath(mount->path, "/dev/shm") == NULL;
-}
-
 static gboolean is_socket(const AjMount *mount)
 {
     return mount->kind == AJ_MOUNT_HOST && S_ISSOCK(mount->grant->place.status.st_mode);

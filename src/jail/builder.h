@@ -78,5 +78,3 @@ AjAccess aj_mount_access(const AjMount *mount);
  * that can be revoked gets none for what it inherits from the directories above it.
  */
 AjAccess aj_mount_own_access(const AjMount *mount);
-
-gboolean aj_mount_holds_devices(const AjMount *mount);

@@ -8,7 +8,7 @@
 #include "common/fd.h"
 #include "common/tree.h"
 #include "host/mount.h"
-#include "protocol/init_protocol.h"
+#include "jail/builder.h"
 
 #define SECOND_ROOT "second-root"
 #define SPECIAL_FILES_IN_JAIL ".agentjail-special"
@@ -31,6 +31,56 @@ gboolean aj_later_rights_prepare(AjLandlock *landlock, int staging, GError **err
     return prepare(landlock, staging, SECOND_ROOT, AJ_ACCESS_READ | AJ_ACCESS_CHANGE, error) &&
            prepare(landlock, staging, AJ_SPECIAL_FILES,
                    AJ_ACCESS_CONNECT | AJ_ACCESS_OVERWRITE | AJ_ACCESS_DEVICE, error);
+}
+
+gboolean aj_later_rights_need_link(const AjPlan *plan, const AjMount *mount)
+{
+    return aj_mount_is_special(mount) &&
+           (aj_mount_holds_devices(mount) ||
+            plan->machine.landlock_abi >= AJ_LANDLOCK_ABI_UNIX_SOCKETS);
+}
+
+static gboolean has_rule_for_writing(const AjLayout *start, const AjMount *mount)
+{
+    for (; mount != NULL; mount = mount->container) {
+        const AjMount *first = aj_layout_lookup(start, mount->path);
+
+        if ((aj_mount_own_access(first) & AJ_ACCESS_CHANGE) && aj_mount_equal(first, mount))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean aj_later_rights_need_root(const AjPlan *plan)
+{
+    for (guint i = 0; i < plan->layout->mounts->len; i++) {
+        const AjMount *mount = plan->layout->mounts->pdata[i];
+
+        if ((aj_mount_access(mount) & AJ_ACCESS_CHANGE) &&
+            !has_rule_for_writing(plan->start->layout, mount))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* A read-only mount does not stop a write to a device, or to a named pipe such as servers keep. */
+gboolean aj_later_rights_check_root(const AjPlan *plan, GError **error)
+{
+    for (guint i = 0; i < plan->layout->mounts->len; i++) {
+        const AjMount *mount = plan->layout->mounts->pdata[i];
+
+        if (mount->kind != AJ_MOUNT_HOST || aj_mount_is_writable_host(mount) ||
+            !(aj_mount_holds_devices(mount) || strcmp(mount->path, "/run") == 0 ||
+              strcmp(mount->path, "/var") == 0))
+            continue;
+
+        g_autofree char *why = g_strdup_printf(
+            "a new writable path outside its home and /tmp would let it write to the devices or "
+            "named pipes of %s, which it may only read",
+            mount->path);
+        return aj_fail_not_live(error, why);
+    }
+    return TRUE;
 }
 
 /* Opens the directory as the jail sees it, and mounts it there at first use. */

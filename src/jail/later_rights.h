@@ -6,11 +6,21 @@
 #pragma once
 
 #include "common/landlock.h"
+#include "plan/plan.h"
 
 /* In AJ_HANDLE_STAGING: the directory with the rights to use sockets and devices. */
 #define AJ_SPECIAL_FILES "special"
 
 gboolean aj_later_rights_prepare(AjLandlock *landlock, int staging, GError **error);
+
+/* Whether a socket or a device that is granted now works only from AJ_SPECIAL_FILES. */
+gboolean aj_later_rights_need_link(const AjPlan *plan, const AjMount *mount);
+
+/* Whether a later plan has a writable mount with no rule for writing at or above it. */
+gboolean aj_later_rights_need_root(const AjPlan *plan);
+
+/* Fails if the second root would let the jail use something that it may only read. */
+gboolean aj_later_rights_check_root(const AjPlan *plan, GError **error);
 
 /*
  * The following run in the jail's mount namespace, and take its descriptors by AjHandle.

@@ -1,7 +1,10 @@
 #include "jail/run_in_namespace.h"
 
 #include <linux/nsfs.h>
+#include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -9,6 +12,10 @@
 #include "host/namespaces.h"
 #include "protocol/helper.h"
 #include "protocol/message.h"
+
+enum {
+    STACK_BYTES = 8 << 20,
+};
 
 typedef struct {
     char failure[1024]; /* empty after a success */
@@ -62,6 +69,55 @@ gboolean aj_run_in_namespace(int namespace, AjNamespaceFunc function, gconstpoin
         report_and_exit(ends[1], result, failure);
     }
     return await_report(ends, child, fd, "cannot send a process into the jail", error);
+}
+
+typedef struct {
+    int namespace;
+    gboolean (*function)(gpointer data, GError **error);
+    gpointer data;
+    GError *failure;
+    gboolean is_done;
+} Call;
+
+static int make_call(void *data)
+{
+    Call *call = data;
+    aj_autofd int user = ioctl(call->namespace, NS_GET_USERNS);
+
+    call->is_done = setns(user, CLONE_NEWUSER) == 0
+                        ? call->function(call->data, &call->failure)
+                        : aj_fail_errno(&call->failure, "cannot join the jail's namespaces");
+    return 0;
+}
+
+gboolean aj_run_in_user_namespace(int namespace,
+                                  gboolean (*function)(gpointer data, GError **error),
+                                  gpointer data, GError **error)
+{
+    Call call = { namespace, function, data, NULL, FALSE };
+    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK | MAP_NORESERVE, -1, 0);
+    sigset_t all;
+    sigset_t before;
+
+    if (stack == MAP_FAILED)
+        return aj_fail_errno(error, "cannot send a process into the jail");
+
+    /* A signal for the process group must not end the child halfway through the shared memory. */
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+
+    pid_t child =
+        clone(make_call, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | CLONE_FILES, &call);
+    if (child > 0)
+        waitpid(child, NULL, __WCLONE);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    munmap(stack, STACK_BYTES);
+    if (call.failure != NULL)
+        g_propagate_error(error, call.failure);
+    else if (!call.is_done)
+        aj_fail(error, "cannot send a process into the jail");
+    return call.is_done;
 }
 
 gboolean aj_run_trial(int flags, gboolean (*trial)(GError **error), GError **error)

@@ -13,5 +13,13 @@ typedef gboolean (*AjNamespaceFunc)(gconstpointer data, int *fd, GError **error)
 gboolean aj_run_in_namespace(int namespace, AjNamespaceFunc function, gconstpointer data, int *fd,
                              GError **error);
 
+/*
+ * Like aj_run_in_namespace(), but the child joins only the user namespace. It shares the caller's
+ * memory and descriptors, and the caller waits meanwhile, so `function` works as if it were called.
+ */
+gboolean aj_run_in_user_namespace(int namespace,
+                                  gboolean (*function)(gpointer data, GError **error),
+                                  gpointer data, GError **error);
+
 /* The child gets the new namespaces in `flags` (CLONE_NEW*), or none if that is 0. */
 gboolean aj_run_trial(int flags, gboolean (*trial)(GError **error), GError **error);

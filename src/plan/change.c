@@ -1,6 +1,6 @@
 #include "plan/change.h"
 
-#include "common/error.h"
+#include "plan/file_change.h"
 #include "plan/secret_sources.h"
 #include "plan/ssh_grants.h"
 #include "plan/stand_ins.h"
@@ -22,18 +22,14 @@ static AjPlan *share_parts(const AjPlan *old, const AjPolicy *policy)
     return plan;
 }
 
-static gboolean change_files(AjPlan *plan, const AjPlan *old, GError **error)
-{
-    return !aj_policy_differs(plan->policy, old->policy, AJ_SECTION_FILESYSTEM) ||
-           aj_fail_not_live(error, "its files are fixed");
-}
-
 const AjPlan *aj_plan_change(const AjPlan *old, const AjPolicy *policy, GError **error)
 {
     AjPlan *plan = share_parts(old, policy);
 
-    if (change_files(plan, old, error) && aj_secret_sources_change(plan, old, error) &&
-        aj_stand_ins_check_change(plan, old, error) && aj_ssh_grants_check_change(plan, error))
+    if ((!aj_policy_differs(policy, old->policy, AJ_SECTION_FILESYSTEM) ||
+         aj_file_change_plan(plan, old, error)) &&
+        aj_secret_sources_change(plan, old, error) && aj_stand_ins_check_change(plan, old, error) &&
+        aj_ssh_grants_check_change(plan, error))
         return plan;
     aj_plan_free(plan);
     return NULL;

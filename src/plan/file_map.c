@@ -7,7 +7,6 @@
 #include "plan/git_mounts.h"
 #include "plan/glob.h"
 #include "plan/secret_files.h"
-#include "plan/secret_grants.h"
 
 static void grant_free(gpointer data)
 {
@@ -51,6 +50,7 @@ static void map_clear(gpointer data)
     g_ptr_array_unref(map->repositories);
     g_ptr_array_unref(map->implied_rules);
     g_string_chunk_free(map->texts);
+    g_clear_pointer(&map->changed, g_hash_table_unref);
 }
 
 void aj_file_map_free(AjFileMap *map)
@@ -110,8 +110,8 @@ AjGrant *aj_file_map_add(AjFileMap *map, const char *path, const AjRule *rule)
     return grant;
 }
 
-AjGrant *aj_file_map_imply(AjFileMap *map, const char *path, AjVerdict verdict, gboolean overrides,
-                           const char *reason)
+static const AjRule *imply_rule(AjFileMap *map, const char *path, AjVerdict verdict,
+                                gboolean overrides, const char *reason)
 {
     AjRule *rule = g_new(AjRule, 1);
 
@@ -123,7 +123,64 @@ AjGrant *aj_file_map_imply(AjFileMap *map, const char *path, AjVerdict verdict, 
         .overrides = overrides,
     };
     g_ptr_array_add(map->implied_rules, rule);
-    return aj_file_map_add(map, path, rule);
+    return rule;
+}
+
+AjGrant *aj_file_map_imply(AjFileMap *map, const char *path, AjVerdict verdict, gboolean overrides,
+                           const char *reason)
+{
+    return aj_file_map_add(map, path, imply_rule(map, path, verdict, overrides, reason));
+}
+
+gboolean aj_file_map_plans(const AjFileMap *map, const char *real)
+{
+    return map->changed == NULL ||
+           GPOINTER_TO_INT(aj_path_lookup_deepest(map->changed, real)) == AJ_AREA_CHANGED;
+}
+
+void aj_file_map_carry_over(AjFileMap *map, const AjFileMap *old)
+{
+    for (guint i = 0; i < old->candidates->len; i++) {
+        const AjGrant *before = old->candidates->pdata[i];
+        const AjRule *rule = before->rule;
+
+        if (aj_file_map_plans(map, before->place.real))
+            continue;
+
+        AjGrant *grant = g_memdup2(before, sizeof *before);
+
+        grant->is_carried = TRUE;
+        grant->named = g_strdup(before->named);
+        aj_resolved_copy(&before->place, &grant->place);
+        if (before->text != NULL)
+            grant->text = g_string_chunk_insert(map->texts, before->text);
+        if (rule->origin.layer == AJ_LAYER_IMPLIED)
+            grant->rule =
+                imply_rule(map, rule->subject, rule->verdict, rule->overrides, rule->origin.file);
+        g_ptr_array_add(map->candidates, grant);
+        if (g_hash_table_lookup(old->winners, before->place.real) == before)
+            g_hash_table_insert(map->winners, grant->place.real, grant);
+    }
+    for (guint i = 0; i < old->repositories->len; i++)
+        if (!g_ptr_array_find_with_equal_func(map->repositories, old->repositories->pdata[i],
+                                              g_str_equal, NULL))
+            g_ptr_array_add(map->repositories, g_strdup(old->repositories->pdata[i]));
+}
+
+void aj_file_map_drop_unplanned(AjFileMap *map)
+{
+    for (guint i = map->candidates->len; map->changed != NULL && i-- > 0;) {
+        const AjGrant *grant = map->candidates->pdata[i];
+
+        if (!grant->is_carried && !aj_file_map_plans(map, grant->place.real))
+            g_ptr_array_remove_index(map->candidates, i);
+    }
+}
+
+void aj_file_map_impose(AjFileMap *map, AjGrant *grant)
+{
+    if (aj_file_map_plans(map, grant->place.real))
+        g_hash_table_replace(map->winners, grant->place.real, grant);
 }
 
 static gboolean prefix_origin(const AjRule *rule, GError **error)
@@ -145,7 +202,7 @@ static gboolean grants(AjVerdict verdict)
     return verdict >= AJ_VERDICT_READ || verdict == AJ_VERDICT_REDACT;
 }
 
-static gboolean add_rule(AjFileMap *map, const AjRule *rule, GError **error)
+static gboolean add_matches(AjFileMap *map, const AjRule *rule, gboolean must_exist, GError **error)
 {
     /* The jail has its own root directory, so a grant of / is a grant of each entry in it. */
     gboolean whole_root = strcmp(rule->subject, "/") == 0 && rule->verdict == AJ_VERDICT_READ;
@@ -174,10 +231,17 @@ static gboolean add_rule(AjFileMap *map, const AjRule *rule, GError **error)
             place->obstacle == NULL)
             g_ptr_array_remove_index(map->candidates, map->candidates->len - 1);
     }
-    if (!found && is_option(rule))
+    if (!found && must_exist && is_option(rule))
         return aj_fail(error, "%s does not exist; check the path, or create it first",
                        rule->subject);
     return TRUE;
+}
+
+gboolean aj_file_map_add_rule(AjFileMap *map, const AjPolicy *policy, const AjRule *rule,
+                              gboolean must_exist, GError **error)
+{
+    return rule->verdict == AJ_VERDICT_WATCH || aj_rule_is_by_name(rule, policy) ||
+           add_matches(map, rule, must_exist, error) || prefix_origin(rule, error);
 }
 
 /* The project goes first, so that a link in it cannot make some other place count as writable. */
@@ -320,7 +384,7 @@ static void keep_if_stronger(AjFileMap *map, AjGrant *grant)
         grant->verdict <= AJ_VERDICT_PRIVATE)
         return;
     if (holder == NULL || aj_rule_beats(grant->rule, 0, holder->rule, 0))
-        g_hash_table_replace(map->winners, grant->place.real, grant);
+        aj_file_map_impose(map, grant);
 }
 
 static gboolean covers_secrets(const AjGrant *grant)
@@ -403,23 +467,15 @@ static void warn_of_masks_through_links(AjFileMap *map, const char *project)
     }
 }
 
-gboolean aj_file_map_apply_rules(AjFileMap *map, const AjPolicy *policy,
-                                 const AjRepository *repository, GError **error)
+gboolean aj_file_map_judge(AjFileMap *map, const AjPolicy *policy, const AjRepository *repository,
+                           GError **error)
 {
-    const GPtrArray *rules = policy->rules[AJ_SECTION_FILESYSTEM];
-
-    for (guint i = 0; i < rules->len; i++)
-        if (((const AjRule *)rules->pdata[i])->verdict != AJ_VERDICT_WATCH &&
-            !aj_rule_is_by_name(rules->pdata[i], policy) && !add_rule(map, rules->pdata[i], error))
-            return prefix_origin(rules->pdata[i], error);
-    if (!aj_secret_grants_add(map, policy, error))
-        return FALSE;
-    aj_secret_grants_settle(map, policy);
-
     find_writable(map, policy->context->project);
     for (guint i = 0; i < map->candidates->len; i++) {
         AjGrant *grant = map->candidates->pdata[i];
 
+        if (grant->is_carried)
+            continue;
         hide_unless_regular(map, grant);
         aj_git_leave_tracked_hooks(grant, repository, policy->context->project);
         if (!check_obstacle(map, grant, error) || !restrict_untrusted_link(map, grant, error) ||
@@ -444,7 +500,7 @@ void aj_file_map_offer(AjFileMap *map, const char *path, const char *reason)
         grant->verdict = AJ_VERDICT_NONE;
     else if (around == NULL || (around->verdict == AJ_VERDICT_PRIVATE &&
                                 strcmp(around->place.real, grant->place.real) != 0))
-        g_hash_table_insert(map->winners, grant->place.real, grant);
+        aj_file_map_impose(map, grant);
 }
 
 void aj_file_map_offer_text(AjFileMap *map, const char *path, const char *text, const char *reason)
@@ -466,7 +522,7 @@ void aj_file_map_seal(AjFileMap *map, const char *real, const char *reason)
 
     AjGrant *grant = aj_file_map_imply(map, real, AJ_VERDICT_HIDE, FALSE, reason);
     grant->seals = TRUE;
-    g_hash_table_insert(map->winners, grant->place.real, grant);
+    aj_file_map_impose(map, grant);
 }
 
 void aj_file_map_split_grant(AjFileMap *map, const char *real, const char *reason)
@@ -475,5 +531,18 @@ void aj_file_map_split_grant(AjFileMap *map, const char *real, const char *reaso
         return;
 
     AjGrant *grant = aj_file_map_imply(map, real, AJ_VERDICT_WRITE, FALSE, reason);
-    g_hash_table_insert(map->winners, grant->place.real, grant);
+    aj_file_map_impose(map, grant);
+}
+
+gboolean aj_file_map_restricts_beneath(const AjFileMap *map, const char *real, AjVerdict verdict)
+{
+    for (guint i = 0; i < map->candidates->len; i++) {
+        const AjGrant *grant = map->candidates->pdata[i];
+        const char *rest = aj_path_beneath(grant->place.real, real);
+
+        if (rest != NULL && *rest != '\0' && grant->place.exists &&
+            grant->verdict != AJ_VERDICT_NONE && grant->verdict < verdict)
+            return TRUE;
+    }
+    return FALSE;
 }

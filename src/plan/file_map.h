@@ -9,16 +9,18 @@ typedef struct {
     char *named; /* the path as the rule spells it */
     AjResolved place;
     const AjRule *rule;
-    AjVerdict verdict;     /* the rule's verdict, or a weaker one if a link is untrusted */
-    gboolean mask_only;    /* it can restrict a visible path, but never makes one visible */
-    const char *scratch;   /* for a scratch directory: the name of its source */
-    gboolean seals;        /* it is masked even where no host file is visible */
-    gboolean is_login;     /* its verdict is SYNC, but the jail's copy holds placeholders */
-    gboolean is_untracked; /* it is masked because git does not track it */
-    gboolean takes_edits;  /* it is redacted, and nothing else forbids the jail to edit it */
-    gboolean pins_links;   /* the links on its way stay in place, although it has no verdict */
-    const char *text;      /* the content of a file that agentjail generates */
-    const char *format;    /* of a file with secrets whose name may not tell it, or NULL */
+    AjVerdict verdict;       /* the rule's verdict, or a weaker one if a link is untrusted */
+    gboolean mask_only;      /* it can restrict a visible path, but never makes one visible */
+    const char *scratch;     /* for a scratch directory: the name of its source */
+    gboolean seals;          /* it is masked even where no host file is visible */
+    gboolean is_login;       /* its verdict is SYNC, but the jail's copy holds placeholders */
+    gboolean is_untracked;   /* it is masked because git does not track it */
+    gboolean takes_edits;    /* it is redacted, and nothing else forbids the jail to edit it */
+    gboolean pins_links;     /* the links on its way stay in place, although it has no verdict */
+    gboolean precedes_rules; /* it is implied whatever the rules are */
+    gboolean is_carried;     /* a later plan has it from the plan before */
+    const char *text;        /* the content of a file that agentjail generates */
+    const char *format;      /* of a file with secrets whose name may not tell it, or NULL */
 } AjGrant;
 
 /* Tells the planner what earlier jails could write. */
@@ -29,6 +31,11 @@ typedef struct {
     gboolean (*was_untracked)(const char *path, gconstpointer data);
     gconstpointer data;
 } AjWriteHistory;
+
+typedef enum {
+    AJ_AREA_CHANGED = 1,
+    AJ_AREA_CARRIED,
+} AjArea;
 
 typedef struct {
     AjWriteHistory history;
@@ -41,6 +48,8 @@ typedef struct {
     GPtrArray *implied_rules;
     GPtrArray *warnings;
     GStringChunk *texts;
+    /* In a later plan: real path → the AjArea at and beneath it. Elsewhere grants are carried. */
+    GHashTable *changed;
 } AjFileMap;
 
 /* The map borrows `resolver` and `warnings`, which it needs only while grants are added. */
@@ -55,9 +64,25 @@ AjGrant *aj_file_map_add(AjFileMap *map, const char *path, const AjRule *rule);
 AjGrant *aj_file_map_imply(AjFileMap *map, const char *path, AjVerdict verdict, gboolean overrides,
                            const char *reason);
 
-/* Adds the policy's rules, and picks the grant that takes effect at each path. */
-gboolean aj_file_map_apply_rules(AjFileMap *map, const AjPolicy *policy,
-                                 const AjRepository *repository, GError **error);
+/* Adds a rule's candidates. With `must_exist`, it fails for an option that names nothing. */
+gboolean aj_file_map_add_rule(AjFileMap *map, const AjPolicy *policy, const AjRule *rule,
+                              gboolean must_exist, GError **error);
+
+/* Checks the candidates, and picks the grant that takes effect at each path. */
+gboolean aj_file_map_judge(AjFileMap *map, const AjPolicy *policy, const AjRepository *repository,
+                           GError **error);
+
+/* Whether a real path is planned afresh. At the start, every path is. */
+gboolean aj_file_map_plans(const AjFileMap *map, const char *real);
+
+/* Copies the grants of `old` for the paths that are not planned afresh. */
+void aj_file_map_carry_over(AjFileMap *map, const AjFileMap *old);
+
+/* Removes every other grant for such a path. */
+void aj_file_map_drop_unplanned(AjFileMap *map);
+
+/* Makes a candidate the one that takes effect at its path, if that is planned afresh. */
+void aj_file_map_impose(AjFileMap *map, AjGrant *grant);
 
 /* Once the rules are applied: lets the jail read `path` too, unless a rule says otherwise. */
 void aj_file_map_offer(AjFileMap *map, const char *path, const char *reason);
@@ -70,6 +95,9 @@ void aj_file_map_seal(AjFileMap *map, const char *real, const char *reason);
 
 /* Gives a path under a writable grant its own grant, so that it can have its own mount. */
 void aj_file_map_split_grant(AjFileMap *map, const char *real, const char *reason);
+
+/* Whether some file strictly beneath a real path has a stricter verdict than this. */
+gboolean aj_file_map_restricts_beneath(const AjFileMap *map, const char *real, AjVerdict verdict);
 
 /* Returns the grant that takes effect at or above a real path, or NULL. */
 const AjGrant *aj_file_map_lookup(const AjFileMap *map, const char *real);

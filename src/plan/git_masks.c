@@ -252,19 +252,16 @@ static void find_shapes(AjGitMasks *masks, const AjFileMap *map, const AjLayout 
     }
 }
 
-AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv *environment)
+/* Takes `checkouts`. The first file includes the others, so that its name never changes. */
+static AjGitMasks *masks_new(GPtrArray *checkouts, const AjFileMap *map, const AjLayout *layout,
+                             GStrv environment)
 {
-    g_autoptr(GPtrArray) checkouts = find_checkouts(layout);
-
-    if (checkouts->len == 0)
-        return NULL;
-
     AjGitMasks *masks = g_rc_box_new(AjGitMasks);
-    *masks =
-        (AjGitMasks){ g_steal_pointer(&checkouts), g_array_new(FALSE, FALSE, sizeof(AjMaskShape)),
-                      g_ptr_array_new_with_free_func(g_free) };
+    *masks = (AjGitMasks){ checkouts, g_array_new(FALSE, FALSE, sizeof(AjMaskShape)),
+                           g_ptr_array_new_with_free_func(g_free) };
     g_array_set_clear_func(masks->shapes, shape_clear);
     find_shapes(masks, map, layout);
+    g_ptr_array_add(masks->files, NULL);
 
     AjGitOverrides overrides = { map->home, AJ_GIT_MASKS, masks->files, read_as_jail, map };
     g_autofree char *script = aj_git_overrides_add_file(&overrides, g_strdup(filter));
@@ -273,13 +270,64 @@ AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv
     g_string_printf(
         config, "[filter \"agentjail\"]\nrequired\nsmudge = cat\nclean = /bin/sh %s %%f\n", script);
     for (guint i = 0; i < masks->checkouts->len; i++)
-        add_checkout(masks, masks->checkouts->pdata[i], &overrides, *environment, config);
+        add_checkout(masks, masks->checkouts->pdata[i], &overrides, environment, config);
+    masks->files->pdata[0] = g_string_free(config, FALSE);
+    return masks;
+}
+
+AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv *environment)
+{
+    g_autoptr(GPtrArray) checkouts = find_checkouts(layout);
+
+    if (checkouts->len == 0)
+        return NULL;
+
+    AjGitMasks *masks = masks_new(g_steal_pointer(&checkouts), map, layout, *environment);
 
     /* This is how `git -c` passes a setting on. Tools often replace or drop GIT_CONFIG_KEY_0. */
     const char *before = g_environ_getenv(*environment, "GIT_CONFIG_PARAMETERS");
-    g_autofree char *path = aj_git_overrides_add_file(&overrides, g_string_free(config, FALSE));
     g_autofree char *parameters =
-        g_strdup_printf("%s 'include.path=%s'", before != NULL ? before : "", path);
+        g_strdup_printf("%s 'include.path=" AJ_GIT_MASKS "/0'", before != NULL ? before : "");
     aj_environment_set(environment, "GIT_CONFIG_PARAMETERS", g_strchug(parameters));
     return masks;
+}
+
+/* Lists each mask with each checkout that holds it, but for those that git never stores. */
+static char *describe_checkouts(const GPtrArray *checkouts)
+{
+    GString *text = g_string_new(NULL);
+
+    for (guint i = 0; i < checkouts->len; i++) {
+        const AjMaskedCheckout *checkout = checkouts->pdata[i];
+
+        for (guint j = 0; j < checkout->masks->len; j++) {
+            const AjMount *mask = checkout->masks->pdata[j];
+
+            if (!aj_is_under_dot_git(mask->path))
+                g_string_append_printf(text, "%s\n%s\n%d\n", checkout->path, mask->path,
+                                       mask->contains_others);
+        }
+    }
+    return g_string_free(text, FALSE);
+}
+
+AjGitMasks *aj_git_masks_renew(const AjFileMap *map, const AjLayout *layout, GStrv environment,
+                               AjGitMasks *first, GPtrArray *warnings)
+{
+    g_autoptr(GPtrArray) checkouts = find_checkouts(layout);
+    g_autofree char *before = first == NULL ? g_strdup("") : describe_checkouts(first->checkouts);
+    g_autofree char *now = describe_checkouts(checkouts);
+
+    if (strcmp(before, now) == 0)
+        return first == NULL ? NULL : g_rc_box_acquire(first);
+    for (guint i = 0; first == NULL && i < checkouts->len; i++) {
+        const AjMaskedCheckout *checkout = checkouts->pdata[i];
+
+        if (aj_file_map_plans(map, checkout->path) && aj_tree_has(checkout->path, ".git"))
+            g_ptr_array_add(warnings,
+                            g_strdup_printf("until its next start, the jail's git can commit the "
+                                            "masks of the hidden files in %s",
+                                            checkout->path));
+    }
+    return masks_new(g_steal_pointer(&checkouts), map, layout, environment);
 }

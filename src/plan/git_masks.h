@@ -34,6 +34,10 @@ typedef struct {
 
 /* Adds git's settings to `environment`. Returns NULL if nothing writable holds a hidden path. */
 AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv *environment);
+
+/* For a later plan. Shares `first`, which is the start's and may be NULL, if that still fits. */
+AjGitMasks *aj_git_masks_renew(const AjFileMap *map, const AjLayout *layout, GStrv environment,
+                               AjGitMasks *first, GPtrArray *warnings);
 void aj_git_masks_free(AjGitMasks *masks);
 
 /* Whether git tracks a hidden file. `masks` may be NULL. */

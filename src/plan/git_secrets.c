@@ -46,7 +46,7 @@ static AjGrant *impose(AjFileMap *files, const char *real, AjVerdict verdict, co
 {
     AjGrant *grant = aj_file_map_imply(files, real, verdict, FALSE, reason);
 
-    g_hash_table_replace(files->winners, grant->place.real, grant);
+    aj_file_map_impose(files, grant);
     return grant;
 }
 
@@ -54,6 +54,12 @@ gboolean aj_git_secrets_are_redacted(const AjPlan *plan)
 {
     return (plan->features & AJ_HAS_MOUNTS) &&
            aj_policy_number(plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST;
+}
+
+/* The directory for the copies is made at the start, and only if there are some. */
+static gboolean can_copy(const AjPlan *plan)
+{
+    return plan == plan->start || aj_layout_has_git_copies(plan->start->layout);
 }
 
 /* Git replaces a config by a rename, which a mask would refuse. So it gets a copy if it can. */
@@ -76,7 +82,7 @@ static void restrict_config(AjPlan *plan, const char *real, const GString *text)
     const AjGrant *around = aj_file_map_lookup(files, directory);
     g_autoptr(GHashTable) parsed = text == NULL ? NULL : aj_git_config_parse(text);
 
-    if (parsed != NULL && around != NULL && around->verdict == AJ_VERDICT_WRITE) {
+    if (parsed != NULL && can_copy(plan) && around != NULL && around->verdict == AJ_VERDICT_WRITE) {
         if (!g_hash_table_contains(files->winners, AJ_GIT_SCRATCH))
             impose(files, AJ_GIT_SCRATCH, AJ_VERDICT_PRIVATE, reason)->scratch = "git";
 
@@ -114,7 +120,8 @@ static void search_config(Search *search, const char *path, gboolean is_named)
 
     if (text == NULL)
         aj_lookup_error_note(path);
-    if ((text != NULL ? holds_secret(path, text, !is_named) : errno == EFBIG && !is_named) &&
+    if (aj_file_map_plans(plan->files, path) &&
+        (text != NULL ? holds_secret(path, text, !is_named) : errno == EFBIG && !is_named) &&
         !is_users_choice(grant, directory))
         restrict_config(plan, path, text);
 

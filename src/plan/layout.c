@@ -1,5 +1,7 @@
 #include "plan/layout.h"
 
+#include <stdint.h>
+
 #include "common/error.h"
 #include "common/path.h"
 #include "plan/git_mounts.h"
@@ -8,6 +10,7 @@ typedef struct {
     const AjFileMap *map;
     const GPtrArray *overlaid;
     const char *named_home;
+    const AjLayout *previous;
     AjLayout *layout;
     GHashTable *occupied; /* the paths that a mount or a seed needs, with all above them */
 } Builder;
@@ -67,6 +70,43 @@ gboolean aj_mount_is_writable_host(const AjMount *mount)
     return mount->kind == AJ_MOUNT_HOST && mount->grant->verdict == AJ_VERDICT_WRITE;
 }
 
+gboolean aj_mount_is_mask(const AjMount *mount)
+{
+    return mount->container != NULL && mount->container->kind == AJ_MOUNT_HOST &&
+           (mount->kind != AJ_MOUNT_HOST ||
+            (aj_mount_is_writable_host(mount->container) && !aj_mount_is_writable_host(mount)));
+}
+
+gboolean aj_mount_holds_devices(const AjMount *mount)
+{
+    return mount->kind == AJ_MOUNT_HOST && aj_path_beneath(mount->path, "/dev") != NULL &&
+           aj_path_beneath(mount->path, "/dev/shm") == NULL;
+}
+
+gboolean aj_mount_is_special(const AjMount *mount)
+{
+    return aj_mount_is_writable_host(mount) &&
+           (aj_mount_holds_devices(mount) || S_ISSOCK(mount->grant->place.status.st_mode));
+}
+
+char *aj_mount_describe(const AjMount *mount)
+{
+    if (mount->kind != AJ_MOUNT_HOST)
+        return g_strdup_printf("%d %d %d %s", mount->kind, mount->is_directory, mount->takes_edits,
+                               mount->source != NULL ? mount->source : "");
+    return g_strdup_printf("host %d %d %ju %ju", aj_mount_is_writable_host(mount),
+                           mount->is_overlaid, (uintmax_t)mount->grant->place.status.st_dev,
+                           (uintmax_t)mount->grant->place.status.st_ino);
+}
+
+gboolean aj_mount_equal(const AjMount *a, const AjMount *b)
+{
+    g_autofree char *first = aj_mount_describe(a);
+    g_autofree char *second = aj_mount_describe(b);
+
+    return strcmp(a->path, b->path) == 0 && strcmp(first, second) == 0;
+}
+
 char *aj_mount_source_name(const char *path)
 {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
@@ -75,6 +115,14 @@ char *aj_mount_source_name(const char *path)
 gboolean aj_mount_is_git_copy(const AjMount *mount)
 {
     return mount->kind == AJ_MOUNT_GIT_CONFIG || mount->kind == AJ_MOUNT_GIT_HOOKS;
+}
+
+gboolean aj_layout_has_git_copies(const AjLayout *layout)
+{
+    for (guint i = 0; i < layout->mounts->len; i++)
+        if (aj_mount_is_git_copy(layout->mounts->pdata[i]))
+            return TRUE;
+    return FALSE;
 }
 
 char *aj_git_copy_name(const char *path)
@@ -114,6 +162,23 @@ static gboolean is_overlaid(const Builder *builder, const char *path, const AjGr
     return aj_path_find_above(builder->overlaid, path) >= 0 && !is_socket_or_device(grant);
 }
 
+static const AjMount *find_previous(const Builder *builder, const char *path)
+{
+    return builder->previous == NULL ? NULL
+                                     : g_hash_table_lookup(builder->previous->mounts_by_path, path);
+}
+
+static gboolean covers_masks(const Builder *builder, const char *path, const AjMount *container)
+{
+    const AjMount *before = find_previous(builder, path);
+
+    if (builder->previous == NULL || container == NULL)
+        return FALSE;
+    if (before == NULL)
+        return aj_mount_equal(aj_layout_lookup(builder->previous, path), container);
+    return before->covers_masks && aj_mount_equal(before->container, container);
+}
+
 static void add_mount(Builder *builder, AjMountKind kind, const char *path, const char *source,
                       const AjGrant *grant)
 {
@@ -133,7 +198,8 @@ static void add_mount(Builder *builder, AjMountKind kind, const char *path, cons
                         FALSE,
                         kind == AJ_MOUNT_HOST && is_overlaid(builder, path, grant),
                         kind == AJ_MOUNT_REDACTED && grant->takes_edits &&
-                            aj_mount_is_writable_host(container) && !container->is_overlaid };
+                            aj_mount_is_writable_host(container) && !container->is_overlaid,
+                        covers_masks(builder, path, container) };
     if (container != NULL) {
         g_autofree char *parent = g_path_get_dirname(path);
 
@@ -184,16 +250,54 @@ static void add_git_copy(Builder *builder, AjMountKind kind, const char *path, c
     add_mount(builder, kind, path, kind == AJ_MOUNT_GIT_CONFIG ? in_jail : name, grant);
 }
 
+/*
+ * A running jail keeps a mount that a start would not need, since processes may work in it. And a
+ * mask is replaced and not removed if files beneath it would be without their own for a moment.
+ */
+static gboolean keeps_mount(const Builder *builder, const AjGrant *grant)
+{
+    const AjMount *before = find_previous(builder, grant->place.real);
+
+    return before != NULL && before->is_directory &&
+           ((before->kind == AJ_MOUNT_HOST &&
+             aj_mount_is_writable_host(before) == (grant->verdict == AJ_VERDICT_WRITE)) ||
+            aj_file_map_restricts_beneath(builder->map, grant->place.real, grant->verdict));
+}
+
+/* The jail may have changed its git directory since. */
+static AjMountKind choose_git_kind(const Builder *builder, const AjGrant *grant)
+{
+    const AjMount *before = grant->is_carried ? find_previous(builder, grant->place.real) : NULL;
+
+    return before != NULL && (before->kind == AJ_MOUNT_HOST || aj_mount_is_git_copy(before))
+               ? before->kind
+               : aj_git_mount_kind(builder->map, grant);
+}
+
+static char *find_missing_hooks(const Builder *builder, const AjGrant *config)
+{
+    g_autofree char *hooks = g_canonicalize_filename("../hooks", config->place.real);
+    const AjMount *before = find_previous(builder, hooks);
+
+    if (before == NULL && !config->is_carried)
+        return aj_git_missing_hooks(builder->map, config);
+    return before != NULL && strcmp(before->grant->place.real, config->place.real) == 0 &&
+                   !g_hash_table_contains(builder->map->winners, hooks)
+               ? g_steal_pointer(&hooks)
+               : NULL;
+}
+
 static void place_host(Builder *builder, const AjGrant *grant, const AjMount *container)
 {
     /* A needless mount would make renames across it fail. */
     if (container->kind == AJ_MOUNT_HOST && !is_socket_or_device(grant) &&
         container->is_overlaid == is_overlaid(builder, grant->place.real, grant) &&
-        aj_mount_is_writable_host(container) == (grant->verdict == AJ_VERDICT_WRITE))
+        aj_mount_is_writable_host(container) == (grant->verdict == AJ_VERDICT_WRITE) &&
+        !keeps_mount(builder, grant))
         return;
 
-    AjMountKind kind = aj_mount_is_writable_host(container) ? aj_git_mount_kind(builder->map, grant)
-                                                            : AJ_MOUNT_HOST;
+    AjMountKind kind =
+        aj_mount_is_writable_host(container) ? choose_git_kind(builder, grant) : AJ_MOUNT_HOST;
 
     if (kind == AJ_MOUNT_HOST)
         add_mount(builder, kind, grant->place.real, NULL, grant);
@@ -201,7 +305,7 @@ static void place_host(Builder *builder, const AjGrant *grant, const AjMount *co
     if (kind == AJ_MOUNT_HOST || container->is_overlaid)
         return;
 
-    g_autofree char *hooks = aj_git_missing_hooks(builder->map, grant);
+    g_autofree char *hooks = find_missing_hooks(builder, grant);
     add_git_copy(builder, kind, grant->place.real, grant);
     if (hooks != NULL)
         add_git_copy(builder, AJ_MOUNT_GIT_HOOKS, hooks, grant);
@@ -260,6 +364,23 @@ static gboolean place_private(Builder *builder, const Placement *placement,
     return TRUE;
 }
 
+/*
+ * Under a user's --read ~, an agent still needs a copy of its settings that it can write. A running
+ * jail has only the copies that were made at its start.
+ */
+static gboolean gets_copy(const Builder *builder, const AjGrant *grant, const AjMount *container)
+{
+    const GPtrArray *seeds = builder->previous == NULL ? NULL : builder->previous->seeds;
+
+    if (aj_mount_is_writable_host(container) || aj_rule_is_built_in(container->grant->rule) ||
+        grant->format != NULL)
+        return FALSE;
+    for (guint i = 0; seeds != NULL && i < seeds->len; i++)
+        if (strcmp(((const AjSeed *)seeds->pdata[i])->grant->place.real, grant->place.real) == 0)
+            return TRUE;
+    return seeds == NULL;
+}
+
 static gboolean place(Builder *builder, const Placement *placement, GError **error)
 {
     const AjGrant *grant = placement->grant;
@@ -278,10 +399,8 @@ static gboolean place(Builder *builder, const Placement *placement, GError **err
     if (container->grant == grant && strcmp(container->path, placement->path) == 0)
         return TRUE;
 
-    /* Under a user's --read ~, an agent still needs a copy of its settings that it can write. */
     if (grant->verdict == AJ_VERDICT_REDACT && container->kind == AJ_MOUNT_HOST &&
-        (aj_mount_is_writable_host(container) || aj_rule_is_built_in(container->grant->rule) ||
-         placement->protects_original)) {
+        (placement->protects_original || !gets_copy(builder, grant, container))) {
         place_mask(builder, grant);
         return TRUE;
     }
@@ -423,11 +542,11 @@ static void place_links(Builder *builder)
 }
 
 AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, GHashTable *sealed,
-                        const char *named_home, GError **error)
+                        const char *named_home, const AjLayout *previous, GError **error)
 {
     g_autoptr(AjLayout) layout = g_rc_box_new(AjLayout);
     g_autoptr(GHashTable) occupied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Builder builder = { map, overlaid, named_home, layout, occupied };
+    Builder builder = { map, overlaid, named_home, previous, layout, occupied };
 
     *layout = (AjLayout){
         .mounts = g_ptr_array_new_with_free_func(mount_free),

@@ -32,6 +32,8 @@ struct AjMount {
     gboolean contains_others;
     gboolean is_overlaid; /* it shows the host's files through an overlay */
     gboolean takes_edits; /* it is redacted, and the jail's edits go to the real file */
+    /* It was put into a running jail's container, whose own masks are still beneath it. */
+    gboolean covers_masks;
 };
 
 /* A `copy`, `redact` or `sync` grant, and the path in the private directory that it fills. */
@@ -48,9 +50,12 @@ typedef struct {
     GHashTable *pins;
 } AjLayout;
 
-/* `sealed` is a set of directories that are to be empty and read-only. It may be NULL. */
+/*
+ * `sealed` is a set of directories that are to be empty and read-only. `previous` is the layout of
+ * a jail that runs. Both may be NULL.
+ */
 AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, GHashTable *sealed,
-                        const char *named_home, GError **error);
+                        const char *named_home, const AjLayout *previous, GError **error);
 void aj_layout_free(AjLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjLayout, aj_layout_free)
 
@@ -66,11 +71,25 @@ char *aj_mask_notice(const AjRule *rule);
 /* Whether the mount shows host files that the jail can change. */
 gboolean aj_mount_is_writable_host(const AjMount *mount);
 
+/* Whether the mount hides a part of a host directory, or makes that part read-only. */
+gboolean aj_mount_is_mask(const AjMount *mount);
+
+gboolean aj_mount_holds_devices(const AjMount *mount);
+
+/* Whether the mount lets the jail use a socket or write devices. */
+gboolean aj_mount_is_special(const AjMount *mount);
+
+/* Returns a text that is equal for two mounts at one path if either can stand for the other. */
+char *aj_mount_describe(const AjMount *mount);
+gboolean aj_mount_equal(const AjMount *a, const AjMount *b);
+
 /* Returns a file name for the source of the mount at `path`. It is the same in every plan. */
 char *aj_mount_source_name(const char *path);
 
 /* Whether the mount shows a private copy of a git config or of a hooks directory. */
 gboolean aj_mount_is_git_copy(const AjMount *mount);
+
+gboolean aj_layout_has_git_copies(const AjLayout *layout);
 
 /* Returns where the copy of the host's `path` is, relative to AJ_GIT_SCRATCH. */
 char *aj_git_copy_name(const char *path);

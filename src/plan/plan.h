@@ -60,6 +60,9 @@ struct AjPlan {
 
 const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error);
 
+/* The jail's XDG_RUNTIME_DIR. */
+char *aj_plan_runtime_directory(const AjPolicy *policy);
+
 /* Returns an AjPidFile for each server that now works where the jail can write. */
 GArray *aj_plan_find_servers(const AjPlan *plan);
 

@@ -194,3 +194,10 @@ void aj_resolved_clear(AjResolved *resolved)
     g_clear_pointer(&resolved->obstacle, g_free);
     g_clear_pointer(&resolved->links, g_ptr_array_unref);
 }
+
+/* The list of links never changes, so it is shared. */
+void aj_resolved_copy(const AjResolved *from, AjResolved *to)
+{
+    *to = (AjResolved){ g_strdup(from->real), from->exists, from->status,
+                        g_ptr_array_ref(from->links), g_strdup(from->obstacle) };
+}

@@ -33,5 +33,6 @@ void aj_resolver_free(AjResolver *resolver);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjResolver, aj_resolver_free)
 
 void aj_resolve(AjResolver *resolver, const char *absolute, AjResolved *resolved);
+void aj_resolved_copy(const AjResolved *from, AjResolved *to);
 void aj_resolved_clear(AjResolved *resolved);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjResolved, aj_resolved_clear)

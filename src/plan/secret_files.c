@@ -29,6 +29,7 @@ struct AjNameRules {
 
 typedef struct {
     const AjNameRules *rules;
+    const GPtrArray *tops;
     GArray *found;
     GPtrArray *repositories;
     GHashTable *linked; /* inode number → rule, for the matches that have other hard links */
@@ -116,19 +117,25 @@ static const AjRule *match_name(const AjNameRules *rules, const char *name)
     return best == NULL || aj_name_rules_skip(rules, name) ? NULL : best;
 }
 
-const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *directory, const char *name)
+static gboolean is_searched(const AjNameRules *rules, const char *directory)
 {
-    const AjRule *rule = match_name(rules, name);
-    const char *rest = rule == NULL ? NULL : aj_path_beneath(directory, rules->project);
+    const char *rest = aj_path_beneath(directory, rules->project);
 
     if (rest == NULL)
-        return NULL;
+        return FALSE;
 
     g_auto(GStrv) parts = g_strsplit(rest, "/", -1);
     for (char **part = parts; *part != NULL; part++)
         if (aj_name_rules_skip(rules, *part))
-            return NULL;
-    return rule;
+            return FALSE;
+    return TRUE;
+}
+
+const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *directory, const char *name)
+{
+    const AjRule *rule = match_name(rules, name);
+
+    return rule != NULL && is_searched(rules, directory) ? rule : NULL;
 }
 
 static void add(Walk *walk, const char *path, const AjRule *rule, gboolean is_closed)
@@ -192,7 +199,9 @@ static void walk_project(Walk *walk)
     g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) path = g_string_new(NULL);
 
-    g_ptr_array_add(pending, g_strdup(walk->rules->project));
+    for (guint i = 0; i < walk->tops->len; i++)
+        if (is_searched(walk->rules, walk->tops->pdata[i]))
+            g_ptr_array_add(pending, g_strdup(walk->tops->pdata[i]));
     while (pending->len > 0 && walk->found->len <= MAX_MATCHES) {
         g_autofree char *next = g_ptr_array_steal_index(pending, pending->len - 1);
 
@@ -210,11 +219,12 @@ static int compare_files(gconstpointer a, gconstpointer b)
     return strcmp(((const AjSecretFile *)a)->path, ((const AjSecretFile *)b)->path);
 }
 
-GArray *aj_name_rules_search(const AjNameRules *rules, GPtrArray *repositories, GError **error)
+GArray *aj_name_rules_search(const AjNameRules *rules, const GPtrArray *tops,
+                             GPtrArray *repositories, GError **error)
 {
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(AjSecretFile));
     g_autoptr(GHashTable) linked = g_hash_table_new(NULL, NULL);
-    Walk walk = { rules, found, repositories, linked, FALSE };
+    Walk walk = { rules, tops, found, repositories, linked, FALSE };
 
     g_array_set_clear_func(found, secret_file_clear);
     walk_project(&walk);

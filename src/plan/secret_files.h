@@ -29,9 +29,11 @@ const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *director
 
 /*
  * Returns an AjSecretFile for each match, and for each other name that a match has as a hard link.
- * Adds the path of each .git directory to `repositories`.
+ * It searches the directories in `tops` that lie in the project. Adds the path of each .git
+ * directory to `repositories`.
  */
-GArray *aj_name_rules_search(const AjNameRules *rules, GPtrArray *repositories, GError **error);
+GArray *aj_name_rules_search(const AjNameRules *rules, const GPtrArray *tops,
+                             GPtrArray *repositories, GError **error);
 
 /* Returns the directory of the nearest checkout above a real path in `project`, or NULL. */
 char *aj_find_checkout(const char *path, const char *project);

@@ -76,16 +76,58 @@ static void leave_plain_settings(AjFileMap *map, const AjPolicy *policy)
             continue;
         grant->mask_only = TRUE;
         if (grant->place.links->len > 0 || !S_ISREG(grant->place.status.st_mode) ||
-            !may_hold_secret(grant->place.real))
+            !aj_file_map_plans(map, grant->place.real) || !may_hold_secret(grant->place.real))
             g_ptr_array_remove_index(map->candidates, i);
     }
 }
 
-gboolean aj_secret_grants_add(AjFileMap *map, const AjPolicy *policy, GError **error)
+static GArray *search(AjFileMap *map, const AjNameRules *rules, const char *project, GError **error)
+{
+    g_autoptr(GPtrArray) tops = g_ptr_array_new();
+    g_autoptr(GList) changed = map->changed == NULL ? NULL : g_hash_table_get_keys(map->changed);
+
+    if (map->changed == NULL)
+        g_ptr_array_add(tops, (gpointer)project);
+    for (const GList *path = changed; path != NULL; path = path->next) {
+        g_autofree char *parent = g_path_get_dirname(path->data);
+
+        if (aj_file_map_plans(map, path->data) && S_ISDIR(aj_tree_look(path->data).st_mode) &&
+            (aj_path_beneath(parent, project) == NULL || !aj_file_map_plans(map, parent)))
+            g_ptr_array_add(tops, path->data);
+    }
+    return aj_name_rules_search(rules, tops, map->repositories, error);
+}
+
+/* A later search finds neither a changed path that is a file, nor a link from elsewhere to one. */
+static void add_known(const AjFileMap *map, const AjFileMap *old, const AjPolicy *policy,
+                      const AjNameRules *rules, GArray *files, GHashTable *found)
+{
+    for (guint i = 0; old != NULL && i < old->candidates->len; i++) {
+        const AjGrant *grant = old->candidates->pdata[i];
+
+        if (!aj_file_map_plans(map, grant->place.real) || S_ISDIR(grant->place.status.st_mode) ||
+            g_hash_table_contains(found, grant->named))
+            continue;
+
+        g_autofree char *directory = g_path_get_dirname(grant->named);
+        const AjRule *rule = aj_name_rules_match(rules, directory, strrchr(grant->named, '/') + 1);
+
+        /* It is a hard link under another name. */
+        if (rule == NULL && aj_rule_is_by_name(grant->rule, policy))
+            rule = grant->rule;
+        if (rule == NULL)
+            continue;
+        g_array_append_vals(files, &(AjSecretFile){ g_strdup(grant->named), rule, FALSE }, 1);
+        g_hash_table_add(found, grant->named);
+    }
+}
+
+gboolean aj_secret_grants_add(AjFileMap *map, const AjFileMap *old, const AjPolicy *policy,
+                              GError **error)
 {
     g_autoptr(AjNameRules) rules = aj_name_rules_new(policy);
     g_autoptr(GArray) files =
-        rules == NULL ? NULL : aj_name_rules_search(rules, map->repositories, error);
+        rules == NULL ? NULL : search(map, rules, policy->context->project, error);
     g_autoptr(GHashTable) found = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) linked = g_hash_table_new(g_str_hash, g_str_equal);
 
@@ -96,6 +138,7 @@ gboolean aj_secret_grants_add(AjFileMap *map, const AjPolicy *policy, GError **e
         return rules == NULL;
     for (guint i = 0; i < files->len; i++)
         g_hash_table_add(found, g_array_index(files, AjSecretFile, i).path);
+    add_known(map, old, policy, rules, files, found);
     for (guint i = 0; i < files->len; i++) {
         const AjSecretFile *file = &g_array_index(files, AjSecretFile, i);
 

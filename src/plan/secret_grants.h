@@ -5,9 +5,10 @@
 
 /*
  * Adds a candidate for each file that a rule of secret_files.h names, and removes those for watched
- * settings that hold no secret.
+ * settings that hold no secret. `old` is the map of the plan before, or NULL at the start.
  */
-gboolean aj_secret_grants_add(AjFileMap *map, const AjPolicy *policy, GError **error);
+gboolean aj_secret_grants_add(AjFileMap *map, const AjFileMap *old, const AjPolicy *policy,
+                              GError **error);
 
 /* Once every rule has its candidates: frees from built-in rules what holds no secret. */
 void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy);

@@ -68,14 +68,15 @@ static void note_unbound(const AjRun *run, const char *path)
         aj_summary_add_notice(run->decider->summary, "%s", notice);
 }
 
-gboolean aj_prepare_record_places(const AjRun *run, GError **error)
+gboolean aj_prepare_record_mounts(const AjRun *run, GError **error)
 {
-    const AjLayout *layout = run->request->plan->layout;
-    const GPtrArray *mounts = layout->mounts;
+    const GPtrArray *mounts = run->context.plan->layout->mounts;
 
     for (guint i = 0; i < mounts->len; i++) {
         const AjMount *mount = mounts->pdata[i];
 
+        if (mount->grant == NULL || mount->grant->is_carried)
+            continue;
         if (aj_mount_is_writable_host(mount) && !S_ISCHR(mount->grant->place.status.st_mode) &&
             !aj_places_record(run->request->store, mount->path, error))
             return FALSE;
@@ -83,6 +84,15 @@ gboolean aj_prepare_record_places(const AjRun *run, GError **error)
             mount->grant->is_untracked && !note_untracked(run, mount->grant, error))
             return FALSE;
     }
+    return TRUE;
+}
+
+gboolean aj_prepare_record_places(const AjRun *run, GError **error)
+{
+    const AjLayout *layout = run->request->plan->layout;
+
+    if (!aj_prepare_record_mounts(run, error))
+        return FALSE;
     /* A secret among granted files, as in another project's environment, is not for this jail. */
     for (guint i = 0; i < layout->seeds->len; i++) {
         const AjGrant *grant = ((const AjSeed *)layout->seeds->pdata[i])->grant;

@@ -22,5 +22,8 @@ gboolean aj_prepare_launch(AjRun *run, AjPrepared *prepared, GError **error);
 /* Records in the store which paths this jail can write. */
 gboolean aj_prepare_record_places(const AjRun *run, GError **error);
 
+/* The part of that which a later plan needs too, before it is in force. */
+gboolean aj_prepare_record_mounts(const AjRun *run, GError **error);
+
 /* Call it once the jail has ended: it removes the scratch directory. */
 void aj_prepared_clear(AjPrepared *prepared);

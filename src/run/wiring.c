@@ -10,6 +10,7 @@
 #include "run/control.h"
 #include "run/grant_server.h"
 #include "run/janitor.h"
+#include "run/prepare.h"
 #include "run/requests.h"
 #include "services/checkpoint_worker.h"
 #include "services/services.h"
@@ -32,12 +33,6 @@ static gboolean is_gated(const AjRun *run)
     return aj_policy_number(run->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST;
 }
 
-static gboolean check_fixed(const AjRun *run, const AjPlan *old, AjSection section, GError **error)
-{
-    return !aj_policy_differs(run->context.plan->policy, old->policy, section) ||
-           aj_fail_not_live(error, "that kind of rule is fixed");
-}
-
 static gboolean follow_plan(gpointer data, const AjPlan *old, GError **error)
 {
     AjWiring *wiring = data;
@@ -48,7 +43,8 @@ static gboolean follow_plan(gpointer data, const AjPlan *old, GError **error)
     if (wiring->requests != NULL)
         aj_requests_follow(wiring->requests);
 
-    if (!check_fixed(wiring->run, old, AJ_SECTION_FILESYSTEM, error))
+    if (!aj_prepare_record_mounts(wiring->run, error) ||
+        !aj_protection_follow(wiring->protection, error))
         return FALSE;
 
     if (!aj_services_follow(&wiring->services, old, error))
@@ -135,7 +131,7 @@ gboolean aj_wiring_connect(AjWiring *wiring, GError **error)
 
     if (aj_run_has_checkpoints(&run->context))
         wiring->services.checkpointer = aj_checkpointer_new(run->decider);
-    wiring->protection = aj_protection_new(run->decider, request->inputs, &run->jail,
+    wiring->protection = aj_protection_new(run->decider, &run->launch, &run->jail,
                                            run->cgroup.cgroup, run->handles, request->review);
     wiring->control = aj_control_new(request->store, run->id, run->decider->questions,
                                      wiring->network, &run->stop_wanted, error);

@@ -185,8 +185,8 @@ void aj_inventory_update(const AjInventory *inventory)
 
     if (fallocate(inventory->lock, FALLOC_FL_KEEP_SIZE, 0, (off_t)data->len) < 0 && errno == ENOSPC)
         return;
-    if (lseek(inventory->lock, 0, SEEK_SET) == 0)
-        aj_fd_write_all(inventory->lock, data->str, data->len);
+    if (aj_fd_write_at(inventory->lock, data->str, data->len, 0))
+        (void)!ftruncate(inventory->lock, (off_t)data->len);
 }
 
 gboolean aj_inventory_close(const AjStore *store, AjInventory *inventory, GError **error)

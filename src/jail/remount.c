@@ -1,0 +1,326 @@
+#include "jail/remount.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/tree.h"
+#include "host/mount.h"
+#include "jail/later_rights.h"
+#include "jail/mount_table.h"
+
+void aj_remount_stop_jail(AjRemount *remount)
+{
+    if (remount->frozen.count == 0)
+        aj_freezer_stop_promptly(remount->handles[AJ_HANDLE_PROC], &remount->frozen);
+}
+
+static int open_in_jail(const AjRemount *remount, const char *path)
+{
+    return aj_mount_table_open(remount->table, remount->handles[AJ_HANDLE_ROOT], path);
+}
+
+static gboolean is_beneath(const AjMount *mount, const char *path)
+{
+    return aj_path_beneath(mount->path, path) != NULL && strcmp(mount->path, path) != 0;
+}
+
+/* Leaves *tree at -1 if the kernel has dropped the mount, since its mount point was removed. */
+static gboolean move_aside(AjRemount *remount, const AjMounted *mounted, int *tree)
+{
+    aj_autofd int fd = open_in_jail(remount, mounted->path);
+
+    if (fd < 0 || !aj_mount_is_root(fd))
+        return fd >= 0 || errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+
+    g_autofree char *name = g_strdup_printf(AJ_MOVED_ASIDE "/%u", remount->count++);
+    aj_autofd int made = aj_mount_make_point(remount->handles[AJ_HANDLE_ROOT_FILES], name, fd);
+    aj_autofd int target =
+        made < 0 ? -1 : aj_tree_open(remount->handles[AJ_HANDLE_ROOT], name, O_PATH);
+
+    if (target < 0 || !aj_mount_attach(fd, target))
+        return target >= 0 && (errno == EINVAL || errno == ENOENT) && mounted->fd >= 0;
+    *tree = aj_fd_steal(&fd);
+    return TRUE;
+}
+
+/* Takes the top mount at `path` away. Returns it, holding its tree, and then those inside it. */
+static GPtrArray *lift(AjRemount *remount, const char *path, GError **error)
+{
+    AjMounted *top = g_hash_table_lookup(remount->table, path);
+    int tree = -1;
+
+    if (!top->is_link && !move_aside(remount, top, &tree)) {
+        aj_fail_errno(error, "cannot take %s out of the jail", path);
+        return NULL;
+    }
+
+    GPtrArray *lifted = aj_mount_table_take_beneath(remount->table, path);
+
+    g_hash_table_steal(remount->table, path);
+    g_ptr_array_insert(lifted, 0, top);
+    aj_fd_clear(&top->fd);
+    top->fd = tree;
+    if (top->has_floor) {
+        AjMounted *floor = aj_mounted_new(path, NULL);
+
+        floor->buried = g_steal_pointer(&top->buried);
+        aj_mount_table_add(remount->table, floor);
+    }
+    aj_mount_table_add_all(remount->table, g_steal_pointer(&top->buried));
+    return lifted;
+}
+
+/* Processes work in mounts such as the project's, so those are moved and not made again. */
+static gboolean park_beneath(AjRemount *remount, const char *path, GError **error)
+{
+    for (guint i = 0; i < remount->wanted->len; i++) {
+        const AjMount *mount = remount->wanted->pdata[i];
+        const AjMounted *mounted =
+            is_beneath(mount, path) ? g_hash_table_lookup(remount->table, mount->path) : NULL;
+
+        if (mounted == NULL || !mounted->can_move || !aj_mounted_is(mounted, mount))
+            continue;
+        aj_remount_stop_jail(remount);
+
+        g_autoptr(GPtrArray) lifted = lift(remount, mount->path, error);
+        if (lifted == NULL)
+            return FALSE;
+        if (((AjMounted *)lifted->pdata[0])->fd >= 0)
+            g_hash_table_insert(remount->parked, g_strdup(mount->path), g_steal_pointer(&lifted));
+    }
+    return TRUE;
+}
+
+static GPtrArray *find_parked(const AjRemount *remount, const AjMount *mount)
+{
+    GPtrArray *parked = g_hash_table_lookup(remount->parked, mount->path);
+
+    return parked != NULL && aj_mounted_is(parked->pdata[0], mount) ? parked : NULL;
+}
+
+/* Returns a record whose `fd` is the detached tree. */
+static AjMounted *make_tree(AjRemount *remount, const AjMount *mount)
+{
+    g_autoptr(AjMounted) made = aj_mounted_new(mount->path, mount);
+    aj_autofd int tree = aj_builder_make_tree(&remount->builder, mount);
+
+    if (tree >= 0 && aj_later_rights_need_link(remount->plan, mount)) {
+        made->special = g_strdup_printf("%u", remount->count++);
+        made->fd = aj_later_rights_link_special(remount->handles, tree, made->special);
+    } else {
+        made->fd = aj_fd_steal(&tree);
+    }
+    return made->fd < 0 ? NULL : g_steal_pointer(&made);
+}
+
+static gboolean attach(const AjRemount *remount, const AjMount *mount, int container,
+                       AjMounted *made)
+{
+    AjMount as_made = *mount;
+
+    /* A link may stand for a directory of devices. */
+    as_made.is_directory &= made->special == NULL;
+    made->has_floor = aj_mount_has_floor(&as_made);
+    return aj_builder_attach(&remount->builder, &as_made, container, made->fd);
+}
+
+/* Returns the record of what it has put at the mount's path, or NULL. */
+static AjMounted *place_inside(AjRemount *remount, const AjMount *mount, int container)
+{
+    const AjBuilder *builder = &remount->builder;
+
+    if (aj_builder_is_displaced(builder, mount))
+        return aj_mounted_new(mount->path, mount);
+    if (mount->kind == AJ_MOUNT_LINK)
+        return aj_builder_make_link(builder, mount, container) ? aj_mounted_new(mount->path, mount)
+                                                               : NULL;
+    if (find_parked(remount, mount) != NULL)
+        return aj_builder_cover(builder, mount, container) ? aj_mounted_new(mount->path, NULL)
+                                                           : NULL;
+
+    g_autoptr(AjMounted) made = make_tree(remount, mount);
+    return made != NULL && attach(remount, mount, container, made) ? g_steal_pointer(&made) : NULL;
+}
+
+/* Adds the mounts inside `top` to `built`, which so far has only the record of `top`. */
+static gboolean fill(AjRemount *remount, const AjMount *top, GPtrArray *built, GError **error)
+{
+    g_autoptr(GHashTable) containers = g_hash_table_new(NULL, NULL);
+    AjMounted *first = built->pdata[0];
+    aj_autofd int place = aj_tree_make(remount->builder.staging, AJ_NEW_TREE, S_IFDIR);
+
+    if (place < 0 || !aj_mount_attach(first->fd, place))
+        return aj_builder_fail(top->path, error);
+    g_hash_table_insert(containers, (gpointer)top, first);
+    for (guint i = 0; i < remount->wanted->len; i++) {
+        const AjMount *mount = remount->wanted->pdata[i];
+        const AjMounted *container = g_hash_table_lookup(containers, mount->container);
+
+        /* A parked mount needs its place held only among the host's files. */
+        if (container == NULL || container->fd < 0 ||
+            (mount->container->kind != AJ_MOUNT_HOST && find_parked(remount, mount) != NULL))
+            continue;
+
+        AjMounted *made = place_inside(remount, mount, container->fd);
+        if (made == NULL)
+            return aj_builder_fail(mount->path, error);
+        g_ptr_array_add(built, made);
+        if (mount->is_directory)
+            g_hash_table_insert(containers, (gpointer)mount, made);
+        else if (!aj_mount_can_be_renamed(mount))
+            aj_fd_clear(&made->fd);
+    }
+    for (guint i = 0; i < remount->wanted->len; i++) {
+        AjMounted *made = g_hash_table_lookup(containers, remount->wanted->pdata[i]);
+
+        if (made != NULL && made != first && !aj_mount_can_be_renamed(remount->wanted->pdata[i]))
+            aj_fd_clear(&made->fd);
+    }
+    return TRUE;
+}
+
+/* Returns records as lift() does. */
+static GPtrArray *build(AjRemount *remount, const AjMount *mount, GError **error)
+{
+    g_autoptr(GPtrArray) built = g_ptr_array_new_with_free_func(aj_mounted_free);
+    AjMounted *top = make_tree(remount, mount);
+
+    if (top == NULL) {
+        aj_builder_fail(mount->path, error);
+        return NULL;
+    }
+    g_ptr_array_add(built, top);
+    return !mount->is_directory || top->special != NULL || fill(remount, mount, built, error)
+               ? g_steal_pointer(&built)
+               : NULL;
+}
+
+static gboolean discard(AjRemount *remount, const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) lifted = lift(remount, path, error);
+
+    /* This fails while a file is open for writing. Landlock stops most writes anyway. */
+    if (lifted != NULL)
+        aj_mount_restrict(((AjMounted *)lifted->pdata[0])->fd, MOUNT_ATTR_RDONLY);
+    return lifted != NULL;
+}
+
+/* The old mount stays as a floor, out of reach by its path. */
+static gboolean cover(AjRemount *remount, AjMounted *old, AjMounted *top)
+{
+    aj_autofd int target = open_in_jail(remount, old->path);
+
+    top->has_floor = target >= 0 && aj_mount_is_root(target);
+    if (target < 0 || !aj_mount_attach(top->fd, target))
+        return FALSE;
+    top->buried = g_steal_pointer(&old->buried);
+    g_ptr_array_unref(aj_mount_table_take_beneath(remount->table, old->path));
+    return TRUE;
+}
+
+static gboolean put_in_place(AjRemount *remount, const AjMount *mount, GPtrArray *tree,
+                             GError **error)
+{
+    AjMounted *old = g_hash_table_lookup(remount->table, mount->path);
+    AjMounted *top = tree->pdata[0];
+
+    if (old != NULL && (old->has_floor || mount->container->kind != AJ_MOUNT_HOST)) {
+        aj_remount_stop_jail(remount);
+        if (!discard(remount, mount->path, error))
+            return FALSE;
+        old = g_hash_table_lookup(remount->table, mount->path);
+    }
+
+    aj_autofd int container = open_in_jail(remount, mount->container->path);
+    if (old != NULL ? !cover(remount, old, top)
+                    : container < 0 || !attach(remount, mount, container, top))
+        return aj_builder_fail(mount->path, error);
+    if (old == NULL)
+        top->buried = aj_mount_table_take_beneath(remount->table, mount->path);
+    top->can_move = !aj_mount_is_mask(mount);
+    if (!aj_mount_can_be_renamed(mount))
+        aj_fd_clear(&top->fd);
+    aj_mount_table_add_all(remount->table, g_ptr_array_ref(tree));
+    g_hash_table_remove(remount->parked, mount->path);
+    return TRUE;
+}
+
+static gboolean would_uncover(const AjRemount *remount, const AjMounted *old)
+{
+    for (guint i = 0; old->buried == NULL && i < remount->wanted->len; i++) {
+        const AjMount *mount = remount->wanted->pdata[i];
+
+        if (is_beneath(mount, old->path) && aj_mount_is_mask(mount))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* An empty file or directory would look as if it were the host's. */
+static void remove_mount_point(const AjRemount *remount, const AjMount *container, const char *path)
+{
+    aj_autofd int fd = open_in_jail(remount, container->path);
+    aj_autofd int writable =
+        fd < 0 ? -1 : aj_builder_open_writable(&remount->builder, container, fd);
+    g_autofree char *each = g_strdup(path);
+
+    do {
+        g_autofree char *parent_path = g_path_get_dirname(aj_path_beneath(each, container->path));
+        aj_autofd int parent = aj_tree_open(writable, parent_path, O_PATH);
+        const char *name = strrchr(each, '/') + 1;
+        struct stat status;
+
+        if (parent < 0 || fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            (S_ISREG(status.st_mode) && status.st_size > 0) ||
+            unlinkat(parent, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) < 0)
+            return;
+    } while (container->kind == AJ_MOUNT_EMPTY && aj_path_pop(each) &&
+             strcmp(each, container->path) != 0);
+}
+
+static gboolean take_away(AjRemount *remount, const char *path, GError **error)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    const AjMount *container = aj_layout_lookup(remount->plan->layout, parent);
+
+    if (container->kind == AJ_MOUNT_HOST &&
+        would_uncover(remount, g_hash_table_lookup(remount->table, path)))
+        return aj_fail_not_live(error, "files would be without their masks for a moment");
+    if (!park_beneath(remount, path, error))
+        return FALSE;
+    while (g_hash_table_contains(remount->table, path))
+        if (!discard(remount, path, error))
+            return FALSE;
+    if (container->kind != AJ_MOUNT_HOST)
+        remove_mount_point(remount, container, path);
+    return TRUE;
+}
+
+gboolean aj_remount(AjRemount *remount, const char *path, const AjMount *mount, GError **error)
+{
+    if (mount == NULL)
+        return take_away(remount, path, error);
+
+    if (mount->kind == AJ_MOUNT_LINK || aj_builder_is_displaced(&remount->builder, mount)) {
+        if (g_hash_table_contains(remount->table, path) && !take_away(remount, path, error))
+            return FALSE;
+
+        aj_autofd int container = open_in_jail(remount, mount->container->path);
+        AjMounted *made = place_inside(remount, mount, container);
+
+        if (made != NULL)
+            aj_mount_table_add(remount->table, made);
+        return made != NULL || aj_builder_fail(path, error);
+    }
+    if (!park_beneath(remount, path, error))
+        return FALSE;
+
+    GPtrArray *parked = find_parked(remount, mount);
+    g_autoptr(GPtrArray) tree =
+        parked != NULL ? g_ptr_array_ref(parked) : build(remount, mount, error);
+
+    return tree != NULL && put_in_place(remount, mount, tree, error);
+}

@@ -1,0 +1,367 @@
+"""Files and directories that are granted to a running jail, and taken back."""
+
+import os
+import socket
+import stat
+from pathlib import Path
+
+import pytest
+
+from rig.laptop import UID, landlock_abi, run, wait_for
+from rig.live import LiveJail
+from rig.user import assert_refused, ok
+
+SECRET = "sk-live-4eC39HqLyjWDarjtT1zdp7dc0123456789"
+ENV = f"PORT=3000\nAPI_KEY={SECRET}\n"
+AGENT = ("--profile", "agent")
+
+
+def works(jail, line):
+    return jail.run(line)[0] == 0
+
+
+def output(jail, line):
+    status, text = jail.run(line)
+    assert status == 0, text
+    return text
+
+
+def assert_read_only(jail, directory):
+    assert output(jail, f"cat {directory}/file") == "text\n"
+    assert not works(jail, f"touch {directory}/new || echo x >>{directory}/file")
+
+
+@pytest.fixture
+def shared(user):
+    """Makes a directory of the user's with a file in it, at a path outside the test's own area."""
+    mounted = []
+
+    def make(parent):
+        run("mount", "-t", "tmpfs", "tmpfs", parent)
+        mounted.append(parent)
+        return user.write(Path(parent) / "place/deep/file", "text\n").parent
+
+    yield make
+    user.end_processes()
+    for parent in mounted:
+        run("umount", "--lazy", parent)
+
+
+def test_a_directory_anywhere_can_be_read_then_written_then_taken_back(user, shared):
+    places = [user.home / "src/lib", user.home / "work/a/b", user.home / ".cache/tool",
+              user.outside / "data", shared("/opt"), shared("/media")]
+    for place in places:
+        user.write(place / "file", "text\n")
+    jail = LiveJail(user)
+
+    for place in places:
+        visible = works(jail, f"ls {place}")
+        assert visible == place.is_relative_to("/opt")
+        ok(jail.grant("--read", place))
+        assert_read_only(jail, place)
+        ok(jail.grant("--write", place))
+        output(jail, f"cd {place} && mkdir d && echo new >d/made && mv d/made . ; cd - && pwd -P")
+        assert (place / "made").read_text() == "new\n"
+        assert not works(jail, f"touch {place}/../beside") or not (place / "../beside").exists()
+        ok(jail.revoke("--write", place))
+        assert_read_only(jail, place)
+        ok(jail.revoke("--read", place))
+        assert works(jail, f"ls {place}") == visible
+
+    output(jail, "touch in-project ~/own /tmp/own && agentjail why write . && ls /proc/1")
+    assert not works(jail, "touch /new || touch /etc/new || chmod 777 /etc/hosts")
+    assert (user.project / "in-project").exists()
+
+
+def test_single_files_globs_and_the_users_links(user):
+    one = user.write(user.home / "Pictures/shot.png", "image\n")
+    user.write(user.outside / "logs/a.log", "a\n")
+    user.write(user.outside / "logs/b.log", "b\n")
+    user.write(user.outside / "logs/other", "other\n")
+    user.write(user.outside / "real/file", "text\n")
+    link = user.link(user.home / "link", user.outside / "real")
+    jail = LiveJail(user)
+
+    ok(jail.grant("--write", one, "--read", f"{user.outside}/logs/*.log", "--read", link))
+    output(jail, f"echo edited >{one}")
+    assert one.read_text() == "edited\n"
+    assert output(jail, f"cat {user.outside}/logs/*") == "a\nb\n"
+    assert not works(jail, "touch ~/Pictures/lost")
+    assert_read_only(jail, link)
+
+    ok(jail.revoke("--write", one, "--read", f"{user.outside}/logs/*.log", "--read", link))
+    assert not works(jail, f"ls -d ~/Pictures || ls -d {link} || ls -d {user.outside}")
+
+
+def test_secrets_beneath_a_grant_stay_hidden_and_the_project_stays_as_it_was(user):
+    user.init_repository()
+    user.write(user.project / ".env", ENV)
+    user.write(user.home / "notes", "notes\n")
+    jail = LiveJail(user, *AGENT)
+    user.write(user.home / ".ssh/id_ed25519", SECRET)
+    user.write(user.home / ".netrc", SECRET)
+    assert SECRET in ok(user.free("cat ~/.netrc"))
+
+    for flags in [("--write", user.home / "src"), ("--read", user.home)]:
+        ok(jail.grant(*flags))
+        assert SECRET not in jail.run("grep -rs sk-live . ~; cat .env")[1]
+        assert output(jail, "pwd -P; touch new && git status -s") == f"{user.project}\n?? new\n"
+        assert not works(jail, f"mv {user.project} ~/src/moved")
+    assert output(jail, "cat ~/notes") == "notes\n"
+    assert output(jail, "ls -A ~/.local/state/agentjail ~/.ssh | grep -v :").strip() == ""
+
+    for flags in [("--write", user.home / "src"), ("--read", user.home)]:
+        ok(jail.revoke(*flags))
+        assert SECRET not in output(jail, f"cat .env {user.project}/.env; touch made")
+    assert not works(jail, "cat ~/notes || touch ~/src/new")
+    output(jail, "touch ~/own && git config user.name Jail")
+
+
+def test_a_redacted_file_can_be_shown_and_redacted_again(user):
+    user.init_repository()
+    env = user.write(user.project / ".env", ENV)
+    jail = LiveJail(user, *AGENT)
+    redacted = output(jail, "cat .env")
+    assert SECRET not in redacted and "PORT=3000" in redacted
+
+    for _ in range(2):
+        ok(jail.grant("--read", ".env"))
+        assert output(jail, "cat .env") == ENV
+        assert not works(jail, "echo A=1 >>.env || rm .env")
+        ok(jail.revoke("--read", ".env"))
+        assert output(jail, "cat .env") == redacted
+
+    ok(jail.grant("--write", ".env"))
+    output(jail, "sed -i s/3000/4000/ .env")
+    ok(jail.revoke("--write", ".env"))
+    assert output(jail, "cat .env") == redacted.replace("3000", "4000")
+    assert output(jail, "git status -s") == ""
+    output(jail, "echo MORE=1 >>.env")
+    wait_for(lambda: env.read_text() == ENV.replace("3000", "4000") + "MORE=1\n")
+
+
+def test_a_secret_that_the_user_made_during_the_run_can_be_shown(user):
+    user.init_repository()
+    user.mkdir(user.project / "api")
+    jail = LiveJail(user, *AGENT)
+    user.write(user.project / "api/.env", ENV)
+    wait_for(lambda: SECRET not in output(jail, "cat api/.env"))
+
+    ok(jail.grant("--read", "api"))
+    assert SECRET not in output(jail, "cat api/.env")
+    ok(jail.grant("--read", "api/.env"))
+    assert output(jail, "cat api/.env") == ENV
+    for path in ["api/.env", "api"]:
+        ok(jail.revoke("--read", path))
+        assert SECRET not in output(jail, "cat api/.env")
+    output(jail, "touch api/new")
+
+
+def test_the_guard_puts_back_a_mask_inside_a_grant(user):
+    credentials = user.write(user.home / ".cargo/credentials.toml", SECRET)
+    jail = LiveJail(user)
+    ok(jail.grant("--write", user.home / ".cargo"))
+    assert "hidden by agentjail" in output(jail, f"cat {credentials}")
+    os.rename(user.write(user.home / ".cargo/new", SECRET), credentials)
+    wait_for(lambda: any(line["reason"] == "was masked again" for line in user.audit("protect")))
+    assert "hidden by agentjail" in output(jail, f"cat {credentials}")
+
+
+def test_a_directory_above_a_mask_cannot_be_renamed_until_the_revoke(user):
+    user.write(user.outside / "tree/keys/key", SECRET)
+    user.profile("keys", f"[filesystem]\n{user.outside}/tree/keys/key = hide\n")
+    jail = LiveJail(user, "--profile", "keys")
+    ok(jail.grant("--write", user.outside / "tree"))
+    assert "busy" in jail.run(f"mv {user.outside}/tree/{{keys,moved}}")[1]
+    ok(jail.grant("--write", user.outside / "tree/keys/key"))
+    assert output(jail, f"cd {user.outside}/tree; mv keys moved && cat moved/key") == SECRET
+
+
+@pytest.mark.parametrize("option", ["--read", "--write"])
+def test_a_token_in_a_granted_repositorys_config_is_redacted(user, option):
+    user.init_repository()
+    lib = user.mkdir(user.home / "src/lib")
+    remote = f"https://me:{SECRET}@example.org/lib"
+    ok(user.free(f"git init -q && git remote add origin {remote}", cwd=lib))
+    jail = LiveJail(user)
+
+    for _ in range(2):
+        ok(jail.grant(option, lib))
+        url = output(jail, f"git -C {lib} remote get-url origin")
+        assert "@example.org/lib" in url and SECRET not in url
+        assert works(jail, f"git -C {lib} config user.name Jail") == (option == "--write")
+        ok(jail.revoke(option, lib))
+        assert not works(jail, "grep -rs example.org/lib /.agentjail-git")
+    assert SECRET in (lib / ".git/config").read_text()
+
+
+def test_gits_hooks_can_be_opened_and_protected_again(user):
+    user.init_repository()
+    hooks = user.project / ".git/hooks"
+    jail = LiveJail(user)
+    ok(jail.grant("--write", hooks))
+    output(jail, "echo true >.git/hooks/pre-commit && chmod +x .git/hooks/pre-commit")
+    ok(jail.revoke("--write", hooks))
+    output(jail, "echo true >.git/hooks/pre-push && chmod +x .git/hooks/pre-push")
+    jail.finish()
+    assert (hooks / "pre-commit").exists() and not (hooks / "pre-push").exists()
+
+
+def test_a_watched_file_in_a_grant_is_set_aside(user):
+    script = user.write(user.outside / "tool/run.sh", "mine\n")
+    user.profile("tool", f"[filesystem]\n{script} = watch\n")
+    jail = LiveJail(user, "--profile", "tool")
+    ok(jail.grant("--write", script.parent))
+    output(jail, f"echo theirs >{script}")
+    assert script.read_text() == "theirs\n"
+    ok(jail.revoke("--write", script.parent))
+    assert "run.sh" in jail.finish()
+    assert script.read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("is_from_start", [False, True])
+def test_a_revoked_tree_is_of_no_use_to_who_holds_it(user, is_from_start):
+    user.write(user.project / ".env", ENV)
+    user.write(user.home / "src/lib/file", "text\n")
+    user.write(user.home / "src/lib/key", SECRET)
+    flags = ("--read", user.home / "src")
+    jail = LiveJail(user, *AGENT, "--hide", "../lib/key", *(flags if is_from_start else ()))
+    if not is_from_start:
+        ok(jail.grant(*flags))
+    assert output(jail, "cd ~/src && exec 7<lib/file && cat lib/file") == "text\n"
+
+    ok(jail.revoke(*flags))
+    for line in ["cat lib/file", "grep . lib/key", "grep . app/.env", "ls lib", "cat /dev/fd/7"]:
+        assert not works(jail, line), line
+    assert not works(jail, "test -e app/.env")
+    assert output(jail, "stat -c %d lib/key") != output(jail, "stat -c %d lib/file")
+    assert output(jail, "cat <&7") == "text\n"
+    output(jail, f"touch {user.project}/made")
+
+
+def test_a_grant_is_taken_back_wherever_the_jail_has_moved_it(user):
+    tool = user.write(user.home / ".cache/tool/file", "text\n").parent
+    for flags in [(), ("--write", tool)]:
+        jail = LiveJail(user, *flags)
+        ok(jail.grant("--write", tool))
+        output(jail, "mv ~/.cache ~/.kept && cd ~/.kept/tool && echo new >made")
+        ok(jail.revoke("--write", tool))
+        assert not works(jail, "cat ~/.kept/tool/file || cat file || touch later || chmod 0 file")
+        jail.finish()
+
+
+def test_the_jails_own_link_does_not_lead_a_grant_elsewhere(user):
+    tool = user.write(user.home / ".cache/tool/file", "text\n").parent
+    jail = LiveJail(user)
+    output(jail, f"ln -s {user.project} ~/.cache")
+    ok(jail.grant("--read", tool))
+    assert_read_only(jail, tool)
+    assert not list(user.project.iterdir())
+
+
+def test_a_link_made_under_a_live_grant_is_never_trusted(user):
+    user.write(user.outside / "private/file", SECRET)
+    data = user.mkdir(user.outside / "data")
+    jail = LiveJail(user)
+    ok(jail.grant("--write", data))
+    output(jail, f"ln -s ../private {data}/link")
+    ok(jail.revoke("--write", data))
+    assert_refused(jail.grant("--read", data / "link"), "a link that a jail could have made")
+    assert_refused(user.jailed("true", "--read", data / "link"), "a link that a jail could have")
+
+
+def test_a_socket_and_a_device(user):
+    path = user.outside / "server/socket"
+    user.write(path.parent / "file", "text\n")
+    device = Path(f"/dev/shm/../agentjail-test-{UID}").resolve()
+    connect = user.python(f"import socket; socket.socket(socket.AF_UNIX).connect('{path}')")
+    os.mknod(device, stat.S_IFCHR, os.stat("/dev/null").st_rdev)
+    try:
+        os.chown(device, UID, UID)
+        device.chmod(0o600)
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind(str(path))
+            os.chown(path, UID, UID)
+            server.listen()
+            jail = LiveJail(user)
+
+            assert_refused(jail.grant("--read", path), "grant it with --write")
+            for is_visible in [False, True]:
+                assert works(jail, connect) == (is_visible and landlock_abi() < 9)
+                ok(jail.grant("--write", path))
+                output(jail, connect)
+                ok(jail.revoke("--write", path))
+                ok(jail.grant("--read", path.parent))
+
+        ok(jail.grant("--read", device))
+        assert works(jail, f"cat {device}") and not works(jail, f"echo >{device}")
+        assert_refused(jail.grant("--write", path.parent), device, "--always")
+        ok(jail.grant("--write", device))
+        output(jail, f"echo >{device}")
+        ok(jail.grant("--write", path.parent))
+        output(jail, f"echo >{device}")
+        assert_refused(jail.revoke("--write", device), device)
+        ok(jail.revoke("--read", device))
+        assert not works(jail, f"ls {device} || ls /.agentjail-special/*/")
+    finally:
+        device.unlink()
+
+
+def test_a_named_pipe_under_a_read_grant_cannot_be_written(user):
+    pipe = user.outside / "pipe"
+    ok(user.free(f"mkfifo {pipe}"))
+    jail = LiveJail(user)
+    ok(jail.grant("--read", user.outside, "--write", user.mkdir(user.home / "work")))
+    assert not works(jail, f"true 3<>{pipe}")
+    ok(user.free(f"true 3<>{pipe}"))
+
+
+def test_what_a_start_would_refuse_leaves_the_jail_unchanged(user):
+    user.write(user.outside / "hidden/file", "text\n")
+    user.write(user.outside / "plain", "text\n")
+    jail = LiveJail(user, "--hide", user.outside / "hidden")
+    before = output(jail, "cat /proc/self/mountinfo")
+
+    for flags, *words in [
+        (("--read", user.outside / "missing"), "does not exist"),
+        (("--read", user.outside / "hidden/file"), "cannot be granted", "--hide"),
+        (("--read", user.home / ".local/state/agentjail"), "agentjail's own directory"),
+        (("--write", user.home), "your whole home"),
+        (("--write", "/proc/sys"), "of its own"),
+        (("--read", "."), "working directory", "--always"),
+    ]:
+        assert_refused(jail.grant("--read", user.outside / "plain", *flags), *words)
+    assert output(jail, "cat /proc/self/mountinfo") == before
+
+
+@pytest.mark.skipif(landlock_abi() < 6, reason="a jail without namespaces needs Landlock ABI 6")
+def test_without_namespaces_files_are_fixed(user):
+    jail = LiveJail(user, "--set", "jail.namespaces=off")
+    assert_refused(jail.grant("--read", user.outside), "without namespaces", "--always")
+
+
+def test_a_grant_inside_a_review_shows_the_overlay(user):
+    user.init_repository()
+    user.write(user.project / "docs/file", "old\n")
+    jail = LiveJail(user, "--review")
+    output(jail, "echo text >docs/file")
+    ok(jail.grant("--read", "docs", "--read", user.home / "src"))
+    assert_read_only(jail, user.project / "docs")
+    ok(jail.revoke("--read", "docs", "--read", user.home / "src"))
+    output(jail, f"echo new >{user.project}/docs/file")
+    assert (user.project / "docs/file").read_text() == "old\n"
+
+
+def test_grants_and_revokes_leave_nothing_behind(user):
+    user.write(user.project / ".env", ENV)
+    user.write(user.home / ".cargo/credentials", SECRET)
+    jail = LiveJail(user, *AGENT)
+
+    def cycle(name):
+        flags = ["--read", user.mkdir(user.home / name / "a"), "--read", ".env", "--write",
+                 user.mkdir(user.outside / name / "a"), "--write", user.home / ".cargo"]
+        ok(jail.grant(*flags))
+        ok(jail.revoke(*flags))
+        return output(jail, "wc -l </proc/self/mountinfo; find ~ /srv /mnt /.agentjail-* 2>&-; :")
+
+    assert cycle("first") == cycle("second") == cycle("third")
