@@ -131,6 +131,18 @@ The default comes first.
 	a *redact* file of that name, the JSON member keeps only the entries that are
 	named by this project's path or list it, and the flags of directories above.
 
+*named-by-project*
+	A comma-separated list of directories in the kept home, such as
+	_~/.claude/projects_, whose entries are named by the project's path with a
+	dash for all but ASCII letters and digits. They are renamed when the project
+	is.
+
+*caches*
+	A comma-separated list of directories in the kept home that a repository's
+	worktrees share, for each profile. The default has those of common package
+	managers. One that a rule shows from the host, or copies a file into, is
+	left out.
+
 *note*
 	One line of text that tells an agent about the jail. The profile *agent* has
 	one that explains *agentjail why* and *agentjail request*. If it is empty,

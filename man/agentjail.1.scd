@@ -204,11 +204,15 @@ exits 125.
 *pending*
 	The open questions. With *--json* each has *id*, *run*, *kind* (*connect*,
 	*command*, *service*, *publish*, *grant* or *change*), *subject*, *program*, *project*, *time* and
-	perhaps *detail*.
+	perhaps *detail* and *name*. *askers* has the *run*, *name*, *program* and
+	*project* of each jail that asks: those of one repository share a question
+	about a connection or a grant. An _ID_ covers the jails listed with it, and
+	none that asks later.
 
 *approve* [*--once*|*--always*] _ID_, *deny* [*--always*] _ID_
 	Answer a question for the rest of its run. *--once* lets through only what
-	is waiting, and *--always* is remembered for this project.
+	is waiting, and *--always* is remembered for this project and its other
+	worktrees, even those whose jails are running.
 
 *start* [_OPTION_...] [_PROFILE_ [_ARG_...] | *--* _COMMAND_...]
 	Start a jail that needs no terminal, print its id once the walls stand, and

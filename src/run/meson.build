@@ -5,6 +5,7 @@ sources = files(
   'janitor.c',
   'job.c',
   'prepare.c',
+  'renamed_home.c',
   'requests.c',
   'supervisor.c',
   'wiring.c',

@@ -8,6 +8,7 @@
 #include "jail/copy.h"
 #include "jail/streams.h"
 #include "review/overlay.h"
+#include "run/renamed_home.h"
 #include "secrets/table.h"
 #include "store/homes.h"
 #include "store/places.h"
@@ -156,7 +157,9 @@ static gboolean prepare_storage(AjRun *run, AjPrepared *prepared, GError **error
             !(run->request->plan->features & AJ_HAS_MOUNTS) ? "-no-namespaces" : "", NULL);
 
         prepared->kept_home = aj_home_open(store, run->policy->context->project, name, error);
-        if (prepared->kept_home == NULL || !seed_kept_home(run, prepared->kept_home, error))
+        if (prepared->kept_home == NULL ||
+            !aj_renamed_home_update(run->request->plan, prepared->kept_home, error) ||
+            !seed_kept_home(run, prepared->kept_home, error))
             return FALSE;
         run->launch.storage.kept_home = prepared->kept_home;
     }

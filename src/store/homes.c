@@ -1,6 +1,8 @@
 #include "store/homes.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
@@ -64,6 +66,26 @@ char *aj_home_open(const AjStore *store, const char *project, const char *profil
                                                                       : NULL;
 }
 
+static GHashTable *read_label(int directory, const char *path)
+{
+    g_autoptr(GString) text = aj_tree_read(directory, path, G_MAXUINT16);
+
+    return text == NULL ? NULL : aj_json_parse_flat(text->str);
+}
+
+char *aj_home_relabel(int home, const char *project)
+{
+    g_autofree char *valid = g_utf8_make_valid(project, -1);
+    g_autoptr(GHashTable) label =
+        TEMP_FAILURE_RETRY(flock(home, LOCK_EX)) < 0 ? NULL : read_label(home, label_name);
+    const char *before = label == NULL ? NULL : g_hash_table_lookup(label, "project");
+
+    return before != NULL && strcmp(before, valid) != 0 &&
+                   write_label(home, project, g_hash_table_lookup(label, "profile"))
+               ? g_strdup(before)
+               : NULL;
+}
+
 gboolean aj_home_read_searched(int home, gint64 *time)
 {
     struct stat status;
@@ -97,8 +119,7 @@ static char *find_project(const AjStore *store, int homes, const char *name)
 
     for (guint i = 0; profiles != NULL && i < profiles->len; i++) {
         g_autofree char *path = g_build_filename(profiles->pdata[i], label_name, NULL);
-        g_autoptr(GString) text = aj_tree_read(directory, path, G_MAXUINT16);
-        g_autoptr(GHashTable) label = text == NULL ? NULL : aj_json_parse_flat(text->str);
+        g_autoptr(GHashTable) label = read_label(directory, path);
         const char *project = label == NULL ? NULL : g_hash_table_lookup(label, "project");
         g_autofree char *expected = project == NULL ? NULL : aj_store_name_for_path(project);
 

@@ -6,6 +6,12 @@
 /* The real path of the private directory for this project and profile. Creates it if needed. */
 char *aj_home_open(const AjStore *store, const char *project, const char *profile, GError **error);
 
+/*
+ * If the home has followed a renamed project, labels it anew and returns the old path, only once.
+ * It leaves the home locked until `home` is closed.
+ */
+char *aj_home_relabel(int home, const char *project);
+
 /* The latest ctime among the home's files that a summary has named. FALSE if none is recorded. */
 gboolean aj_home_read_searched(int home, gint64 *time);
 void aj_home_note_searched(int home, gint64 time);

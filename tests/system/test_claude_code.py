@@ -226,6 +226,15 @@ def test_continue_works_across_runs(user, model):
     assert "remember kumquats" in json.dumps(model.last()["request"])
 
 
+@pytest.mark.gates("seccomp")
+def test_continue_works_after_the_project_is_renamed(user, model):
+    model.serve()
+    ok(user.agentjail("claude-code", "-p", "remember kumquats", env=KEY))
+    user.project = user.project.rename(user.project.with_name("app.v2 é🙂"))
+    ok(user.agentjail("claude-code", "-p", "and now?", "--continue", env=KEY))
+    assert "remember kumquats" in json.dumps(model.last()["request"])
+
+
 def test_a_token_refreshed_on_one_side_serves_the_other(user, model):
     path = user.write(user.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": {
         "accessToken": "sk-ant-oat01-dummy0",

@@ -1,6 +1,7 @@
 """Data that an earlier release stored opens whole. samples/record.py wrote the samples."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -160,3 +161,29 @@ def test_checkpoints(user, sample):
         assert (project / "draft").read_text() == "its\n"
         ok(user.jailed("true", "-p", "agent"))
         assert saved[-1]["id"] in ok(user.agentjail("checkpoints"))
+
+
+@pytest.mark.parametrize("sample", samples("worktrees"))
+def test_worktrees_that_shared_nothing(user, sample):
+    with fixed_home(user):
+        unpack(user, sample)
+        user.project = user.home / "one"
+        result = user.jailed("cat ~/.npm/one", "-p", "kept")
+        assert ok(result) == "one\n"
+        for command in ("id", "whoami"):
+            assert re.search(f" {command} had both .* now deny", result.stderr), result
+
+        ok(user.free("git worktree add -q --detach ../new two"))
+        for name, version in (("app", "app"), ("one", "one"), ("two", "two"), ("new", "two")):
+            user.project = user.home / name
+            result = user.jailed("echo $TRUSTED; cat ~/.note 2>/dev/null; true", "-p", "kept")
+            assert ok(result).split() == [version] + [name] * (name != "new")
+            assert "had both" not in result.stderr
+            assert [user.agentjail("why", "-p", "kept", "run", command).returncode
+                    for command in ("id", "whoami", "uname")] == [1, 1, 0]
+
+        [old] = user.home.glob(".local/share/agentjail/answers/two-*.ini.old")
+        assert "whoami = allow" in old.read_text()
+        assert "gone, which is gone" in ok(user.agentjail("clean", "--homes"))
+        homes = user.home.glob(".local/share/agentjail/homes/*")
+        assert sorted(each.name[:3] for each in homes) == ["app", "one", "two"]

@@ -213,7 +213,7 @@ def write_note(user, cwd):
     ok(user.jailed(f"echo {cwd.name} >~/.note", *KEPT, cwd=cwd))
 
 
-@pytest.mark.parametrize("rename, new", [("mv app new", "src/new")])
+@pytest.mark.parametrize("rename, new", [("mv app new", "src/new"), ("mv ../src ../to", "to/app")])
 def test_everything_follows_a_renamed_project(user, app, rename, new):
     write_note(user, app)
     ok(user.free(rename, cwd=app.parent))
