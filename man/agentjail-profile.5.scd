@@ -436,7 +436,8 @@ _NAME_ = _HOST_, ...
 _NAME_*.command* = _COMMAND_
 	If the variable is unset, the value is the first line that _COMMAND_ prints.
 	It runs outside the jail, with no shell and few variables, so only
-	_config.ini_ and *--set* may have it. If it fails, the run is refused.
+	_config.ini_ and *--set* may have it. If it fails, the run or the grant is
+	refused.
 
 # [logins]
 

@@ -40,13 +40,19 @@ typedef struct {
 static gboolean copy_entry(Copier *copier, const char *source, const char *stored, int depth,
                            GError **error);
 
+static void append_to_record(gpointer stored, gpointer state, gpointer record)
+{
+    g_autofree char *escaped = g_strescape(stored, NULL);
+
+    g_string_append_printf(record, "%s\t%s\n", (const char *)state, escaped);
+}
+
 /* Adds the file to the new record. Returns TRUE if the old record had it in the same state. */
 static gboolean keep_on_record(Copier *copier, const char *stored, const char *state)
 {
-    g_autofree char *escaped = g_strescape(stored, NULL);
     gboolean unchanged = g_strcmp0(g_hash_table_lookup(copier->earlier, stored), state) == 0;
 
-    g_string_append_printf(copier->record, "%s\t%s\n", state, escaped);
+    append_to_record((gpointer)stored, (gpointer)state, copier->record);
     g_hash_table_remove(copier->earlier, stored);
     return unchanged;
 }
@@ -281,6 +287,28 @@ gboolean aj_copy_seeds(const AjPlan *plan, const AjRunInputs *inputs, int privat
            aj_note_place(plan->policy, private_dir, note_files, error);
 }
 
+/* Locks the kept home until its descriptor is closed, and returns the record's text. */
+static GString *open_record(Copier *copier, GError **error)
+{
+    if (copier->private_dir < 0 || flock(copier->private_dir, LOCK_EX) < 0) {
+        aj_fail_errno(error, "cannot lock the kept home");
+        return NULL;
+    }
+
+    GString *text = aj_tree_read(copier->private_dir, record_name, MAX_RECORD_BYTES);
+    if (text == NULL)
+        return g_string_new(NULL);
+    load_record(copier, text);
+    return text;
+}
+
+static gboolean save_record(const Copier *copier, const GString *before, GError **error)
+{
+    return g_string_equal(before, copier->record) ||
+           aj_tree_write(copier->private_dir, record_name, copier->record) ||
+           aj_fail_errno(error, "cannot write to the kept home");
+}
+
 gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const AjRunInputs *inputs, const char *path,
                                     const char *run_id, GPtrArray *warnings, GError **error)
 {
@@ -290,19 +318,33 @@ gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const AjRunInputs *input
     AjKeptHome kept = { path, run_id, warnings, plan->policy, private_dir };
     g_auto(GStrv) note_files = aj_note_find_files(plan);
     Copier copier = { plan, inputs, private_dir, &kept, NULL, earlier, record, 0, note_files };
+    g_autoptr(GString) before = open_record(&copier, error);
 
-    if (private_dir < 0 || flock(private_dir, LOCK_EX) < 0)
-        return aj_fail_errno(error, "cannot lock the kept home");
-
-    g_autoptr(GString) before = aj_tree_read(private_dir, record_name, MAX_RECORD_BYTES);
-    if (before != NULL)
-        load_record(&copier, before);
-    if (!copy_all(&copier, plan->layout->seeds, error))
+    if (before == NULL || !copy_all(&copier, plan->layout->seeds, error))
         return FALSE;
     g_hash_table_foreach(earlier, remove_stale, &copier);
+    return save_record(&copier, before, error) &&
+           aj_note_place(plan->policy, private_dir, note_files, error);
+}
 
-    if (strcmp(before == NULL ? "" : before->str, record->str) != 0 &&
-        !aj_tree_write(private_dir, record_name, record))
-        return aj_fail_errno(error, "cannot write to the kept home");
-    return aj_note_place(plan->policy, private_dir, note_files, error);
+gboolean aj_copy_change_seed(const AjPlan *plan, const AjSeed *seed, gboolean is_wanted,
+                             const AjKeptHome *home, GError **error)
+{
+    g_autoptr(GHashTable) earlier = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GString) record = g_string_new(NULL);
+    aj_autofd int private_dir = aj_tree_open(home->directory, ".", O_RDONLY | O_DIRECTORY);
+    const char *source = seed->grant->place.real;
+    const AjKeptHome *kept = home->path != NULL ? home : NULL;
+    Copier copier = { plan, &(AjRunInputs){ 0 }, private_dir, kept, source, earlier, record,
+                      0,    (char *[]){ NULL } };
+    g_autoptr(GString) before = open_record(&copier, error);
+
+    if (before == NULL || (is_wanted && !copy_entry(&copier, source, seed->stored, 0, error)))
+        return FALSE;
+    if (!is_wanted && kept == NULL)
+        aj_tree_unlink(private_dir, seed->stored); /* The jail may have removed it first. */
+    else if (!is_wanted && g_hash_table_remove(earlier, seed->stored))
+        aj_kept_copy_remove(kept, seed->stored);
+    g_hash_table_foreach(earlier, append_to_record, record);
+    return kept == NULL || save_record(&copier, before, error);
 }

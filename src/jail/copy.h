@@ -1,6 +1,7 @@
 /* Fills the private directory with the host's files that `copy` and `redact` rules name. */
 #pragma once
 
+#include "jail/kept_copies.h"
 #include "plan/plan.h"
 #include "plan/run_inputs.h"
 
@@ -16,3 +17,8 @@ gboolean aj_copy_seeds(const AjPlan *plan, const AjRunInputs *inputs, int privat
  */
 gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const AjRunInputs *inputs, const char *path,
                                     const char *run_id, GPtrArray *warnings, GError **error);
+
+/* During a run: makes or removes the copy of one plain file. home->path is NULL if it is not kept.
+ */
+gboolean aj_copy_change_seed(const AjPlan *plan, const AjSeed *seed, gboolean is_wanted,
+                             const AjKeptHome *home, GError **error);

@@ -25,9 +25,11 @@ static AjPlan *share_parts(const AjPlan *old, const AjPolicy *policy)
 const AjPlan *aj_plan_change(const AjPlan *old, const AjPolicy *policy, GError **error)
 {
     AjPlan *plan = share_parts(old, policy);
+    /* The SSH agent comes with a copy of known_hosts. */
+    gboolean changes_files = aj_policy_differs(policy, old->policy, AJ_SECTION_FILESYSTEM) ||
+                             aj_ssh_agent_is_lent(plan) != aj_ssh_agent_is_lent(old);
 
-    if ((!aj_policy_differs(policy, old->policy, AJ_SECTION_FILESYSTEM) ||
-         aj_file_change_plan(plan, old, error)) &&
+    if ((!changes_files || aj_file_change_plan(plan, old, error)) &&
         aj_secret_sources_change(plan, old, error) && aj_stand_ins_check_change(plan, old, error) &&
         aj_ssh_grants_check_change(plan, error))
         return plan;

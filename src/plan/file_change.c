@@ -6,6 +6,7 @@
 #include "plan/files.h"
 #include "plan/secret_files.h"
 #include "plan/secret_grants.h"
+#include "plan/ssh_grants.h"
 #include "protocol/parse_client.h"
 
 static gboolean has_rule(const AjPolicy *policy, const AjRule *rule)
@@ -26,6 +27,8 @@ static gboolean add_changed_rules(AjPlan *plan, const AjPlan *old, GError **erro
     const GPtrArray *rules = plan->policy->rules[AJ_SECTION_FILESYSTEM];
     AjFileMap *map = plan->files;
 
+    if (!aj_ssh_agent_is_lent(old))
+        aj_ssh_grants_imply(plan);
     for (guint i = 0; i < rules->len; i++)
         if (!has_rule(old->policy, rules->pdata[i]) &&
             !aj_file_map_add_rule(map, plan->policy, rules->pdata[i],
@@ -38,7 +41,9 @@ static gboolean add_changed_rules(AjPlan *plan, const AjPlan *old, GError **erro
     for (guint i = 0; i < old->files->candidates->len; i++) {
         const AjGrant *grant = old->files->candidates->pdata[i];
 
-        if (grant->rule->origin.layer != AJ_LAYER_IMPLIED && !has_rule(plan->policy, grant->rule))
+        if (grant->rule->origin.layer != AJ_LAYER_IMPLIED
+                ? !has_rule(plan->policy, grant->rule)
+                : aj_ssh_grants_include(grant) && !aj_ssh_agent_is_lent(plan))
             g_hash_table_insert(map->changed, g_strdup(grant->place.real),
                                 GINT_TO_POINTER(AJ_AREA_CHANGED));
     }
@@ -79,7 +84,7 @@ static gboolean add_other_rules(AjPlan *plan, const AjPlan *old, GError **error)
     for (guint i = 0; i < old->files->candidates->len; i++) {
         const AjGrant *grant = old->files->candidates->pdata[i];
 
-        if (!grant->precedes_rules)
+        if (!grant->precedes_rules || aj_ssh_grants_include(grant))
             continue;
 
         AjGrant *again = aj_file_map_imply(plan->files, grant->named, grant->rule->verdict,
@@ -89,6 +94,8 @@ static gboolean add_other_rules(AjPlan *plan, const AjPlan *old, GError **error)
         if (grant->text != NULL)
             again->text = g_string_chunk_insert(plan->files->texts, grant->text);
     }
+    if (aj_ssh_agent_is_lent(old))
+        aj_ssh_grants_imply(plan);
     for (guint i = 0; i < rules->len; i++)
         if (has_rule(old->policy, rules->pdata[i]) &&
             !searches_elsewhere(plan->files, rules->pdata[i]) &&

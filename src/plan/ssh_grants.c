@@ -7,6 +7,8 @@
 #include "policy/lookup.h"
 #include "policy/signing.h"
 
+static const char reason[] = "the ssh-agent service";
+
 /* Rules of the user's own may give the jail the agent's real socket. */
 static gboolean is_expected(const AjPlan *plan)
 {
@@ -38,8 +40,23 @@ void aj_ssh_grants_imply(AjPlan *plan)
         g_build_filename(plan->policy->context->home, ".ssh/known_hosts", NULL);
 
     if (aj_ssh_agent_is_lent(plan) && access(known_hosts, R_OK) == 0)
-        aj_file_map_imply(plan->files, known_hosts, AJ_VERDICT_COPY, FALSE,
-                          "the ssh-agent service");
+        aj_file_map_imply(plan->files, known_hosts, AJ_VERDICT_COPY, FALSE, reason);
+}
+
+gboolean aj_ssh_grants_include(const AjGrant *grant)
+{
+    return grant->rule->origin.layer == AJ_LAYER_IMPLIED &&
+           strcmp(grant->rule->origin.file, reason) == 0;
+}
+
+const AjSeed *aj_ssh_grants_find_seed(const AjPlan *plan)
+{
+    const GPtrArray *seeds = plan->layout->seeds;
+
+    for (guint i = 0; i < seeds->len; i++)
+        if (aj_ssh_grants_include(((const AjSeed *)seeds->pdata[i])->grant))
+            return seeds->pdata[i];
+    return NULL;
 }
 
 gboolean aj_ssh_grants_check_change(const AjPlan *plan, GError **error)

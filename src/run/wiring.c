@@ -129,6 +129,7 @@ gboolean aj_wiring_connect(AjWiring *wiring, GError **error)
     if (!open_audit(wiring, error))
         return FALSE;
 
+    wiring->services.kept_home = run->launch.storage.kept_home;
     if (aj_run_has_checkpoints(&run->context))
         wiring->services.checkpointer = aj_checkpointer_new(run->decider);
     wiring->protection = aj_protection_new(run->decider, &run->launch, &run->jail,

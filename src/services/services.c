@@ -1,5 +1,7 @@
 #include "services/services.h"
 
+#include "jail/copy.h"
+#include "plan/ssh_grants.h"
 #include "policy/change.h"
 #include "policy/signing.h"
 
@@ -33,6 +35,8 @@ void aj_services_take_socket(AjServices *services, AjServiceKind kind, int liste
 
 void aj_services_take_private_directory(AjServices *services, int directory)
 {
+    services->private_directory = directory;
+    services->lends_ssh_agent = aj_ssh_agent_is_lent(services->decider->run->plan);
     services->sync = aj_sync_new(services->decider->run, services->logins, directory,
                                  services->decider->summary);
 }
@@ -45,6 +49,24 @@ void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener, 
         services->exec_listener = aj_exec_listener_new(get_command_rules(services), listener);
     if (decider->refusals != NULL)
         services->tracer = aj_learn_tracer_new(decider->run, root, listener, decider->refusals);
+}
+
+static gboolean follow_known_hosts(AjServices *services, const AjPlan *old, GError **error)
+{
+    const AjRunContext *run = services->decider->run;
+    gboolean is_lent = aj_ssh_agent_is_lent(run->plan);
+
+    if (is_lent == services->lends_ssh_agent)
+        return TRUE;
+
+    const AjSeed *seed = aj_ssh_grants_find_seed(is_lent ? run->plan : old);
+    AjKeptHome home = { services->kept_home, run->id, run->plan->warnings, run->plan->policy,
+                        services->private_directory };
+
+    if (seed != NULL && !aj_copy_change_seed(run->plan, seed, is_lent, &home, error))
+        return FALSE;
+    services->lends_ssh_agent = is_lent;
+    return TRUE;
 }
 
 gboolean aj_services_follow(AjServices *services, const AjPlan *old, GError **error)
@@ -61,6 +83,8 @@ gboolean aj_services_follow(AjServices *services, const AjPlan *old, GError **er
         if (service != NULL)
             g_ptr_array_set_size(service->clients, 0);
     }
+    if (!follow_known_hosts(services, old, error))
+        return FALSE;
     return services->stand_ins == NULL ||
            !aj_policy_differs(run->plan->policy, old->policy, AJ_SECTION_COMMANDS) ||
            aj_stand_ins_follow(services->stand_ins, error);

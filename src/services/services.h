@@ -20,6 +20,9 @@ typedef struct {
     AjExecListener *exec_listener;
     AjLearnTracer *tracer;
     AjSync *sync;
+    int private_directory; /* owned by `sync` */
+    const char *kept_home; /* its path, or NULL if it is not kept; set by the owner */
+    gboolean lends_ssh_agent;
 } AjServices;
 
 /* These two take a descriptor from the jail's init. */

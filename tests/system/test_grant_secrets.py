@@ -7,6 +7,7 @@ import pytest
 
 from rig.agent_logins import OPENCODE
 from rig.laptop import TIMEOUT
+from rig.live import LiveJail
 from rig.shell import Shell
 from rig.user import assert_refused, ok
 
@@ -152,7 +153,8 @@ def test_a_command_runs_once_and_cannot_hold_the_jail_up(user, received):
     shell = Shell(user, *EXPECTING)
     assert "was not set when the run began" in grant(user, *BIND)
     count = user.outside / "count"
-    told = grant(user, *command(f"sh -c 'echo >>{count}; echo {REAL}'"))
+    first = command(f"sh -c 'echo >>{count}; echo {REAL}'")
+    told = grant(user, *first)
     key = re.search(r"export STRIPE_KEY=(\S+)", told)[1]
     grant(user, "--set", "secrets.STRIPE_KEY=kept.test,unkept.test")
 
@@ -161,6 +163,12 @@ def test_a_command_runs_once_and_cannot_hold_the_jail_up(user, received):
     assert_refused(user.agentjail("grant", *command("false")), "failed")
     assert_refused(user.agentjail("grant", *command("sleep 999")), "only 5 seconds")
     assert sent_key(shell, received, key) == REAL and count.read_text() == "\n"
+
+    revoke(user, *first)
+    assert sent_key(shell, received, key) == key
+    grant(user, "--always", *first, *BIND)
+    assert sent_key(shell, received, key) == REAL and count.read_text() == "\n\n"
+    assert sent_key(Shell(user, *ALLOW), received) == REAL
 
 
 @once
@@ -178,6 +186,23 @@ def test_a_jail_without_a_keeper_says_so(user, received, flags, words):
     for rule in (BIND, ("--set", "http.DELETE kept.test=deny")):
         assert_refused(user.agentjail("grant", *rule), words)
     assert shell("true") == ""
+
+
+@once
+def test_a_jail_can_request_only_its_own_placeholders(user, received, dotenv):
+    user.env["HOST_KEY"] = REAL
+    dotenv.write_text(f"STRIPE_KEY={REAL}\nHOST_KEY={REAL}1\n")
+    jail = LiveJail(user, *AGENT, "--set", "jail.ask=wait")
+    for rule in ("STRIPE_KEY.command=id", "STRIPE_KEY=http://kept.test", "HOST_KEY=kept.test",
+                 "HOME=kept.test", "UNSET=kept.test"):
+        status, output = jail.run(f"agentjail request --set secrets.{rule}")
+        assert status == 1 and "a jail cannot ask" in output
+
+    jail.send(f"agentjail request {' '.join(BIND)}")
+    jail.answer("approve")
+    assert jail.result()[0] == 0
+    jail.run('. ./.env; curl -s -H "X-Api-Key: $STRIPE_KEY" https://kept.test/')
+    assert received()[-1]["headers"]["x-api-key"] == REAL
 
 
 @once

@@ -7,7 +7,7 @@ import pytest
 from rig.laptop import TIMEOUT, wait_for
 from rig.shell import Shell
 from rig.user import assert_refused, ok
-from test_ssh_agent import CLIENT, agent, work  # noqa: F401
+from test_ssh_agent import CLIENT, SSHD, agent, login_key, work  # noqa: F401
 
 AGENT = ("-p", "agent", "--set", "jail.ask=never")
 LEND = ("--set", "services.ssh-agent=allow")
@@ -15,6 +15,50 @@ LEND = ("--set", "services.ssh-agent=allow")
 
 def change(user, verb, rule):
     ok(user.agentjail(verb, "--set", rule))
+
+
+@pytest.mark.gates("seccomp")
+@pytest.mark.usefixtures("login_key")
+@pytest.mark.parametrize("flags", [AGENT, (*AGENT, "--review"), ("-p", "shell")],
+                         ids=["agent", "review", "shell"])
+def test_git_pushes_over_ssh_from_grant_to_revoke(user, flags):
+    user.init_repository()
+    ok(user.free(f"git init -q --bare {user.outside}/remote"))
+    push = f"git push -q allowed.test:{user.outside}/remote main 2>&1"
+    shell = Shell(user, *flags, *SSHD)
+    change(user, "grant", "commands.git push=allow")
+    assert shell(push) is None and shell("ssh-add -l") is None
+    assert shell("cat ~/.ssh/known_hosts") is None
+
+    ok(user.agentjail("grant", *LEND))
+    ok(user.agentjail("grant", "--read", user.outside))
+    assert shell(push) == ""
+    assert ok(user.free(f"git -C {user.outside}/remote log --format=%s main")) == "start\n"
+    assert shell("ls -A ~/.ssh") == "known_hosts\n"
+
+    ok(user.agentjail("revoke", *LEND))
+    assert shell(push) is None and shell("ssh-add -l") is None
+    assert shell("cat ~/.ssh/known_hosts") is None
+    assert "grant --set services.ssh-agent=ask" in shell.jail.communicate(timeout=TIMEOUT)[1]
+
+
+@pytest.mark.usefixtures("agent")
+def test_known_hosts_is_copied_as_a_start_would(user):
+    known_hosts = user.write(user.home / ".ssh/known_hosts", "yours\n")
+    shell = Shell(user, *AGENT)
+    ok(user.agentjail("grant", *LEND))
+    assert shell("cat ~/.ssh/known_hosts && agentjail why read ~/.ssh/known_hosts >&2") == "yours\n"
+    shell.jail.communicate(timeout=TIMEOUT)
+
+    shell = Shell(user, *AGENT, "--hide", known_hosts)
+    ok(user.agentjail("grant", *LEND))
+    assert shell("cat ~/.ssh/known_hosts") is None
+    shell.jail.communicate(timeout=TIMEOUT)
+
+    shell = Shell(user, *AGENT, *LEND)
+    assert shell("echo jails >>~/.ssh/known_hosts") == ""
+    ok(user.agentjail("revoke", *LEND))
+    assert shell("cat ~/.ssh/known_hosts") is None and known_hosts.read_text() == "yours\n"
 
 
 @pytest.mark.usefixtures("work")
@@ -35,7 +79,7 @@ def test_revoke_cuts_a_client_of_the_ssh_agent(user):
 @pytest.mark.usefixtures("work")
 def test_a_jail_with_no_socket_for_the_ssh_agent_says_so(user):
     shell = Shell(user)
-    assert_refused(user.agentjail("grant", *LEND), "no socket")
+    assert_refused(user.agentjail("grant", *LEND), "no socket", "--always")
     assert shell("echo ${SSH_AUTH_SOCK-none}") == "none\n"
 
 

@@ -192,7 +192,7 @@ static bool has_argument(const Command *command, const char *word)
 /* A rough match that errs towards yes. Only the supervisor can tell for sure. */
 static bool may_be_refused(const Command *command)
 {
-    char list[PATH_MAX];
+    static char list[PATH_MAX];
     long length = CALL(readlinkat, AT_FDCWD, AJ_REFUSING_RULES, list, sizeof list);
 
     if (length <= 0)
