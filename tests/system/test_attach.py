@@ -1,6 +1,7 @@
 """`attach`: a terminal for a started jail's command."""
 
 import contextlib
+import json
 import os
 import re
 import signal
@@ -12,6 +13,7 @@ from rig.started import await_output, listed, output, start
 from rig.terminal import PROMPT, Terminal
 from rig.tmux import Tmux
 from rig.user import assert_refused, children, ok
+from test_claude_code import KEY, model  # noqa: F401
 
 DETACH = "\x1c"
 # Prints each read from its raw terminal, after it has sent its argument.
@@ -210,3 +212,36 @@ def test_a_curses_program_is_redrawn(user, columns):
     second.shows(rf"\A\S{{{columns}}}\n\S size 24 {columns} +\S$")
     second.keys("q")
     second.shows("^status 0")
+
+
+@pytest.mark.large
+@pytest.mark.gates("seccomp")
+def test_claude_code_is_left_running_and_redrawn(user, model):  # noqa: F811
+    version = ok(user.run("claude", "--version")).split()[0]
+    user.write(user.home / ".claude.json", json.dumps({
+        "hasCompletedOnboarding": True,
+        "lastReleaseNotesSeen": version,
+        "customApiKeyResponses": {"approved": ["agentjailplaceholder"]},
+        "projects": {str(user.project): {"hasTrustDialogAccepted": True}},
+    }))
+    user.write(user.home / ".claude/cache/changelog.md", f"## {version}\n\n- A change\n")
+    model.serve()
+
+    first = Tmux(user, "first", 100, 30, env=KEY)
+    first.enter("agentjail start --name fix claude-code 'say something' && exit")
+    await_output(user, wait_for(lambda: list(listed(user)))[0], "DONE")
+
+    second = Tmux(user, "second", 100, 30)
+    second.enter("stty -g >before; agentjail attach fix; stty -g | cmp - before && echo same modes")
+    second.shows("(?s)say something.*DONE.*^─{100}\n❯.*\n─{100}$")
+    second.keys("-l", "half a thought")
+    second.shows("❯.half a thought")
+    second.keys("C-\\")
+    second.shows("detached.*\nsame modes")
+
+    third = Tmux(user, "third", 70, 30)
+    third.enter("agentjail attach; echo status $?")
+    third.shows("(?s)DONE.*^─{70}\n❯.half a thought *\n─{70}$")
+    third.keys("C-u")
+    third.enter("/exit")
+    third.shows("^status 0")
