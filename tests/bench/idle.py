@@ -14,6 +14,7 @@ COUNT = 100
 KINDS = {
     "start": [],
     "start -p shell": ["-p", "shell"],
+    # No cgroup holds its memory limit here, so the watchdog polls.
     "start -p claude-code": ["-p", "claude-code"],
 }
 SETTLE_SECONDS, IDLE_SECONDS = 15, 10
