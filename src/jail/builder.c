@@ -31,8 +31,9 @@ gboolean aj_builder_open_storage(AjBuilder *builder, const AjStorage *storage, G
     builder->scratch = open_storage(builder, storage->scratch, builder->memory);
     builder->private_dir =
         builder->scratch < 0 ? -1 : open_storage(builder, storage->kept_home, builder->scratch);
+    builder->caches = storage->caches == NULL ? -1 : open_storage(builder, storage->caches, -1);
     builder->git_copies = -1;
-    if (builder->private_dir < 0)
+    if (builder->private_dir < 0 || (storage->caches != NULL && builder->caches < 0))
         return aj_fail_errno(error, "cannot open the jail's home and scratch");
     if (storage->git_copies != NULL &&
         (builder->git_copies = open_storage(builder, storage->git_copies, -1)) < 0)
@@ -44,6 +45,7 @@ void aj_builder_close_storage(AjBuilder *builder)
 {
     aj_fd_clear(&builder->scratch);
     aj_fd_clear(&builder->private_dir);
+    aj_fd_clear(&builder->caches);
     aj_fd_clear(&builder->git_copies);
 }
 
@@ -173,7 +175,7 @@ static int open_source(const AjBuilder *builder, const AjMount *mount)
             return aj_tree_make(builder->git_copies, "", S_IFDIR);
         return make_scratch(builder, mount->source);
     case AJ_MOUNT_PRIVATE:
-        return aj_tree_make(builder->private_dir, mount->source,
+        return aj_tree_make(mount->is_cache ? builder->caches : builder->private_dir, mount->source,
                             mount->is_directory ? S_IFDIR : S_IFREG);
     case AJ_MOUNT_TEXT:
         return make_text(builder, name, mount->source);

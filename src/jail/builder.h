@@ -28,6 +28,7 @@ typedef struct {
     /* aj_builder_open_storage() sets these. */
     int scratch;
     int private_dir;
+    int caches;
     int git_copies;
 } AjBuilder;
 

@@ -13,6 +13,7 @@
 /* Real paths on the host. Where one is NULL, that part is kept in memory. */
 typedef struct {
     const char *kept_home;
+    const char *caches; /* the kept home that holds the plan's caches, if it has any */
     const char *scratch;
     const char *git_copies;
     const AjOverlayStorage *overlays; /* one for each overlay of the plan */

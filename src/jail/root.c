@@ -198,7 +198,7 @@ gboolean aj_root_enter(AjWalls *walls, GError **error)
     const AjPlan *plan = walls->launch->plan;
     const AjStorage *storage = &walls->launch->storage;
     g_auto(Root) root = {
-        .builder = { plan->overlaid, -1, -1, -1, -1, -1, -1, -1, -1, -1 },
+        .builder = { plan->overlaid, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1 },
         .landlock = &walls->landlock,
         .fd = -1,
         .attached = g_hash_table_new_full(NULL, NULL, NULL, close_attached),

@@ -26,8 +26,7 @@ static gboolean is_among_host_files(const AjFileMap *map, const AjGrant *grant)
            (grant->mask_only || aj_grant_shows_host(aj_file_map_lookup(map, named_parent)));
 }
 
-/* Programs save such a file by renaming, which needs a writable directory. */
-static gboolean holds_a_copy(const AjFileMap *map, const char *directory)
+gboolean aj_holds_a_copy(const AjFileMap *map, const char *directory)
 {
     for (guint i = 0; i < map->candidates->len; i++) {
         const AjGrant *grant = map->candidates->pdata[i];
@@ -63,7 +62,8 @@ static void seal_above(const AjFileMap *map, const AjPolicy *policy, const char 
          name = end + 1) {
         g_autofree char *directory = g_strndup(path, end - path);
 
-        if (!aj_is_tool_directory(map, policy, directory) && !holds_a_copy(map, directory)) {
+        /* Programs save a copied file by renaming, which needs a writable directory. */
+        if (!aj_is_tool_directory(map, policy, directory) && !aj_holds_a_copy(map, directory)) {
             g_hash_table_add(sealed, g_steal_pointer(&directory));
             return;
         }

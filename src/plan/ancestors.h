@@ -11,3 +11,6 @@ GHashTable *aj_ancestors_find_sealed(const AjFileMap *map, const AjPolicy *polic
 
 /* Whether tools keep their own files at a real path: a dot name, or one of tool-directories. */
 gboolean aj_is_tool_directory(const AjFileMap *map, const AjPolicy *policy, const char *path);
+
+/* Whether the jail gets a copy of a host file somewhere beneath `directory`. */
+gboolean aj_holds_a_copy(const AjFileMap *map, const char *directory);

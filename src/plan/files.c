@@ -9,6 +9,7 @@
 #include "common/path.h"
 #include "host/pid_files.h"
 #include "plan/ancestors.h"
+#include "plan/caches.h"
 #include "plan/command.h"
 #include "plan/default_grants.h"
 #include "plan/environment.h"
@@ -162,13 +163,15 @@ gboolean aj_files_complete(AjPlan *plan, const AjLayout *previous, GError **erro
     if (!aj_overlays_choose(plan, error))
         return FALSE;
     aj_file_map_drop_unplanned(plan->files);
+    if (previous == NULL)
+        aj_caches_find(plan);
 
     /* Without mounts, ".." is the host's own directory, which Landlock keeps from being written. */
     g_autoptr(GHashTable) sealed =
         plan->features & AJ_HAS_MOUNTS ? aj_ancestors_find_sealed(plan->files, plan->policy) : NULL;
 
-    plan->layout = aj_layout_new(plan->files, plan->overlaid, sealed, plan->policy->context->home,
-                                 previous, error);
+    plan->layout = aj_layout_new(plan->files, plan->overlaid, sealed, plan->caches,
+                                 plan->policy->context->home, previous, error);
     if (plan->layout == NULL)
         return FALSE;
     warn_of_escape_sockets(plan);

@@ -16,9 +16,10 @@ typedef struct {
 } Builder;
 
 typedef struct {
-    const AjGrant *grant;       /* NULL for a sealed directory */
+    const AjGrant *grant;       /* NULL for a sealed directory, and for a cache */
     char *path;                 /* where it goes in the jail */
     gboolean protects_original; /* the grant is a copy placed elsewhere; this covers its source */
+    gboolean is_cache;
 } Placement;
 
 static void mount_free(gpointer data)
@@ -199,7 +200,8 @@ static void add_mount(Builder *builder, AjMountKind kind, const char *path, cons
                         kind == AJ_MOUNT_HOST && is_overlaid(builder, path, grant),
                         kind == AJ_MOUNT_REDACTED && grant->takes_edits &&
                             aj_mount_is_writable_host(container) && !container->is_overlaid,
-                        covers_masks(builder, path, container) };
+                        covers_masks(builder, path, container),
+                        FALSE };
     if (container != NULL) {
         g_autofree char *parent = g_path_get_dirname(path);
 
@@ -381,11 +383,28 @@ static gboolean gets_copy(const Builder *builder, const AjGrant *grant, const Aj
     return seeds == NULL;
 }
 
+static void place_cache(Builder *builder, const char *path, const AjMount *container)
+{
+    const char *rest = aj_path_beneath(path, container->path);
+
+    if (container->kind != AJ_MOUNT_PRIVATE || !container->is_directory || container->is_cache)
+        return;
+
+    g_autofree char *stored = g_build_filename(container->source, rest, NULL);
+    if (*rest != '\0')
+        add_mount(builder, AJ_MOUNT_PRIVATE, path, stored, container->grant);
+    ((AjMount *)g_hash_table_lookup(builder->layout->mounts_by_path, path))->is_cache = TRUE;
+}
+
 static gboolean place(Builder *builder, const Placement *placement, GError **error)
 {
     const AjGrant *grant = placement->grant;
     const AjMount *container = aj_layout_lookup(builder->layout, placement->path);
 
+    if (placement->is_cache) {
+        place_cache(builder, placement->path, container);
+        return TRUE;
+    }
     if (grant == NULL) {
         add_mount(builder, AJ_MOUNT_EMPTY, placement->path, NULL, NULL);
         return TRUE;
@@ -453,10 +472,10 @@ static void add_placements(const Builder *builder, const AjGrant *grant, GArray 
     if (winner != grant && !is_second_name)
         return;
 
-    Placement placement = { winner, choose_path(builder, grant), FALSE };
+    Placement placement = { winner, choose_path(builder, grant), FALSE, FALSE };
     g_array_append_val(placements, placement);
     if (strcmp(placement.path, grant->place.real) != 0) {
-        placement = (Placement){ winner, g_strdup(grant->place.real), TRUE };
+        placement = (Placement){ winner, g_strdup(grant->place.real), TRUE, FALSE };
         g_array_append_val(placements, placement);
     }
 }
@@ -464,10 +483,11 @@ static void add_placements(const Builder *builder, const AjGrant *grant, GArray 
 static void add_sealed(gpointer path, gpointer value, gpointer placements)
 {
     (void)value;
-    g_array_append_vals(placements, &(Placement){ NULL, g_strdup(path), FALSE }, 1);
+    g_array_append_vals(placements, &(Placement){ .path = g_strdup(path) }, 1);
 }
 
-static gboolean place_winners(Builder *builder, GHashTable *sealed, GError **error)
+static gboolean place_winners(Builder *builder, GHashTable *sealed, const GPtrArray *caches,
+                              GError **error)
 {
     g_autoptr(GArray) placements = g_array_new(FALSE, FALSE, sizeof(Placement));
     const GPtrArray *candidates = builder->map->candidates;
@@ -477,6 +497,10 @@ static gboolean place_winners(Builder *builder, GHashTable *sealed, GError **err
         add_placements(builder, candidates->pdata[i], placements);
     if (sealed != NULL)
         g_hash_table_foreach(sealed, add_sealed, placements);
+    /* The sort is stable, so a rule for the same path is placed first. */
+    for (guint i = 0; i < caches->len; i++)
+        g_array_append_vals(
+            placements, &(Placement){ .path = g_strdup(caches->pdata[i]), .is_cache = TRUE }, 1);
 
     g_array_sort(placements, compare_placements);
     for (guint i = 0; i < placements->len; i++)
@@ -542,7 +566,8 @@ static void place_links(Builder *builder)
 }
 
 AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, GHashTable *sealed,
-                        const char *named_home, const AjLayout *previous, GError **error)
+                        const GPtrArray *caches, const char *named_home, const AjLayout *previous,
+                        GError **error)
 {
     g_autoptr(AjLayout) layout = g_rc_box_new(AjLayout);
     g_autoptr(GHashTable) occupied = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -555,7 +580,7 @@ AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, GHashTa
         .pins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     add_mount(&builder, AJ_MOUNT_EMPTY, "/", NULL, NULL);
-    if (!place_winners(&builder, sealed, error))
+    if (!place_winners(&builder, sealed, caches, error))
         return NULL;
     place_links(&builder);
     return g_steal_pointer(&layout);

@@ -34,6 +34,7 @@ struct AjMount {
     gboolean takes_edits; /* it is redacted, and the jail's edits go to the real file */
     /* It was put into a running jail's container, whose own masks are still beneath it. */
     gboolean covers_masks;
+    gboolean is_cache; /* it is private, but `source` is in the main checkout's kept home */
 };
 
 /* A `copy`, `redact` or `sync` grant, and the path in the private directory that it fills. */
@@ -55,7 +56,8 @@ typedef struct {
  * a jail that runs. Both may be NULL.
  */
 AjLayout *aj_layout_new(const AjFileMap *map, const GPtrArray *overlaid, GHashTable *sealed,
-                        const char *named_home, const AjLayout *previous, GError **error);
+                        const GPtrArray *caches, const char *named_home, const AjLayout *previous,
+                        GError **error);
 void aj_layout_free(AjLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjLayout, aj_layout_free)
 

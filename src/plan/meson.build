@@ -1,5 +1,6 @@
 sources = files(
   'ancestors.c',
+  'caches.c',
   'change.c',
   'command.c',
   'default_grants.c',

@@ -3,12 +3,14 @@
 #include "common/error.h"
 #include "common/landlock.h"
 #include "common/lookup_error.h"
+#include "common/path.h"
 #include "host/filter_builder.h"
 #include "host/namespaces.h"
 #include "plan/environment.h"
 #include "plan/files.h"
 #include "plan/git_grants.h"
 #include "plan/secret_sources.h"
+#include "policy/expand.h"
 #include "protocol/parse_client.h"
 
 static gboolean check_kernel(AjPlan *plan, GError **error)
@@ -59,6 +61,7 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
                      .covered = g_ptr_array_new_with_free_func(g_free) },
         .files = aj_file_map_new(resolver, policy->context->home, request->history, warnings),
         .overlaid = g_ptr_array_new(),
+        .caches = g_ptr_array_new_with_free_func(g_free),
         .secret_git_configs = g_ptr_array_new_with_free_func(g_free),
         .environment = aj_environment_build(policy, runtime_directory, warnings),
         .executable = g_strdup(request->own_programs[0]),
@@ -83,12 +86,25 @@ const AjPlan *aj_plan_new(const AjPlanRequest *request, GError **error)
     return NULL;
 }
 
+char *aj_plan_expand_in_home(const AjPlan *plan, const char *setting)
+{
+    const AjContext *context = plan->policy->context;
+    g_autofree char *named = NULL;
+
+    if (!aj_expand(setting, context, 0, &named, NULL) || named == NULL || *named != '/')
+        return NULL;
+
+    const char *in_home = aj_path_beneath(named, context->home);
+    return g_canonicalize_filename(in_home != NULL ? in_home : named, plan->files->home);
+}
+
 /* Later plans borrow these from the start's. */
 static void free_fixed_parts(const AjPlan *plan)
 {
     aj_repository_clear((AjRepository *)&plan->repository);
     g_free(plan->machine.attach_program);
     g_ptr_array_unref(plan->machine.covered);
+    g_ptr_array_unref(plan->caches);
     g_strfreev(plan->command);
     g_free(plan->program);
     g_free(plan->executable);

@@ -44,6 +44,7 @@ struct AjPlan {
     AjFileMap *files;
     AjRepository repository;
     GPtrArray *overlaid; /* the real paths under review; none lies inside another */
+    GPtrArray *caches;   /* the jail's paths that it shares with other worktrees */
     AjLayout *layout;
     AjGitMasks *git_masks;         /* NULL if git could meet no mask */
     GPtrArray *secret_git_configs; /* the real paths of those with a secret and a private copy */
@@ -65,6 +66,9 @@ char *aj_plan_runtime_directory(const AjPolicy *policy);
 
 /* Returns an AjPidFile for each server that now works where the jail can write. */
 GArray *aj_plan_find_servers(const AjPlan *plan);
+
+/* Expands a path in a setting to the jail's own name for it. NULL unless it is absolute. */
+char *aj_plan_expand_in_home(const AjPlan *plan, const char *setting);
 
 /* `plan` may be NULL. */
 void aj_plan_free(const AjPlan *plan);

@@ -140,6 +140,38 @@ static gboolean seed_kept_home(const AjRun *run, const char *path, GError **erro
     return done;
 }
 
+static gboolean prepare_caches(AjRun *run, AjPrepared *prepared, const char *name, GError **error)
+{
+    const GPtrArray *mounts = run->request->plan->layout->mounts;
+
+    prepared->caches =
+        aj_home_open(run->request->store, run->policy->context->repository, name, error);
+    run->launch.storage.caches = prepared->caches;
+    for (guint i = 0; prepared->caches != NULL && i < mounts->len; i++) {
+        const AjMount *mount = mounts->pdata[i];
+
+        if (mount->is_cache)
+            aj_home_hand_over(prepared->kept_home, prepared->caches, mount->source, run->id);
+    }
+    return prepared->caches != NULL;
+}
+
+static gboolean prepare_kept_home(AjRun *run, AjPrepared *prepared, GError **error)
+{
+    const AjPlan *plan = run->request->plan;
+    /* Without mounts the home holds links in place of mount points, so it is a separate one. */
+    g_autofree char *name = g_strconcat(
+        run->request->profile, !(plan->features & AJ_HAS_MOUNTS) ? "-no-namespaces" : "", NULL);
+
+    prepared->kept_home =
+        aj_home_open(run->request->store, run->policy->context->project, name, error);
+    run->launch.storage.kept_home = prepared->kept_home;
+    return prepared->kept_home != NULL &&
+           aj_renamed_home_update(plan, prepared->kept_home, error) &&
+           seed_kept_home(run, prepared->kept_home, error) &&
+           (plan->caches->len == 0 || prepare_caches(run, prepared, name, error));
+}
+
 static gboolean prepare_storage(AjRun *run, AjPrepared *prepared, GError **error)
 {
     const AjStore *store = run->request->store;
@@ -150,19 +182,9 @@ static gboolean prepare_storage(AjRun *run, AjPrepared *prepared, GError **error
                                       error))
         return FALSE;
     run->launch.storage.git_copies = prepared->git_copies.path;
-    if (aj_policy_number(run->policy, AJ_SETTING_HOME) == AJ_HOME_PERSISTENT) {
-        /* Without mounts the home holds links in place of mount points, so it is a separate one. */
-        g_autofree char *name = g_strconcat(
-            run->request->profile,
-            !(run->request->plan->features & AJ_HAS_MOUNTS) ? "-no-namespaces" : "", NULL);
-
-        prepared->kept_home = aj_home_open(store, run->policy->context->project, name, error);
-        if (prepared->kept_home == NULL ||
-            !aj_renamed_home_update(run->request->plan, prepared->kept_home, error) ||
-            !seed_kept_home(run, prepared->kept_home, error))
-            return FALSE;
-        run->launch.storage.kept_home = prepared->kept_home;
-    }
+    if (aj_policy_number(run->policy, AJ_SETTING_HOME) == AJ_HOME_PERSISTENT &&
+        !prepare_kept_home(run, prepared, error))
+        return FALSE;
     if (!(run->request->plan->features & AJ_HAS_MOUNTS) ||
         aj_policy_number(run->policy, AJ_SETTING_SCRATCH) == AJ_SCRATCH_DISK) {
         prepared->scratch = aj_scratch_new(store, run->id, error);
@@ -221,4 +243,5 @@ void aj_prepared_clear(AjPrepared *prepared)
     }
     g_clear_pointer(&prepared->overlays, g_free);
     g_clear_pointer(&prepared->kept_home, g_free);
+    g_clear_pointer(&prepared->caches, g_free);
 }

@@ -8,6 +8,7 @@
 /* Owns what the launch points to. */
 typedef struct {
     char *kept_home;
+    char *caches;
     AjGitCopiesDirectory git_copies;
     AjScratch *scratch;
     AjOverlayStorage *overlays;

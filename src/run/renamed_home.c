@@ -7,7 +7,6 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
-#include "policy/expand.h"
 #include "store/homes.h"
 
 /* As JavaScript does it, where a character above U+FFFF counts as two. */
@@ -25,17 +24,10 @@ static char *make_name(const char *project)
 /* Opens the kept home's copy of a directory that a profile names, or returns -1. */
 static int open_stored(const AjPlan *plan, int kept_home, const char *setting)
 {
-    const AjContext *context = plan->policy->context;
-    g_autofree char *named = NULL;
+    g_autofree char *path = aj_plan_expand_in_home(plan, setting);
+    const AjMount *mount = path == NULL ? NULL : aj_layout_lookup(plan->layout, path);
 
-    if (!aj_expand(setting, context, 0, &named, NULL) || named == NULL || *named != '/')
-        return -1;
-
-    const char *in_home = aj_path_beneath(named, context->home);
-    g_autofree char *path =
-        g_canonicalize_filename(in_home != NULL ? in_home : named, plan->files->home);
-    const AjMount *mount = aj_layout_lookup(plan->layout, path);
-    if (mount->kind != AJ_MOUNT_PRIVATE)
+    if (mount == NULL || mount->kind != AJ_MOUNT_PRIVATE)
         return -1;
 
     g_autofree char *stored =

@@ -1,6 +1,7 @@
 #include "store/homes.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 
 enum {
     HOME_FORMAT = 1,
+    MAX_DEPTH = 32,
 };
 
 static const char label_name[] = "about.json";
@@ -84,6 +86,48 @@ char *aj_home_relabel(int home, const char *project)
                    write_label(home, project, g_hash_table_lookup(label, "profile"))
                ? g_strdup(before)
                : NULL;
+}
+
+static void move_missing(int from, int to, int depth)
+{
+    g_autoptr(GPtrArray) names =
+        from < 0 || to < 0 || depth > MAX_DEPTH ? NULL : aj_tree_list(from);
+
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        const char *name = names->pdata[i];
+
+        if (renameat2(from, name, to, name, RENAME_NOREPLACE) == 0)
+            continue;
+
+        aj_autofd int inner_from = aj_tree_open(from, name, O_PATH | O_DIRECTORY);
+        aj_autofd int inner_to = aj_tree_open(to, name, O_PATH | O_DIRECTORY);
+        move_missing(inner_from, inner_to, depth + 1);
+    }
+}
+
+static gboolean has_entries(int directory)
+{
+    g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
+
+    return names != NULL && names->len > 0;
+}
+
+void aj_home_hand_over(const char *from, const char *to, const char *stored, const char *run)
+{
+    aj_autofd int old_home = open(from, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    aj_autofd int own = aj_tree_open(old_home, stored, O_PATH | O_DIRECTORY);
+
+    if (strcmp(from, to) == 0 || !has_entries(own))
+        return;
+
+    aj_autofd int new_home = open(to, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    aj_autofd int shared = aj_tree_make(new_home, stored, S_IFDIR);
+    g_autofree char *aside_path = g_build_filename("set-aside", run, stored, NULL);
+
+    move_missing(own, shared, 0);
+
+    aj_autofd int aside = has_entries(own) ? aj_tree_make(old_home, aside_path, S_IFDIR) : -1;
+    move_missing(own, aside, MAX_DEPTH);
 }
 
 gboolean aj_home_read_searched(int home, gint64 *time)

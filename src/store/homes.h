@@ -12,6 +12,12 @@ char *aj_home_open(const AjStore *store, const char *project, const char *profil
  */
 char *aj_home_relabel(int home, const char *project);
 
+/*
+ * Empties a cache that a worktree's home has from before it was shared, into the same place in the
+ * home `to`. What that has already goes to set-aside/RUN. What cannot be moved stays.
+ */
+void aj_home_hand_over(const char *from, const char *to, const char *stored, const char *run);
+
 /* The latest ctime among the home's files that a summary has named. FALSE if none is recorded. */
 gboolean aj_home_read_searched(int home, gint64 *time);
 void aj_home_note_searched(int home, gint64 time);

@@ -168,8 +168,8 @@ def test_worktrees_that_shared_nothing(user, sample):
     with fixed_home(user):
         unpack(user, sample)
         user.project = user.home / "one"
-        result = user.jailed("cat ~/.npm/one", "-p", "kept")
-        assert ok(result) == "one\n"
+        result = user.jailed("cat ~/.npm/*", "-p", "kept")
+        assert ok(result) == "app\none\n"
         for command in ("id", "whoami"):
             assert re.search(f" {command} had both .* now deny", result.stderr), result
 

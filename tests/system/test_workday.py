@@ -89,6 +89,27 @@ def test_npm_installs_from_a_mirror_and_its_scripts_run_confined(user, forge, ca
     assert seen.read_text() == "private"
 
 
+@once
+@pytest.mark.large
+def test_a_new_worktree_installs_from_the_repositorys_cache(user, forge, ca):
+    packages.publish_npm(forge / "npm", f"{URL}/npm", "greet", {"index.js": "console.log('hi')"})
+    user.write(user.home / ".npmrc", f"registry={URL}/npm/\ncafile={ca}\n")
+    user.write(user.project / "package.json", json.dumps({"dependencies": {"greet": "1"}}))
+    user.env["NPM_CONFIG_CAFILE"] = str(ca)
+    user.init_repository()
+    ok(user.free("git add . && git commit -qm start"))
+    ok(user.agentjail("init"))
+    unhindered(user.jailed("npm install --fetch-retries 0", *AGENT))
+    ok(user.free("git add .agentjail.ini package-lock.json && git commit -qm lock && "
+                 "git worktree add -q ../work && git clone -q . ../clone"))
+
+    offline = ("npm ci --offline && node node_modules/greet", *AGENT, "--net", "none")
+    assert unhindered(user.jailed(*offline, "-C", "../work")).endswith("hi\n")
+    fails_with("ENOTCACHED", user.jailed(*offline, "-C", "../clone", "--no-project-profile"))
+    unhindered(user.jailed("npm cache clean --force", *AGENT, "-C", "../work"))
+    fails_with("ENOTCACHED", user.jailed(*offline))
+
+
 class HotReload:
     """The WebSocket that Vite's page opens."""
 

@@ -3,6 +3,7 @@
 import pytest
 
 from rig.laptop import run, wait_for
+from rig.live import LiveJail
 from rig.user import assert_refused, ok
 
 ASK = ("--set", "commands.id=ask")
@@ -203,6 +204,49 @@ def test_a_worktree_inside_the_main_checkout_shares_once_it_is_named(user, app):
     work = add_worktree(user, "app/.worktrees/work")
     assert ok(user.jailed("echo $WHICH", "-C", work)) == "one\n"
     assert (which(user, work), verdict(user, work)) == ("one", "allow")
+
+
+def test_kept_homes_share_their_caches_and_nothing_else(user, app):
+    one, two = add_worktree(user, "one"), add_worktree(user, "two")
+    write = "echo one | tee ~/.cache/pip/file ~/.cache/own ~/.m2/repository/file"
+    read = "cat ~/.cache/pip/file ~/.cache/own 2>/dev/null; true"
+    running = LiveJail(user, *KEPT, cwd=two)
+    assert user.jailed(write, *KEPT, cwd=one).stderr == ""
+    assert running.run(read) == (0, "one\n") and ok(user.jailed(read, *KEPT)) == "one\n"
+
+    user.profile("other", "")
+    for flags in ((), (*KEPT, "-p", "other"), (*KEPT, "--set", "jail.caches=")):
+        assert ok(user.jailed(read, *flags, cwd=two)) == ""
+    assert_refused(user.agentjail("clean", "--homes"), "a worktree", running.id)
+
+    user.write(user.home / ".m2/repository/file", "host\n")
+    for change, seen in ((running.grant, "host\n"), (running.revoke, "one\n")):
+        ok(change("--read", user.home / ".m2/repository"))
+        assert running.run("cat ~/.m2/repository/file") == (0, seen)
+
+    user.jailed("rm -rf ~/.cache", *KEPT)
+    assert running.run("touch ~/.cache/pip/new") == (0, "")
+
+
+@pytest.mark.parametrize("flags, seen", [
+    (("--read", "~"), "main\n"), (("--read", "~/.npm"), "host\n"),
+    (("--set", "filesystem.~/.npm/file=copy"), "host\n"),
+])
+def test_a_rule_on_a_cache_holds_in_a_worktree(user, app, flags, seen):
+    user.write(user.home / ".npm/file", "host\n")
+    ok(user.jailed("mkdir -p ~/.npm; echo main >~/.npm/file", *KEPT, "-p", "node"))
+    work = add_worktree(user, "work")
+    assert ok(user.jailed("cat ~/.npm/file", *KEPT, "-p", "node", *flags, cwd=work)) == seen
+
+
+def test_a_cache_that_a_worktree_had_alone_is_merged_and_nothing_is_lost(user, app):
+    work = add_worktree(user, "work")
+    for cwd in (app, work):
+        script = f"mkdir -p ~/.npm/in; echo {cwd.name} | tee ~/.npm/in/{{both,{cwd.name}}}"
+        ok(user.jailed(script, *KEPT, "--set", "jail.caches=", cwd=cwd))
+    assert ok(user.jailed("cat ~/.npm/in/*", *KEPT, cwd=work)).split() == ["app", "app", "work"]
+    [aside] = user.home.glob(".local/share/agentjail/homes/work-*/base/set-aside/**/both")
+    assert aside.read_text() == "work\n"
 
 
 def note(user, cwd):
