@@ -190,12 +190,23 @@ GPtrArray *aj_homes_list_orphans(const AjStore *store)
     return orphans;
 }
 
+/* NAME.TIME holds the homes that a renamed project has displaced. No other name has a dot. */
+static gboolean is_named_for(const char *entry, const char *name)
+{
+    return strcspn(entry, ".") == strlen(name) && g_str_has_prefix(entry, name);
+}
+
 gboolean aj_homes_remove(const AjStore *store, const char *project, GError **error)
 {
     g_autofree char *path = g_build_filename(store->paths[AJ_STORE_DATA], "homes", NULL);
     g_autofree char *name = aj_store_name_for_path(project);
     aj_autofd int homes = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GPtrArray) names = homes < 0 ? NULL : aj_tree_list(homes);
 
-    return (homes < 0 ? errno == ENOENT : aj_tree_remove(homes, name)) ||
-           aj_fail_errno(error, "cannot remove %s/%s", path, name);
+    if (names == NULL)
+        return errno == ENOENT || aj_fail_errno(error, "cannot read %s", path);
+    for (guint i = 0; i < names->len; i++)
+        if (is_named_for(names->pdata[i], name) && !aj_tree_remove(homes, names->pdata[i]))
+            return aj_fail_errno(error, "cannot remove %s/%s", path, (char *)names->pdata[i]);
+    return TRUE;
 }

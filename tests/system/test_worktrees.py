@@ -270,6 +270,20 @@ def test_everything_follows_a_renamed_project(user, app, rename, new):
     assert (note(user, app), verdict(user, app)) == ("", "ask")
 
 
+def test_a_renamed_project_does_not_get_what_an_earlier_one_left_under_that_name(user, app):
+    earlier = user.mkdir(app.with_name("new"))
+    remember(user, "deny", earlier)
+    for place in (app, earlier):
+        write_note(user, place)
+    ok(user.free("rmdir new && mv app new", cwd=app.parent))
+    assert (verdict(user, earlier), note(user, earlier)) == ("allow", "app\n")
+
+    notes = user.home.glob(".local/share/agentjail/homes/*/base/home/.note")
+    assert sorted(each.read_text() for each in notes) == ["app\n", "new\n"]
+    ok(user.agentjail("clean", "--homes", cwd=earlier))
+    assert not list(user.home.glob(".local/share/agentjail/homes/*"))
+
+
 def test_nothing_follows_a_copy_or_a_rename_that_a_jail_could_have_made(user, app):
     write_note(user, app)
     ok(user.free("cp -a app copy", cwd=app.parent))
