@@ -50,7 +50,8 @@ In paths and hosts, *~*, *$NAME*, *${NAME}* and *${NAME:-DEFAULT}* expand, and
 # WHICH RULE WINS
 
 The layers are, in order: *base*; the named profiles and their includes;
-_config.ini_; the project's file; options. A profile that a project includes by
+_config.ini_; the project's file; grants kept by *agentjail grant --always*;
+options. A profile that a project includes by
 name counts among the named profiles, so it cannot undo your _config.ini_.
 
 . *--deny* and *--hide* beat every rule that they cover.
