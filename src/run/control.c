@@ -70,7 +70,7 @@ static gboolean on_request(int socket, GIOCondition condition, gpointer data)
     (void)condition;
     if (!aj_frame_receive_packet(socket, &request)) {
         aj_frame_refuse_unreadable(socket);
-        g_ptr_array_remove_fast(control->clients, client);
+        g_ptr_array_remove(control->clients, client);
         return G_SOURCE_CONTINUE;
     }
 
@@ -80,7 +80,7 @@ static gboolean on_request(int socket, GIOCondition condition, gpointer data)
         if (route->kind != request.kind)
             continue;
         aj_fd_steal(&client->socket);
-        g_ptr_array_remove_fast(control->clients, client);
+        g_ptr_array_remove(control->clients, client);
         route->handler(socket, &request, route->data);
         return G_SOURCE_CONTINUE;
     }
@@ -124,19 +124,19 @@ static gboolean is_readable(int fd)
     return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) > 0;
 }
 
+/* The oldest client comes first, so that a grant and its revoke keep their order. */
 void aj_control_catch_up(AjControl *control)
 {
-    for (int count = 0; count < SOMAXCONN && is_readable(control->listener); count++) {
-        guint before = control->clients->len;
-
+    for (int count = 0; count < SOMAXCONN && is_readable(control->listener); count++)
         on_connection(control->listener, G_IO_IN, control);
-        /* Each is served at once, so that a grant and its revoke keep their order. */
-        if (control->clients->len > before) {
-            Client *client = control->clients->pdata[before];
 
-            if (is_readable(client->socket))
-                on_request(client->socket, G_IO_IN, client);
-        }
+    g_autoptr(GPtrArray) clients = g_ptr_array_new();
+    g_ptr_array_extend(clients, control->clients, NULL, NULL);
+    for (guint i = 0; i < clients->len; i++) {
+        Client *client = clients->pdata[i];
+
+        if (is_readable(client->socket))
+            on_request(client->socket, G_IO_IN, client);
     }
 }
 
