@@ -17,6 +17,7 @@ sources = files(
   'question.c',
   'rebase.c',
   'redacted.c',
+  'revoked.c',
   'search.c',
   'sleep.c',
   'staged_masks.c',

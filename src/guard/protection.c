@@ -11,6 +11,7 @@
 #include "guard/masks.h"
 #include "guard/new_secrets.h"
 #include "guard/redacted.h"
+#include "guard/revoked.h"
 #include "guard/search.h"
 #include "guard/staged_masks.h"
 #include "jail/live_mounts.h"
@@ -328,6 +329,10 @@ gboolean aj_protection_follow(AjProtection *protection, GError **error)
 
     if (run->plan->layout == protection->layout)
         return TRUE;
+    /* There is no layout while a change that failed halfway is undone. */
+    if (run->revoked != NULL && protection->layout != NULL && run->plan->files->changed != NULL &&
+        !aj_revoked_check(run->plan, protection->handles, error))
+        return FALSE;
     protection->layout = NULL;
     /* The granted files may hold this run's first secrets. */
     prctl(PR_SET_DUMPABLE, 0);

@@ -7,6 +7,7 @@
 #include "plan/secret_files.h"
 #include "plan/secret_grants.h"
 #include "plan/ssh_grants.h"
+#include "plan/stand_ins.h"
 #include "protocol/parse_client.h"
 
 static gboolean has_rule(const AjPolicy *policy, const AjRule *rule)
@@ -154,16 +155,21 @@ static gboolean check_change(const AjPlan *plan, const AjPlan *old, GError **err
 {
     const GPtrArray *rules = plan->policy->rules[AJ_SECTION_FILESYSTEM];
     const char *directory = plan->policy->context->directory;
+    gboolean is_grant = FALSE;
 
-    for (guint i = 0; i < rules->len; i++)
-        if (is_granted_now(plan, old, rules->pdata[i]) &&
-            !check_in_force(plan->files, rules->pdata[i], error))
+    for (guint i = 0; i < rules->len; i++) {
+        if (!is_granted_now(plan, old, rules->pdata[i]))
+            continue;
+        if (!check_in_force(plan->files, rules->pdata[i], error))
             return FALSE;
+        is_grant = TRUE;
+    }
     /* A process stays in the mount that it has entered. */
     if (!aj_mount_equal(aj_layout_lookup(plan->layout, directory),
                         aj_layout_lookup(old->layout, directory)))
         return aj_fail_not_live(error, "its working directory would need another mount");
-    return check_lasting_rules(plan, error);
+    return check_lasting_rules(plan, error) &&
+           (!is_grant || aj_stand_ins_check_granted_files(plan, error));
 }
 
 /*

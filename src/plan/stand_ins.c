@@ -46,6 +46,7 @@ typedef struct {
     AjResolver *resolver;
     GPtrArray *directories; /* real paths, each once */
     GHashTable *by_name;    /* Coverage + 1 */
+    gboolean only_granted;  /* it passes over the programs that the jail had at its start */
 } Chooser;
 
 static Coverage cover_name(Chooser *chooser, const char *name);
@@ -153,6 +154,9 @@ static Coverage cover_file(Chooser *chooser, const char *path, int depth)
     const AjMount *mount = aj_layout_lookup(plan->layout, place.real);
     if (!place.exists || !S_ISREG(place.status.st_mode) || mount->kind != AJ_MOUNT_HOST)
         return MISSING;
+    if (chooser->only_granted && depth == 0 &&
+        aj_mount_equal(mount, aj_layout_lookup(plan->start->layout, place.real)))
+        return MISSING;
 
     aj_autofd int fd = aj_tree_open_file(AT_FDCWD, place.real);
     if (fd < 0 || read(fd, head, sizeof head - 1) < 0) {
@@ -242,7 +246,7 @@ static void find_directories(Chooser *chooser)
         add_directory(chooser, "/", directory);
     }
     add_git_exec_paths(chooser);
-    if (policy->rules[AJ_SECTION_COMMANDS]->len > 0)
+    if (policy->rules[AJ_SECTION_COMMANDS]->len > 0 && !chooser->only_granted)
         search_project(chooser);
 }
 
@@ -253,7 +257,7 @@ void aj_stand_ins_choose(AjPlan *plan)
     g_autoptr(GPtrArray) destroying = aj_commands_list_destroying(policy);
     g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    Chooser chooser = { plan, &plan->machine, plan->files->resolver, directories, by_name };
+    Chooser chooser = { plan, &plan->machine, plan->files->resolver, directories, by_name, FALSE };
     gboolean wraps_git = plan->overlaid->len > 0 || aj_git_masks_cover_tracked(plan->git_masks);
 
     plan->machine.has_command_hook = rules->len + destroying->len > 0;
@@ -270,6 +274,20 @@ void aj_stand_ins_choose(AjPlan *plan)
         cover_name(&chooser, "git");
 }
 
+static gboolean has_all(const AjPlan *plan, const GPtrArray *needed)
+{
+    for (guint i = 0; i < needed->len; i++) {
+        const char *path = needed->pdata[i];
+
+        /* A new mount at or above a program has no stand-in in it. */
+        if (!g_ptr_array_find_with_equal_func(plan->machine.covered, path, g_str_equal, NULL) ||
+            !aj_mount_equal(aj_layout_lookup(plan->layout, path),
+                            aj_layout_lookup(plan->start->layout, path)))
+            return FALSE;
+    }
+    return TRUE;
+}
+
 /* Whether the jail has each stand-in that a start would place for the rule. */
 static gboolean has_stand_ins_for(const AjPlan *plan, const AjRule *rule)
 {
@@ -278,18 +296,15 @@ static gboolean has_stand_ins_for(const AjPlan *plan, const AjRule *rule)
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(AjResolver) resolver = aj_resolver_new();
     AjMachine machine = { .covered = needed };
-    Chooser chooser = { plan, &machine, resolver, directories, by_name };
+    Chooser chooser = { plan, &machine, resolver, directories, by_name, FALSE };
     AjLookupError lookup_error = { 0 };
     AjLookupError *outer = aj_lookup_error_use(&lookup_error);
 
     find_directories(&chooser);
     cover_rule(&chooser, rule);
     aj_lookup_error_use(outer);
-    for (guint i = 0; i < needed->len; i++)
-        if (!g_ptr_array_find_with_equal_func(plan->machine.covered, needed->pdata[i], g_str_equal,
-                                              NULL))
-            return FALSE;
-    return lookup_error.number == 0 && !machine.wants_every_exec && plan->machine.covered->len > 0;
+    return has_all(plan, needed) && lookup_error.number == 0 && !machine.wants_every_exec &&
+           plan->machine.covered->len > 0;
 }
 
 gboolean aj_stand_ins_check_change(const AjPlan *plan, const AjPlan *old, GError **error)
@@ -306,6 +321,33 @@ gboolean aj_stand_ins_check_change(const AjPlan *plan, const AjPlan *old, GError
 
         g_autofree char *why = g_strdup_printf(
             "it would not see '%s' start, since no rule named that program at first",
+            rule->words[0]);
+        return aj_fail_not_live(error, why);
+    }
+    return TRUE;
+}
+
+gboolean aj_stand_ins_check_granted_files(const AjPlan *plan, GError **error)
+{
+    const GPtrArray *rules = plan->policy->rules[AJ_SECTION_COMMANDS];
+    g_autoptr(GPtrArray) needed = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    AjMachine machine = { .covered = needed };
+    Chooser chooser = { plan, &machine, plan->files->resolver, directories, by_name, TRUE };
+
+    if (plan->machine.listens_for_exec || rules->len == 0)
+        return TRUE;
+    find_directories(&chooser);
+    for (guint i = 0; i < rules->len; i++) {
+        const AjRule *rule = rules->pdata[i];
+
+        if (rule->verdict == AJ_VERDICT_ALLOW ||
+            (cover_name(&chooser, rule->words[0]) != UNCOVERED && has_all(plan, needed)))
+            continue;
+
+        g_autofree char *why = g_strdup_printf(
+            "it would get the program '%s', and a rule for that command would not hold",
             rule->words[0]);
         return aj_fail_not_live(error, why);
     }

@@ -8,6 +8,7 @@ import answer
 import checkpoints
 import command_rule
 import gates
+import grants
 import idle
 import keeper
 import large_repository
@@ -21,7 +22,7 @@ from workplace import workplace
 BENCHMARKS = {
     each.__name__: each.main
     for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule,
-                 checkpoints, redaction, secret_files, idle)
+                 checkpoints, redaction, secret_files, grants, idle)
 }
 
 if __name__ == "__main__":

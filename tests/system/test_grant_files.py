@@ -1,5 +1,6 @@
 """Files and directories that are granted to a running jail, and taken back."""
 
+import functools
 import os
 import socket
 import stat
@@ -239,6 +240,91 @@ def test_a_revoked_tree_is_of_no_use_to_who_holds_it(user, is_from_start):
     output(jail, f"touch {user.project}/made")
 
 
+def test_a_revoke_tells_of_a_process_that_holds_a_file(user):
+    data = user.write(user.outside / "data/file", "text\n").parent
+    jail = LiveJail(user, "--read", data)
+    assert jail.revoke("--read", data).stderr == ""
+    ok(jail.grant("--read", data))
+    output(jail, f"exec 7<{data}/file")
+    result = jail.revoke("--read", data)
+    assert result.returncode == 0 and f"still has {data} open" in result.stderr
+
+
+def test_a_revoke_fails_while_a_process_has_a_copy_of_the_mounts(user):
+    data = user.write(user.outside / "data/file", "text\n").parent
+    jail = LiveJail(user, "--read", data, "--set", "syscalls.@namespaces=allow")
+    output(jail, "coproc unshare -Um --propagation unchanged cat")
+    output(jail, "echo >&${COPROC[1]}; read -u ${COPROC[0]}")
+    assert_refused(jail.revoke("--read", data), "a mount namespace of its own")
+    output(jail, "kill $COPROC_PID; wait")
+    ok(jail.revoke("--read", data))
+    assert not works(jail, f"cat {data}/file")
+
+
+def test_a_program_that_would_escape_its_command_rule_is_not_granted(user):
+    tools = user.write(user.outside / "tools/deploy", Path("/bin/true").read_bytes(), 0o755).parent
+    flags = ("--set", "commands.deploy=deny")
+    env = {"PATH": f"{user.env['PATH']}:{tools}"}
+    assert user.jailed("deploy", "--read", tools, *flags, env=env).returncode == 126
+    jail = LiveJail(user, *flags, env=env)
+    assert_refused(jail.grant("--read", tools), "'deploy'", "--always")
+    jail = LiveJail(user, env=env)
+    ok(jail.grant("--read", tools))
+    output(jail, "deploy")
+
+
+def test_files_are_taken_back_if_the_rest_of_the_grant_fails(user):
+    user.write(user.project / ".env", ENV)
+    user.write(user.home / "src/lib/file", "text\n")
+    jail = LiveJail(user, *AGENT)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = f"{taken.getsockname()[1]}:3000"
+        assert jail.grant("--read", "..", "--read", ".env", "--publish", port).returncode == 125
+    assert not works(jail, "cat ../lib/file")
+    assert SECRET not in output(jail, f"cat .env {user.project}/.env && touch made")
+
+
+def test_the_oldest_landlock_takes_grants_too(user, monkeypatch):
+    """strace makes the kernel seem older. It traces only the supervisor, which asks first."""
+    data = user.write(user.outside / "data/file", "text\n").parent
+    older = ("strace", "-o", "/dev/null", "-e", "inject=landlock_create_ruleset:retval=1:when=1")
+    with monkeypatch.context() as patch:
+        patch.setattr(user, "start", functools.partial(user.start, *older))
+        jail = LiveJail(user)
+    ok(jail.grant("--read", data))
+    assert_read_only(jail, data)
+    ok(jail.grant("--write", data))
+    output(jail, f"touch {data}/new")
+    assert user.audit("start")[0]["landlock_abi"] == 1
+
+
+def test_git_cannot_store_a_mask_in_a_granted_checkout(user):
+    user.init_repository()
+    user.write(user.project / ".env", ENV)
+    lib = user.write(user.home / "src/lib/key", SECRET).parent
+    ok(user.free("git init -q && touch file && git status -s | grep key", cwd=lib))
+    jail = LiveJail(user, *AGENT, "--hide", lib / "key")
+    ok(jail.grant("--write", lib))
+    assert output(jail, f"git -C {lib} add -A && git -C {lib} ls-files; git status -s") == "file\n"
+
+
+def test_a_whole_root_and_a_kept_home(user):
+    user.init_repository()
+    data = user.write(user.outside / "data/file", "text\n").parent
+    jail = LiveJail(user, *AGENT, "--set", "jail.home=persistent")
+    output(jail, "echo own >~/own")
+    ok(jail.grant("--read", "/"))
+    assert_read_only(jail, data)
+    ok(jail.revoke("--read", "/"))
+    assert not works(jail, f"ls {data}")
+
+    ok(jail.grant("--write", data))
+    output(jail, f"touch {data}/new && grep own ~/own && git commit -q --allow-empty -m more")
+    assert "agentjail" in jail.run("git push")[1]
+    assert not works(jail, "touch /.agentjail-programs/new")
+    ok(user.agentjail("exec", "--run", jail.id, "--", "touch", data / "by-exec"))
+
+
 def test_a_grant_is_taken_back_wherever_the_jail_has_moved_it(user):
     tool = user.write(user.home / ".cache/tool/file", "text\n").parent
     for flags in [(), ("--write", tool)]:
@@ -273,7 +359,7 @@ def test_a_link_made_under_a_live_grant_is_never_trusted(user):
 def test_a_socket_and_a_device(user):
     path = user.outside / "server/socket"
     user.write(path.parent / "file", "text\n")
-    device = Path(f"/dev/shm/../agentjail-test-{UID}").resolve()
+    device = Path(f"/dev/agentjail-test-{UID}")
     connect = user.python(f"import socket; socket.socket(socket.AF_UNIX).connect('{path}')")
     os.mknod(device, stat.S_IFCHR, os.stat("/dev/null").st_rdev)
     try:
