@@ -235,7 +235,28 @@ static void add_checkout(AjGitMasks *masks, const AjMaskedCheckout *checkout,
     aj_repository_clear(&repository);
 }
 
-static void find_shapes(AjGitMasks *masks, const AjFileMap *map, const AjLayout *layout)
+static gboolean has_path(gconstpointer mask, gconstpointer path)
+{
+    return strcmp(((const AjMount *)mask)->path, path) == 0;
+}
+
+/* Reading a large index would delay a grant, so what the start has read is used if it is enough. */
+static GHashTable *recall_tracked(const AjMaskedCheckout *checkout, const AjGitMasks *first)
+{
+    const AjMaskedCheckout *before = NULL;
+
+    for (guint i = 0; first != NULL && i < first->checkouts->len; i++)
+        if (strcmp(((AjMaskedCheckout *)first->checkouts->pdata[i])->path, checkout->path) == 0)
+            before = first->checkouts->pdata[i];
+    for (guint i = 0; before != NULL && i < checkout->masks->len; i++)
+        if (!g_ptr_array_find_with_equal_func(
+                before->masks, ((AjMount *)checkout->masks->pdata[i])->path, has_path, NULL))
+            return NULL;
+    return before == NULL || before->tracked == NULL ? NULL : g_hash_table_ref(before->tracked);
+}
+
+static void find_shapes(AjGitMasks *masks, const AjFileMap *map, const AjLayout *layout,
+                        const AjGitMasks *first)
 {
     g_autoptr(GHashTable) shaped = g_hash_table_new(NULL, NULL);
 
@@ -245,7 +266,9 @@ static void find_shapes(AjGitMasks *masks, const AjFileMap *map, const AjLayout 
 
         if (!aj_masked_checkout_open(checkout, map, &repository))
             continue;
-        checkout->tracked = aj_masked_checkout_read(checkout, repository.git_directory);
+        checkout->tracked = recall_tracked(checkout, first);
+        if (checkout->tracked == NULL)
+            checkout->tracked = aj_masked_checkout_read(checkout, repository.git_directory);
         shape_tracked(masks, checkout, layout, shaped);
         shape_untracked(masks, checkout, shaped);
         aj_repository_clear(&repository);
@@ -254,13 +277,13 @@ static void find_shapes(AjGitMasks *masks, const AjFileMap *map, const AjLayout 
 
 /* Takes `checkouts`. The first file includes the others, so that its name never changes. */
 static AjGitMasks *masks_new(GPtrArray *checkouts, const AjFileMap *map, const AjLayout *layout,
-                             GStrv environment)
+                             GStrv environment, const AjGitMasks *first)
 {
     AjGitMasks *masks = g_rc_box_new(AjGitMasks);
     *masks = (AjGitMasks){ checkouts, g_array_new(FALSE, FALSE, sizeof(AjMaskShape)),
                            g_ptr_array_new_with_free_func(g_free) };
     g_array_set_clear_func(masks->shapes, shape_clear);
-    find_shapes(masks, map, layout);
+    find_shapes(masks, map, layout, first);
     g_ptr_array_add(masks->files, NULL);
 
     AjGitOverrides overrides = { map->home, AJ_GIT_MASKS, masks->files, read_as_jail, map };
@@ -282,7 +305,7 @@ AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv
     if (checkouts->len == 0)
         return NULL;
 
-    AjGitMasks *masks = masks_new(g_steal_pointer(&checkouts), map, layout, *environment);
+    AjGitMasks *masks = masks_new(g_steal_pointer(&checkouts), map, layout, *environment, NULL);
 
     /* This is how `git -c` passes a setting on. Tools often replace or drop GIT_CONFIG_KEY_0. */
     const char *before = g_environ_getenv(*environment, "GIT_CONFIG_PARAMETERS");
@@ -329,5 +352,5 @@ AjGitMasks *aj_git_masks_renew(const AjFileMap *map, const AjLayout *layout, GSt
                                             "masks of the hidden files in %s",
                                             checkout->path));
     }
-    return masks_new(g_steal_pointer(&checkouts), map, layout, environment);
+    return masks_new(g_steal_pointer(&checkouts), map, layout, environment, first);
 }
