@@ -211,6 +211,9 @@ static gboolean add_missing(AjGitCopies *copies, const AjRunContext *run, GError
 
         AjGitCopy *copy = add_copy(copies, mount->path);
 
+        /* In a running jail, the copy is filled before its mount is made. */
+        if (mount->kind == AJ_MOUNT_GIT_HOOKS)
+            mkdir(copy->jail_path, S_IRWXU);
         copy->run = run;
         copy->has_new_notes = TRUE;
         if (!kind_of(copy)->seed(copy, held, error)) {
@@ -306,7 +309,7 @@ void aj_git_copies_drop_unseen(AjGitCopies *copies, const AjPlan *plan, AjReport
         AjGitCopy *copy = copies->all->pdata[i];
         g_autofree char *directory = g_path_get_dirname(copy->host_path);
 
-        if (aj_mount_is_writable_host(aj_layout_lookup(plan->layout, directory)) ||
+        if (aj_layout_lookup(plan->layout, directory)->kind == AJ_MOUNT_HOST ||
             !finish_copy(copies, copy, report))
             continue;
         aj_tree_remove(AT_FDCWD, copy->jail_path);

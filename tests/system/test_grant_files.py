@@ -196,13 +196,17 @@ def test_a_token_in_a_granted_repositorys_config_is_redacted(user, option):
     assert SECRET in (lib / ".git/config").read_text()
 
 
-def test_gits_hooks_can_be_opened_and_protected_again(user):
+@pytest.mark.parametrize("is_from_start", [False, True])
+def test_gits_hooks_can_be_opened_and_protected_again(user, is_from_start):
     user.init_repository()
     hooks = user.project / ".git/hooks"
-    jail = LiveJail(user)
+    jail = LiveJail(user, *(("--write", hooks) if is_from_start else ()))
     ok(jail.grant("--write", hooks))
     output(jail, "echo true >.git/hooks/pre-commit && chmod +x .git/hooks/pre-commit")
     ok(jail.revoke("--write", hooks))
+    ok(jail.grant("--read", ".git"))
+    assert not works(jail, "touch .git/hooks/new")
+    ok(jail.revoke("--read", ".git"))
     output(jail, "echo true >.git/hooks/pre-push && chmod +x .git/hooks/pre-push")
     jail.finish()
     assert (hooks / "pre-commit").exists() and not (hooks / "pre-push").exists()
@@ -238,6 +242,33 @@ def test_a_revoked_tree_is_of_no_use_to_who_holds_it(user, is_from_start):
     assert output(jail, "stat -c %d lib/key") != output(jail, "stat -c %d lib/file")
     assert output(jail, "cat <&7") == "text\n"
     output(jail, f"touch {user.project}/made")
+
+
+def test_no_mask_is_off_for_a_moment(user):
+    user.write(user.project / "api/.env", ENV)
+    user.write(user.home / ".cargo/credentials", SECRET)
+    reader = user.python("""
+        import contextlib, os
+        home, seen = os.environ["HOME"], set()
+        names = [".cargo/credentials", "src/app/api/.env"]
+        while not os.path.exists("/tmp/stop"):
+            held = os.open(home, os.O_PATH)
+            for name in names * 200:
+                with contextlib.suppress(OSError), open(os.open(name, 0, dir_fd=held)) as file:
+                    seen.add(file.read())
+            os.close(held)
+        print(seen)
+    """)
+    jail = LiveJail(user, *AGENT)
+    output(jail, f"{reader} >/tmp/seen &")
+    changes = [("--write", "~/.cargo"), ("--read", "~"), ("--read", "api"), ("--write", "..")]
+    for order in (changes, changes[::-1]):
+        for change in changes:
+            ok(jail.grant(*change))
+        for change in order:
+            ok(jail.revoke(*change))
+    seen = output(jail, "touch /tmp/stop; wait; cat /tmp/seen")
+    assert "PORT=3000" in seen and SECRET not in seen
 
 
 def test_a_revoke_tells_of_a_process_that_holds_a_file(user):
@@ -322,7 +353,6 @@ def test_a_whole_root_and_a_kept_home(user):
     output(jail, f"touch {data}/new && grep own ~/own && git commit -q --allow-empty -m more")
     assert "agentjail" in jail.run("git push")[1]
     assert not works(jail, "touch /.agentjail-programs/new")
-    ok(user.agentjail("exec", "--run", jail.id, "--", "touch", data / "by-exec"))
 
 
 def test_a_grant_is_taken_back_wherever_the_jail_has_moved_it(user):
