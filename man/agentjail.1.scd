@@ -222,6 +222,15 @@ exits 125.
 	jail waits for *exec* until *stop*, and its questions are those of any run.
 	*--json* gives what *ps* does, without the measurements.
 
+*exec* [*--run* _RUN_] [*--env* _NAME_[=_VALUE_]] [*--timeout* _TIME_] [*--* _COMMAND_...]
+	Run a command, by default *$SHELL*, in a running jail, with that jail's walls,
+	limits and environment. It starts in this directory if the jail shows it.
+	Terminal, signals and status are as for a run, but Ctrl-Z and *--timeout*
+	affect only this command. Other streams are relayed through pipes. What it
+	leaves in the background runs until the jail ends. If the run ends first,
+	*exec* exits 125. *--json* gives *status*, *stdout* and *stderr* (the first 8
+	MiB of each), *truncated*, *timed_out*, and perhaps *signal* and *error*.
+
 *attach* [_RUN_]
 	Connect this terminal to a started jail's command, and redraw its screen.
 	Ctrl-\\ detaches. If the command ends, *attach* goes on as *wait* does.
@@ -382,7 +391,8 @@ In the jail, *AGENTJAIL* holds the run's id. *HOME* keeps its value, *TMPDIR* is
 _/tmp_ and *XDG_RUNTIME_DIR* is _/run/user/UID_; all three are private. If
 agentjail is not on *PATH*, its directory is added, and the jail sees no other
 program there. *BROWSER* and the first directory of *PATH* lead to the jail's
-*xdg-open*.
+*xdg-open*. An interactive bash, zsh, fish or sh also gets *AGENTJAIL_PROMPT*,
+which is _(jail)_ or _(jail:NAME)_ and a space. Its prompt begins with that.
 
 On the host, *HTTPS_PROXY*, *HTTP_PROXY* and *NO_PROXY* (or their lower-case
 forms, which win) apply to the jail's allowed connections, and are not passed
@@ -431,7 +441,7 @@ _$XDG_RUNTIME_DIR/agentjail/_
 # AUDIT LOG
 
 One JSON object a line. Each has *time* (RFC 3339) and *event*: *start*,
-*resolve*, *connect*, *command*, *http*, *service*, *request*, *grant*, *revoke*, *protect*, *limit*, *exit*,
+*resolve*, *connect*, *command*, *http*, *service*, *request*, *grant*, *revoke*, *exec*, *protect*, *limit*, *exit*,
 or *unpublished* for a port whose question got no yes.
 Where they apply there are
 *subject*, *verdict* (*allow* or *deny*), *rule*, *program*, *answered_by* and
@@ -447,7 +457,8 @@ never logged.
 
 An event that repeats is written when it first happens, and once more at the
 exit, with the total in *count*. Past 5,000 different lines of one event and
-verdict, the rest are only counted, in a *limit* line.
+verdict, the rest are only counted, in a *limit* line. Every *exec* has its own
+line, with the program's name as its subject.
 
 # REQUIREMENTS
 

@@ -47,6 +47,7 @@ _agentjail_offer_options() {
         ;;&
     diff | apply | discard | restore | grant | revoke) _agentjail_offer --run ;;&
     attach | wait) _agentjail_offer --project ;;&
+    exec) _agentjail_offer --project --run --json --env --timeout ;;
     start | wait | stop) _agentjail_offer --json --quiet ;;&
     run | learn) _agentjail_offer --quiet ;;&
     run | start | learn) _agentjail_offer --name ;;&
@@ -106,7 +107,7 @@ _agentjail() {
 
     local subcommands=(run explain why profiles doctor init trust learn watch pending approve deny
         start attach wait ps stop log checkpoints diff undo apply discard restore clean setup
-        grant revoke request)
+        exec grant revoke request)
     local i subcommand='' arguments=()
     for ((i = 1; i < cword; i++)); do
         if [[ ${words[i]} == -- ]]; then

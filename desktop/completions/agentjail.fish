@@ -18,6 +18,7 @@ function __agentjail_subcommands
         approve 'Say yes to a question' \
         deny 'Say no to a question' \
         start 'Start a jail that needs no terminal' \
+        exec 'Run a command or a shell in a running jail' \
         attach "Connect to a started jail's command" \
         wait "Wait for a run's end" \
         ps 'The running jails, and unsettled reviews' \
@@ -125,6 +126,7 @@ complete $any -l version -d 'Print the version'
 
 set -l policy -c agentjail -n '__agentjail_in run start learn explain why'
 set -l grants -c agentjail -n '__agentjail_in run start learn explain why grant revoke request'
+set -l commands -c agentjail -n '__agentjail_in run start learn explain why exec'
 complete $policy -s p -l profile -xa '(__agentjail_profiles)' -d 'Add a profile'
 complete $grants -l read -rF -d 'Let the jail read a path'
 complete $grants -l write -rF -d 'Let the jail change a path'
@@ -133,11 +135,11 @@ complete $grants -l allow -x -d 'Allow a destination'
 complete $policy -l deny -x -d 'Deny a destination, whatever else allows it'
 complete $policy -l net -xa 'none allowlist host' -d 'Choose the network'
 complete $grants -l publish -x -d "Put a server in the jail on the host's loopback"
-complete $policy -l env -xa '(set --names --export)' -d 'Pass or set a variable'
+complete $commands -l env -xa '(set --names --export)' -d 'Pass or set a variable'
 complete $policy -l memory -x -d "Limit the jail's memory"
 complete $policy -l cpus -x -d 'Limit its CPU time'
 complete $policy -l tasks -x -d 'Limit its processes and threads'
-complete $policy -l timeout -x -d 'End the command after a time'
+complete $commands -l timeout -x -d 'End the command after a time'
 complete $policy -l ephemeral -d "Use a fresh home"
 complete $policy -l review -d "Change the project only on 'agentjail apply'"
 complete $grants -l set -x -d 'Any profile line'
@@ -146,9 +148,9 @@ complete $policy -l no-project-profile -d 'Ignore .agentjail.ini'
 
 set -l when -c agentjail -n
 set -l settling diff apply discard restore
-complete $when "__agentjail_in run start learn explain why profiles init trust attach wait stop log clean checkpoints undo grant revoke $settling" \
+complete $when "__agentjail_in run start learn explain why profiles init trust exec attach wait stop log clean checkpoints undo grant revoke $settling" \
     -s C -l project -xa '(__fish_complete_directories)' -d 'The project, and the working directory'
-complete $when '__agentjail_in start wait stop learn explain why profiles doctor ps log pending diff checkpoints' \
+complete $when '__agentjail_in start exec wait stop learn explain why profiles doctor ps log pending diff checkpoints' \
     -l json -d 'Print JSON'
 complete $when '__agentjail_in run start learn wait stop' -s q -l quiet -d 'No summary at exit'
 complete $when '__agentjail_in run start learn' -l name -x -d 'Name the run'
@@ -173,5 +175,5 @@ complete $when '__agentjail_in clean' -l homes -d "Also this project's kept home
 complete $when '__agentjail_in clean' -l checkpoints -d "Also this project's checkpoints"
 complete $when '__agentjail_in restore' -l quarantined -d 'Bring back what was quarantined'
 complete $when '__agentjail_in request' -l reason -x -d 'Why, for the user'
-complete $when "__agentjail_in $settling grant revoke" -l run -xa '(__agentjail_logged)' -d 'Choose the run'
+complete $when "__agentjail_in $settling exec grant revoke" -l run -xa '(__agentjail_logged)' -d 'Choose the run'
 complete $when '__agentjail_in setup' -l undo -d 'Take it back'

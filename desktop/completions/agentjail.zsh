@@ -51,6 +51,7 @@ _agentjail() {
         'approve:say yes to a question'
         'deny:say no to a question'
         'start:start a jail that needs no terminal'
+        'exec:run a command or a shell in a running jail'
         "attach:connect to a started jail's command"
         "wait:wait for a run's end"
         'ps:the running jails, and unsettled reviews'
@@ -103,15 +104,18 @@ _agentjail() {
             '*--hide=[hide a path, whatever else grants it]:path:_files'
             '*--deny=[deny a destination, whatever else allows it]:destination: '
             '--net=[choose the network]:mode:(none allowlist host)'
-            '*--env=[pass or set a variable]:variable:_parameters -g "*export*"'
             "--memory=[limit the jail's memory]:size: "
             '--cpus=[limit its CPU time]:CPUs: '
             '--tasks=[limit its processes and threads]:number: '
-            '--timeout=[end the command after a time]:time: '
             "--ephemeral[use a fresh home]"
             '--review[change the project only on agentjail apply]'
             '--no-ask[answer every question with no]'
             '--no-project-profile[ignore .agentjail.ini]'
+        ) ;|
+    run | start | learn | explain | why | exec)
+        specs+=(
+            '*--env=[pass or set a variable]:variable:_parameters -g "*export*"'
+            '--timeout=[end the command after a time]:time: '
         ) ;|
     run | start | learn | explain | why | grant | revoke | request)
         specs+=(
@@ -121,10 +125,10 @@ _agentjail() {
             "*--publish=[put a server in the jail on the host's loopback]:port: "
             '*--set=[any profile line]:SECTION.KEY=VALUE: '
         ) ;|
-    run|start|learn|explain|why|profiles|init|trust|attach|wait|stop|log|diff|apply|discard|restore|clean|checkpoints|undo|grant|revoke)
+    run|start|learn|explain|why|profiles|init|trust|exec|attach|wait|stop|log|diff|apply|discard|restore|clean|checkpoints|undo|grant|revoke)
         specs+=({-C+,--project=}'[the project, and the working directory]:project:_files -/') ;|
-    start|wait|stop|learn|explain|why|profiles|doctor|ps|log|pending|diff|checkpoints) specs+=('--json[print JSON]') ;|
-    diff | apply | discard | restore | grant | revoke) specs+=('--run=[choose the run]: :_agentjail_logged') ;|
+    start|exec|wait|stop|learn|explain|why|profiles|doctor|ps|log|pending|diff|checkpoints) specs+=('--json[print JSON]') ;|
+    diff | apply | discard | restore | exec | grant | revoke) specs+=('--run=[choose the run]: :_agentjail_logged') ;|
     approve | deny | grant) specs+=('--always[remember it for this project]') ;|
     run | learn | wait | stop | start) specs+=({-q,--quiet}'[no summary at exit]') ;|
     run | start | learn) specs+=('--name=[name the run]:name: ') ;|

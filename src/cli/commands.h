@@ -15,6 +15,7 @@ int aj_cli_start(AjArguments *arguments, GError **error);
 int aj_cli_attach(AjArguments *arguments, GError **error);
 int aj_cli_wait(AjArguments *arguments, GError **error);
 int aj_cli_ps(AjArguments *arguments, GError **error);
+int aj_cli_exec(AjArguments *arguments, GError **error);
 int aj_cli_stop(AjArguments *arguments, GError **error);
 int aj_cli_grant(AjArguments *arguments, GError **error);
 int aj_cli_revoke(AjArguments *arguments, GError **error);

@@ -32,6 +32,7 @@ static const Command commands[] = {
       "show what the project's file grants, and trust it" },
     { "learn", aj_cli_learn, 0, "learn [--save] -- COMMAND",
       "run it, and print the lines for what was refused" },
+    { "exec", aj_cli_exec, 0, "exec [-- COMMAND]", "a command or a shell in a running jail" },
     { "grant", aj_cli_grant, 0, "grant [--always] OPTION...",
       "widen a running jail, as with --read, --allow or --publish" },
     { "revoke", aj_cli_revoke, 0, "revoke OPTION...", "take back a grant or a remembered answer" },
@@ -120,8 +121,8 @@ static int dispatch(AjArguments *arguments, GError **error)
                : aj_arguments_read_all(arguments, command->run == aj_cli_why, error)))
         return AJ_EXIT_FAILED;
 
-    gboolean takes_command =
-        runs || command->run == aj_cli_explain || command->most_words == G_MAXUINT;
+    gboolean takes_command = runs || command->run == aj_cli_exec ||
+                             command->run == aj_cli_explain || command->most_words == G_MAXUINT;
     if (arguments->help)
         print_help();
     else if (arguments->version)

@@ -8,6 +8,7 @@ sources = files(
   'commands/diff.c',
   'commands/discard.c',
   'commands/doctor.c',
+  'commands/exec.c',
   'commands/explain.c',
   'commands/grant.c',
   'commands/init.c',

@@ -39,6 +39,7 @@ struct AjOption {
         __VA_ARGS__, NULL                                                                          \
     }
 #define FOR_GRANTS FOR("run", "start", "learn", "explain", "why", "grant", "revoke", "request")
+#define FOR_EXEC FOR("run", "start", "learn", "explain", "why", "exec")
 #define RULE(in, ...) .kind = OPTION_RULE, .section = AJ_SECTION_##in, __VA_ARGS__
 
 static const AjOption options[] = {
@@ -46,7 +47,7 @@ static const AjOption options[] = {
     { "--project", "-C", "DIR", "the project, and the working directory", .kind = OPTION_PROJECT,
       FOR("run", "start", "learn", "explain", "why", "profiles", "init", "trust", "attach", "wait",
           "stop", "log", "diff", "apply", "discard", "restore", "clean", "checkpoints", "undo",
-          "grant", "revoke") },
+          "grant", "revoke", "exec") },
     { "--read", NULL, "PATH", "let the jail read PATH", RULE(FILESYSTEM, .verdict = "read"),
       FOR_GRANTS },
     { "--write", NULL, "PATH", "let the jail change PATH", RULE(FILESYSTEM, .verdict = "write"),
@@ -61,14 +62,14 @@ static const AjOption options[] = {
       RULE(JAIL, .subject = "network") },
     { "--publish", NULL, "[HOST:]PORT", "put a server in the jail on the host's loopback",
       RULE(PORTS, .verdict = "publish"), FOR_GRANTS },
-    { "--env", NULL, "NAME[=VALUE]", "pass or set a variable", .kind = OPTION_ENV },
+    { "--env", NULL, "NAME[=VALUE]", "pass or set a variable", .kind = OPTION_ENV, FOR_EXEC },
     { "--memory", NULL, "SIZE", "limit the jail's memory: 512M, 8G, 75%",
       RULE(LIMITS, .subject = "memory") },
     { "--cpus", NULL, "N", "limit it to N CPUs' worth of time", RULE(LIMITS, .subject = "cpus") },
     { "--tasks", NULL, "N", "limit it to N processes and threads",
       RULE(LIMITS, .subject = "tasks") },
     { "--timeout", NULL, "TIME", "end the command after TIME: 90s, 10m, 2h",
-      RULE(LIMITS, .subject = "time") },
+      RULE(LIMITS, .subject = "time"), FOR_EXEC },
     { "--ephemeral", NULL, NULL, "use a fresh home",
       RULE(JAIL, .subject = "home", .verdict = "ephemeral") },
     { "--review", NULL, NULL, "change the project only on 'agentjail apply'",
@@ -83,7 +84,7 @@ static const AjOption options[] = {
       FOR("run", "start", "learn", "wait", "stop") },
     { "--json", NULL, NULL, "with a subcommand: print JSON", FLAG(json),
       FOR("start", "wait", "stop", "learn", "explain", "why", "profiles", "doctor", "ps", "log",
-          "pending", "diff", "checkpoints") },
+          "pending", "diff", "checkpoints", "exec") },
     { "--yes", FLAG(yes), FOR("trust") },
     { "--revoke", FLAG(revoke), FOR("trust") },
     { "--worktree", FLAG(worktree), FOR("trust") },
@@ -96,7 +97,7 @@ static const AjOption options[] = {
     { "--checkpoints", FLAG(checkpoints), FOR("clean") },
     { "--quarantined", FLAG(quarantined), FOR("restore") },
     { "--run", NULL, "RUN", .kind = OPTION_RUN,
-      FOR("diff", "apply", "discard", "restore", "grant", "revoke") },
+      FOR("diff", "apply", "discard", "restore", "grant", "revoke", "exec") },
     { "--reason", NULL, "TEXT", .kind = OPTION_REASON, FOR("request") },
     { "--save", FLAG(save), FOR("learn") },
     { "--stat", FLAG(stat), FOR("diff") },

@@ -36,6 +36,7 @@ typedef struct {
     guint8 *progress; /* a Progress for each pid */
     int pauses_left;
     gboolean insists; /* with no pause left, a child is stopped although its parent still runs */
+    pid_t session;    /* the only one that is stopped, or 0 for all */
 } Freezer;
 
 /* `learn` sends openat() to the supervisor, which is suspended just when init needs this. */
@@ -54,16 +55,45 @@ static int open_about(int proc, pid_t pid, const char *file)
     return open_in(proc, path);
 }
 
-/* The state's letter, as ps(1) shows it. A process that is gone counts as a zombie. */
-static char read_state(int proc, pid_t pid, pid_t *parent)
+typedef struct {
+    char state; /* the letter that ps(1) shows */
+    pid_t parent;
+    pid_t session;
+} Status;
+
+/* A process that is gone counts as a zombie. */
+static Status read_status(int proc, pid_t pid)
 {
     aj_autofd int fd = open_about(proc, pid, "stat");
-    char status[256] = "";
-    const char *name_end = read(fd, status, sizeof status - 4) > 0 ? strrchr(status, ')') : NULL;
+    char text[256] = "";
+    char *field = read(fd, text, sizeof text - 4) > 0 ? strrchr(text, ')') : NULL;
 
-    if (parent != NULL)
-        *parent = name_end == NULL ? 0 : (pid_t)strtol(name_end + 3, NULL, 10);
-    return name_end == NULL ? 'Z' : name_end[2];
+    if (field == NULL)
+        return (Status){ .state = 'Z' };
+
+    Status status = { .state = field[2] };
+    status.parent = (pid_t)strtol(field + 3, &field, 10);
+    strtol(field, &field, 10); /* the process group */
+    status.session = (pid_t)strtol(field, NULL, 10);
+    return status;
+}
+
+/* Calls `visit` for each entry of /proc, and returns whether it ever returned TRUE. */
+static gboolean visit_all(int proc, gboolean (*visit)(pid_t pid, gpointer data), gpointer data)
+{
+    aj_autofd int directory = open_in(proc, ".");
+    struct dirent64 entries[32];
+    gboolean found = FALSE;
+
+    for (gssize size; (size = getdents64(directory, entries, sizeof entries)) > 0;) {
+        for (gssize at = 0; at < size;) {
+            const struct dirent64 *entry = (void *)((char *)entries + at);
+
+            at += entry->d_reclen;
+            found |= visit((pid_t)strtol(entry->d_name, NULL, 10), data);
+        }
+    }
+    return found;
 }
 
 /* The supervisor knows the jail's processes by other numbers, so it cannot use kill(). */
@@ -76,7 +106,7 @@ static gboolean send_signal(int proc, pid_t pid, int signal)
 
 static gboolean await_halt(int proc, pid_t pid, int *pauses_left)
 {
-    for (; strchr("RS", read_state(proc, pid, NULL)) != NULL; (*pauses_left)--) {
+    for (; strchr("RS", read_status(proc, pid).state) != NULL; (*pauses_left)--) {
         if (*pauses_left == 0)
             return FALSE;
         ppoll(NULL, 0, &(struct timespec){ .tv_nsec = PAUSE_NS }, NULL);
@@ -92,12 +122,14 @@ static gboolean await_halt(int proc, pid_t pid, int *pauses_left)
 static gboolean stop(Freezer *freezer, pid_t pid, int depth)
 {
     AjFrozen *frozen = freezer->frozen;
-    pid_t parent;
 
     if (pid <= 0 || pid >= PID_LIMIT || freezer->progress[pid] != UNSEEN)
         return FALSE;
     freezer->progress[pid] = SEEN;
-    if (read_state(freezer->proc, pid, &parent) == 'T')
+
+    Status status = read_status(freezer->proc, pid);
+    pid_t parent = status.parent;
+    if (status.state == 'T' || (freezer->session != 0 && status.session != freezer->session))
         return FALSE;
 
     if (depth < MAX_ANCESTORS)
@@ -117,22 +149,9 @@ static gboolean stop(Freezer *freezer, pid_t pid, int depth)
     return TRUE;
 }
 
-/* Returns whether it found a running process that it had not seen. */
-static gboolean stop_unseen(Freezer *freezer)
+static gboolean stop_unseen(pid_t pid, gpointer freezer)
 {
-    aj_autofd int directory = open_in(freezer->proc, ".");
-    struct dirent64 entries[32];
-    gboolean found = FALSE;
-
-    for (gssize size; (size = getdents64(directory, entries, sizeof entries)) > 0;) {
-        for (gssize at = 0; at < size;) {
-            const struct dirent64 *entry = (void *)((char *)entries + at);
-
-            at += entry->d_reclen;
-            found |= stop(freezer, (pid_t)strtol(entry->d_name, NULL, 10), 0);
-        }
-    }
-    return found;
+    return stop(freezer, pid, 0);
 }
 
 static void stop_everyone(Freezer freezer, pid_t spared)
@@ -143,19 +162,45 @@ static void stop_everyone(Freezer freezer, pid_t spared)
     freezer.progress[spared] = SEEN;
     for (gsize i = 0; i < freezer.frozen->count; i++)
         freezer.progress[freezer.frozen->pids[i]] = SIGNALLED;
-    for (int pass = 0; pass < MAX_PASSES && stop_unseen(&freezer); pass++)
+    for (int pass = 0; pass < MAX_PASSES && visit_all(freezer.proc, stop_unseen, &freezer); pass++)
         continue;
     free(freezer.progress);
 }
 
 void aj_freezer_stop_all(int proc, pid_t spared, AjFrozen *frozen)
 {
-    stop_everyone((Freezer){ proc, frozen, NULL, MANY_PAUSES, TRUE }, spared);
+    stop_everyone((Freezer){ proc, frozen, NULL, MANY_PAUSES, TRUE, 0 }, spared);
+}
+
+void aj_freezer_stop_session(int proc, pid_t leader, AjFrozen *frozen)
+{
+    stop_everyone((Freezer){ proc, frozen, NULL, MANY_PAUSES, TRUE, leader }, leader);
+}
+
+typedef struct {
+    int proc;
+    pid_t leader;
+    int signal;
+} Sender;
+
+static gboolean signal_member(pid_t pid, gpointer data)
+{
+    const Sender *sender = data;
+    Status status = read_status(sender->proc, pid);
+
+    /* A zombie may have threads that still run, so it gets the signal too. */
+    return pid != sender->leader && status.session == sender->leader &&
+           send_signal(sender->proc, pid, sender->signal) && status.state != 'Z';
+}
+
+gboolean aj_freezer_signal_session(int proc, pid_t leader, int signal)
+{
+    return visit_all(proc, signal_member, &(Sender){ proc, leader, signal });
 }
 
 void aj_freezer_stop_promptly(int proc, AjFrozen *frozen)
 {
-    stop_everyone((Freezer){ proc, frozen, NULL, FEW_PAUSES, FALSE }, 0);
+    stop_everyone((Freezer){ proc, frozen, NULL, FEW_PAUSES, FALSE, 0 }, 0);
 }
 
 void aj_freezer_await(int proc, const AjFrozen *frozen)

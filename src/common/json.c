@@ -4,11 +4,10 @@
 
 #include "common/text.h"
 
-static void append_quoted(GString *json, const char *text)
+static void append_escaped(GString *json, const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
 
-    g_string_append_c(json, '"');
     for (const char *next = valid; *next != '\0'; next = g_utf8_next_char(next)) {
         gunichar character = g_utf8_get_char(next);
 
@@ -22,6 +21,12 @@ static void append_quoted(GString *json, const char *text)
             g_string_append_printf(json, "\\u%04x\\u%04x", 0xd7c0 + (character >> 10),
                                    0xdc00 + (character & 0x3ff));
     }
+}
+
+static void append_quoted(GString *json, const char *text)
+{
+    g_string_append_c(json, '"');
+    append_escaped(json, text);
     g_string_append_c(json, '"');
 }
 
@@ -64,6 +69,18 @@ void aj_json_string(GString *json, const char *key, const char *value)
         return;
     begin_value(json, key);
     append_quoted(json, value);
+}
+
+void aj_json_bytes(GString *json, const char *key, const GString *value)
+{
+    begin_value(json, key);
+    g_string_append_c(json, '"');
+    for (gsize at = 0; at <= value->len; at += strlen(value->str + at) + 1) {
+        if (at > 0)
+            g_string_append(json, "\\u0000");
+        append_escaped(json, value->str + at);
+    }
+    g_string_append_c(json, '"');
 }
 
 GHashTable *aj_json_parse_flat(const char *text)

@@ -12,5 +12,8 @@ void aj_json_boolean(GString *json, const char *key, gboolean value);
 /* A NULL value writes nothing. */
 void aj_json_string(GString *json, const char *key, const char *value);
 
+/* A string that may hold NULs. As in any string, a byte that is not UTF-8 becomes U+FFFD. */
+void aj_json_bytes(GString *json, const char *key, const GString *value);
+
 /* Reads a non-empty object of strings and integers into a table of strings. NULL for other text. */
 GHashTable *aj_json_parse_flat(const char *text);

@@ -2,6 +2,8 @@
 
 #include <glib-unix.h>
 #include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "common/fd.h"
 #include "common/process.h"
@@ -20,6 +22,8 @@ struct AjPump {
     guint watch;
     gboolean watches_writer;
     gboolean source_failed;
+    gboolean to_socket;
+    int write_failure;
     const char *bytes; /* the block, or what the filter made of it */
     gsize start;
     gsize end;
@@ -47,9 +51,14 @@ static Progress step(AjPump *pump)
             pump->filter == NULL ? pump->block : pump->filter(pump->block, &pump->end, pump->data);
     }
 
-    gssize written = write(pump->to, pump->bytes + pump->start, pump->end - pump->start);
-    if (written < 0 && errno != EAGAIN && errno != EINTR)
+    const char *rest = pump->bytes + pump->start;
+    gsize size = pump->end - pump->start;
+    gssize written =
+        pump->to_socket ? send(pump->to, rest, size, MSG_DONTWAIT) : write(pump->to, rest, size);
+    if (written < 0 && errno != EAGAIN && errno != EINTR) {
+        pump->write_failure = errno;
         return ENDED;
+    }
     pump->start += MAX(written, 0);
     return pump->start == pump->end ? MOVED : NO_ROOM;
 }
@@ -85,8 +94,10 @@ static gboolean on_ready(int fd, GIOCondition condition, gpointer data)
 AjPump *aj_pump_new(int from, int to, AjPumpFilter filter, void (*ended)(gpointer), gpointer data)
 {
     AjPump *pump = g_new(AjPump, 1);
+    struct stat status;
 
     *pump = (AjPump){ .from = from, .to = to, .filter = filter, .ended = ended, .data = data };
+    pump->to_socket = fstat(to, &status) == 0 && S_ISSOCK(status.st_mode);
     watch(pump, FALSE);
     return pump;
 }
@@ -116,4 +127,9 @@ void aj_pump_drain(AjPump *pump, int patience_ms)
 gboolean aj_pump_source_failed(const AjPump *pump)
 {
     return pump->source_failed;
+}
+
+int aj_pump_write_failure(const AjPump *pump)
+{
+    return pump->write_failure;
 }

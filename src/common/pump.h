@@ -8,7 +8,10 @@ typedef struct AjPump AjPump;
 /* An optional filter. It sets `length`, and returns bytes that must last until its next call. */
 typedef const char *(*AjPumpFilter)(char *block, gsize *length, gpointer data);
 
-/* `ended` is called when either side hangs up, and may free the pump. */
+/*
+ * `ended` is called when either side hangs up, and may free the pump. `to` may also be a blocking
+ * socket, or a file.
+ */
 AjPump *aj_pump_new(int from, int to, AjPumpFilter filter, void (*ended)(gpointer), gpointer data);
 void aj_pump_free(AjPump *pump);
 
@@ -20,3 +23,6 @@ void aj_pump_drain(AjPump *pump, int patience_ms);
 
 /* After `ended`: TRUE if reading failed, and FALSE if it reached the end. */
 gboolean aj_pump_source_failed(const AjPump *pump);
+
+/* The errno of a write that failed, or 0. */
+int aj_pump_write_failure(const AjPump *pump);

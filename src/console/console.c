@@ -228,6 +228,11 @@ gboolean aj_console_has_keyboard(const AjConsole *console)
     return console->has_keyboard;
 }
 
+int aj_console_master(const AjConsole *console)
+{
+    return console->terminal == NULL ? -1 : aj_terminal_master(console->terminal);
+}
+
 void aj_console_stay_awake(AjConsole *console)
 {
     console->stays_awake = TRUE;

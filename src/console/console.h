@@ -22,6 +22,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjConsole, aj_console_free)
 
 gboolean aj_console_has_keyboard(const AjConsole *console);
 
+/* The jail's terminal. It is -1 if there is none, and after a hang-up. */
+int aj_console_master(const AjConsole *console);
+
 /* Gives the command the keyboard, or suspends agentjail with it. */
 void aj_console_command_stopped(AjConsole *console, int signal, gboolean wants_terminal);
 

@@ -5,5 +5,6 @@ sources = files(
   'key_presses.c',
   'modes.c',
   'output_filter.c',
+  'pipes.c',
   'terminal.c',
 )

@@ -163,6 +163,11 @@ void aj_terminal_flush(AjTerminal *terminal, gboolean in_haste)
         aj_pump_drain(terminal->output, in_haste ? STALL_MS : -1);
 }
 
+int aj_terminal_master(const AjTerminal *terminal)
+{
+    return terminal->master;
+}
+
 gboolean aj_terminal_in_pipeline(const AjTerminal *terminal)
 {
     return terminal->in_pipeline;

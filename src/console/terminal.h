@@ -22,6 +22,9 @@ void aj_terminal_flush(AjTerminal *terminal, gboolean in_haste);
 /* Restores the user's modes. */
 void aj_terminal_free(AjTerminal *terminal);
 
+/* The jail's terminal, or -1 after a hang-up. */
+int aj_terminal_master(const AjTerminal *terminal);
+
 /* Whether other commands of a pipeline share the terminal. */
 gboolean aj_terminal_in_pipeline(const AjTerminal *terminal);
 

@@ -10,6 +10,7 @@
 #include "common/tree.h"
 #include "host/mount.h"
 #include "jail/mask_files.h"
+#include "jail/prompt.h"
 #include "jail/stand_ins.h"
 #include "protocol/services.h"
 
@@ -137,7 +138,7 @@ gboolean aj_builtin_files_place(AjWalls *walls, int root, int staging, GError **
 {
     return place_own_files(walls, root, error) && cover_java_stores(walls, root, staging, error) &&
            place_services(walls, root, error) && aj_stand_ins_place(walls, root, error) &&
-           place_terminals(walls, root, error) &&
+           place_terminals(walls, root, error) && aj_prompt_place(walls, root, error) &&
            aj_mask_files_place(walls->launch->plan->git_masks, root, staging, error) &&
            place_proc(walls, root, error);
 }

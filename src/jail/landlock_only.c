@@ -13,6 +13,7 @@
 #include "jail/backend.h"
 #include "jail/copy.h"
 #include "jail/limits.h"
+#include "jail/prompt.h"
 #include "jail/root.h"
 #include "jail/streams.h"
 #include "jail/syscalls.h"
@@ -179,7 +180,7 @@ static gboolean arrange_files(AjWalls *walls, GError **error)
     if (!allow_own(private_dir, "home", landlock, error) ||
         !allow_own(scratch, "tmp", landlock, error) ||
         !allow_own(scratch, "run", landlock, error) ||
-        !place_trust(launch->inputs, scratch, error) ||
+        !place_trust(launch->inputs, scratch, error) || !aj_prompt_place(walls, scratch, error) ||
         !aj_landlock_allow(landlock, proc, AJ_ACCESS_READ, "/proc", error) ||
         !aj_landlock_allow(landlock, walls->init, AJ_ACCESS_READ, walls->init_path, error) ||
         (launch->storage.kept_home == NULL &&

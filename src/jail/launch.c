@@ -9,6 +9,7 @@
 #include "host/namespaces.h"
 #include "host/pid_files.h"
 #include "jail/backend.h"
+#include "jail/prompt.h"
 #include "plan/environment.h"
 #include "protocol/helper.h"
 
@@ -106,7 +107,7 @@ gboolean aj_jail_receive(AjJail *jail, AjFrame *frame, int *fd, GError **error)
     return aj_fail(error, "the jail's init died while it built the walls; see agentjail doctor");
 }
 
-static GStrv build_environment(const AjLaunch *launch)
+GStrv aj_jail_environment(const AjLaunch *launch)
 {
     GStrv environment = g_strdupv(launch->inputs->environment);
 
@@ -124,6 +125,19 @@ static void append_strings(GString *body, char *const *strings)
         g_string_append_len(body, *strings, (gssize)strlen(*strings) + 1);
 }
 
+gboolean aj_jail_send_spawn(const AjJail *jail, const AjSpawn *spawn, GError **error)
+{
+    guint32 numbers[] = { GUINT32_TO_LE(spawn->foreground),
+                          GUINT32_TO_LE(g_strv_length(spawn->arguments)) };
+    g_autoptr(GString) body = g_string_new_len((char *)numbers, sizeof numbers);
+
+    append_strings(body, (char *[]){ spawn->directory, spawn->program, NULL });
+    append_strings(body, spawn->arguments);
+    append_strings(body, spawn->environment);
+    return aj_jail_send(jail, &(AjFrame){ AJ_INIT_SPAWN, AJ_MAIN_COMMAND, body->len, body->str },
+                        error);
+}
+
 gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, guint32 id, gboolean foreground,
                        GError **error)
 {
@@ -132,17 +146,20 @@ gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, guint32 id, g
     if (plan->command[0] == NULL)
         return aj_jail_send(jail, &(AjFrame){ .kind = AJ_INIT_IDLE, .id = id }, error);
 
-    g_auto(GStrv) environment = build_environment(launch);
-    guint32 numbers[] = { GUINT32_TO_LE(foreground), GUINT32_TO_LE(g_strv_length(plan->command)) };
-    g_autoptr(GString) body = g_string_new_len((char *)numbers, sizeof numbers);
+    g_auto(GStrv) environment = aj_jail_environment(launch);
+    g_auto(GStrv) command = g_strdupv(plan->command);
+    g_autofree char *scripts = aj_prompt_directory(launch);
+    g_autofree char *mark = aj_prompt_mark(launch);
     /* A relative name is kept, since a script's $0 would show the difference. */
     gboolean by_name = plan->program == NULL || strchr(plan->command[0], '/') != NULL;
 
+    if (launch->is_terminal[STDIN_FILENO])
+        aj_prompt_apply(scripts, mark, &command, &environment);
     /* No directory is given: init is already in it, and a profile may deny chdir(). */
-    append_strings(body, (char *[]){ "", by_name ? plan->command[0] : plan->program, NULL });
-    append_strings(body, plan->command);
-    append_strings(body, environment);
-    return aj_jail_send(jail, &(AjFrame){ AJ_INIT_SPAWN, id, body->len, body->str }, error);
+    return aj_jail_send_spawn(jail,
+                              &(AjSpawn){ "", by_name ? plan->command[0] : plan->program, command,
+                                          environment, foreground },
+                              error);
 }
 
 void aj_jail_abort(const AjJail *jail)

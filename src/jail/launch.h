@@ -27,6 +27,7 @@ typedef struct {
     const AjPlan *plan;
     const AjRunInputs *inputs;
     const char *run_id;
+    const char *name; /* of the run, or NULL */
     AjStorage storage;
     const AjLimits *limits;
     gboolean tries_bpf_gate;
@@ -61,6 +62,19 @@ gboolean aj_jail_receive(AjJail *jail, AjFrame *frame, int *fd, GError **error);
 
 /* Sets the error for AJ_INIT_FAILED, or for a frame that was not expected. Returns FALSE. */
 gboolean aj_jail_fail(const AjFrame *frame, GError **error);
+
+/* Returns the environment that a command gets now. */
+GStrv aj_jail_environment(const AjLaunch *launch);
+
+typedef struct {
+    char *directory; /* empty for init's own */
+    char *program;
+    GStrv arguments;
+    GStrv environment;
+    gboolean foreground; /* of its terminal */
+} AjSpawn;
+
+gboolean aj_jail_send_spawn(const AjJail *jail, const AjSpawn *spawn, GError **error);
 
 /* Tells init to start the plan's command under `id`. Without one, the jail waits for `exec`. */
 gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, guint32 id, gboolean foreground,

@@ -18,6 +18,7 @@ sources = files(
   'old_copies.c',
   'overlay.c',
   'probe.c',
+  'prompt.c',
   'remount.c',
   'root.c',
   'run_in_namespace.c',
@@ -27,3 +28,10 @@ sources = files(
   'syscalls.c',
   'walls.c',
 )
+
+prompt_scripts = configuration_data()
+foreach shell, file : {'BASH': 'bashrc', 'FISH': 'prompt.fish', 'ZSH': 'zshenv'}
+  text = fs.read('../../profiles/prompt' / file)
+  prompt_scripts.set_quoted('AJ_PROMPT_' + shell, text.replace('\\', '\\\\').replace('\n', '\\n'))
+endforeach
+configure_file(output: 'prompt_scripts.h', configuration: prompt_scripts)

@@ -18,6 +18,10 @@ typedef enum {
     AJ_CONTROL_NOTE = 34,
     AJ_CONTROL_REFUSED = 35, /* the id is the error's code, and the body its message */
 
+    /* The id says whether a terminal is wanted. The body: the program's name, NUL, a directory. */
+    AJ_CONTROL_EXEC = 40,
+    AJ_CONTROL_EXEC_SESSION = 41, /* its reply, with a socket, or else with an errno as its id */
+
     /* To a started jail. The body of the first three is the client's struct winsize. */
     AJ_CONTROL_ATTACH = 56, /* the connection closes when the command has ended */
     AJ_CONTROL_RESIZE = 57,

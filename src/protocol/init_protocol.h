@@ -1,6 +1,7 @@
 /*
  * The frames between the supervisor and a jail's first process, on a stream socket. That process
- * builds the walls, and then executes agentjail-init. Numbers in a body have 32 bits.
+ * builds the walls, and then executes agentjail-init. A client of `agentjail exec` uses the same
+ * frames with the leader of its session. Numbers in a body have 32 bits.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 enum {
     /* The time between SIGTERM and SIGKILL when a run is ended. */
     AJ_GRACE_MS = 3000,
-    /* The id of the command with which the jail ends. Those of `agentjail exec` are higher. */
+    /* The id of the one command that init, or a leader, runs. */
     AJ_MAIN_COMMAND = 1,
 };
 
@@ -47,6 +48,7 @@ typedef enum {
     AJ_INIT_FAILED = 37,      /* a message for the user */
     /* Before the main command's EXITED: the names of what still runs, each ending in NUL. */
     AJ_INIT_SURVIVORS = 39,
+    AJ_INIT_ENDING = 40, /* from a leader: the whole jail has had its SIGTERM */
 
     /* First, to a jail with its own pids. The id is a pid, or 0 at the end; its pid file's path. */
     AJ_INIT_RESERVE_PID = 47,
@@ -61,8 +63,7 @@ typedef enum {
     /*
      * Whether the command starts in the foreground of the jail's terminal; the number of arguments;
      * then strings that each end in NUL: the directory (empty for init's own), the program, the
-     * arguments, and the environment. The first command gets the jail's standard streams, and later
-     * ones get /dev/null. Init exits, and so ends the jail, when AJ_MAIN_COMMAND has ended.
+     * arguments, and the environment. Init exits, and so ends the jail, when the command has ended.
      */
     AJ_INIT_SPAWN = 50,
     AJ_INIT_SIGNAL = 51, /* the signal; an AjSignalTarget */
@@ -73,6 +74,16 @@ typedef enum {
      * it reports EXITED with status 0 once no process is left.
      */
     AJ_INIT_IDLE = 54,
+    AJ_INIT_SESSION = 55, /* with a socket, on which a new leader then takes orders */
+
+    /*
+     * Only to a leader, for which "every process" means its session. If the socket closes before
+     * LEAVE, or the deadline passes, it kills that session.
+     */
+    AJ_INIT_STREAM = 56,  /* with a descriptor, whose number for the command is the id */
+    AJ_INIT_INHERIT = 57, /* a bit for each ignored signal; the umask */
+    AJ_INIT_DISCARD = 58, /* with a pipe or a terminal's master, which it reads after LEAVE */
+    AJ_INIT_LEAVE = 59,
 } AjInitKind;
 
 typedef enum {

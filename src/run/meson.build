@@ -1,6 +1,9 @@
 sources = files(
   'control.c',
   'detached_terminal.c',
+  'exec_client.c',
+  'exec_server.c',
+  'exec_session.c',
   'grant_server.c',
   'janitor.c',
   'job.c',

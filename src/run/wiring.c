@@ -8,6 +8,7 @@
 #include "net/network.h"
 #include "policy/change.h"
 #include "run/control.h"
+#include "run/exec_server.h"
 #include "run/grant_server.h"
 #include "run/janitor.h"
 #include "run/prepare.h"
@@ -24,6 +25,7 @@ struct AjWiring {
     AjWatchdog *watchdog;
     AjProtection *protection;
     AjJanitor *janitor;
+    AjExecServer *execs;
     AjGrants *grants;
     AjRequests *requests; /* NULL in a jail without mounts */
 };
@@ -204,6 +206,8 @@ void aj_wiring_open_network(AjWiring *wiring)
         &run->context, run->decider, &(AjGrantHooks){ follow_plan, end_jail, wiring });
     aj_control_hand_over(wiring->control, AJ_CONTROL_GRANT, aj_grant_server_handle, run);
     aj_control_hand_over(wiring->control, AJ_CONTROL_REVOKE, aj_grant_server_handle, run);
+    wiring->execs = aj_exec_server_new(run);
+    aj_control_hand_over(wiring->control, AJ_CONTROL_EXEC, aj_exec_server_handle, wiring->execs);
 }
 
 void aj_wiring_catch_up(gpointer wiring)
@@ -261,6 +265,7 @@ void aj_wiring_free(AjWiring *wiring)
 {
     g_clear_pointer(&wiring->janitor, aj_janitor_free);
     g_clear_pointer(&wiring->control, aj_control_free);
+    g_clear_pointer(&wiring->execs, aj_exec_server_free);
     g_clear_pointer(&wiring->grants, aj_grants_free);
     g_free(wiring);
 }

@@ -18,7 +18,8 @@ from rig.user import assert_refused, ok, processes
 
 UNSUPPORTED, WRONG_VERSION = 1, 2
 READY, STARTED, STOPPED, EXITED, FAILED = range(33, 38)
-CONFINE, SET_DEADLINE, SPAWN, SIGNAL, FREEZE, RESUME, IDLE = range(48, 55)
+CONFINE, SET_DEADLINE, SPAWN, SIGNAL, FREEZE, RESUME, IDLE, SESSION = range(48, 56)
+LEAVE = 59
 TO_COMMAND, TO_JOB, TO_ALL = range(3)
 ALLOW_EVERY_CALL = struct.pack("<HBBI", 0x06, 0, 0, 0x7fff0000)
 
@@ -153,22 +154,17 @@ def test_init_is_not_a_command(user):
     assert_refused(user.run(user.prefix / INIT), "run agentjail instead")
 
 
-class Init:
-    """The installed program, with a test in the supervisor's place."""
+class Channel:
+    """A socket on which init, or the leader of a session, takes orders."""
 
-    def __init__(self, user):
-        self.socket, theirs = socket.socketpair()
+    def __init__(self):
+        self.socket, self.theirs = socket.socketpair()
         self.socket.settimeout(30)
-        # Init signals every process that it can see, so it always gets a PID namespace.
-        with theirs:
-            self.process = user.start(
-                "unshare", "--map-current-user", "--pid", "--fork", "--kill-child", "--mount-proc",
-                "setpriv", "--no-new-privs", "sh", "-c", 'exec "$0" 3<&0 </dev/null',
-                user.prefix / INIT, stdin=theirs)
 
-    def send(self, kind, command=0, numbers=(0, 0), rest=b"", version=1):
+    def send(self, kind, command=0, numbers=(0, 0), rest=b"", version=1, fds=()):
         body = struct.pack("<II", *numbers) + rest
-        self.socket.sendall(struct.pack("<HHII", version, kind, command, len(body)) + body)
+        header = struct.pack("<HHII", version, kind, command, len(body))
+        socket.send_fds(self.socket, [header + body], fds)
 
     def receive(self):
         """The kind and the id, and then the text or the numbers."""
@@ -178,52 +174,72 @@ class Init:
             return kind, command, body.decode()
         return kind, command, *struct.unpack(f"<{length // 4}I", body)
 
+    def order_spawn(self, *arguments, directory="", environment=()):
+        words = (str(directory), arguments[0], *arguments, *environment)
+        self.send(SPAWN, 1, (0, len(arguments)), "\0".join(words).encode() + b"\0")
+
+    def spawn(self, *arguments, **options):
+        self.order_spawn(*arguments, **options)
+        assert self.receive()[:2] == (STARTED, 1)
+        return self
+
+
+class Init(Channel):
+    """The installed program, with a test in the supervisor's place."""
+
+    def __init__(self, user):
+        super().__init__()
+        self.sessions = []
+        # Init signals every process that it can see, so it always gets a PID namespace.
+        with self.theirs:
+            self.process = user.start(
+                "unshare", "--map-current-user", "--pid", "--fork", "--kill-child", "--mount-proc",
+                "setpriv", "--no-new-privs", "sh", "-c", 'exec "$0" 3<&0 </dev/null',
+                user.prefix / INIT, stdin=self.theirs)
+
     def confine(self):
         self.send(CONFINE, 0, (0, len(ALLOW_EVERY_CALL)), 2 * ALLOW_EVERY_CALL)
         assert self.receive() == (READY, 0)
 
-    def order_spawn(self, command, *arguments, directory="", environment=()):
-        words = (str(directory), arguments[0], *arguments, *environment)
-        self.send(SPAWN, command, (0, len(arguments)), "\0".join(words).encode() + b"\0")
-
-    def spawn(self, command, *arguments, **options):
-        self.order_spawn(command, *arguments, **options)
-        kind, started, pid, _ = self.receive()
-        assert (kind, started) == (STARTED, command)
-        return pid
+    def session(self):
+        self.sessions.append(session := Channel())
+        with session.theirs:
+            self.send(SESSION, fds=[session.theirs.fileno()])
+        return session
 
 
 @pytest.fixture
 def init(user):
     started = Init(user)
-    with started.socket:
-        yield started
+    yield started
+    for channel in (started, *started.sessions):
+        channel.socket.close()
 
 
 def states(name):
     return [state for found, state in processes().values() if found == name]
 
 
-def test_init_runs_several_commands_at_once_each_under_its_id(user, init):
+def test_orders_to_init_reach_the_jail_and_those_to_a_leader_only_its_session(user, init):
     init.confine()
-    assert init.spawn(7, "sh", "-c", "echo $$; exec sleep 300") == 2
-    assert init.spawn(1, "sleep", "300") == 3
-    init.spawn(9, "sh", "-c", 'echo unseen; echo "$WORD" >said; exit 5',
-               directory=user.outside, environment=["WORD=a b"])
-    assert init.receive() == (EXITED, 9, 5 << 8, 0)
+    init.spawn("sh", "-c", "echo $$; exec sleep 300")
+    second = init.session().spawn("sleep", "300")
+    third = init.session().spawn("sh", "-c", 'echo unseen; echo "$WORD" >said; exit 5',
+                                 directory=user.outside, environment=["WORD=a b"])
+    assert third.receive() == (EXITED, 1, 5 << 8, 0)
     assert (user.outside / "said").read_text() == "a b\n"
     wait_for(lambda: states("sleep") == ["S", "S"])
 
-    init.send(SIGNAL, 1, (signal.SIGSTOP, TO_JOB))
-    assert init.receive() == (STOPPED, 1, signal.SIGSTOP, 0)
+    second.send(SIGNAL, 1, (signal.SIGSTOP, TO_ALL))
+    assert second.receive() == (STOPPED, 1, signal.SIGSTOP, 0)
+    assert sorted(states("sleep")) == ["S", "T"]
     init.send(FREEZE)
     wait_for(lambda: states("sleep") == ["T", "T"])
-    init.send(RESUME, 7)
+    init.send(RESUME, 1)
     wait_for(lambda: sorted(states("sleep")) == ["S", "T"])
 
-    init.send(SIGNAL, 7, (signal.SIGTERM, TO_COMMAND))
-    assert init.receive() == (EXITED, 7, signal.SIGTERM, 0)
-
+    second.socket.close()
+    wait_for(lambda: states("sleep") == ["S"])
     init.send(SIGNAL, 0, (signal.SIGKILL, TO_ALL))
     assert init.receive() == (EXITED, 1, signal.SIGKILL, 0)
     assert init.process.communicate(timeout=30) == ("2\n", "") and init.process.returncode == 0
@@ -233,47 +249,45 @@ def test_a_jail_without_a_main_command_waits_until_it_is_stopped(init):
     init.confine()
     init.send(IDLE, 1)
     assert init.receive() == (STARTED, 1, 1, 0)
-    init.spawn(2, "true")
-    assert init.receive() == (EXITED, 2, 0, 0)
-    init.spawn(3, "sleep", "300")
+    session = init.session().spawn("true")
+    assert session.receive() == (EXITED, 1, 0, 0)
+    session.send(LEAVE)
+    assert session.socket.recv(1) == b""
 
     init.send(SIGNAL, 0, (signal.SIGTERM, TO_ALL))
-    assert init.receive() == (EXITED, 3, signal.SIGTERM, 0)
     assert init.receive() == (EXITED, 1, 0, 0)
     assert init.process.wait(30) == 0
 
 
 def test_a_bad_order_fails_alone(user, init):
     init.confine()
-    init.spawn(1, "sleep", "300")
+    init.spawn("sleep", "300")
 
-    init.spawn(2, "missing")
-    assert init.receive() == (EXITED, 2, 127 << 8, 2)
-    init.spawn(2, "true", directory="/missing")
-    assert init.receive() == (FAILED, 2, "cannot enter /missing: No such file or directory")
-    assert init.receive() == (EXITED, 2, 125 << 8, 0)
+    assert init.session().spawn("missing").receive() == (EXITED, 1, 127 << 8, 2)
+    session = init.session().spawn("true", directory="/missing")
+    assert session.receive() == (FAILED, 1, "cannot enter /missing: No such file or directory")
+    assert session.receive() == (EXITED, 1, 125 << 8, 0)
     for count, strings in ((0, b"\0true\0"), (2, b"\0true\0true\0"), (1, b"\0true\0true\0x")):
-        init.send(SPAWN, 3, (0, count), strings)
-        assert init.receive() == (FAILED, 3, "the order to start the command is malformed")
-        assert init.receive()[:2] == (EXITED, 3)
-    init.order_spawn(1, "true")
-    assert init.receive() == (FAILED, 1, "a command with the id 1 is running")
-    init.send(SIGNAL, 99, (signal.SIGKILL, TO_JOB))
-    for kind in (999, CONFINE):
-        init.send(kind, 4)
-        assert init.receive() == (UNSUPPORTED, 4)
+        session = init.session()
+        session.send(SPAWN, 1, (0, count), strings)
+        assert session.receive() == (FAILED, 1, "the order to start the command is malformed")
+        assert session.receive()[:2] == (EXITED, 1)
+    for channel, kinds in ((init, (999, CONFINE, SPAWN, LEAVE)), (session, (CONFINE, SESSION))):
+        for kind in kinds:
+            channel.send(kind, 4)
+            assert channel.receive() == (UNSUPPORTED, 4)
 
-    assert len(states("sleep")) == 1
+    wait_for(lambda: len(states("sleep")) == 1)
     init.socket.close()
     assert init.process.wait(30) == 0 and processes() == {}
 
 
 def test_init_starts_nothing_before_its_filters_are_loaded(user, init):
-    init.order_spawn(1, "touch", "ran")
+    init.order_spawn("touch", "ran")
     assert init.receive() == (UNSUPPORTED, 1)
     init.send(CONFINE, 0, (0, len(ALLOW_EVERY_CALL)), ALLOW_EVERY_CALL)
     with contextlib.suppress(ConnectionError):
-        init.order_spawn(1, "touch", "ran")
+        init.order_spawn("touch", "ran")
     assert init.receive() == (FAILED, 0, "cannot load a seccomp filter: Invalid argument")
     assert init.process.wait(30) == 125 and not (user.project / "ran").exists()
 

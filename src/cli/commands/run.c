@@ -84,8 +84,7 @@ static char *name_persistent_home(const AjArguments *arguments, const char *prof
     return g_canonicalize_filename(profile, context->directory);
 }
 
-/* Dies of the command's signal, so that our caller can tell a signal from an exit status. */
-static void reraise_signal(const AjOutcome *outcome)
+void aj_run_reraise_signal(const AjOutcome *outcome)
 {
     sigset_t only;
 
@@ -220,6 +219,6 @@ int aj_cli_run(AjArguments *arguments, GError **error)
     AjOutcome outcome;
 
     if (aj_run(&invocation, arguments, NULL, &outcome, error) && outcome.signal != 0)
-        reraise_signal(&outcome);
+        aj_run_reraise_signal(&outcome);
     return outcome.status;
 }

@@ -11,3 +11,6 @@ gboolean aj_run(AjInvocation *invocation, AjArguments *arguments, AjRefusals *re
 /* The same for `start`, which may have no command. */
 gboolean aj_run_started(AjInvocation *invocation, AjArguments *arguments, const AjStarter *starter,
                         AjOutcome *outcome, GError **error);
+
+/* Dies of the command's signal, so that our caller can tell a signal from an exit status. */
+void aj_run_reraise_signal(const AjOutcome *outcome);

@@ -1,9 +1,9 @@
 /*
  * agentjail-init, the first process behind a jail's walls. It loads the seccomp filters, and then
- * runs commands for the supervisor. As a program of its own, it has none of the supervisor's
- * memory.
+ * runs the main command for the supervisor, and forks a leader for each exec (see session.h). As a
+ * program of its own, it has none of the supervisor's memory.
  *
- * Once the filters are loaded, it makes only system calls that no profile can deny and that are
+ * Once the filters are loaded, init makes only system calls that no profile can deny and that are
  * never sent to the supervisor, which may be suspended.
  */
 #include <fcntl.h>
@@ -17,15 +17,17 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/process.h"
-#include "helpers/init/commands.h"
+#include "helpers/init/command.h"
+#include "helpers/init/session.h"
 #include "protocol/helper.h"
 #include "protocol/init_protocol.h"
 
 typedef struct {
-    AjCommands commands;
-    int child_signals;
+    AjCommand command;
+    int signals;
     gboolean is_confined;
-    gint64 deadline; /* in monotonic milliseconds; 0 if there is none */
+    gboolean is_left; /* in a leader: the client has sent LEAVE */
+    gint64 deadline;  /* in monotonic milliseconds; 0 if there is none */
 } Init;
 
 static gint64 now(void)
@@ -39,7 +41,7 @@ static gint64 now(void)
 static gboolean start(Init *init, GError **error)
 {
     static const struct sigaction by_default = { .sa_handler = SIG_DFL };
-    AjCommands *commands = &init->commands;
+    AjCommand *command = &init->command;
     sigset_t signals;
 
     /* The exec made this process dumpable. The jail must not reach its memory or its socket. */
@@ -48,20 +50,22 @@ static gboolean start(Init *init, GError **error)
 
     /* Orders come from the socket alone, and never as a signal from the jail. */
     sigfillset(&signals);
-    sigprocmask(SIG_SETMASK, &signals, &commands->signal_mask);
-    sigaction(SIGCHLD, &by_default, &commands->child_action);
-    aj_process_raise_descriptor_limit(&commands->descriptor_limit);
+    sigprocmask(SIG_SETMASK, &signals, &command->inherited.signal_mask);
+    sigaction(SIGCHLD, &by_default, &command->inherited.child_action);
+    aj_process_raise_descriptor_limit(&command->inherited.descriptor_limit);
 
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
-    if ((init->child_signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)) < 0 ||
-        (commands->proc = open("/proc", O_PATH | O_CLOEXEC)) < 0)
+    sigaddset(&signals, SIGTERM);
+    command->shares_pids = getpid() != 1;
+    if ((init->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)) < 0 ||
+        (command->proc = open("/proc", O_PATH | O_CLOEXEC)) < 0)
         return aj_fail_errno(error, "cannot start the command");
 
     /* A stream that is a terminal is by now the jail's own terminal. */
-    commands->terminal = -1;
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && commands->terminal < 0; fd++)
-        if (isatty(fd) && (commands->terminal = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
+    command->terminal = -1;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && command->terminal < 0; fd++)
+        if (isatty(fd) && (command->terminal = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
             return aj_fail_errno(error, "cannot keep the jail's terminal");
     return TRUE;
 }
@@ -107,47 +111,84 @@ static gboolean confine(Init *init, const AjFrame *order, GError **error)
            aj_fail_errno(error, "cannot start the command");
 }
 
-static gboolean obey(Init *init, const AjFrame *order, GError **error)
+static gboolean obey(Init *init, const AjFrame *order, int *fd, GError **error)
 {
+    AjCommand *command = &init->command;
+    gboolean is_leader = command->session != 0;
+
     if (!init->is_confined && order->kind == AJ_INIT_CONFINE)
         return confine(init, order, error);
+    if (init->is_confined && aj_command_takes(command, order))
+        return aj_command_obey(command, order, error);
+    if (is_leader && aj_session_takes(command, order))
+        return aj_session_obey(command, order, fd, error);
 
-    if (init->is_confined && order->kind == AJ_INIT_SET_DEADLINE)
+    if (init->is_confined && order->kind == AJ_INIT_SET_DEADLINE) {
         init->deadline = now() + aj_frame_number(order, 0) +
                          ((gint64)(aj_frame_number(order, 1) & G_MAXINT / 2) << 32);
-    else if (!init->is_confined || !aj_commands_obey(&init->commands, order))
+    } else if (init->is_confined && !is_leader && order->kind == AJ_INIT_SESSION) {
+        /* The descriptor is missing if we have too many. The client then sees its socket close. */
+        if (*fd >= 0)
+            aj_session_fork(command, aj_fd_steal(fd), init->signals);
+        if (command->session != 0)
+            init->deadline = 0;
+    } else if (is_leader && order->kind == AJ_INIT_LEAVE) {
+        init->is_left = TRUE;
+    } else {
         aj_frame_send(AJ_HELPER_CHANNEL_FD, &(AjFrame){ .kind = AJ_UNSUPPORTED, .id = order->id },
                       -1, 0);
+    }
     return TRUE;
 }
 
-/* Returns when the main command has ended, the deadline has passed, or the supervisor is gone. */
+static gboolean is_done(const Init *init)
+{
+    return init->command.session != 0 ? init->is_left : init->command.has_ended;
+}
+
+static void take_signals(Init *init)
+{
+    struct signalfd_siginfo signal;
+    int status;
+    pid_t pid = 0;
+
+    /* A leader learns from init's SIGTERM that the run is being ended. */
+    while (read(init->signals, &signal, sizeof signal) > 0)
+        if (signal.ssi_signo == SIGTERM && init->command.session != 0 &&
+            signal.ssi_code == SI_USER && (pid_t)signal.ssi_pid == getppid())
+            aj_frame_send(AJ_HELPER_CHANNEL_FD, &(AjFrame){ .kind = AJ_INIT_ENDING }, -1, 0);
+
+    while (!is_done(init) && (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
+        aj_command_note_child(&init->command, pid, status);
+        aj_session_note_child(pid, status);
+    }
+    if (pid < 0)
+        aj_command_note_empty(&init->command);
+}
+
+/* Returns when the work is done, the deadline has passed, or whoever gives the orders is gone. */
 static gboolean serve(Init *init, GError **error)
 {
-    struct pollfd waits[] = { { AJ_HELPER_CHANNEL_FD, POLLIN, 0 },
-                              { init->child_signals, POLLIN, 0 } };
-    struct signalfd_siginfo signal;
+    struct pollfd waits[] = { { AJ_HELPER_CHANNEL_FD, POLLIN, 0 }, { init->signals, POLLIN, 0 } };
 
-    while (!init->commands.main_has_ended) {
+    while (!is_done(init)) {
         gint64 left = init->deadline - now();
         int timeout = init->deadline == 0 ? -1 : (int)CLAMP(left, 0, G_MAXINT);
         g_auto(AjFrame) order = { 0 };
+        aj_autofd int fd = -1;
 
         if (timeout == 0)
             return TRUE;
         if (poll(waits, G_N_ELEMENTS(waits), timeout) < 0 && errno != EINTR)
             return aj_fail_errno(error, "the jail's init cannot wait for orders");
-        if (waits[1].revents != 0 && read(init->child_signals, &signal, sizeof signal) > 0)
-            aj_commands_reap(&init->commands);
-        if (waits[0].revents == 0 || init->commands.main_has_ended)
-            continue;
-
-        if (!aj_frame_receive(AJ_HELPER_CHANNEL_FD, &order, NULL)) {
+        if (waits[0].revents != 0 && !aj_frame_receive(AJ_HELPER_CHANNEL_FD, &order, &fd)) {
             aj_frame_refuse_unreadable(AJ_HELPER_CHANNEL_FD);
             return TRUE;
         }
-        if (!obey(init, &order, error))
+        if (waits[0].revents != 0 && !obey(init, &order, &fd, error))
             return FALSE;
+        if (waits[1].revents != 0 || init->command.ends_when_empty)
+            take_signals(init);
     }
     return TRUE;
 }
@@ -165,8 +206,12 @@ int main(void)
     if (!start(&init, &error) || !serve(&init, &error))
         aj_init_send_failure(AJ_HELPER_CHANNEL_FD, 0, error);
 
+    if (init.is_left)
+        aj_session_leave(&init.command);
+    else if (init.command.session != 0)
+        aj_session_end(&init.command);
     /* When PID 1 exits, the kernel kills the rest. Any other init must kill and reap them. */
-    if (getpid() != 1 && init.commands.any_started)
+    else if (init.command.shares_pids && init.is_confined)
         do
             kill(-1, SIGKILL);
         while (waitpid(-1, NULL, __WALL) > 0);

@@ -8,9 +8,10 @@ init_sources = files(
   '../../common/process.c',
   '../../protocol/frame.c',
   '../../protocol/message.c',
-  'commands.c',
+  'command.c',
   'error.c',
   'main.c',
+  'session.c',
   'survivors.c',
 )
 

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "common/fd.h"
-#include "protocol/greeting.h"
+#include "protocol/helper.h"
 #include "protocol/init_protocol.h"
 
 enum {
@@ -50,7 +50,9 @@ static void add_process(int proc, pid_t pid, Survivors *survivors)
     if (name == NULL || end == NULL || end[2] == 'Z')
         return;
     survivors->any_busy |= end[2] == 'R' || end[2] == 'D';
-    if (survivors->length + (end - name) <= sizeof survivors->names) {
+    /* The leader of an exec is not the user's work. */
+    if (strncmp(name, "(" AJ_INIT_NAME ")", end + 1 - name) != 0 &&
+        survivors->length + (end - name) <= sizeof survivors->names) {
         memcpy(survivors->names + survivors->length, name + 1, end - name - 1);
         survivors->length += end - name;
     }
