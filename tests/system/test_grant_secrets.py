@@ -138,9 +138,11 @@ def test_a_variable_is_the_runs_and_keeps_its_placeholder(user, received):
     user.env["STRIPE_KEY"] = "that of grant"
     key = re.search(r"export STRIPE_KEY=(\S+)", grant(user, *BIND))[1]
     assert REAL not in key and sent_key(shell, received, key) == REAL
+    assert ok(user.agentjail("exec", "--", "printenv", "STRIPE_KEY")) == f"{key}\n"
 
     revoke(user, *BIND)
     assert sent_key(shell, received, key) == key
+    assert user.agentjail("exec", "--", "printenv", "STRIPE_KEY").returncode == 1
     grant(user, *BIND)
     assert sent_key(shell, received, key) == REAL
 
