@@ -29,19 +29,29 @@ static void add_once(GPtrArray *list, const char *text)
 }
 
 /* The base profile's rules are left out, since a new repository brings its own hooks and config. */
-static void add_absent(const AjPlan *plan, AjInventory *inventory, AjReview *review)
+static gboolean must_stay_absent(const AjGrant *grant)
+{
+    return grant->verdict == AJ_VERDICT_PROTECT && !grant->place.exists &&
+           grant->rule->origin.layer > AJ_LAYER_BASE && grant->place.links->len == 0;
+}
+
+static void add_absent(const AjPlan *plan, AjInventory *inventory)
 {
     for (guint i = 0; i < plan->files->candidates->len; i++) {
         const AjGrant *grant = plan->files->candidates->pdata[i];
-        const char *real = grant->place.real;
 
-        if (grant->verdict != AJ_VERDICT_PROTECT || grant->place.exists ||
-            grant->rule->origin.layer <= AJ_LAYER_BASE || grant->place.links->len > 0)
-            continue;
-        if (is_writable(plan, real))
-            g_ptr_array_add(inventory->lists[AJ_LIST_ABSENT], g_strdup(real));
-        if (review != NULL && aj_path_find_above(plan->overlaid, real) >= 0)
-            add_once(review->protected, real);
+        if (must_stay_absent(grant) && is_writable(plan, grant->place.real))
+            g_ptr_array_add(inventory->lists[AJ_LIST_ABSENT], g_strdup(grant->place.real));
+    }
+}
+
+void aj_baseline_protect_in_review(const AjPlan *plan, AjReview *review)
+{
+    for (guint i = 0; i < plan->files->candidates->len; i++) {
+        const AjGrant *grant = plan->files->candidates->pdata[i];
+
+        if (must_stay_absent(grant) && aj_path_find_above(plan->overlaid, grant->place.real) >= 0)
+            add_once(review->protected, grant->place.real);
     }
 }
 
@@ -131,7 +141,9 @@ AjInventory *aj_baseline_new(const AjRunContext *run, AjReview *review)
     inventory->boot = read_boot_id();
     add_writable(plan, inventory);
     add_exempt(plan, inventory);
-    add_absent(plan, inventory, review);
+    add_absent(plan, inventory);
+    if (review != NULL)
+        aj_baseline_protect_in_review(plan, review);
     add_patterns(plan, inventory);
     aj_unsearched_load(run->store, inventory);
     return inventory;
@@ -207,7 +219,7 @@ gboolean aj_baseline_follow(const AjRunContext *run, AjInventory *inventory, GEr
     add_roots(run->plan, now);
     add_writable(run->plan, now);
     add_exempt(run->plan, now);
-    add_absent(run->plan, now, NULL);
+    add_absent(run->plan, now);
     merge_lists(inventory, now, run->plan);
 
     g_autoptr(GPtrArray) after = aj_watched_list(inventory, FALSE);

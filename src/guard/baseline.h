@@ -21,3 +21,6 @@ gboolean aj_baseline_follow(const AjRunContext *run, AjInventory *inventory, GEr
 
 /* Makes the last checks for the project's killed runs, and adds to their stored summaries. */
 void aj_baseline_recover(const AjStore *store, const char *project);
+
+/* Adds the paths that the jail must not create to those that the review never applies. */
+void aj_baseline_protect_in_review(const AjPlan *plan, AjReview *review);

@@ -84,6 +84,48 @@ static int clone_tree(const AjBuilder *builder, int source, guint attributes)
     return setns(builder->jail_namespace, CLONE_NEWNS) < 0 ? -1 : aj_fd_steal(&tree);
 }
 
+/* The kernel takes an overlay's layers only from the caller's own namespace too. */
+static int make_overlay(const AjBuilder *builder, const char *path, const AjOverlayStorage *storage,
+                        GError **error)
+{
+    gboolean is_live = builder->host_namespace >= 0;
+    aj_autofd int lower = aj_builder_open_host(builder, path, O_PATH | O_DIRECTORY);
+
+    if (lower < 0 || (is_live && setns(builder->host_namespace, CLONE_NEWNS) < 0)) {
+        aj_builder_fail(path, error);
+        return -1;
+    }
+
+    aj_autofd int tree = aj_overlay_new(lower, path, storage, error);
+    if (tree >= 0 && is_live && setns(builder->jail_namespace, CLONE_NEWNS) < 0) {
+        aj_builder_fail(path, error);
+        return -1;
+    }
+    return aj_fd_steal(&tree);
+}
+
+gboolean aj_builder_mount_overlays(const AjBuilder *builder, const AjStorage *storage,
+                                   GError **error)
+{
+    for (guint i = 0; i < builder->overlaid->len; i++) {
+        const char *path = builder->overlaid->pdata[i];
+        g_autofree char *name = g_strdup_printf(AJ_OVERLAY_NAME, i);
+        aj_autofd int target = aj_tree_open(builder->staging, name, O_PATH);
+
+        if (target >= 0 && aj_mount_is_root(target))
+            continue;
+        if (target < 0 && (target = aj_tree_make(builder->staging, name, S_IFDIR)) < 0)
+            return aj_builder_fail(path, error);
+
+        aj_autofd int tree = make_overlay(builder, path, &storage->overlays[i], error);
+        if (tree < 0)
+            return FALSE;
+        if (!aj_mount_attach(tree, target))
+            return aj_builder_fail(path, error);
+    }
+    return TRUE;
+}
+
 /* Opens a real path through its overlay, if it has one. */
 static int open_through_overlay(const AjBuilder *builder, const char *path)
 {

@@ -35,6 +35,10 @@ typedef struct {
 gboolean aj_builder_open_storage(AjBuilder *builder, const AjStorage *storage, GError **error);
 void aj_builder_close_storage(AjBuilder *builder);
 
+/* Mounts in staging those that are not there yet. One stays there after a revoke. */
+gboolean aj_builder_mount_overlays(const AjBuilder *builder, const AjStorage *storage,
+                                   GError **error);
+
 /* Opens one of the host's real paths. */
 int aj_builder_open_host(const AjBuilder *builder, const char *path, int flags);
 

@@ -125,7 +125,8 @@ static gboolean change_mounts(AjLiveMounts *live, GError **error)
         live->has_second_root = TRUE;
         live->is_broken = !aj_later_rights_replace_root(remount->handles, remount->table, error);
     }
-    if (live->is_broken || !add_pins(live, error))
+    if (live->is_broken || !aj_builder_mount_overlays(&remount->builder, live->storage, error) ||
+        !add_pins(live, error))
         return FALSE;
 
     for (guint i = 1; i < remount->wanted->len; i++)

@@ -93,27 +93,6 @@ static gboolean begin(Root *root, const AjStorage *storage, GError **error)
     return aj_builder_open_storage(builder, storage, error);
 }
 
-/* The overlays are mounted in staging, and the mounts in the project are cloned from them. */
-static gboolean mount_overlays(const AjBuilder *builder, const AjStorage *storage, GError **error)
-{
-    for (guint i = 0; i < builder->overlaid->len; i++) {
-        const char *path = builder->overlaid->pdata[i];
-        g_autofree char *name = g_strdup_printf(AJ_OVERLAY_NAME, i);
-        aj_autofd int lower = aj_builder_open_host(builder, path, O_PATH | O_DIRECTORY);
-        aj_autofd int target = lower < 0 ? -1 : aj_tree_make(builder->staging, name, S_IFDIR);
-
-        if (target < 0)
-            return aj_builder_fail(path, error);
-
-        aj_autofd int tree = aj_overlay_new(lower, path, &storage->overlays[i], error);
-        if (tree < 0)
-            return FALSE;
-        if (!aj_mount_attach(tree, target))
-            return aj_builder_fail(path, error);
-    }
-    return TRUE;
-}
-
 static gboolean place(Root *root, const AjMount *mount, GError **error)
 {
     const AjBuilder *builder = &root->builder;
@@ -206,7 +185,7 @@ gboolean aj_root_enter(AjWalls *walls, GError **error)
     AjBuilder *builder = &root.builder;
 
     /* A new /proc may be mounted only while the host's is still in the namespace. */
-    return begin(&root, storage, error) && mount_overlays(builder, storage, error) &&
+    return begin(&root, storage, error) && aj_builder_mount_overlays(builder, storage, error) &&
            (storage->kept_home != NULL ||
             aj_copy_seeds(plan, walls->launch->inputs, builder->private_dir, error)) &&
            place_layout(&root, plan->layout, error) && mount_init(builder->staging, walls, error) &&

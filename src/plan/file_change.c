@@ -200,11 +200,11 @@ static gboolean complete(AjPlan *plan, const AjPlan *old, GError **error)
 {
     AjPlan draft = *plan;
     g_autoptr(GArray) authorities = g_array_new(FALSE, FALSE, sizeof(AjGitAuthority));
-    g_autoptr(GPtrArray) overlaid = g_ptr_array_new();
 
     draft.environment = g_strdupv(plan->environment);
     draft.git_authorities = authorities;
-    draft.overlaid = overlaid;
+    g_ptr_array_unref(plan->overlaid);
+    plan->overlaid = draft.overlaid = g_ptr_array_new();
     keep_needed_mounts(plan->files, old->layout);
     aj_files_offer_program(&draft);
 
@@ -212,8 +212,10 @@ static gboolean complete(AjPlan *plan, const AjPlan *old, GError **error)
 
     g_strfreev(draft.environment);
     plan->layout = draft.layout;
-    if (done && overlaid->len != old->overlaid->len)
-        return aj_fail_not_live(error, "its review would need another overlay");
+    /* A worktree inside its bare repository shares that repository's overlay. */
+    if (done && old->overlaid->len > 0 &&
+        strcmp(plan->overlaid->pdata[0], old->overlaid->pdata[0]) != 0)
+        return aj_fail_not_live(error, "its project would need another overlay");
     return done;
 }
 

@@ -5,6 +5,7 @@
 #include "common/fd.h"
 #include "common/lookup_error.h"
 #include "common/text.h"
+#include "common/path.h"
 #include "common/tree.h"
 #include "git/config.h"
 #include "git/control_files.h"
@@ -56,10 +57,20 @@ gboolean aj_git_secrets_are_redacted(const AjPlan *plan)
            aj_policy_number(plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_HOST;
 }
 
-/* The directory for the copies is made at the start, and only if there are some. */
-static gboolean can_copy(const AjPlan *plan)
+static gboolean can_copy(const AjPlan *plan, const char *real)
 {
-    return plan == plan->start || aj_layout_has_git_copies(plan->start->layout);
+    const AjPlan *start = plan->start;
+    const char *common = plan->repository.common_directory;
+
+    if (plan == start)
+        return TRUE;
+    /* A review's copy goes into the overlay, before that is mounted. */
+    if (aj_path_find_above(start->overlaid, real) >= 0)
+        return g_ptr_array_find_with_equal_func(start->secret_git_configs, real, g_str_equal, NULL);
+    if (start->overlaid->len > 0 && common != NULL && aj_path_beneath(real, common) != NULL)
+        return TRUE;
+    /* The directory for other copies is made at the start, and only if there are some. */
+    return aj_layout_has_git_copies(start->layout);
 }
 
 /* Git replaces a config by a rename, which a mask would refuse. So it gets a copy if it can. */
@@ -82,7 +93,8 @@ static void restrict_config(AjPlan *plan, const char *real, const GString *text)
     const AjGrant *around = aj_file_map_lookup(files, directory);
     g_autoptr(GHashTable) parsed = text == NULL ? NULL : aj_git_config_parse(text);
 
-    if (parsed != NULL && can_copy(plan) && around != NULL && around->verdict == AJ_VERDICT_WRITE) {
+    if (parsed != NULL && can_copy(plan, real) && around != NULL &&
+        around->verdict == AJ_VERDICT_WRITE) {
         if (!g_hash_table_contains(files->winners, AJ_GIT_SCRATCH))
             impose(files, AJ_GIT_SCRATCH, AJ_VERDICT_PRIVATE, reason)->scratch = "git";
 

@@ -9,6 +9,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/path.h"
 #include "common/process.h"
 #include "common/tree.h"
 #include "protocol/helper.h"
@@ -65,10 +66,14 @@ static void add_directory(GArray *hashes, int parent, const char *name, guint64 
 static void save(const AjReview *review, const char *const *skipped)
 {
     g_autoptr(GArray) hashes = g_array_new(FALSE, FALSE, sizeof(guint64));
+    const char *common = review->common_directory;
 
     for (guint i = 0; i < review->roots->len; i++)
         add_directory(hashes, AT_FDCWD, review->roots->pdata[i],
                       hash_more(empty_hash, review->roots->pdata[i]), skipped, 0);
+    /* A grant may put the repository under review later in the run. */
+    if (*common != '\0' && aj_path_find_above(review->roots, common) < 0)
+        add_directory(hashes, AT_FDCWD, common, hash_more(empty_hash, common), skipped, 0);
     g_array_sort(hashes, compare_hashes);
 
     GVariant *all = g_variant_new_fixed_array(G_VARIANT_TYPE_UINT64, hashes->data, hashes->len,

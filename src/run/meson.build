@@ -10,6 +10,7 @@ sources = files(
   'prepare.c',
   'renamed_home.c',
   'requests.c',
+  'review_grants.c',
   'supervisor.c',
   'wiring.c',
   'wish.c',

@@ -108,7 +108,8 @@ gboolean aj_prepare_record_places(const AjRun *run, GError **error)
 
 static void prepare_overlays(AjRun *run, AjPrepared *prepared)
 {
-    guint count = run->request->plan->overlaid->len;
+    /* The second is for the repository, which a grant may put under review. */
+    guint count = run->request->review != NULL ? 2 : 0;
 
     prepared->overlays = g_new0(AjOverlayStorage, count + 1);
     for (guint i = 0; i < count; i++)

@@ -13,6 +13,7 @@
 #include "run/janitor.h"
 #include "run/prepare.h"
 #include "run/requests.h"
+#include "run/review_grants.h"
 #include "services/checkpoint_worker.h"
 #include "services/services.h"
 
@@ -24,6 +25,7 @@ struct AjWiring {
     AjServices services;
     AjWatchdog *watchdog;
     AjProtection *protection;
+    AjReviewGrants *review_grants;
     AjJanitor *janitor;
     AjExecServer *execs;
     AjGrants *grants;
@@ -46,6 +48,7 @@ static gboolean follow_plan(gpointer data, const AjPlan *old, GError **error)
         aj_requests_follow(wiring->requests);
 
     if (!aj_prepare_record_mounts(wiring->run, error) ||
+        !aj_review_grants_follow(wiring->review_grants, old, error) ||
         !aj_protection_follow(wiring->protection, error))
         return FALSE;
 
@@ -134,6 +137,7 @@ gboolean aj_wiring_connect(AjWiring *wiring, GError **error)
     wiring->services.kept_home = run->launch.storage.kept_home;
     if (aj_run_has_checkpoints(&run->context))
         wiring->services.checkpointer = aj_checkpointer_new(run->decider);
+    wiring->review_grants = aj_review_grants_new(run);
     wiring->protection = aj_protection_new(run->decider, &run->launch, &run->jail,
                                            run->cgroup.cgroup, run->handles, request->review);
     wiring->control = aj_control_new(request->store, run->id, run->decider->questions,
@@ -253,6 +257,7 @@ void aj_wiring_finish(AjWiring *wiring, gboolean interrupted, gboolean timed_out
 void aj_wiring_disconnect(AjWiring *wiring)
 {
     g_clear_pointer(&wiring->requests, aj_requests_free);
+    g_clear_pointer(&wiring->review_grants, aj_review_grants_free);
     g_clear_pointer(&wiring->protection, aj_protection_free);
     g_clear_pointer(&wiring->watchdog, aj_watchdog_free);
     g_clear_pointer(&wiring->run->cgroup.cgroup, aj_cgroup_free);

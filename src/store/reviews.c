@@ -251,18 +251,25 @@ static gboolean make_layer(const AjReview *review, guint number, const char *roo
     return FALSE;
 }
 
+/* The project's repository is a root only while it is granted, and its changes outlast that. */
+static gboolean roots_fit(const AjReview *review, const GPtrArray *roots)
+{
+    for (guint i = 0; i < MAX(roots->len, review->roots->len); i++)
+        if (strcmp(i < roots->len ? roots->pdata[i] : review->common_directory,
+                   i < review->roots->len ? review->roots->pdata[i] : review->common_directory) !=
+            0)
+            return FALSE;
+    return TRUE;
+}
+
 gboolean aj_review_set_roots(AjReview *review, const GPtrArray *roots, GError **error)
 {
-    gboolean is_same = roots->len == review->roots->len;
+    if (review->runs->len > 0 && !roots_fit(review, roots))
+        return aj_fail(error, "the project's repository has moved, or is granted otherwise, since "
+                              "its review began; settle that first, with agentjail apply or "
+                              "agentjail discard");
 
-    for (guint i = 0; is_same && i < roots->len; i++)
-        is_same = strcmp(roots->pdata[i], review->roots->pdata[i]) == 0;
-    if (review->runs->len > 0)
-        return is_same || aj_fail(error, "the project's repository has moved, or is granted "
-                                         "otherwise, since its review began; settle that first, "
-                                         "with agentjail apply or agentjail discard");
-
-    for (guint i = 0; i < roots->len; i++) {
+    for (guint i = review->roots->len; i < roots->len; i++) {
         if (!make_layer(review, i, roots->pdata[i], error))
             return FALSE;
         g_ptr_array_add(review->roots, g_strdup(roots->pdata[i]));

@@ -43,7 +43,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjReview, aj_review_free)
 /* Locks and reloads the review. Fails while a jail or another command is using it. */
 gboolean aj_review_lock(AjReview *review, GError **error);
 
-/* Makes the overlays' directories. A review that has runs must have had the same roots. */
+/* Adds the roots that the review lacks. Each has the same number in `roots` and in the review. */
 gboolean aj_review_set_roots(AjReview *review, const GPtrArray *roots, GError **error);
 
 char *aj_review_upper_path(const AjReview *review, guint root);
