@@ -4,6 +4,8 @@ import json
 import re
 import socket
 import subprocess
+import urllib.request
+from pathlib import Path
 
 import pytest
 
@@ -215,3 +217,20 @@ def test_a_jail_without_namespaces_publishes_nothing(user):
     jail = LiveJail(user, "--set", "jail.namespaces=off", "--set", "ports.*=ask")
     assert_refused(jail.grant("--publish", "3000"), "published port", "namespaces")
     assert_closed(3000)
+
+
+def test_two_worktrees_are_asked_apart_and_get_a_port_each(user):
+    user.init_repository()
+    ok(user.free("git worktree add -q ../second"))
+    for place in user.project, user.home / "src/second":
+        user.write(place / "name", place.name)
+        user.start_jailed("python3 -m http.server -b 127.0.0.1 3000", *ASKING, cwd=place)
+    for question in await_questions(user, 3000, 3000):
+        ok(user.agentjail("approve", question))
+
+    jails = map(json.loads, ok(user.agentjail("ps", "--json")).splitlines())
+    ports = {Path(jail["project"]).name: jail["ports"][0]["host"] for jail in jails}
+    assert len(ports) == 2 and 3000 in ports.values()
+    for name, port in ports.items():
+        with urllib.request.urlopen(f"http://localhost:{port}/name", timeout=TIMEOUT) as page:
+            assert page.read().decode() == name

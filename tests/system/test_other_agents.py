@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from rig.internet import MODEL
+from rig.laptop import wait_for
 from rig.mock_other_models import OPENAI_TOKEN
 from rig.terminal import Terminal
 from rig.user import listing, ok
@@ -167,6 +168,7 @@ def test_it_works_with_the_users_settings_and_gets_no_further(user, model, agent
     assert outside_the_jails(user) == before
     assert (last["host"], last["credential"].removeprefix("Bearer ")) == (agent.host, "dummy")
     assert "Prefer kumquats." in json.dumps(last) and agent.settings_effect in json.dumps(last)
+    assert "You run in a jail" in json.dumps(last)
     assert denied(user) <= set(agent.denied)
 
     finish(user, agent.name, *agent.task, *agent.unconfined, env={agent.key: "dummy"})
@@ -216,6 +218,34 @@ def test_a_gateway_of_the_users_own_is_reached(user, model, agent, variable, pat
            env={agent.key: "dummy", variable: f"http://127.0.0.1:8123{path}"})
     last = model.take_last()
     assert (last["host"], last["credential"].removeprefix("Bearer ")) == ("127.0.0.1:8123", "dummy")
+    assert "You run in a jail" in json.dumps(last), "also for a user who has no instructions"
+
+
+@pytest.mark.parametrize("agent, instructions, arguments", [
+    (CODEX, ".codex/AGENTS.override.md", ("-c", "developer_instructions=Prefer quinces.")),
+    (GEMINI, GEMINI.instructions, ()),
+    (OPENCODE, ".claude/CLAUDE.md", ()),
+], ids=["codex", "gemini", "opencode"])
+def test_it_is_told_how_to_ask_and_can_ask(user, model, agent, instructions, arguments):
+    user.write(user.home / instructions, "Prefer kumquats.")
+    user.write(user.home / "src/lib/file", "from the sibling")
+    # Gemini CLI wants its own confirmation for an outside path that earlier output has named.
+    model.serve("test -e ../lib || agentjail why read ../lib >/dev/null 2>&1; echo status=$?",
+                "agentjail request --reason 'to see it' --read ../lib", "cat ../lib/*")
+
+    jail = user.start("agentjail", "--set", "jail.ask=wait", agent.name, *agent.task, *arguments,
+                      env={agent.key: "dummy"})
+    wait_for(lambda: user.pending() or jail.poll() is not None, AGENT_TIMEOUT)
+    assert jail.poll() is None, model.take_last()["tool_results"]
+    [question] = user.pending()
+    ok(user.agentjail("approve", question["id"]))
+    assert jail.communicate(timeout=AGENT_TIMEOUT)[0].strip() == "DONE"
+
+    last = model.take_last()
+    before, _, after = last["tool_results"]
+    assert re.search(r"status=1\b", before) and "from the sibling" in after
+    for words in "agentjail request --reason", "Prefer kumquats.", *arguments[1:]:
+        assert words.rpartition("=")[2] in json.dumps(last)
 
 
 def assert_login_serves_the_next_run(user, model, profile, task, token="dummy-login"):
