@@ -189,8 +189,8 @@ static int make_scratch(const AjBuilder *builder, const char *name)
 /* In a running jail, an earlier mount at the same path may have made the file. */
 static int make_text(const AjBuilder *builder, const char *name, const char *text)
 {
-    aj_autofd int fd = openat(builder->staging, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                              S_IRUSR | S_IRGRP | S_IROTH);
+    aj_autofd int fd =
+        openat(builder->staging, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, AJ_MASK_MODE);
 
     if (fd < 0 && errno == EEXIST)
         return aj_tree_open(builder->staging, name, O_PATH);

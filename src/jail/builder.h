@@ -11,6 +11,9 @@
 #define AJ_SPARE_FILE "spare-file"
 #define AJ_SPARE_DIRECTORY "spare-directory"
 
+/* Of a file that masks. With less, a write would fail with EACCES before the mount gives EROFS. */
+#define AJ_MASK_MODE (S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH)
+
 /* In AJ_HANDLE_STAGING: the mount point of the overlay with this number. */
 #define AJ_OVERLAY_NAME "overlay-%u"
 

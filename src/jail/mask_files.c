@@ -7,9 +7,9 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "jail/builder.h"
 
 enum {
-    READABLE = S_IRUSR | S_IRGRP | S_IROTH,
     RUNNABLE = S_IXUSR | S_IXGRP | S_IXOTH,
     MAX_PADDED_BYTES = 64 << 10,
 };
@@ -35,7 +35,7 @@ static gboolean place_shape(int staging, const AjMaskShape *shape)
 
     if (S_ISREG(shape->mode))
         return write_file(staging, path, *shape->name == '\0' ? shape->mask->source : "",
-                          shape->size, READABLE | (shape->mode & S_IXUSR ? RUNNABLE : 0));
+                          shape->size, AJ_MASK_MODE | (shape->mode & S_IXUSR ? RUNNABLE : 0));
     if (*shape->name == '\0')
         return TRUE;
     if (S_ISLNK(shape->mode))
@@ -64,7 +64,7 @@ gboolean aj_mask_files_place(const AjGitMasks *masks, int root, int staging, GEr
         const char *text = masks->files->pdata[i];
         g_autofree char *name = g_strdup_printf("%u", i);
 
-        if (directory < 0 || !write_file(directory, name, text, strlen(text), READABLE))
+        if (directory < 0 || !write_file(directory, name, text, strlen(text), AJ_MASK_MODE))
             return aj_fail_errno(error, "cannot give the jail its %s", AJ_GIT_MASKS);
     }
     return TRUE;

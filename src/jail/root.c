@@ -63,8 +63,7 @@ static gboolean make_staging(Root *root)
         return FALSE;
     builder->staging = aj_tree_open(builder->root_files, "proc", O_PATH);
     return builder->staging >= 0 &&
-           mknodat(builder->staging, AJ_SPARE_FILE, S_IFREG | S_IRUSR | S_IRGRP | S_IROTH, 0) ==
-               0 &&
+           mknodat(builder->staging, AJ_SPARE_FILE, S_IFREG | AJ_MASK_MODE, 0) == 0 &&
            mkdirat(builder->staging, AJ_SPARE_DIRECTORY, S_IRWXU) == 0;
 }
 
