@@ -41,9 +41,10 @@ AjLiveMounts *aj_live_mounts_new(const AjLaunch *launch, const int *handles)
     AjLiveMounts *live = g_new(AjLiveMounts, 1);
 
     *live = (AjLiveMounts){
-        .remount = { handles, aj_mount_table_new(),
-                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-                                           (GDestroyNotify)g_ptr_array_unref) },
+        .remount = { .handles = handles,
+                     .table = aj_mount_table_new(),
+                     .parked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                                     (GDestroyNotify)g_ptr_array_unref) },
         .storage = &launch->storage,
         .pins = new_set(),
         .sources = new_set(),

@@ -18,7 +18,7 @@ typedef struct {
 
 /* `mount` is NULL for a mask that only holds the place. */
 AjMounted *aj_mounted_new(const char *path, const AjMount *mount);
-void aj_mounted_free(gpointer mounted);
+void aj_mounted_free(gpointer data);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjMounted, aj_mounted_free)
 
 /* Whether it shows what `mount` should. Either may be NULL, for no mount. */

@@ -115,7 +115,7 @@ static gboolean check_in_force(const AjFileMap *map, const AjRule *rule, GError 
         const AjGrant *winner =
             grant->rule == rule ? aj_file_map_lookup(map, grant->place.real) : NULL;
 
-        if (aj_grant_shows_host(winner) &&
+        if (winner != NULL && aj_grant_shows_host(winner) &&
             (winner->verdict == AJ_VERDICT_WRITE || rule->verdict == AJ_VERDICT_READ))
             return TRUE;
         failed = grant->rule == rule ? grant : failed;
