@@ -334,6 +334,9 @@ or published.
 no rule of its own. Any other *localhost* line without a port replaces it, and
 means 443 and 80. With nobody to ask, the connection stays in the jail.
 
+Port 61080 in the jail is agentjail's own. A server there can bind only
+127.0.0.1, and the host's port 61080 is out of reach.
+
 With *gate = proxy*, or on a kernel without _tcp_diag_, agentjail itself listens
 in the jail on each port that a rule names. The jail then cannot bind those
 ports, a server that is down shows as a reset, and the other ports raise no

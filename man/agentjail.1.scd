@@ -348,9 +348,9 @@ terminal. If your desktop shows no buttons, use its menu (*dunstctl context*) or
 the *approve* command that the notification quotes.
 
 A yes grants one host and port, links to one host, or every command that the
-rule matches. Identical questions are asked once. At most 8 are open at once,
-and after a burst of 20 one more is allowed every 5 seconds; the rest are
-refused.
+rule matches. Identical questions are asked once. At most 8 are open at once, 4
+of them about ports of your localhost. After a burst of 20, one more is allowed
+every 5 seconds. The rest are refused.
 
 An answer given with *--always* is saved as a profile line, which later runs use
 in place of the *ask*. *explain* shows each with its file, which you may edit.

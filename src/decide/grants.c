@@ -139,6 +139,7 @@ gboolean aj_grants_revoke(AjGrants *grants, const AjRule *rule, GError **error)
     if (next.policy == NULL || (next.plan = aj_plan_change(plan, next.policy, error)) == NULL)
         return FALSE;
     if (!aj_questions_forget(grants->decider->questions, rule) &&
+        !grants->hooks.is_in_use(grants->hooks.data, rule) &&
         count_rules(next.policy, rule->section) == count_rules(plan->policy, rule->section))
         return fail_not_granted(plan->policy, rule, error);
 

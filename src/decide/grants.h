@@ -9,6 +9,8 @@ typedef gboolean (*AjFollowPlan)(gpointer data, const AjPlan *old, GError **erro
 typedef struct {
     AjFollowPlan follow;
     void (*end_jail)(gpointer data); /* for when the walls match neither plan */
+    /* Whether something that `revoked` names is still open because of an answer. */
+    gboolean (*is_in_use)(gpointer data, const AjRule *revoked);
     gpointer data;
 } AjGrantHooks;
 

@@ -11,7 +11,8 @@
 
 enum {
     MAX_OPEN = 8,
-    MAX_ASKERS = 8, /* of one question, since a notification must name them all */
+    MAX_OPEN_HOST_PORTS = 4, /* so that a port scan leaves room for other questions */
+    MAX_ASKERS = 8,          /* of one question, since a notification must name them all */
     MAX_WAITERS = 512,
     QUESTION_BURST = 20,
     NEWS_MS = 30000,
@@ -78,7 +79,7 @@ gboolean aj_questions_can_ask(const AjQuestions *questions)
 
 static void add_remembered(const AjQuery *query, gboolean allowed, gpointer table)
 {
-    AjAnswer answer = { allowed, .by = "remembered" };
+    AjAnswer answer = { allowed, .by = "remembered", .is_standing = TRUE };
 
     g_hash_table_replace(table, make_key(query), g_memdup2(&answer, sizeof answer));
 }
@@ -319,6 +320,20 @@ static void open_question(AjQuestions *questions, const AjQuery *query, Waiter w
         close_question(question, (AjAnswer){ .by = "nobody" });
 }
 
+static gboolean is_host_port(const AjQuery *query)
+{
+    return query->section == AJ_SECTION_NETWORK && g_str_has_prefix(query->subject, "localhost:");
+}
+
+static gboolean has_room(const AjQuestions *questions, const AjQuery *query)
+{
+    guint host_ports = 0;
+
+    for (guint i = 0; is_host_port(query) && i < questions->open->len; i++)
+        host_ports += is_host_port(&((const Question *)questions->open->pdata[i])->text.query);
+    return questions->open->len < MAX_OPEN && host_ports < MAX_OPEN_HOST_PORTS;
+}
+
 void aj_questions_ask(AjQuestions *questions, const AjQuery *query, AjAnswered answered,
                       gpointer data)
 {
@@ -327,7 +342,7 @@ void aj_questions_ask(AjQuestions *questions, const AjQuery *query, AjAnswered a
 
     if (equal != NULL && equal->waiters->len < MAX_WAITERS)
         g_array_append_val(equal->waiters, waiter);
-    else if (equal == NULL && questions->open->len < MAX_OPEN &&
+    else if (equal == NULL && has_room(questions, query) &&
              aj_rate_limit_take(&questions->rate_clock, QUESTION_BURST))
         open_question(questions, query, waiter);
     else

@@ -32,8 +32,7 @@ gboolean aj_egress_leads_to_host(const AjEgress *egress, guint16 port);
 /* Whether a dial is for a published port of localhost, which never leads to the host. */
 gboolean aj_egress_leads_back(const AjEgress *egress, const AjEndpoint *destination);
 
-/* Whether a dial is for a port of localhost that is not denied, and where the host has no server.
- */
+/* Whether a dial is for a port of localhost that is not denied, but has no server on the host. */
 gboolean aj_egress_leads_nowhere(const AjEgress *egress, const AjEndpoint *destination);
 
 /* Judges a connection in progress by the present rules and answers, and updates its rule. */

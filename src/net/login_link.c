@@ -193,7 +193,6 @@ static void dial(Exchange *exchange)
         connection->subject = g_strdup(model->subject);
         connection->rule = model->rule;
         connection->answered_by = model->answered_by;
-        connection->is_allowed_once = model->is_allowed_once;
         connection->has_plain_secret = model->has_plain_secret;
         connection->client = ends[1];
         aj_broker_link_dial(exchange->link->broker, connection);

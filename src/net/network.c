@@ -496,6 +496,9 @@ static void apply_verdict(AjNetwork *network, AjConnection *connection, AjVerdic
     AjQuery query = { .section = AJ_SECTION_NETWORK, .subject = connection->subject };
     AjAction action = aj_connection_to_action(connection, "it was open, and was cut");
 
+    /* The login helper's own have no `network`. To cut a refresh would lose the login. */
+    if (connection->network == NULL)
+        return;
     if (connection->stages & 1U << AJ_STAGE_QUESTION) {
         if (verdict != AJ_VERDICT_ASK)
             aj_questions_withdraw(decider->questions, &query,
@@ -544,6 +547,21 @@ gboolean aj_network_follow_secrets(AjNetwork *network, GError **error)
 {
     return aj_secrets_follow(aj_keeper_link_secrets(network->keeper), &network->egress,
                              network->broker, error);
+}
+
+gboolean aj_network_uses_answer(const AjNetwork *network, const AjRule *revoked)
+{
+    g_autoptr(GPtrArray) all = aj_connection_table_list(&network->egress.connections);
+
+    for (guint i = 0; i < all->len; i++) {
+        const AjConnection *connection = all->pdata[i];
+
+        if (connection->stages & 1U << AJ_STAGE_BROKER && connection->rule != NULL &&
+            connection->rule->verdict == AJ_VERDICT_ASK &&
+            aj_revoke_names(revoked, AJ_SECTION_NETWORK, connection->subject))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 gboolean aj_network_is_refreshing(const AjNetwork *network)

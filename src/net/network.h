@@ -41,6 +41,9 @@ gboolean aj_network_follow(AjNetwork *network, GError **error);
 /* The same for [secrets] and [http]. Call it on every change, since it keeps the latest policy. */
 gboolean aj_network_follow_secrets(AjNetwork *network, GError **error);
 
+/* Whether a connection to a host that `revoked` names is open because of an answer. */
+gboolean aj_network_uses_answer(const AjNetwork *network, const AjRule *revoked);
+
 /* Call when somebody may have come to answer questions. */
 void aj_network_look_for_answerers(AjNetwork *network);
 

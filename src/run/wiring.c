@@ -69,6 +69,11 @@ static void end_jail(gpointer wiring)
     aj_jail_abort(&((AjWiring *)wiring)->run->jail);
 }
 
+static gboolean is_in_use(gpointer wiring, const AjRule *revoked)
+{
+    return aj_network_uses_answer(((AjWiring *)wiring)->network, revoked);
+}
+
 AjWiring *aj_wiring_new(AjRun *run, GError **error)
 {
     AjNetwork *network =
@@ -207,7 +212,7 @@ void aj_wiring_open_network(AjWiring *wiring)
 
     aj_network_open(wiring->network);
     run->decider->grants = wiring->grants = aj_grants_new(
-        &run->context, run->decider, &(AjGrantHooks){ follow_plan, end_jail, wiring });
+        &run->context, run->decider, &(AjGrantHooks){ follow_plan, end_jail, is_in_use, wiring });
     aj_control_hand_over(wiring->control, AJ_CONTROL_GRANT, aj_grant_server_handle, run);
     aj_control_hand_over(wiring->control, AJ_CONTROL_REVOKE, aj_grant_server_handle, run);
     wiring->execs = aj_exec_server_new(run);

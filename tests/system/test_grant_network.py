@@ -91,6 +91,31 @@ def test_a_revoke_takes_back_answers_and_spares_those_on_other_hosts(user):
     assert jail("ping", "other-once") == "ping"
 
 
+@once
+def test_a_revoke_cuts_a_connection_that_was_allowed_once(user):
+    jail = Dialer(user, *ASK)
+    assert jail("dial", "a", "allowed.test", ECHO_PORT) == "ok"
+    jail.answer(NAME, "approve", "--once")
+    assert_refused(user.agentjail("revoke", "--allow", "other.test"), "was not granted")
+    assert jail("ping", "a") == "ping"
+    jail.revoke("--allow", "allowed.test")
+    assert jail("ping", "a") == CUT
+    assert_refused(user.agentjail("revoke", "--allow", "allowed.test"), "was not granted")
+
+
+@once
+def test_an_answer_kept_by_another_jail_outlasts_a_grant_but_not_its_revoke(user):
+    jail, other = Dialer(user, *ASK), Dialer(user, *ASK)
+    assert other("dial", "a", "allowed.test", ECHO_PORT) == "ok"
+    other.answer(NAME, "approve", "--always")
+    other.finish()
+    assert jail.reaches("allowed.test", ECHO_PORT, "a")
+    jail.grant("--allow", "unrelated.test")
+    assert jail("ping", "a") == "ping"
+    jail.revoke("--allow", NAME)
+    assert jail("ping", "a") == CUT
+
+
 def test_a_revoke_cuts_a_connection_through_the_keeper(user, internet):
     user.env.update(SSL_CERT_FILE=str(internet.ca), TOKEN="dummy-value-of-a-token")
     jail = Dialer(user, "--set", "secrets.TOKEN=allowed.test")

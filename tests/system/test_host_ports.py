@@ -1,6 +1,7 @@
 """Servers on the host's loopback: rules for their ports, and `localhost = ask`."""
 
 import contextlib
+import subprocess
 
 import pytest
 
@@ -117,19 +118,24 @@ def test_a_published_port_never_leads_to_the_host(user):
         assert jail("ping", "a") == "ping"
 
 
-def test_a_scan_raises_only_a_few_questions(user):
+def test_a_scan_raises_only_a_few_questions_and_leaves_room_for_others(user):
     scan = user.python("""
-        import errno, signal, socket
+        import errno, signal, socket, sys
         print(sum(socket.socket().connect_ex(("127.0.0.1", port)) != errno.ECONNREFUSED
                   for port in range(5000, 6000)), flush=True)
+        sys.stdin.readline()
+        socket.create_connection(("other.test", 443))
         signal.pause()
     """)
     with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(EchoServer(port=port)) for port in range(5100, 5130)]
-        jail = user.start_jailed(scan, *ASK, *WAIT)
+        jail = user.start_jailed(scan, *ASK, *WAIT, "--set", "network.other.test=ask",
+                                 stdin=subprocess.PIPE)
         assert jail.stdout.readline() == "30\n"
-        wait_for(lambda: sum(line.get("answered_by") == "limit" for line in user.audit()) == 22)
-        assert len(user.pending()) == 8
+        wait_for(lambda: sum(line.get("answered_by") == "limit" for line in user.audit()) == 26)
+        assert len(user.pending()) == 4
+        print(file=jail.stdin, flush=True)
+        wait_for(lambda: "other.test:443" in [each["subject"] for each in user.pending()])
         assert not any(server.clients for server in servers)
 
 
@@ -166,3 +172,23 @@ def test_a_jail_without_namespaces_asks_only_about_a_server_that_is_there(user):
         assert jail("dial", "a", "localhost", host.port) == "ok"
         jail.answer(host.subject, "approve")
         assert jail("ping", "a") == "ping"
+
+
+def test_the_relays_port_leads_nowhere_and_can_be_bound_only_on_127_0_0_1(user):
+    jail = Dialer(user, "--allow", "localhost:61080")
+    with EchoServer(port=61080) as host:
+        assert not any(jail.reaches(address, 61080) for address in ("127.0.0.1", "::1"))
+        assert host.clients == []
+        assert jail("listen", "server", "0.0.0.0", 61080) == "EADDRINUSE"
+        assert jail("listen", "server", "127.0.0.1", 61080) == "ok"
+        assert (jail("dial", "a", "127.0.0.1", 61080), jail("accept", "server")) == ("ok", "ok")
+
+
+def test_another_jails_published_port_needs_a_yes_like_any_other(user):
+    server = Dialer(user, "--publish", "5001")
+    assert server("listen", "server", "127.0.0.1", 5001) == "ok"
+    assert Dialer(user, *ALLOW)("dial", "a", "localhost", 5001) == REFUSED
+    jail = Dialer(user, *ASK, *WAIT)
+    assert jail("dial", "a", "localhost", 5001) == "ok"
+    jail.answer("localhost:5001", "approve")
+    assert server("accept", "server") == "ok"

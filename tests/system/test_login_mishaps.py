@@ -4,13 +4,14 @@ import contextlib
 import json
 import os
 import signal
+from urllib.parse import urlsplit
 
 import pytest
 
 from rig.agent_logins import CLAUDE, CODEX, OPENCODE
 from rig.laptop import UID, run, wait_for
 from rig.login_jail import TOKEN_URLS, Jail, host_tokens, is_current
-from rig.user import pids_named, processes
+from rig.user import ok, pids_named, processes
 from rig.waiting import await_usage_polls
 from test_logins import each
 
@@ -38,6 +39,19 @@ def test_a_disk_that_fills_up_during_a_refresh_loses_no_login(user, services):
         hold.release()
         jail.assert_refreshed(jail.reply())
         assert is_current(host_tokens(user, CLAUDE), login)
+
+
+def test_closing_the_host_during_a_refresh_loses_no_login(user, services):
+    login = CLAUDE.log_in(user, services, expired=True)
+    jail, hold = Jail(user, CLAUDE), services.hold()
+    jail.start_refresh()
+    hold.wait()
+    host = urlsplit(TOKEN_URLS[CLAUDE.provider]).hostname
+    ok(user.agentjail("grant", "--set", f"network.{host}=deny"))
+    hold.release()
+    jail.reply()
+    jail.end()
+    assert login.refreshes == 1 and is_current(host_tokens(user, CLAUDE), login)
 
 
 def test_a_file_that_is_a_mount_point_gets_the_new_tokens(user, services):
