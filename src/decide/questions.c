@@ -302,7 +302,7 @@ static void open_question(AjQuestions *questions, const AjQuery *query, Waiter w
     *question = (Question){
         .questions = questions,
         .text = { g_strdup_printf("%.6s-%u", questions->run->id, ++questions->asked),
-                  questions->run, *query },
+                  questions->run, .query = *query },
         .texts = g_string_chunk_new(256),
         .key = make_key(query),
         .waiters = g_array_new(FALSE, FALSE, sizeof(Waiter)),

@@ -96,9 +96,11 @@ def test_real_builds_keep_their_caches_in_the_jail(user, profile, files, build, 
 
 def test_no_built_in_toolchain_profile_names_a_host(user):
     def hosts(*flags):
-        return re.search(r"\[network\]\n(.*?)\n\n", ok(user.agentjail("explain", *flags)), re.S)[1]
+        text = re.search(r"\[network\]\n(.*?)\n\n", ok(user.agentjail("explain", *flags)), re.S)[1]
+        return [line.split()[:3] for line in text.splitlines()]
 
-    assert hosts("agent").split()[:3] == hosts().split()[:3] and "\n" not in hosts("agent")
+    [default] = hosts()
+    assert sorted(hosts("agent")) == sorted([default, ["localhost", "=", "ask"]])
 
 
 def init(user, *markers, **options):
