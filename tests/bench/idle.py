@@ -26,8 +26,9 @@ def agentjail(*arguments):
 
 
 def wake_ups(pids):
-    return sum(int(path.read_text().split()[2])
-               for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    """For each thread, since an idle one may end meanwhile."""
+    return Counter({path: int(path.read_text().split()[2])
+                    for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")})
 
 
 def inotify_instances(pids):
@@ -41,7 +42,7 @@ def report(kind, jails):
     pids = [pid for jail in jails for pid in family(jail["pid"])]
     before = wake_ups(pids)
     time.sleep(IDLE_SECONDS)
-    woken = wake_ups(pids) - before
+    woken = (wake_ups(pids) - before).total()
 
     memory = Counter()
     for pid in pids:
@@ -57,8 +58,13 @@ def main():
         jails = []
         try:
             while len(jails) < COUNT:
-                jails.append(agentjail("start", "--json", *flags))
+                jails.append(agentjail("start", "--json", "--allow", "bench.test", *flags))
             report(kind, jails)
+            if "shell" in flags:
+                for jail in jails:
+                    agentjail("exec", "--json", "--run", jail["run"], "--", "curl", "-sSf",
+                              "bench.test/small")
+                report(f"{kind}, after a download", jails)
         finally:
             statuses = [agentjail("stop", "--json", jail["run"])["status"] for jail in jails]
         assert statuses == [0] * COUNT

@@ -1,5 +1,6 @@
 """`start`, `wait`, names, and what `ps` says of runs."""
 
+import contextlib
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -96,6 +98,43 @@ def test_a_jail_with_no_command_waits_until_it_is_stopped(user):
     assert (stopped["run"], stopped["state"], stopped["status"]) == (run, "ended", 0)
     assert json.loads(ok(user.agentjail("wait", "--json", "box"))) == stopped
     wait_for(lambda: not processes())
+
+
+def test_a_jail_with_no_command_does_not_wait_for_an_absent_user(user):
+    ok(user.agentjail("start", *ASKS))
+    assert user.agentjail("exec", "--", "date").returncode == 126
+    assert user.audit("command")[0]["answered_by"] == "nobody"
+    assert "refused date" in user.agentjail("stop").stderr
+
+
+def test_the_manuals_script_uses_a_jail_as_a_sandbox(user):
+    manual = (Path(__file__).parents[2] / "docs/background.md").read_text()
+    [script] = re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S)
+    assert script.count("\n") <= 20
+    result = user.run("/usr/bin/python3", "-c", script, env={"TMPDIR": user.outside})
+    assert ok(result) == "42\n3\n42\nended\n"
+    assert listing(user.outside) == []
+    wait_for(lambda: not processes())
+
+
+def test_an_agents_jail_takes_one_inotify_instance_and_listing_does_not_wake_it(user):
+    user.init_repository()
+    flags = ("-p", "claude-code", "--memory", "none")
+    pid = json.loads(ok(user.agentjail("start", "--json", *flags)))["pid"]
+    watched = f"ino:{user.project.stat().st_ino:x} "
+
+    def instances():
+        with contextlib.suppress(FileNotFoundError):
+            texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
+            return watched in "".join(texts) and sum("inotify wd:" in text for text in texts)
+
+    def sleeps_through_another_run():
+        before = Path(f"/proc/{pid}/schedstat").read_text()
+        ok(user.jailed("true", cwd=user.outside))
+        return Path(f"/proc/{pid}/schedstat").read_text() == before
+
+    assert wait_for(instances) == 1
+    wait_for(sleeps_through_another_run)
 
 
 def test_the_summary_goes_to_wait_or_else_to_the_next_run(user):
