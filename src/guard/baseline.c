@@ -11,6 +11,7 @@
 #include "guard/question.h"
 #include "guard/search.h"
 #include "guard/watched.h"
+#include "plan/secret_grants.h"
 #include "policy/expand.h"
 #include "protocol/parse_client.h"
 #include "store/summaries.h"
@@ -189,6 +190,25 @@ static gboolean contains(GPtrArray *list, const char *text)
     return g_ptr_array_find_with_equal_func(list, text, g_str_equal, NULL);
 }
 
+/* A grant replaces the `watch` rule for its path. Git's settings may name that path too. */
+static void add_unwatched(const AjPlan *plan, const GPtrArray *patterns, GPtrArray *exempt)
+{
+    for (guint i = 0; i < plan->files->candidates->len; i++) {
+        const AjGrant *grant = plan->files->candidates->pdata[i];
+        guint count = 0;
+
+        if (grant->verdict != AJ_VERDICT_WRITE || grant->rule->origin.layer != AJ_LAYER_OPTIONS ||
+            !aj_is_watched(plan->start->policy, grant->named) ||
+            aj_is_watched(plan->policy, grant->named))
+            continue;
+        for (guint j = 0; j < patterns->len; j++)
+            count += aj_path_beneath(patterns->pdata[j], grant->rule->subject) != NULL ||
+                     aj_path_beneath(grant->rule->subject, patterns->pdata[j]) != NULL;
+        if (count == 1)
+            add_once(exempt, grant->place.real);
+    }
+}
+
 /* A path stays exempt only if the jail has never been able to write it, or is meant to. */
 static void merge_lists(AjInventory *inventory, const AjInventory *now, const AjPlan *plan)
 {
@@ -220,6 +240,7 @@ gboolean aj_baseline_follow(const AjRunContext *run, AjInventory *inventory, GEr
     add_writable(run->plan, now);
     add_exempt(run->plan, now);
     add_absent(run->plan, now);
+    add_unwatched(run->plan, inventory->lists[AJ_LIST_PATTERNS], now->lists[AJ_LIST_EXEMPT]);
     merge_lists(inventory, now, run->plan);
 
     g_autoptr(GPtrArray) after = aj_watched_list(inventory, FALSE);

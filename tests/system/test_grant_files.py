@@ -212,6 +212,18 @@ def test_gits_hooks_can_be_opened_and_protected_again(user, is_from_start):
     assert (hooks / "pre-commit").exists() and not (hooks / "pre-push").exists()
 
 
+def test_a_grant_of_a_watched_file_lets_the_jail_change_it_until_the_revoke(user):
+    names = [".envrc", ".zed/tasks.json", "opencode.json", "lefthook.yml"]
+    files = [user.write(user.project / name, "mine\n") for name in names]
+    jail = LiveJail(user)
+    ok(jail.grant("--write", ".envrc", "--write", ".zed", "--write", "opencode.json"))
+    output(jail, f"echo granted | tee {' '.join(names)}")
+    ok(jail.revoke("--write", ".zed", "--write", "opencode.json"))
+    output(jail, "echo later >opencode.json")
+    jail.finish()
+    assert [file.read_text() for file in files] == ["granted\n"] * 3 + ["mine\n"]
+
+
 def test_a_watched_file_in_a_grant_is_set_aside(user):
     script = user.write(user.outside / "tool/run.sh", "mine\n")
     user.profile("tool", f"[filesystem]\n{script} = watch\n")
