@@ -77,6 +77,11 @@ void aj_directory_watch_require(AjDirectoryWatch *watch, int directory, gboolean
     require(watch, directory, with_writes ? IN_CLOSE_WRITE : 0);
 }
 
+void aj_directory_watch_require_removals(AjDirectoryWatch *watch, int directory)
+{
+    require(watch, directory, IN_DELETE | IN_MOVED_FROM);
+}
+
 void aj_directory_watch_require_all(AjDirectoryWatch *watch, int directory)
 {
     require(watch, directory, ALL_WRITES);

@@ -24,6 +24,9 @@ void aj_directory_watch_free(AjDirectoryWatch *watch);
 /* Watches a directory, or else starts polling. `with_writes` adds files written in place. */
 void aj_directory_watch_require(AjDirectoryWatch *watch, int directory, gboolean with_writes);
 
+/* Like aj_directory_watch_require(), with removals. */
+void aj_directory_watch_require_removals(AjDirectoryWatch *watch, int directory);
+
 /* Like aj_directory_watch_require(), with writes, removals and changes of mode. */
 void aj_directory_watch_require_all(AjDirectoryWatch *watch, int directory);
 

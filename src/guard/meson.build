@@ -9,6 +9,7 @@ sources = files(
   'holders.c',
   'hooks_copy.c',
   'inspector.c',
+  'kept_mounts.c',
   'masks.c',
   'new_secrets.c',
   'old_commits.c',

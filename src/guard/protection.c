@@ -8,6 +8,7 @@
 #include "guard/baseline.h"
 #include "guard/disarm.h"
 #include "guard/git_copies.h"
+#include "guard/kept_mounts.h"
 #include "guard/masks.h"
 #include "guard/new_secrets.h"
 #include "guard/redacted.h"
@@ -98,6 +99,17 @@ static void resume(AjProtection *protection)
     protection->cgroup_is_frozen = FALSE;
 }
 
+static void check_kept_mounts(AjProtection *protection)
+{
+    const AjPlan *plan = protection->run->plan;
+
+    if (protection->jail_runs && protection->watch != NULL && protection->mounts != NULL &&
+        protection->layout == plan->layout)
+        aj_kept_mounts_check(protection->mounts, plan, aj_masks_list_added(protection->masks),
+                             protection->handles[AJ_HANDLE_ROOT], protection->watch,
+                             (AjReportFunc){ tell, NULL, protection });
+}
+
 /* `name` is what has changed, or NULL if anything may have. */
 static void check_masks(AjProtection *protection, const char *name)
 {
@@ -127,6 +139,7 @@ static void check_masks(AjProtection *protection, const char *name)
 
 static void check_mounts(AjProtection *protection)
 {
+    check_kept_mounts(protection);
     check_masks(protection, NULL);
     aj_git_copies_merge_soon(protection->git_copies);
 }
@@ -151,6 +164,9 @@ static void on_change(const char *directory, const char *name, gboolean is_direc
 {
     AjProtection *protection = data;
 
+    if (name == NULL ||
+        (directory == NULL && aj_kept_mounts_have_name(protection->run->plan, name)))
+        check_kept_mounts(protection);
     if (name == NULL ||
         (aj_redacted_has_name(protection->redacted, name) && freeze_cgroup(protection)) ||
         aj_masks_watch_name(protection->masks, name))
@@ -354,6 +370,7 @@ gboolean aj_protection_follow(AjProtection *protection, GError **error)
     protection->layout = run->plan->layout;
     aj_git_copies_drop_unseen(protection->git_copies, run->plan,
                               (AjReportFunc){ tell, NULL, protection });
+    check_kept_mounts(protection);
     check_masks(protection, "");
     aj_git_copies_merge_soon(protection->git_copies);
     if (roots->len > root_count)

@@ -64,6 +64,16 @@ int aj_grant_check_identity(const AjGrant *grant, int opened)
     return -1;
 }
 
+static int check_identity(const AjBuilder *builder, const AjGrant *grant, int opened)
+{
+    struct stat status;
+
+    if (builder->takes_saved_files && S_ISREG(grant->place.status.st_mode) && opened >= 0 &&
+        fstat(opened, &status) == 0 && S_ISREG(status.st_mode))
+        return opened;
+    return aj_grant_check_identity(grant, opened);
+}
+
 gboolean aj_builder_fail(const char *path, GError **error)
 {
     if (errno == ESTALE || errno == ELOOP || errno == ENOENT)
@@ -169,7 +179,7 @@ gboolean aj_builder_is_displaced(const AjBuilder *builder, const AjMount *mount)
 static int open_granted(const AjBuilder *builder, const AjMount *mount)
 {
     aj_autofd int fd =
-        aj_grant_check_identity(mount->grant, aj_builder_open_host(builder, mount->path, O_PATH));
+        check_identity(builder, mount->grant, aj_builder_open_host(builder, mount->path, O_PATH));
 
     return fd >= 0 && mount->is_overlaid ? open_through_overlay(builder, mount->path)
                                          : aj_fd_steal(&fd);
@@ -312,7 +322,7 @@ static int open_target(const AjBuilder *builder, const AjMount *mount, int conta
     if (mount->container->is_overlaid || mount->kind == AJ_MOUNT_GIT_CONFIG)
         return aj_tree_open(container, path, O_PATH);
     if (mount->container->kind == AJ_MOUNT_HOST)
-        return aj_grant_check_identity(mount->grant, aj_tree_open(container, path, O_PATH));
+        return check_identity(builder, mount->grant, aj_tree_open(container, path, O_PATH));
 
     aj_autofd int writable = aj_builder_open_writable(builder, mount->container, container);
     aj_autofd int made =

@@ -28,6 +28,8 @@ typedef struct {
      */
     int jail_namespace;
     int host_namespace;
+    /* For a mount that is put back: a regular file may have been saved by a rename since. */
+    gboolean takes_saved_files;
     /* aj_builder_open_storage() sets these. */
     int scratch;
     int private_dir;

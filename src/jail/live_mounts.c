@@ -9,6 +9,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "host/mount.h"
 #include "jail/later_rights.h"
 #include "jail/mask_files.h"
 #include "jail/mount_table.h"
@@ -21,6 +22,7 @@ struct AjLiveMounts {
     GHashTable *pins;
     GHashTable *sources;         /* the paths whose masks may have a source in staging or memory */
     const AjGitMasks *git_masks; /* those whose files the jail has; only compared */
+    const AjMount *lost;         /* while it is being put back */
     gboolean has_second_root;
     gboolean is_broken;
 };
@@ -44,7 +46,8 @@ AjLiveMounts *aj_live_mounts_new(const AjLaunch *launch, const int *handles)
         .remount = { .handles = handles,
                      .table = aj_mount_table_new(),
                      .parked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-                                                     (GDestroyNotify)g_ptr_array_unref) },
+                                                     (GDestroyNotify)g_ptr_array_unref),
+                     g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) },
         .storage = &launch->storage,
         .pins = new_set(),
         .sources = new_set(),
@@ -67,6 +70,7 @@ void aj_live_mounts_free(AjLiveMounts *live)
 {
     g_hash_table_unref(live->remount.table);
     g_hash_table_unref(live->remount.parked);
+    g_hash_table_unref(live->remount.made);
     aj_frozen_clear(&live->remount.frozen);
     g_hash_table_unref(live->pins);
     g_hash_table_unref(live->sources);
@@ -136,6 +140,7 @@ static gboolean change_mounts(AjLiveMounts *live, GError **error)
     for (guint count = 1; count > 0;)
         if (!change_once(live, wanted, &count, error))
             return FALSE;
+    aj_remount_tidy(remount);
 
     if (plan->git_masks == live->git_masks)
         return TRUE;
@@ -163,12 +168,14 @@ static gboolean work_inside(gpointer data, GError **error)
                             .memory = handles[AJ_HANDLE_MEMORY],
                             .host = host,
                             .jail_namespace = handles[AJ_HANDLE_MOUNT_NAMESPACE],
-                            .host_namespace = host_namespace };
+                            .host_namespace = host_namespace,
+                            .takes_saved_files = live->lost != NULL };
     if (host < 0 || host_namespace < 0 || setns(builder->jail_namespace, CLONE_NEWNS) < 0)
         return aj_fail_errno(error, "cannot join the jail's namespaces");
 
-    gboolean done =
-        aj_builder_open_storage(builder, live->storage, error) && change_mounts(live, error);
+    gboolean done = aj_builder_open_storage(builder, live->storage, error) &&
+                    (live->lost != NULL ? aj_remount_restore(&live->remount, live->lost, error)
+                                        : change_mounts(live, error));
 
     aj_builder_close_storage(builder);
     return done;
@@ -265,4 +272,43 @@ gboolean aj_live_mounts_follow(AjLiveMounts *live, const AjPlan *plan, const GPt
         return FALSE;
     aj_freezer_continue(handles[AJ_HANDLE_PROC], &remount->frozen);
     return TRUE;
+}
+
+gboolean aj_live_mounts_is_lost(const AjLiveMounts *live, const AjMount *mount)
+{
+    const AjMounted *mounted = g_hash_table_lookup(live->remount.table, mount->path);
+    struct statx held;
+    struct statx seen;
+
+    if (mounted == NULL || mounted->fd < 0)
+        return FALSE;
+
+    aj_autofd int fd =
+        aj_tree_open(live->remount.handles[AJ_HANDLE_ROOT], mount->path + 1, O_PATH | O_NOFOLLOW);
+    if (fd < 0)
+        return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
+    return !aj_mount_is_root(fd) ||
+           (statx(mounted->fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &held) == 0 &&
+            statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &seen) == 0 &&
+            held.stx_mnt_id != seen.stx_mnt_id);
+}
+
+gboolean aj_live_mounts_restore(AjLiveMounts *live, const AjPlan *plan, const GPtrArray *wanted,
+                                const AjMount *mount, GError **error)
+{
+    AjRemount *remount = &live->remount;
+    const int *handles = remount->handles;
+
+    remount->plan = plan;
+    remount->wanted = wanted;
+    live->lost = mount;
+
+    gboolean done =
+        aj_run_in_user_namespace(handles[AJ_HANDLE_MOUNT_NAMESPACE], work_inside, live, error);
+
+    live->lost = NULL;
+    remove_mount_point(handles[AJ_HANDLE_STAGING], AJ_NEW_TREE);
+    done &= cut_off_old_trees(live, done ? error : NULL);
+    aj_freezer_continue(handles[AJ_HANDLE_PROC], &remount->frozen);
+    return done;
 }

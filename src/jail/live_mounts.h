@@ -18,3 +18,10 @@ void aj_live_mounts_note(AjLiveMounts *live, const AjMount *mask);
  */
 gboolean aj_live_mounts_follow(AjLiveMounts *live, const AjPlan *plan, const GPtrArray *wanted,
                                GError **error);
+
+/* Whether the mount's path no longer leads to it, after a removal or a rename in the home. */
+gboolean aj_live_mounts_is_lost(const AjLiveMounts *live, const AjMount *mount);
+
+/* Puts such a mount back, with all inside it. After a failure the jail can go on without it. */
+gboolean aj_live_mounts_restore(AjLiveMounts *live, const AjPlan *plan, const GPtrArray *wanted,
+                                const AjMount *mount, GError **error);

@@ -11,6 +11,10 @@
 #include "jail/later_rights.h"
 #include "jail/mount_table.h"
 
+enum {
+    MAX_ATTEMPTS = 20,
+};
+
 void aj_remount_stop_jail(AjRemount *remount)
 {
     if (remount->frozen.count == 0)
@@ -299,11 +303,98 @@ static gboolean take_away(AjRemount *remount, const char *path, GError **error)
     return TRUE;
 }
 
+static gboolean is_missing(const AjRemount *remount, const char *path)
+{
+    aj_autofd int fd = open_in_jail(remount, path);
+
+    return fd < 0 && errno == ENOENT;
+}
+
+static void note_missing(AjRemount *remount, const AjMount *mount)
+{
+    const AjMount *container = mount->container;
+    g_autofree char *each = g_strdup(mount->path);
+
+    if (container->kind != AJ_MOUNT_PRIVATE && container->kind != AJ_MOUNT_SCRATCH)
+        return;
+    for (; strcmp(each, container->path) != 0 && is_missing(remount, each); aj_path_pop(each))
+        g_hash_table_insert(remount->made, g_strdup(each), g_strdup(container->path));
+}
+
+void aj_remount_tidy(AjRemount *remount)
+{
+    g_autoptr(GList) paths =
+        g_list_sort(g_hash_table_get_keys(remount->made), (GCompareFunc)strcmp);
+
+    for (const GList *path = g_list_last(paths); path != NULL; path = path->prev) {
+        const AjMount *container = aj_layout_lookup(remount->plan->layout, path->data);
+
+        /* It is in use, or a later mount covers it. */
+        if (strcmp(container->path, g_hash_table_lookup(remount->made, path->data)) != 0)
+            continue;
+        remove_mount_point(remount, container, path->data);
+        if (is_missing(remount, path->data))
+            g_hash_table_remove(remount->made, path->data);
+    }
+}
+
+/* What the mount has covered would show at the place to which it was renamed. */
+static gboolean discard_uncovered(AjRemount *remount, const char *path, GError **error)
+{
+    for (;;) {
+        g_autoptr(GList) paths =
+            g_list_sort(g_hash_table_get_keys(remount->table), (GCompareFunc)strcmp);
+        const GList *each = paths;
+
+        while (each != NULL && aj_path_beneath(each->data, path) == NULL)
+            each = each->next;
+        if (each == NULL)
+            return TRUE;
+
+        g_autofree char *uncovered = g_strdup(each->data);
+        if (!discard(remount, uncovered, error))
+            return FALSE;
+    }
+}
+
+/* The other jail may still be removing the directories above the mount. */
+static gboolean put_back(AjRemount *remount, const AjMount *mount, GPtrArray *tree, GError **error)
+{
+    for (int attempt = 1; attempt < MAX_ATTEMPTS; attempt++)
+        if (put_in_place(remount, mount, tree, NULL))
+            return TRUE;
+    return put_in_place(remount, mount, tree, error);
+}
+
+gboolean aj_remount_restore(AjRemount *remount, const AjMount *mount, GError **error)
+{
+    aj_remount_stop_jail(remount);
+
+    g_autoptr(GPtrArray) lifted = lift(remount, mount->path, error);
+    g_autoptr(GPtrArray) tree = NULL;
+
+    if (lifted == NULL)
+        return FALSE;
+    /* A renamed mount moves back with the processes in it. A removed one must be made again. */
+    if (discard_uncovered(remount, mount->path, error))
+        tree = ((AjMounted *)lifted->pdata[0])->fd >= 0 ? g_ptr_array_ref(lifted)
+                                                        : build(remount, mount, error);
+    if (tree != NULL && put_back(remount, mount, tree, error))
+        return TRUE;
+
+    /* The records stay, or every later change would try this again, and fail. */
+    for (guint i = 0; i < lifted->len; i++)
+        aj_fd_clear(&((AjMounted *)lifted->pdata[i])->fd);
+    aj_mount_table_add_all(remount->table, g_steal_pointer(&lifted));
+    return FALSE;
+}
+
 gboolean aj_remount(AjRemount *remount, const char *path, const AjMount *mount, GError **error)
 {
     if (mount == NULL)
         return take_away(remount, path, error);
 
+    note_missing(remount, mount);
     if (mount->kind == AJ_MOUNT_LINK || aj_builder_is_displaced(&remount->builder, mount)) {
         if (g_hash_table_contains(remount->table, path) && !take_away(remount, path, error))
             return FALSE;

@@ -22,6 +22,8 @@ typedef struct {
     GHashTable *table; /* see mount_table.h */
     /* Path → the AjMounted that waits in AJ_MOVED_ASIDE to go back there, and those inside it. */
     GHashTable *parked;
+    /* A path that was made in the home or in scratch to hold a mount → its container's path. */
+    GHashTable *made;
     guint count; /* of the names that have been given out */
     AjFrozen frozen;
 
@@ -36,6 +38,12 @@ typedef struct {
  * table may differ from `wanted` beneath the path, so compare them again.
  */
 gboolean aj_remount(AjRemount *remount, const char *path, const AjMount *mount, GError **error);
+
+/* Puts back a mount whose mount point has been removed or renamed. A failure is final. */
+gboolean aj_remount_restore(AjRemount *remount, const AjMount *mount, GError **error);
+
+/* After the last aj_remount() of a change: removes what was made only to hold a mount. */
+void aj_remount_tidy(AjRemount *remount);
 
 /* Stops the jail while a mount is away, so that no program misses it. This is no wall. */
 void aj_remount_stop_jail(AjRemount *remount);
