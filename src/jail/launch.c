@@ -138,13 +138,13 @@ gboolean aj_jail_send_spawn(const AjJail *jail, const AjSpawn *spawn, GError **e
                         error);
 }
 
-gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, guint32 id, gboolean foreground,
+gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, gboolean foreground,
                        GError **error)
 {
     const AjPlan *plan = launch->plan;
 
     if (plan->command[0] == NULL)
-        return aj_jail_send(jail, &(AjFrame){ .kind = AJ_INIT_IDLE, .id = id }, error);
+        return aj_jail_send(jail, &(AjFrame){ .kind = AJ_INIT_IDLE, .id = AJ_MAIN_COMMAND }, error);
 
     g_auto(GStrv) environment = aj_jail_environment(launch);
     g_auto(GStrv) command = g_strdupv(plan->command);

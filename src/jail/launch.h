@@ -76,8 +76,8 @@ typedef struct {
 
 gboolean aj_jail_send_spawn(const AjJail *jail, const AjSpawn *spawn, GError **error);
 
-/* Tells init to start the plan's command under `id`. Without one, the jail waits for `exec`. */
-gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, guint32 id, gboolean foreground,
+/* Tells init to start the plan's command. Without one, the jail waits for `exec`. */
+gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, gboolean foreground,
                        GError **error);
 
 /* Makes the jail end at once, without waiting for that. */

@@ -145,8 +145,8 @@ static gboolean start(Job *job, const AjLaunch *launch, int master, const AjJobH
                                           job->deadline, hooks->around_suspension, hooks->data },
                        error);
     if (job->console == NULL ||
-        !aj_jail_spawn(job->jail, launch, AJ_MAIN_COMMAND,
-                       is_started || aj_console_has_keyboard(job->console), error))
+        !aj_jail_spawn(job->jail, launch, is_started || aj_console_has_keyboard(job->console),
+                       error))
         return FALSE;
 
     /* The limits must know the command's pid before the main loop lets them pick a victim. */

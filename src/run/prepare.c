@@ -220,6 +220,7 @@ void aj_prepare_process(AjRun *run)
                           .plan = run->request->plan,
                           .inputs = run->request->inputs,
                           .run_id = run->id,
+                          .name = run->context.name,
                           .learns = run->request->refusals != NULL };
     sigaction(SIGCHLD, &by_default, &launch->child_action);
     aj_process_raise_descriptor_limit(&launch->descriptor_limit);

@@ -212,7 +212,6 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     run.started = aj_nanoseconds(&now);
     aj_prepare_process(&run);
-    run.launch.name = request->name;
 
     AjWiring *wiring = aj_wiring_new(&run, error);
     gboolean succeeded = wiring != NULL && aj_prepare_launch(&run, &prepared, error) &&

@@ -7,6 +7,7 @@ from pathlib import Path
 import answer
 import checkpoints
 import command_rule
+import exec
 import gates
 import grants
 import idle
@@ -22,7 +23,7 @@ from workplace import workplace
 BENCHMARKS = {
     each.__name__: each.main
     for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule,
-                 checkpoints, redaction, secret_files, grants, idle)
+                 checkpoints, redaction, secret_files, grants, exec, idle)
 }
 
 if __name__ == "__main__":

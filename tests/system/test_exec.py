@@ -218,6 +218,22 @@ def test_a_later_exec_gets_what_was_granted(user):
     assert ok(execute(user, "echo $LATER")) not in ("\n", "dummy2\n")
 
 
+def test_a_shell_starts_in_a_directory_that_was_granted_later(user, terminal):
+    start_jail(user, "--name=web")
+    line = f"(cd {user.outside}; agentjail exec --run=web)"
+    terminal.enter(line)
+    terminal.expect(rf"does not have {user.outside}; starting in {user.project}\r\n.*\(jail:web\)")
+    terminal.type("exit\r")
+    terminal.expect(PROMPT)
+
+    ok(user.agentjail("grant", "--write", user.outside))
+    terminal.enter(line)
+    terminal.expect(r"\(jail:web\)")
+    terminal.type("tty >made; exit\r")
+    terminal.expect(PROMPT)
+    assert (user.outside / "made").read_text().startswith("/dev/pts/")
+
+
 def test_a_running_exec_does_not_make_the_guard_end_the_jail(user):
     hidden = user.write(user.project / "hidden", "old\n")
     jail = start_jail(user, "--hide=hidden", "--set=syscalls.@namespaces=allow")
