@@ -53,7 +53,7 @@ gboolean aj_old_answers_take_over(const AjStore *store, const AjContext *context
     if (access(path, F_OK) < 0)
         return TRUE;
 
-    aj_autofd int lock = aj_store_lock(store);
+    aj_autofd int lock G_GNUC_UNUSED = aj_store_lock(store);
     g_autoptr(GPtrArray) own = aj_kept_read(store, context, worktree, AJ_LAYER_ANSWERS, error);
     if (own == NULL)
         return FALSE;

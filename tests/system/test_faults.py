@@ -117,6 +117,7 @@ def test_a_kill_at_any_of_200_moments_leaves_no_orphan_and_no_file(user, scratch
 
 def test_a_temporary_file_that_a_kill_left_goes_with_the_next_writer(user):
     user.write(user.project / ".agentjail.ini", "[profile]\ninclude = git\n")
+    ok(user.jailed("true", "--no-project-profile"))
     user.run("strace", "-o", "/dev/null", "-e", "inject=fsync:signal=KILL", "agentjail", "trust",
              "--yes")
     trust = user.home / ".local/share/agentjail/trust"

@@ -58,8 +58,11 @@ gboolean aj_answer_send(const AjStore *store, const GPtrArray *askers, AjControl
     g_autoptr(GError) failure = NULL;
     gboolean is_taken = FALSE;
 
-    for (guint i = 0; i < askers->len; i++)
+    for (guint i = 0; i < askers->len; i++) {
         sockets[i] = aj_askers_send(store, askers->pdata[i], kind, choice);
+        if (sockets[i] < 0 && errno != ECONNREFUSED && errno != ENOENT && failure == NULL)
+            aj_fail_errno(&failure, "cannot send the answer to %s", member(askers->pdata[i], "id"));
+    }
     for (guint i = 0; i < askers->len; i++) {
         is_taken |= await_reply(store, askers->pdata[i], sockets[i], askers->len > 1,
                                 failure == NULL ? &failure : NULL);

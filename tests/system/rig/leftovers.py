@@ -10,15 +10,16 @@ from rig.user import listing
 KEPT_ON_PURPOSE = re.compile(r"""
     \.(config|cache|local(/share|/state)?)(/agentjail)?
   | \.cache/agentjail/scratch
-  | \.local/share/agentjail/(places|untracked)(/[0-9a-f]{64})?
+  | \.local/share/agentjail/(places|directories|untracked)(/[0-9a-f]{64})?
+  | \.local/share/agentjail/projects(/[^./]+)?
   | \.local/share/agentjail/reviews
   | \.local/share/agentjail/checkpoints(/(?!.*\.agentjail-).*)?
   | \.local/share/agentjail/homes(/(?!.*\.agentjail-).*)?
-  | \.local/state/agentjail/(git-copies|swept|runtime)
+  | \.local/state/agentjail/(git-copies|swept|runtime(/askers)?)
   | \.local/state/agentjail/projects(/[^/]+(/unsearched-1)?)?
   | \.local/state/agentjail/runs(/[0-9a-f]{12}(/(audit|summary)\.jsonl|/watched)?)?
   | \.local/state/agentjail/unshown(/[^/]+)?
-  | runtime/agentjail
+  | runtime/agentjail(/askers)?
 """, re.X)
 
 
