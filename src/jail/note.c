@@ -6,8 +6,8 @@
 #include "common/tree.h"
 #include "policy/expand.h"
 
-#define OPENING "\n<agentjail>\n"
-#define CLOSING "\n</agentjail>\n"
+#define OPENING "<agentjail>\n"
+#define CLOSING "\n</agentjail>"
 
 enum {
     MAX_BYTES = 4 * 1024 * 1024,
@@ -74,18 +74,44 @@ static GString *read_text(int private_dir, const char *file)
     return strlen(text->str) == text->len ? g_steal_pointer(&text) : NULL;
 }
 
-/* An older note is replaced where it stands, since the agent may have added lines after it. */
-static void replace_note(GString *text, const char *note)
+/* Returns the start of the next note and sets *end. An agent may have trimmed its line breaks. */
+static const char *find_note(const char *text, const char **end)
 {
-    const char *end = strstr(text->str, CLOSING);
-    const char *start = end == NULL ? NULL : g_strrstr_len(text->str, end - text->str, OPENING);
-    gssize position = start == NULL ? -1 : start - text->str;
-    g_autofree char *block = g_strconcat(OPENING, note, CLOSING, NULL);
+    for (const char *from = text, *closing; (closing = strstr(from, CLOSING)) != NULL;
+         from = *end) {
+        const char *start = g_strrstr_len(from, closing - from, OPENING);
 
-    if (start != NULL)
-        g_string_erase(text, position, end - start + (gssize)strlen(CLOSING));
-    if (*note != '\0')
-        g_string_insert(text, position, block);
+        *end = closing + strlen(CLOSING);
+        if (start != NULL && (start == text || start[-1] == '\n')) {
+            *end += **end == '\n';
+            return start == text ? start : start - 1;
+        }
+    }
+    return NULL;
+}
+
+gboolean aj_note_is_in(const GString *text)
+{
+    return text != NULL && find_note(text->str, &(const char *){ NULL }) != NULL;
+}
+
+gssize aj_note_erase(GString *text)
+{
+    g_autoptr(GString) kept = g_string_new(NULL);
+    const char *rest = text->str;
+    gssize first = -1;
+
+    for (const char *start, *end; (start = find_note(rest, &end)) != NULL; rest = end) {
+        g_string_append_len(kept, rest, start - rest);
+        /* The lines before and after the note must not become one. */
+        if (start > rest && start[-1] != '\n' && *end != '\0')
+            g_string_append_c(kept, '\n');
+        if (first < 0)
+            first = (gssize)kept->len;
+    }
+    g_string_erase(text, 0, rest - text->str);
+    g_string_prepend_len(text, kept->str, (gssize)kept->len);
+    return first;
 }
 
 static gboolean set_note(int private_dir, const char *file, const char *note)
@@ -95,12 +121,17 @@ static gboolean set_note(int private_dir, const char *file, const char *note)
         return TRUE;
 
     g_autoptr(GString) after = g_string_new_len(before->str, (gssize)before->len);
-    replace_note(after, note);
+    g_autofree char *block = g_strconcat("\n" OPENING, note, CLOSING "\n", NULL);
+
+    /* An older note is replaced where it stands, since the agent may have added lines after it. */
+    gssize position = aj_note_erase(after);
+    if (*note != '\0')
+        g_string_insert(after, position, block);
     if (g_string_equal(before, after))
         return TRUE;
-    return after->len == 0
-               ? aj_tree_unlink(private_dir, file)
-               : aj_tree_replace(private_dir, file, S_IRUSR | S_IWUSR, aj_tree_fill_lazily, after);
+    /* If the jail has made the directory read-only, only the replacement succeeds. */
+    return (after->len == 0 && aj_tree_unlink(private_dir, file)) ||
+           aj_tree_replace(private_dir, file, S_IRUSR | S_IWUSR, aj_tree_fill_lazily, after);
 }
 
 gboolean aj_note_remove(int private_dir, const char *file)
@@ -113,7 +144,7 @@ static gboolean has_other_text(int private_dir, const char *file)
     g_autoptr(GString) text = read_text(private_dir, file);
 
     if (text != NULL)
-        replace_note(text, "");
+        aj_note_erase(text);
     return text != NULL && text->len > 0;
 }
 

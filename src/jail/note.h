@@ -11,3 +11,9 @@ gboolean aj_note_place(const AjPolicy *policy, int private_dir, GStrv files, GEr
 
 /* Takes the note out, so that it does not count as the jail's change. Sets errno. */
 gboolean aj_note_remove(int private_dir, const char *file);
+
+/* `text` may be NULL. */
+gboolean aj_note_is_in(const GString *text);
+
+/* Takes every note out of `text`. Returns where the first stood, or -1. */
+gssize aj_note_erase(GString *text);

@@ -8,6 +8,7 @@
 #include "common/fd.h"
 #include "common/tree.h"
 #include "host/inotify.h"
+#include "jail/note.h"
 #include "policy/expand.h"
 #include "services/login_copies.h"
 #include "store/store.h"
@@ -72,6 +73,16 @@ static gboolean may_be_newer(const GString *jail)
            memmem(jail->str, jail->len, AJ_LOGIN_MARK, strlen(AJ_LOGIN_MARK)) == NULL;
 }
 
+/* A run that only copied this file may have left the agents' note in the kept home. */
+static GString *read_from_jail(int directory, const AjSeed *seed, const GString *host)
+{
+    GString *jail = aj_tree_read(directory, seed->stored, MAX_BYTES);
+
+    if (jail != NULL && !aj_note_is_in(host))
+        aj_note_erase(jail);
+    return jail;
+}
+
 static char *build_agreed_path(const AjSeed *seed)
 {
     g_autofree char *name = g_compute_checksum_for_string(G_CHECKSUM_SHA256, seed->stored, -1);
@@ -94,7 +105,7 @@ static gboolean reconcile(const AjSync *sync, const AjSeed *seed)
 
     g_autofree char *agreed_path = build_agreed_path(seed);
     g_autoptr(GString) recorded = aj_tree_read(directory, agreed_path, MAX_BYTES);
-    g_autoptr(GString) jail = aj_tree_read(directory, seed->stored, MAX_BYTES);
+    g_autoptr(GString) jail = read_from_jail(directory, seed, host);
     g_autofree char *host_digest = digest(host);
     g_autofree char *jail_digest = digest(jail);
     const char *unsaved = g_hash_table_lookup(sync->unsaved, seed);

@@ -61,7 +61,7 @@ def test_a_login_that_no_profile_describes_is_named(user, services):
 def test_a_file_that_is_no_json_stays_outside(user, services):
     user.write(CODEX.path(user), '{"OPENAI_API_KEY": "dummy-key",')
     jail = Jail(user, CODEX)
-    assert jail.run(f"ls {CODEX.path(user).parent}") == ""
+    assert jail.run(f"ls -I AGENTS.md {CODEX.path(user).parent}") == ""
     assert "cannot be read as JSON" in jail.end()
 
 
@@ -71,13 +71,13 @@ def test_a_login_and_a_logout_outside_reach_a_running_jail(user, services):
     # user.write() sets the owner last, and agentjail must not meet a file that only root can read.
     content = json.dumps(CODEX.content(services.log_in(CODEX.provider)))
     user.write(user.outside / "login", content, 0o600).rename(CODEX.path(user))
-    wait_for(lambda: jail.run(f"ls {CODEX.path(user).parent}") == "auth.json\n")
+    wait_for(lambda: jail.run(f"ls -I AGENTS.md {CODEX.path(user).parent}") == "auth.json\n")
     token = jail.tokens().access
     assert jail.status(token) == 200
 
     CODEX.path(user).unlink()
     assert jail.status(token) == 401
-    wait_for(lambda: jail.run(f"ls {CODEX.path(user).parent}") == "")
+    wait_for(lambda: jail.run(f"ls -I AGENTS.md {CODEX.path(user).parent}") == "")
 
 
 def test_placeholders_in_a_shared_home_are_never_synced_to_the_host(user, services):

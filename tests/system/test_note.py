@@ -65,3 +65,36 @@ def test_a_link_that_the_jail_made_is_left_alone(user, jailed):
     target = user.write(user.outside / "file", "Outside.\n")
     jailed(f"ln -sf {target} last.md")
     assert jailed("readlink last.md") == f"{target}\n" and target.read_text() == "Outside.\n"
+
+
+@pytest.mark.parametrize("learned", ["", "Learned.\n"])
+def test_it_stays_behind_when_the_kept_copy_comes_to_be_synced(user, jailed, learned):
+    mine = user.home / ".tool/last.md"
+    jailed(f"printf '{learned}' >>last.md")
+    jailed("true", "--set", f"filesystem.{mine}=sync")
+    assert (mine.read_text() if mine.exists() else "") == learned
+
+
+def test_a_synced_file_keeps_the_users_own_words_in_such_tags(user, jailed):
+    mine = user.write(user.home / ".tool/last.md", f"Mine.\n{NOTE}")
+    jailed("echo Learned. >>last.md", "--set", f"filesystem.{mine}=sync")
+    assert mine.read_text() == f"Mine.\n{NOTE}Learned.\n"
+
+
+@pytest.mark.parametrize("edited, kept", [(NOTE.strip(), ""), (NOTE * 2, ""),
+                                          ("\n</agentjail>\n" + NOTE, "\n</agentjail>\n")])
+def test_it_does_not_pile_up_after_the_agent_has_edited_the_file(jailed, edited, kept):
+    jailed(f"printf '{edited}' >last.md")
+    for _ in range(2):
+        assert jailed("cat last.md") == kept + NOTE
+
+
+def test_taking_it_out_joins_no_lines(user, jailed):
+    user.write(user.home / ".tool/last.md", "No line break")
+    jailed("echo Learned. >>last.md")
+    assert jailed("cat last.md", "--set", "jail.note=") == "No line break\nLearned.\n"
+
+
+def test_a_directory_that_the_jail_made_read_only_stops_no_start(jailed):
+    jailed("chmod 500 .")
+    assert jailed("cat last.md", "--set", "jail.note=") == ""
