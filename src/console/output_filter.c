@@ -226,4 +226,6 @@ void aj_output_filter_end(AjOutputFilter *filter, GString *shown)
         take_in_tmux(filter, '\\');
     else
         interrupt(filter);
+    /* The caller may now write codes of its own, after which no byte continues a character. */
+    filter->continuations = 0;
 }

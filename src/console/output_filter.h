@@ -41,5 +41,5 @@ typedef struct {
 void aj_output_filter(AjOutputFilter *filter, const char *output, gsize length, gboolean may_copy,
                       GString *shown);
 
-/* Ends a code or a passthrough string that the output has left unfinished. */
+/* Ends a code, a passthrough string or a character that the output has left unfinished. */
 void aj_output_filter_end(AjOutputFilter *filter, GString *shown);

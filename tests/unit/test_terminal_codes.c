@@ -130,6 +130,17 @@ TEST(a_write_to_the_clipboard_needs_a_key)
     }
 }
 
+TEST(a_character_that_was_cut_off_lets_no_control_through_later)
+{
+    g_autoptr(GString) shown = g_string_new(NULL);
+    AjOutputFilter filter = { 0 };
+
+    aj_output_filter(&filter, "\xc3", 1, FALSE, shown);
+    aj_output_filter_end(&filter, shown);
+    aj_output_filter(&filter, "\x9b", 1, FALSE, shown);
+    assert_string_equal(shown->str, "\xc3\xbf");
+}
+
 TEST(a_long_code_is_judged_by_its_start)
 {
     /* The start and the end around the padding, and the end that is shown, if any of it is. */
