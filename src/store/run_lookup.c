@@ -107,9 +107,11 @@ static gboolean find_only_running(const AjStore *store, const char *project, cha
             continue;
 
         const char *name = g_hash_table_lookup(start, "name");
+        if (name == NULL)
+            name = g_hash_table_lookup(start, "program");
         found = running->pdata[i];
         g_string_append_printf(list, "%s%s (%s)", count++ > 0 ? ", " : "", found,
-                               name != NULL ? name : (char *)g_hash_table_lookup(start, "program"));
+                               name != NULL ? name : "no command");
     }
     *id = count == 1 ? g_strdup(found) : NULL;
     return count <= 1 ||

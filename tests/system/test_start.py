@@ -266,7 +266,7 @@ def test_without_a_run_the_only_running_jail_is_meant_and_several_are_listed(use
 
     second = ok(user.agentjail("start")).strip()
     for command in ("log", "wait", "stop", "attach"):
-        assert_refused(user.agentjail(command), f"{first} (first)", second)
+        assert_refused(user.agentjail(command), f"{first} (first)", f"{second} (no command)")
         assert_refused(user.agentjail(command, "nobody"), "is named 'nobody'")
     ok(user.agentjail("stop", second[:8]))
     assert_refused(user.agentjail("attach", second), "has ended")
