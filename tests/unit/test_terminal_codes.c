@@ -247,6 +247,7 @@ int main(void)
         cmocka_unit_test(harmless_codes_pass_unchanged),
         cmocka_unit_test(harmful_codes_are_dropped_even_after_a_key),
         cmocka_unit_test(a_write_to_the_clipboard_needs_a_key),
+        cmocka_unit_test(a_character_that_was_cut_off_lets_no_control_through_later),
         cmocka_unit_test(a_long_code_is_judged_by_its_start),
         cmocka_unit_test(any_split_gives_the_same_output_and_a_second_pass_drops_nothing),
         cmocka_unit_test(replies_are_no_key_presses),
