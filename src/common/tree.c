@@ -59,7 +59,10 @@ gboolean aj_tree_let_owner_in(int fd, const struct stat *status)
         return TRUE;
 
     g_autofree char *path = aj_fd_path(fd);
-    return chmod(path, (status->st_mode & ACCESSPERMS) | S_IRWXU) == 0;
+    mode_t mode = (status->st_mode & ACCESSPERMS) | S_IRWXU;
+
+    /* "." needs the right to search, and a process that has joined a jail has no /proc/self. */
+    return fchmodat(fd, ".", mode, 0) == 0 || chmod(path, mode) == 0;
 }
 
 static gboolean displace(int directory, const char *name)

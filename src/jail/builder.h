@@ -24,8 +24,7 @@ typedef struct {
     int staging;
     int memory;
     int host; /* the host's root */
-    /* In a running jail: the caller's mount namespace, and that of `host`. Otherwise both are -1.
-     */
+    /* In a running jail: the caller's mount namespace, and that of `host`. Otherwise -1. */
     int jail_namespace;
     int host_namespace;
     /* For a mount that is put back: a regular file may have been saved by a rename since. */

@@ -64,14 +64,23 @@ gboolean aj_later_rights_need_root(const AjPlan *plan)
 }
 
 /* A read-only mount does not stop a write to a device, or to a named pipe such as servers keep. */
+static gboolean needs_landlock(const AjMount *mount)
+{
+    static const char *const with_pipes[] = {
+        "/run", "/var", "/tmp", "/var/tmp", "/dev/shm", NULL
+    };
+
+    return mount->kind == AJ_MOUNT_HOST && !aj_mount_is_writable_host(mount) &&
+           (aj_mount_holds_devices(mount) || S_ISFIFO(mount->grant->place.status.st_mode) ||
+            g_strv_contains(with_pipes, mount->path));
+}
+
 gboolean aj_later_rights_check_root(const AjPlan *plan, GError **error)
 {
     for (guint i = 0; i < plan->layout->mounts->len; i++) {
         const AjMount *mount = plan->layout->mounts->pdata[i];
 
-        if (mount->kind != AJ_MOUNT_HOST || aj_mount_is_writable_host(mount) ||
-            !(aj_mount_holds_devices(mount) || strcmp(mount->path, "/run") == 0 ||
-              strcmp(mount->path, "/var") == 0))
+        if (!needs_landlock(mount))
             continue;
 
         g_autofree char *why = g_strdup_printf(
@@ -179,11 +188,12 @@ gboolean aj_later_rights_replace_root(const int *handles, GHashTable *moved, GEr
     aj_autofd int root = files < 0 || fchmodat(staging, SECOND_ROOT, 0755, 0) < 0
                              ? -1
                              : aj_mount_clone(files, READ_ONLY);
-    aj_autofd int place = root < 0 ? -1 : aj_tree_make(staging, SECOND_ROOT "-mount", S_IFDIR);
     Copy copy = { handles, moved, files, root };
 
-    return (place >= 0 && aj_mount_attach(root, place) && copy_directory(&copy, "/") &&
-            pivot(&copy) && dup3(root, handles[AJ_HANDLE_ROOT], O_CLOEXEC) >= 0 &&
+    /* It is filled on top of the old root. In staging, ".." would lead a process there. */
+    return (root >= 0 && aj_mount_attach(root, handles[AJ_HANDLE_ROOT]) &&
+            copy_directory(&copy, "/") && pivot(&copy) &&
+            dup3(root, handles[AJ_HANDLE_ROOT], O_CLOEXEC) >= 0 &&
             dup3(files, handles[AJ_HANDLE_ROOT_FILES], O_CLOEXEC) >= 0) ||
            aj_fail_errno(error, "cannot give the jail a root in which it may write");
 }

@@ -5,6 +5,7 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "jail/builder.h"
 
 AjMounted *aj_mounted_new(const char *path, const AjMount *mount)
 {
@@ -42,8 +43,9 @@ gboolean aj_mounted_is(const AjMounted *mounted, const AjMount *mount)
 
 gboolean aj_mount_can_be_renamed(const AjMount *mount)
 {
-    return mount->kind != AJ_MOUNT_LINK && (mount->container->kind == AJ_MOUNT_PRIVATE ||
-                                            mount->container->kind == AJ_MOUNT_SCRATCH);
+    return mount->kind != AJ_MOUNT_LINK &&
+           (mount->container->kind == AJ_MOUNT_PRIVATE ||
+            mount->container->kind == AJ_MOUNT_SCRATCH || aj_mount_has_floor(mount));
 }
 
 GHashTable *aj_mount_table_new(void)

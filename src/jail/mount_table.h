@@ -6,7 +6,7 @@
 typedef struct {
     char *path;
     char *description; /* from aj_mount_describe(); empty for a mask that only holds the place */
-    /* It is held where the jail can rename the directories above it. Otherwise this is -1. */
+    /* It is held if aj_mount_can_be_renamed(). Otherwise this is -1. */
     int fd;
     gboolean is_link;
     gboolean can_move;  /* moving it away uncovers nothing */
@@ -24,7 +24,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjMounted, aj_mounted_free)
 /* Whether it shows what `mount` should. Either may be NULL, for no mount. */
 gboolean aj_mounted_is(const AjMounted *mounted, const AjMount *mount);
 
-/* Whether the jail can rename the directories between the mount and its container. */
+/*
+ * Whether a revoke must find the mount after a rename of the directories between it and its
+ * container. The jail can rename its own, and the user can rename the host's.
+ */
 gboolean aj_mount_can_be_renamed(const AjMount *mount);
 
 /* A table maps each path to the AjMounted on top there, which it owns. */

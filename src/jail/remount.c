@@ -330,7 +330,8 @@ void aj_remount_tidy(AjRemount *remount)
         const AjMount *container = aj_layout_lookup(remount->plan->layout, path->data);
 
         /* It is in use, or a later mount covers it. */
-        if (strcmp(container->path, g_hash_table_lookup(remount->made, path->data)) != 0)
+        if (container->kind == AJ_MOUNT_HOST ||
+            strcmp(container->path, g_hash_table_lookup(remount->made, path->data)) != 0)
             continue;
         remove_mount_point(remount, container, path->data);
         if (is_missing(remount, path->data))
