@@ -47,7 +47,8 @@ const char *aj_redact_format(const char *path)
 /* A repository's own settings are protected, and a watched file's change needs the user's yes. */
 static gboolean jail_can_write(const AjPolicy *policy, const char *source)
 {
-    const GPtrArray *rules = policy->rules[AJ_SECTION_FILESYSTEM];
+    /* This has the revoked rules too, since what the jail wrote is still there. */
+    const GPtrArray *rules = policy->owned;
 
     if (aj_text_matches("(?s).*/\\.git/((modules|worktrees)/.*/)?config(\\.worktree)?", source) ||
         aj_is_watched(policy, source))
@@ -77,12 +78,37 @@ static const char *choose_url(char **strings, gboolean is_writable)
                                                                       : AJ_REDACT_NEAR_URL];
 }
 
+static gboolean has_same_server(const char *url, const char *other)
+{
+    const char *slashes = strstr(url, "//");
+    gsize length = slashes == NULL ? strlen(url) : slashes + 2 - url + strcspn(slashes + 2, "/?#");
+
+    return strncmp(url, other, length) == 0 && strchr("/?#", other[length]) != NULL;
+}
+
+/*
+ * A secret that the run already has does not follow a setting beside it to another server, since a
+ * jail can bring that about, as by removing git's first remote.
+ */
+static const char *hold_url(const AjSecretTable *earlier, const AjSecret *secret)
+{
+    for (guint i = 0; i < earlier->entries->len; i++) {
+        const AjSecret *known = &((const AjSecretEntry *)earlier->entries->pdata[i])->secret;
+
+        if (known->url != NULL && strcmp(known->value, secret->value) == 0 &&
+            strcmp(known->placeholder, secret->placeholder) == 0 &&
+            !has_same_server(secret->url, known->url))
+            return *known->url == '\0' ? "" : "nowhere";
+    }
+    return secret->url;
+}
+
 static void put_secrets(const AjPolicy *policy, const char *source, char **strings,
                         AjSecretTable *table)
 {
     gboolean is_writable = *strings != NULL && jail_can_write(policy, source);
+    g_autoptr(AjSecretTable) earlier = aj_secret_table_take(table, source);
 
-    aj_secret_table_forget(table, source);
     for (; *strings != NULL; strings += AJ_REDACT_STRING_COUNT) {
         const char *header = strings[AJ_REDACT_HEADER];
         AjSecret secret = {
@@ -98,6 +124,8 @@ static void put_secrets(const AjPolicy *policy, const char *source, char **strin
         if (aj_text_matches("[ -~]+", secret.value)) {
             secret.key = strings[AJ_REDACT_KEY];
             secret.url = choose_url(strings, is_writable);
+            if (*secret.url != '\0' && *strings[AJ_REDACT_OWN_URL] == '\0')
+                secret.url = hold_url(earlier, &secret);
             secret.hosts = hosts = aj_secret_find_hosts(policy, &secret);
         }
         aj_secret_table_put(table, &secret);

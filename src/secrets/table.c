@@ -56,9 +56,17 @@ void aj_secret_entry_bind(AjSecretEntry *entry, const char *hosts)
     entry->hosts = aj_secret_hosts_parse(hosts);
 }
 
-void aj_secret_table_forget(AjSecretTable *table, const char *source)
+AjSecretTable *aj_secret_table_take(AjSecretTable *table, const char *source)
 {
+    AjSecretTable *taken = aj_secret_table_new();
+
     for (guint i = table->entries->len; i-- > 0;)
         if (g_strcmp0(get(table, i)->source, source) == 0)
-            g_ptr_array_remove_index(table->entries, i);
+            g_ptr_array_add(taken->entries, g_ptr_array_steal_index(table->entries, i));
+    return taken;
+}
+
+void aj_secret_table_forget(AjSecretTable *table, const char *source)
+{
+    aj_secret_table_free(aj_secret_table_take(table, source));
 }

@@ -38,3 +38,6 @@ void aj_secret_entry_bind(AjSecretEntry *entry, const char *hosts);
 
 /* Removes the secrets of one file. */
 void aj_secret_table_forget(AjSecretTable *table, const char *source);
+
+/* The same, but it returns them in a table of their own. */
+AjSecretTable *aj_secret_table_take(AjSecretTable *table, const char *source);
