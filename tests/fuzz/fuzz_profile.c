@@ -1,5 +1,9 @@
-/* A profile. After it may come a URL from the jail, and a value of NO_PROXY. */
+/*
+ * A profile. After it may come a URL from the jail, a value of NO_PROXY, and the section, subject
+ * and value of a requested rule.
+ */
 #include "fuzz.h"
+#include "policy/change.h"
 #include "policy/commands.h"
 #include "policy/describe.h"
 #include "policy/http.h"
@@ -8,6 +12,8 @@
 #include "policy/network.h"
 #include "policy/no_proxy.h"
 #include "policy/reader.h"
+#include "policy/secrets.h"
+#include "protocol/parse_client.h"
 
 static char *environment[] = {
     "TOOLS=/opt/tools", "EMPTY=", "STARRY=/a*b", "API_URL=https://api.example/v1", NULL,
@@ -102,6 +108,29 @@ static void judge(const AjPolicy *policy, const char *url)
         aj_browser_link_judge(policy, &link);
 }
 
+/* The question shows one reading of a request and the grant makes another, so they must agree. */
+static void check_request(AjBytes *input)
+{
+    g_autofree char *name = take_text(input);
+    g_autofree char *subject = take_text(input);
+    g_autofree char *value = take_text(input);
+    g_auto(GStrv) parts =
+        aj_parse(AJ_PARSE_GRANT, subject, strlen(subject), (const char *[]){ name, value, NULL });
+    AjSection section;
+
+    if (parts == NULL || !aj_section_parse(name, &section, NULL) || strchr(parts[0], '$') != NULL ||
+        strchr(parts[1], '$') != NULL)
+        return;
+
+    g_autoptr(AjRule) shown = aj_read_grant(section, parts[0], parts[1], &context, NULL);
+    if (shown == NULL || aj_secret_is_command(shown))
+        return;
+
+    g_autofree char *spelt = aj_rule_format_value(shown);
+    g_autoptr(AjRule) granted = aj_read_grant(section, shown->subject, spelt, &context, NULL);
+    require(granted != NULL && aj_rule_equal(shown, granted));
+}
+
 void fuzz(AjBytes input)
 {
     static const char base[] = "[services]\nbrowser = ask";
@@ -116,4 +145,5 @@ void fuzz(AjBytes input)
     judge(policy, url);
     aj_no_proxy_matches(no_proxy, "api.example.org", &server);
     aj_no_proxy_matches(no_proxy, NULL, &server);
+    check_request(&input);
 }

@@ -187,3 +187,21 @@ def test_worktrees_that_shared_nothing(user, sample):
         assert "gone, which is gone" in ok(user.agentjail("clean", "--homes"))
         homes = user.home.glob(".local/share/agentjail/homes/*")
         assert sorted(each.name[:3] for each in homes) == ["app", "one", "two"]
+
+
+@pytest.mark.parametrize("sample", samples("grants"))
+def test_kept_grants(user, sample):
+    with fixed_home(user):
+        unpack(user, sample)
+        user.project = user.home / "app"
+        result = user.jailed("cat .env ../lib*/file && touch '../a=b #c/new' && echo $TOKEN")
+        assert re.fullmatch("KEY=sk_live_dummyValue0123456789\nlibrary\n.*placeholder\n",
+                            ok(result))
+        explained = ok(user.agentjail("explain"))
+        for rule in ("*.a.test = allow", "localhost:5432 = allow", "0:5173 = publish",
+                     "a.test, b.test", "DELETE a.test/** = deny", "git push = deny",
+                     "browser a.test = allow"):
+            assert rule in explained
+
+        ok(user.agentjail("revoke", "--write", "../a=b #c"))
+        assert user.jailed("touch '../a=b #c/new'").returncode == 1
