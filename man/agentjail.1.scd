@@ -211,8 +211,8 @@ exits 125.
 
 *approve* [*--once*|*--always*] _ID_, *deny* [*--always*] _ID_
 	Answer a question for the rest of its run. *--once* lets through only what
-	is waiting, and *--always* is remembered for this project and its other
-	worktrees, even those whose jails are running.
+	is waiting, and is not for a grant. *--always* is remembered for this project
+	and its other worktrees, even those whose jails are running.
 
 *start* [_OPTION_...] [_PROFILE_ [_ARG_...] | *--* _COMMAND_...]
 	Start a jail that needs no terminal, print its id once the walls stand, and

@@ -98,6 +98,7 @@ gboolean aj_grants_add(AjGrants *grants, const GPtrArray *rules, const AjGrantTe
     if (!plan_grant(grants, rules, terms, &next, error) || !switch_to(grants, &next, error))
         return FALSE;
 
+    aj_questions_reread(grants->decider->questions);
     for (guint i = 0; i < rules->len; i++) {
         g_autoptr(GError) failure = NULL;
 

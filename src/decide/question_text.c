@@ -18,7 +18,7 @@ static gboolean is_signing(const AjQuery *query)
     return query->section == AJ_SECTION_SERVICES && aj_signing_is_subject(query->subject);
 }
 
-static gboolean is_request(const AjQuery *query)
+gboolean aj_query_is_request(const AjQuery *query)
 {
     return query->is_grant && g_str_has_prefix(query->subject, "--");
 }
@@ -42,7 +42,7 @@ static const Wording *find_wording(const AjQuestionText *question)
     static const Wording request = { "grant", "Grant", "", "" };
     const AjQuery *query = &question->query;
 
-    if (is_request(query))
+    if (aj_query_is_request(query))
         return &request;
     if (query->section == AJ_SECTION_HTTP && g_str_has_prefix(query->subject, "CREDENTIAL "))
         return &credential;

@@ -16,6 +16,9 @@ typedef struct {
     char *joins;
 } AjQuestionText;
 
+/* Whether the query comes from `agentjail request`. Its subject is then an option. */
+gboolean aj_query_is_request(const AjQuery *query);
+
 GString *aj_question_to_json(const AjQuestionText *question);
 
 /* The question as aj_live_questions() gives it. */

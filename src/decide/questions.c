@@ -49,9 +49,11 @@ struct AjQuestions {
     gint64 no_desktop_until;
 };
 
+/* A file or a command that is named like an option must not share a request's answer. */
 static char *make_key(const AjQuery *query)
 {
-    return g_strdup_printf("%d %s", query->section, query->subject);
+    return g_strdup_printf("%d%c%s", query->section, aj_query_is_request(query) ? '+' : ' ',
+                           query->subject);
 }
 
 static gint64 setting(const AjQuestions *questions, AjSetting which)
@@ -380,6 +382,11 @@ gboolean aj_questions_forget(AjQuestions *questions, const AjRule *rule)
            0;
 }
 
+void aj_questions_reread(AjQuestions *questions)
+{
+    g_clear_pointer(&questions->remembered_stamp, g_free);
+}
+
 void aj_questions_withdraw(AjQuestions *questions, const AjQuery *query, AjAnswer answer)
 {
     Question *question = find_equal(questions, query);
@@ -411,6 +418,9 @@ gboolean aj_questions_answer(AjQuestions *questions, const char *id, AjChoice ch
 {
     Question *question = find_by_id(questions, id);
 
+    if (question != NULL && question->text.query.is_grant && choice == AJ_CHOICE_ALLOW_ONCE)
+        return aj_fail(error, "a grant cannot be given once, since it lasts until you revoke it; "
+                              "allow it for the run");
     return question != NULL
                ? apply_choice(question, choice, by, error)
                : aj_fail(error, "the question %s is no longer open; see agentjail pending", id);

@@ -53,6 +53,9 @@ void aj_questions_ask(AjQuestions *questions, const AjQuery *query, AjAnswered a
 /* Forgets the standing answers that a revoke of `rule` names. FALSE if there were none. */
 gboolean aj_questions_forget(AjQuestions *questions, const AjRule *rule);
 
+/* Call it after a grant, which may beat what another jail has kept. */
+void aj_questions_reread(AjQuestions *questions);
+
 /* Closes the open question that is equal to `query`, if there is one, with this answer. */
 void aj_questions_withdraw(AjQuestions *questions, const AjQuery *query, AjAnswer answer);
 

@@ -1,6 +1,7 @@
 #include "policy/change.h"
 
 #include "common/error.h"
+#include "common/text.h"
 #include "policy/reader.h"
 
 gboolean aj_rule_check_grantable(const AjRule *rule, GError **error)
@@ -45,15 +46,23 @@ gboolean aj_rule_is_revoked_by(const AjRule *rule, const AjRule *revoked)
            (revoked->verdict == AJ_VERDICT_ALLOW && rule->verdict == AJ_VERDICT_ALLOW_PRIVATE);
 }
 
+static char *quote_for_shell(const char *word)
+{
+    return aj_text_matches("[-A-Za-z0-9_./:=@+,%]+", word) ? g_strdup(word) : g_shell_quote(word);
+}
+
 char *aj_rule_format_option(const AjRule *rule)
 {
     g_autofree char *subject = aj_rule_format_subject(rule);
     g_autofree char *value = aj_rule_format_value(rule);
+    g_autofree char *line =
+        g_strdup_printf("%s.%s=%s", aj_section_name(rule->section), subject, value);
+    gboolean has_own_option =
+        rule->section == AJ_SECTION_FILESYSTEM || rule->verdict == AJ_VERDICT_PUBLISH ||
+        (rule->section == AJ_SECTION_NETWORK && rule->verdict == AJ_VERDICT_ALLOW);
+    g_autofree char *argument = quote_for_shell(has_own_option ? rule->subject : line);
 
-    if (rule->section == AJ_SECTION_FILESYSTEM || rule->verdict == AJ_VERDICT_PUBLISH ||
-        (rule->section == AJ_SECTION_NETWORK && rule->verdict == AJ_VERDICT_ALLOW))
-        return g_strdup_printf("--%s %s", value, rule->subject);
-    return g_strdup_printf("--set %s.%s=%s", aj_section_name(rule->section), subject, value);
+    return g_strdup_printf("--%s %s", has_own_option ? value : "set", argument);
 }
 
 AjRule *aj_read_grant(AjSection section, const char *subject, const char *value,

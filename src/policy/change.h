@@ -12,7 +12,10 @@ gboolean aj_rule_is_revoked_by(const AjRule *rule, const AjRule *revoked);
 /* Whether `revoked` names this subject. A host without a port names all of its ports. */
 gboolean aj_revoke_names(const AjRule *revoked, AjSection section, const char *subject);
 
-/* The option that stands for the rule, such as "--read /srv/data". */
+/*
+ * The option that stands for the rule, such as "--read /srv/data". It is safe to paste into a
+ * shell, and differs for any two rules, even after aj_text_escape().
+ */
 char *aj_rule_format_option(const AjRule *rule);
 
 /* Parses a rule that is granted now. It counts as an option, whose text is its origin. */

@@ -51,7 +51,7 @@ static void reply(Request *request, const GError *error)
     aj_client_drop(&request->client);
 }
 
-static gboolean check_same_file(const AjPlan *plan, gconstpointer request, GError **error)
+static gboolean check_as_shown(const AjPlan *plan, gconstpointer request, GError **error)
 {
     return aj_wish_check_plan(((const Request *)request)->wish, plan, error);
 }
@@ -71,7 +71,7 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
 {
     Request *request = data;
     const AjRun *run = get_run(request);
-    AjGrantTerms terms = { answer.by, answer.is_always, check_same_file, request };
+    AjGrantTerms terms = { answer.by, answer.is_always, check_as_shown, request };
     g_autoptr(GError) error = NULL;
 
     if (!answer.allowed) {
@@ -100,10 +100,10 @@ static gboolean collect_cautions(const AjPlan *plan, gconstpointer data, GError 
     for (guint i = 0; i < plan->warnings->len; i++)
         g_string_append_printf(request->cautions, "Warning: %s. ",
                                (const char *)plan->warnings->pdata[i]);
-    return check_same_file(plan, request, error);
+    return check_as_shown(plan, request, error);
 }
 
-static void caution_of_secrets(Request *request, const AjPlan *plan)
+static void caution_of_rules(Request *request, const AjPlan *plan)
 {
     const char *path = request->wish->path;
     const AjGrant *grant = path == NULL ? NULL : aj_file_map_lookup(plan->files, path);
@@ -112,6 +112,24 @@ static void caution_of_secrets(Request *request, const AjPlan *plan)
                           grant->verdict == AJ_VERDICT_REDACT || grant->is_login))
         g_string_append(request->cautions,
                         "Warning: a rule keeps this from the jail as a secret. ");
+    if (grant != NULL && grant->verdict == AJ_VERDICT_PROTECT)
+        g_string_append(request->cautions, "Warning: a rule protects this; a jail that can change "
+                                           "it may get to run code outside. ");
+    if (request->wish->takes_host_value)
+        g_string_append(request->cautions,
+                        "Warning: this would also send your variable of that name, so a yes is "
+                        "refused; if you mean it, use agentjail grant. ");
+}
+
+/* A run of blanks could wrap the rest onto a line of its own, where it would pass for ours. */
+static char *format_reason(const char *reason)
+{
+    g_autofree char *escaped = aj_text_escape(reason);
+    g_autoptr(GRegex) blanks =
+        g_regex_new("([\\p{Z}\\x{115f}\\x{1160}\\x{2800}\\x{3164}\\x{ffa0}]\\p{M}*)+", 0, 0, NULL);
+    g_autofree char *squeezed = g_regex_replace_literal(blanks, escaped, -1, 0, " ", 0, NULL);
+
+    return aj_text_escape_short(squeezed, LONGEST_REASON);
 }
 
 static AjAction describe(const char *subject, AjSection section)
@@ -129,7 +147,7 @@ static void ask(Request *request, const char *reason)
     g_autofree char *cure =
         g_strdup_printf("the user can run: agentjail grant --run %s %s", run->id, subject);
     g_autofree char *cautions = aj_text_escape_short(request->cautions->str, 600);
-    g_autofree char *shown_reason = aj_text_escape_short(reason, LONGEST_REASON);
+    g_autofree char *shown_reason = format_reason(reason);
     g_autofree char *detail = g_strconcat(
         cautions, *reason == '\0' ? "no reason that it gives" : "its own reason: ", shown_reason,
         NULL);
@@ -161,8 +179,10 @@ static gboolean prepare(Request *request, const AjGrantMessage *message, GError 
     request->rules = g_ptr_array_new();
     request->cautions = g_string_new(NULL);
     g_ptr_array_add(request->rules, request->wish->rule);
-    caution_of_secrets(request, plan);
-    return aj_wish_is_in_force(request->wish, plan) ||
+    caution_of_rules(request, plan);
+    /* A secret is not tried, since the error could tell what is in the user's environment. */
+    return request->wish->rule->section == AJ_SECTION_SECRETS ||
+           aj_wish_is_in_force(request->wish, plan) ||
            aj_grants_try(run->decider->grants, request->rules, &terms, error);
 }
 
@@ -178,7 +198,9 @@ static void serve_request(Request *request, AjGrantMessage *message)
         g_autofree char *cause = aj_text_escape_short(error->message, LONGEST_REASON * 2);
         AjAction action = { .subject = "a request", .event = "request", .reason = cause };
 
-        aj_decide_forbid(run->decider, action, cause, NULL);
+        /* The cause quotes the jail, which must not fill the summary or write its advice. */
+        aj_decide_forbid(run->decider, action, "it was not put to you; agentjail log says why",
+                         NULL);
         reply(request, error);
     } else if (aj_wish_is_in_force(request->wish, run->context.plan)) {
         reply(request, NULL);

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
 #include "decide/question_text.h"
@@ -13,6 +14,15 @@
 #include "secrets/binding.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjWish, aj_wish_free)
+
+/* The links there would tell the jail which files the user's programs have open. */
+static gboolean passes_proc(const AjResolved *place)
+{
+    for (guint i = 0; i < place->links->len; i++)
+        if (aj_path_beneath(((const AjLink *)place->links->pdata[i])->path, "/proc") != NULL)
+            return TRUE;
+    return aj_path_beneath(place->real, "/proc") != NULL;
+}
 
 static gboolean read_path(AjWish *wish, const AjContext *context, const AjGrantMessage *message,
                           GError **error)
@@ -25,6 +35,10 @@ static gboolean read_path(AjWish *wish, const AjContext *context, const AjGrantM
         return aj_fail(error, "the request is malformed");
 
     aj_resolve(resolver, message->subject, &place);
+    if (passes_proc(&place))
+        return aj_fail(error, "the jail has a /proc of its own; name the file by its real path");
+    if (strcmp(place.real, "/") == 0)
+        return aj_fail(error, "all of / cannot be requested; name what you need in it");
     if (!place.exists || (wish->file = aj_tree_open(AT_FDCWD, place.real, O_PATH)) < 0)
         return aj_fail(error, "%.300s does not exist outside the jail; check the path",
                        message->subject);
@@ -85,8 +99,9 @@ AjWish *aj_wish_new(const AjRunContext *run, const AjGrantMessage *message, GErr
                                                   : !read_other(wish, context, message, error))
         return NULL;
 
-    wish->option = wish->path != NULL ? g_strdup_printf("--%s %s", message->value, wish->path)
-                                      : aj_rule_format_option(wish->rule);
+    wish->option = aj_rule_format_option(wish->rule);
+    wish->takes_host_value = wish->rule->section == AJ_SECTION_SECRETS &&
+                             aj_secret_rule_takes_value(run->plan, run->secrets, wish->rule);
     return check_requestable(wish, run, error) ? g_steal_pointer(&wish) : NULL;
 }
 
@@ -128,6 +143,9 @@ gboolean aj_wish_check_plan(const AjWish *wish, const AjPlan *plan, GError **err
     guint same = 0;
     guint others = 0;
 
+    if (wish->takes_host_value)
+        return aj_fail(error, "only agentjail grant can bind %s; ask the user to run that",
+                       wish->rule->subject);
     for (guint i = 0; wish->path != NULL && i < grants->len; i++) {
         const AjGrant *grant = grants->pdata[i];
 

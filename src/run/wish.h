@@ -9,6 +9,8 @@ typedef struct {
     char *option; /* the rule as the user sees it */
     char *path;   /* NULL unless the rule is about a file */
     int file;     /* that file, held open so that no other can get its inode number */
+    /* The jail must not learn this before the user has answered. */
+    gboolean takes_host_value;
 } AjWish;
 
 /* Every text in `message` must end in NUL. */
@@ -17,5 +19,6 @@ void aj_wish_free(AjWish *wish);
 
 gboolean aj_wish_is_in_force(const AjWish *wish, const AjPlan *plan);
 
-/* Fails unless the wish's rule leads, in a plan that has it, to the file that was shown. */
+/* Fails if the wish's rule, in a plan that has it, gives more than was shown, such as another file.
+ */
 gboolean aj_wish_check_plan(const AjWish *wish, const AjPlan *plan, GError **error);

@@ -95,7 +95,6 @@ gboolean aj_secret_rule_binds(const AjSecretTable *table, const AjRule *rule)
 static gboolean has_only_placeholders(const AjPlan *plan, const AjSecretTable *table,
                                       const AjRule *rule)
 {
-    g_autofree char *on_host = aj_secret_from_environment(plan, rule);
     gboolean is_redacted = FALSE;
     gboolean is_variable = FALSE;
 
@@ -109,9 +108,22 @@ static gboolean has_only_placeholders(const AjPlan *plan, const AjSecretTable *t
             return FALSE;
         *(entry->secret.is_variable ? &is_variable : &is_redacted) = TRUE;
     }
-    /* A jail can add any name to a redacted file, and the rule would take the host's value too. */
-    return is_variable ||
-           (is_redacted && on_host == NULL && aj_secret_command(plan->policy, rule) == NULL);
+    /* A jail can add any name to a redacted file, and the rule would run that name's command. */
+    return is_variable || (is_redacted && aj_secret_command(plan->policy, rule) == NULL);
+}
+
+gboolean aj_secret_rule_takes_value(const AjPlan *plan, const AjSecretTable *table,
+                                    const AjRule *rule)
+{
+    g_autofree char *on_host = aj_secret_from_environment(plan, rule);
+
+    for (guint i = 0; i < table->entries->len; i++) {
+        const AjSecret *secret = &((const AjSecretEntry *)table->entries->pdata[i])->secret;
+
+        if (secret->is_variable && is_named(secret, rule))
+            return FALSE;
+    }
+    return on_host != NULL;
 }
 
 gboolean aj_secret_check_requestable(const AjPlan *plan, const AjSecretTable *table,

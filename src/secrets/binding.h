@@ -13,6 +13,10 @@ void aj_secret_table_rebind(AjSecretTable *table, const AjPolicy *policy);
 /* Whether the rule NAME = HOSTS decides where any secret in the table goes. */
 gboolean aj_secret_rule_binds(const AjSecretTable *table, const AjRule *rule);
 
-/* Fails unless the [secrets] rule only binds a placeholder that the jail has, for use with TLS. */
+/* Whether the rule would also make a secret of a variable that the jail has no placeholder for. */
+gboolean aj_secret_rule_takes_value(const AjPlan *plan, const AjSecretTable *table,
+                                    const AjRule *rule);
+
+/* Fails unless the [secrets] rule binds a placeholder that the jail has, for use with TLS. */
 gboolean aj_secret_check_requestable(const AjPlan *plan, const AjSecretTable *table,
                                      const AjRule *rule, GError **error);

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from rig.agent_logins import OPENCODE
-from rig.laptop import TIMEOUT
+from rig.laptop import TIMEOUT, wait_for
 from rig.live import LiveJail
 from rig.shell import Shell
 from rig.user import assert_refused, ok
@@ -195,16 +195,66 @@ def test_a_jail_can_request_only_its_own_placeholders(user, received, dotenv):
     user.env["HOST_KEY"] = REAL
     dotenv.write_text(f"STRIPE_KEY={REAL}\nHOST_KEY={REAL}1\n")
     jail = LiveJail(user, *AGENT, "--set", "jail.ask=wait")
-    for rule in ("STRIPE_KEY.command=id", "STRIPE_KEY=http://kept.test", "HOST_KEY=kept.test",
-                 "HOME=kept.test", "UNSET=kept.test"):
+    for rule in ("STRIPE_KEY.command=id", "STRIPE_KEY=http://kept.test", "HOME=kept.test",
+                 "UNSET=kept.test"):
         status, output = jail.run(f"agentjail request --set secrets.{rule}")
         assert status == 1 and "a jail cannot ask" in output
+
+    jail.send("agentjail request --set secrets.HOST_KEY=kept.test")
+    assert "your variable of that name" in jail.answer("approve")["detail"]
+    assert jail.result()[0] == 1 and not user.audit("grant")
 
     jail.send(f"agentjail request {' '.join(BIND)}")
     jail.answer("approve")
     assert jail.result()[0] == 0
     jail.run('. ./.env; curl -s -H "X-Api-Key: $STRIPE_KEY" https://kept.test/')
     assert received()[-1]["headers"]["x-api-key"] == REAL
+
+
+@once
+def test_a_refusal_does_not_tell_which_variables_the_user_has(user, received, dotenv):
+    user.env.update(A_KEY=REAL, B_KEY="two\nlines")
+    names = ("A_KEY", "B_KEY", "C_KEY")
+    dotenv.write_text("".join(f"{name}={REAL}{name}\n" for name in names))
+    jail = LiveJail(user, *AGENT, "--set", "jail.ask=wait")
+    replies = set()
+    for name in names:
+        jail.send(f"agentjail request --set secrets.{name}=kept.test")
+        jail.answer("deny")
+        replies.add(jail.result()[1].replace(name, ""))
+    assert len(replies) == 1
+
+
+@once
+def test_a_url_that_the_jail_wrote_binds_nothing_after_a_revoke(user, received):
+    dotenv = user.write(user.home / "src/lib/.env", f"STRIPE_KEY={REAL}\n")
+    shell = Shell(user, *AGENT, "--read", dotenv.parent, "--set", f"filesystem.{dotenv}=redact")
+    assert REAL not in shell("cat ../lib/.env")
+    grant(user, "--write", dotenv.parent)
+    shell("echo STRIPE_BASE_URL=https://kept.test >>../lib/.env")
+    wait_for(lambda: "kept.test" in dotenv.read_text())
+    revoke(user, "--write", dotenv.parent)
+    dotenv.write_text(dotenv.read_text().replace(REAL, REAL + "2") + "DONE=1\n")
+    assert shell("until grep -q DONE ../lib/.env; do sleep 0.01; done") == ""
+    assert REAL not in sent_key(shell, received, "$(. ../lib/.env; echo $STRIPE_KEY)")
+
+
+@once
+def test_a_header_does_not_follow_the_jail_to_another_remote(user, received):
+    user.init_repository()
+    ok(user.free("git remote add origin https://unkept.test/a; "
+                 "git remote add other https://kept.test/a; "
+                 f"git config http.extraHeader 'X-Api-Key: {REAL}'"))
+    shell = Shell(user, *AGENT)
+    key = shell("git config http.extraHeader").split()[1]
+    shell(f"curl -s -H 'X-Api-Key: {key}' -o /dev/null https://unkept.test/")
+    assert received()[-1]["headers"]["x-api-key"] == REAL
+
+    shell("git remote remove origin")
+    wait_for(lambda: "origin" not in ok(user.free("git remote")))
+    ok(user.free("git config user.name done"))
+    assert shell("until git config user.name | grep -q done; do sleep 0.01; done") == ""
+    assert sent_key(shell, received, key) == key
 
 
 @once

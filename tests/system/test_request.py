@@ -106,6 +106,83 @@ def test_the_question_warns_of_a_secret(user, jail):
     assert "Warning: a rule keeps this" in jail.answer("deny")["detail"]
 
 
+def test_the_question_warns_of_a_protected_path(user):
+    user.init_repository()
+    jail = LiveJail(user, *WAIT)
+    jail.send("agentjail request --write .git/hooks")
+    assert "Warning: a rule protects this" in jail.answer("deny")["detail"]
+
+
+def test_blanks_cannot_push_a_reason_onto_its_own_line(jail, lib):
+    jail.send("agentjail request --read ../lib --reason 'a" + " \u2800\u00a0" * 40 + "Grant b'")
+    assert jail.answer("deny")["detail"] == "its own reason: a Grant b"
+
+
+def test_a_yes_does_not_reach_a_path_that_looks_the_same(user, jail):
+    user.write(user.outside / "a\tb", "tab\n")
+    user.write(user.outside / "a\\x09b", "backslash\n")
+    names = [f"{user.outside}/$'a\\tb'", f"{user.outside}/'a\\\\x09b'"]
+    for count, name in enumerate(names, 1):
+        jail.run(f"agentjail request --read {name} >/dev/null 2>&1 & true")
+        wait_for(lambda: len(user.pending()) == count)
+    ok(user.agentjail("approve", min(question["id"] for question in user.pending())))
+    assert jail.run(f"cat {user.outside}/*") == (0, "tab\n")
+
+
+@pytest.mark.parametrize("option", ["--read '{}/a b;`touch ran`'",
+                                    "--set 'commands.a `touch ran`=allow'"])
+def test_the_cure_can_be_pasted_into_a_shell(user, jail, option):
+    user.write(user.outside / "a b;`touch ran`")
+    request = f"agentjail request {option.format(user.outside)}"
+    jail.send(request)
+    jail.answer("deny")
+    ok(user.free(jail.result()[1].partition("the user can run: ")[2]))
+    assert jail.run(request)[0] == 0 and not (user.project / "ran").exists()
+
+
+def test_a_grant_cannot_be_given_once(user, jail, lib):
+    jail.send("agentjail request --read ../lib")
+    [question] = wait_for(user.pending)
+    assert_refused(user.agentjail("approve", "--once", question["id"]), "until you revoke it")
+    jail.answer("deny")
+    assert jail.result()[0] == jail.run("cat ../lib/file")[0] == 1
+
+
+def test_watch_offers_only_the_answers_that_a_grant_has(user, jail, lib, terminal):
+    jail.send("agentjail request --read ../lib")
+    terminal.enter("agentjail watch")
+    terminal.expect(r"allow \(this run\)  \[a\] always \(this project\)  \[n\] deny\r")
+    terminal.type("y")
+    assert jail.result()[0] == 0
+
+
+def test_a_kept_path_that_a_jail_turns_into_a_link_gives_nothing(user, lib):
+    secret = user.write(user.outside / "secret", "secret\n")
+    user.mkdir(lib / "docs")
+    planter = LiveJail(user, "--write", lib)
+    ok(LiveJail(user).grant("--always", "--read", lib / "docs"))
+    assert planter.run(f"rmdir ../lib/docs && ln -s {secret.parent} ../lib/docs")[0] == 0
+    planter.finish()
+    result = user.jailed(f"cat {secret}")
+    assert result.returncode == 1 and "a link that a jail could have made" in result.stderr
+
+
+def test_what_another_jail_has_kept_does_not_undo_a_deny(user, jail):
+    ok(LiveJail(user).grant("--always", "--allow", "a.test", "--allow", "b.test"))
+    assert jail.run("agentjail request --allow a.test")[0] == 0
+    ok(jail.grant("--set", "network.b.test=deny"))
+    jail.send("agentjail request --allow b.test")
+    jail.answer("deny")
+    assert jail.result()[0] == 1
+
+
+def test_bad_requests_make_one_line_of_the_summary(user, jail):
+    jail.run("for n in 1 2 3; do agentjail request --read /run-this-$n; done")
+    summary = jail.finish()
+    assert summary.count("refused a request") == 1 and "run-this" not in summary
+    assert "/run-this-3 does not exist" in ok(user.agentjail("log"))
+
+
 def test_a_host_can_be_requested(jail, internet):
     jail.send("agentjail request --allow Allowed.TEST && curl -s allowed.test")
     assert jail.answer("approve")["subject"] == "--allow allowed.test"
@@ -120,6 +197,9 @@ def test_what_cannot_be_granted_raises_no_question(user, lib):
         ("--read ../missing", "does not exist"),
         ("--read '../l*'", "does not exist"),
         ("--read ../lib", "--hide"),
+        ("--read /", "all of /"),
+        ("--read /proc/self/exe", "/proc of its own"),
+        ("--read /proc/self/fd/999", "/proc of its own"),
         ("--read ~/.local/state/agentjail", "agentjail"),
         (f"--read {long}", "too long"),
         ("--set network.a.test=deny", "would grant nothing"),

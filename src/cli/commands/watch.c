@@ -46,6 +46,16 @@ static const char *member(GHashTable *question, const char *key)
     return g_hash_table_lookup(question, key);
 }
 
+/* A grant lasts until it is revoked, and a no to a request is never kept. */
+static const char *list_keys(const char *kind)
+{
+    if (g_strcmp0(kind, "change") == 0)
+        return "  [y] put it in place  [n] leave it in quarantine";
+    if (g_strcmp0(kind, "grant") == 0 || g_strcmp0(kind, "publish") == 0)
+        return "  [y] allow (this run)  [a] always (this project)  [n] deny";
+    return "  [y] allow (this run)  [o] once  [a] always (this project)  [n] deny  [d] deny always";
+}
+
 static void show(Watch *watch, GPtrArray *askers)
 {
     GHashTable *question = aj_askers_newest(askers);
@@ -75,9 +85,7 @@ static void show(Watch *watch, GPtrArray *askers)
     if (member(question, "detail") != NULL)
         aj_table_add(table, { "  for", AJ_STYLE_FAINT }, AJ_PLAIN(member(question, "detail")));
     aj_table_finish(table);
-    puts(g_strcmp0(kind, "change") == 0 ? "  [y] put it in place  [n] leave it in quarantine"
-                                        : "  [y] allow (this run)  [o] once  [a] always (this "
-                                          "project)  [n] deny  [d] deny always");
+    puts(list_keys(kind));
 }
 
 static void conclude(Watch *watch, const char *outcome, AjStyle style)
@@ -122,10 +130,10 @@ static void press(Watch *watch, char key)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(keys) && watch->shown != NULL; i++) {
         g_autoptr(GError) error = NULL;
-        gboolean is_change =
-            g_strcmp0(member(aj_askers_newest(watch->shown), "kind"), "change") == 0;
+        const char *kind = member(aj_askers_newest(watch->shown), "kind");
+        gboolean is_change = g_strcmp0(kind, "change") == 0;
 
-        if (keys[i].key != key || (is_change && key != 'y' && key != 'n'))
+        if (keys[i].key != key || strstr(list_keys(kind), (char[]){ '[', key, '\0' }) == NULL)
             continue;
         if (aj_answer_send(watch->store, watch->shown, AJ_CONTROL_ANSWER_FROM_WATCH, keys[i].choice,
                            &error))
