@@ -101,7 +101,7 @@ def test_opencode_gets_its_packages_as_they_are_and_no_backup(user):
     packages = '{"dependencies": {"jsonwebtoken": "^9.0.0"}}'
     user.write(user.home / ".config/opencode/package.json", packages)
     user.write(user.home / ".config/opencode/opencode.json.backup-17", JSON)
-    result = user.jailed("cat ~/.config/opencode/*", "-p", "opencode")
+    result = user.jailed("cat ~/.config/opencode/*.json*", "-p", "opencode")
     assert ok(result) == packages and "hidden" not in result.stderr
 
 
