@@ -289,14 +289,16 @@ static File *add_file(AjRedacted *redacted, const AjMount *mount, const GString 
     File *file = g_new(File, 1);
 
     *file = (File){ .mount = mount,
+                    .mask = -1,
                     .opens = -1,
                     .mask_name = aj_mount_source_name(mount->path),
                     .base = text != NULL ? aj_text_copy(text) : g_string_new(mount->source),
                     .is_hidden = text == NULL };
     /* An earlier mask at this path may have left its source read-only. */
-    fchmodat(redacted->directory, file->mask_name, S_IRUSR | S_IWUSR, 0);
-    file->mask = openat(redacted->directory, file->mask_name,
-                        O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fchmodat(redacted->directory, file->mask_name, S_IRUSR | S_IWUSR, 0) == 0 ||
+        errno == ENOENT)
+        file->mask = openat(redacted->directory, file->mask_name,
+                            O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file->mask < 0 || !write_mask(file, file->base)) {
         aj_fail_errno(error, "cannot make the mask of %s", mount->path);
         file_free(file);
