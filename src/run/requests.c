@@ -21,6 +21,7 @@ enum {
      * pace. */
     REQUEST_BURST = 30,
     LONGEST_REASON = 200,
+    LONGEST_CAUSE = 400,
 };
 
 struct AjRequests {
@@ -134,7 +135,7 @@ static char *format_reason(const char *reason)
 
 static AjAction describe(const char *subject, AjSection section)
 {
-    static const AjRule ask = { .verdict = AJ_VERDICT_ASK, .origin = { "agentjail request" } };
+    static const AjRule ask = { .verdict = AJ_VERDICT_ASK, .origin.file = "agentjail request" };
 
     return (AjAction){ section, &ask, subject, .event = "request", .is_grant = TRUE };
 }
@@ -195,7 +196,7 @@ static void serve_request(Request *request, AjGrantMessage *message)
     message->value[sizeof message->value - 1] = '\0';
     message->reason[sizeof message->reason - 1] = '\0';
     if (!prepare(request, message, &error)) {
-        g_autofree char *cause = aj_text_escape_short(error->message, LONGEST_REASON * 2);
+        g_autofree char *cause = aj_text_escape_short(error->message, LONGEST_CAUSE);
         AjAction action = { .subject = "a request", .event = "request", .reason = cause };
 
         /* The cause quotes the jail, which must not fill the summary or write its advice. */

@@ -78,12 +78,20 @@ static const char *choose_url(char **strings, gboolean is_writable)
                                                                       : AJ_REDACT_NEAR_URL];
 }
 
-static gboolean has_same_server(const char *url, const char *other)
+static char *without_path(const char *url)
 {
     const char *slashes = strstr(url, "//");
-    gsize length = slashes == NULL ? strlen(url) : slashes + 2 - url + strcspn(slashes + 2, "/?#");
+    const char *server = slashes != NULL ? slashes + 2 : url;
 
-    return strncmp(url, other, length) == 0 && strchr("/?#", other[length]) != NULL;
+    return g_strndup(url, server - url + strcspn(server, "/?#"));
+}
+
+static gboolean has_same_server(const char *url, const char *other)
+{
+    g_autofree char *server = without_path(url);
+    g_autofree char *other_server = without_path(other);
+
+    return strcmp(server, other_server) == 0;
 }
 
 /*
