@@ -118,7 +118,7 @@ char *aj_repository_find_owner(const char *project)
     return owner;
 }
 
-GPtrArray *aj_repository_list_worktrees(const char *owner)
+GPtrArray *aj_repository_list_worktrees(const char *owner, gboolean *lacks_some)
 {
     g_autofree char *top =
         g_build_filename(owner, aj_tree_has(owner, ".git") ? ".git" : "", "worktrees", NULL);
@@ -132,6 +132,8 @@ GPtrArray *aj_repository_list_worktrees(const char *owner)
 
         if (dot_git != NULL)
             g_ptr_array_add(paths, g_path_get_dirname(dot_git));
+        else if (lacks_some != NULL)
+            *lacks_some = TRUE;
     }
     return paths;
 }

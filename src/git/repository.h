@@ -20,8 +20,11 @@ void aj_repository_clear(AjRepository *repository);
  */
 char *aj_repository_find_owner(const char *project);
 
-/* The real paths that the repository of this owner lists as its worktrees. A jail may have lied. */
-GPtrArray *aj_repository_list_worktrees(const char *owner);
+/*
+ * The real paths that the repository of this owner lists as its worktrees. A jail may have lied.
+ * Those that are missing are left out, and set *lacks_some, which may be NULL.
+ */
+GPtrArray *aj_repository_list_worktrees(const char *owner, gboolean *lacks_some);
 
 /* Returns the real path of `path`, which may be relative to `base`, or NULL if it is missing. */
 char *aj_git_resolve(const char *base, const char *path);

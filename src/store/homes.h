@@ -22,7 +22,7 @@ void aj_home_hand_over(const char *from, const char *to, const char *stored, con
 gboolean aj_home_read_searched(int home, gint64 *time);
 void aj_home_note_searched(int home, gint64 time);
 
-/* The projects that have kept homes, and no longer exist. */
+/* The projects that have kept homes, and are missing. One may only have been moved. */
 GPtrArray *aj_homes_list_orphans(const AjStore *store);
 
 /* Removes all kept homes of a project. None may be in use. */

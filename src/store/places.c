@@ -58,11 +58,11 @@ gint64 aj_places_writable_since(const AjStore *store, const char *path)
 
 char *aj_places_identify(const char *path)
 {
+    aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
     struct statx status;
 
-    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &status) < 0 ||
-        !(status.stx_mask & STATX_BTIME) || status.stx_btime.tv_sec == 0 ||
-        !S_ISDIR(status.stx_mode))
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &status) < 0 ||
+        !(status.stx_mask & STATX_BTIME) || status.stx_btime.tv_sec == 0)
         return g_strdup("");
     /* The device's number is left out, since it can change at each boot. */
     return g_strdup_printf("%llu %lld.%09u", status.stx_ino, status.stx_btime.tv_sec,

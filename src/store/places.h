@@ -16,7 +16,8 @@ gint64 aj_places_writable_since(const AjStore *store, const char *path);
 
 /*
  * Returns a name for the directory at `path`, which it keeps when it is renamed, and which no other
- * directory ever gets. It is empty if the path is missing, or its file system has no birth times.
+ * directory ever gets. It is empty if the path is missing or has a link in it, or if its file
+ * system has no birth times.
  */
 char *aj_places_identify(const char *path);
 

@@ -9,7 +9,9 @@
 #include "store/places.h"
 #include "store/projects.h"
 
-/* Trust stays, since it names the files' paths. The old path lends it, as a removed worktree does.
+/*
+ * A trust record covers the files' paths, so it cannot move. Instead the old path is recorded as a
+ * checkout of the same repository, and its trust is shared like a worktree's.
  */
 static const struct {
     const char *directory;
@@ -32,8 +34,14 @@ static gboolean move_stored(const AjStore *store, const char *from, const char *
         g_autofree char *new = find_stored(store, i, to);
         g_autofree char *aside = g_strdup_printf("%s.%" G_GINT64_FORMAT, new, g_get_real_time());
 
-        if (access(old, F_OK) == 0 &&
-            ((rename(new, aside) < 0 && errno != ENOENT) || rename(old, new) < 0))
+        if (access(old, F_OK) < 0)
+            continue;
+        if (rename(new, aside) == 0)
+            aj_say("the %s of an earlier project at %s are now in %s", followers[i].directory, to,
+                   aside);
+        else if (errno != ENOENT)
+            return aj_fail_errno(error, "cannot move %s to %s", new, aside);
+        if (rename(old, new) < 0)
             return aj_fail_errno(error, "cannot move %s to %s", old, new);
     }
     return TRUE;

@@ -87,7 +87,7 @@ char *aj_worktrees_find_repository(const AjStore *store, const char *project, ch
 /* Adds the worktrees that git lists, if they have no record yet and their claim holds. */
 static void add_unrecorded(const AjStore *store, const char *repository, GPtrArray *checkouts)
 {
-    g_autoptr(GPtrArray) listed = aj_repository_list_worktrees(repository);
+    g_autoptr(GPtrArray) listed = aj_repository_list_worktrees(repository, NULL);
 
     for (guint i = 0; i < listed->len; i++) {
         g_autoptr(AjKnownProject) known = aj_projects_find(store, listed->pdata[i]);
@@ -113,6 +113,26 @@ GPtrArray *aj_worktrees_list(const AjStore *store, const char *repository)
     }
     add_unrecorded(store, repository, checkouts);
     return checkouts;
+}
+
+gboolean aj_worktrees_was_removed(const AjStore *store, const char *path)
+{
+    g_autoptr(AjKnownProject) known = aj_projects_find(store, path);
+
+    if (known == NULL || *known->identity == '\0' || strcmp(known->repository, path) == 0 ||
+        !is_at(known->repository, known->repository_identity))
+        return FALSE;
+
+    /* Git does not list a project in a subdirectory. A bare repository has HEAD at its top. */
+    if (!aj_tree_has(known->repository, ".git") && !aj_tree_has(known->repository, "HEAD"))
+        return FALSE;
+
+    gboolean lacks_some = FALSE;
+    g_autoptr(GPtrArray) listed = aj_repository_list_worktrees(known->repository, &lacks_some);
+    for (guint i = 0; i < listed->len; i++)
+        if (is_at(listed->pdata[i], known->identity))
+            return FALSE;
+    return !lacks_some;
 }
 
 void aj_worktrees_gather_answers(const AjStore *store, const AjContext *context)

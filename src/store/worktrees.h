@@ -17,5 +17,8 @@ char *aj_worktrees_find_repository(const AjStore *store, const char *project, ch
 /* The repository's checkouts, with itself first. Those that have been removed are there too. */
 GPtrArray *aj_worktrees_list(const AjStore *store, const char *repository);
 
+/* Whether a missing project was a worktree that git has removed, and has not merely moved. */
+gboolean aj_worktrees_was_removed(const AjStore *store, const char *path);
+
 /* Moves to the repository the answers that its worktrees have stored under their own names. */
 void aj_worktrees_gather_answers(const AjStore *store, const AjContext *context);

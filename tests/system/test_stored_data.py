@@ -184,7 +184,8 @@ def test_worktrees_that_shared_nothing(user, sample):
 
         [old] = user.home.glob(".local/share/agentjail/answers/two-*.ini.old")
         assert "whoami = allow" in old.read_text()
-        assert "gone, which is gone" in ok(user.agentjail("clean", "--homes"))
+        assert "gone is gone" in ok(user.agentjail("clean", "--homes"))
+        ok(user.agentjail("clean", "--homes", "-C", user.home / "gone"))
         homes = user.home.glob(".local/share/agentjail/homes/*")
         assert sorted(each.name[:3] for each in homes) == ["app", "one", "two"]
 

@@ -249,6 +249,12 @@ def test_a_cache_that_a_worktree_had_alone_is_merged_and_nothing_is_lost(user, a
     assert aside.read_text() == "work\n"
 
 
+def test_the_trust_question_says_what_a_project_makes_its_worktrees_share(user):
+    user.write(user.project / ".agentjail.ini", "[jail]\ncaches = ~/.claude/projects\n")
+    shown = ok(user.agentjail("trust", "--yes"))
+    assert "other worktrees" in shown and "~/.claude/projects" in shown
+
+
 def note(user, cwd):
     return user.jailed("cat ~/.note", *KEPT, "--no-project-profile", cwd=cwd).stdout
 
@@ -257,7 +263,10 @@ def write_note(user, cwd):
     ok(user.jailed(f"echo {cwd.name} >~/.note", *KEPT, cwd=cwd))
 
 
-@pytest.mark.parametrize("rename, new", [("mv app new", "src/new"), ("mv ../src ../to", "to/app")])
+@pytest.mark.parametrize("rename, new", [
+    ("mv app new", "src/new"), ("mv ../src ../to", "to/app"),
+    ("mv ../src ../to && ln -s to ../src", "to/app"),
+])
 def test_everything_follows_a_renamed_project(user, app, rename, new):
     write_note(user, app)
     ok(user.free(rename, cwd=app.parent))
@@ -266,6 +275,8 @@ def test_everything_follows_a_renamed_project(user, app, rename, new):
     assert ok(result) == "one\napp\n" and result.stderr.count("\n") == 1
     assert f"{new} was {app}" in result.stderr and verdict(user, new) == "allow"
 
+    if app.parent.is_symlink():
+        app.parent.unlink()
     user.mkdir(app)
     assert (note(user, app), verdict(user, app)) == ("", "ask")
 
@@ -276,6 +287,7 @@ def test_a_renamed_project_does_not_get_what_an_earlier_one_left_under_that_name
     for place in (app, earlier):
         write_note(user, place)
     ok(user.free("rmdir new && mv app new", cwd=app.parent))
+    assert "an earlier project" in user.jailed("true", cwd=earlier).stderr
     assert (verdict(user, earlier), note(user, earlier)) == ("allow", "app\n")
 
     notes = user.home.glob(".local/share/agentjail/homes/*/base/home/.note")
@@ -323,3 +335,26 @@ def test_clean_finds_the_homes_of_what_is_gone_and_spares_what_may_come_back(use
     assert homes() >= set(places)
     assert str(places["removed"]) in ok(user.agentjail("clean", "--homes", "-C", user.home))
     assert homes() - {"app"} == {"kept", "renamed", "away"}
+
+
+def test_clean_removes_the_homes_of_what_may_have_moved_only_when_it_is_named(user, app):
+    elsewhere = user.mkdir(user.home / "elsewhere")
+    plain, deleted = (user.mkdir(app.with_name(name)) for name in ("plain", "deleted"))
+    by_git, by_hand = add_worktree(user, "by_git"), add_worktree(user, "by_hand")
+    user.write(by_git / "part/.agentjail.ini", "")
+    moved = [plain, by_git / "part", by_git, by_hand]
+    for place in (*moved, deleted):
+        ok(user.jailed(f"echo {place.name} >~/.note", *KEPT, "--no-project-profile", cwd=place))
+    deleted.rmdir()
+
+    for move in (f"git worktree move {by_git}", f"mv {plain} {by_hand}"):
+        ok(user.free(f"{move} {elsewhere}"))
+        told = ok(user.agentjail("clean", "--homes"))
+    for place in moved:
+        assert note(user, elsewhere / place.relative_to(app.parent)) == f"{place.name}\n"
+    assert f"agentjail clean --homes -C '{deleted}'" in told
+
+    assert_refused(user.agentjail("clean", "--homes", "-C", "../typo"), "cannot enter")
+    ok(user.agentjail("clean", "--homes", "-C", "../deleted"))
+    notes = user.home.glob(".local/share/agentjail/homes/*/base/home/.note")
+    assert {each.read_text() for each in notes} == {f"{place.name}\n" for place in moved}
