@@ -176,7 +176,17 @@ gboolean aj_root_enter(AjWalls *walls, GError **error)
     const AjPlan *plan = walls->launch->plan;
     const AjStorage *storage = &walls->launch->storage;
     g_auto(Root) root = {
-        .builder = { plan->overlaid, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1 },
+        .builder = { .overlaid = plan->overlaid,
+                     .root_files = -1,
+                     .staging = -1,
+                     .memory = -1,
+                     .host = -1,
+                     .jail_namespace = -1,
+                     .host_namespace = -1,
+                     .scratch = -1,
+                     .private_dir = -1,
+                     .caches = -1,
+                     .git_copies = -1 },
         .landlock = &walls->landlock,
         .fd = -1,
         .attached = g_hash_table_new_full(NULL, NULL, NULL, close_attached),

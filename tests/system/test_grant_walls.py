@@ -69,3 +69,14 @@ def test_no_grant_opens_a_named_pipe_that_was_granted_for_reading(user):
     jail = LiveJail(user, "--read", pipe)
     assert_refused(jail.grant("--write", user.mkdir(user.outside / "data")), pipe, "--always")
     assert jail.run(f"true 3<>{pipe}")[0] != 0
+
+
+def test_a_start_mounts_no_file_that_was_swapped_after_its_plan(user):
+    """A secret's command runs between the plan and the mounts."""
+    file = user.write(user.outside / "file", "planned\n")
+    other = user.write(user.outside / "other", "swapped\n")
+    swap = user.write(user.outside / "swap", f"#!/bin/sh\nmv {other} {file}; echo value\n", 0o755)
+    flags = ("--read", file, "--allow", "api.example.org", "--set", "secrets.KEY=api.example.org",
+             "--set", f"secrets.KEY.command={swap}")
+    assert_refused(user.jailed(f"cat {file}", *flags), file, "changed while")
+    assert ok(user.jailed(f"cat {file}", *flags)) == "swapped\n"
