@@ -209,7 +209,17 @@ static void add_unwatched(const AjPlan *plan, const GPtrArray *patterns, GPtrArr
     }
 }
 
-/* A path stays exempt only if the jail has never been able to write it, or is meant to. */
+static gboolean has_writable_beneath(const AjInventory *inventory, const char *path)
+{
+    const GPtrArray *writable = inventory->lists[AJ_LIST_WRITABLE];
+
+    for (guint i = 0; i < writable->len; i++)
+        if (aj_path_beneath(writable->pdata[i], path) != NULL)
+            return TRUE;
+    return FALSE;
+}
+
+/* A path stays exempt only if the jail has never been able to write in it, or is meant to. */
 static void merge_lists(AjInventory *inventory, const AjInventory *now, const AjPlan *plan)
 {
     static const AjInventoryList growing[] = { AJ_LIST_ROOTS, AJ_LIST_WRITABLE, AJ_LIST_ABSENT };
@@ -219,7 +229,7 @@ static void merge_lists(AjInventory *inventory, const AjInventory *now, const Aj
         for (guint j = 0; j < now->lists[growing[i]]->len; j++)
             add_once(inventory->lists[growing[i]], now->lists[growing[i]]->pdata[j]);
     for (guint i = exempt->len; i-- > 0;)
-        if (is_writable(plan, exempt->pdata[i]) &&
+        if ((is_writable(plan, exempt->pdata[i]) || has_writable_beneath(now, exempt->pdata[i])) &&
             !contains(now->lists[AJ_LIST_EXEMPT], exempt->pdata[i]))
             g_ptr_array_remove_index(exempt, i);
     for (guint i = 0; i < now->lists[AJ_LIST_EXEMPT]->len; i++)

@@ -8,6 +8,7 @@
 #include "common/fd.h"
 #include "common/tree.h"
 #include "guard/git_copy.h"
+#include "secrets/table.h"
 #include "store/record.h"
 
 #define COPIES_TYPE "a(aya(ayay))"
@@ -303,15 +304,21 @@ gboolean aj_git_copies_follow(AjGitCopies *copies, const AjRunContext *run, GErr
     return add_missing(copies, run, error) && aj_git_copies_begin(copies, error);
 }
 
-void aj_git_copies_drop_unseen(AjGitCopies *copies, const AjPlan *plan, AjReportFunc report)
+void aj_git_copies_drop_revoked(AjGitCopies *copies, const AjPlan *plan, AjReportFunc report)
 {
     for (guint i = copies->all->len; i-- > 0;) {
         AjGitCopy *copy = copies->all->pdata[i];
         g_autofree char *directory = g_path_get_dirname(copy->host_path);
+        const AjMount *around = aj_layout_lookup(plan->layout, directory);
+        gboolean is_seen = around->kind == AJ_MOUNT_HOST;
 
-        if (aj_layout_lookup(plan->layout, directory)->kind == AJ_MOUNT_HOST ||
+        /* A config's copy passes changes on to the user's file, so it lasts only with writing. */
+        if (aj_mount_is_git_copy(aj_layout_lookup(plan->layout, copy->host_path)) ||
+            (kind_of(copy) == &aj_config_copy ? aj_mount_is_writable_host(around) : is_seen) ||
             !finish_copy(copies, copy, report))
             continue;
+        if (!is_seen)
+            aj_secret_table_forget(copy->run->secrets, copy->host_path);
         aj_tree_remove(AT_FDCWD, copy->jail_path);
         g_ptr_array_remove_index(copies->all, i);
         copies->has_dropped = TRUE;

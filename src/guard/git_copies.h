@@ -38,8 +38,8 @@ void aj_git_copies_merge_soon(AjGitCopies *copies);
 /* Before a later plan's mounts are made: fills the copies that it adds. */
 gboolean aj_git_copies_follow(AjGitCopies *copies, const AjRunContext *run, GError **error);
 
-/* Afterwards: finishes and removes the copies from repositories that the jail cannot see. */
-void aj_git_copies_drop_unseen(AjGitCopies *copies, const AjPlan *plan, AjReportFunc report);
+/* Afterwards: finishes and removes the copies that the jail must no longer have. */
+void aj_git_copies_drop_revoked(AjGitCopies *copies, const AjPlan *plan, AjReportFunc report);
 
 /* Once the jail is gone: merges for the last time, and holds the rest. It opens the held list. */
 void aj_git_copies_finish(AjGitCopies *copies, AjReportFunc report);

@@ -23,6 +23,7 @@ enum {
 typedef struct {
     AjMount mount;
     AjGrant grant;
+    gboolean is_lifted; /* by a change of the plan; others may still point to it */
 } Mask;
 
 struct AjNewSecrets {
@@ -142,14 +143,28 @@ static gboolean holds_users_key(const AjNewSecrets *secrets, const char *path)
     return aj_holds_issued_key(path, known->str);
 }
 
+static gboolean is_masked(const AjNewSecrets *secrets, const char *path)
+{
+    const Mask *mask = g_hash_table_lookup(secrets->masks, path);
+
+    return mask != NULL && !mask->is_lifted;
+}
+
 static Mask *mask_new(AjNewSecrets *secrets, const char *path, const AjRule *rule)
 {
     const AjLayout *layout = secrets->parts.decider->run->plan->layout;
-    Mask *mask = g_new0(Mask, 1);
+    Mask *mask = g_hash_table_lookup(secrets->masks, path);
 
+    if (mask == NULL) {
+        mask = g_new0(Mask, 1);
+        mask->mount.path = g_strdup(path);
+        g_hash_table_insert(secrets->masks, mask->mount.path, mask);
+    }
+    g_free(mask->mount.source);
+    mask->is_lifted = FALSE;
     mask->mount = (AjMount){
         .kind = rule->verdict == AJ_VERDICT_REDACT ? AJ_MOUNT_REDACTED : AJ_MOUNT_TEXT,
-        .path = g_strdup(path),
+        .path = mask->mount.path,
         .source = aj_mask_notice(rule),
         .grant = &mask->grant,
         .container = aj_layout_lookup(layout, path),
@@ -158,7 +173,6 @@ static Mask *mask_new(AjNewSecrets *secrets, const char *path, const AjRule *rul
                              .place.real = mask->mount.path,
                              .rule = rule,
                              .verdict = rule->verdict };
-    g_hash_table_insert(secrets->masks, mask->mount.path, mask);
     return mask;
 }
 
@@ -181,7 +195,7 @@ static gboolean exclude(AjNewSecrets *secrets, const Mask *mask, const char *che
     aj_autofd int fd = aj_tree_open(handles[AJ_HANDLE_MEMORY], source, O_WRONLY);
     if (made < 0 || fd < 0 || !aj_fd_write_all(fd, text->str, text->len))
         return aj_fail_errno(error, "%s cannot be kept out of git", mask->mount.path);
-    if (g_hash_table_contains(secrets->masks, path))
+    if (is_masked(secrets, path))
         return TRUE;
 
     Mask *cover = mask_new(secrets, path, mask->grant.rule);
@@ -300,8 +314,7 @@ static void look(AjNewSecrets *secrets, const char *directory, const char *name,
     const AjRule *rule = aj_name_rules_match(secrets->rules, directory, name);
     g_autofree char *path = rule == NULL ? NULL : g_build_filename(directory, name, NULL);
 
-    if (rule == NULL || g_hash_table_contains(secrets->planned, path) ||
-        g_hash_table_contains(secrets->masks, path) ||
+    if (rule == NULL || g_hash_table_contains(secrets->planned, path) || is_masked(secrets, path) ||
         aj_layout_lookup(plan->layout, path)->kind != AJ_MOUNT_HOST ||
         is_shown_on_purpose(plan->policy, rule, path))
         return;
@@ -354,9 +367,12 @@ void aj_new_secrets_follow(AjNewSecrets *secrets, GPtrArray *wanted)
         mask->mount.container = aj_layout_lookup(plan->layout, path);
         mask->mount.takes_edits = takes_edits(mask, plan);
         mask->grant.place.status = aj_tree_look(path);
-        if (mask->mount.container->kind == AJ_MOUNT_HOST &&
-            strcmp(mask->mount.container->path, path) != 0 &&
-            !is_shown_on_purpose(plan->policy, mask->grant.rule, path))
+        /* A file that is missing now is judged afresh when it comes back. */
+        mask->is_lifted = !S_ISREG(mask->grant.place.status.st_mode) ||
+                          mask->mount.container->kind != AJ_MOUNT_HOST ||
+                          strcmp(mask->mount.container->path, path) == 0 ||
+                          is_shown_on_purpose(plan->policy, mask->grant.rule, path);
+        if (!mask->is_lifted)
             g_ptr_array_add(wanted, &mask->mount);
     }
 }

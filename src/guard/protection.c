@@ -331,17 +331,27 @@ static GPtrArray *list_wanted(AjProtection *protection, GPtrArray *added)
     if (protection->new_secrets != NULL)
         aj_new_secrets_follow(protection->new_secrets, added);
     g_ptr_array_extend(wanted, protection->run->plan->layout->mounts, NULL, NULL);
-    for (guint i = 0; i < added->len; i++)
-        if (S_ISREG(((const AjMount *)added->pdata[i])->grant->place.status.st_mode))
-            g_ptr_array_add(wanted, added->pdata[i]);
+    g_ptr_array_extend(wanted, added, NULL, NULL);
     return wanted;
+}
+
+/* The search has passed over what was read-only there, and over secrets that a rule showed. */
+static gboolean changes_roots(const AjFileMap *map, const GPtrArray *roots)
+{
+    g_autoptr(GList) paths = map->changed == NULL ? NULL : g_hash_table_get_keys(map->changed);
+
+    for (guint i = 0; i < roots->len; i++)
+        if (aj_file_map_plans(map, roots->pdata[i]))
+            return TRUE;
+    for (const GList *path = paths; path != NULL; path = path->next)
+        if (aj_file_map_plans(map, path->data) && aj_path_find_above(roots, path->data) >= 0)
+            return TRUE;
+    return FALSE;
 }
 
 gboolean aj_protection_follow(AjProtection *protection, GError **error)
 {
     const AjRunContext *run = protection->run;
-    const GPtrArray *roots = protection->inventory->lists[AJ_LIST_ROOTS];
-    guint root_count = roots->len;
 
     if (run->plan->layout == protection->layout)
         return TRUE;
@@ -368,12 +378,12 @@ gboolean aj_protection_follow(AjProtection *protection, GError **error)
         return FALSE;
 
     protection->layout = run->plan->layout;
-    aj_git_copies_drop_unseen(protection->git_copies, run->plan,
-                              (AjReportFunc){ tell, NULL, protection });
+    aj_git_copies_drop_revoked(protection->git_copies, run->plan,
+                               (AjReportFunc){ tell, NULL, protection });
     check_kept_mounts(protection);
     check_masks(protection, "");
     aj_git_copies_merge_soon(protection->git_copies);
-    if (roots->len > root_count)
+    if (changes_roots(run->plan->files, protection->inventory->lists[AJ_LIST_ROOTS]))
         aj_search_note(protection->search, NULL, NULL, FALSE);
     return TRUE;
 }

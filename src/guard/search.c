@@ -370,7 +370,8 @@ void aj_search_note(AjSearch *search, const char *directory, const char *name,
         restart(search);
     else if (directory != NULL)
         note_entry(search, directory, name, is_directory);
-    if (has_urgent_work(search))
+    /* A directory that is visited before the start would get no watch. */
+    if (search->watch != NULL && has_urgent_work(search))
         schedule(search);
 }
 

@@ -31,7 +31,15 @@ static gboolean is_beneath(const AjMount *mount, const char *path)
     return aj_path_beneath(mount->path, path) != NULL && strcmp(mount->path, path) != 0;
 }
 
-/* Leaves *tree at -1 if the kernel has dropped the mount, since its mount point was removed. */
+/* umount takes only a path, and the jail's /proc has no entry for this process. */
+static gboolean unmount(const AjRemount *remount, int fd)
+{
+    g_autofree char *path = aj_fd_path(fd);
+
+    return fchdir(remount->builder.host) == 0 && umount2(path + 1, MNT_DETACH) == 0;
+}
+
+/* Leaves *tree at -1 if the mount is gone, since its mount point or its source was removed. */
 static gboolean move_aside(AjRemount *remount, const AjMounted *mounted, int *tree)
 {
     aj_autofd int fd = open_in_jail(remount, mounted->path);
@@ -44,8 +52,11 @@ static gboolean move_aside(AjRemount *remount, const AjMounted *mounted, int *tr
     aj_autofd int target =
         made < 0 ? -1 : aj_tree_open(remount->handles[AJ_HANDLE_ROOT], name, O_PATH);
 
-    if (target < 0 || !aj_mount_attach(fd, target))
-        return target >= 0 && (errno == EINVAL || errno == ENOENT) && mounted->fd >= 0;
+    if (target < 0)
+        return FALSE;
+    /* The kernel moves no mount of a deleted file, as after an editor's save. It holds no mask. */
+    if (!aj_mount_attach(fd, target))
+        return (errno == ENOENT && unmount(remount, fd)) || (errno == EINVAL && mounted->fd >= 0);
     *tree = aj_fd_steal(&fd);
     return TRUE;
 }

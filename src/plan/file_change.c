@@ -58,23 +58,45 @@ static void leave_out(AjFileMap *map, const char *path)
         g_hash_table_insert(map->changed, g_strdup(path), GINT_TO_POINTER(AJ_AREA_CARRIED));
 }
 
-/* Whether the rule would search a whole tree in which nothing has changed. */
+/* Whether the rule is a glob that only a link could lead to a changed path. */
 static gboolean searches_elsewhere(const AjFileMap *map, const AjRule *rule)
 {
-    const char *stars = strstr(rule->subject, "/**");
-    g_autofree char *top =
-        stars == NULL ? NULL : g_strndup(rule->subject, stars - rule->subject + 1);
+    gsize length = strcspn(rule->subject, "*?[");
+    g_autofree char *top = g_strndup(rule->subject, length);
     g_auto(AjResolved) place = { 0 };
     GHashTableIter each;
 
-    if (top == NULL || strpbrk(top, "*?[\\") != NULL)
+    if (rule->subject[length] == '\0' || strchr(top, '\\') != NULL)
         return FALSE;
+    strrchr(top, '/')[1] = '\0';
     aj_resolve(map->resolver, top, &place);
     g_hash_table_iter_init(&each, map->changed);
     for (gpointer path, area; g_hash_table_iter_next(&each, &path, &area);)
         if (GPOINTER_TO_INT(area) == AJ_AREA_CHANGED && aj_path_beneath(path, place.real) != NULL)
             return FALSE;
     return !aj_file_map_plans(map, place.real);
+}
+
+/*
+ * A search of a whole tree would delay the change, and one that the jail makes fail would prevent
+ * it. For such a rule, the links that an earlier plan has found are enough.
+ */
+static gboolean add_rule_again(AjPlan *plan, const AjPlan *old, const AjRule *rule, GError **error)
+{
+    if (!searches_elsewhere(plan->files, rule))
+        return aj_file_map_add_rule(plan->files, plan->policy, rule, FALSE, error);
+    if (aj_rule_is_by_name(rule, plan->policy) ||
+        (strstr(rule->subject, "/**") == NULL &&
+         aj_file_map_add_rule(plan->files, plan->policy, rule, FALSE, NULL)))
+        return TRUE;
+
+    for (guint i = 0; i < old->files->candidates->len; i++) {
+        const AjGrant *grant = old->files->candidates->pdata[i];
+
+        if (grant->rule == rule && aj_file_map_plans(plan->files, grant->place.real))
+            aj_file_map_add(plan->files, grant->named, rule);
+    }
+    return TRUE;
 }
 
 /* A secret may have appeared since the start, so every rule is resolved again. */
@@ -99,8 +121,7 @@ static gboolean add_other_rules(AjPlan *plan, const AjPlan *old, GError **error)
         aj_ssh_grants_imply(plan);
     for (guint i = 0; i < rules->len; i++)
         if (has_rule(old->policy, rules->pdata[i]) &&
-            !searches_elsewhere(plan->files, rules->pdata[i]) &&
-            !aj_file_map_add_rule(plan->files, plan->policy, rules->pdata[i], FALSE, error))
+            !add_rule_again(plan, old, rules->pdata[i], error))
             return FALSE;
     return TRUE;
 }

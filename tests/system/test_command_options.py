@@ -69,3 +69,11 @@ def test_any_profile_can_name_such_options(user):
     assert writable(user, "mine", "-I", "../lib", "-I../other") == {"lib", "other"}
     user.profile("mine", "[profile]\ncommand = codex\ncommand-options = -I\n")
     assert_refused(user.agentjail("mine"), "mine.ini:3", "--add-dir DIR")
+
+
+def test_a_projects_profile_grants_nothing_through_them(user):
+    user.write(user.project / ".agentjail.ini", "[profile]\ncommand-options = -p DIR\n")
+    assert_refused(user.agentjail("claude-code", "-p", "../lib"), "agentjail trust")
+    user.write(user.project / ".agentjail.ini", "[profile]\ncommand = claude --add-dir ../lib\n")
+    ok(user.agentjail("trust", "--yes"))
+    assert writable(user, "claude-code") == set()

@@ -12,6 +12,7 @@ import pytest
 
 from rig.internet import FORGE, MIRROR, accepts
 from rig.laptop import replace, wait_for
+from rig.live import LiveJail
 from rig.user import ok, pids_named
 from rig.waiting import await_file_watch
 
@@ -498,3 +499,15 @@ def test_a_jails_link_or_include_hides_no_other_file_from_the_next(user):
                    f"{rules}; echo '[include] path = config.bak' >>.git/config.bak"))
     result = user.jailed(f"cat {rules}", "--read", user.outside)
     assert (ok(result), result.stderr) == (rules.read_text(), "")
+
+
+@network
+@pytest.mark.parametrize("option", ["--read", "--write"])
+def test_a_granted_repositorys_placeholder_works_until_the_revoke(user, serve, option):
+    serve()
+    ok(user.free(f"git init -q ../lib; git -C ../lib remote add origin {URL}"))
+    jail = LiveJail(user, *GIT, "--set", "jail.expect-grants=on")
+    ok(jail.grant(option, "../lib"))
+    assert "HEAD" in jail.run("url=$(git -C ../lib remote get-url origin); git ls-remote $url")[1]
+    ok(jail.revoke(option, "../lib"))
+    assert jail.run("GIT_TERMINAL_PROMPT=0 git ls-remote $url")[0] != 0

@@ -493,3 +493,113 @@ def test_grants_and_revokes_leave_nothing_behind(user):
         return output(jail, "wc -l </proc/self/mountinfo; find ~ /srv /mnt /.agentjail-* 2>&-; :")
 
     assert cycle("first") == cycle("second") == cycle("third")
+
+
+@pytest.mark.parametrize("granted", ["vendor", "vendor/lib"])
+def test_the_guard_searches_what_was_read_only_at_the_start(user, granted):
+    user.init_repository()
+    lib = user.mkdir(user.project / "vendor/lib")
+    jail = LiveJail(user, "--read", "vendor")
+    user.write(user.project / "nested/.git/HEAD")
+    output(jail, "cp -r .git nested && cp /bin/true nested/.git/hooks/pre-commit")
+    wait_for(lambda: not (user.project / "nested/.git/hooks/pre-commit").exists())
+
+    ok(jail.grant("--write", granted))
+    output(jail, "git init -q vendor/lib && echo {} >vendor/lib/.mcp.json && "
+                 "cp /bin/true vendor/lib/.git/hooks/pre-commit")
+    ok(jail.revoke("--write", granted))
+    jail.finish()
+    assert not (lib / ".git/hooks/pre-commit").exists() and not (lib / ".mcp.json").exists()
+
+
+def test_a_revoked_repositorys_config_takes_no_more_changes(user):
+    user.init_repository()
+    lib = user.mkdir(user.home / "src/lib")
+    ok(user.free(f"git init -q && git remote add origin https://me:{SECRET}@example.org", cwd=lib))
+    change = "for each in /.agentjail-git/*; do git config -f $each user.name {}; done"
+    jail = LiveJail(user, "--read", lib)
+    ok(jail.grant("--write", lib))
+    jail.run(change.format("Granted"))
+    wait_for(lambda: "Granted" in (lib / ".git/config").read_text())
+
+    ok(jail.revoke("--write", lib))
+    jail.run(change.format("Revoked"))
+    jail.finish()
+    assert "Granted" in (lib / ".git/config").read_text()
+
+
+def test_a_file_that_a_glob_hides_through_a_link_stays_hidden(user):
+    key = user.write(user.outside / "keys/key", SECRET)
+    user.link(user.project / "deploy.secret", key)
+    user.profile("keys", "[filesystem]\n**/*.secret = hide\n")
+    flags = ("--profile", "keys")
+    assert SECRET not in ok(user.jailed(f"cat {key}", *flags, "--read", key.parent))
+    jail = LiveJail(user, *flags)
+    ok(jail.grant("--read", key.parent))
+    assert "hidden by agentjail" in output(jail, f"cat {key}")
+
+
+def test_a_secret_that_was_made_under_a_glob_is_redacted_after_the_revoke(user):
+    user.write(user.project / "api/.env.old", ENV)
+    jail = LiveJail(user, *AGENT)
+    ok(jail.grant("--read", "api/.env.*"))
+    user.write(user.project / "api/.env.new", ENV)
+    user.write(user.project / "api/last.env", ENV)
+    wait_for(lambda: SECRET not in output(jail, "cat api/last.env"))
+    assert output(jail, "cat api/.env.new") == ENV
+    ok(jail.revoke("--read", "api/.env.*"))
+    wait_for(lambda: SECRET not in output(jail, "cat api/.env.*"))
+
+
+def test_a_closed_directory_in_the_project_holds_up_no_revoke(user):
+    user.init_repository()
+    data = user.write(user.outside / "data/file", "text\n").parent
+    jail = LiveJail(user, "--read", data)
+    output(jail, "mkdir -m 0 .git/modules")
+    ok(jail.revoke("--read", data))
+    assert not works(jail, f"cat {data}/file")
+
+
+@pytest.mark.parametrize("granted", ["api/.env", "docs"])
+def test_a_new_secret_that_is_away_during_a_change_stays_in_step(user, granted):
+    user.mkdir(user.project / "api")
+    user.mkdir(user.project / "docs")
+    jail = LiveJail(user, *AGENT)
+    env = user.write(user.project / "api/.env", ENV)
+    wait_for(lambda: SECRET not in output(jail, "cat api/.env"))
+    ok(jail.grant("--read", granted))
+    env.unlink()
+    ok(jail.revoke("--read", granted))
+
+    os.rename(user.write(user.project / "api/new", ENV + "A=1\n"), env)
+    wait_for(lambda: works(jail, f"! grep -q {SECRET} api/.env && grep -q A=1 api/.env"))
+    output(jail, "echo B=2 >>api/.env")
+    wait_for(lambda: env.read_text() == ENV + "A=1\nB=2\n")
+
+
+def test_what_the_user_has_removed_or_replaced_can_be_revoked(user):
+    lib = user.mkdir(user.home / "src/lib")
+    files = [user.write(place / "notes", "old\n") for place in (user.outside, user.home / ".cache")]
+    flags = ("--write", lib, "--read", files[0], "--read", files[1])
+    jail = LiveJail(user)
+    ok(jail.grant(*flags))
+    lib.rmdir()
+    ok(user.free(f"sed -i s/old/new/ {files[0]} {files[1]}"))
+    ok(jail.revoke(*flags))
+    assert not works(jail, f"ls -d {lib} || cat {files[0]} || cat {files[1]}")
+    ok(jail.grant(*flags[2:]))
+    assert output(jail, f"cat {files[0]} {files[1]}") == "new\nnew\n"
+
+
+@pytest.mark.parametrize("parent", ["Documents", ".cache"])
+def test_a_saved_file_holds_up_no_grant_around_it(user, parent):
+    notes = user.write(user.home / parent / "notes", "old\n")
+    jail = LiveJail(user)
+    ok(jail.grant("--write", notes))
+    ok(user.free(f"sed -i s/old/new/ {notes}"))
+    ok(jail.grant("--read", user.write(notes.parent / "other")))
+    ok(jail.grant("--read", notes.parent))
+    assert output(jail, f"cat {notes}") == "new\n"
+    ok(user.free(f"sed -i s/new/newer/ {notes}"))
+    ok(jail.revoke("--read", notes.parent))
+    assert output(jail, f"cat {notes}") == "newer\n"
