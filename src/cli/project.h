@@ -1,9 +1,7 @@
 /* Which directory is the project. */
 #pragma once
 
-#include "store/store.h"
-
-#define AJ_PROJECT_FILE ".agentjail.ini"
+#include "store/trust.h"
 
 /* Goes to `chosen` (from -C) unless it is NULL, and returns the real working directory. */
 char *aj_project_enter(const AjStore *store, const char *chosen, GError **error);

@@ -6,8 +6,10 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "store/places.h"
 #include "store/projects.h"
+#include "store/trust.h"
 
 /*
  * A trust record covers the files' paths, so it cannot move. Instead the old path is recorded as a
@@ -55,6 +57,16 @@ static gboolean could_be_a_jails_work(const AjStore *store, const char *path)
     return aj_places_writable_since(store, parent) != AJ_NEVER;
 }
 
+/* A jail may have removed the trusted file, and the next run must still notice that. */
+static gboolean carry_missing_trust(const AjStore *store, const char *from, const char *to,
+                                    GError **error)
+{
+    g_auto(AjTrust) trust = { 0 };
+
+    return aj_tree_has(to, AJ_PROJECT_FILE) || !aj_trust_load(store, from, &trust, NULL) ||
+           trust.digest == NULL || aj_trust_save(store, to, &trust, &trust, FALSE, error);
+}
+
 static gboolean follow(const AjStore *store, const AjKnownProject *old, const char *path,
                        GError **error)
 {
@@ -66,6 +78,7 @@ static gboolean follow(const AjStore *store, const AjKnownProject *old, const ch
     moved.repository = left.repository = is_main ? moved.path : old->repository;
     left.identity = (char *)"";
     if (!move_stored(store, old->path, path, error) ||
+        !carry_missing_trust(store, old->path, path, error) ||
         !aj_places_carry(store, old->path, path, error) ||
         !aj_projects_save(store, &moved, error) || !aj_projects_save(store, &left, error))
         return FALSE;

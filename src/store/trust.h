@@ -3,6 +3,8 @@
 
 #include "store/store.h"
 
+#define AJ_PROJECT_FILE ".agentjail.ini"
+
 typedef struct {
     char *digest;    /* of the version that was used last; NULL if that is to have no file */
     GStrv sentences; /* what that version grants, to compare with later */

@@ -281,6 +281,15 @@ def test_everything_follows_a_renamed_project(user, app, rename, new):
     assert (note(user, app), verdict(user, app)) == ("", "ask")
 
 
+def test_a_rename_does_not_hide_that_a_jail_has_removed_the_trusted_file(user, app):
+    ok(user.jailed("rm .agentjail.ini"))
+    new = app.rename(app.with_name("new"))
+    result = user.jailed("true", cwd=new)
+    assert result.returncode == 125 and "was trusted, and is gone" in result.stderr
+    ok(user.free("git checkout -q .agentjail.ini", cwd=new))
+    assert which(user, new) == "one"
+
+
 def test_a_renamed_project_does_not_get_what_an_earlier_one_left_under_that_name(user, app):
     earlier = user.mkdir(app.with_name("new"))
     remember(user, "deny", earlier)
