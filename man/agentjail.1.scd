@@ -369,6 +369,9 @@ Escape codes that read the clipboard or control the terminal program are
 dropped. A write to the clipboard (OSC 52) passes only within two seconds of a
 key press or a click. Output to a pipe or a file is not filtered.
 
+A standard stream that is a pipe is relayed, so that the jail can use it in only
+one direction. Input that the command does not read is left for the next reader.
+
 SIGHUP, SIGINT, SIGQUIT, SIGTERM and SIGTSTP go to the command's process group,
 and SIGUSR1 and SIGUSR2 to the command alone. When the command ends, every
 process that it started is killed. No descriptor is inherited but the three

@@ -1,6 +1,8 @@
 #include "common/pump.h"
 
+#include <fcntl.h>
 #include <glib-unix.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -11,6 +13,9 @@
 enum {
     /* More than a pseudo-terminal can buffer. The limit ends a drain whose writer never stops. */
     MAX_DRAINED_BLOCKS = 256,
+    BLOCK_SIZE = 16 * 1024,
+    /* All that a pipe holds, so that a block ends where a write to that pipe ended. */
+    PIPE_BLOCK_SIZE = 64 * 1024,
 };
 
 struct AjPump {
@@ -22,12 +27,13 @@ struct AjPump {
     guint watch;
     gboolean watches_writer;
     gboolean source_failed;
-    gboolean to_socket;
+    mode_t to_type;
     int write_failure;
     const char *bytes; /* the block, or what the filter made of it */
     gsize start;
     gsize end;
-    char block[16384];
+    gsize block_size;
+    char block[];
 };
 
 typedef enum {
@@ -37,10 +43,33 @@ typedef enum {
     ENDED,
 } Progress;
 
+/* A pipe may have other writers, and keeps only a write of up to PIPE_BUF bytes in one piece. */
+static gssize write_whole_lines(int pipe, const char *bytes, gsize size)
+{
+    gboolean may_block = !(fcntl(pipe, F_GETFL) & O_NONBLOCK);
+    gsize done = 0;
+
+    while (done < size) {
+        const char *rest = bytes + done;
+        const char *last = size - done > PIPE_BUF ? memrchr(rest, '\n', PIPE_BUF) : NULL;
+        gsize length = last != NULL ? (gsize)(last + 1 - rest) : size - done;
+
+        /* Another user's pipe cannot be opened anew as non-blocking. */
+        if (may_block && poll(&(struct pollfd){ pipe, POLLOUT, 0 }, 1, 0) == 0)
+            break;
+
+        gssize written = write(pipe, rest, may_block ? MIN(length, PIPE_BUF) : length);
+        if (written < 0)
+            return done > 0 ? (gssize)done : -1;
+        done += written;
+    }
+    return (gssize)done;
+}
+
 static Progress step(AjPump *pump)
 {
     if (pump->start == pump->end) {
-        gssize length = read(pump->from, pump->block, sizeof pump->block);
+        gssize length = read(pump->from, pump->block, pump->block_size);
 
         pump->source_failed = length < 0 && errno != EAGAIN && errno != EINTR;
         if (length <= 0)
@@ -53,8 +82,9 @@ static Progress step(AjPump *pump)
 
     const char *rest = pump->bytes + pump->start;
     gsize size = pump->end - pump->start;
-    gssize written =
-        pump->to_socket ? send(pump->to, rest, size, MSG_DONTWAIT) : write(pump->to, rest, size);
+    gssize written = S_ISSOCK(pump->to_type)   ? send(pump->to, rest, size, MSG_DONTWAIT)
+                     : S_ISFIFO(pump->to_type) ? write_whole_lines(pump->to, rest, size)
+                                               : write(pump->to, rest, size);
     if (written < 0 && errno != EAGAIN && errno != EINTR) {
         pump->write_failure = errno;
         return ENDED;
@@ -93,11 +123,14 @@ static gboolean on_ready(int fd, GIOCondition condition, gpointer data)
 
 AjPump *aj_pump_new(int from, int to, AjPumpFilter filter, void (*ended)(gpointer), gpointer data)
 {
-    AjPump *pump = g_new(AjPump, 1);
     struct stat status;
+    mode_t to_type = fstat(to, &status) == 0 ? status.st_mode & S_IFMT : 0;
+    gsize block_size = S_ISFIFO(to_type) ? PIPE_BLOCK_SIZE : BLOCK_SIZE;
+    AjPump *pump = g_malloc(sizeof *pump + block_size);
 
     *pump = (AjPump){ .from = from, .to = to, .filter = filter, .ended = ended, .data = data };
-    pump->to_socket = fstat(to, &status) == 0 && S_ISSOCK(status.st_mode);
+    pump->to_type = to_type;
+    pump->block_size = block_size;
     watch(pump, FALSE);
     return pump;
 }
@@ -108,7 +141,7 @@ void aj_pump_free(AjPump *pump)
     g_free(pump);
 }
 
-void aj_pump_drain(AjPump *pump, int patience_ms)
+gboolean aj_pump_drain(AjPump *pump, int patience_ms)
 {
     aj_autofd int interruptions = aj_process_open_interruptions();
     struct pollfd waits[] = { { pump->to, POLLOUT, 0 }, { interruptions, POLLIN, 0 } };
@@ -120,8 +153,9 @@ void aj_pump_drain(AjPump *pump, int patience_ms)
             blocks++;
         else if (progress != NO_ROOM || poll(waits, G_N_ELEMENTS(waits), patience_ms) <= 0 ||
                  waits[0].revents != POLLOUT)
-            return;
+            return progress != NO_ROOM;
     }
+    return TRUE;
 }
 
 gboolean aj_pump_source_failed(const AjPump *pump)

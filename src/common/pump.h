@@ -10,16 +10,16 @@ typedef const char *(*AjPumpFilter)(char *block, gsize *length, gpointer data);
 
 /*
  * `ended` is called when either side hangs up, and may free the pump. `to` may also be a blocking
- * socket, or a file.
+ * socket or pipe, or a file.
  */
 AjPump *aj_pump_new(int from, int to, AjPumpFilter filter, void (*ended)(gpointer), gpointer data);
 void aj_pump_free(AjPump *pump);
 
 /*
  * Copies all that is readable now. Gives up on a signal, or if the reader stalls for `patience_ms`
- * (-1 for no limit).
+ * (-1 for no limit), and only then returns FALSE.
  */
-void aj_pump_drain(AjPump *pump, int patience_ms);
+gboolean aj_pump_drain(AjPump *pump, int patience_ms);
 
 /* After `ended`: TRUE if reading failed, and FALSE if it reached the end. */
 gboolean aj_pump_source_failed(const AjPump *pump);

@@ -1,7 +1,7 @@
 /*
- * Relays the standard streams of `agentjail exec` that are not terminals, through new pipes. A
- * jail outlives the command, and any of its processes can take a command's descriptors from /proc.
- * So the caller's own files and pipes never go into it.
+ * Relays standard streams through new pipes. Through /proc, a jail can open any pipe that it has in
+ * the other direction, and its processes can take and keep each other's descriptors. So a run gets
+ * none of the caller's pipes, and an `exec` none of its files either.
  */
 #pragma once
 
@@ -19,12 +19,18 @@ typedef struct {
 } AjCapture;
 
 /*
- * Sets theirs[N] to the command's end of each stream that is not a terminal; the caller closes
+ * Sets theirs[N] to the command's end of each stream that is not direct; the caller closes
  * them. With a `capture`, the output goes there, and a terminal gives no input.
  */
-AjPipes *aj_pipes_new(const gboolean is_terminal[3], AjCapture *capture, int theirs[3],
+AjPipes *aj_pipes_new(const gboolean is_direct[3], AjCapture *capture, int theirs[3],
                       GError **error);
 void aj_pipes_free(AjPipes *pipes);
+
+/* Whether a standard stream is a pipe that a jail could open in the other direction. */
+gboolean aj_pipes_is_two_way(int stream);
+
+/* Call it before the command starts. It blocks signals, so a jail must have been forked by then. */
+void aj_pipes_start(AjPipes *pipes);
 
 /* Our end of standard output or error, or -1 if nothing can come from it any more. */
 int aj_pipes_output(const AjPipes *pipes, int stream);

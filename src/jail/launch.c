@@ -43,7 +43,15 @@ static gboolean send_taken_pids(const AjPlan *plan, const AjJail *jail, GError *
     return aj_jail_send(jail, &(AjFrame){ .kind = AJ_INIT_RESERVE_PID }, error);
 }
 
-gboolean aj_jail_launch(const AjLaunch *launch, AjJail *jail, GError **error)
+static gboolean replace_streams(const int streams[3], GError **error)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (streams[fd] >= 0 && dup2(streams[fd], fd) < 0)
+            return aj_fail_errno(error, "cannot give the jail its streams");
+    return TRUE;
+}
+
+gboolean aj_jail_launch(const AjLaunch *launch, const int streams[3], AjJail *jail, GError **error)
 {
     const AjBackend *backend = launch->backend;
     g_autofree char *init_path = aj_process_find_helper(AJ_INIT_NAME, error);
@@ -64,7 +72,7 @@ gboolean aj_jail_launch(const AjLaunch *launch, AjJail *jail, GError **error)
 
         close(ends[0]);
         walls.control = ends[1];
-        if (backend->build_walls(&walls, &failure))
+        if (replace_streams(streams, &failure) && backend->build_walls(&walls, &failure))
             execute_init(&walls, &failure);
         aj_init_send_failure(walls.control, 0, failure);
         _exit(AJ_EXIT_FAILED);

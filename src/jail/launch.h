@@ -48,8 +48,11 @@ typedef struct {
     pid_t command; /* as numbered in the jail's /proc; 0 until it has started */
 } AjJail;
 
-/* Forks the jail's first process, which builds the walls and then executes agentjail-init. */
-gboolean aj_jail_launch(const AjLaunch *launch, AjJail *jail, GError **error);
+/*
+ * Forks the jail's first process, which builds the walls and then executes agentjail-init. Each of
+ * `streams` that is not -1 replaces that standard stream.
+ */
+gboolean aj_jail_launch(const AjLaunch *launch, const int streams[3], AjJail *jail, GError **error);
 
 /* Waits until the frame is sent. If the jail has failed, the next aj_jail_receive() says why. */
 gboolean aj_jail_send(const AjJail *jail, const AjFrame *frame, GError **error);

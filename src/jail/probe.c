@@ -75,7 +75,7 @@ gboolean aj_probe_init(GError **error)
 
     getrlimit(RLIMIT_NOFILE, &launch.descriptor_limit);
     /* No order has the kind 0. The reply comes second, after AJ_INIT_WALLS_BUILT. */
-    gboolean answers = aj_jail_launch(&launch, &jail, error) &&
+    gboolean answers = aj_jail_launch(&launch, (int[]){ -1, -1, -1 }, &jail, error) &&
                        aj_jail_send(&jail, &frame, error) &&
                        aj_jail_receive(&jail, &frame, NULL, error) &&
                        aj_jail_receive(&jail, &frame, NULL, error) &&

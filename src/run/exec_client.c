@@ -148,6 +148,8 @@ static gboolean give_streams(Exec *exec, GError **error)
         send_descriptor(exec, AJ_INIT_STREAM, fd, exec->is_terminal[fd] ? slave : theirs[fd]);
         aj_fd_clear(&theirs[fd]);
     }
+    if (exec->pipes != NULL)
+        aj_pipes_start(exec->pipes);
     return exec->pipes != NULL;
 }
 

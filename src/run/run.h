@@ -1,6 +1,7 @@
 /* The state of one run, which the files of this folder share. */
 #pragma once
 
+#include "console/pipes.h"
 #include "decide/decide.h"
 #include "jail/launch.h"
 #include "limits/jail_cgroup.h"
@@ -19,6 +20,7 @@ typedef struct {
     AjLaunch launch;
     AjJail jail;
     AjDetachedTerminal *terminal; /* only in a started jail */
+    AjPipes *pipes;               /* NULL if no standard stream is relayed */
     int handles[AJ_HANDLE_COUNT];
     gint64 started;       /* as a file time, in nanoseconds */
     gboolean stop_wanted; /* set by `agentjail stop` */

@@ -65,9 +65,38 @@ static gboolean choose_gate_and_filters(AjRun *run, AjWiring *wiring, GError **e
            aj_syscalls_send_filters(&run->jail, &run->launch, error);
 }
 
+static gboolean launch_jail(AjRun *run, GError **error)
+{
+    gboolean is_direct[3];
+    gboolean has_pipes = FALSE;
+    int streams[] = { -1, -1, -1 };
+
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        is_direct[fd] = run->launch.is_terminal[fd] || !aj_pipes_is_two_way(fd);
+        has_pipes |= !is_direct[fd];
+    }
+
+    gboolean launched =
+        (!has_pipes || (run->pipes = aj_pipes_new(is_direct, NULL, streams, error)) != NULL) &&
+        aj_jail_launch(&run->launch, streams, &run->jail, error);
+    if (run->pipes != NULL)
+        aj_pipes_start(run->pipes);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        aj_fd_clear(&streams[fd]);
+    return launched;
+}
+
+static gboolean finish_pipes(AjRun *run, gboolean in_haste, GError **error)
+{
+    gboolean is_complete = run->pipes == NULL || aj_pipes_finish(run->pipes, in_haste, error);
+
+    g_clear_pointer(&run->pipes, aj_pipes_free);
+    return is_complete;
+}
+
 static gboolean build_jail(AjRun *run, AjWiring *wiring, int *master, GError **error)
 {
-    if (!aj_jail_launch(&run->launch, &run->jail, error))
+    if (!launch_jail(run, error))
         return FALSE;
 
     /* The child builds the walls meanwhile. */
@@ -151,6 +180,8 @@ static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome 
         run_started_job(run, wiring, master, &hooks, &end, &failure);
     else
         aj_job_run(&run->launch, &run->jail, master, &hooks, &end, &failure);
+    finish_pipes(run, end.timed_out || WIFSIGNALED(end.wait_status),
+                 failure == NULL ? &failure : NULL);
 
     /* Whoever sets a time limit, or sends a signal, does not expect agentjail to wait. */
     gboolean may_ask =
@@ -219,6 +250,7 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
                          run_command(&run, wiring, aj_fd_steal(&master), outcome, error);
 
     aj_jail_destroy(&run.jail);
+    finish_pipes(&run, TRUE, NULL);
     if (run.jail.command != 0)
         aj_left_files_keep(&run.context, run.decider->summary, &run.launch.storage,
                            run.handles[AJ_HANDLE_MEMORY], run.started);

@@ -14,6 +14,7 @@ import idle
 import keeper
 import large_repository
 import peers
+import pipes
 import redaction
 import review
 import scale
@@ -23,7 +24,7 @@ from workplace import workplace
 BENCHMARKS = {
     each.__name__: each.main
     for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule,
-                 checkpoints, redaction, secret_files, grants, exec, idle)
+                 checkpoints, redaction, secret_files, grants, exec, pipes, idle)
 }
 
 if __name__ == "__main__":
