@@ -316,9 +316,10 @@ exits 125.
 	Remove what killed runs left, and logs older than 30 days; runs do that by
 	themselves too. Also remove the checkpoints of a project that no longer
 	exists, 30 days after its last one.
-	*--homes* also removes this project's kept homes, and those of projects that
-	no longer exist. *--checkpoints* also
-	removes its checkpoints, which *undo* and *restore* need, and those of its
+	*--homes* also removes this project's kept homes, and those of worktrees
+	that git has removed. Any other project that is gone is only named, since it
+	may have moved; give its path to *-C* to remove its homes. *--checkpoints* also
+	removes this project's checkpoints, which *undo* and *restore* need, and those of its
 	deleted worktrees; it is refused while a jail runs. Reviews,
 	backups, files in quarantine, those that *restore* replaced and those kept
 	from an ephemeral home are never removed.
