@@ -574,7 +574,7 @@ that agentjail does not know fails with ENOSYS.
 :  always denied
 
 *@debug* is for gdb and strace. *@io-uring* weakens the jail: no filter sees
-what a ring does.
+what a ring does. *@namespaces* allows every kind but a mount namespace.
 
 # [limits]
 

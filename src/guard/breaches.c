@@ -5,7 +5,6 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "guard/holders.h"
-#include "host/filter_builder.h"
 #include "protocol/init_protocol.h"
 
 enum {
@@ -120,27 +119,11 @@ static gboolean check_reader(gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
-/* The kernel drops a mask in every mount namespace, and it is put back only in the first. */
-gboolean aj_breach_check_namespaces(const AjBreachCheck *check, const AjMount *mount,
-                                    GError **error)
-{
-    return !is_wall(mount) || !aj_filter_allows_namespaces(check->run->plan->policy) ||
-           (aj_mount_is_git_copy(mount) && mount->grant->format == NULL) ||
-           !aj_holders_have_own_mounts(check->handles[AJ_HANDLE_PROC],
-                                       check->handles[AJ_HANDLE_MOUNT_NAMESPACE]) ||
-           aj_fail(error,
-                   "%s was saved from outside, and cannot be masked for a process in the jail that "
-                   "has a mount namespace of its own",
-                   mount->path);
-}
-
 gboolean aj_breach_check(AjBreachCheck *check, const AjBreach *breach, AjFrozen *frozen,
                          GError **error)
 {
     if (!is_wall(breach->mount))
         return TRUE;
-    if (!aj_breach_check_namespaces(check, breach->mount, error))
-        return FALSE;
 
     aj_autofd int lease =
         may_be_read(breach) ? aj_holders_keep_writers_out(breach->mount->path) : -1;

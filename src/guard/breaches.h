@@ -30,7 +30,3 @@ gboolean aj_breaches_need_stop(const GArray *breaches);
  */
 gboolean aj_breach_check(AjBreachCheck *check, const AjBreach *breach, AjFrozen *frozen,
                          GError **error);
-
-/* Fails if a process in the jail has a mount namespace in which a new mask does not appear. */
-gboolean aj_breach_check_namespaces(const AjBreachCheck *check, const AjMount *mount,
-                                    GError **error);

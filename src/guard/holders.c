@@ -75,29 +75,3 @@ gboolean aj_holders_include_jail(int proc, const AjExposedFile *file)
     }
     return names == NULL;
 }
-
-gboolean aj_holders_have_own_mounts(int proc, int namespace)
-{
-    g_autoptr(GPtrArray) names = aj_tree_list(proc);
-    struct stat jails;
-
-    if (names == NULL || fstat(namespace, &jails) < 0)
-        return TRUE;
-    for (guint i = 0; i < names->len; i++) {
-        g_autofree char *path = g_build_filename(names->pdata[i], "task", NULL);
-        aj_autofd int tasks = g_ascii_isdigit(*path) ? aj_tree_open(proc, path, O_PATH) : -1;
-        g_autoptr(GPtrArray) threads = aj_tree_list(tasks);
-
-        for (guint j = 0; threads != NULL && j < threads->len; j++) {
-            g_autofree char *link = g_build_filename(threads->pdata[j], "ns/mnt", NULL);
-            struct stat own;
-
-            /* Init is not dumpable, and never leaves the namespace. */
-            if (fstatat(tasks, link, &own, 0) == 0
-                    ? own.st_ino != jails.st_ino
-                    : errno != ENOENT && errno != ESRCH && strcmp(names->pdata[i], "1") != 0)
-                return TRUE;
-        }
-    }
-    return FALSE;
-}

@@ -19,6 +19,3 @@ int aj_holders_keep_writers_out(const char *path);
 
 /* Whether a process in `proc` has it open or mapped. TRUE on an error. */
 gboolean aj_holders_include_jail(int proc, const AjExposedFile *file);
-
-/* Whether a thread in `proc` is in another mount namespace than `namespace`. TRUE on an error. */
-gboolean aj_holders_have_own_mounts(int proc, int namespace);

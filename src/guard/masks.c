@@ -379,6 +379,5 @@ gboolean aj_masks_add(AjMasks *masks, const AjMount *mount, GError **error)
     g_ptr_array_add(masks->added, (gpointer)mount);
     return cover_from_inside(masks, one, covered, breaches, error) &&
            aj_run_in_namespace(masks->handles[AJ_HANDLE_MOUNT_NAMESPACE], pin_parents,
-                               &(Renewal){ masks, one, NULL }, NULL, error) &&
-           aj_breach_check_namespaces(&masks->check, mount, error);
+                               &(Renewal){ masks, one, NULL }, NULL, error);
 }

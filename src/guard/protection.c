@@ -356,9 +356,8 @@ gboolean aj_protection_follow(AjProtection *protection, GError **error)
     if (run->plan->layout == protection->layout)
         return TRUE;
     /* There is no layout while a change that failed halfway is undone. */
-    if (run->revoked != NULL && protection->layout != NULL && run->plan->files->changed != NULL &&
-        !aj_revoked_check(run->plan, protection->handles, error))
-        return FALSE;
+    if (run->revoked != NULL && protection->layout != NULL && run->plan->files->changed != NULL)
+        aj_revoked_warn(run->plan, protection->handles);
     protection->layout = NULL;
     /* The granted files may hold this run's first secrets. */
     prctl(PR_SET_DUMPABLE, 0);

@@ -1,9 +1,7 @@
 #include "guard/revoked.h"
 
-#include "common/error.h"
 #include "common/path.h"
 #include "guard/holders.h"
-#include "host/filter_builder.h"
 #include "protocol/init_protocol.h"
 
 enum {
@@ -11,15 +9,10 @@ enum {
     MAX_PATHS = 20,
 };
 
-gboolean aj_revoked_check(const AjPlan *plan, const int *handles, GError **error)
+void aj_revoked_warn(const AjPlan *plan, const int *handles)
 {
     g_autoptr(GList) paths = g_hash_table_get_keys(plan->files->changed);
     guint count = 0;
-
-    if (aj_filter_allows_namespaces(plan->policy) &&
-        aj_holders_have_own_mounts(handles[AJ_HANDLE_PROC], handles[AJ_HANDLE_MOUNT_NAMESPACE]))
-        return aj_fail_not_live(error, "a process in it has a mount namespace of its own, and "
-                                       "would keep the files");
 
     for (const GList *path = paths; path != NULL && count < MAX_PATHS; path = path->next) {
         AjExposedFile file = { path->data, .status.stx_mode = S_IFDIR, .is_unchecked = TRUE };
@@ -35,5 +28,4 @@ gboolean aj_revoked_check(const AjPlan *plan, const int *handles, GError **error
                                             "in it; to take that away too, end the process",
                                             file.path));
     }
-    return TRUE;
 }

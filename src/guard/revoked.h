@@ -5,6 +5,6 @@
 
 /*
  * Call this before the mounts change. It adds to the plan's warnings if a process holds such a
- * file, and fails if one would keep the mounts. `handles` is indexed by AjHandle.
+ * file. `handles` is indexed by AjHandle.
  */
-gboolean aj_revoked_check(const AjPlan *plan, const int *handles, GError **error);
+void aj_revoked_warn(const AjPlan *plan, const int *handles);

@@ -243,6 +243,12 @@ static void add_guards(Builder *builder, const AjPolicy *policy, AjFilterKind ki
             add(builder,
                 kind == AJ_FILTER_LEARNING_GUARDS ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(EPERM),
                 "clone", 1, &(struct scmp_arg_cmp)HAS(0, flag));
+    /* A copy of the mounts would miss later masks and revokes, and mount() is refused anyway. */
+    if (aj_filter_allows_namespaces(policy)) {
+        add(builder, SCMP_ACT_ERRNO(EPERM), "clone", 1, &(struct scmp_arg_cmp)HAS(0, CLONE_NEWNS));
+        add(builder, SCMP_ACT_ERRNO(EPERM), "unshare", 1,
+            &(struct scmp_arg_cmp)HAS(0, CLONE_NEWNS));
+    }
 
     if (kind == AJ_FILTER_LEARNING_GUARDS)
         add_traced(builder, policy);

@@ -484,15 +484,6 @@ def test_nested_and_granted_repositories_have_placeholders(user):
     assert ok(user.free("git -C vendor/lib remote get-url old")) == f"{URL}\n"
 
 
-def test_your_change_to_the_config_ends_a_jail_with_a_mount_namespace_of_its_own(user):
-    ok(user.free(f"git remote add origin {URL}"))
-    jail = user.start_jailed("unshare -Um --propagation unchanged sh -c 'echo inside; read x'",
-                             "--set", "syscalls.@namespaces=allow", stdin=subprocess.PIPE)
-    assert jail.stdout.readline() == "inside\n"
-    ok(user.free("git config user.name Ada"))
-    assert jail.wait() == 125 and "mount namespace of its own" in jail.stderr.read()
-
-
 def test_a_jails_link_or_include_hides_no_other_file_from_the_next(user):
     rules = user.write(user.outside / "rules.json", '{"deny": ["Read(token)"]}\n')
     ok(user.jailed(f"ln -s {rules} .git/config.old; git config -f .git/config.bak include.path "

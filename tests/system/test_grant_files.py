@@ -293,17 +293,6 @@ def test_a_revoke_tells_of_a_process_that_holds_a_file(user):
     assert result.returncode == 0 and f"still has {data} open" in result.stderr
 
 
-def test_a_revoke_fails_while_a_process_has_a_copy_of_the_mounts(user):
-    data = user.write(user.outside / "data/file", "text\n").parent
-    jail = LiveJail(user, "--read", data, "--set", "syscalls.@namespaces=allow")
-    output(jail, "coproc unshare -Um --propagation unchanged cat")
-    output(jail, "echo >&${COPROC[1]}; read -u ${COPROC[0]}")
-    assert_refused(jail.revoke("--read", data), "a mount namespace of its own")
-    output(jail, "kill $COPROC_PID; wait")
-    ok(jail.revoke("--read", data))
-    assert not works(jail, f"cat {data}/file")
-
-
 def test_a_program_that_would_escape_its_command_rule_is_not_granted(user):
     tools = user.write(user.outside / "tools/deploy", Path("/bin/true").read_bytes(), 0o755).parent
     flags = ("--set", "commands.deploy=deny")

@@ -35,6 +35,13 @@ def test_no_way_up_leads_into_staging_while_the_root_is_replaced(user):
     assert jail.run(f"touch {data}/new") == (0, "")
 
 
+def test_no_process_gets_a_copy_of_the_mounts_that_a_revoke_would_miss(user):
+    copy = "unshare -Um --propagation unchanged true"
+    flags = ("--set", "syscalls.@namespaces=allow")
+    ok(user.jailed("unshare -Urnpf true", *flags))
+    user.assert_walled(copy, *flags)
+
+
 def test_a_revoke_finds_a_grant_that_the_user_has_renamed(user):
     inner = user.mkdir(user.outside / "data/old/inner")
     jail = LiveJail(user, "--read", user.outside / "data")

@@ -264,19 +264,3 @@ def test_a_checkout_outside_brings_a_tracked_file_that_gets_no_mask(user):
     shell.jail.send_signal(signal.SIGCONT)
     await_idle()
     assert shell("cat .env.test; git switch -q main") == ENV
-
-
-@pytest.mark.parametrize("flags", [AGENT, ("--hide", ".env")], ids=["redact", "hide"])
-def test_a_save_by_rename_ends_a_jail_with_a_mount_namespace_of_its_own(user, flags):
-    user.write(user.project / ".env", ENV)
-    nested = "unshare -Um --propagation unchanged"
-    shell = Shell(user, *flags, "--set", "syscalls.@namespaces=allow")
-    await_file_watch(shell.jail)
-    ok(user.free("sed -i s/3000/4000/ .env"))
-    wait_for(lambda: logged(user, "was masked again"))
-    assert shell(f"{nested} sh -c 'grep -c {CANARY} .env; true'") == "0\n"
-
-    print(f"{nested} sh -c 'echo inside; read x; cat .env'", file=shell.jail.stdin, flush=True)
-    assert shell.jail.stdout.readline() == "inside\n"
-    ok(user.free("sed -i s/4000/5000/ .env"))
-    assert shell.jail.wait() == 125 and "mount namespace of its own" in shell.jail.stderr.read()

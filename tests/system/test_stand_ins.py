@@ -152,7 +152,7 @@ def test_built_in_rules_hold_whatever_the_jail_is_made_of(user, setting):
 
 
 def test_rules_hold_in_nested_namespaces(user):
-    result = user.jailed("unshare -Urmnpf --propagation unchanged sh -c 'git --version; git push'",
+    result = user.jailed("unshare -Urnpf sh -c 'git --version; git push'",
                          *AGENT, "--set", "syscalls.@namespaces=allow")
     assert result.returncode == 126 and "git version" in result.stdout and REFUSED in result.stderr
 

@@ -325,9 +325,13 @@ TEST(rules_change_a_group_and_a_call_beats_its_group)
 TEST(allowing_namespaces_lifts_only_the_guard_on_clone)
 {
     static const Call calls[] = {
-        { "unshare", { CLONE_NEWUSER }, ALLOWED },   { "clone", { CLONE_NEWUSER }, ALLOWED },
-        { "clone3", { 0 }, REFUSED(ENOSYS) },        { "mount", { 0 }, REFUSED(EPERM) },
+        { "unshare", { CLONE_NEWUSER }, ALLOWED },
+        { "clone", { CLONE_NEWUSER }, ALLOWED },
+        { "clone3", { 0 }, REFUSED(ENOSYS) },
+        { "mount", { 0 }, REFUSED(EPERM) },
         { "ioctl", { 0, TIOCSTI }, REFUSED(EPERM) },
+        { "unshare", { CLONE_NEWUSER | CLONE_NEWNS }, REFUSED(EPERM) },
+        { "clone", { CLONE_NEWUSER | CLONE_NEWNS }, REFUSED(EPERM) },
     };
     g_autoptr(AjPolicy) policy = load_policy("[syscalls]\n@namespaces = allow\n", NULL, NULL);
 
