@@ -1,6 +1,7 @@
 """An unprivileged user with a fresh home and a project."""
 
 import contextlib
+import ctypes
 import json
 import os
 import signal
@@ -11,6 +12,8 @@ from pathlib import Path
 
 from rig import cgroups
 from rig.laptop import NAME, TIMEOUT, UID, wait_for
+
+LIBC = ctypes.CDLL(None)
 
 
 def processes():
@@ -36,6 +39,16 @@ def children(pid):
 
 def listing(directory):
     return sorted(str(path.relative_to(directory)) for path in directory.rglob("*"))
+
+
+@contextlib.contextmanager
+def pipes_of_the_user():
+    """A pipe belongs to whoever made it, and a run treats the user's own pipes differently."""
+    previous = LIBC.setfsuid(UID)
+    try:
+        yield
+    finally:
+        LIBC.setfsuid(previous)
 
 
 class User:
@@ -98,7 +111,7 @@ class User:
             "encoding": "utf-8",
             "errors": "backslashreplace",
         }
-        with self.in_cgroup():
+        with self.in_cgroup(), pipes_of_the_user():
             return subprocess.Popen(
                 [word if isinstance(word, bytes) else str(word) for word in command],
                 env={**self.env, **{name: str(value) for name, value in (env or {}).items()}},
