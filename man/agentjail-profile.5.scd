@@ -175,7 +175,8 @@ The default comes first.
 	With *on*, the jail starts with what its running programs would need for a
 	later *agentjail grant* of a secret, an HTTP rule or the SSH agent: the
 	keeper's certificate authority, and *SSH_AUTH_SOCK*, which refuses all until
-	a rule allows or asks. It is on for the agents and for *shell*.
+	a rule allows or asks. Its git also gets the settings that keep a granted
+	checkout's masks out of commits. It is on for the agents and for *shell*.
 
 *scratch* = memory, disk
 	Where _/tmp_, _/var/tmp_ and an ephemeral home live.
@@ -286,7 +287,12 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 
 	A subject *\*\*/*_NAME_, with at most *\** and *?* in _NAME_, has no limit on
 	entries, skips *secrets-skip*, and grants nothing through a link. It also
-	covers a file that you create during the run.
+	covers a file that you create in the project during the run.
+
+	Such a rule, like the built-in ones for private keys, also holds in each
+	directory that a rule of yours grants, if that is a git checkout or lies in
+	one other than your home. Only your own *[secrets]* rules give hosts to the
+	secrets there.
 
 *private*
 	The jail gets its own, initially empty, directory there. It lasts as long as

@@ -62,7 +62,8 @@ that does not exist is an error, unless it is to be protected or watched.
 	The project, and the working directory.
 
 *--read* _PATH_, *--write* _PATH_
-	Let the jail read, or also change, _PATH_.
+	Let the jail read, or also change, _PATH_. In an agent's jail, the untracked
+	_.env_ files and keys of a git checkout stay covered, unless _PATH_ names one.
 
 *--hide* _PATH_
 	Hide _PATH_ and all beneath it, whatever else grants it.

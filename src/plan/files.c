@@ -215,7 +215,9 @@ gboolean aj_files_plan(AjPlan *plan, const AjPlanRequest *request, GError **erro
     for (guint i = 0; i < plan->policy->problems->len; i++)
         g_ptr_array_add(plan->warnings, g_strdup(plan->policy->problems->pdata[i]));
     if (!request->verdicts_only && (plan->features & AJ_HAS_MOUNTS))
-        plan->git_masks = aj_git_masks_new(plan->files, plan->layout, &plan->environment);
+        plan->git_masks = aj_git_masks_new(plan->files, plan->layout,
+                                           aj_policy_number(plan->policy, AJ_SETTING_EXPECT_GRANTS),
+                                           &plan->environment);
     aj_stand_ins_choose(plan);
     return TRUE;
 }

@@ -298,11 +298,12 @@ static AjGitMasks *masks_new(GPtrArray *checkouts, const AjFileMap *map, const A
     return masks;
 }
 
-AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv *environment)
+AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, gboolean expects_grants,
+                             GStrv *environment)
 {
     g_autoptr(GPtrArray) checkouts = find_checkouts(layout);
 
-    if (checkouts->len == 0)
+    if (checkouts->len == 0 && !expects_grants)
         return NULL;
 
     AjGitMasks *masks = masks_new(g_steal_pointer(&checkouts), map, layout, *environment, NULL);

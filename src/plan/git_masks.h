@@ -32,8 +32,12 @@ typedef struct {
     GPtrArray *files; /* the text of each file in AJ_GIT_MASKS, whose name is its position */
 } AjGitMasks;
 
-/* Adds git's settings to `environment`. Returns NULL if nothing writable holds a hidden path. */
-AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, GStrv *environment);
+/*
+ * Adds git's settings to `environment`. Returns NULL if nothing writable holds a hidden path,
+ * unless a grant is expected, which may bring one.
+ */
+AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, gboolean expects_grants,
+                             GStrv *environment);
 
 /* For a later plan. Shares `first`, which is the start's and may be NULL, if that still fits. */
 AjGitMasks *aj_git_masks_renew(const AjFileMap *map, const AjLayout *layout, GStrv environment,

@@ -21,7 +21,7 @@ enum {
 };
 
 struct AjNameRules {
-    const char *project;
+    GHashTable *roots; /* the set of directories in which the rules hold */
     GPtrArray *rules;
     GPtrArray *patterns; /* the GPatternSpec of each rule */
     GPtrArray *skipped;  /* GPatternSpec */
@@ -29,7 +29,7 @@ struct AjNameRules {
 
 typedef struct {
     const AjNameRules *rules;
-    const GPtrArray *tops;
+    GHashTable *tops;
     GArray *found;
     GPtrArray *repositories;
     GHashTable *linked; /* inode number → rule, for the matches that have other hard links */
@@ -62,9 +62,10 @@ AjNameRules *aj_name_rules_new(const AjPolicy *policy)
     g_auto(GStrv) skipped = aj_setting_split(aj_policy_setting(policy, AJ_SETTING_SECRETS_SKIP));
     g_autoptr(AjNameRules) rules = g_new(AjNameRules, 1);
 
-    *rules = (AjNameRules){ policy->context->project, g_ptr_array_new(),
+    *rules = (AjNameRules){ g_hash_table_new(g_str_hash, g_str_equal), g_ptr_array_new(),
                             g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free),
                             g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free) };
+    aj_name_rules_extend(rules, policy->context->project);
     for (guint i = 0; i < all->len; i++) {
         const char *name = find_name(all->pdata[i], policy);
 
@@ -79,8 +80,14 @@ AjNameRules *aj_name_rules_new(const AjPolicy *policy)
     return rules->rules->len > 0 ? g_steal_pointer(&rules) : NULL;
 }
 
+void aj_name_rules_extend(AjNameRules *rules, const char *directory)
+{
+    g_hash_table_add(rules->roots, (gpointer)directory);
+}
+
 void aj_name_rules_free(AjNameRules *rules)
 {
+    g_hash_table_unref(rules->roots);
     g_ptr_array_unref(rules->rules);
     g_ptr_array_unref(rules->patterns);
     g_ptr_array_unref(rules->skipped);
@@ -117,14 +124,14 @@ static const AjRule *match_name(const AjNameRules *rules, const char *name)
     return best == NULL || aj_name_rules_skip(rules, name) ? NULL : best;
 }
 
-static gboolean is_searched(const AjNameRules *rules, const char *directory)
+gboolean aj_name_rules_hold_in(const AjNameRules *rules, const char *directory)
 {
-    const char *rest = aj_path_beneath(directory, rules->project);
+    const char *root = aj_path_lookup_deepest(rules->roots, directory);
 
-    if (rest == NULL)
+    if (root == NULL)
         return FALSE;
 
-    g_auto(GStrv) parts = g_strsplit(rest, "/", -1);
+    g_auto(GStrv) parts = g_strsplit(aj_path_beneath(directory, root), "/", -1);
     for (char **part = parts; *part != NULL; part++)
         if (aj_name_rules_skip(rules, *part))
             return FALSE;
@@ -135,7 +142,7 @@ const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *director
 {
     const AjRule *rule = match_name(rules, name);
 
-    return rule != NULL && is_searched(rules, directory) ? rule : NULL;
+    return rule != NULL && aj_name_rules_hold_in(rules, directory) ? rule : NULL;
 }
 
 static void add(Walk *walk, const char *path, const AjRule *rule, gboolean is_closed)
@@ -157,6 +164,12 @@ static void note_file(Walk *walk, const GString *path, const struct dirent *entr
     struct stat status = aj_tree_look(path->str);
     if (S_ISREG(status.st_mode) && status.st_nlink > 1)
         g_hash_table_insert(walk->linked, GSIZE_TO_POINTER(entry->d_ino), (gpointer)rule);
+}
+
+static gboolean has_own_walk(const Walk *walk, const char *directory)
+{
+    return g_hash_table_contains(walk->tops, directory) ||
+           g_hash_table_contains(walk->rules->roots, directory);
 }
 
 /* Only names decide what is skipped. A jail could put a marker such as CACHEDIR.TAG anywhere. */
@@ -184,7 +197,7 @@ static void walk_directory(Walk *walk, GString *path, GPtrArray *pending)
         if (entry->d_type == DT_UNKNOWN ? !S_ISDIR(aj_tree_look(path->str).st_mode)
                                         : entry->d_type != DT_DIR)
             note_file(walk, path, entry);
-        else if (!aj_name_rules_skip(walk->rules, name))
+        else if (!aj_name_rules_skip(walk->rules, name) && !has_own_walk(walk, path->str))
             g_ptr_array_add(pending, g_strdup(path->str));
         else if (strcmp(name, ".git") == 0 && !walk->seeks_links)
             g_ptr_array_add(walk->repositories, g_strdup(path->str));
@@ -194,14 +207,16 @@ static void walk_directory(Walk *walk, GString *path, GPtrArray *pending)
     closedir(listing);
 }
 
-static void walk_project(Walk *walk)
+static void walk_tops(Walk *walk)
 {
     g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) path = g_string_new(NULL);
+    GHashTableIter each;
 
-    for (guint i = 0; i < walk->tops->len; i++)
-        if (is_searched(walk->rules, walk->tops->pdata[i]))
-            g_ptr_array_add(pending, g_strdup(walk->tops->pdata[i]));
+    g_hash_table_iter_init(&each, walk->tops);
+    for (gpointer top; g_hash_table_iter_next(&each, &top, NULL);)
+        if (aj_name_rules_hold_in(walk->rules, top))
+            g_ptr_array_add(pending, g_strdup(top));
     while (pending->len > 0 && walk->found->len <= MAX_MATCHES) {
         g_autofree char *next = g_ptr_array_steal_index(pending, pending->len - 1);
 
@@ -219,18 +234,18 @@ static int compare_files(gconstpointer a, gconstpointer b)
     return strcmp(((const AjSecretFile *)a)->path, ((const AjSecretFile *)b)->path);
 }
 
-GArray *aj_name_rules_search(const AjNameRules *rules, const GPtrArray *tops,
-                             GPtrArray *repositories, GError **error)
+GArray *aj_name_rules_search(const AjNameRules *rules, GHashTable *tops, GPtrArray *repositories,
+                             GError **error)
 {
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(AjSecretFile));
     g_autoptr(GHashTable) linked = g_hash_table_new(NULL, NULL);
     Walk walk = { rules, tops, found, repositories, linked, FALSE };
 
     g_array_set_clear_func(found, secret_file_clear);
-    walk_project(&walk);
+    walk_tops(&walk);
     walk.seeks_links = g_hash_table_size(linked) > 0;
     if (walk.seeks_links)
-        walk_project(&walk);
+        walk_tops(&walk);
     if (found->len > MAX_MATCHES) {
         aj_fail(error,
                 "more than 10,000 files are named like secrets, such as %s; add their directory's "
@@ -245,8 +260,9 @@ GArray *aj_name_rules_search(const AjNameRules *rules, const GPtrArray *tops,
 char *aj_find_checkout(const char *path, const char *project)
 {
     g_autofree char *above = g_strdup(path);
+    const char *limit = aj_path_beneath(path, project) != NULL ? project : "/";
 
-    while (aj_path_pop(above) && aj_path_beneath(above, project) != NULL)
+    while (aj_path_pop(above) && aj_path_beneath(above, limit) != NULL)
         if (aj_tree_has(above, ".git"))
             return g_steal_pointer(&above);
     return NULL;

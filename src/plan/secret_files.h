@@ -1,4 +1,4 @@
-/* Finds the project's files that hold secrets by their names, at any depth, in one walk. */
+/* Finds the files that hold secrets by their names, in the project and in granted checkouts. */
 #pragma once
 
 #include "policy/policy.h"
@@ -20,8 +20,14 @@ AjNameRules *aj_name_rules_new(const AjPolicy *policy);
 void aj_name_rules_free(AjNameRules *rules);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjNameRules, aj_name_rules_free)
 
+/* Makes the rules hold in a real directory too, besides the project. It borrows the path. */
+void aj_name_rules_extend(AjNameRules *rules, const char *directory);
+
 /* Whether secrets-skip has this name of a file or directory. */
 gboolean aj_name_rules_skip(const AjNameRules *rules, const char *name);
+
+/* Whether a real directory is searched. */
+gboolean aj_name_rules_hold_in(const AjNameRules *rules, const char *directory);
 
 /* Returns the rule for an entry of a directory, or NULL. */
 const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *directory,
@@ -29,16 +35,16 @@ const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *director
 
 /*
  * Returns an AjSecretFile for each match, and for each other name that a match has as a hard link.
- * It searches the directories in `tops` that lie in the project. Adds the path of each .git
+ * It searches the directories in the set `tops` where the rules hold. Adds the path of each .git
  * directory to `repositories`.
  */
-GArray *aj_name_rules_search(const AjNameRules *rules, const GPtrArray *tops,
-                             GPtrArray *repositories, GError **error);
+GArray *aj_name_rules_search(const AjNameRules *rules, GHashTable *tops, GPtrArray *repositories,
+                             GError **error);
 
-/* Returns the directory of the nearest checkout above a real path in `project`, or NULL. */
+/* Returns the nearest checkout above a real path, or NULL. From `project`, it does not go above. */
 char *aj_find_checkout(const char *path, const char *project);
 
-/* Maps those real `paths` in `project` that their nearest checkout tracks to their blobs' ids. */
+/* Maps those real `paths` that their nearest checkout tracks to their blobs' ids. */
 GHashTable *aj_find_tracked(const GPtrArray *paths, const char *project);
 
 /* Whether a file is in `tracked`, and is not a changed one that holds a service's key. */

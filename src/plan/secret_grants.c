@@ -81,19 +81,43 @@ static void leave_plain_settings(AjFileMap *map, const AjPolicy *policy)
     }
 }
 
-static GArray *search(AjFileMap *map, const AjNameRules *rules, const char *project, GError **error)
+/* The home may be a checkout of dotfiles, but is too large to search. */
+static gboolean is_in_checkout(const AjFileMap *map, const AjNameRules *rules, const char *real)
 {
-    g_autoptr(GPtrArray) tops = g_ptr_array_new();
+    g_autofree char *each = g_strdup(real);
+
+    for (; aj_path_beneath(map->home, each) == NULL; aj_path_pop(each)) {
+        g_autofree char *dot_git = g_build_filename(each, ".git", NULL);
+
+        if (aj_tree_has(each, ".git") || map->history.was_untracked(dot_git, map->history.data))
+            return TRUE;
+        if (aj_name_rules_skip(rules, strrchr(each, '/') + 1))
+            break;
+    }
+    return FALSE;
+}
+
+static GArray *search(AjFileMap *map, AjNameRules *rules, const char *project, GError **error)
+{
+    g_autoptr(GHashTable) tops = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GList) changed = map->changed == NULL ? NULL : g_hash_table_get_keys(map->changed);
 
     if (map->changed == NULL)
-        g_ptr_array_add(tops, (gpointer)project);
-    for (const GList *path = changed; path != NULL; path = path->next) {
-        g_autofree char *parent = g_path_get_dirname(path->data);
+        g_hash_table_add(tops, (gpointer)project);
+    for (const GList *path = changed; path != NULL; path = path->next)
+        if (aj_file_map_plans(map, path->data) && S_ISDIR(aj_tree_look(path->data).st_mode))
+            g_hash_table_add(tops, path->data);
+    for (guint i = 0; i < map->candidates->len; i++) {
+        const AjGrant *grant = map->candidates->pdata[i];
+        char *real = grant->place.real;
 
-        if (aj_file_map_plans(map, path->data) && S_ISDIR(aj_tree_look(path->data).st_mode) &&
-            (aj_path_beneath(parent, project) == NULL || !aj_file_map_plans(map, parent)))
-            g_ptr_array_add(tops, path->data);
+        if (!aj_grant_shows_host(grant) || aj_rule_is_built_in(grant->rule) ||
+            !S_ISDIR(grant->place.status.st_mode) || aj_path_beneath(real, project) != NULL ||
+            !is_in_checkout(map, rules, real))
+            continue;
+        aj_name_rules_extend(rules, real);
+        if (aj_file_map_plans(map, real))
+            g_hash_table_add(tops, real);
     }
     return aj_name_rules_search(rules, tops, map->repositories, error);
 }
@@ -113,7 +137,8 @@ static void add_known(const AjFileMap *map, const AjFileMap *old, const AjPolicy
         const AjRule *rule = aj_name_rules_match(rules, directory, strrchr(grant->named, '/') + 1);
 
         /* It is a hard link under another name. */
-        if (rule == NULL && aj_rule_is_by_name(grant->rule, policy))
+        if (rule == NULL && aj_rule_is_by_name(grant->rule, policy) &&
+            aj_name_rules_hold_in(rules, directory))
             rule = grant->rule;
         if (rule == NULL)
             continue;
@@ -161,11 +186,13 @@ gboolean aj_secret_grants_add(AjFileMap *map, const AjFileMap *old, const AjPoli
     return TRUE;
 }
 
-static gboolean is_by_default(const AjGrant *grant, const char *project)
+static gboolean is_by_default(const AjGrant *grant, const AjPolicy *policy)
 {
     return (grant->verdict == AJ_VERDICT_HIDE || grant->verdict == AJ_VERDICT_REDACT) &&
            grant->rule->origin.layer == AJ_LAYER_PROFILES && grant->place.exists &&
-           aj_rule_is_built_in(grant->rule) && aj_path_beneath(grant->named, project) != NULL;
+           aj_rule_is_built_in(grant->rule) &&
+           (aj_path_beneath(grant->named, policy->context->project) != NULL ||
+            aj_rule_is_by_name(grant->rule, policy));
 }
 
 static gboolean is_withheld(const AjFileMap *map, const char *project, const char *real)
@@ -202,7 +229,7 @@ static void leave_copies_of_tracked(const AjFileMap *map, const char *project,
 
     for (guint i = 0; i < grants->len; i++) {
         AjGrant *grant = grants->pdata[i];
-        char *digest = digest_key(grant);
+        char *digest = aj_path_beneath(grant->named, project) != NULL ? digest_key(grant) : NULL;
 
         if (digest != NULL && grant->is_untracked)
             g_hash_table_insert(untracked, grant, digest);
@@ -219,6 +246,13 @@ static void leave_copies_of_tracked(const AjFileMap *map, const char *project,
             grant->verdict = AJ_VERDICT_NONE;
         }
     }
+}
+
+/* The jail may see the target of such a link, but not the repository that tracks it. */
+static gboolean leaves_project(const AjGrant *grant, const char *project)
+{
+    return aj_path_beneath(grant->named, project) != NULL &&
+           aj_path_beneath(grant->place.real, project) == NULL;
 }
 
 /*
@@ -241,7 +275,7 @@ void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy)
             (!aj_rule_is_built_in(grant->rule) || aj_rule_is_by_name(grant->rule, policy)) &&
             grant->place.links->len == 0 && grant->place.status.st_nlink == 1 &&
             aj_secret_grants_allow_edits(map, policy, real);
-        if (!is_by_default(grant, project))
+        if (!is_by_default(grant, policy))
             continue;
 
         grant->is_untracked = !S_ISDIR(grant->place.status.st_mode) &&
@@ -250,7 +284,8 @@ void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy)
         /* A jail can add any name to the index, so a file that was once untracked stays covered. */
         if (!grant->is_untracked) {
             grant->verdict = AJ_VERDICT_NONE;
-        } else if (!map->history.was_untracked(real, map->history.data)) {
+        } else if (!map->history.was_untracked(real, map->history.data) &&
+                   !leaves_project(grant, project)) {
             g_ptr_array_add(doubtful, grant);
             g_ptr_array_add(paths, (gpointer)real);
         }

@@ -5,6 +5,7 @@
 #include "common/path.h"
 #include "common/process.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "jail/copy.h"
 #include "jail/streams.h"
 #include "review/overlay.h"
@@ -30,7 +31,7 @@ static gboolean check_and_warn(AjRun *run, GError **error)
 
 static gboolean note_untracked(const AjRun *run, const AjGrant *grant, GError **error)
 {
-    const char *name = aj_path_beneath(grant->named, run->policy->context->project);
+    const char *name = aj_path_shorten(grant->named, run->policy->context->project);
 
     aj_summary_add_notice(run->decider->summary,
                           "%s was hidden; to show it: --read %s, or under [filesystem]: %s = read",
@@ -69,6 +70,15 @@ static void note_unbound(const AjRun *run, const char *path)
         aj_summary_add_notice(run->decider->summary, "%s", notice);
 }
 
+/* A jail could remove a granted checkout's .git, so that the next run covers no secret there. */
+static gboolean record_checkout(const AjRun *run, const AjMount *mount, GError **error)
+{
+    g_autofree char *dot_git = g_build_filename(mount->path, ".git", NULL);
+
+    return aj_rule_is_built_in(mount->grant->rule) || !aj_tree_has(mount->path, ".git") ||
+           aj_places_record_untracked(run->request->store, dot_git, error);
+}
+
 gboolean aj_prepare_record_mounts(const AjRun *run, GError **error)
 {
     const GPtrArray *mounts = run->context.plan->layout->mounts;
@@ -79,7 +89,8 @@ gboolean aj_prepare_record_mounts(const AjRun *run, GError **error)
         if (mount->grant == NULL || mount->grant->is_carried)
             continue;
         if (aj_mount_is_writable_host(mount) && !S_ISCHR(mount->grant->place.status.st_mode) &&
-            !aj_places_record(run->request->store, mount->path, error))
+            (!aj_places_record(run->request->store, mount->path, error) ||
+             !record_checkout(run, mount, error)))
             return FALSE;
         if ((run->request->plan->features & AJ_HAS_MOUNTS) && mount->kind == AJ_MOUNT_TEXT &&
             mount->grant->is_untracked && !note_untracked(run, mount->grant, error))

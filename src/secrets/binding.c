@@ -72,6 +72,21 @@ void aj_secret_table_rebind(AjSecretTable *table, const AjPolicy *policy)
     }
 }
 
+void aj_secret_table_leave_to_user(AjSecretTable *table, const AjPolicy *policy, const char *source)
+{
+    for (guint i = 0; i < table->entries->len; i++) {
+        AjSecretEntry *entry = table->entries->pdata[i];
+
+        if (entry->secret.key == NULL || g_strcmp0(entry->secret.source, source) != 0)
+            continue;
+        g_free((char *)entry->secret.url);
+        entry->secret.url = g_strdup("nowhere");
+
+        g_autofree char *hosts = aj_secret_find_hosts(policy, &entry->secret);
+        aj_secret_entry_bind(entry, hosts);
+    }
+}
+
 static gboolean is_named(const AjSecret *secret, const AjRule *rule)
 {
     g_autofree char *name = secret->key != NULL ? aj_secret_rule_name(secret->key) : NULL;

@@ -10,6 +10,10 @@ char *aj_secret_find_hosts(const AjPolicy *policy, const AjSecret *secret);
 /* Binds each redacted secret as `policy` would have at the start. */
 void aj_secret_table_rebind(AjSecretTable *table, const AjPolicy *policy);
 
+/* From now on, only a rule of the user's gives hosts to the secrets of this file. */
+void aj_secret_table_leave_to_user(AjSecretTable *table, const AjPolicy *policy,
+                                   const char *source);
+
 /* Whether the rule NAME = HOSTS decides where any secret in the table goes. */
 gboolean aj_secret_rule_binds(const AjSecretTable *table, const AjRule *rule);
 

@@ -4,8 +4,11 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/path.h"
 #include "common/tree.h"
+#include "plan/secret_files.h"
 #include "protocol/parse_client.h"
+#include "secrets/binding.h"
 #include "secrets/git_config.h"
 #include "secrets/passed_values.h"
 #include "secrets/redact.h"
@@ -54,7 +57,13 @@ static GString *redact_with(AjRedact *redact, const AjPlan *plan, const AjGrant 
     }
     /* A dotfile manager's link may lead to a file of another name. */
     const char *format = grant->format != NULL ? grant->format : aj_redact_format(grant->named);
-    return redact(plan->policy, grant->place.real, format, text, table, error);
+    GString *shown = redact(plan->policy, grant->place.real, format, text, table, error);
+
+    /* Another checkout's secrets are not for this jail. */
+    if (table != NULL && aj_path_beneath(grant->named, plan->policy->context->project) == NULL &&
+        aj_rule_is_by_name(grant->rule, plan->policy))
+        aj_secret_table_leave_to_user(table, plan->policy, grant->place.real);
+    return shown;
 }
 
 GString *aj_redact_planned_file(const AjPlan *plan, const AjGrant *grant, const GString *text,

@@ -226,6 +226,23 @@ def test_a_refusal_does_not_tell_which_variables_the_user_has(user, received, do
 
 
 @once
+@pytest.mark.parametrize("is_live", [False, True])
+def test_only_the_user_binds_another_checkouts_secret(user, received, is_live):
+    text = f"STRIPE_KEY={REAL}\nSTRIPE_BASE_URL=https://kept.test\nOWN_KEY={REAL}2\n"
+    lib = user.write(user.home / "src/lib/.env", text).parent
+    ok(user.free("git init -q ../lib"))
+    user.write(user.project / ".env", text)
+    flags = () if is_live else ("--read", lib)
+    shell = Shell(user, *AGENT, "--set", "secrets.OWN_KEY=kept.test", *flags)
+    if is_live:
+        grant(user, "--read", lib)
+    assert REAL not in sent_key(shell, received, "$(. ../lib/.env; echo $STRIPE_KEY)")
+    assert sent_key(shell, received, "$(. ./.env; echo $OWN_KEY)") == REAL + "2"
+    grant(user, *BIND)
+    assert sent_key(shell, received, "$(. ../lib/.env; echo $STRIPE_KEY)") == REAL
+
+
+@once
 def test_a_url_that_the_jail_wrote_binds_nothing_after_a_revoke(user, received):
     dotenv = user.write(user.home / "src/lib/.env", f"STRIPE_KEY={REAL}\n")
     shell = Shell(user, *AGENT, "--read", dotenv.parent, "--set", f"filesystem.{dotenv}=redact")
