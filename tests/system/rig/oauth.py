@@ -107,7 +107,9 @@ class Login:
     def jwt(self):
         unsigned = mock_other_models.token(exp=self.expires, email="tester@example.org", **{
             "jti": secrets.token_hex(8),
+            # Without the user's id, Codex takes a refresh for a new user, and drops its requests.
             "https://api.openai.com/auth": {"chatgpt_plan_type": "plus",
+                                            "chatgpt_user_id": "user-dummy",
                                             "chatgpt_account_id": "dummy"},
         })
         return self.services.secret(unsigned.rpartition(".")[0] + ".")
