@@ -13,6 +13,7 @@
 #include "plan/ssh_grants.h"
 #include "services/service.h"
 #include "services/ssh_message.h"
+#include "store/places.h"
 
 enum {
     MAX_CLIENTS = 64,
@@ -269,15 +270,26 @@ static void on_request(Client *client)
     }
 }
 
-/* The socket is there before any rule lends the agent, so that a grant can reach running programs.
- */
+/* ssh tries the agent even if it has a key of its own, so a project gets this hint only once. */
+static void refuse_unlent(Client *client)
+{
+    const AjRunContext *run = client->base.service->decider->run;
+    g_autofree char *notice = g_strconcat("ssh-agent ", run->plan->policy->context->project, NULL);
+
+    if (aj_places_claim_notice(run->store, notice))
+        forbid(client, "no rule lends the jail your SSH agent; to lend it: agentjail grant --set "
+                       "services.ssh-agent=ask, or under [services]: ssh-agent = ask");
+    else
+        send_failure(client);
+}
+
+/* The socket exists before a rule lends the agent, so that a grant can reach running programs. */
 static void refuse_or_serve(Client *client)
 {
     if (aj_ssh_agent_is_lent(client->base.service->decider->run->plan))
         on_request(client);
     else
-        forbid(client, "no rule lends the jail your SSH agent; to lend it: agentjail grant --set "
-                       "services.ssh-agent=ask, or under [services]: ssh-agent = ask");
+        refuse_unlent(client);
 }
 
 static void await_request(Client *client)
