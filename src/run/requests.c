@@ -6,10 +6,13 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "decide/grants.h"
 #include "decide/rate_limit.h"
 #include "net/port_questions.h"
+#include "plan/secret_files.h"
 #include "protocol/message.h"
 #include "run/grant_server.h"
 #include "run/wish.h"
@@ -104,6 +107,17 @@ static gboolean collect_cautions(const AjPlan *plan, gconstpointer data, GError 
     return check_as_shown(plan, request, error);
 }
 
+/* Secret files are found by their names only in the project and in granted checkouts. */
+static gboolean is_unsearched_directory(const char *path, const AjPlan *plan)
+{
+    const char *project = plan->policy->context->project;
+    g_autofree char *entry = g_build_filename(path, ".env", NULL);
+    g_autofree char *checkout = aj_find_checkout(entry, project);
+
+    return S_ISDIR(aj_tree_look(path).st_mode) && aj_path_beneath(path, project) == NULL &&
+           (checkout == NULL || aj_path_beneath(plan->files->home, checkout) != NULL);
+}
+
 static void caution_of_rules(Request *request, const AjPlan *plan)
 {
     const char *path = request->wish->path;
@@ -116,6 +130,9 @@ static void caution_of_rules(Request *request, const AjPlan *plan)
     if (grant != NULL && grant->verdict == AJ_VERDICT_PROTECT)
         g_string_append(request->cautions, "Warning: a rule protects this; a jail that can change "
                                            "it may get to run code outside. ");
+    if (path != NULL && is_unsearched_directory(path, plan))
+        g_string_append(request->cautions, "Warning: this is no git checkout, so the jail can read "
+                                           "any .env file or key beneath it. ");
     if (request->wish->takes_host_value)
         g_string_append(request->cautions,
                         "Warning: this would also send your variable of that name, so a yes is "

@@ -183,6 +183,14 @@ def test_bad_requests_make_one_line_of_the_summary(user, jail):
     assert "/run-this-3 does not exist" in ok(user.agentjail("log"))
 
 
+def test_the_question_warns_of_a_directory_that_is_not_searched_for_secrets(user, jail, lib):
+    ok(user.run("git", "init", "-q", lib))
+    for path, is_searched in (("..", False), ("../lib", True)):
+        jail.send(f"agentjail request --read {path}")
+        assert ("no git checkout" not in jail.answer("deny")["detail"]) == is_searched
+        assert jail.result()[0] == 1
+
+
 def test_a_host_can_be_requested(jail, internet):
     jail.send("agentjail request --allow Allowed.TEST && curl -s allowed.test")
     assert jail.answer("approve")["subject"] == "--allow allowed.test"
