@@ -30,6 +30,7 @@ CURSES = """
 
     def main(screen):
         size = None
+        screen.timeout(100)  # A read with no limit misses a SIGWINCH that comes just before it.
         while True:
             if size != (size := screen.getmaxyx()):
                 screen.clear()
@@ -198,6 +199,7 @@ def test_it_mentions_the_questions_that_wait(user, terminal):
 @pytest.mark.parametrize("columns", [70, 61])
 def test_a_curses_program_is_redrawn(user, columns):
     run = start(user, user.python(CURSES), env={"TERM": "tmux-256color"})
+    await_output(user, run, "size")
     first = Tmux(user, "first", 70, 24)
     first.enter("clear; echo earlier; agentjail attach")
     first.shows("size 24 70")

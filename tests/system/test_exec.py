@@ -1,5 +1,6 @@
 """agentjail exec: more commands in a running jail."""
 
+import contextlib
 import json
 import os
 import re
@@ -13,6 +14,7 @@ import pytest
 from rig.laptop import wait_for
 from rig.terminal import PROMPT, Terminal, script
 from rig.user import assert_refused, children, ok, pids_named, processes
+from rig.waiting import await_idle
 
 CTRL_C, CTRL_Z = "\x03", "\x1a"
 NO_NAMESPACES = "--set=jail.namespaces=off"
@@ -24,6 +26,7 @@ def start_jail(user, *flags, **options):
     """Its main command is cat, which ends when its input is closed."""
     jail = user.start_jailed("echo ready; exec cat", *flags, stdin=subprocess.PIPE, **options)
     assert jail.stdout.readline() == "ready\n"
+    wait_for(lambda: states("cat") == ["S"])
     return jail
 
 
@@ -328,7 +331,7 @@ def test_a_client_is_told_that_the_run_has_ended(user, flags, how):
 
 def test_a_started_jail_without_a_command_stops_once_its_execs_have_ended(user):
     ok(user.agentjail("start"))
-    ok(execute(user, "(trap 'touch stopped; exit' TERM; sleep infinity & wait) &"))
+    ok(execute(user, "(trap ': >stopped; exit' TERM; sleep infinity & wait) &"))
     wait_for(lambda: states("sleep") == ["S"])
     assert json.loads(ok(user.agentjail("stop", "--json")))["status"] == 0
     assert (user.project / "stopped").exists()
@@ -346,6 +349,7 @@ def test_many_clients_at_once_leave_nothing_behind(user, jail):
         listed = subprocess.getoutput(f"ls -l /proc/{jail.pid}/fd /proc/{init}/fd")
         return set(re.findall(r"socket:.*|memfd:.*", listed)), children(init)
 
+    await_idle()
     before = held()
     assert before[0]
     clients = [begin(user, f"read word; echo $word; exit {number}", stdin=subprocess.PIPE)
@@ -367,9 +371,13 @@ def test_the_command_has_a_terminal_of_its_own(user, terminal, flags):
         printf 'a\033]52;c;?\007b\n' >/dev/tty; stty size; while sleep 0.05; do :; done
     """))
     assert terminal.expect("24 200\r\n") == "ab\r\n24 200\r\n"
-    [shell] = (pid for pid in pids_named("bash") if pid != terminal.shell.pid
-               and b"script" in Path(f"/proc/{pid}/cmdline").read_bytes()
-               and Path(f"/proc/{pid}/stat").read_text().split()[4] == str(pid))
+
+    def is_the_command(pid):
+        """Each sleep is named bash too until its exec, and may have ended by now."""
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return os.getpgid(pid) == pid and b"script" in Path(f"/proc/{pid}/cmdline").read_bytes()
+
+    [shell] = filter(is_the_command, pids_named("bash"))
     assert not os.path.samestat(os.stat(f"/proc/{shell}/fd/0"), os.fstat(terminal.slave))
     terminal.resize(40, 111)
     terminal.expect("40 111\r\n" + PROMPT)
@@ -383,7 +391,8 @@ def test_a_terminal_can_be_mixed_with_pipes(user, jail, terminal):
     terminal.enter("agentjail exec -- head -1 | tr a-z A-Z")
     wait_for(terminal.is_raw)
     terminal.type("word\r")
-    terminal.expect("WORD\r\n" + PROMPT)
+    # The echo takes another way than the output, and may come after it.
+    terminal.expect("WORD\r\n(word\r\n)?" + PROMPT)
 
 
 @BACK_ENDS
@@ -424,7 +433,7 @@ def test_a_suspended_run_is_named_and_its_execs_stand_still(user, terminal):
     terminal.type(CTRL_Z)
     terminal.expect(r"Stopped[\s\S]*" + PROMPT)
     second.expect("is suspended, and this command with it")
-    assert states("cat") == ["T"]
+    wait_for(lambda: states("cat") == ["T"])
     assert_refused(execute(user, "touch made"), "is suspended", "fg")
 
     terminal.enter("fg")

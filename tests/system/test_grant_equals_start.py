@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from rig.laptop import TIMEOUT, UID
+from rig.laptop import TIMEOUT, UID, wait_for
 from rig.review import snapshot
-from rig.user import ok
+from rig.user import ok, processes
 from rig.waiting import await_clock_tick
 
 PROBE = (Path(__file__).parent / "rig/probe_files.py").read_text()
@@ -104,6 +104,8 @@ class World:
         paths = [str(path) for path in (*self.paths, *self.links)]
         output, errors = jail.communicate(json.dumps(paths) + "\n", TIMEOUT)
         assert jail.returncode == 0, errors
+        # The janitor may still be at work in the home, which the next world removes.
+        wait_for(lambda: not processes())
         found = json.loads(re.sub(r"API_KEY=(?!canary)\w+", "API_KEY=placeholder", output))
         for top in self.tops:
             found.update({f"host {top / name}": state

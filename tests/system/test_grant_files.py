@@ -269,10 +269,12 @@ def test_no_mask_is_off_for_a_moment(user):
                 with contextlib.suppress(OSError), open(os.open(name, 0, dir_fd=held)) as file:
                     seen.add(file.read())
             os.close(held)
+            os.close(os.open("/tmp/begun", os.O_CREAT | os.O_WRONLY))
         print(seen)
     """)
     jail = LiveJail(user, *AGENT)
     output(jail, f"{reader} >/tmp/seen &")
+    wait_for(lambda: works(jail, "test -e /tmp/begun"))
     changes = [("--write", "~/.cargo"), ("--read", "~"), ("--read", "api"), ("--write", "..")]
     for order in (changes, changes[::-1]):
         for change in changes:

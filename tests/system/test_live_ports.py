@@ -4,6 +4,7 @@ import json
 import re
 import socket
 import subprocess
+import time
 import urllib.request
 from pathlib import Path
 
@@ -129,17 +130,21 @@ def test_a_grant_that_is_refused_changes_nothing(user):
 def test_only_a_server_that_stays_is_asked_about(user):
     jail = Jail(user, *ASKING, "--set", "ports.3002=deny", "--allow", "localhost:3003",
                 "--publish", "3004")
+    began = time.monotonic()
     jail.listen(*(each for port in range(4000, 4300) for each in (port, -port)))
-    jail.listen(0, 40000, 3002, 3004, 3000)
+    # A stall of two seconds makes a brief server one that stays.
+    may_have_stayed = (time.monotonic() - began) // 2
+    jail.listen(40000, 0, 3002, 3004, 3000)
     [question] = await_questions(user, 3000)
+    run, number = question.split("-")
+    assert int(number) <= 1 + may_have_stayed
     assert_closed(3000)
 
     jail.listen(-3000, 3000)
     ok(user.agentjail("approve", question))
     connect(3000).close()
     jail.listen(-3000, 3000, 3001)
-    [question] = await_questions(user, 3001)
-    assert question.endswith("-2")
+    assert await_questions(user, 3001) == [f"{run}-{int(number) + 1}"]
     connect(3000).close()
     assert [line["subject"] for line in user.audit("grant")] == ["--publish 3000"]
 

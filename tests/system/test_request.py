@@ -231,6 +231,7 @@ def test_with_nobody_to_ask_a_request_fails_at_once(user, lib):
 
 
 def test_a_flood_is_refused_and_the_jail_goes_on(user, jail, lib):
+    user.write(user.project / "said")
     jail.run("for n in $(seq 80); do agentjail request --allow h$n.test 2>>said & done; true")
     wait_for(lambda: len((user.project / "said").read_text().splitlines()) == 72)
     assert len(user.pending()) == 8

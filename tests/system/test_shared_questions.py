@@ -179,9 +179,10 @@ def test_watch_shows_the_question_again_when_a_jail_joins(user, start):
 def test_one_notification_names_them_all(user, start, way):
     desktop = Desktop(user).start_server()
     jails = [start(name) for name in NAMES]
-    for jail in jails:
+    # In turn, since a notification that is out of date could otherwise reach dunst last.
+    for count, jail in enumerate(jails, 1):
         jail.send(GET)
-    await_shown(desktop, *NAMES)
+        await_shown(desktop, *NAMES[:count])
     if way == "press":
         desktop.press("Allow (this run)")
     else:

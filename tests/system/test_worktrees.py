@@ -4,7 +4,7 @@ import pytest
 
 from rig.laptop import run, wait_for
 from rig.live import LiveJail
-from rig.user import assert_refused, ok
+from rig.user import assert_refused, ok, processes
 
 ASK = ("--set", "commands.id=ask")
 KEPT = ("--set", "jail.home=persistent")
@@ -334,6 +334,7 @@ def test_clean_finds_the_homes_of_what_is_gone_and_spares_what_may_come_back(use
               "renamed": user.mkdir(app.with_name("renamed")), "away": user.mkdir(disk / "away")}
     for place in places.values():
         write_note(user, place)
+    wait_for(lambda: not processes())  # The last run's janitor would keep the disk busy.
     run("umount", disk)
     ok(user.free("git worktree remove ../removed; mv ../renamed ../new"))
 
