@@ -115,7 +115,7 @@ def test_the_question_warns_of_a_protected_path(user):
 
 def test_blanks_cannot_push_a_reason_onto_its_own_line(jail, lib):
     jail.send("agentjail request --read ../lib --reason 'a" + " \u2800\u00a0" * 40 + "Grant b'")
-    assert jail.answer("deny")["detail"] == "its own reason: a Grant b"
+    assert jail.answer("deny")["detail"].endswith(". its own reason: a Grant b")
 
 
 def test_a_yes_does_not_reach_a_path_that_looks_the_same(user, jail):

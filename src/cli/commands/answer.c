@@ -22,6 +22,15 @@ static const char *member(GHashTable *question, const char *key)
     return g_hash_table_lookup(question, key);
 }
 
+/* A supervisor that is only slow is waited for. */
+static gboolean is_suspended(int socket)
+{
+    while (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, REPLY_WAIT_MS) == 0)
+        if (!aj_askers_is_awake(aj_live_supervisor(socket)))
+            return TRUE;
+    return FALSE;
+}
+
 static gboolean await_reply(const AjStore *store, GHashTable *question, int socket,
                             gboolean is_shared, GError **error)
 {
@@ -34,7 +43,7 @@ static gboolean await_reply(const AjStore *store, GHashTable *question, int sock
         aj_live_withdraw_question(store, id);
         return TRUE;
     }
-    if (socket >= 0 && poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, REPLY_WAIT_MS) == 0)
+    if (socket >= 0 && is_suspended(socket))
         return aj_fail(error,
                        "the jail of %s is suspended; it gets this answer if you continue it "
                        "with fg before the question runs out",
