@@ -33,7 +33,7 @@ def wake_ups(pids):
 
 def inotify_instances(pids):
     with as_user(0):
-        return sum(os.readlink(path) == "anon_inode:inotify"
+        return sum(os.path.realpath(path).endswith("anon_inode:inotify")
                    for pid in pids for path in Path(f"/proc/{pid}/fd").iterdir())
 
 
