@@ -4,8 +4,8 @@
 
 #include "common/fd.h"
 #include "common/lookup_error.h"
-#include "common/text.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "git/config.h"
 #include "git/control_files.h"
