@@ -87,15 +87,21 @@ static char *find_volume(const char *path)
     return top;
 }
 
+/* An identity that cannot be read now must not replace one that was. */
+static gboolean is_unchanged(const char *known, const char *now)
+{
+    return *now == '\0' || strcmp(known, now) == 0;
+}
+
 static gboolean note(const AjStore *store, const char *path, const char *repository, GError **error)
 {
     g_autoptr(AjKnownProject) known = aj_projects_find(store, path);
     g_autofree char *identity = aj_places_identify(path);
     g_autofree char *repository_identity = aj_places_identify(repository);
 
-    if (known != NULL && strcmp(known->identity, identity) == 0 &&
+    if (known != NULL && is_unchanged(known->identity, identity) &&
         strcmp(known->repository, repository) == 0 &&
-        strcmp(known->repository_identity, repository_identity) == 0)
+        is_unchanged(known->repository_identity, repository_identity))
         return TRUE;
 
     g_autofree char *volume = find_volume(path);
