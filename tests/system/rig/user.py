@@ -101,7 +101,8 @@ class User:
         starts = (log.read_text().partition("\n")[0] for log in logs)
         return {json.loads(start)["gate"] for start in starts if start}
 
-    def start(self, *command, env=None, **options):
+    def start(self, *command, env=None, pipes=contextlib.nullcontext, **options):
+        """A run does not relay root's pipes, so they work while a test stops the supervisor."""
         defaults = {
             "cwd": self.project,
             "stdin": subprocess.DEVNULL,
@@ -111,7 +112,7 @@ class User:
             "encoding": "utf-8",
             "errors": "backslashreplace",
         }
-        with self.in_cgroup(), pipes_of_the_user():
+        with self.in_cgroup(), pipes():
             return subprocess.Popen(
                 [word if isinstance(word, bytes) else str(word) for word in command],
                 env={**self.env, **{name: str(value) for name, value in (env or {}).items()}},
@@ -127,7 +128,7 @@ class User:
     def run(self, *command, input=None, timeout=4 * TIMEOUT, **options):
         if input is not None:
             options["stdin"] = subprocess.PIPE
-        process = self.start(*command, **options)
+        process = self.start(*command, pipes=pipes_of_the_user, **options)
         out, err = process.communicate(input, timeout)
         return subprocess.CompletedProcess(command, process.returncode, out, err)
 
