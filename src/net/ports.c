@@ -433,15 +433,6 @@ guint16 aj_ports_find_host(const AjPorts *ports, guint16 jail_port)
     return 0;
 }
 
-gboolean aj_ports_lead_in(const AjPorts *ports, guint16 host_port)
-{
-    /* A tunnel outlasts a port that was published briefly. */
-    for (guint i = 0; i < ports->tunnels->len; i++)
-        if (((const Tunnel *)ports->tunnels->pdata[i])->host_port == host_port)
-            return TRUE;
-    return find_on_host(ports, host_port) != NULL;
-}
-
 gboolean aj_ports_was_open(const AjPorts *ports, guint16 port)
 {
     return g_hash_table_contains(ports->ever_open, GUINT_TO_POINTER(port));

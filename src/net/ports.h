@@ -32,8 +32,5 @@ GArray *aj_ports_in_use(const AjPorts *ports);
 /* The host's port at which a rule publishes this port of the jail, or 0. */
 guint16 aj_ports_find_host(const AjPorts *ports, guint16 jail_port);
 
-/* Whether a connection to this port of the host's loopback ends up in the jail. */
-gboolean aj_ports_lead_in(const AjPorts *ports, guint16 host_port);
-
 /* Whether anything listens on the jail's loopback, agentjail's own sockets included. */
 gboolean aj_ports_jail_listens(AjPorts *ports, guint16 port);
