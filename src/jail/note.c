@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "policy/expand.h"
 
@@ -120,7 +121,7 @@ static gboolean set_note(int private_dir, const char *file, const char *note)
     if (before == NULL)
         return TRUE;
 
-    g_autoptr(GString) after = g_string_new_len(before->str, (gssize)before->len);
+    g_autoptr(GString) after = aj_text_copy(before);
     g_autofree char *block = g_strconcat("\n" OPENING, note, CLOSING "\n", NULL);
 
     /* An older note is replaced where it stands, since the agent may have added lines after it. */

@@ -8,6 +8,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/process.h"
 #include "common/text.h"
 #include "console/console.h"
 #include "jail/prompt.h"
@@ -79,7 +80,7 @@ static gboolean wake_up(gpointer data)
 static gboolean check_suspension(gpointer data)
 {
     Exec *exec = data;
-    gboolean is_suspended = aj_exec_session_is_suspended(&exec->session);
+    gboolean is_suspended = aj_process_is_stopped(exec->session.supervisor);
 
     if (is_suspended && !exec->was_suspended)
         g_printerr("\r\nagentjail: run %s is suspended, and this command with it; continue it "

@@ -5,8 +5,8 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/process.h"
 #include "common/text.h"
-#include "common/tree.h"
 #include "plan/environment.h"
 #include "policy/rule.h"
 #include "protocol/exec_protocol.h"
@@ -16,14 +16,6 @@
 enum {
     CHECK_MS = 200,
 };
-
-gboolean aj_exec_session_is_suspended(const AjExecSession *session)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", session->supervisor);
-    g_autoptr(GString) status = aj_tree_read(AT_FDCWD, path, G_MAXUINT16);
-
-    return status != NULL && strstr(status->str, "\nState:\tT") != NULL;
-}
 
 static gboolean send_request(int control, const char *program, const char *directory,
                              gboolean wants_terminal)
@@ -49,7 +41,7 @@ static gboolean receive_leader(AjExecSession *session, const AjStore *store, con
     g_auto(AjFrame) reply = { 0 };
 
     while (poll(&(struct pollfd){ control, POLLIN, 0 }, 1, CHECK_MS) <= 0)
-        if (aj_exec_session_is_suspended(session))
+        if (aj_process_is_stopped(session->supervisor))
             return aj_fail(error,
                            "run %s is suspended, and its whole jail with it; continue it with fg "
                            "or bg in its terminal",

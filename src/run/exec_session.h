@@ -24,8 +24,5 @@ gboolean aj_exec_session_open(AjExecSession *session, const AjStore *store, cons
                               GError **error);
 void aj_exec_session_clear(AjExecSession *session);
 
-/* Whether Ctrl-Z has stopped the run. Its supervisor and its whole jail then stand still. */
-gboolean aj_exec_session_is_suspended(const AjExecSession *session);
-
 /* Returns the jail's environment with the caller's terminal, and with the --env among `options`. */
 GStrv aj_exec_session_environment(const AjExecSession *session, const GPtrArray *options);
