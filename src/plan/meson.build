@@ -18,6 +18,7 @@ sources = files(
   'layout.c',
   'limits.c',
   'machine.c',
+  'mount.c',
   'overlays.c',
   'plan.c',
   'reach.c',
