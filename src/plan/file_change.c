@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "common/lookup_error.h"
 #include "common/path.h"
+#include "plan/file_rules.h"
 #include "plan/files.h"
 #include "plan/secret_files.h"
 #include "plan/secret_grants.h"

@@ -64,14 +64,6 @@ AjGrant *aj_file_map_add(AjFileMap *map, const char *path, const AjRule *rule);
 AjGrant *aj_file_map_imply(AjFileMap *map, const char *path, AjVerdict verdict, gboolean overrides,
                            const char *reason);
 
-/* Adds a rule's candidates. With `must_exist`, it fails for an option that names nothing. */
-gboolean aj_file_map_add_rule(AjFileMap *map, const AjPolicy *policy, const AjRule *rule,
-                              gboolean must_exist, GError **error);
-
-/* Checks the candidates, and picks the grant that takes effect at each path. */
-gboolean aj_file_map_judge(AjFileMap *map, const AjPolicy *policy, const AjRepository *repository,
-                           GError **error);
-
 /* Whether a real path is planned afresh. At the start, every path is. */
 gboolean aj_file_map_plans(const AjFileMap *map, const char *real);
 
@@ -101,6 +93,9 @@ gboolean aj_file_map_restricts_beneath(const AjFileMap *map, const char *real, A
 
 /* Returns the grant that takes effect at or above a real path, or NULL. */
 const AjGrant *aj_file_map_lookup(const AjFileMap *map, const char *real);
+
+/* Whether this jail can write at a real path. */
+gboolean aj_file_map_is_writable(const AjFileMap *map, const char *real);
 
 /*
  * Whether this or an earlier jail could have written the file at `real`, whose ctime is `changed`.

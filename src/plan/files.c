@@ -13,6 +13,7 @@
 #include "plan/command.h"
 #include "plan/default_grants.h"
 #include "plan/environment.h"
+#include "plan/file_rules.h"
 #include "plan/git_grants.h"
 #include "plan/git_secrets.h"
 #include "plan/overlays.h"

@@ -7,6 +7,7 @@ sources = files(
   'environment.c',
   'file_change.c',
   'file_map.c',
+  'file_rules.c',
   'files.c',
   'git_grants.c',
   'git_masks.c',
