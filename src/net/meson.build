@@ -1,6 +1,7 @@
 sources = files(
   'broker_link.c',
   'connection.c',
+  'connection_changes.c',
   'credentials.c',
   'egress.c',
   'gate/bpf_gate.c',

@@ -8,6 +8,7 @@
 #include "host/loopback.h"
 #include "jail/run_in_namespace.h"
 #include "net/broker_link.h"
+#include "net/connection_changes.h"
 #include "net/gate/bpf_gate.h"
 #include "net/gate/seccomp_gate.h"
 #include "net/gate_facts.h"
@@ -490,38 +491,6 @@ void aj_network_open(AjNetwork *network)
     aj_network_look_for_answerers(network);
 }
 
-static void apply_verdict(AjNetwork *network, AjConnection *connection, AjVerdict verdict)
-{
-    AjDecider *decider = network->egress.decider;
-    AjQuery query = { .section = AJ_SECTION_NETWORK, .subject = connection->subject };
-    AjAction action = aj_connection_to_action(connection, "it was open, and was cut");
-
-    /* The login helper's own have no `network`. To cut a refresh would lose the login. */
-    if (connection->network == NULL)
-        return;
-    if (connection->stages & 1U << AJ_STAGE_QUESTION) {
-        if (verdict != AJ_VERDICT_ASK)
-            aj_questions_withdraw(decider->questions, &query,
-                                  (AjAnswer){ .allowed = verdict == AJ_VERDICT_ALLOW });
-    } else if (verdict != AJ_VERDICT_ALLOW) {
-        if (connection->stages & 1U << AJ_STAGE_BROKER)
-            aj_decide_record(decider, &action, (AjAnswer){ 0 });
-        aj_broker_link_cut(network->broker, connection);
-    }
-}
-
-/* One answer releases every connection that waits for it, so all get their new rules first. */
-static void follow_connections(AjNetwork *network)
-{
-    g_autoptr(GPtrArray) all = aj_connection_table_list(&network->egress.connections);
-    g_autofree AjVerdict *verdicts = g_new(AjVerdict, all->len);
-
-    for (guint i = 0; i < all->len; i++)
-        verdicts[i] = aj_egress_judge_again(&network->egress, all->pdata[i]);
-    for (guint i = 0; i < all->len; i++)
-        apply_verdict(network, all->pdata[i], verdicts[i]);
-}
-
 static gboolean check_rules_unchanged(const AjPlan *plan, GError **error)
 {
     if (!aj_policy_differs(plan->start->policy, plan->policy, AJ_SECTION_NETWORK))
@@ -539,7 +508,7 @@ gboolean aj_network_follow(AjNetwork *network, GError **error)
         return check_rules_unchanged(network->egress.decider->run->plan, error);
     if (!match_gate(network, error))
         return FALSE;
-    follow_connections(network);
+    aj_connections_follow(&network->egress, network->broker);
     return TRUE;
 }
 
@@ -551,17 +520,7 @@ gboolean aj_network_follow_secrets(AjNetwork *network, GError **error)
 
 gboolean aj_network_uses_answer(const AjNetwork *network, const AjRule *revoked)
 {
-    g_autoptr(GPtrArray) all = aj_connection_table_list(&network->egress.connections);
-
-    for (guint i = 0; i < all->len; i++) {
-        const AjConnection *connection = all->pdata[i];
-
-        if (connection->stages & 1U << AJ_STAGE_BROKER && connection->rule != NULL &&
-            connection->rule->verdict == AJ_VERDICT_ASK &&
-            aj_revoke_names(revoked, AJ_SECTION_NETWORK, connection->subject))
-            return TRUE;
-    }
-    return FALSE;
+    return aj_connections_use_answer(&network->egress, revoked);
 }
 
 gboolean aj_network_is_refreshing(const AjNetwork *network)
