@@ -1,7 +1,6 @@
 """`attach`: a terminal for a started jail's command."""
 
 import contextlib
-import json
 import os
 import re
 import signal
@@ -13,7 +12,7 @@ from rig.started import await_output, listed, output, start
 from rig.terminal import PROMPT, Terminal
 from rig.tmux import Tmux
 from rig.user import assert_refused, children, ok
-from test_claude_code import KEY, model  # noqa: F401
+from test_claude_code import KEY, model, skip_onboarding  # noqa: F401
 
 DETACH = "\x1c"
 # Prints each read from its raw terminal, after it has sent its argument.
@@ -219,14 +218,7 @@ def test_a_curses_program_is_redrawn(user, columns):
 @pytest.mark.large
 @pytest.mark.gates("seccomp")
 def test_claude_code_is_left_running_and_redrawn(user, model):  # noqa: F811
-    version = ok(user.run("claude", "--version")).split()[0]
-    user.write(user.home / ".claude.json", json.dumps({
-        "hasCompletedOnboarding": True,
-        "lastReleaseNotesSeen": version,
-        "customApiKeyResponses": {"approved": ["agentjailplaceholder"]},
-        "projects": {str(user.project): {"hasTrustDialogAccepted": True}},
-    }))
-    user.write(user.home / ".claude/cache/changelog.md", f"## {version}\n\n- A change\n")
+    skip_onboarding(user)
     model.serve()
 
     first = Tmux(user, "first", 100, 30, env=KEY)

@@ -278,7 +278,8 @@ def test_nothing_that_the_jail_writes_is_run_by_an_unconfined_claude(user, model
     assert marker.exists()
 
 
-def test_its_screen_draws_resizes_suspends_and_exits(user, model):
+def skip_onboarding(user):
+    """Makes Claude Code start at its prompt, with no questions or release notes."""
     version = ok(user.run("claude", "--version")).split()[0]
     user.write(user.home / ".claude.json", json.dumps({
         "hasCompletedOnboarding": True,
@@ -287,6 +288,10 @@ def test_its_screen_draws_resizes_suspends_and_exits(user, model):
         "projects": {str(user.project): {"hasTrustDialogAccepted": True}},
     }))
     user.write(user.home / ".claude/cache/changelog.md", f"## {version}\n\n- A change\n")
+
+
+def test_its_screen_draws_resizes_suspends_and_exits(user, model):
+    skip_onboarding(user)
     model.serve()
 
     def tmux(*arguments):
