@@ -20,7 +20,7 @@ enum {
 };
 
 /* The cookie of the jail's network namespace. It is frozen when the program is loaded. */
-const volatile __u64 jail_namespace = 0;
+const volatile __u64 jail_namespace SEC(".rodata.namespace") = 0;
 
 /* A socket's last redirection. */
 typedef struct {

@@ -2,10 +2,9 @@ gate_includes = include_directories('.')
 
 wanted = get_option('bpf')
 clang = find_program('clang', required: wanted)
-bpftool = find_program('bpftool', dirs: ['/usr/sbin', '/sbin'], required: wanted)
 libbpf = dependency('libbpf', version: '>= 1.1', required: wanted)
 
-have_bpf = clang.found() and bpftool.found() and libbpf.found()
+have_bpf = clang.found() and libbpf.found()
 summary('eBPF gate', have_bpf, bool_yn: true)
 if not have_bpf
   subdir_done()
@@ -26,9 +25,9 @@ gate_object = custom_target(
   ],
 )
 
-gate_skeleton = custom_target(
+gate_bytes = custom_target(
   input: gate_object,
-  output: 'gate.skel.h',
-  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'gate'],
+  output: 'gate_object.h',
+  command: [find_program('embed.py'), '@INPUT@'],
   capture: true,
 )

@@ -61,8 +61,25 @@ need_build_tools() {
 
 need_bpf_tools() {
     need_program clang
-    need_program bpftool
     need libbpf-dev pkg-config --exists libbpf
+}
+
+# Ubuntu lets only programs with an AppArmor profile use user namespaces.
+namespace_restriction=/proc/sys/kernel/apparmor_restrict_unprivileged_userns
+
+restricts_namespaces() {
+    [[ -r $namespace_restriction && $(<$namespace_restriction) == 1 ]]
+}
+
+# Builds in build/run, after installing what that needs.
+build_for_use() {
+    need_build_tools
+    install_missing
+    missing=()
+    need_bpf_tools
+    install_missing || say 'Going on without the eBPF gate, which is optional.'
+    missing=()
+    build run -Dtests=disabled
 }
 
 need_packaging_tools() {
@@ -99,7 +116,6 @@ package_name() {
     libnghttp2-dev) dnf=libnghttp2-devel pacman=libnghttp2 ;;
     libjansson-dev) dnf=jansson-devel pacman=jansson ;;
     libnotify-dev) dnf=libnotify-devel pacman=libnotify ;;
-    bpftool) pacman=bpf ;;
     libbpf-dev) dnf=libbpf-devel pacman=libbpf ;;
     *) return 1 ;;
     esac

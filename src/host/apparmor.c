@@ -17,7 +17,9 @@ static const char *find_parser(void)
 
 gboolean aj_apparmor_is_supported(void)
 {
-    return access("/etc/apparmor.d/abi/4.0", F_OK) == 0 && find_parser() != NULL;
+    /* The tools can be installed where the kernel does not run AppArmor, as in a container. */
+    return access("/sys/kernel/security/apparmor", F_OK) == 0 &&
+           access("/etc/apparmor.d/abi/4.0", F_OK) == 0 && find_parser() != NULL;
 }
 
 /* The shipped profile names the configured prefix, but an installation can be moved. */

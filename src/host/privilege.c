@@ -25,8 +25,7 @@ char *aj_privilege_locate_helper(GError **error)
     if (AJ_HAVE_BPF)
         return aj_process_find_helper(AJ_ATTACH_NAME, error);
 
-    aj_fail(error,
-            "this agentjail was built without eBPF; build it with clang, bpftool and libbpf");
+    aj_fail(error, "this agentjail was built without eBPF; build it with clang and libbpf");
     return NULL;
 }
 

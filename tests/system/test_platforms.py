@@ -1,11 +1,8 @@
 """Other kinds of machine, each simulated on this one."""
 
-import contextlib
 import json
 import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -122,58 +119,6 @@ def test_with_no_listener_claude_code_finishes_its_task(user, internet, agents):
         result = user.run(*without_listener(user), "claude-code", *UNATTENDED, env=KEY)
         assert ok(result) == "DONE\n"
         assert [failed for failed, _ in model.results()] == [False, True, True]
-
-
-@contextlib.contextmanager
-def overlaid(directory, area):
-    layers = area / "layers"
-    for name in ("upper", "work"):
-        (layers / name).mkdir(parents=True)
-    run("mount", "-t", "overlay", "-o",
-        f"lowerdir={directory},upperdir={layers}/upper,workdir={layers}/work", "overlay", directory)
-    try:
-        yield
-    finally:
-        run("umount", "--lazy", directory)
-        shutil.rmtree(layers)
-
-
-@pytest.fixture
-def parser_log(user, area):
-    """A stand-in for a parser that knows the userns rule, which Debian 12's does not."""
-    log = user.write(user.outside / "parser.log")
-    abi = Path("/etc/apparmor.d/abi/4.0")
-    abi.parent.mkdir(parents=True, exist_ok=True)
-    abi.touch()
-    with overlaid("/usr/sbin", area):
-        replace("/usr/sbin/apparmor_parser",
-                f'#!/bin/sh\necho "$@" >>{log}; test ! -e {log}.fail\n')
-        os.chmod("/usr/sbin/apparmor_parser", 0o755)
-        yield log
-    abi.unlink()
-
-
-def test_setup_installs_the_apparmor_profile_where_the_parser_knows_it(user, parser_log):
-    prefix = user.base.with_suffix(".prefix")
-    run("cp", "-r", user.prefix, prefix)
-    profile = Path("/etc/apparmor.d/agentjail")
-
-    def setup(*flags):
-        return subprocess.run([prefix / "bin/agentjail", "setup", *flags], text=True,
-                              capture_output=True)
-
-    failing = user.write(Path(f"{parser_log}.fail"))
-    assert_refused(setup(), "apparmor_parser refused")
-    assert not profile.exists()
-    failing.unlink()
-
-    assert str(profile) in ok(setup()) and "Nothing to change" in ok(setup())
-    assert f"profile agentjail {prefix}/bin/agentjail flags=(unconfined)" in profile.read_text()
-    assert "userns," in (prefix / "share/agentjail/apparmor/agentjail").read_text()
-    ok(setup("--undo"))
-    assert not profile.exists()
-    assert parser_log.read_text().split()[::2] == ["--replace", "--replace", "--remove"]
-    shutil.rmtree(prefix)
 
 
 def test_where_apparmor_restricts_namespaces_the_one_cure_is_named(user):

@@ -1,12 +1,14 @@
 /* agentjail-attach: attaches the eBPF gate to a cgroup, and exits. It has file capabilities. */
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "gate.skel.h"
 #include "gate_maps.h"
+#include "gate_object.h"
 #include "helpers/attach/checks.h"
 #include "protocol/attach_protocol.h"
 #include "protocol/greeting.h"
@@ -70,11 +72,11 @@ static int fail(const char *problem, int errnum)
  * Uses no BPF link, since closing one would detach the gate. The programs last as long as the
  * cgroup.
  */
-static int attach(const struct gate *gate, int cgroup)
+static int attach(const struct bpf_object *gate, int cgroup)
 {
     struct bpf_program *program = NULL;
 
-    while ((program = bpf_object__next_program(gate->obj, program)) != NULL) {
+    while ((program = bpf_object__next_program(gate, program)) != NULL) {
         enum bpf_attach_type type = bpf_program__expected_attach_type(program);
         const char *problem = aj_check_nothing_displaced(cgroup, type);
 
@@ -87,17 +89,17 @@ static int attach(const struct gate *gate, int cgroup)
 }
 
 /* Only maps are sent. With a program's descriptor, the caller could attach it anywhere. */
-static int send_maps(const struct gate *gate)
+static int send_maps(const struct bpf_object *gate)
 {
-    const struct bpf_map *maps[AJ_MAP_COUNT] = {
-        [AJ_MAP_ALLOWLIST] = gate->maps.aj_allowlist,
-        [AJ_MAP_STATE] = gate->maps.aj_state,
-        [AJ_MAP_RECORDS] = gate->maps.aj_records,
-        [AJ_MAP_REFUSALS] = gate->maps.aj_refusals,
+    static const char *const names[AJ_MAP_COUNT] = {
+        [AJ_MAP_ALLOWLIST] = "aj_allowlist",
+        [AJ_MAP_STATE] = "aj_state",
+        [AJ_MAP_RECORDS] = "aj_records",
+        [AJ_MAP_REFUSALS] = "aj_refusals",
     };
 
     for (int i = 0; i < AJ_MAP_COUNT; i++)
-        if (!send_descriptor(bpf_map__fd(maps[i])))
+        if (!send_descriptor(bpf_object__find_map_fd_by_name(gate, names[i])))
             return EXIT_FAILED;
     return 0;
 }
@@ -122,14 +124,15 @@ int main(void)
     if (problem != NULL || (problem = aj_check_socket(socket, &cookie)) != NULL)
         return fail(problem, 0);
 
-    struct gate *gate = gate__open();
+    struct bpf_object *gate = bpf_object__open_mem(gate_object, sizeof gate_object, NULL);
     if (gate == NULL)
         return fail("cannot open the program", errno);
 
-    gate->rodata->jail_namespace = cookie;
-    if (gate__load(gate) != 0)
+    struct bpf_map *constant = bpf_object__find_map_by_name(gate, ".rodata.namespace");
+    if (constant == NULL || bpf_map__set_initial_value(constant, &cookie, sizeof cookie) != 0 ||
+        bpf_object__load(gate) != 0)
         return fail("cannot load the program", errno);
 
-    /* The map of constants is frozen by now. Even so, it is not among those that are sent. */
+    /* The map of that constant is frozen by now. Even so, it is not among those that are sent. */
     return attach(gate, cgroup) != 0 ? EXIT_FAILED : send_maps(gate);
 }

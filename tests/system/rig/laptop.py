@@ -72,6 +72,9 @@ def make_etc_private(area):
     replace("/etc/resolv.conf", "nameserver 127.0.0.1\n")
     replace("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")
 
+    # Without this file, `setup` leaves the profiles in the machine's kernel alone.
+    Path("/etc/apparmor.d/abi/4.0").unlink(missing_ok=True)
+
     # Agents' profiles redact these, so a test must not depend on what this machine has in them.
     for name in ("environment", "npmrc", "pip.conf", "xdg/pip/pip.conf"):
         Path("/etc", name).unlink(missing_ok=True)
