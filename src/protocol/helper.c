@@ -37,7 +37,7 @@ void aj_helper_list_programs(GPtrArray *paths)
 
 static int spawn(const char *program, char **environment, int channel, GPid *pid)
 {
-    char *const arguments[] = { strrchr(program, '/') + 1, NULL };
+    char *const arguments[] = { (char *)strrchr(program, '/') + 1, NULL };
     char *const no_environment[] = { NULL };
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;

@@ -1,33 +1,34 @@
-"""The shipped task files' own commands, run as a task runner does: with pipes and no terminal."""
+"""The shipped tasks. Neovim and Emacs run theirs; the others are run as a task runner would."""
 
 import json
 import os
 import re
-import shlex
 import signal
 
 import pytest
 
 from rig.laptop import TIMEOUT, wait_for
+from rig.tmux import Tmux
 from rig.user import ok, pids_named, processes
 
-FILES = ["vscode/tasks.json", "zed/tasks.json", "neovim/agentjail.lua", "emacs/agentjail.el"]
+BROKEN = "int main(void)\n{\n    return missing;\n}\n"
+AGENT = """#!/bin/sh
+echo "in $AGENTJAIL, with $(ls ~/Documents 2>/dev/null | wc -l) documents"
+read -r line && echo "you said $line" && sleep infinity
+"""
 
 
-@pytest.fixture(params=FILES)
+@pytest.fixture(params=["vscode/tasks.json", "zed/tasks.json"])
 def tasks(request, user):
     """The build task and the agent's task."""
-    text = (user.prefix / "share/agentjail/editors" / request.param).read_text()
-    if not request.param.endswith(".json"):
-        return [shlex.split(line) for line in re.findall(r'"(agentjail [^"]*)"', text)]
-    listed = json.loads(text)
+    listed = json.loads((user.prefix / "share/agentjail/editors" / request.param).read_text())
     return [[task["command"], *task["args"]]
             for task in (listed["tasks"] if "tasks" in listed else listed)]
 
 
 def test_a_build_gives_its_status_and_paths_that_the_editor_can_open(user, tasks):
     user.write(user.project / "Makefile", "all:\n\tcc -c $(CURDIR)/src/main.c\n".encode())
-    source = user.write(user.project / "src/main.c", "int main(void)\n{\n    return missing;\n}\n")
+    source = user.write(user.project / "src/main.c", BROKEN)
     failed = user.run(*tasks[0])
     assert (failed.returncode, failed.stderr) == (2, user.run("make").stderr)
     assert f"{source}:3:12: error:" in failed.stderr
@@ -55,6 +56,76 @@ def test_output_comes_at_once_and_cancelling_ends_everything(user, tasks, number
 def test_the_agents_task_starts_it_in_a_jail(user, tasks):
     user.write(user.home / ".local/bin/claude", '#!/bin/sh\necho "in $AGENTJAIL"\n', 0o755)
     assert ok(user.run(*tasks[1])) == f"in {user.audit('start')[0]['run']}\n"
+
+
+class Neovim(Tmux):
+    def open(self, examples):
+        self.user.link(self.user.home / ".config/nvim/plugin/agentjail.lua",
+                       examples / "neovim/agentjail.lua")
+        self.enter("nvim Makefile")
+        self.shows(r"^Makefile +1,1")
+
+    def build_and_open_the_error(self):
+        self.enter(":make")
+        self.shows("Press ENTER")
+        self.keys("Enter")
+        self.shows(r"src/main\.c +3,12")
+
+    def start_the_agent(self):
+        self.enter(":ClaudeCode")
+
+
+class Emacs(Tmux):
+    def open(self, examples):
+        self.user.write(self.user.home / ".emacs", f"""
+            (add-to-list 'load-path "{examples}/emacs")
+            (require 'agentjail)
+            (setq inhibit-startup-screen t column-number-mode t)
+            """)
+        self.enter("emacs -nw Makefile")
+        self.shows(r"Makefile +All")
+
+    def command(self, name):
+        self.keys("M-x")
+        self.shows("^M-x")
+        self.enter(name)
+
+    def build_and_open_the_error(self):
+        self.command("compile")
+        self.shows("Compile command: agentjail")
+        self.keys("Enter")
+        self.shows("exited abnormally with code 2")
+        self.command("next-error")
+        self.shows(r"main\.c +All +\(3,11\)")
+
+    def start_the_agent(self):
+        self.command("agentjail-claude-code")
+
+
+@pytest.fixture(params=[Neovim, Emacs])
+def editor(request, user):
+    user.write(user.project / "Makefile", "all:\n\tcc -c $(CURDIR)/src/main.c\n".encode())
+    opened = request.param(user, "editor", 200, 40)
+    opened.open(user.prefix / "share/agentjail/editors")
+    return opened
+
+
+@pytest.mark.large
+def test_an_editor_builds_in_a_jail_and_opens_the_error(user, editor):
+    user.write(user.project / "src/main.c", BROKEN)
+    editor.build_and_open_the_error()
+    assert user.audit("exit")[0]["status"] == 2
+
+
+@pytest.mark.large
+def test_an_editor_runs_the_agent_in_a_jail_that_takes_keys(user, editor):
+    user.write(user.home / "Documents/thesis.txt")
+    user.write(user.home / ".local/bin/claude", AGENT, 0o755)
+    editor.start_the_agent()
+    editor.shows("with 0 documents")
+    editor.shows(f"in {user.audit('start')[0]['run']}")
+    editor.enter("hello")
+    editor.shows("you said hello")
 
 
 def test_the_desktop_entry_is_valid_and_its_icon_is_installed(user):

@@ -2,6 +2,6 @@
 vim.o.makeprg = "agentjail -p toolchains -- make"
 
 vim.api.nvim_create_user_command("ClaudeCode", function()
-    vim.cmd.vsplit()
-    vim.cmd.terminal("agentjail claude-code")
+    vim.cmd("vsplit | terminal agentjail claude-code")
+    vim.cmd("startinsert")
 end, {})
