@@ -275,6 +275,10 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 	other text by line. Where both changed the same thing, the host wins, and the
 	summary says where the jail's version is kept.
 
+	Under a built-in rule, a subdirectory such as a skill is read-only instead if
+	it is a link, holds links, or has over 32 entries. Among its first 512
+	entries, links are followed and files that are named like secrets are covered.
+
 *redact*
 	Like *copy*, for one file, but with a placeholder for each secret in it.
 	*--read* _PATH_ shows the real file. A directory, or a file that cannot be

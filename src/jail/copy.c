@@ -23,6 +23,7 @@ enum {
 /* One line for each file: the original's state when it was copied, a tab, and the copy's path. */
 static const char record_name[] = "copied";
 static const char synced[] = "synced";      /* in place of a state */
+static const char linked[] = "linked";      /* the same, for a link that the layout makes */
 static const char redacted[] = "redacted "; /* starts a state that ends in the text's checksum */
 
 typedef struct {
@@ -30,11 +31,12 @@ typedef struct {
     const AjRunInputs *inputs;
     int private_dir;
     const AjKeptHome *kept; /* NULL for an ephemeral home */
-    const char *top;        /* the real path of the seed being copied */
+    const AjSeed *seed;     /* the one being copied */
     GHashTable *earlier;    /* stored path → state; what is left at the end is stale */
     GString *record;
     guint entries;
     GStrv note_files;
+    GHashTable *covered; /* stored path → the AjMount there; NULL unless a kept home is filled */
 } Copier;
 
 static gboolean copy_entry(Copier *copier, const char *source, const char *stored, int depth,
@@ -168,9 +170,29 @@ static gboolean seed_file(Copier *copier, const char *source, const char *stored
     return done || aj_fail_errno(error, "cannot copy %s into the jail", source);
 }
 
+/* Whether the jail has a mount or a link of the layout's there, in place of a copy. */
+static gboolean leave_to_layout(Copier *copier, const char *stored)
+{
+    const AjSeed *seed = copier->seed;
+    g_autofree char *path =
+        g_build_filename(seed->path, aj_path_beneath(stored, seed->stored), NULL);
+    AjMount *mount = g_hash_table_lookup(copier->plan->layout->mounts_by_path, path);
+
+    if (mount == NULL || (mount->kind != AJ_MOUNT_HOST && mount->kind != AJ_MOUNT_LINK))
+        return FALSE;
+    if (copier->covered != NULL)
+        g_hash_table_insert(copier->covered, g_strdup(stored), mount);
+    return TRUE;
+}
+
 static gboolean copy_directory(Copier *copier, int directory, const char *source,
                                const char *stored, int depth, GError **error)
 {
+    if (g_strcmp0(g_hash_table_lookup(copier->earlier, stored), linked) == 0) {
+        aj_tree_unlink(copier->private_dir, stored);
+        g_hash_table_remove(copier->earlier, stored);
+    }
+
     g_autoptr(GPtrArray) names = aj_tree_list(directory);
     aj_autofd int made = names == NULL ? -1 : aj_tree_make(copier->private_dir, stored, S_IFDIR);
 
@@ -182,14 +204,18 @@ static gboolean copy_directory(Copier *copier, int directory, const char *source
         g_autofree char *stored_child = g_build_filename(stored, names->pdata[i], NULL);
 
         /* A path with a rule of its own is left to that rule. */
-        if (!g_hash_table_contains(copier->plan->files->winners, child) &&
+        if (!leave_to_layout(copier, stored_child) &&
+            !g_hash_table_contains(copier->plan->files->winners, child) &&
             !copy_entry(copier, child, stored_child, depth + 1, error))
             return FALSE;
     }
     return TRUE;
 }
 
-/* A link of the user's own that leads out of the copied tree is followed, for dotfile managers. */
+/*
+ * A link of the user's own that leads out of the copied tree is followed, for dotfile managers. One
+ * that leads above itself stays a link.
+ */
 static gboolean copy_link(Copier *copier, const char *source, const char *stored,
                           const struct stat *status, int depth, GError **error)
 {
@@ -199,7 +225,9 @@ static gboolean copy_link(Copier *copier, const char *source, const char *stored
     aj_resolve(resolver, source, &place);
 
     const AjGrant *grant = aj_file_map_lookup(copier->plan->files, place.real);
-    if (place.exists && aj_path_beneath(place.real, copier->top) == NULL &&
+    if (place.exists && aj_path_beneath(place.real, copier->seed->grant->place.real) == NULL &&
+        aj_path_beneath(source, place.real) == NULL &&
+        aj_path_beneath(copier->plan->files->home, place.real) == NULL &&
         aj_file_map_untrusted_link(copier->plan->files, &place) == NULL &&
         (grant == NULL || grant->verdict != AJ_VERDICT_HIDE))
         return copy_entry(copier, place.real, stored, depth + 1, error);
@@ -257,19 +285,33 @@ static void remove_stale(gpointer stored, gpointer state, gpointer data)
         aj_kept_copy_remove(copier->kept, stored);
 }
 
+/* On the record, the link is removed when the user removes theirs. */
+static void record_link(gpointer stored, gpointer mount, gpointer data)
+{
+    Copier *copier = data;
+
+    if (((const AjMount *)mount)->kind == AJ_MOUNT_LINK)
+        keep_on_record(copier, stored, linked);
+}
+
+static void make_room(gpointer stored, gpointer mount, gpointer kept)
+{
+    aj_kept_copy_make_room(kept, stored, ((const AjMount *)mount)->kind == AJ_MOUNT_LINK);
+}
+
 static gboolean copy_all(Copier *copier, const GPtrArray *seeds, GError **error)
 {
     for (guint i = 0; i < seeds->len; i++) {
         const AjSeed *seed = seeds->pdata[i];
+        const char *top = seed->grant->place.real;
 
-        copier->top = seed->grant->place.real;
+        copier->seed = seed;
         /* The supervisor copies a synced file. Recording it gets it removed when its rule is. */
         if (seed->grant->verdict == AJ_VERDICT_SYNC)
             keep_on_record(copier, seed->stored, synced);
         else if (seed->grant->verdict == AJ_VERDICT_REDACT
-                     ? !seed_file(copier, copier->top, seed->stored, &seed->grant->place.status,
-                                  error)
-                     : !copy_entry(copier, copier->top, seed->stored, 0, error))
+                     ? !seed_file(copier, top, seed->stored, &seed->grant->place.status, error)
+                     : !copy_entry(copier, top, seed->stored, 0, error))
             return FALSE;
     }
     return TRUE;
@@ -281,7 +323,7 @@ gboolean aj_copy_seeds(const AjPlan *plan, const AjRunInputs *inputs, int privat
     g_autoptr(GHashTable) earlier = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) record = g_string_new(NULL);
     g_auto(GStrv) note_files = aj_note_find_files(plan);
-    Copier copier = { plan, inputs, private_dir, NULL, NULL, earlier, record, 0, note_files };
+    Copier copier = { plan, inputs, private_dir, NULL, NULL, earlier, record, 0, note_files, NULL };
 
     return copy_all(&copier, plan->layout->seeds, error) &&
            aj_note_place(plan->policy, private_dir, note_files, error);
@@ -317,12 +359,16 @@ gboolean aj_copy_seeds_to_kept_home(const AjPlan *plan, const AjRunInputs *input
     aj_autofd int private_dir = aj_tree_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     AjKeptHome kept = { path, run_id, warnings, plan->policy, private_dir };
     g_auto(GStrv) note_files = aj_note_find_files(plan);
-    Copier copier = { plan, inputs, private_dir, &kept, NULL, earlier, record, 0, note_files };
+    g_autoptr(GHashTable) covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Copier copier = { plan,    inputs, private_dir, &kept,      NULL,
+                      earlier, record, 0,           note_files, covered };
     g_autoptr(GString) before = open_record(&copier, error);
 
     if (before == NULL || !copy_all(&copier, plan->layout->seeds, error))
         return FALSE;
+    g_hash_table_foreach(covered, record_link, &copier);
     g_hash_table_foreach(earlier, remove_stale, &copier);
+    g_hash_table_foreach(covered, make_room, &kept);
     return save_record(&copier, before, error) &&
            aj_note_place(plan->policy, private_dir, note_files, error);
 }
@@ -335,8 +381,8 @@ gboolean aj_copy_change_seed(const AjPlan *plan, const AjSeed *seed, gboolean is
     aj_autofd int private_dir = aj_tree_open(home->directory, ".", O_RDONLY | O_DIRECTORY);
     const char *source = seed->grant->place.real;
     const AjKeptHome *kept = home->path != NULL ? home : NULL;
-    Copier copier = { plan, &(AjRunInputs){ 0 }, private_dir, kept, source, earlier, record,
-                      0,    (char *[]){ NULL } };
+    Copier copier = { plan, &(AjRunInputs){ 0 }, private_dir, kept, seed, earlier, record,
+                      0,    (char *[]){ NULL },  NULL };
     g_autoptr(GString) before = open_record(&copier, error);
 
     if (before == NULL || (is_wanted && !copy_entry(&copier, source, seed->stored, 0, error)))

@@ -11,6 +11,7 @@
 enum {
     MAX_MERGED_BYTES = 64 * 1024 * 1024,
     MAX_ATTEMPTS = 3,
+    MAX_DEPTH = 64,
 };
 
 /* The original is read once, to here, so that the copy and its base come from the same content. */
@@ -58,14 +59,17 @@ static gboolean jail_has_changed(const AjKeptHome *home, const char *stored, con
 
 gboolean aj_kept_copy_set_aside(const AjKeptHome *home, const char *stored, const char *why)
 {
-    g_autofree char *aside = g_build_filename("set-aside", home->run_id, stored, NULL);
+    g_autofree char *first = g_build_filename("set-aside", home->run_id, stored, NULL);
+    /* A directory follows the changed copies that were in it. */
+    g_autofree char *aside =
+        g_strconcat(first, faccessat(home->directory, first, F_OK, 0) == 0 ? ".rest" : "", NULL);
     g_autofree char *from_path = g_path_get_dirname(stored);
     g_autofree char *to_path = g_path_get_dirname(aside);
     aj_autofd int from = aj_tree_make(home->directory, from_path, S_IFDIR);
     aj_autofd int to = from < 0 ? -1 : aj_tree_make(home->directory, to_path, S_IFDIR);
     const char *name = strrchr(stored, '/') + 1;
 
-    if (to < 0 || renameat(from, name, to, name) < 0)
+    if (to < 0 || renameat(from, name, to, strrchr(aside, '/') + 1) < 0)
         return FALSE;
     g_ptr_array_add(home->warnings, g_strdup_printf("%s%s %s; the jail's version is kept at %s/%s",
                                                     g_str_has_prefix(stored, "home/") ? "~" : "",
@@ -177,4 +181,31 @@ void aj_kept_copy_remove(const AjKeptHome *home, const char *stored)
     else
         aj_tree_unlink(home->directory, stored);
     aj_tree_unlink(home->directory, base);
+}
+
+/* Removes the empty directories in one, and returns whether that leaves it empty. */
+static gboolean prune(int parent, const char *path, int depth)
+{
+    aj_autofd int directory = aj_tree_open(parent, path, O_PATH | O_DIRECTORY);
+    g_autoptr(GPtrArray) names = directory < 0 || depth == 0 ? NULL : aj_tree_list(directory);
+    gboolean is_empty = names != NULL;
+
+    for (guint i = 0; names != NULL && i < names->len; i++)
+        is_empty &= prune(directory, names->pdata[i], depth - 1) &&
+                    unlinkat(directory, names->pdata[i], AT_REMOVEDIR) == 0;
+    return is_empty;
+}
+
+void aj_kept_copy_make_room(const AjKeptHome *home, const char *stored, gboolean is_for_link)
+{
+    aj_autofd int fd = aj_tree_open(home->directory, stored, O_PATH | O_DIRECTORY);
+
+    if (fd >= 0 && !prune(fd, "", MAX_DEPTH))
+        aj_kept_copy_set_aside(home, stored, "is now your own directory, read-only");
+    else if (fd >= 0 && is_for_link) {
+        g_autofree char *parent_path = g_path_get_dirname(stored);
+        aj_autofd int parent = aj_tree_open(home->directory, parent_path, O_PATH | O_DIRECTORY);
+
+        unlinkat(parent, strrchr(stored, '/') + 1, AT_REMOVEDIR);
+    }
 }

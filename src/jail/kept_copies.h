@@ -27,5 +27,8 @@ gboolean aj_kept_copy_update(const AjKeptHome *home, const char *stored, int ori
 /* Moves the copy out of the jail's sight. `why` follows its name in the warning. */
 gboolean aj_kept_copy_set_aside(const AjKeptHome *home, const char *stored, const char *why);
 
+/* Before a mount or a link is put at `stored`: sets aside what the jail has made there. */
+void aj_kept_copy_make_room(const AjKeptHome *home, const char *stored, gboolean is_for_link);
+
 /* Takes the copy out of the jail's home. If the jail has changed it, it is set aside. */
 void aj_kept_copy_remove(const AjKeptHome *home, const char *stored);

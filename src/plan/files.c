@@ -11,6 +11,7 @@
 #include "plan/ancestors.h"
 #include "plan/caches.h"
 #include "plan/command.h"
+#include "plan/copied_trees.h"
 #include "plan/default_grants.h"
 #include "plan/environment.h"
 #include "plan/file_rules.h"
@@ -158,6 +159,8 @@ gboolean aj_files_complete(AjPlan *plan, const AjLayout *previous, GError **erro
 {
     if (!check_directory_visible(plan, error))
         return FALSE;
+    if (plan->features & AJ_HAS_MOUNTS)
+        aj_copied_trees_offer(plan->files, plan->policy);
     aj_git_grants_complete(plan);
     aj_git_secrets_find(plan);
     offer_agentjail(plan, plan->executable);

@@ -33,6 +33,7 @@ static void seed_free(gpointer data)
 {
     AjSeed *seed = data;
 
+    g_free(seed->path);
     g_free(seed->stored);
     g_free(seed);
 }
@@ -299,7 +300,7 @@ static gboolean place_private(Builder *builder, const Placement *placement,
     if (grant->verdict != AJ_VERDICT_PRIVATE) {
         AjSeed *seed = g_new(AjSeed, 1);
 
-        *seed = (AjSeed){ grant, g_steal_pointer(&stored) };
+        *seed = (AjSeed){ grant, g_strdup(placement->path), g_steal_pointer(&stored) };
         g_ptr_array_add(builder->layout->seeds, seed);
     }
     return TRUE;

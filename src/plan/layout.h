@@ -7,6 +7,7 @@
 /* A `copy`, `redact` or `sync` grant, and the path in the private directory that it fills. */
 typedef struct {
     const AjGrant *grant;
+    char *path; /* in the jail */
     char *stored;
 } AjSeed;
 

@@ -3,6 +3,7 @@ sources = files(
   'caches.c',
   'change.c',
   'command.c',
+  'copied_trees.c',
   'default_grants.c',
   'environment.c',
   'file_change.c',

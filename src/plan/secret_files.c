@@ -110,7 +110,7 @@ gboolean aj_name_rules_skip(const AjNameRules *rules, const char *name)
     return FALSE;
 }
 
-static const AjRule *match_name(const AjNameRules *rules, const char *name)
+const AjRule *aj_name_rules_match_name(const AjNameRules *rules, const char *name)
 {
     g_autofree char *valid = make_valid(name);
     const char *text = valid != NULL ? valid : name;
@@ -140,7 +140,7 @@ gboolean aj_name_rules_hold_in(const AjNameRules *rules, const char *directory)
 
 const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *directory, const char *name)
 {
-    const AjRule *rule = match_name(rules, name);
+    const AjRule *rule = aj_name_rules_match_name(rules, name);
 
     return rule != NULL && aj_name_rules_hold_in(rules, directory) ? rule : NULL;
 }
@@ -152,7 +152,7 @@ static void add(Walk *walk, const char *path, const AjRule *rule, gboolean is_cl
 
 static void note_file(Walk *walk, const GString *path, const struct dirent *entry)
 {
-    const AjRule *rule = match_name(walk->rules, entry->d_name);
+    const AjRule *rule = aj_name_rules_match_name(walk->rules, entry->d_name);
 
     if (walk->seeks_links)
         rule =

@@ -33,6 +33,9 @@ gboolean aj_name_rules_hold_in(const AjNameRules *rules, const char *directory);
 const AjRule *aj_name_rules_match(const AjNameRules *rules, const char *directory,
                                   const char *name);
 
+/* The same for a file anywhere, by its name alone. */
+const AjRule *aj_name_rules_match_name(const AjNameRules *rules, const char *name);
+
 /*
  * Returns an AjSecretFile for each match, and for each other name that a match has as a hard link.
  * It searches the directories in the set `tops` where the rules hold. Adds the path of each .git
