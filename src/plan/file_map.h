@@ -40,11 +40,12 @@ typedef enum {
 typedef struct {
     AjWriteHistory history;
     AjResolver *resolver;
-    char *home;              /* a real path */
-    GPtrArray *candidates;   /* every AjGrant, whether or not it takes effect */
-    GHashTable *winners;     /* real path → the AjGrant that takes effect there */
-    GHashTable *writable;    /* the real paths under which this jail can make links */
-    GPtrArray *repositories; /* each .git directory that the search for secrets has passed */
+    char *home;                /* a real path */
+    GPtrArray *candidates;     /* every AjGrant, whether or not it takes effect */
+    GHashTable *winners;       /* real path → the AjGrant that takes effect there */
+    GHashTable *writable;      /* the real paths under which this jail can make links */
+    GPtrArray *repositories;   /* each .git directory that the search for secrets has passed */
+    GHashTable *installations; /* the set of real paths of those that were offered */
     GPtrArray *implied_rules;
     GPtrArray *warnings;
     GStringChunk *texts;

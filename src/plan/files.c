@@ -18,6 +18,7 @@
 #include "plan/git_grants.h"
 #include "plan/git_secrets.h"
 #include "plan/overlays.h"
+#include "plan/programs.h"
 #include "plan/secret_grants.h"
 #include "plan/ssh_grants.h"
 #include "plan/stand_ins.h"
@@ -74,8 +75,10 @@ static gboolean choose_command(AjPlan *plan, const AjPlanRequest *request, GErro
     g_autofree char *search_path = build_search_path(plan, request->from_profile, error);
     if (search_path == NULL)
         return FALSE;
-    plan->program = aj_command_find_and_grant(plan->files, plan->policy->context, plan->command[0],
-                                              search_path);
+    /* NULL leaves the search to the jail, whose kept home may hold the program. */
+    plan->program = aj_program_find(plan, plan->command[0], search_path);
+    if (plan->program != NULL)
+        aj_program_offer_command(plan, plan->program, search_path);
     return TRUE;
 }
 
@@ -148,11 +151,8 @@ static void warn_of_reachable_sockets(AjPlan *plan)
 
 void aj_files_offer_program(AjPlan *plan)
 {
-    g_autofree char *search_path = build_search_path(plan, FALSE, NULL);
-
     if (plan->program != NULL)
-        g_free(aj_command_find_and_grant(plan->files, plan->policy->context, plan->program,
-                                         search_path));
+        aj_program_offer_command(plan, plan->program, NULL);
 }
 
 gboolean aj_files_complete(AjPlan *plan, const AjLayout *previous, GError **error)

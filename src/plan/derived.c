@@ -1,0 +1,130 @@
+#include "plan/derived.h"
+
+#include <unistd.h>
+
+#include "common/path.h"
+#include "common/tree.h"
+#include "plan/git_secrets.h"
+#include "plan/glob.h"
+#include "policy/expand.h"
+
+gboolean aj_derived_is_on(const AjPlan *plan)
+{
+    return aj_policy_number(plan->policy, AJ_SETTING_DERIVE_GRANTS) != 0;
+}
+
+gboolean aj_derived_is_visible(const AjPlan *plan, const char *path)
+{
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(plan->files->resolver, path, &place);
+
+    const AjGrant *grant = aj_file_map_lookup(plan->files, place.real);
+    return place.exists && grant != NULL && grant->verdict >= AJ_VERDICT_REDACT;
+}
+
+gboolean aj_derived_is_trusted(const AjPlan *plan, const AjResolved *place)
+{
+    return place->exists && aj_file_map_untrusted_link(plan->files, place) == NULL &&
+           !aj_file_map_is_tainted(plan->files, place->real,
+                                   aj_nanoseconds(&place->status.st_ctim));
+}
+
+gboolean aj_derived_is_shared(const AjPlan *plan, const char *real)
+{
+    static const char *const in_home[] = { ".cache",       ".config",      ".local",
+                                           ".local/share", ".local/state", NULL };
+    static const char *const variables[] = { "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
+                                             "XDG_STATE_HOME" };
+    const AjContext *context = plan->policy->context;
+    const char *rest = aj_path_beneath(real, plan->files->home);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(variables); i++)
+        if (g_strcmp0(g_environ_getenv(context->environment, variables[i]), real) == 0)
+            return TRUE;
+    return aj_path_beneath(plan->files->home, real) != NULL ||
+           aj_path_beneath(context->project, real) != NULL ||
+           (rest != NULL && g_strv_contains(in_home, rest));
+}
+
+/* A built-in `private` rule only gives the jail a place to write, as in ~/.cargo. */
+static gboolean is_withheld(const AjPlan *plan, const char *real)
+{
+    const AjGrant *around = aj_file_map_lookup(plan->files, real);
+
+    return around != NULL &&
+           (around->verdict == AJ_VERDICT_HIDE ||
+            (around->verdict == AJ_VERDICT_PRIVATE && !aj_rule_is_built_in(around->rule)));
+}
+
+gboolean aj_derived_offer(AjPlan *plan, const char *path, const char *reason)
+{
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(plan->files->resolver, path, &place);
+
+    const AjGrant *around = aj_file_map_lookup(plan->files, place.real);
+    gboolean is_directory = S_ISDIR(place.status.st_mode);
+
+    if (!place.exists || is_withheld(plan, place.real) ||
+        (!is_directory && !S_ISREG(place.status.st_mode)))
+        return FALSE;
+    /* Without mounts, nothing in a granted directory can be hidden. */
+    if (is_directory && !aj_grant_shows_host(around) &&
+        (aj_derived_is_shared(plan, place.real) ||
+         (!(plan->features & AJ_HAS_MOUNTS) &&
+          aj_file_map_restricts_beneath(plan->files, place.real, AJ_VERDICT_PROTECT))))
+        return FALSE;
+    /* A visible file may still need the links on the way to it. */
+    if (!aj_grant_shows_host(around) || place.links->len > 0)
+        aj_file_map_offer(plan->files, path, reason);
+    return aj_derived_is_visible(plan, place.real);
+}
+
+void aj_derived_offer_redacted(AjPlan *plan, const char *path, const char *format,
+                               const char *reason)
+{
+    AjFileMap *map = plan->files;
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(map->resolver, path, &place);
+
+    const AjGrant *around = aj_file_map_lookup(map, place.real);
+    if (!place.exists || is_withheld(plan, place.real) ||
+        g_hash_table_contains(map->winners, place.real) || access(place.real, R_OK) < 0 ||
+        aj_file_map_untrusted_link(map, &place) != NULL ||
+        (around != NULL && around->verdict >= AJ_VERDICT_REDACT &&
+         (around->rule->origin.layer != AJ_LAYER_IMPLIED || around->verdict != AJ_VERDICT_READ)))
+        return;
+
+    /* On the host's network, a redacted file keeps each secret that has a host. */
+    gboolean can_redact = S_ISREG(place.status.st_mode) && aj_git_secrets_are_redacted(plan);
+    AjGrant *grant = aj_file_map_imply(map, path, can_redact ? AJ_VERDICT_REDACT : AJ_VERDICT_HIDE,
+                                       FALSE, reason);
+
+    grant->format = can_redact ? format : NULL;
+    aj_file_map_impose(map, grant);
+}
+
+GPtrArray *aj_derived_expand(const AjPlan *plan, AjSetting setting, const char *base)
+{
+    g_auto(GStrv) items = aj_setting_split(aj_policy_setting(plan->policy, setting));
+    g_autofree char *escaped = aj_glob_escape(base);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+
+    for (char **item = items; *item != NULL; item++) {
+        g_autofree char *glob = NULL;
+
+        if (!aj_expand(*item, plan->policy->context, AJ_EXPAND_GLOB, &glob, NULL) || glob == NULL ||
+            (**item == '$' && *glob != '/'))
+            continue;
+
+        g_autofree char *whole = g_build_filename(*glob == '/' ? "/" : escaped, glob, NULL);
+        g_autoptr(GPtrArray) matches = aj_glob_expand(whole, AJ_GLOB_HIDES, NULL);
+
+        for (guint i = 0; matches != NULL && i < matches->len; i++)
+            if (access(matches->pdata[i], F_OK) == 0)
+                g_ptr_array_add(paths, g_canonicalize_filename(matches->pdata[i], NULL));
+    }
+    return paths;
+}

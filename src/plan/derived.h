@@ -1,0 +1,35 @@
+/*
+ * Grants that come from the user's own set-up, and not from a rule. They are read-only, and are
+ * offered once the rules are applied, so that every rule beats them.
+ */
+#pragma once
+
+#include "plan/plan.h"
+
+/* FALSE under derive-grants = off. Callers check it; the other functions here do not. */
+gboolean aj_derived_is_on(const AjPlan *plan);
+
+/* Whether the jail can read the file at an absolute path, or its own copy of it. */
+gboolean aj_derived_is_visible(const AjPlan *plan, const char *path);
+
+/* Whether a place exists, and no jail could have written it or a link on the way to it. */
+gboolean aj_derived_is_trusted(const AjPlan *plan, const AjResolved *place);
+
+/*
+ * Lets the jail read a file or a directory, unless a rule withholds it or it is as wide as the home
+ * or ~/.local. Returns whether the jail can now read it. `reason` must be a constant.
+ */
+gboolean aj_derived_offer(AjPlan *plan, const char *path, const char *reason);
+
+/*
+ * Gives the jail a file with placeholders for its secrets, or hides it where those cannot work.
+ * `format` is as for aj_redact().
+ */
+void aj_derived_offer_redacted(AjPlan *plan, const char *path, const char *format,
+                               const char *reason);
+
+/* Whether a real directory holds the files of many programs, as the home and ~/.local do. */
+gboolean aj_derived_is_shared(const AjPlan *plan, const char *real);
+
+/* Returns the paths that the globs of a setting match. Relative ones start from `base`. */
+GPtrArray *aj_derived_expand(const AjPlan *plan, AjSetting setting, const char *base);

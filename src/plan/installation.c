@@ -1,0 +1,225 @@
+#include "plan/installation.h"
+
+#include <fcntl.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "common/tree.h"
+#include "plan/ancestors.h"
+#include "plan/derived.h"
+#include "plan/glob.h"
+#include "policy/expand.h"
+
+static const char secrets_reason[] = "settings in an installation, which may hold secrets";
+
+char *aj_installation_prefix(const char *directory)
+{
+    static const char *const names[] = { "bin", "sbin", "condabin", "libexec", "shims", NULL };
+
+    return g_strv_contains(names, strrchr(directory, '/') + 1) ? g_path_get_dirname(directory)
+                                                               : g_strdup(directory);
+}
+
+static GPtrArray *find(const char *directory, const char *glob)
+{
+    g_autofree char *escaped = aj_glob_escape(directory);
+    g_autofree char *whole = g_build_filename(escaped, glob, NULL);
+    GPtrArray *found = aj_glob_expand(whole, AJ_GLOB_MAY_NARROW, NULL);
+
+    return found != NULL ? found : g_ptr_array_new();
+}
+
+static gboolean has_releases(const char *prefix)
+{
+    return aj_tree_has(prefix, "versions") || aj_tree_has(prefix, "toolchains") ||
+           aj_tree_has(prefix, "installs");
+}
+
+/* Tools install under a dot-directory, or one of tool-directories. Any other is the user's work. */
+static gboolean is_in_tool_directory(const AjPlan *plan, const char *prefix)
+{
+    const char *in_home = aj_path_beneath(prefix, plan->files->home);
+
+    if (in_home == NULL)
+        return strstr(prefix, "/.") != NULL;
+
+    g_autofree char *top = g_strndup(prefix, in_home - prefix + strcspn(in_home, "/"));
+    return aj_is_tool_directory(plan->files, plan->policy, top);
+}
+
+/* The home itself may be a checkout of dotfiles. */
+static gboolean is_in_checkout(const AjPlan *plan, const char *prefix)
+{
+    g_autofree char *each = g_strdup(prefix);
+
+    for (; aj_path_beneath(plan->files->home, each) == NULL; aj_path_pop(each))
+        if (aj_tree_has(each, ".git"))
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean is_environment(const char *prefix)
+{
+    return aj_tree_has(prefix, "pyvenv.cfg") || aj_tree_has(prefix, "conda-meta");
+}
+
+static gboolean is_release(const AjPlan *plan, const char *prefix)
+{
+    return aj_text_matches("(?s).*\\d\\.\\d[^/]*(/installation)?", prefix) &&
+           is_in_tool_directory(plan, prefix) && !aj_tree_has(prefix, ".git") &&
+           (aj_tree_has(prefix, "bin") || aj_tree_has(prefix, "lib")) && !is_environment(prefix);
+}
+
+/* A lib directory with shell scripts is more likely the user's own than an installed one. */
+static gboolean has_libraries(const char *prefix, const char *name)
+{
+    g_autofree char *path = g_build_filename(prefix, name, NULL);
+    aj_autofd int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
+
+    for (guint i = 0; names != NULL && i < names->len; i++)
+        if (aj_text_matches("(?s)\\.env.*|.*\\.(env|sh|bash|zsh|fish)", names->pdata[i]))
+            return FALSE;
+    return names != NULL;
+}
+
+AjInstallation aj_installation_classify(const AjPlan *plan, const char *prefix)
+{
+    if (aj_derived_is_shared(plan, prefix))
+        return AJ_INSTALLATION_NONE;
+    if (is_environment(prefix) || aj_tree_has(prefix, "shims") || is_release(plan, prefix))
+        return AJ_INSTALLATION_MANAGED;
+    if (has_releases(prefix) && is_in_tool_directory(plan, prefix))
+        return AJ_INSTALLATION_PLAIN;
+    return aj_tree_has(prefix, "bin") && !is_in_checkout(plan, prefix) &&
+                   (has_libraries(prefix, "lib") || has_libraries(prefix, "libexec"))
+               ? AJ_INSTALLATION_PLAIN
+               : AJ_INSTALLATION_NONE;
+}
+
+static void cover_secrets(AjPlan *plan, const char *prefix)
+{
+    g_autoptr(GPtrArray) paths = aj_derived_expand(plan, AJ_SETTING_INSTALLATION_SECRETS, prefix);
+
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        gboolean is_script = aj_text_matches("(?s).*(activate[^/]*|\\.condarc)", path);
+
+        /* The mask must not show a file that the jail would not see otherwise. */
+        if (aj_derived_is_visible(plan, path) || !(plan->features & AJ_HAS_MOUNTS))
+            aj_derived_offer_redacted(plan, path, is_script ? "script" : NULL, secrets_reason);
+    }
+}
+
+/* Whatever a manager with shims calls the directory of its releases, each of them has a bin. */
+static void add_release_directories(const char *prefix, GPtrArray *parts, GPtrArray *releases)
+{
+    static const char *const globs[] = { "*/*/bin", "*/*/*/bin", "versions/*/envs/*/bin" };
+    static const char *const usual[] = { "versions/*/bin", "versions/*/*/bin", "installs/*/*/bin" };
+    gboolean has_shims = aj_tree_has(prefix, "shims");
+
+    for (gsize i = 0; i < G_N_ELEMENTS(globs); i++) {
+        g_autoptr(GPtrArray) found = find(prefix, has_shims ? globs[i] : usual[i]);
+
+        for (guint j = 0; j < found->len; j++) {
+            const char *bin = found->pdata[j];
+            const char *rest = aj_path_beneath(bin, prefix);
+
+            g_ptr_array_add(parts, g_strndup(bin, rest - bin + strcspn(rest, "/")));
+            g_ptr_array_add(releases, g_path_get_dirname(bin));
+        }
+    }
+}
+
+/* A part that is a link to somewhere else, such as a shared folder, is not the installation's. */
+static void offer_part(AjPlan *plan, const char *prefix, const char *part, const char *reason)
+{
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(plan->files->resolver, part, &place);
+    if (aj_path_beneath(place.real, prefix) != NULL ||
+        aj_installation_classify(plan, place.real) == AJ_INSTALLATION_MANAGED ||
+        has_releases(prefix))
+        aj_derived_offer(plan, part, reason);
+}
+
+/* With mounts, masks go on what is visible. Without, they come first and keep a part out. */
+static void offer_parts(AjPlan *plan, const char *prefix, const GPtrArray *parts,
+                        const GPtrArray *releases, const char *reason)
+{
+    gboolean has_mounts = (plan->features & AJ_HAS_MOUNTS) != 0;
+
+    for (guint i = 0; !has_mounts && i < releases->len; i++)
+        cover_secrets(plan, releases->pdata[i]);
+    for (guint i = 0; i < parts->len; i++)
+        offer_part(plan, prefix, parts->pdata[i], reason);
+    for (guint i = 0; has_mounts && i < releases->len; i++)
+        cover_secrets(plan, releases->pdata[i]);
+}
+
+void aj_installation_offer(AjPlan *plan, const char *prefix, const char *reason)
+{
+    if (g_hash_table_contains(plan->files->installations, prefix) ||
+        aj_installation_classify(plan, prefix) == AJ_INSTALLATION_NONE)
+        return;
+    g_hash_table_add(plan->files->installations, g_strdup(prefix));
+
+    /* A rule that shows it is about the real files, or comes with rules for their secrets. */
+    const AjGrant *around = aj_file_map_lookup(plan->files, prefix);
+    if (aj_grant_shows_host(around) && around->rule->origin.layer != AJ_LAYER_IMPLIED)
+        return;
+
+    g_autoptr(GPtrArray) parts = aj_derived_expand(plan, AJ_SETTING_INSTALLATION_PARTS, prefix);
+    g_autoptr(GPtrArray) releases = g_ptr_array_new_with_free_func(g_free);
+
+    if (is_release(plan, prefix))
+        g_ptr_array_insert(parts, 0, g_strdup(prefix));
+    g_ptr_array_add(releases, g_strdup(prefix));
+    add_release_directories(prefix, parts, releases);
+    offer_parts(plan, prefix, parts, releases, reason);
+}
+
+void aj_installation_offer_packages(AjPlan *plan, const char *file, const char *reason)
+{
+    const char *found = strstr(file, "/node_modules/");
+
+    if (found == NULL)
+        return;
+
+    g_autofree char *prefix = g_strndup(file, found - file);
+    g_autofree char *packages = g_strconcat(prefix, "/node_modules", NULL);
+    g_autoptr(GPtrArray) parts = g_ptr_array_new();
+    g_autoptr(GPtrArray) releases = g_ptr_array_new();
+
+    g_ptr_array_add(parts, packages);
+    g_ptr_array_add(releases, prefix);
+    if (*prefix != '\0' && g_hash_table_add(plan->files->installations, g_strdup(packages)))
+        offer_parts(plan, prefix, parts, releases, reason);
+}
+
+void aj_installation_offer_releases(AjPlan *plan, const char *name, const char *reason)
+{
+    if (name[strspn(name, G_CSET_a_2_z)] != '\0')
+        return;
+
+    g_autofree char *upper = g_ascii_strup(name, -1);
+    g_autofree char *list =
+        g_strdup_printf("$%s_HOME $%s_ROOT $%s_DATA_DIR ~/.%s ${XDG_DATA_HOME:-~/.local/share}/%s",
+                        upper, upper, upper, name, name);
+    g_auto(GStrv) places = g_strsplit(list, " ", -1);
+
+    for (char **each = places; *each != NULL; each++) {
+        g_autofree char *path = NULL;
+        g_auto(AjResolved) place = { 0 };
+
+        if (!aj_expand(*each, plan->policy->context, 0, &path, NULL) || path == NULL ||
+            *path != '/')
+            continue;
+        aj_resolve(plan->files->resolver, path, &place);
+        if (!place.exists || !has_releases(place.real) || !aj_derived_is_trusted(plan, &place))
+            continue;
+        aj_installation_offer(plan, place.real, reason);
+        return;
+    }
+}
