@@ -26,10 +26,10 @@ An agent's run takes checkpoints of the project, so *undo* can take back whateve
 it has done there. The summary says if the run has destroyed something that git
 cannot bring back.
 
-*agentjail claude-code*, *codex*, *gemini* and *opencode* run those agents, and
-*agentjail shell* your shell.
-Everything after _PROFILE_ or *--* belongs to the command. Profiles are
-described in *agentjail-profile*(5).
+*agentjail claude*, *codex*, *gemini* and *opencode* run those agents, and
+*agentjail shell* your shell. Everything after _PROFILE_ or *--* belongs to the
+command. Profiles are described in *agentjail-profile*(5). Each also answers to
+its command's name, as *claude-code* does to *claude*; a built-in one comes first.
 
 The project is the nearest directory, from the working directory up, that holds
 _.agentjail.ini_ or _.git_. Without one, it is the working directory. The search
@@ -121,7 +121,7 @@ that does not exist is an error, unless it is to be protected or watched.
 	With a subcommand that prints data: print JSON. A list has one object a line.
 
 *-h*, *--help*, *--version*
-	Print the usage, or the version.
+	Print the usage, or a subcommand's own; or the version.
 
 # SUBCOMMANDS
 
@@ -158,6 +158,9 @@ exits 125.
 
 *profiles* [_NAME_]
 	List the profiles, or print one.
+
+*help* [_SUBCOMMAND_]
+	The same as *--help*.
 
 *doctor*
 	Try each wall on this machine, and name the cure for a missing one. It exits

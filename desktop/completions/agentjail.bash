@@ -79,7 +79,12 @@ _agentjail_takes_value() {
 _agentjail_offer_value() {
     case $1 in
     -p | --profile)
-        if [[ $cur == */* ]]; then _filedir; else _agentjail_offer_listed profiles name; fi
+        if [[ $cur == */* ]]; then
+            _filedir
+        else
+            _agentjail_offer_listed profiles name
+            _agentjail_offer_listed profiles alias
+        fi
         ;;
     -C | --project) _filedir -d ;;
     --read | --write | --hide) _filedir ;;
@@ -107,7 +112,7 @@ _agentjail() {
 
     local subcommands=(run explain why profiles doctor init trust learn watch pending approve deny
         start attach wait ps stop log checkpoints diff undo apply discard restore clean setup
-        exec grant revoke request)
+        exec grant revoke request help)
     local i subcommand='' arguments=()
     for ((i = 1; i < cword; i++)); do
         if [[ ${words[i]} == -- ]]; then
@@ -142,6 +147,7 @@ _agentjail() {
         case $subcommand:${arguments[*]-} in
         :) _agentjail_offer "${subcommands[@]}" ;&
         run: | start: | learn: | explain: | profiles:) _agentjail_offer_value --profile ;;
+        help:) _agentjail_offer "${subcommands[@]}" ;;
         why:) _agentjail_offer read write connect run ;;
         why:run) _agentjail_hand_over "$cword" ;;
         why:read | why:write | diff:* | undo:* | apply:* | discard:* | restore:*) _filedir ;;

@@ -31,7 +31,8 @@ function __agentjail_subcommands
         discard 'Drop them' \
         restore 'Undo changes to watched files' \
         clean 'Remove leftovers and old logs' \
-        setup 'Set this machine up, as root'
+        setup 'Set this machine up, as root' \
+        help "The usage, or a subcommand's own options"
 end
 
 # Prints where the cursor is: SUBCOMMAND:FIRST_ARGUMENT, or "files", or "command" and its words.
@@ -83,6 +84,7 @@ function __agentjail_profiles
         __fish_complete_path (commandline -ct | string replace -r -- '^--profile=' '')
     else
         __agentjail_listed profiles name
+        __agentjail_listed profiles alias
     end
 end
 
@@ -101,6 +103,8 @@ function __agentjail_arguments
             __agentjail_profiles
         case run: start: learn: explain: profiles:
             __agentjail_profiles
+        case help:
+            __agentjail_subcommands
         case why:
             printf '%s\n' read write connect run
         case command why:run

@@ -9,7 +9,12 @@ _agentjail_listed() {
 }
 
 _agentjail_profiles() {
-    if [[ $PREFIX == */* ]]; then _files; else _agentjail_listed profiles name profile; fi
+    if [[ $PREFIX == */* ]]; then
+        _files
+    else
+        _agentjail_listed profiles alias profile
+        _agentjail_listed profiles name profile
+    fi
 }
 
 # Runs that have ended too, which ps does not list.
@@ -65,6 +70,7 @@ _agentjail() {
         'restore:undo changes to watched files'
         'clean:remove leftovers and old logs'
         'setup:set this machine up, as root'
+        "help:the usage, or a subcommand's own options"
     )
     local with_value='-p|-C|--(profile|project|read|write|hide|allow|deny|net|publish|env|memory'
     with_value+='|cpus|tasks|timeout|set|name|reason|run|since|to)'
@@ -158,6 +164,7 @@ _agentjail() {
     case $subcommand:$action in
     :) specs+=('1: :_agentjail_first_word') ;;
     run: | start: | learn: | explain: | profiles:) specs+=('2: :_agentjail_profiles') ;;
+    help:) specs+=('2: :{_describe -t subcommands subcommand subcommands}') ;;
     why:) specs+=('2:action:(read write connect run)') ;;
     why:run) specs+=('3: :_command_names -e') ;;
     why:read | why:write) specs+=('3:path:_files') ;;

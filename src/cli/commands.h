@@ -3,6 +3,23 @@
 
 #include "cli/options.h"
 
+typedef struct {
+    const char *name;
+    int (*run)(AjArguments *arguments, GError **error);
+    guint most_words;
+    const char *usage;
+    const char *summary;
+    const char *details; /* for its own help */
+    const char *example; /* may be NULL */
+} AjCommand;
+
+/* The array starts with `run`, and ends with a NULL name. */
+extern const AjCommand aj_commands[];
+
+/* Returns NULL if there is no such subcommand, or if `name` is NULL. */
+const AjCommand *aj_command_find(const char *name);
+GStrv aj_command_names(void);
+
 int aj_cli_run(AjArguments *arguments, GError **error);
 int aj_cli_learn(AjArguments *arguments, GError **error);
 int aj_cli_explain(AjArguments *arguments, GError **error);
@@ -33,9 +50,10 @@ int aj_cli_undo(AjArguments *arguments, GError **error);
 int aj_cli_restore(AjArguments *arguments, GError **error);
 int aj_cli_clean(AjArguments *arguments, GError **error);
 int aj_cli_setup(AjArguments *arguments, GError **error);
+int aj_cli_help(AjArguments *arguments, GError **error);
 
 /* Not a subcommand: what agentjail does in a jail under the name xdg-open. */
 int aj_cli_open(char **arguments, GError **error);
 
-/* The subcommands' names. */
-GStrv aj_cli_command_names(void);
+/* With NULL, prints the help for agentjail as a whole. */
+void aj_cli_print_help(const AjCommand *command);

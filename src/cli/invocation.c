@@ -14,6 +14,7 @@
 #include "common/tree.h"
 #include "jail/probe.h"
 #include "policy/command_options.h"
+#include "policy/source.h"
 #include "protocol/helper.h"
 #include "store/kept.h"
 #include "store/live.h"
@@ -169,25 +170,15 @@ gboolean aj_invocation_load_policy(AjInvocation *invocation, const AjArguments *
     g_autoptr(GPtrArray) profiles = g_ptr_array_copy(arguments->profiles, NULL, NULL);
     g_ptr_array_add(profiles, (gpointer)profile);
     g_ptr_array_add(profiles, NULL);
-    invocation->policy =
-        aj_policy_load(&invocation->context, (const char *const *)profiles->pdata, options, error);
-    if (invocation->policy == NULL || profile == NULL)
-        return invocation->policy != NULL;
 
-    /* Only the loaded profile tells which of its command's arguments name directories. */
-    g_autoptr(GPtrArray) directories =
-        aj_command_options_to_rules(invocation->policy, arguments->rest, error);
-    if (directories == NULL || directories->len == 0)
-        return directories != NULL;
-
-    g_autoptr(GPtrArray) all = aj_arguments_to_rules(arguments, &invocation->context, error);
-    if (all == NULL)
-        return FALSE;
-    g_ptr_array_extend_and_steal(all, g_steal_pointer(&directories));
-    aj_policy_free(invocation->policy);
-    invocation->policy =
-        aj_policy_load(&invocation->context, (const char *const *)profiles->pdata, all, error);
-    return invocation->policy != NULL;
+    const char **names = (const char **)profiles->pdata;
+    for (const char **name = names; *name != NULL; name++)
+        if ((*name = aj_source_resolve_name(*name, &invocation->context, error)) == NULL)
+            return FALSE;
+    invocation->policy = aj_policy_load(&invocation->context, names, options, error);
+    return invocation->policy != NULL &&
+           (profile == NULL ||
+            aj_command_options_grant(invocation->policy, arguments->rest, error));
 }
 
 static gint64 writable_since(const char *path, gconstpointer store)

@@ -12,107 +12,17 @@
 #include "config.h"
 #include "protocol/stand_in_protocol.h"
 
-typedef struct {
-    const char *name;
-    int (*run)(AjArguments *arguments, GError **error);
-    guint most_words;
-    const char *usage;
-    const char *help;
-} Command;
-
-static const Command commands[] = {
-    { "run", aj_cli_run, 0, "run PROFILE [ARG...]", "run a profile, whatever its name" },
-    { "explain", aj_cli_explain, 1, "explain [PROFILE]", "the policy, each rule with its origin" },
-    { "why", aj_cli_why, G_MAXUINT, "why ACTION WHAT",
-      "the verdict and its rule: read, write, connect or run" },
-    { "profiles", aj_cli_profiles, 1, "profiles [NAME]", "list the profiles, or print one" },
-    { "doctor", aj_cli_doctor, 0, "doctor", "try each wall on this machine" },
-    { "init", aj_cli_init, 0, "init", "write and trust a .agentjail.ini for this project" },
-    { "trust", aj_cli_trust, 0, "trust [--yes|--revoke]",
-      "show what the project's file grants, and trust it" },
-    { "learn", aj_cli_learn, 0, "learn [--save] -- COMMAND",
-      "run it, and print the lines for what was refused" },
-    { "exec", aj_cli_exec, 0, "exec [-- COMMAND]", "a command or a shell in a running jail" },
-    { "grant", aj_cli_grant, 0, "grant [--always] OPTION...",
-      "widen a running jail, as with --read, --allow or --publish" },
-    { "revoke", aj_cli_revoke, 0, "revoke OPTION...", "take back a grant or a remembered answer" },
-    { "request", aj_cli_request, 0, "request OPTION...",
-      "in a jail: ask the user for a grant; see also --reason" },
-    { "watch", aj_cli_watch, 0, "watch", "answer the questions of all jails here" },
-    { "pending", aj_cli_pending, 0, "pending", "the open questions" },
-    { "approve", aj_cli_approve, 1, "approve [--once|--always] ID",
-      "say yes, by default for this run" },
-    { "deny", aj_cli_deny, 1, "deny [--always] ID", "say no" },
-    { "start", aj_cli_start, 0, "start [PROFILE|-- COMMAND]",
-      "start a jail that needs no terminal, and print its id" },
-    { "attach", aj_cli_attach, 1, "attach [RUN]", "connect to its command; Ctrl-\\ detaches" },
-    { "wait", aj_cli_wait, 1, "wait [RUN]", "wait for its end, and exit with its status" },
-    { "ps", aj_cli_ps, 0, "ps [--all]", "the running jails, and unsettled reviews" },
-    { "stop", aj_cli_stop, 1, "stop [RUN]", "end one" },
-    { "log", aj_cli_log, 1, "log [-f|--output] [RUN]",
-      "the audit log of a run, or a started jail's output" },
-    { "checkpoints", aj_cli_checkpoints, 0, "checkpoints", "the saved states of this project" },
-    { "diff", aj_cli_diff, G_MAXUINT, "diff [--stat] [PATH...]",
-      "what is under review, or has changed since the last run began" },
-    { "apply", aj_cli_apply, G_MAXUINT, "apply [--force] [PATH...]",
-      "keep the changes under review" },
-    { "discard", aj_cli_discard, G_MAXUINT, "discard [PATH...]", "drop them" },
-    { "undo", aj_cli_undo, G_MAXUINT, "undo [--to ID] [PATH...]",
-      "put the project back as before the latest run" },
-    { "restore", aj_cli_restore, G_MAXUINT, "restore [PATH...]",
-      "undo changes to watched files; see also --quarantined" },
-    { "clean", aj_cli_clean, 0, "clean [--homes]",
-      "remove leftovers, old logs; see also --checkpoints" },
-    { "setup", aj_cli_setup, 0, "setup [--undo]",
-      "as root: the eBPF gate, and AppArmor on Ubuntu" },
-};
-
-GStrv aj_cli_command_names(void)
-{
-    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-
-    for (gsize i = 0; i < G_N_ELEMENTS(commands); i++)
-        g_strv_builder_add(names, commands[i].name);
-    return g_strv_builder_end(names);
-}
-
-static void print_help(void)
-{
-    fputs("Run a coding agent, or any command, confined to its project.\n\n"
-          "Usage:\n"
-          "  agentjail [OPTION...] PROFILE [ARG...]     agentjail claude-code --continue\n"
-          "  agentjail [OPTION...] -- COMMAND [ARG...]  agentjail --allow example.org -- make\n\n"
-          "Subcommands:\n",
-          stdout);
-    for (gsize i = 0; i < G_N_ELEMENTS(commands); i++)
-        aj_print("  %-29s%s", commands[i].usage, commands[i].help);
-    fputs("\nOptions:\n", stdout);
-    aj_options_print_help();
-    fputs("\nThe exit status is the command's own, or 124 at the time limit, 125 where agentjail\n"
-          "refused or failed, 126 where the command cannot be run, 127 where it is not found.\n"
-          "See agentjail(1) and agentjail-profile(5).\n",
-          stdout);
-}
-
-static const Command *take_command(AjArguments *arguments)
-{
-    const char *word = arguments->after_separator ? NULL : *arguments->rest;
-
-    for (gsize i = 0; word != NULL && i < G_N_ELEMENTS(commands); i++) {
-        if (strcmp(word, commands[i].name) == 0) {
-            arguments->rest++;
-            return &commands[i];
-        }
-    }
-    return &commands[0];
-}
-
 static int dispatch(AjArguments *arguments, GError **error)
 {
     if (!aj_arguments_read_options(arguments, error))
         return AJ_EXIT_FAILED;
 
-    const Command *command = take_command(arguments);
+    const AjCommand *named = arguments->after_separator ? NULL : aj_command_find(*arguments->rest);
+    const AjCommand *command = named != NULL ? named : &aj_commands[0];
+
+    if (named != NULL)
+        arguments->subcommand = *arguments->rest++;
+
     gboolean runs =
         command->run == aj_cli_run || command->run == aj_cli_learn || command->run == aj_cli_start;
 
@@ -124,9 +34,12 @@ static int dispatch(AjArguments *arguments, GError **error)
     gboolean takes_command = runs || command->run == aj_cli_exec ||
                              command->run == aj_cli_explain || command->most_words == G_MAXUINT;
     if (arguments->help)
-        print_help();
+        aj_cli_print_help(named);
     else if (arguments->version)
         aj_print("agentjail " AJ_VERSION);
+    else if (arguments->words->len > 0 && command->run == aj_cli_exec)
+        aj_fail(error, "put -- before the command, as in: agentjail exec -- %s",
+                aj_arguments_word(arguments));
     else if (arguments->words->len > command->most_words ||
              (*arguments->rest != NULL && !takes_command))
         aj_fail(error, "too many arguments; write: agentjail %s", command->usage);

@@ -1,5 +1,6 @@
 sources = files(
   'cgroup_probes.c',
+  'commands.c',
   'commands/answer.c',
   'commands/apply.c',
   'commands/attach.c',
@@ -11,6 +12,7 @@ sources = files(
   'commands/exec.c',
   'commands/explain.c',
   'commands/grant.c',
+  'commands/help.c',
   'commands/init.c',
   'commands/learn.c',
   'commands/log.c',
@@ -39,6 +41,7 @@ sources = files(
   'patch_printer.c',
   'preview.c',
   'probes.c',
+  'profile_word.c',
   'project.c',
   'review_commands.c',
   'rule_json.c',

@@ -82,29 +82,36 @@ static const AjOption options[] = {
       FOR("run", "start", "learn") },
     { "--quiet", "-q", NULL, "no summary at exit", FLAG(quiet),
       FOR("run", "start", "learn", "wait", "stop") },
-    { "--json", NULL, NULL, "with a subcommand: print JSON", FLAG(json),
+    { "--json", NULL, NULL, "print JSON; a list has one object a line", FLAG(json),
       FOR("start", "wait", "stop", "learn", "explain", "why", "profiles", "doctor", "ps", "log",
           "pending", "diff", "checkpoints", "exec") },
-    { "--yes", FLAG(yes), FOR("trust") },
-    { "--revoke", FLAG(revoke), FOR("trust") },
-    { "--worktree", FLAG(worktree), FOR("trust") },
-    { "--once", FLAG(once), FOR("approve") },
-    { "--always", FLAG(always), FOR("approve", "deny", "grant") },
-    { "--follow", "-f", FLAG(follow), FOR("log") },
-    { "--output", FLAG(output), FOR("log") },
-    { "--all", FLAG(all), FOR("ps") },
-    { "--homes", FLAG(homes), FOR("clean") },
-    { "--checkpoints", FLAG(checkpoints), FOR("clean") },
-    { "--quarantined", FLAG(quarantined), FOR("restore") },
-    { "--run", NULL, "RUN", .kind = OPTION_RUN,
+    { "--yes", NULL, NULL, "agree without being asked", FLAG(yes), FOR("trust") },
+    { "--revoke", NULL, NULL, "withdraw your trust in every version", FLAG(revoke), FOR("trust") },
+    { "--worktree", NULL, NULL, "confirm that this is a worktree of its repository", FLAG(worktree),
+      FOR("trust") },
+    { "--once", NULL, NULL, "only for what is waiting now", FLAG(once), FOR("approve") },
+    { "--always", NULL, NULL, "also for this repository's later runs", FLAG(always),
+      FOR("approve", "deny", "grant") },
+    { "--follow", "-f", NULL, "follow the log until the run ends", FLAG(follow), FOR("log") },
+    { "--output", NULL, NULL, "print a started jail's output instead", FLAG(output), FOR("log") },
+    { "--all", NULL, NULL, "the ended runs too", FLAG(all), FOR("ps") },
+    { "--homes", NULL, NULL, "also remove this project's kept homes", FLAG(homes), FOR("clean") },
+    { "--checkpoints", NULL, NULL, "also remove its checkpoints, which undo needs",
+      FLAG(checkpoints), FOR("clean") },
+    { "--quarantined", NULL, NULL, "instead, put in place the changes that wait for your yes",
+      FLAG(quarantined), FOR("restore") },
+    { "--run", NULL, "RUN", "choose the run, by its id or name", .kind = OPTION_RUN,
       FOR("diff", "apply", "discard", "restore", "grant", "revoke", "exec") },
-    { "--reason", NULL, "TEXT", .kind = OPTION_REASON, FOR("request") },
-    { "--save", FLAG(save), FOR("learn") },
-    { "--stat", FLAG(stat), FOR("diff") },
-    { "--since", NULL, "CHECKPOINT", .kind = OPTION_CHECKPOINT, FOR("diff") },
-    { "--to", NULL, "CHECKPOINT", .kind = OPTION_CHECKPOINT, FOR("undo") },
-    { "--force", FLAG(force), FOR("apply", "discard", "undo") },
-    { "--undo", FLAG(undo), FOR("setup") },
+    { "--reason", NULL, "TEXT", "tell the user why", .kind = OPTION_REASON, FOR("request") },
+    { "--save", NULL, NULL, "add the lines to .agentjail.ini", FLAG(save), FOR("learn") },
+    { "--stat", NULL, NULL, "only the names and counts", FLAG(stat), FOR("diff") },
+    { "--since", NULL, "CHECKPOINT", "compare with this checkpoint", .kind = OPTION_CHECKPOINT,
+      FOR("diff") },
+    { "--to", NULL, "CHECKPOINT", "go back to this checkpoint", .kind = OPTION_CHECKPOINT,
+      FOR("undo") },
+    { "--force", NULL, NULL, "go on where it would stop, as said above", FLAG(force),
+      FOR("apply", "discard", "undo") },
+    { "--undo", NULL, NULL, "take the set-up back", FLAG(undo), FOR("setup") },
     { "--help", "-h", NULL, "print this", FLAG(help) },
     { "--version", NULL, NULL, "print the version", FLAG(version) },
 };
@@ -128,21 +135,61 @@ void aj_arguments_clear(AjArguments *arguments)
     g_ptr_array_unref(arguments->words);
 }
 
-/* Names are never abbreviated: a new option could make an abbreviation ambiguous. */
-static const AjOption *find_option(const char *name, GError **error)
+static const char *const *list_accepting(const AjOption *option)
 {
+    static const char *const with_policy[] = { "run", "start", "learn", "explain", "why", NULL };
+
+    return option->commands != NULL ? option->commands : with_policy;
+}
+
+static gboolean is_for_every_command(const AjOption *option)
+{
+    return strcmp(option->name, "--help") == 0 || strcmp(option->name, "--version") == 0;
+}
+
+static gboolean is_for(const AjOption *option, const char *command)
+{
+    return is_for_every_command(option) || g_strv_contains(list_accepting(option), command);
+}
+
+/* Names are never abbreviated: a new option could make an abbreviation ambiguous. */
+static const AjOption *find_option(const char *name)
+{
+    for (const AjOption *option = options; option < options + G_N_ELEMENTS(options); option++)
+        if (strcmp(option->name, name) == 0 || g_strcmp0(option->short_name, name) == 0)
+            return option;
+    return NULL;
+}
+
+gboolean aj_option_is_for(const char *name, const char *command)
+{
+    const AjOption *option = find_option(name);
+
+    return option != NULL && is_for(option, command);
+}
+
+static gboolean fail_unknown(const AjArguments *arguments, const char *name, GError **error)
+{
+    const char *command = arguments->subcommand != NULL ? arguments->subcommand : "run";
     const char *known[G_N_ELEMENTS(options) + 1] = { NULL };
     gsize count = 0;
 
-    for (const AjOption *option = options; option < options + G_N_ELEMENTS(options); option++) {
-        if (strcmp(option->name, name) == 0 || g_strcmp0(option->short_name, name) == 0)
-            return option;
-        known[count++] = option->name;
-    }
-    aj_fail(error,
-            "unknown option %s; did you mean %s? (the command's own options go after its name)",
-            name, aj_text_nearest(name, known));
-    return NULL;
+    for (const AjOption *option = options; option < options + G_N_ELEMENTS(options); option++)
+        if (is_for(option, command))
+            known[count++] = option->name + strlen("--");
+
+    const char *meant = aj_text_find_misspelt(name + strspn(name, "-"), known);
+    if (strcmp(command, "exec") == 0 && arguments->words->len > 0)
+        return aj_fail(error, "put -- before the command, as in: agentjail exec -- %s",
+                       aj_arguments_word(arguments));
+    if (meant != NULL)
+        return aj_fail(error, "unknown option %s; did you mean --%s?", name, meant);
+    if (aj_option_is_for("--name", command))
+        return aj_fail(error,
+                       "unknown option %s; if it is the agent's, put it after the agent's name, as "
+                       "in: agentjail claude %s",
+                       name, name);
+    return aj_fail(error, "unknown option %s; see agentjail help %s", name, command);
 }
 
 static void store_option(AjArguments *arguments, const AjOption *option, const char *value)
@@ -174,10 +221,11 @@ static gboolean read_option(AjArguments *arguments, GError **error)
     gsize length = word[1] == '-' ? strcspn(word, "=") : 2;
     g_autofree char *name = g_strndup(word, length);
     const char *value = word[length] == '\0' ? NULL : word + length + (word[length] == '=');
-    const AjOption *option = find_option(name, error);
+    const AjOption *option = find_option(name);
 
+    /* A long option with only one dash is quoted whole. */
     if (option == NULL)
-        return FALSE;
+        return fail_unknown(arguments, word[1] == '-' ? name : word, error);
     if (option->argument == NULL && value != NULL)
         return aj_fail(error, "%s takes no value; write it alone", name);
 
@@ -228,16 +276,13 @@ void aj_arguments_take_rest(AjArguments *arguments)
 
 gboolean aj_arguments_check(const AjArguments *arguments, const char *command, GError **error)
 {
-    static const char *const with_policy[] = { "run", "start", "learn", "explain", "why", NULL };
-
     for (guint i = 0; i < arguments->given->len; i++) {
         const AjOption *option = arguments->given->pdata[i];
-        const char *const *accepting = option->commands != NULL ? option->commands : with_policy;
 
-        if (g_strv_contains(accepting, command))
+        if (is_for(option, command))
             continue;
 
-        g_autofree char *names = g_strjoinv(", ", (char **)accepting);
+        g_autofree char *names = g_strjoinv(", ", (char **)list_accepting(option));
         return aj_fail(error, "%s means nothing to '%s'; it is for: %s", option->name, command,
                        names);
     }
@@ -335,10 +380,10 @@ GPtrArray *aj_arguments_to_rules(const AjArguments *arguments, const AjContext *
     return g_steal_pointer(&rules);
 }
 
-void aj_options_print_help(void)
+void aj_options_print_help(const char *command)
 {
     for (const AjOption *option = options; option < options + G_N_ELEMENTS(options); option++) {
-        if (option->help == NULL)
+        if (!is_for(option, command))
             continue;
 
         g_autofree char *usage = g_strjoin(" ", option->name, option->argument, NULL);

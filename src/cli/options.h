@@ -11,6 +11,7 @@ typedef struct {
 } AjGivenOption;
 
 typedef struct {
+    const char *subcommand; /* NULL unless one is named */
     GPtrArray *profiles;
     GArray *policy_options; /* AjGivenOption, in order */
     const char *project;
@@ -68,4 +69,8 @@ const char *aj_arguments_word(const AjArguments *arguments);
 GPtrArray *aj_arguments_to_rules(const AjArguments *arguments, const AjContext *context,
                                  GError **error);
 
-void aj_options_print_help(void);
+/* Whether a subcommand takes the option of this name. */
+gboolean aj_option_is_for(const char *name, const char *command);
+
+/* Lists the options that a subcommand takes. */
+void aj_options_print_help(const char *command);

@@ -79,24 +79,38 @@ static guint edit_distance(const char *a, const char *b)
     return distance[rows][columns];
 }
 
+static guint measure_difference(const char *word, const char *candidate)
+{
+    guint distance = edit_distance(word, candidate);
+
+    /* People shorten and lengthen words: "env", "claude", "readonly". */
+    if (strlen(word) >= 3 && strlen(candidate) >= 3 &&
+        (g_str_has_prefix(candidate, word) || g_str_has_prefix(word, candidate)))
+        return MIN(distance, 2);
+    return distance;
+}
+
 const char *aj_text_nearest(const char *word, const char *const *candidates)
 {
     const char *nearest = candidates[0];
-    guint least = G_MAXUINT;
 
-    for (; *candidates != NULL; candidates++) {
-        guint distance = edit_distance(word, *candidates);
-
-        /* People shorten and lengthen words: "env", "claude", "readonly". */
-        if (strlen(word) >= 3 && strlen(*candidates) >= 3 &&
-            (g_str_has_prefix(*candidates, word) || g_str_has_prefix(word, *candidates)))
-            distance = MIN(distance, 2);
-        if (distance < least) {
-            least = distance;
+    for (; *candidates != NULL; candidates++)
+        if (measure_difference(word, *candidates) < measure_difference(word, nearest))
             nearest = *candidates;
-        }
-    }
     return nearest;
+}
+
+const char *aj_text_find_misspelt(const char *word, const char *const *candidates)
+{
+    const char *nearest = aj_text_nearest(word, candidates);
+    guint most = strlen(word) > 4 || g_str_has_prefix(nearest, word) ? 2 : 1;
+
+    return strlen(word) > 1 && measure_difference(word, nearest) <= most ? nearest : NULL;
+}
+
+char *aj_text_quote(const char *word)
+{
+    return aj_text_matches("[-A-Za-z0-9_./:=@+,%]+", word) ? g_strdup(word) : g_shell_quote(word);
 }
 
 char *aj_text_timestamp(void)

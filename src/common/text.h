@@ -15,6 +15,12 @@ char *aj_text_escape_short(const char *text, glong limit);
 /* The candidate that `word` most resembles. The list ends with NULL and is not empty. */
 const char *aj_text_nearest(const char *word, const char *const *candidates);
 
+/* Like aj_text_nearest(), but NULL unless `word` could be a typing error for that candidate. */
+const char *aj_text_find_misspelt(const char *word, const char *const *candidates);
+
+/* Quotes a word for a shell, if it needs that. */
+char *aj_text_quote(const char *word);
+
 /* Now, as RFC 3339 has it, in UTC and to the microsecond. */
 char *aj_text_timestamp(void);
 

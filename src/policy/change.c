@@ -46,11 +46,6 @@ gboolean aj_rule_is_revoked_by(const AjRule *rule, const AjRule *revoked)
            (revoked->verdict == AJ_VERDICT_ALLOW && rule->verdict == AJ_VERDICT_ALLOW_PRIVATE);
 }
 
-static char *quote_for_shell(const char *word)
-{
-    return aj_text_matches("[-A-Za-z0-9_./:=@+,%]+", word) ? g_strdup(word) : g_shell_quote(word);
-}
-
 char *aj_rule_format_option(const AjRule *rule)
 {
     g_autofree char *subject = aj_rule_format_subject(rule);
@@ -60,7 +55,7 @@ char *aj_rule_format_option(const AjRule *rule)
     gboolean has_own_option =
         rule->section == AJ_SECTION_FILESYSTEM || rule->verdict == AJ_VERDICT_PUBLISH ||
         (rule->section == AJ_SECTION_NETWORK && rule->verdict == AJ_VERDICT_ALLOW);
-    g_autofree char *argument = quote_for_shell(has_own_option ? rule->subject : line);
+    g_autofree char *argument = aj_text_quote(has_own_option ? rule->subject : line);
 
     return g_strdup_printf("--%s %s", has_own_option ? value : "set", argument);
 }

@@ -46,7 +46,8 @@ static const char *find_entry(char **entries, const char *word, const char **att
     return NULL;
 }
 
-static GArray *find_given(char **entries, char **words)
+/* Adds the words that no entry accounts for to `others`, unless that is NULL. */
+static GArray *find_given(char **entries, char **words, GPtrArray *others)
 {
     GArray *found = g_array_new(FALSE, FALSE, sizeof(Given));
 
@@ -54,6 +55,8 @@ static GArray *find_given(char **entries, char **words)
         Given given = { 0 };
 
         given.entry = find_entry(entries, *words++, &given.value);
+        if (given.entry == NULL && others != NULL)
+            g_ptr_array_add(others, words[-1]);
         if (given.entry == NULL)
             continue;
 
@@ -111,10 +114,10 @@ static char *find_base(const GArray *found, const AjContext *context)
     return resolve(base, context->directory, context);
 }
 
-GPtrArray *aj_command_options_to_rules(const AjPolicy *policy, char **arguments, GError **error)
+gboolean aj_command_options_grant(AjPolicy *policy, char **arguments, GError **error)
 {
     g_auto(GStrv) entries = aj_setting_split(aj_policy_setting(policy, AJ_SETTING_COMMAND_OPTIONS));
-    g_autoptr(GArray) found = find_given(entries, arguments);
+    g_autoptr(GArray) found = find_given(entries, arguments, NULL);
     g_autofree char *base = find_base(found, policy->context);
     g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func((GDestroyNotify)aj_rule_free);
 
@@ -129,7 +132,18 @@ GPtrArray *aj_command_options_to_rules(const AjPolicy *policy, char **arguments,
         for (char **value = values; *value != NULL; value++)
             if (*(is_list ? g_strstrip(*value) : *value) != '\0' &&
                 !add_rule(rules, given->entry, *value, base, policy->context, error))
-                return NULL;
+                return FALSE;
     }
-    return g_steal_pointer(&rules);
+    if (rules->len > 0)
+        aj_policy_add_rules(policy, g_steal_pointer(&rules));
+    return TRUE;
+}
+
+GPtrArray *aj_command_options_list_others(const AjPolicy *policy, char **arguments)
+{
+    g_auto(GStrv) entries = aj_setting_split(aj_policy_setting(policy, AJ_SETTING_COMMAND_OPTIONS));
+    GPtrArray *others = g_ptr_array_new();
+
+    g_array_unref(find_given(entries, arguments, others));
+    return others;
 }

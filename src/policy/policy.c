@@ -316,6 +316,15 @@ AjPolicy *aj_policy_load(const AjContext *context, const char *const *profiles, 
     return g_steal_pointer(&policy);
 }
 
+void aj_policy_add_rules(AjPolicy *policy, GPtrArray *rules)
+{
+    g_ptr_array_extend(policy->loaded, rules, NULL, NULL);
+    g_ptr_array_extend_and_steal(policy->owned, rules);
+    for (AjSection section = 0; section < AJ_SECTION_COUNT; section++)
+        g_ptr_array_set_size(policy->rules[section], 0);
+    aj_policy_pick_winners(policy, policy->loaded);
+}
+
 void aj_policy_free(AjPolicy *policy)
 {
     for (AjSection section = 0; section < AJ_SECTION_COUNT; section++) {

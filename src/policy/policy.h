@@ -29,6 +29,8 @@ typedef struct {
  */
 AjPolicy *aj_policy_load(const AjContext *context, const char *const *profiles, GPtrArray *options,
                          GError **error);
+/* Adds rules as if they had come last in `options`. Takes the array. */
+void aj_policy_add_rules(AjPolicy *policy, GPtrArray *rules);
 /* An empty policy. */
 AjPolicy *aj_policy_new(const AjContext *context);
 void aj_policy_free(AjPolicy *policy);

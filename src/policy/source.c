@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "policy/expand.h"
 #include "policy/reader.h"
+#include "policy/settings.h"
 
 void aj_source_free(AjSource *source)
 {
@@ -80,13 +81,16 @@ static AjSource *find_file(const char *name, const AjSource *includer, const AjC
 static void fail_unknown(const char *name, const AjContext *context, GError **error)
 {
     g_auto(GStrv) names = aj_source_names(context);
+    const char *meant = aj_text_find_misspelt(name, (const char *const *)names);
 
     if (g_str_has_suffix(name, ".ini"))
         aj_error_set(error, 0, "there is no profile named '%s'; for a file, write ./%s", name,
                      name);
+    else if (meant != NULL)
+        aj_error_set(error, 0, "there is no profile named '%s'; did you mean '%s'?", name, meant);
     else
-        aj_error_set(error, 0, "there is no profile named '%s'; did you mean '%s'?", name,
-                     aj_text_nearest(name, (const char *const *)names));
+        aj_error_set(error, 0, "there is no profile named '%s'; agentjail profiles lists them",
+                     name);
 }
 
 AjSource *aj_source_find(const char *name, const AjSource *includer, const AjContext *context,
@@ -138,4 +142,53 @@ GStrv aj_source_names(const AjContext *context)
     g_ptr_array_sort(names, aj_text_compare_indirect);
     g_ptr_array_add(names, NULL);
     return (GStrv)g_ptr_array_free(names, FALSE);
+}
+
+char *aj_source_program(const AjSource *source, const AjContext *context)
+{
+    g_autoptr(GPtrArray) rules = aj_read_profile(source->text->str, source->text->len,
+                                                 source->label, AJ_LAYER_PROFILES, context, NULL);
+    const AjRule *command = rules == NULL ? NULL : aj_rules_find_setting(rules, AJ_SETTING_COMMAND);
+    g_auto(GStrv) words = NULL;
+    g_autofree char *program = NULL;
+
+    if (command == NULL || !g_shell_parse_argv(command->value, NULL, &words, NULL) ||
+        !aj_expand(*words, context, AJ_EXPAND_KEEP_UNSET, &program, NULL))
+        return NULL;
+    return g_path_get_basename(program);
+}
+
+/* Takes `source`, which may be NULL. */
+static gboolean runs_program(AjSource *source, const char *name, const AjContext *context)
+{
+    g_autoptr(AjSource) owned = source;
+    g_autofree char *program = owned == NULL ? NULL : aj_source_program(owned, context);
+
+    return g_strcmp0(program, name) == 0;
+}
+
+const char *aj_source_resolve_name(const char *name, const AjContext *context, GError **error)
+{
+    g_auto(GStrv) names = aj_source_names(context);
+    const char *found = NULL;
+
+    if (strchr(name, '/') != NULL || g_strv_contains((const char *const *)names, name))
+        return name;
+
+    /* A second profile for an agent must not change what the agent's name means. */
+    for (char **each = names; *each != NULL; each++)
+        if (runs_program(find_builtin(*each), name, context))
+            return g_intern_string(*each);
+
+    for (char **each = names; *each != NULL; each++) {
+        if (!runs_program(aj_source_find(*each, NULL, context, NULL), name, context))
+            continue;
+        if (found != NULL) {
+            aj_fail(error, "the profiles %s and %s both run %s; name the one that you mean", found,
+                    *each, name);
+            return NULL;
+        }
+        found = g_intern_string(*each);
+    }
+    return found != NULL ? found : name;
 }

@@ -38,3 +38,12 @@ AjSource *aj_source_find(const char *name, const AjSource *includer, const AjCon
 
 /* The names of all built-in and user profiles, sorted. */
 GStrv aj_source_names(const AjContext *context);
+
+/* The name of the program in the profile's own `command` line, or NULL. */
+char *aj_source_program(const AjSource *source, const AjContext *context);
+
+/*
+ * On the command line, a profile also answers to its program's name. Returns the name of that
+ * profile, or else `name`. Fails if two of the user's profiles run that program.
+ */
+const char *aj_source_resolve_name(const char *name, const AjContext *context, GError **error);

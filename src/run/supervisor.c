@@ -195,6 +195,10 @@ static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome 
 
     aj_wiring_finish(wiring, end.timed_out || WIFSIGNALED(end.wait_status), end.timed_out);
 
+    if (run->request->failure_hint != NULL && !end.timed_out && end.exec_failure == 0 &&
+        WIFEXITED(end.wait_status) && WEXITSTATUS(end.wait_status) != 0)
+        aj_summary_add_notice(run->decider->summary, "%s", run->request->failure_hint);
+
     if (end.timed_out) {
         const AjRule *limit = aj_policy_setting(run->policy, AJ_SETTING_TIME);
 

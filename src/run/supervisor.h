@@ -26,6 +26,7 @@ typedef struct {
     const char *name;           /* may be NULL */
     const char *profile;        /* names the kept home: a profile's name, or a file's path */
     const char *install_hint;   /* for a command that is not found; may be NULL */
+    const char *failure_hint;   /* for a command that exits with an error; may be NULL */
     const char *broker_program; /* needed for the allowlist only */
     const char *prompt_program; /* NULL if it is not installed */
     const AjStarter *starter;   /* NULL for a run on the caller's streams */

@@ -77,12 +77,6 @@ def test_a_bad_option_names_its_cause_and_nothing_runs(user, options, words):
     assert listing(user.project) == []
 
 
-def test_a_word_that_is_no_profile_gets_the_likely_cures(user):
-    assert_refused(user.agentjail("claude"), "'claude-code'", "agentjail -- claude")
-    assert_refused(user.agentjail("git", "status"), "has no command")
-    assert_refused(user.agentjail(), "nothing to run")
-
-
 def test_a_bad_profile_is_reported_with_its_file_and_line(user):
     path = user.profile("mine", "[network]\n\nexample.org = alow\n")
     result = user.jailed("touch ran", "-p", "mine")

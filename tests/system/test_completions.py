@@ -70,7 +70,7 @@ def subcommands(user):
 
 
 def profiles(user):
-    return set(re.findall(r'"name":"(.*?)"', ok(user.agentjail("profiles", "--json"))))
+    return set(re.findall(r'"(?:name|alias)":"(.*?)"', ok(user.agentjail("profiles", "--json"))))
 
 
 def documented_options(user):
@@ -115,7 +115,9 @@ def test_profiles_and_values(user, complete):
     user.write(user.project / "notes.txt")
     user.mkdir(user.project / "nook")
     for line in ("run ", "explain ", "profiles ", "-p ", "why --profile "):
-        assert complete(line) == profiles(user) >= {"mine", "shell"}, line
+        assert complete(line) == profiles(user) >= {"mine", "shell", "claude"}, line
+    assert complete("help ") == subcommands(user)
+    assert complete("clau") == {"claude", "claude-code"}
     assert complete("--net ") == {"none", "allowlist", "host"}
     assert complete("--net=al") in ({"--net=allowlist"}, {"allowlist"})
     assert complete("why ") == {"read", "write", "connect", "run"}

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/invocation.h"
+#include "cli/profile_word.h"
 #include "cli/table.h"
 #include "common/error.h"
 #include "common/json.h"
@@ -27,10 +28,12 @@ static void list_one(const char *name, const AjContext *context, AjTable *table)
                        : aj_read_profile(source->text->str, source->text->len, source->label,
                                          AJ_LAYER_PROFILES, context, &broken);
     const char *description = find_value(rules, AJ_SETTING_DESCRIPTION);
+    g_autofree char *alias = aj_profile_word_alias(name, context);
+    g_autofree char *names = g_strjoin(", ", name, alias, NULL);
 
     if (table != NULL) {
         aj_table_add(
-            table, { name, AJ_STYLE_STRONG },
+            table, { names, AJ_STYLE_STRONG },
             { source != NULL && source->path == NULL ? "built-in" : "yours", AJ_STYLE_FAINT },
             { broken != NULL ? broken->message : description,
               broken != NULL ? AJ_STYLE_BAD : AJ_STYLE_PLAIN });
@@ -40,6 +43,7 @@ static void list_one(const char *name, const AjContext *context, AjTable *table)
     g_autoptr(GString) json = g_string_new(NULL);
     aj_json_open(json, NULL, '{');
     aj_json_string(json, "name", name);
+    aj_json_string(json, "alias", alias);
     aj_json_string(json, "file", source == NULL ? NULL : source->label);
     aj_json_string(json, "description", description);
     aj_json_string(json, "command", find_value(rules, AJ_SETTING_COMMAND));
@@ -58,10 +62,11 @@ static void list_all(const AjContext *context, gboolean as_json)
     aj_table_finish(table);
 }
 
-static gboolean print_one(const char *name, const AjContext *context, gboolean as_json,
+static gboolean print_one(const char *word, const AjContext *context, gboolean as_json,
                           GError **error)
 {
-    g_autoptr(AjSource) source = aj_source_find(name, NULL, context, error);
+    const char *name = aj_source_resolve_name(word, context, error);
+    g_autoptr(AjSource) source = name == NULL ? NULL : aj_source_find(name, NULL, context, error);
     g_auto(GStrv) lines =
         source == NULL ? NULL : aj_decode_lines(source->text->str, source->text->len, error);
 

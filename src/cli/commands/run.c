@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/profile_word.h"
 #include "cli/review_commands.h"
 #include "cli/view.h"
 #include "common/error.h"
@@ -17,27 +18,6 @@
 #include "secrets/logins.h"
 #include "secrets/start.h"
 #include "store/run_lookup.h"
-
-/* The user may have meant a subcommand or a command, so the error suggests both. */
-static gboolean check_profile_name(const char *name, const AjContext *context, GError **error)
-{
-    g_auto(GStrv) profiles = aj_source_names(context);
-
-    if (strchr(name, '/') != NULL ? access(name, X_OK) < 0 || g_str_has_suffix(name, ".ini")
-                                  : g_strv_contains((const char *const *)profiles, name))
-        return TRUE;
-
-    g_auto(GStrv) commands = aj_cli_command_names();
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_addv(builder, (const char **)profiles);
-    g_strv_builder_addv(builder, (const char **)commands);
-
-    g_auto(GStrv) known = g_strv_builder_end(builder);
-    return aj_fail(error,
-                   "'%s' is not a profile or a subcommand; did you mean '%s'? (to run a "
-                   "command, write: agentjail -- %s)",
-                   name, aj_text_nearest(name, (const char *const *)known), name);
-}
 
 /* A program may drive a jail that has no command, and must not wait for a user for ever. */
 static gboolean load_policy(AjInvocation *invocation, const AjArguments *arguments,
@@ -52,21 +32,23 @@ static gboolean load_policy(AjInvocation *invocation, const AjArguments *argumen
     return aj_invocation_load_policy(invocation, &extended, profile, AJ_TRUST_OFFER, error);
 }
 
-static gboolean prepare(AjInvocation *invocation, const AjArguments *arguments, const char *profile,
+static gboolean prepare(AjInvocation *invocation, const AjArguments *arguments, const char *word,
                         gboolean is_started, GError **error)
 {
-    if (profile == NULL && *arguments->rest == NULL && (!is_started || arguments->after_separator))
-        return aj_fail(error, "there is nothing to run; try 'agentjail shell', 'agentjail -- "
-                              "COMMAND' or 'agentjail --help'");
+    const char *profile = NULL;
+
+    if (word == NULL && *arguments->rest == NULL && (!is_started || arguments->after_separator))
+        return aj_fail(error, "there is nothing to run; try 'agentjail claude', 'agentjail shell', "
+                              "'agentjail -- COMMAND' or 'agentjail help'");
 
     if ((arguments->name != NULL && !aj_run_check_name(arguments->name, error)) ||
         !aj_invocation_init(invocation, arguments, error) ||
-        (profile != NULL && !check_profile_name(profile, &invocation->context, error)) ||
-        !load_policy(invocation, arguments, profile, is_started, error))
+        (word != NULL && (profile = aj_profile_word_resolve(
+                              word, arguments->rest, &invocation->context, error)) == NULL) ||
+        !load_policy(invocation, arguments, profile, is_started, error) ||
+        (word != NULL &&
+         !aj_profile_word_check_command(word, profile, arguments->rest, invocation->policy, error)))
         return FALSE;
-    if (profile != NULL && aj_policy_setting(invocation->policy, AJ_SETTING_COMMAND) == NULL)
-        return aj_fail(error, "the profile %s has no command; write: agentjail -p %s -- COMMAND",
-                       profile, profile);
 
     /* Recover first, or the plan would protect files that a killed run's jail left behind. */
     aj_baseline_recover(&invocation->store, invocation->project);
@@ -80,7 +62,7 @@ static char *name_persistent_home(const AjArguments *arguments, const char *prof
     if (profile == NULL)
         profile = arguments->profiles->len > 0 ? arguments->profiles->pdata[0] : "base";
     if (strchr(profile, '/') == NULL)
-        return g_strdup(profile);
+        return g_strdup(aj_source_resolve_name(profile, context, NULL) ?: profile);
     return g_canonicalize_filename(profile, context->directory);
 }
 
@@ -177,6 +159,10 @@ static gboolean run(AjInvocation *invocation, AjArguments *arguments, AjRefusals
 
     const AjRule *install = aj_policy_setting(invocation->policy, AJ_SETTING_INSTALL);
     g_autofree char *home_name = name_persistent_home(arguments, profile, &invocation->context);
+    g_autofree char *hint =
+        profile == NULL
+            ? NULL
+            : aj_profile_word_hint_at_options(profile, arguments->rest, invocation->policy);
     AjRunRequest request = {
         .plan = invocation->plan,
         .backend = invocation->backend,
@@ -188,6 +174,7 @@ static gboolean run(AjInvocation *invocation, AjArguments *arguments, AjRefusals
         .name = arguments->name,
         .profile = home_name,
         .install_hint = profile != NULL && install != NULL ? install->value : NULL,
+        .failure_hint = hint,
         .broker_program = invocation->broker_program,
         .prompt_program = invocation->prompt_program,
         .starter = starter,

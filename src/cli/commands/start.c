@@ -10,6 +10,7 @@
 
 #include "cli/commands.h"
 #include "cli/commands/run.h"
+#include "cli/commands/stop.h"
 #include "cli/run_report.h"
 #include "common/error.h"
 #include "common/fd.h"
@@ -88,20 +89,37 @@ static int supervise(AjArguments *arguments, int announcement, GError **error)
     return outcome.status;
 }
 
-static gboolean print_json(const char *id, pid_t supervisor, GError **error)
+static void print_json(const AjStore *store, const char *id, pid_t supervisor)
 {
-    g_auto(AjInvocation) invocation = { 0 };
     g_auto(AjRunReport) report = { 0 };
 
-    if (!aj_invocation_init_store(&invocation, error))
-        return FALSE;
-    aj_run_report_init(&report, &invocation.store, id, TRUE);
+    aj_run_report_init(&report, store, id, TRUE);
 
     g_autoptr(GString) json = aj_run_report_begin_json(&report);
     aj_json_number(json, "pid", supervisor);
     aj_json_close(json, '}');
     puts(json->str);
-    return TRUE;
+}
+
+/* A caller that gets no id takes the start for a failure, and would never stop the jail. */
+static gboolean print_id_or_stop(const char *id, pid_t supervisor, gboolean as_json, GError **error)
+{
+    g_auto(AjInvocation) invocation = { 0 };
+
+    if (!aj_invocation_init_store(&invocation, error))
+        return FALSE;
+    signal(SIGPIPE, SIG_IGN);
+    if (as_json)
+        print_json(&invocation.store, id, supervisor);
+    else
+        puts(id);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return TRUE;
+
+    int failure = errno;
+    if (aj_stop_run(&invocation.store, id, error))
+        aj_error_set(error, failure, "ended the jail again, since its id could not be printed");
+    return FALSE;
 }
 
 int aj_cli_start(AjArguments *arguments, GError **error)
@@ -120,12 +138,8 @@ int aj_cli_start(AjArguments *arguments, GError **error)
 
     aj_autofd int announcement = ends[0];
     char id[AJ_RUN_ID_LENGTH + 1] = "";
-    if (TEMP_FAILURE_RETRY(read(announcement, id, AJ_RUN_ID_LENGTH)) == AJ_RUN_ID_LENGTH) {
-        if (arguments->json)
-            return print_json(id, supervisor, error) ? 0 : AJ_EXIT_FAILED;
-        puts(id);
-        return 0;
-    }
+    if (TEMP_FAILURE_RETRY(read(announcement, id, AJ_RUN_ID_LENGTH)) == AJ_RUN_ID_LENGTH)
+        return print_id_or_stop(id, supervisor, arguments->json, error) ? 0 : AJ_EXIT_FAILED;
 
     /* The supervisor has printed the reason, unless it was killed. */
     TEMP_FAILURE_RETRY(waitpid(supervisor, &status, 0));

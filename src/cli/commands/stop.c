@@ -1,3 +1,5 @@
+#include "cli/commands/stop.h"
+
 #include <poll.h>
 #include <signal.h>
 
@@ -16,7 +18,7 @@ enum {
     MAX_WAITS = 50,
 };
 
-static gboolean stop(const AjStore *store, const char *id, GError **error)
+gboolean aj_stop_run(const AjStore *store, const char *id, GError **error)
 {
     /* A supervisor of any version keeps a silent connection open until its run is over. */
     aj_autofd int silent = aj_live_connect(store, id);
@@ -56,7 +58,7 @@ int aj_cli_stop(AjArguments *arguments, GError **error)
 
     g_autofree char *id = aj_run_find_running(&invocation.store, aj_arguments_word(arguments),
                                               invocation.project, error);
-    if (id == NULL || !stop(&invocation.store, id, error))
+    if (id == NULL || !aj_stop_run(&invocation.store, id, error))
         return AJ_EXIT_FAILED;
     /* Any other run prints its summary itself. */
     if (arguments->json || aj_run_is_started(&invocation.store, id))
