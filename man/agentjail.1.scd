@@ -47,7 +47,8 @@ saying what differs from the last one. A directory whose trusted file is gone st
 
 A run in which nothing was refused prints nothing. Otherwise it ends with a
 summary of the refused hosts and commands and of the limits reached, each with
-the line or option that would allow it. The kernel does not report refused
+the line or option that would allow it. What has since been allowed is left to
+*log*, and hidden files are named only once. The kernel does not report refused
 files; ask *why*, or use *learn*.
 
 # OPTIONS
@@ -168,7 +169,7 @@ exits 125.
 	limit would be enforced. *--json* adds the versions, for a bug report.
 
 *init*
-	Write and trust a _.agentjail.ini_ for the toolchains found. Your package
+	Write and trust a _.agentjail.ini_ for the toolchains of all packages. Your package
 	managers are run, confined and away from the project, to learn which
 	registries you use.
 

@@ -139,6 +139,8 @@ static void print_json(const AjRunReport *report, const GArray *lines, gboolean 
     for (guint i = 0; i < lines->len; i++) {
         const AjSummaryLine *line = &g_array_index(lines, AjSummaryLine, i);
 
+        if (line->is_withdrawn)
+            continue;
         aj_json_open(json, NULL, '{');
         aj_json_string(json, "kind", aj_summary_kind_name(line->kind));
         aj_json_string(json, "text", line->text);

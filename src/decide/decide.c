@@ -1,5 +1,6 @@
 #include "decide/decide.h"
 
+#include "decide/outdated.h"
 #include "store/runs.h"
 
 struct AjPending {
@@ -53,8 +54,8 @@ void aj_decide_suggest(AjDecider *decider, const AjAction *action, const char *c
         aj_refusals_add(decider->refusals, &refusal, action->rule);
 }
 
-/* Writes the log, and for a no the summary. Returns TRUE if the summary got the action. */
-static gboolean report(AjDecider *decider, const AjAction *action, AjAnswer answer)
+/* Writes the log, and for a no the summary. Returns the summary's new line, or -1. */
+static int report(AjDecider *decider, const AjAction *action, AjAnswer answer)
 {
     AjEvent event = {
         .event = action->event != NULL ? action->event : event_names[action->section],
@@ -68,16 +69,22 @@ static gboolean report(AjDecider *decider, const AjAction *action, AjAnswer answ
 
     aj_audit_record(decider->audit, &event);
     if (answer.allowed || is_routine_refusal(action))
-        return FALSE;
+        return -1;
 
     g_autofree char *cure = make_cure(action);
-    aj_summary_add_refusal(decider->summary, action->subject, event.program, cure);
-    return TRUE;
+    return aj_summary_add_refusal(decider->summary, action->subject, event.program, cure);
 }
 
 void aj_decide_record(AjDecider *decider, const AjAction *action, AjAnswer answer)
 {
-    if (report(decider, action, answer) && !action->is_grant)
+    int line = report(decider, action, answer);
+
+    if (line >= 0)
+        aj_outdated_follow(decider->outdated, action, line);
+    /* A name can get an address although each connection to it is refused. */
+    if (answer.allowed && g_strcmp0(action->event, "resolve") != 0)
+        aj_outdated_note_yes(decider->outdated, action, answer);
+    if (!answer.allowed && !is_routine_refusal(action) && !action->is_grant)
         aj_decide_suggest(decider, action, NULL);
 }
 
@@ -173,6 +180,7 @@ AjDecider *aj_decider_new(const AjRunContext *run, const char *prompt_program, A
     AjDecider *decider = g_new(AjDecider, 1);
 
     *decider = (AjDecider){ .run = run, .summary = aj_summary_new(), .refusals = refusals };
+    decider->outdated = aj_outdated_new(decider->summary);
     decider->questions = aj_questions_new(run, prompt_program, decider->summary);
     return decider;
 }
@@ -192,12 +200,17 @@ void aj_decider_finish(AjDecider *decider, int status, gboolean quiet)
 {
     g_autoptr(GError) error = NULL;
 
+    aj_outdated_check_answers(decider->outdated, decider->questions);
     aj_questions_free(decider->questions);
+    if (!quiet)
+        aj_summary_withdraw_told(decider->summary, decider->run->store,
+                                 aj_decider_policy(decider)->context->repository);
     if (decider->audit != NULL && !aj_audit_finish(decider->audit, status, &error))
         aj_summary_add_warning(decider->summary, "%s", error->message);
     aj_summary_print(decider->summary, decider->run->id, quiet);
 
     g_clear_pointer(&decider->audit, aj_audit_free);
+    aj_outdated_free(decider->outdated);
     aj_summary_free(decider->summary);
     g_free(decider);
 }

@@ -6,12 +6,14 @@
 #include "decide/refusals.h"
 
 typedef struct AjGrants AjGrants;
+typedef struct AjOutdated AjOutdated;
 
 /* Other modules use these members only for warnings, notices and events with no verdict. */
 typedef struct {
     const AjRunContext *run;
     AjAudit *audit; /* NULL until aj_decider_open_log() */
     AjSummary *summary;
+    AjOutdated *outdated; /* see outdated.h */
     AjQuestions *questions;
     AjRefusals *refusals; /* NULL unless this is `agentjail learn` */
     AjGrants *grants;     /* see grants.h; NULL until the jail runs */

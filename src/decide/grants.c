@@ -1,6 +1,7 @@
 #include "decide/grants.h"
 
 #include "common/error.h"
+#include "decide/outdated.h"
 #include "plan/change.h"
 #include "policy/change.h"
 #include "store/kept.h"
@@ -103,6 +104,7 @@ gboolean aj_grants_add(AjGrants *grants, const GPtrArray *rules, const AjGrantTe
         g_autoptr(GError) failure = NULL;
 
         record(grants, "grant", rules->pdata[i], terms->by);
+        aj_outdated_note_grant(grants->decider->outdated, rules->pdata[i], run->plan->policy);
         if (terms->always && !aj_kept_remember(run->store, run->plan->policy->context,
                                                AJ_LAYER_GRANTS, rules->pdata[i], &failure))
             aj_summary_add_warning(grants->decider->summary, "a grant held for this run only: %s",

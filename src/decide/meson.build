@@ -3,6 +3,7 @@ sources = files(
   'decide.c',
   'grants.c',
   'notification.c',
+  'outdated.c',
   'prompt.c',
   'question_text.c',
   'questions.c',

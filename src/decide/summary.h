@@ -8,15 +8,31 @@ typedef struct AjSummary AjSummary;
 AjSummary *aj_summary_new(void);
 void aj_summary_free(AjSummary *summary);
 
-/* Only for decide.c. `program` may be NULL. `cure` says how to allow it, or why one cannot. */
-void aj_summary_add_refusal(AjSummary *summary, const char *subject, const char *program,
-                            const char *cure);
+/*
+ * Only for decide.c. `program` may be NULL. `cure` says how to allow it, or why one cannot. Returns
+ * the new line's number, or -1 if none was added.
+ */
+int aj_summary_add_refusal(AjSummary *summary, const char *subject, const char *program,
+                           const char *cure);
 
 /* Reports an effect of the policy that is not a refusal. Repeats are dropped. */
 void aj_summary_add_notice(AjSummary *summary, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* A notice that would be the same at every exit, and so is printed only at the first. */
+void aj_summary_add_standing_notice(AjSummary *summary, const char *format, ...)
+    G_GNUC_PRINTF(2, 3);
+
 /* Reports a failure, which is printed even when `quiet`. Repeats are dropped. */
 void aj_summary_add_warning(AjSummary *summary, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Keeps a line from being printed. It stays in the stored summary, for `agentjail log`. */
+void aj_summary_withdraw(AjSummary *summary, int number);
+
+/* Withdraws the refusals and notices that offer this option as their cure. */
+void aj_summary_withdraw_offering(AjSummary *summary, const char *option);
+
+/* Withdraws the standing notices that this repository has had, and records the others. */
+void aj_summary_withdraw_told(AjSummary *summary, const AjStore *store, const char *repository);
 
 /* Stores the lines so far, and each later one as it is added. Takes `stored`. */
 void aj_summary_store(AjSummary *summary, AjStoredSummary *stored);

@@ -244,7 +244,8 @@ static gboolean add_mask(AjNewSecrets *secrets, const char *path, const AjRule *
     mask->grant.is_untracked = aj_rule_is_built_in(rule);
     mask->mount.takes_edits = takes_edits(mask, plan);
     if (rule->verdict == AJ_VERDICT_HIDE)
-        aj_summary_add_notice(decider->summary, "%s was hidden; to show it: --read %s", name, name);
+        aj_summary_add_standing_notice(decider->summary, "%s was hidden; to show it: --read %s",
+                                       name, name);
     return (rule->verdict == AJ_VERDICT_REDACT
                 ? aj_redacted_add(secrets->parts.redacted, &mask->mount, error)
                 : aj_places_record_untracked(decider->run->store, path, error)) &&

@@ -495,8 +495,9 @@ void aj_redacted_finish(AjRedacted *redacted)
     if (count > MAX_NAMES)
         g_string_append_printf(names, " and %u more", count - MAX_NAMES);
     if (count > 0)
-        aj_summary_add_notice(redacted->decider->summary,
-                              "the jail saw placeholders in %s; to let a host get a secret, under "
-                              "[secrets]: NAME = HOST; to show a file: --read %s",
-                              names->str, first);
+        aj_summary_add_standing_notice(
+            redacted->decider->summary,
+            "the jail saw placeholders in %s; to let a host get a secret, under "
+            "[secrets]: NAME = HOST; to show a file: --read %s",
+            names->str, first);
 }

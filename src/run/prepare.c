@@ -33,9 +33,9 @@ static gboolean note_untracked(const AjRun *run, const AjGrant *grant, GError **
 {
     const char *name = aj_path_shorten(grant->named, run->policy->context->project);
 
-    aj_summary_add_notice(run->decider->summary,
-                          "%s was hidden; to show it: --read %s, or under [filesystem]: %s = read",
-                          name, name, name);
+    aj_summary_add_standing_notice(
+        run->decider->summary,
+        "%s was hidden; to show it: --read %s, or under [filesystem]: %s = read", name, name, name);
     return aj_places_record_untracked(run->request->store, grant->place.real, error);
 }
 

@@ -77,13 +77,15 @@ static void report_unbound(const AjLoginFile *file, const char *cure, AjSummary 
         if (login->hosts->len > 0)
             continue;
         if (name != NULL)
-            aj_summary_add_notice(summary,
-                                  "the jail had only a placeholder for a key in %s; to let it use "
-                                  "that, in your config.ini under [secrets]: %s = HOST",
-                                  file->path, name);
+            aj_summary_add_standing_notice(
+                summary,
+                "the jail had only a placeholder for a key in %s; to let it use "
+                "that, in your config.ini under [secrets]: %s = HOST",
+                file->path, name);
         else
-            aj_summary_add_notice(summary, "the jail had only a placeholder for '%.80s' in %s; %s",
-                                  login->fields[AJ_LOGIN_ENTRY], file->path, cure);
+            aj_summary_add_standing_notice(summary,
+                                           "the jail had only a placeholder for '%.80s' in %s; %s",
+                                           login->fields[AJ_LOGIN_ENTRY], file->path, cure);
     }
 }
 

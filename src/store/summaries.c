@@ -87,7 +87,7 @@ void aj_stored_summary_append(AjStoredSummary *stored, const AjSummaryLine *line
 
     aj_json_open(json, NULL, '{');
     aj_json_number(json, "format", SUMMARY_FORMAT);
-    aj_json_string(json, kind_names[line->kind], text);
+    aj_json_string(json, line->is_withdrawn ? "withdrawn" : kind_names[line->kind], text);
     aj_json_string(json, "cure", line->cure);
     aj_json_close(json, '}');
     g_string_append_c(json, '\n');
@@ -129,8 +129,17 @@ void aj_stored_summary_add_warning(const AjStore *store, const char *project, co
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    aj_stored_summary_append(stored, &(AjSummaryLine){ AJ_SUMMARY_WARNING, text, NULL });
+    aj_stored_summary_append(stored, &(AjSummaryLine){ AJ_SUMMARY_WARNING, .text = text });
     aj_stored_summary_close(stored, FALSE);
+}
+
+static void mark_withdrawn(GArray *lines, const char *text, const char *cure)
+{
+    for (guint i = 0; i < lines->len; i++) {
+        AjSummaryLine *line = &g_array_index(lines, AjSummaryLine, i);
+
+        line->is_withdrawn |= strcmp(line->text, text) == 0 && g_strcmp0(line->cure, cure) == 0;
+    }
 }
 
 /* A line that a power cut or a full disk has damaged is left out. */
@@ -143,13 +152,20 @@ static GArray *read_lines(int fd)
     for (char **object = objects; *object != NULL; object++) {
         g_autoptr(GHashTable) members = aj_json_parse_flat(*object);
 
-        for (AjSummaryKind kind = 0; members != NULL && kind < AJ_SUMMARY_KIND_COUNT; kind++) {
+        if (members == NULL)
+            continue;
+
+        const char *cure = g_hash_table_lookup(members, "cure");
+        const char *withdrawn = g_hash_table_lookup(members, "withdrawn");
+
+        if (withdrawn != NULL)
+            mark_withdrawn(lines, withdrawn, cure);
+        for (AjSummaryKind kind = 0; kind < AJ_SUMMARY_KIND_COUNT; kind++) {
             const char *found = g_hash_table_lookup(members, kind_names[kind]);
-            const char *cure = g_hash_table_lookup(members, "cure");
 
             if (found != NULL)
-                g_array_append_vals(lines,
-                                    &(AjSummaryLine){ kind, g_strdup(found), g_strdup(cure) }, 1);
+                g_array_append_vals(
+                    lines, &(AjSummaryLine){ kind, g_strdup(found), g_strdup(cure), FALSE }, 1);
         }
     }
     return lines;

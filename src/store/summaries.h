@@ -16,7 +16,8 @@ typedef enum {
 typedef struct {
     AjSummaryKind kind;
     char *text;
-    char *cure; /* only in a refusal */
+    char *cure;            /* only in a refusal */
+    gboolean is_withdrawn; /* it is outdated or was told before, so only `log` shows it */
 } AjSummaryLine;
 
 const char *aj_summary_kind_name(AjSummaryKind kind);
@@ -28,6 +29,7 @@ typedef struct AjStoredSummary AjStoredSummary;
 
 /* Touches nothing until the first line. While it is open, no other run shows its lines. */
 AjStoredSummary *aj_stored_summary_open(const AjStore *store, const char *project, const char *run);
+/* A withdrawn line marks the earlier lines that are equal to it. */
 void aj_stored_summary_append(AjStoredSummary *stored, const AjSummaryLine *line);
 void aj_stored_summary_close(AjStoredSummary *stored, gboolean shown);
 

@@ -90,6 +90,11 @@ def test_it_edits_compiles_and_commits_and_gets_no_further(user, model):
 
 
 @pytest.mark.gates("seccomp")
+def test_an_option_of_agentjails_after_its_name_gets_a_hint(user, model):
+    result = user.agentjail("claude", "--review", env=KEY)
+    assert "unknown option" in result.stderr and "options go first" in result.stderr
+
+
 def test_add_dir_grants_a_sibling(user, model):
     source = user.write(user.home / "src/lib/lib.c", "old\n")
     user.write(user.home / "src/other/file", "not granted\n")
