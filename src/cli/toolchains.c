@@ -55,12 +55,15 @@ const AjToolchain aj_toolchains[] = {
     { 0 },
 };
 
-gboolean aj_toolchain_is_used(const AjToolchain *toolchain, const char *project)
+const char *aj_toolchain_find_marker(const AjToolchain *toolchain, const GPtrArray *files)
 {
-    for (const char *const *marker = toolchain->markers; *marker != NULL; marker++)
-        if (aj_tree_has(project, *marker))
-            return TRUE;
-    return FALSE;
+    for (guint i = 0; i < files->len; i++) {
+        const char *slash = strrchr(files->pdata[i], '/');
+
+        if (g_strv_contains(toolchain->markers, slash != NULL ? slash + 1 : files->pdata[i]))
+            return files->pdata[i];
+    }
+    return NULL;
 }
 
 static void add_settings(GStrvBuilder *command, const AjToolchain *toolchain,

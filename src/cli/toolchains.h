@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *profile;
-    const char *const *markers; /* files at the top of a project */
+    const char *const *markers; /* files at the top of a package */
     const char *manager;        /* NULL where there is no registry */
     const char *script;         /* prints the registries' URLs, main one first, amid any text */
     const char *const *settings_files;
@@ -16,7 +16,8 @@ typedef struct {
 /* The array ends with a NULL profile. */
 extern const AjToolchain aj_toolchains[];
 
-gboolean aj_toolchain_is_used(const AjToolchain *toolchain, const char *project);
+/* Returns the first of these paths that shows the toolchain to be in use, or NULL. */
+const char *aj_toolchain_find_marker(const AjToolchain *toolchain, const GPtrArray *files);
 
 /*
  * Runs the package manager in a jail with no network, in an empty directory, so that the project's

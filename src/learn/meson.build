@@ -1,1 +1,8 @@
-sources = files('access.c', 'grants.c', 'suggestions.c', 'warnings.c')
+sources = files(
+  'access.c',
+  'grants.c',
+  'project_files.c',
+  'suggestions.c',
+  'variables.c',
+  'warnings.c',
+)

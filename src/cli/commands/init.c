@@ -7,8 +7,14 @@
 #include "cli/toolchains.h"
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/text.h"
 #include "common/tree.h"
+#include "learn/project_files.h"
 #include "store/trust.h"
+
+enum {
+    LONGEST_PATH = 200,
+};
 
 typedef struct {
     GString *includes;
@@ -76,8 +82,10 @@ static void add_registries(Draft *draft, const AjToolchain *toolchain, const AjC
         g_string_append_printf(draft->variables, "%s = set %s\n", toolchain->url_variable, used[0]);
 }
 
-static GString *write_draft(const AjContext *context)
+static GString *write_draft(const AjPolicy *policy)
 {
+    g_autoptr(GPtrArray) files = aj_project_files_list(policy);
+    g_autoptr(GString) reasons = g_string_new(NULL);
     g_autoptr(GString) includes = g_string_new("git");
     g_autoptr(GString) hosts = g_string_new(NULL);
     g_autoptr(GString) variables = g_string_new(NULL);
@@ -86,11 +94,17 @@ static GString *write_draft(const AjContext *context)
     GString *text = g_string_new(NULL);
 
     for (const AjToolchain *toolchain = aj_toolchains; toolchain->profile != NULL; toolchain++) {
-        if (!aj_toolchain_is_used(toolchain, context->project))
+        const char *marker = aj_toolchain_find_marker(toolchain, files);
+
+        if (marker == NULL)
             continue;
+
+        /* A newline in a directory's name must not become a rule. */
+        g_autofree char *shown = aj_text_escape_short(marker, LONGEST_PATH);
+        g_string_append_printf(reasons, "# %s, for %s\n", toolchain->profile, shown);
         g_string_append_printf(includes, ", %s", toolchain->profile);
         if (toolchain->manager != NULL)
-            add_registries(&draft, toolchain, context);
+            add_registries(&draft, toolchain, policy->context);
     }
 
     g_string_printf(
@@ -98,12 +112,12 @@ static GString *write_draft(const AjContext *context)
         "# What a jail may do in this project, besides working in it: see agentjail-profile(5).\n"
         "# Commit this file. Everyone agrees to it once, and to each change, with: agentjail "
         "trust\n"
-        "\n[profile]\ninclude = %s\n"
+        "\n[profile]\n%sinclude = %s\n"
         "\n[filesystem]\n# ../shared-library = read\n# secrets/*.pem = hide\n"
         "\n[network]\n# For any other host, you are asked.\n# localhost:5432 = allow\n%s"
         "\n[environment]\n# DATABASE_URL = pass\n%s"
         "\n[commands]\n# terraform apply = ask\n",
-        includes->str, hosts->str, variables->str);
+        reasons->str, includes->str, hosts->str, variables->str);
     return text;
 }
 
@@ -134,7 +148,7 @@ static gboolean initialize(AjInvocation *invocation, AjArguments *arguments, GEr
     if (aj_tree_has(invocation->project, AJ_PROJECT_FILE))
         return aj_fail(error, "%s is there already; edit it, and then run agentjail trust", path);
 
-    g_autoptr(GString) text = write_draft(&invocation->context);
+    g_autoptr(GString) text = write_draft(invocation->policy);
     if (!create_file(path, text, error))
         return FALSE;
 

@@ -12,6 +12,7 @@
 #include "common/text.h"
 #include "common/tree.h"
 #include "learn/suggestions.h"
+#include "learn/variables.h"
 #include "policy/reader.h"
 #include "policy/source.h"
 
@@ -162,6 +163,8 @@ int aj_cli_learn(AjArguments *arguments, GError **error)
         return AJ_EXIT_FAILED;
 
     aj_process_release_signals();
+    aj_variables_find_missed(invocation.plan, refusals);
+
     g_autoptr(GPtrArray) suggestions = aj_suggestions_make(refusals, invocation.plan);
     dup2(output, STDOUT_FILENO);
     if (input >= 0)
