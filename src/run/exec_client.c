@@ -4,16 +4,15 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/process.h"
 #include "common/text.h"
-#include "console/console.h"
 #include "jail/prompt.h"
 #include "jail/streams.h"
 #include "run/exec_session.h"
+#include "run/time_limit.h"
 
 enum {
     /* How long to wait for the output of a process that is about to follow the command's exit. */
@@ -30,18 +29,23 @@ typedef struct {
     gboolean is_terminal[3];
     AjConsole *console;
     AjPipes *pipes;
-    const AjRule *time_limit;
-    gint64 deadline; /* monotonic; 0 without a time limit */
-    gint64 give_up;  /* monotonic: when to stop waiting; 0 for never */
+    AjTimeLimit limit;
+    const char *limit_text;
+    guint linger_timer;
 
     gboolean has_exited;
     gboolean is_over;
     gboolean run_is_ending;
     gboolean was_suspended;
-    int wait_status;
-    int exec_failure;
+    AjJobEnd job;
     GError *failure;
 } Exec;
+
+static gboolean stop_lingering(gpointer data)
+{
+    ((Exec *)data)->is_over = TRUE;
+    return G_SOURCE_CONTINUE;
+}
 
 static gboolean on_frame(int leader, GIOCondition condition, gpointer data)
 {
@@ -51,6 +55,8 @@ static gboolean on_frame(int leader, GIOCondition condition, gpointer data)
     (void)condition;
     if (!aj_frame_receive(leader, &frame, NULL)) {
         exec->is_over = TRUE;
+        if (!exec->has_exited)
+            aj_time_limit_note_closed(&exec->limit);
     } else if (frame.kind == AJ_INIT_STOPPED) {
         aj_console_command_stopped(exec->console, (int)aj_frame_number(&frame, 0),
                                    aj_frame_number(&frame, 1) != 0);
@@ -58,21 +64,17 @@ static gboolean on_frame(int leader, GIOCondition condition, gpointer data)
         exec->run_is_ending = !exec->has_exited;
     } else if (frame.kind == AJ_INIT_EXITED) {
         exec->has_exited = TRUE;
-        exec->wait_status = (int)aj_frame_number(&frame, 0);
-        exec->exec_failure = (int)aj_frame_number(&frame, 1);
-        exec->give_up = g_get_monotonic_time() + LINGER_MS * G_TIME_SPAN_MILLISECOND;
+        exec->job.wait_status = (int)aj_frame_number(&frame, 0);
+        exec->job.exec_failure = (int)aj_frame_number(&frame, 1);
+        aj_time_limit_cancel(&exec->limit);
+        if (exec->linger_timer == 0)
+            exec->linger_timer = g_timeout_add(LINGER_MS, stop_lingering, exec);
     } else if (frame.kind != AJ_INIT_STARTED) {
         exec->is_over = TRUE;
         aj_fail(&exec->failure, "%s",
                 frame.kind == AJ_INIT_FAILED ? frame.body
                                              : "this jail belongs to another version of agentjail");
     }
-    return G_SOURCE_CONTINUE;
-}
-
-static gboolean wake_up(gpointer data)
-{
-    (void)data;
     return G_SOURCE_CONTINUE;
 }
 
@@ -90,18 +92,9 @@ static gboolean check_suspension(gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
-static void end_at_time_limit(Exec *exec)
-{
-    exec->end->timed_out = TRUE;
-    exec->give_up = g_get_monotonic_time() + AJ_GRACE_MS * G_TIME_SPAN_MILLISECOND;
-    aj_console_stay_awake(exec->console);
-    aj_jail_order(&exec->leader, AJ_NUMBERS_FRAME(AJ_INIT_SIGNAL, 0, SIGTERM, AJ_SIGNAL_ALL));
-    aj_jail_order(&exec->leader, AJ_NUMBERS_FRAME(AJ_INIT_SIGNAL, 0, SIGCONT, AJ_SIGNAL_ALL));
-}
-
 static gboolean is_finished(const Exec *exec)
 {
-    return exec->is_over || (exec->give_up != 0 && g_get_monotonic_time() >= exec->give_up) ||
+    return exec->is_over || exec->limit.grace_is_over ||
            (exec->has_exited && aj_pipes_output(exec->pipes, STDOUT_FILENO) < 0 &&
             aj_pipes_output(exec->pipes, STDERR_FILENO) < 0);
 }
@@ -113,16 +106,11 @@ static void await_end(Exec *exec)
                       ? g_timeout_add_seconds(SUSPENSION_CHECK_S, check_suspension, exec)
                       : 0;
 
-    while (!is_finished(exec)) {
-        gint64 next = exec->give_up != 0 ? exec->give_up : exec->deadline;
-        gint64 left = (next - g_get_monotonic_time()) / 1000 + 1;
-        guint timer = next == 0 ? 0 : g_timeout_add(CLAMP(left, 0, G_MAXINT), wake_up, NULL);
-
+    while (!is_finished(exec))
         g_main_context_iteration(NULL, TRUE);
-        g_clear_handle_id(&timer, g_source_remove);
-        if (exec->give_up == 0 && exec->deadline != 0 && g_get_monotonic_time() >= exec->deadline)
-            end_at_time_limit(exec);
-    }
+    exec->end->timed_out = exec->job.timed_out = exec->limit.was_reached;
+    aj_time_limit_cancel(&exec->limit);
+    g_clear_handle_id(&exec->linger_timer, g_source_remove);
     g_source_remove(frames);
     g_clear_handle_id(&check, g_source_remove);
 }
@@ -168,20 +156,20 @@ static void pass_on_settings(const Exec *exec)
     aj_jail_order(&exec->leader, AJ_NUMBERS_FRAME(AJ_INIT_INHERIT, 0, ignored, mask));
 }
 
+/* If the leader has gone, await_end() finds out why. */
 static void set_time_limit(Exec *exec)
 {
     const GPtrArray *options = exec->request->options;
+    const AjRule *rule = NULL;
 
     for (guint i = 0; i < options->len; i++)
-        if (((const AjRule *)options->pdata[i])->section == AJ_SECTION_LIMITS)
-            exec->time_limit = options->pdata[i];
-    if (exec->time_limit == NULL || exec->time_limit->number == AJ_NO_LIMIT)
-        return;
-
-    /* If we are stopped or stuck, the leader ends the command a little later. */
-    guint64 later = exec->time_limit->number + AJ_GRACE_MS + 1000;
-    exec->deadline = g_get_monotonic_time() + exec->time_limit->number * 1000;
-    aj_jail_order(&exec->leader, AJ_NUMBERS_FRAME(AJ_INIT_SET_DEADLINE, 0, later, later >> 32));
+        if (aj_rule_is_setting(options->pdata[i], AJ_SETTING_TIME))
+            rule = options->pdata[i];
+    exec->limit.jail = &exec->leader;
+    if (rule != NULL) {
+        exec->limit_text = rule->value;
+        aj_time_limit_set(&exec->limit, rule->number);
+    }
 }
 
 static void do_nothing(gpointer data)
@@ -205,13 +193,14 @@ static gboolean start(Exec *exec, GError **error)
     pass_on_settings(exec);
     set_time_limit(exec);
 
-    exec->console = aj_console_new(&(AjConsoleSetup){ .jail = &exec->leader,
-                                                      .command = AJ_MAIN_COMMAND,
-                                                      .is_terminal = exec->is_terminal,
-                                                      .master = aj_fd_steal(&session->master),
-                                                      .deadline = exec->deadline,
-                                                      .around_suspension = do_nothing },
-                                   error);
+    exec->console = exec->limit.console =
+        aj_console_new(&(AjConsoleSetup){ .jail = &exec->leader,
+                                          .command = AJ_MAIN_COMMAND,
+                                          .is_terminal = exec->is_terminal,
+                                          .master = aj_fd_steal(&session->master),
+                                          .deadline = exec->limit.deadline,
+                                          .around_suspension = do_nothing },
+                       error);
     exec->end->was_ordered =
         exec->console != NULL &&
         aj_jail_send_spawn(&exec->leader,
@@ -239,7 +228,7 @@ static void kill_session(const Exec *exec)
 
 static void finish(Exec *exec)
 {
-    int signal = WIFSIGNALED(exec->wait_status) ? WTERMSIG(exec->wait_status) : 0;
+    int signal = aj_job_end_signal(&exec->job);
     gboolean is_complete = exec->has_exited && !exec->end->timed_out;
     /* Whoever sets a time limit, or sends one of these, does not expect agentjail to wait. */
     gboolean in_haste = exec->end->timed_out || signal == SIGHUP || signal == SIGINT ||
@@ -248,7 +237,7 @@ static void finish(Exec *exec)
 
     if (!is_complete)
         kill_session(exec);
-    exec->end->outcome.signal_from_keyboard = aj_console_was_typed(exec->console, signal);
+    exec->job.from_keyboard = aj_console_was_typed(exec->console, signal);
     aj_console_flush(exec->console, in_haste);
 
     aj_autofd int master = fcntl(aj_console_master(exec->console), F_DUPFD_CLOEXEC, 0);
@@ -266,43 +255,23 @@ static void finish(Exec *exec)
         leave(exec, master);
 }
 
-static gboolean fail_to_execute(const Exec *exec, GError **error)
-{
-    const char *name = exec->request->command[0];
-
-    if (exec->exec_failure == ENOENT)
-        return aj_fail(error,
-                       "%s: command not found in the jail; check its name, or let the jail read "
-                       "it: agentjail grant --read PATH",
-                       name);
-    aj_error_set(error, exec->exec_failure, "cannot run %s", name);
-    aj_error_add_cure(error, "it must be a program, with its x permission set");
-    return FALSE;
-}
-
 static gboolean conclude(Exec *exec, GError **error)
 {
-    AjOutcome *outcome = &exec->end->outcome;
+    const char *name = exec->request->command[0];
+    g_autofree char *if_missing =
+        g_strdup_printf("%s: command not found in the jail; check its name, or let the jail read "
+                        "it: agentjail grant --read PATH",
+                        name);
+    AjOutcomeTexts texts = { name, if_missing, exec->limit_text, exec->session.has_command_rules };
 
-    if (exec->end->timed_out) {
-        outcome->status = AJ_EXIT_TIME_LIMIT;
-        return aj_fail(error, "the time limit of %s ended the command; raise it with --timeout",
-                       exec->time_limit->value);
-    }
-    if (exec->failure != NULL) {
+    if (!exec->job.timed_out && exec->failure != NULL) {
         g_propagate_error(error, g_steal_pointer(&exec->failure));
         return FALSE;
     }
-    if (!exec->has_exited || exec->run_is_ending)
+    if (!exec->job.timed_out && (!exec->has_exited || exec->run_is_ending))
         return aj_fail(error, "run %s has ended, and this command with it; see agentjail log %s",
                        exec->request->run, exec->request->run);
-
-    outcome->signal = WIFSIGNALED(exec->wait_status) ? WTERMSIG(exec->wait_status) : 0;
-    outcome->status = outcome->signal != 0 ? 128 + outcome->signal : WEXITSTATUS(exec->wait_status);
-    /* If a command rule refused the exec, the reason has been printed already. */
-    return exec->exec_failure == 0 ||
-           (exec->exec_failure == EPERM && exec->session.has_command_rules) ||
-           fail_to_execute(exec, error);
+    return aj_outcome_conclude(&exec->job, &texts, &exec->end->outcome, error);
 }
 
 gboolean aj_exec(const AjExecRequest *request, AjExecEnd *end, GError **error)
@@ -325,6 +294,7 @@ gboolean aj_exec(const AjExecRequest *request, AjExecEnd *end, GError **error)
         finish(&exec);
         succeeded = conclude(&exec, error);
     }
+    aj_time_limit_cancel(&exec.limit);
     g_clear_pointer(&exec.console, aj_console_free);
     g_clear_pointer(&exec.pipes, aj_pipes_free);
     g_clear_error(&exec.failure);

@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
-#include "console/console.h"
+#include "run/time_limit.h"
 
 enum {
     MAX_NAMED_SURVIVORS = 10,
@@ -18,13 +18,11 @@ typedef struct {
     AjSummary *summary;
     AjJobEnd *end;
     GError *failure;
-    gboolean ending; /* the jail has had its SIGTERM */
+    AjTimeLimit limit;
     gboolean over;
     int stop_signal; /* what stopped the command; 0 once the console knows */
     gboolean wants_terminal;
     guint init_watch;
-    guint time_watch;
-    gint64 deadline; /* monotonic; 0 without a time limit */
 } Job;
 
 static void tell_of_survivors(AjSummary *summary, const AjFrame *frame)
@@ -53,8 +51,8 @@ static gboolean on_init_frame(int control, GIOCondition condition, gpointer data
     (void)condition;
     if (!aj_frame_receive(control, &frame, NULL)) {
         job->over = TRUE;
-        job->end->timed_out = job->deadline != 0 && g_get_monotonic_time() >= job->deadline;
-        if (!job->end->timed_out)
+        aj_time_limit_note_closed(&job->limit);
+        if (!job->limit.was_reached)
             aj_fail(&job->failure, "the jail's init was killed, and the command with it");
     } else if (frame.kind == AJ_INIT_STARTED) {
         job->jail->command = (pid_t)aj_frame_number(&frame, 0);
@@ -62,7 +60,7 @@ static gboolean on_init_frame(int control, GIOCondition condition, gpointer data
         job->stop_signal = (int)aj_frame_number(&frame, 0);
         job->wants_terminal = aj_frame_number(&frame, 1) != 0;
     } else if (frame.kind == AJ_INIT_SURVIVORS) {
-        if (!job->ending)
+        if (!job->limit.is_ending)
             tell_of_survivors(job->summary, &frame);
     } else if (frame.kind == AJ_INIT_EXITED) {
         job->over = TRUE;
@@ -75,59 +73,6 @@ static gboolean on_init_frame(int control, GIOCondition condition, gpointer data
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean on_grace_over(gpointer data)
-{
-    Job *job = data;
-
-    job->time_watch = 0;
-    job->end->wait_status = W_EXITCODE(0, SIGKILL);
-    job->over = TRUE;
-    return G_SOURCE_REMOVE;
-}
-
-static void begin_ending(Job *job)
-{
-    job->ending = TRUE;
-    aj_console_stay_awake(job->console);
-    aj_jail_order(job->jail, AJ_NUMBERS_FRAME(AJ_INIT_SIGNAL, 0, SIGTERM, AJ_SIGNAL_ALL));
-    aj_jail_order(job->jail, AJ_NUMBERS_FRAME(AJ_INIT_SIGNAL, 0, SIGCONT, AJ_SIGNAL_ALL));
-    g_clear_handle_id(&job->time_watch, g_source_remove);
-    job->time_watch = g_timeout_add(AJ_GRACE_MS, on_grace_over, job);
-}
-
-static gboolean on_time_limit(gpointer data)
-{
-    Job *job = data;
-
-    job->end->timed_out = TRUE;
-    begin_ending(job);
-    return G_SOURCE_REMOVE;
-}
-
-static gboolean dispatch_once(GSource *source, GSourceFunc callback, gpointer data)
-{
-    (void)source;
-    return callback(data);
-}
-
-static gboolean set_time_limit(Job *job, gint64 milliseconds, GError **error)
-{
-    /* g_timeout_add() cannot wait for longer than 49 days. */
-    static GSourceFuncs at_ready_time = { .dispatch = dispatch_once };
-    g_autoptr(GSource) limit = g_source_new(&at_ready_time, sizeof(GSource));
-
-    job->deadline = g_get_monotonic_time() + milliseconds * 1000;
-    g_source_set_ready_time(limit, job->deadline);
-    g_source_set_callback(limit, on_time_limit, job, NULL);
-    job->time_watch = g_source_attach(limit, NULL);
-
-    /* If the supervisor is stopped or stuck, init ends the jail a little later. */
-    guint64 later = milliseconds + AJ_GRACE_MS + 1000;
-    return aj_jail_order(job->jail,
-                         AJ_NUMBERS_FRAME(AJ_INIT_SET_DEADLINE, 0, later, later >> 32)) ||
-           aj_fail_errno(error, "cannot set the time limit");
-}
-
 static gboolean start(Job *job, const AjLaunch *launch, int master, const AjJobHooks *hooks,
                       GError **error)
 {
@@ -135,15 +80,16 @@ static gboolean start(Job *job, const AjLaunch *launch, int master, const AjJobH
     gboolean is_started = hooks->leave_caller != NULL;
     gint64 time_limit = aj_policy_number(launch->plan->policy, AJ_SETTING_TIME);
 
-    if (time_limit != AJ_NO_LIMIT && !set_time_limit(job, time_limit, error)) {
+    if (!aj_time_limit_set(&job->limit, time_limit)) {
+        aj_fail_errno(error, "cannot set the time limit");
         aj_fd_clear(&master);
         return FALSE;
     }
-    job->console =
-        aj_console_new(&(AjConsoleSetup){ job->jail, AJ_MAIN_COMMAND,
-                                          is_started ? no_terminal : launch->is_terminal, master,
-                                          job->deadline, hooks->around_suspension, hooks->data },
-                       error);
+    job->console = job->limit.console = aj_console_new(
+        &(AjConsoleSetup){ job->jail, AJ_MAIN_COMMAND,
+                           is_started ? no_terminal : launch->is_terminal, master,
+                           job->limit.deadline, hooks->around_suspension, hooks->data },
+        error);
     if (job->console == NULL ||
         !aj_jail_spawn(job->jail, launch, is_started || aj_console_has_keyboard(job->console),
                        error))
@@ -187,24 +133,27 @@ static void handle_stop(Job *job, const AjJobHooks *hooks)
 gboolean aj_job_run(const AjLaunch *launch, AjJail *jail, int master, const AjJobHooks *hooks,
                     AjJobEnd *end, GError **error)
 {
-    Job job = { .jail = jail, .summary = hooks->summary, .end = end };
+    Job job = { .jail = jail, .summary = hooks->summary, .end = end, .limit.jail = jail };
 
     *end = (AjJobEnd){ 0 };
     gboolean started = start(&job, launch, master, hooks, &job.failure) &&
                        (hooks->leave_caller == NULL || leave_caller(&job, launch->plan, hooks));
-    while (started && !job.over) {
-        if (*hooks->stop_wanted && !job.ending)
-            begin_ending(&job);
+    while (started && !job.over && !job.limit.grace_is_over) {
+        if (*hooks->stop_wanted && !job.limit.is_ending)
+            aj_time_limit_end_now(&job.limit);
         if (job.stop_signal != 0 && !hooks->defers_suspension(hooks->data))
             handle_stop(&job, hooks);
         g_main_context_iteration(NULL, TRUE);
     }
     g_clear_handle_id(&job.init_watch, g_source_remove);
-    g_clear_handle_id(&job.time_watch, g_source_remove);
+    aj_time_limit_cancel(&job.limit);
+    end->timed_out = job.limit.was_reached;
+    if (!job.over && job.limit.grace_is_over)
+        end->wait_status = W_EXITCODE(0, SIGKILL);
     aj_jail_destroy(jail);
 
     if (job.console != NULL) {
-        int signal = WIFSIGNALED(end->wait_status) ? WTERMSIG(end->wait_status) : 0;
+        int signal = aj_job_end_signal(end);
 
         end->from_keyboard = aj_console_was_typed(job.console, signal);
         aj_console_flush(job.console, end->timed_out || signal != 0);

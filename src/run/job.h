@@ -3,14 +3,7 @@
 
 #include "decide/summary.h"
 #include "jail/launch.h"
-
-typedef struct {
-    int wait_status;  /* the command's, unless it timed out */
-    int exec_failure; /* an errno, or 0 */
-    gboolean timed_out;
-    /* The user's Ctrl-C or Ctrl-\ ended the command, so a calling script should end too. */
-    gboolean from_keyboard;
-} AjJobEnd;
+#include "run/outcome.h"
 
 typedef struct {
     /* Setting this from the main loop ends the command as the time limit does. */

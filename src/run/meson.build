@@ -7,11 +7,13 @@ sources = files(
   'grant_server.c',
   'janitor.c',
   'job.c',
+  'outcome.c',
   'prepare.c',
   'renamed_home.c',
   'requests.c',
   'review_grants.c',
   'supervisor.c',
+  'time_limit.c',
   'wiring.c',
   'wish.c',
 )

@@ -120,25 +120,37 @@ static gboolean build_jail(AjRun *run, AjWiring *wiring, int *master, GError **e
     return aj_parse_check(error) && aj_lookup_error_check(error);
 }
 
-static gboolean fail_to_execute(const AjRunRequest *request, int failure, GError **error)
+static char *explain_missing(const AjRunRequest *request)
 {
     const char *name = request->plan->command[0];
 
-    if (failure != ENOENT) {
-        aj_error_set(error, failure, "cannot run %s", name);
-        aj_error_add_cure(error, "it must be a program, with its x permission set");
-        return FALSE;
-    }
     if (request->plan->program != NULL)
-        return aj_fail(error,
-                       "cannot run %s: its interpreter, or the file that it links to, is not "
-                       "in the jail; grant that with --read",
-                       name);
+        return g_strdup_printf("cannot run %s: its interpreter, or the file that it links to, is "
+                               "not in the jail; grant that with --read",
+                               name);
     if (request->install_hint != NULL)
-        return aj_fail(error, "%s is not installed; install it with: %s", name,
-                       request->install_hint);
-    return aj_fail(error, "%s: command not found; check its name, and that it is on your PATH",
-                   name);
+        return g_strdup_printf("%s is not installed; install it with: %s", name,
+                               request->install_hint);
+    return g_strdup_printf("%s: command not found; check its name, and that it is on your PATH",
+                           name);
+}
+
+static gboolean conclude(const AjRun *run, const AjJobEnd *end, AjOutcome *outcome, GError **error)
+{
+    const AjRunRequest *request = run->request;
+    g_autofree char *if_missing = end->exec_failure == 0 ? NULL : explain_missing(request);
+    AjOutcomeTexts texts = {
+        .program = request->plan->command[0],
+        .if_missing = if_missing,
+        .time_limit =
+            request->quiet ? NULL : aj_policy_setting(run->policy, AJ_SETTING_TIME)->value,
+        .has_command_rules = run->policy->rules[AJ_SECTION_COMMANDS]->len > 0,
+    };
+
+    if (request->failure_hint != NULL && !end->timed_out && end->exec_failure == 0 &&
+        WIFEXITED(end->wait_status) && WEXITSTATUS(end->wait_status) != 0)
+        aj_summary_add_notice(run->decider->summary, "%s", request->failure_hint);
+    return aj_outcome_conclude(end, &texts, outcome, error);
 }
 
 static gboolean leave_caller(gpointer data, GError **error)
@@ -194,29 +206,7 @@ static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome 
     }
 
     aj_wiring_finish(wiring, end.timed_out || WIFSIGNALED(end.wait_status), end.timed_out);
-
-    if (run->request->failure_hint != NULL && !end.timed_out && end.exec_failure == 0 &&
-        WIFEXITED(end.wait_status) && WEXITSTATUS(end.wait_status) != 0)
-        aj_summary_add_notice(run->decider->summary, "%s", run->request->failure_hint);
-
-    if (end.timed_out) {
-        const AjRule *limit = aj_policy_setting(run->policy, AJ_SETTING_TIME);
-
-        *outcome = (AjOutcome){ .status = AJ_EXIT_TIME_LIMIT };
-        return run->request->quiet ||
-               aj_fail(error, "the time limit of %s ended the command; raise it with --timeout",
-                       limit->value);
-    }
-
-    if (WIFSIGNALED(end.wait_status))
-        *outcome = (AjOutcome){ 128 + WTERMSIG(end.wait_status), WTERMSIG(end.wait_status),
-                                end.from_keyboard };
-    else
-        *outcome = (AjOutcome){ .status = WEXITSTATUS(end.wait_status) };
-    /* If a command rule refused the exec, the reason has been printed already. */
-    return end.exec_failure == 0 ||
-           (end.exec_failure == EPERM && run->policy->rules[AJ_SECTION_COMMANDS]->len > 0) ||
-           fail_to_execute(run->request, end.exec_failure, error);
+    return conclude(run, &end, outcome, error);
 }
 
 gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **error)

@@ -5,6 +5,7 @@
 #include "jail/backend.h"
 #include "net/keeper_link.h"
 #include "plan/plan.h"
+#include "run/outcome.h"
 #include "store/reviews.h"
 
 /* For `agentjail start`. `leave_caller` is called once the command has started. */
@@ -32,12 +33,6 @@ typedef struct {
     const AjStarter *starter;   /* NULL for a run on the caller's streams */
     gboolean quiet;
 } AjRunRequest;
-
-typedef struct {
-    int status;
-    int signal; /* what killed the command, or 0 */
-    gboolean signal_from_keyboard;
-} AjOutcome;
 
 /* Fills in `outcome` even if it fails. */
 gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **error);
