@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/text.h"
 #include "config.h"
 
 void aj_process_raise_descriptor_limit(struct rlimit *previous)
@@ -85,10 +86,24 @@ pid_t aj_process_fork_detached(const int *keep, gsize count)
     return 0;
 }
 
-gboolean aj_process_is_stopped(pid_t pid)
+/* A process that has gone has the state X. */
+static char read_state(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
     g_autofree char *status = NULL;
+    const char *state = g_file_get_contents(path, &status, NULL, NULL)
+                            ? aj_text_after_key(status, "State:\t")
+                            : NULL;
 
-    return g_file_get_contents(path, &status, NULL, NULL) && strstr(status, "\nState:\tT") != NULL;
+    return *(state != NULL ? state : "X");
+}
+
+gboolean aj_process_is_stopped(pid_t pid)
+{
+    return read_state(pid) == 'T';
+}
+
+gboolean aj_process_is_awake(pid_t pid)
+{
+    return strchr("TZX", read_state(pid)) == NULL;
 }

@@ -26,3 +26,6 @@ pid_t aj_process_fork_detached(const int *keep, gsize count);
 
 /* Whether a signal has stopped the process. */
 gboolean aj_process_is_stopped(pid_t pid);
+
+/* FALSE for a process that is stopped, or has ended. */
+gboolean aj_process_is_awake(pid_t pid);

@@ -19,9 +19,10 @@ enum {
     /* More than a pseudo-terminal can buffer. */
     MAX_DRAINED_BLOCKS = 256,
     LAST_OUTPUT_US = 2 * G_USEC_PER_SEC,
-    /* How long a false size lasts: at most, and after the command has begun to answer it. */
-    FALSE_SIZE_MS = 2000,
+    /* How long a false size outlasts the start of the command's answer to it. */
     REDRAW_MS = 150,
+    /* After this long without an answer, a key ends the false size. */
+    NO_REDRAW_US = 2 * G_USEC_PER_SEC,
 };
 
 typedef struct {
@@ -43,8 +44,8 @@ struct AjDetachedTerminal {
     GString *keys;
     GPtrArray *clients; /* the last one's size counts */
     struct winsize size;
-    guint size_timer; /* runs while the terminal has a false size */
-    gboolean awaits_redraw;
+    gint64 redraw_asked; /* monotonic; 0 unless a false size waits for the command's answer */
+    guint size_timer;    /* runs while the command answers */
     AjOutputFilter filter;
     AjModes modes;
     AjOutputRecord *record;
@@ -84,12 +85,12 @@ static gboolean set_true_size(gpointer data)
     AjDetachedTerminal *terminal = data;
 
     g_clear_handle_id(&terminal->size_timer, g_source_remove);
-    terminal->awaits_redraw = FALSE;
+    terminal->redraw_asked = 0;
     ioctl(terminal->master, TIOCSWINSZ, &terminal->size);
     return G_SOURCE_REMOVE;
 }
 
-/* Node and others redraw only when the size has changed, so it is made false for a moment. */
+/* Node and others redraw only when the size has changed, so it is false until they do. */
 static void update_size(AjDetachedTerminal *terminal, gboolean with_redraw)
 {
     const GPtrArray *clients = terminal->clients;
@@ -111,8 +112,7 @@ static void update_size(AjDetachedTerminal *terminal, gboolean with_redraw)
     now.ws_col--;
     ioctl(terminal->master, TIOCSWINSZ, &now);
     g_clear_handle_id(&terminal->size_timer, g_source_remove);
-    terminal->size_timer = g_timeout_add(FALSE_SIZE_MS, set_true_size, terminal);
-    terminal->awaits_redraw = TRUE;
+    terminal->redraw_asked = g_get_monotonic_time();
 }
 
 /* Queues what brings a fresh terminal to the present state. */
@@ -214,9 +214,8 @@ static gboolean on_output(int master, GIOCondition condition, gpointer data)
     AjDetachedTerminal *terminal = data;
 
     (void)master;
-    if (terminal->awaits_redraw) {
-        terminal->awaits_redraw = FALSE;
-        g_source_remove(terminal->size_timer);
+    if (terminal->redraw_asked != 0) {
+        terminal->redraw_asked = 0;
         terminal->size_timer = g_timeout_add(REDRAW_MS, set_true_size, terminal);
     }
     if (take_output(terminal) > 0 || !(condition & (G_IO_HUP | G_IO_ERR)))
@@ -259,6 +258,9 @@ static gboolean on_request(int socket, GIOCondition condition, gpointer data)
         g_ptr_array_remove(terminal->clients, client);
         update_size(terminal, FALSE);
     } else if (frame.kind == AJ_CONTROL_KEYS) {
+        if (terminal->redraw_asked != 0 &&
+            g_get_monotonic_time() > terminal->redraw_asked + NO_REDRAW_US)
+            set_true_size(terminal);
         type(terminal, frame.body, frame.length);
     } else if (frame.kind == AJ_CONTROL_RESIZE || frame.kind == AJ_CONTROL_REDRAW) {
         take_size(client, &frame);

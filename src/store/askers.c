@@ -1,26 +1,31 @@
 #include "store/askers.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/text.h"
-#include "common/tree.h"
+#include "common/process.h"
 
 enum {
-    LOCK_WAIT_US = 2 * G_USEC_PER_SEC,
+    /* For a holder that is stuck without being stopped, as under a debugger. */
+    LOCK_WAIT_US = 30 * G_USEC_PER_SEC,
 };
 
 int aj_askers_lock(const AjStore *store)
 {
     g_autofree char *path = g_build_filename(store->paths[AJ_STORE_RUNTIME], "askers", NULL);
-    aj_autofd int fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    aj_autofd int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
     gint64 deadline = g_get_monotonic_time() + LOCK_WAIT_US;
 
-    while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
-        if (errno != EWOULDBLOCK || g_get_monotonic_time() > deadline)
+    /* Unlike flock(), this kind of lock tells who holds it. */
+    while (fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0) {
+        struct flock held = { .l_type = F_WRLCK };
+
+        if ((errno != EAGAIN && errno != EACCES) || fcntl(fd, F_GETLK, &held) < 0 ||
+            (held.l_type != F_UNLCK && aj_process_is_stopped(held.l_pid)) ||
+            g_get_monotonic_time() > deadline)
             return -1;
         g_usleep(1000);
     }
@@ -95,15 +100,6 @@ int aj_askers_send(const AjStore *store, GHashTable *question, AjControlKind kin
                : -1;
 }
 
-gboolean aj_askers_is_awake(GPid supervisor)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", supervisor);
-    g_autoptr(GString) status = aj_tree_read(AT_FDCWD, path, G_MAXUINT16);
-    const char *state = status == NULL ? NULL : aj_text_after_key(status->str, "State:\t");
-
-    return state != NULL && strchr("TZX", *state) == NULL;
-}
-
 static char *find_turn(const AjStore *store, const char *topic)
 {
     return g_strconcat(store->paths[AJ_STORE_RUNTIME], "/", topic, ".turn", NULL);
@@ -143,5 +139,5 @@ gboolean aj_askers_is_shown(const AjStore *store, const char *topic)
 {
     g_autofree char *turn = read_turn(store, topic);
 
-    return aj_askers_is_awake((GPid)g_ascii_strtoll(turn, NULL, 10));
+    return aj_process_is_awake((GPid)g_ascii_strtoll(turn, NULL, 10));
 }

@@ -8,7 +8,7 @@
 #include "protocol/question_protocol.h"
 #include "store/live.h"
 
-/* Hold this from listing the askers to posting. It is -1 if a suspended jail keeps it too long. */
+/* Hold this from listing the askers to posting. It is -1 if a suspended jail has it. */
 int aj_askers_lock(const AjStore *store);
 
 /* The open questions on a topic, oldest first. */
@@ -25,9 +25,6 @@ GHashTable *aj_askers_newest(const GPtrArray *askers);
 
 /* Returns the connection on which the reply will come, or -1 with errno. It never waits. */
 int aj_askers_send(const AjStore *store, GHashTable *question, AjControlKind kind, AjChoice choice);
-
-/* FALSE for a process that is suspended, or has ended. */
-gboolean aj_askers_is_awake(GPid supervisor);
 
 /* TOPIC.turn says which asker shows the notification. This fills in the request's `turn` members.
  */

@@ -195,6 +195,28 @@ def test_it_mentions_the_questions_that_wait(user, terminal):
     terminal.expect("(?s)quarantine.*status 0")
 
 
+def test_a_program_that_is_slow_to_notice_is_redrawn_too(user):
+    run = start(user, "exec " + user.python("""
+        import os, signal, time, tty
+        tty.setraw(0)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH])
+        columns = None
+        for count in range(100):
+            while columns == (columns := os.get_terminal_size().columns):
+                signal.sigwait([signal.SIGWINCH])
+                time.sleep(2.5 if count == 2 else 0)
+            print("drawing", count, "is", columns, end=" wide\\r\\n")
+    """))
+    await_output(user, run, "drawing 0")
+    screen = Tmux(user, "only", 70, 24)
+    screen.enter("agentjail attach")
+    screen.shows("drawing 1 is 70")
+    screen.keys("C-\\")
+    screen.shows("detached")
+    screen.enter("agentjail attach")
+    screen.shows("drawing 3 is 70")
+
+
 @pytest.mark.parametrize("columns", [70, 61])
 def test_a_curses_program_is_redrawn(user, columns):
     run = start(user, user.python(CURSES), env={"TERM": "tmux-256color"})

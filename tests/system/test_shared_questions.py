@@ -223,3 +223,20 @@ def test_the_notification_outlasts_the_jails_that_showed_it(user, start, fate):
         os.kill(jail.process.pid, signal.SIGCONT)
         assert jail.result() == HELLO
     wait_for(lambda: desktop.displayed() == 0)
+
+
+@one_gate
+def test_a_jail_waits_for_a_slow_asker_but_not_for_a_suspended_one(user, start):
+    api = start("api", *WAIT)
+    [runtime] = {path.parent for path in user.home.rglob("*") if path.is_socket()}
+    holder = user.start("python3", "-uc", f"""if True:
+        import fcntl, os, signal, time
+        fcntl.lockf(os.open("{runtime}/askers", os.O_RDWR | os.O_CREAT), fcntl.LOCK_EX)
+        print(os.listdir("{runtime}"))
+        time.sleep(2.5)
+        print(os.listdir("{runtime}"))
+        os.kill(os.getpid(), signal.SIGSTOP)
+    """)
+    before = holder.stdout.readline()
+    ask(user, api)
+    assert processes()[holder.pid][1] == "T" and holder.stdout.readline() == before

@@ -10,6 +10,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/json.h"
+#include "common/process.h"
 #include "common/text.h"
 #include "store/askers.h"
 
@@ -26,7 +27,7 @@ static const char *member(GHashTable *question, const char *key)
 static gboolean is_suspended(int socket)
 {
     while (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, REPLY_WAIT_MS) == 0)
-        if (!aj_askers_is_awake(aj_live_supervisor(socket)))
+        if (!aj_process_is_awake(aj_live_supervisor(socket)))
             return TRUE;
     return FALSE;
 }
@@ -39,7 +40,7 @@ static gboolean await_reply(const AjStore *store, GHashTable *question, int sock
     g_auto(AjFrame) reply = { 0 };
 
     /* The others must not wait for a suspended jail, and its question must not be put again. */
-    if (socket >= 0 && is_shared && !aj_askers_is_awake(aj_live_supervisor(socket))) {
+    if (socket >= 0 && is_shared && !aj_process_is_awake(aj_live_supervisor(socket))) {
         aj_live_withdraw_question(store, id);
         return TRUE;
     }
