@@ -5,12 +5,25 @@
 
 #include "cli/commands.h"
 #include "cli/git_wrapper.h"
+#include "cli/grant_client.h"
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "config.h"
 #include "protocol/stand_in_protocol.h"
+
+/* A jail has none of agentjail's stored data, so `ps` would say that no jail is running. */
+static int run(const AjCommand *command, AjArguments *arguments, GError **error)
+{
+    static const char *const aware_of_jails[] = { "why",    "explain",  "request", "grant",
+                                                  "revoke", "profiles", "help",    NULL };
+
+    if (aj_grant_client_is_in_jail() && !g_strv_contains(aware_of_jails, command->name))
+        aj_say("warning: this is inside a jail, which sees no runs, questions or checkpoints of "
+               "the user's; run this command outside");
+    return command->run(arguments, error);
+}
 
 static int dispatch(AjArguments *arguments, GError **error)
 {
@@ -37,14 +50,12 @@ static int dispatch(AjArguments *arguments, GError **error)
         aj_cli_print_help(named);
     else if (arguments->version)
         aj_print("agentjail " AJ_VERSION);
-    else if (arguments->words->len > 0 && command->run == aj_cli_exec)
-        aj_fail(error, "put -- before the command, as in: agentjail exec -- %s",
-                aj_arguments_word(arguments));
     else if (arguments->words->len > command->most_words ||
              (*arguments->rest != NULL && !takes_command))
-        aj_fail(error, "too many arguments; write: agentjail %s", command->usage);
+        aj_fail(error, "too many arguments; write: agentjail %s%s%s", command->usage,
+                command->example != NULL ? ", as in: agentjail " : "", command->example ?: "");
     else if (aj_arguments_check(arguments, command->name, error))
-        return command->run(arguments, error);
+        return run(command, arguments, error);
     return *error == NULL ? 0 : AJ_EXIT_FAILED;
 }
 

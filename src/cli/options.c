@@ -180,14 +180,13 @@ static gboolean fail_unknown(const AjArguments *arguments, const char *name, GEr
 
     const char *meant = aj_text_find_misspelt(name + strspn(name, "-"), known);
     if (strcmp(command, "exec") == 0 && arguments->words->len > 0)
-        return aj_fail(error, "put -- before the command, as in: agentjail exec -- %s",
-                       aj_arguments_word(arguments));
+        return aj_fail(error, "put -- before the command; write: agentjail exec -- COMMAND");
     if (meant != NULL)
         return aj_fail(error, "unknown option %s; did you mean --%s?", name, meant);
     if (aj_option_is_for("--name", command))
         return aj_fail(error,
-                       "unknown option %s; if it is the agent's, put it after the agent's name, as "
-                       "in: agentjail claude %s",
+                       "unknown option %s; see agentjail help, or if it is the agent's, put it "
+                       "after the agent's name, as in: agentjail claude %s",
                        name, name);
     return aj_fail(error, "unknown option %s; see agentjail help %s", name, command);
 }

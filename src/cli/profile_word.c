@@ -24,6 +24,14 @@ static char *join(const char *first, char **rest)
     return line->len <= LONGEST_QUOTATION ? g_strdup(line->str) : g_strconcat(start, " ...", NULL);
 }
 
+/* What came before the word. The options are not spelt out, since one may hold a secret. */
+static char *format_start(const AjArguments *arguments)
+{
+    return g_strconcat("agentjail", arguments->subcommand != NULL ? " " : "",
+                       arguments->subcommand ?: "", arguments->given->len > 0 ? " OPTION..." : "",
+                       NULL);
+}
+
 static gboolean is_program(const char *word)
 {
     g_autofree char *path = g_find_program_in_path(word);
@@ -42,7 +50,7 @@ char *aj_profile_word_alias(const char *profile, const AjContext *context)
                : NULL;
 }
 
-static void fail_unknown(const char *word, char **arguments, char **profiles,
+static void fail_unknown(const char *word, const AjArguments *arguments, char **profiles,
                          const AjContext *context, GError **error)
 {
     g_auto(GStrv) commands = aj_command_names();
@@ -60,29 +68,31 @@ static void fail_unknown(const char *word, char **arguments, char **profiles,
     g_auto(GStrv) known = g_strv_builder_end(builder);
     const char *meant = aj_text_find_misspelt(word, (const char *const *)known);
     g_autofree char *option = g_strconcat("--", word, NULL);
-    g_autofree char *line = join(word, arguments);
+    g_autofree char *start = format_start(arguments);
+    g_autofree char *line = join(word, arguments->rest);
+    g_autofree char *cure =
+        g_strdup_printf("use --: %s -- %s%s", start,
+                        strchr(word, ' ') != NULL && !is_program(word) ? "sh -c " : "", line);
 
     if (is_program(word))
-        aj_fail(error, "'%s' is a program, not a profile; to run it, use --: agentjail -- %s", word,
-                line);
+        aj_fail(error, "'%s' is a program, not a profile; to run it, %s", word, cure);
     else if (g_str_has_suffix(word, ".ini"))
         aj_fail(error, "there is no profile named '%s'; for a file, write ./%s", word, word);
     else if (aj_option_is_for(option, "run"))
         aj_fail(error, "'%s' is not a profile or a subcommand; did you mean %s?", word, option);
     else if (meant != NULL)
         aj_fail(error,
-                "'%s' is not a profile or a subcommand; did you mean '%s'? (to run a command, use "
-                "--: agentjail -- %s)",
-                word, meant, line);
+                "'%s' is not a profile or a subcommand; did you mean '%s'? (to run a command, %s)",
+                word, meant, cure);
     else
-        aj_fail(error,
-                "'%s' is not a profile or a subcommand; see agentjail help, or to run a command, "
-                "use --: agentjail -- %s",
-                word, line);
+        aj_fail(
+            error,
+            "'%s' is not a profile or a subcommand; see agentjail help, or to run a command, %s",
+            word, cure);
 }
 
-const char *aj_profile_word_resolve(const char *word, char **arguments, const AjContext *context,
-                                    GError **error)
+const char *aj_profile_word_resolve(const char *word, const AjArguments *arguments,
+                                    const AjContext *context, GError **error)
 {
     const char *name = aj_source_resolve_name(word, context, error);
     g_auto(GStrv) profiles = aj_source_names(context);
@@ -100,35 +110,39 @@ static gboolean is_operand(const char *word)
     return word != NULL && *word != '-';
 }
 
-gboolean aj_profile_word_check_command(const char *word, const char *profile, char **arguments,
-                                       const AjPolicy *policy, GError **error)
+gboolean aj_profile_word_check_command(const char *word, const char *profile,
+                                       const AjArguments *arguments, const AjPolicy *policy,
+                                       GError **error)
 {
     const AjRule *command = aj_policy_setting(policy, AJ_SETTING_COMMAND);
+    g_autofree char *start = format_start(arguments);
     g_auto(GStrv) words = NULL;
 
     if (command == NULL) {
-        g_autofree char *line = is_program(word) ? join(word, arguments) : g_strdup("COMMAND");
+        g_autofree char *line =
+            is_program(word) ? join(word, arguments->rest) : g_strdup("COMMAND");
 
-        return aj_fail(error, "the profile %s has no command; use --: agentjail -p %s -- %s", word,
+        return aj_fail(error, "the profile %s has no command; use --: %s -p %s -- %s", word, start,
                        word, line);
     }
 
     /* With a profile that runs "npm publish", "agentjail npm test" must not publish. */
-    if (strcmp(word, profile) == 0 || !is_operand(*arguments) ||
+    if (strcmp(word, profile) == 0 || !is_operand(*arguments->rest) ||
         !g_shell_parse_argv(command->value, NULL, &words, NULL) || !is_operand(words[1]))
         return TRUE;
 
-    g_autofree char *typed = join(word, arguments);
-    g_autofree char *by_name = join(profile, arguments);
+    g_autofree char *typed = join(word, arguments->rest);
+    g_autofree char *by_name = join(profile, arguments->rest);
     return aj_fail(error,
-                   "the profile %s runs '%s'; for that, write: agentjail %s; to run what you have "
-                   "typed, use --: agentjail -- %s",
-                   profile, command->value, by_name, typed);
+                   "the profile %s runs '%s'; for that, write: %s %s; to run what you have typed, "
+                   "use --: %s -- %s",
+                   profile, command->value, start, by_name, start, typed);
 }
 
-char *aj_profile_word_hint_at_options(const char *word, char **arguments, const AjPolicy *policy)
+char *aj_profile_word_hint_at_options(const char *word, const AjArguments *arguments,
+                                      const AjPolicy *policy)
 {
-    g_autoptr(GPtrArray) others = aj_command_options_list_others(policy, arguments);
+    g_autoptr(GPtrArray) others = aj_command_options_list_others(policy, arguments->rest);
 
     for (guint i = 0; i < others->len; i++) {
         const char *argument = others->pdata[i];

@@ -3,10 +3,16 @@
 #include <sys/wait.h>
 
 #include "common/error.h"
+#include "common/text.h"
 
 int aj_job_end_signal(const AjJobEnd *end)
 {
     return WIFSIGNALED(end->wait_status) ? WTERMSIG(end->wait_status) : 0;
+}
+
+static gboolean is_shell_syntax(const char *program)
+{
+    return aj_text_matches("cd|export|source|[^/]*[ =;|&<>].*", program);
 }
 
 gboolean aj_outcome_conclude(const AjJobEnd *end, const AjOutcomeTexts *texts, AjOutcome *outcome,
@@ -26,6 +32,11 @@ gboolean aj_outcome_conclude(const AjJobEnd *end, const AjOutcomeTexts *texts, A
     /* If a command rule refused the exec, the reason has been printed already. */
     if (end->exec_failure == 0 || (end->exec_failure == EPERM && texts->has_command_rules))
         return TRUE;
+    if (end->exec_failure == ENOENT && is_shell_syntax(texts->program))
+        return aj_fail(error,
+                       "%s: command not found; it seems meant for a shell, so write: -- sh -c "
+                       "'COMMAND'",
+                       texts->program);
     if (end->exec_failure == ENOENT)
         return aj_fail(error, "%s", texts->if_missing);
     aj_error_set(error, end->exec_failure, "cannot run %s", texts->program);

@@ -112,7 +112,11 @@ def test_a_profile_for_one_job_of_a_program_does_not_run_in_place_of_another(use
 
 @pytest.mark.parametrize("line, cure", [
     ("npm test", "use --: agentjail -- npm test"),
-    ("start npm test", "use --: agentjail -- npm test"),
+    ("start npm test", "use --: agentjail start -- npm test"),
+    ("--review npm test", "use --: agentjail OPTION... -- npm test"),
+    ("-p claude", "end the line with a profile"),
+    ("grant example.org", "as in: agentjail grant --read"),
+    ("grant --allow example.org", "add --always"),
     ("ls -l", "use --: agentjail -- ls -l"),
     ("/bin/echo a$b", "use --: agentjail -- /bin/echo 'a$b'"),
     ("frobnicate", "see agentjail help"),
@@ -130,8 +134,8 @@ def test_a_profile_for_one_job_of_a_program_does_not_run_in_place_of_another(use
     ("-version", "did you mean --version?"),
     ("diff --stats", "did you mean --stat?"),
     ("diff --cached", "see agentjail help diff"),
-    ("exec ls", "agentjail exec -- ls"),
-    ("exec ls -l", "agentjail exec -- ls"),
+    ("exec ls", "as in: agentjail exec -- npm test"),
+    ("exec ls -l", "agentjail exec -- COMMAND"),
 ])
 def test_a_mistake_gets_its_cure_and_no_wild_guess(user, line, cure):
     install(user, "npm", "touch ran")
@@ -139,6 +143,17 @@ def test_a_mistake_gets_its_cure_and_no_wild_guess(user, line, cure):
     assert_refused(result, cure)
     assert ("did you mean" in result.stderr) == ("did you mean" in cure)
     assert listing(user.project) == []
+
+
+@pytest.mark.parametrize("command", [["echo a/b"], ["A=1", "env"], ["cd", ".."]])
+def test_a_line_for_a_shell_is_told_to_use_one(user, command):
+    assert_refused(user.agentjail("--", *command), "sh -c", status=127)
+
+
+def test_in_a_jail_it_says_that_it_cannot_see_the_users_runs(user):
+    for name in ("ps", "pending", "log", "undo"):
+        assert "this is inside a jail" in user.jailed(f"agentjail {name}").stderr
+    assert user.jailed("agentjail help; agentjail why read .").stderr == ""
 
 
 def test_an_option_of_agentjails_after_the_profile_gets_a_hint_if_the_command_fails(user):

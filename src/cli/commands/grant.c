@@ -56,8 +56,12 @@ static gboolean begin(Change *change, const AjArguments *arguments, const char *
         (change->rules = aj_grant_client_read_options(arguments, &here->context, command, error)) ==
             NULL)
         return FALSE;
-    if (!needs_jail && arguments->run == NULL && aj_invocation_check_idle(here, NULL))
-        return TRUE;
+    if (arguments->run == NULL && aj_invocation_check_idle(here, NULL))
+        return !needs_jail ||
+               aj_fail(error,
+                       "there is no running jail in %s; to grant this to its later runs, add "
+                       "--always, or see agentjail ps for the jails of other projects",
+                       here->project);
 
     change->run = aj_run_find_running(&here->store, arguments->run, here->project, error);
     return change->run != NULL && enter_project_of_run(change, arguments, error);

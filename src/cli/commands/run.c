@@ -32,22 +32,30 @@ static gboolean load_policy(AjInvocation *invocation, const AjArguments *argumen
     return aj_invocation_load_policy(invocation, &extended, profile, AJ_TRUST_OFFER, error);
 }
 
+static gboolean fail_nothing_to_run(const AjArguments *arguments, GError **error)
+{
+    if (arguments->given->len > 0 || arguments->subcommand != NULL)
+        return aj_fail(error, "there is nothing to run; end the line with a profile, as in "
+                              "'claude', or with '-- COMMAND'");
+    return aj_fail(error, "there is nothing to run; try 'agentjail claude', 'agentjail shell', "
+                          "'agentjail -- COMMAND' or 'agentjail help'");
+}
+
 static gboolean prepare(AjInvocation *invocation, const AjArguments *arguments, const char *word,
                         gboolean is_started, GError **error)
 {
     const char *profile = NULL;
 
     if (word == NULL && *arguments->rest == NULL && (!is_started || arguments->after_separator))
-        return aj_fail(error, "there is nothing to run; try 'agentjail claude', 'agentjail shell', "
-                              "'agentjail -- COMMAND' or 'agentjail help'");
+        return fail_nothing_to_run(arguments, error);
 
     if ((arguments->name != NULL && !aj_run_check_name(arguments->name, error)) ||
         !aj_invocation_init(invocation, arguments, error) ||
-        (word != NULL && (profile = aj_profile_word_resolve(
-                              word, arguments->rest, &invocation->context, error)) == NULL) ||
+        (word != NULL && (profile = aj_profile_word_resolve(word, arguments, &invocation->context,
+                                                            error)) == NULL) ||
         !load_policy(invocation, arguments, profile, is_started, error) ||
         (word != NULL &&
-         !aj_profile_word_check_command(word, profile, arguments->rest, invocation->policy, error)))
+         !aj_profile_word_check_command(word, profile, arguments, invocation->policy, error)))
         return FALSE;
 
     /* Recover first, or the plan would protect files that a killed run's jail left behind. */
@@ -160,9 +168,8 @@ static gboolean run(AjInvocation *invocation, AjArguments *arguments, AjRefusals
     const AjRule *install = aj_policy_setting(invocation->policy, AJ_SETTING_INSTALL);
     g_autofree char *home_name = name_persistent_home(arguments, profile, &invocation->context);
     g_autofree char *hint =
-        profile == NULL
-            ? NULL
-            : aj_profile_word_hint_at_options(profile, arguments->rest, invocation->policy);
+        profile == NULL ? NULL
+                        : aj_profile_word_hint_at_options(profile, arguments, invocation->policy);
     AjRunRequest request = {
         .plan = invocation->plan,
         .backend = invocation->backend,
