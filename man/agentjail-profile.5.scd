@@ -155,6 +155,20 @@ The default comes first.
 	first that has any text, or else of the last. A file that the jail shares
 	with the host, or that is written back, is skipped.
 
+*setup-files*
+	A comma-separated list of globs for the agent's settings (JSON or TOML),
+	instructions (_.md_) and directories of skills. What they name is granted
+	read-only, unless a rule says otherwise or a jail could have written them. A
+	relative one is looked for in the working directory and in each above it;
+	one that starts with _./_, only in the project.
+
+*setup-commands*, *setup-paths*, *setup-servers*
+	The members of those settings that hold a command, a path or a server's URL,
+	as in *mcpServers/\*/command*. *\** is any key, and *.* is the project's path.
+
+*setup-packages*
+	The names that mark a directory as one program's own, such as _package.json_.
+
 *api-hosts*
 	A comma-separated list of names. The keeper ends TLS for them, as for the
 	hosts of *[secrets]*, refuses a request that names another site, and asks

@@ -8,6 +8,7 @@
 #include "common/lookup_error.h"
 #include "common/path.h"
 #include "host/pid_files.h"
+#include "plan/agent_setup.h"
 #include "plan/ancestors.h"
 #include "plan/caches.h"
 #include "plan/command.h"
@@ -161,6 +162,7 @@ gboolean aj_files_complete(AjPlan *plan, const AjLayout *previous, GError **erro
         return FALSE;
     if (plan->features & AJ_HAS_MOUNTS)
         aj_copied_trees_offer(plan->files, plan->policy);
+    aj_agent_setup_offer(plan);
     aj_git_grants_complete(plan);
     aj_git_secrets_find(plan);
     offer_agentjail(plan, plan->executable);

@@ -472,8 +472,10 @@ static void recreate_links(Builder *builder, const AjGrant *grant)
         if (add_link(builder, link->path, link->target))
             continue;
 
+        /* A file in a copied directory is at that path already. */
         g_autofree char *named = path_as_named_in_home(builder, grant);
-        if (named != NULL)
+        if (named != NULL &&
+            !aj_verdict_copies(aj_file_map_lookup(builder->map, grant->place.real)->verdict))
             add_link(builder, named, grant->place.real);
         return;
     }

@@ -59,6 +59,7 @@ static const struct {
     { AJ_SETTING_COMMAND_OPTIONS, "can change the directories that you give to these options: " },
     { AJ_SETTING_CACHES,
       "shares with the jails of other worktrees only these parts of its home: " },
+    { AJ_SETTING_SETUP_FILES, "can read these files, and reach the files and servers they name: " },
     { AJ_SETTING_CHECKPOINTS_BEFORE, "takes a checkpoint before only these commands: " },
     { AJ_SETTING_CHECKPOINTS_EVERY, "takes checkpoints at this interval: " },
     { AJ_SETTING_CHECKPOINTS_SKIP, "can destroy, with no undo, ignored directories named: " },

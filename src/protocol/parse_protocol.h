@@ -70,8 +70,24 @@ typedef enum {
      */
     AJ_PARSE_LOGIN_MERGE,
     AJ_PARSE_GRANT, /* the input is a subject. A section; a value → that subject and value */
+    /*
+     * "instructions" or "script"; or "json" or "toml", the project, its main checkout, and patterns
+     * of members that each start with a tag → what the input names, each after its AjSetupTag
+     */
+    AJ_PARSE_SETUP,
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;
+
+typedef enum {
+    AJ_SETUP_VARIABLE = 'v',  /* NAME=VALUE, which the settings give to every command */
+    AJ_SETUP_MEMBER = 'm',    /* the member that the strings after it come from */
+    AJ_SETUP_DIRECTORY = 'd', /* a command's working directory */
+    AJ_SETUP_WORD = 'w',      /* a command, one of its arguments, or a word of a script */
+    AJ_SETUP_PART = 'p',      /* a word that a shell would find in one of those */
+    AJ_SETUP_USED = 'u',      /* a command's output file, or a path in its variables */
+    AJ_SETUP_PATH = 'f',
+    AJ_SETUP_SERVER = 's',
+} AjSetupTag;
 
 #define AJ_REDACT_MAX_SECRETS 1000
 

@@ -26,6 +26,9 @@ static const struct {
     { "dotenv", "a dotenv file",
       "(?s).*(/\\.env[^/]*|[/.]env|\\.flaskenv|/\\.dev\\.vars[^/]*)|/etc/environment" },
     { "script", "a script", "(?s).*(/(pre|post)?(de)?activate|\\.sh)" },
+    /* Only a grant's own format chooses these. */
+    { "code", "code", "" },
+    { "text", "text", "" },
 };
 
 static int find_format(const char *source, const char *format)

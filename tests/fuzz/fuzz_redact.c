@@ -1,5 +1,6 @@
-/* A file, redacted as each format. */
+/* A file, redacted as each format, and searched for what it names. */
 #include "fuzz.h"
+#include "protocol/parse_client.h"
 #include "secrets/redact.h"
 
 static const AjPolicy *get_policy(void)
@@ -20,8 +21,8 @@ static const AjPolicy *get_policy(void)
 
 void fuzz(AjBytes input)
 {
-    static const char *const formats[] = { "dotenv", "json", "toml",  "tfvars",
-                                           "ini",    "git",  "script" };
+    static const char *const formats[] = { "dotenv", "json",   "toml", "tfvars", "ini",
+                                           "git",    "script", "code", "text" };
     g_autoptr(GString) text = string_of(input);
 
     for (gsize i = 0; i < G_N_ELEMENTS(formats); i++) {
@@ -37,4 +38,10 @@ void fuzz(AjBytes input)
             require(entry->secret.hosts == NULL || strchr(entry->secret.hosts, '*') == NULL);
         }
     }
+
+    static const char *const readers[] = { "json", "toml", "instructions", "script" };
+    for (gsize i = 0; i < G_N_ELEMENTS(readers); i++)
+        g_strfreev(aj_parse(AJ_PARSE_SETUP, text->str, text->len,
+                            (const char *[]){ readers[i], "/project", "/project", "w*/*/command",
+                                              "w*", "s*/*/url", "f./*", NULL }));
 }

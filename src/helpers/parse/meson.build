@@ -1,7 +1,7 @@
 # The fuzzers link this too. agentjail itself never does.
 parsers = static_library(
   'parsers',
-  files('grant.c', 'other_projects.c'),
+  files('grant.c', 'other_projects.c', 'setup.c'),
   files('git_config.c', 'git_ignore.c', 'git_index.c', 'git_refs.c', 'git_reftable.c'),
   files('login_file.c', 'merge.c', 'merge_lines.c', 'parsers.c', 'ssh_request.c', 'url.c'),
   files('redact/document.c', 'redact/read_lines.c', 'redact/read_nested.c', 'redact/looks.c'),

@@ -24,5 +24,6 @@ AjParser *const aj_parsers[AJ_PARSE_KIND_COUNT] = {
     [AJ_PARSE_UNREDACT] = aj_parse_unredact,
     [AJ_PARSE_INDEX_DIRECTORIES] = aj_parse_index_directories,
     [AJ_PARSE_INDEX_SAFETY] = aj_parse_index_safety,
+    [AJ_PARSE_SETUP] = aj_parse_setup,
     [AJ_PARSE_REDACT] = aj_parse_redact,
 };

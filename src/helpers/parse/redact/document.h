@@ -22,6 +22,7 @@ typedef enum {
     AJ_FIELD_NUMBER, /* what replaces it must be a number too */
     AJ_FIELD_KEY,    /* a key's own text, which may be a URL */
     AJ_FIELD_SCRIPT,
+    AJ_FIELD_CODE, /* in a language whose strings have quotes */
     AJ_FIELD_COMMENT,
 } AjFieldKind;
 
@@ -72,4 +73,4 @@ void aj_document_take_escaped(AjDocument *document, const char *end);
 /* The readers. Each returns FALSE if the text is not in its format. */
 typedef gboolean AjReader(AjDocument *document);
 AjReader aj_read_dotenv, aj_read_ini, aj_read_json, aj_read_toml, aj_read_git_config,
-    aj_read_script;
+    aj_read_script, aj_read_code, aj_read_text;

@@ -240,3 +240,16 @@ gboolean aj_read_script(AjDocument *document)
     aj_document_add(document, AJ_FIELD_SCRIPT, document->root, strlen(document->at));
     return TRUE;
 }
+
+gboolean aj_read_code(AjDocument *document)
+{
+    aj_document_add(document, AJ_FIELD_CODE, document->root, strlen(document->at));
+    return TRUE;
+}
+
+/* Text of no known format may be a bare key, so it loses its random words as a comment does. */
+gboolean aj_read_text(AjDocument *document)
+{
+    aj_document_add(document, AJ_FIELD_COMMENT, document->root, strlen(document->at));
+    return TRUE;
+}

@@ -19,7 +19,8 @@ static const struct {
     { "dotenv", aj_read_dotenv, TRUE },  { "tfvars", aj_read_toml, TRUE },
     { "json", aj_read_json, FALSE },     { "toml", aj_read_toml, FALSE },
     { "ini", aj_read_ini, FALSE },       { "git", aj_read_git_config, FALSE },
-    { "script", aj_read_script, FALSE },
+    { "script", aj_read_script, FALSE }, { "code", aj_read_code, FALSE },
+    { "text", aj_read_text, FALSE },
 };
 
 typedef struct {

@@ -201,6 +201,20 @@ static void judge_value(GArray *finds, const AjField *field, gboolean is_variabl
         aj_finds_set_header(finds, 0, key, strlen(key));
 }
 
+/* In token = next(tokens), the value is an expression. A placeholder would break the program. */
+static void drop_expressions(GArray *finds, const char *text)
+{
+    for (guint i = finds->len; i-- > 0;) {
+        const AjFind *find = &g_array_index(finds, AjFind, i);
+        const char *start = find->start;
+
+        if (start - text >= 2 && strchr(" =:", start[-1]) != NULL && find->url == NULL &&
+            !(start[-1] == '=' && g_ascii_isupper(start[-2])) &&
+            !aj_looks_random(start, find->end) && !aj_looks_like_token(start, find->end))
+            g_array_remove_index(finds, i);
+    }
+}
+
 GArray *aj_find_secrets(const AjField *field, const AjField *previous, gboolean is_variable)
 {
     GArray *finds = aj_finds_new();
@@ -213,6 +227,9 @@ GArray *aj_find_secrets(const AjField *field, const AjField *previous, gboolean 
 
     if (field->kind == AJ_FIELD_KEY || field->kind == AJ_FIELD_SCRIPT) {
         aj_scan(finds, text, AJ_SCAN_SETTING);
+    } else if (field->kind == AJ_FIELD_CODE) {
+        aj_scan(finds, text, AJ_SCAN_SETTING);
+        drop_expressions(finds, text);
     } else if (field->kind == AJ_FIELD_COMMENT) {
         aj_scan(finds, text, AJ_SCAN_COMMENT);
     } else if (field->kind == AJ_FIELD_NUMBER) {

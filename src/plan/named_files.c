@@ -1,0 +1,471 @@
+#include "plan/named_files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "common/path.h"
+#include "common/text.h"
+#include "common/tree.h"
+#include "plan/git_secrets.h"
+#include "plan/programs.h"
+#include "plan/script_files.h"
+#include "policy/secret_names.h"
+#include "protocol/parse_client.h"
+
+enum {
+    MAX_FILE_BYTES = 64 << 20,
+    MAX_FILES = 1000,
+    MAX_WARNINGS = 10,
+};
+
+typedef enum {
+    USE_PROGRAM,
+    USE_CODE,
+    USE_VARIABLES,
+    USE_PROSE,
+    USE_DATA,
+    USE_RECORD, /* what a program has collected, from any project */
+    USE_UNKNOWN,
+} Use;
+
+typedef struct {
+    Use use;
+    const char *format; /* for the redactor */
+    const char *names;
+} Kind;
+
+/* The first that matches counts. */
+static const Kind kinds[] = {
+    { USE_CODE, "script", ".*\\.(sh|bash|zsh|fish)" },
+    { USE_CODE, "code", ".*\\.(py|[cm]?[jt]s|[jt]sx|rb|pl|pm|lua|php|jq|awk|nu)" },
+    { USE_PROGRAM, NULL, ".*\\.(jar|node|so|wasm)" },
+    { USE_VARIABLES, "dotenv", "\\.env.*|(.*\\.)?env" },
+    { USE_PROSE, "code", ".*\\.(md|mdc|markdown)|uv\\.lock|Gemfile" },
+    { USE_RECORD, "text", "(?i)(.*[^a-z])?(logs?|history|cache|jsonl)([^a-z].*)?" },
+    { USE_DATA, "json", ".*\\.jsonc?" },
+    { USE_DATA, "toml", ".*\\.toml" },
+    { USE_DATA, "text", ".*\\.(txt|ya?ml|ini|conf|cfg|list|rules|patterns)" },
+    { USE_UNKNOWN, "text", "(?s).*" },
+};
+
+void aj_named_files_init(AjNamedFiles *files, AjPlan *plan)
+{
+    g_autofree char *above = g_strdup(plan->policy->context->project);
+
+    *files = (AjNamedFiles){
+        .plan = plan,
+        .map = plan->files,
+        .checkout = g_strdup(above),
+        .done = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+    };
+    while (aj_path_pop(above) && aj_path_beneath(plan->files->home, above) == NULL)
+        if (aj_tree_has(above, ".git") || aj_tree_has(above, ".hg"))
+            files->checkout[strlen(above)] = '\0';
+}
+
+void aj_named_files_clear(AjNamedFiles *files)
+{
+    g_free(files->checkout);
+    g_clear_pointer(&files->done, g_hash_table_unref);
+    g_clear_pointer(&files->packages, g_hash_table_unref);
+}
+
+void aj_namer_warn(const AjNamer *namer, const char *format, ...)
+{
+    AjNamedFiles *files = namer->files;
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    /* A project's files are read last, so they cannot crowd out a warning about the user's. */
+    if (!g_hash_table_add(files->done, g_strdup(text)) || ++files->warning_count > MAX_WARNINGS + 1)
+        return;
+    g_ptr_array_add(files->plan->warnings,
+                    files->warning_count > MAX_WARNINGS
+                        ? g_strdup("more of your agent's set-up is missing; cure the above first")
+                        : g_strdup_printf("%s %s", namer->label, text));
+}
+
+/* A cloned repository is as hostile as a jail. */
+static const char *find_distrusted_link(const AjNamedFiles *files, const AjResolved *place)
+{
+    const AjLink *made = aj_file_map_untrusted_link(files->map, place);
+
+    for (guint i = 0; made == NULL && i < place->links->len; i++) {
+        const AjLink *link = place->links->pdata[i];
+
+        if ((aj_path_beneath(link->path, files->checkout) != NULL &&
+             aj_path_beneath(place->real, files->checkout) == NULL) ||
+            (aj_tree_look(link->path).st_uid != getuid() && aj_tree_look(link->path).st_uid != 0))
+            made = link;
+    }
+    return made != NULL ? made->path : NULL;
+}
+
+static gboolean is_distrusted(const AjNamedFiles *files, const AjResolved *place)
+{
+    return (place->status.st_uid != getuid() && place->status.st_uid != 0) ||
+           aj_path_beneath(place->real, files->checkout) != NULL ||
+           aj_file_map_is_tainted(files->map, place->real,
+                                  aj_nanoseconds(&place->status.st_ctim)) ||
+           find_distrusted_link(files, place) != NULL;
+}
+
+AjNamer aj_namer_enter(const AjNamer *namer, const AjResolved *place)
+{
+    AjNamer inner = *namer;
+
+    if (inner.distrusted == NULL && is_distrusted(namer->files, place))
+        inner.distrusted = place->real;
+    return inner;
+}
+
+GStrv aj_named_parse(const AjNamer *namer, const AjResolved *place, AjParseKind kind,
+                     const char *const *arguments)
+{
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, place->real, MAX_FILE_BYTES);
+
+    if (text == NULL)
+        return NULL;
+    /* Most instructions have no import, and so need no helper. */
+    if (strcmp(arguments[0], "instructions") == 0 && strchr(text->str, '@') == NULL)
+        return g_new0(char *, 1);
+    /* These answers grant files, so their helper must never have seen a hostile one. */
+    if (is_distrusted(namer->files, place))
+        return aj_parse_apart(kind, text, (GStrv)arguments, NULL);
+    if (!namer->files->has_own_helper)
+        aj_parse_stop();
+    namer->files->has_own_helper = TRUE;
+    return aj_parse(kind, text->str, text->len, arguments);
+}
+
+static const Kind *find_kind_by_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const Kind *kind = kinds;
+
+    while (kind->use != USE_UNKNOWN && !aj_text_matches(kind->names, slash ? slash + 1 : path))
+        kind++;
+    return kind;
+}
+
+gboolean aj_is_named_as_code(const char *name)
+{
+    return find_kind_by_name(name)->use <= USE_CODE;
+}
+
+static const Kind *find_kind(const AjResolved *place)
+{
+    const Kind *kind = find_kind_by_name(place->real);
+    aj_autofd int fd = kind->use >= USE_RECORD ? aj_tree_open_file(AT_FDCWD, place->real) : -1;
+    char head[128] = "";
+
+    if (fd < 0 || read(fd, head, sizeof head - 1) < 0)
+        return kind;
+    if (g_str_has_prefix(head, "#!"))
+        return find_kind_by_name(aj_text_matches("(?s)[^\\n]*sh\\b.*", head) ? ".sh" : ".py");
+    return g_str_has_prefix(head, "\177ELF") && (place->status.st_mode & S_IXUSR)
+               ? find_kind_by_name(".so")
+               : kind;
+}
+
+/* A script on PATH is hidden for a secret in it. One that the settings name is redacted instead. */
+static gboolean is_withheld_by(const AjGrant *grant)
+{
+    return grant != NULL &&
+           (grant->rule->origin.layer != AJ_LAYER_IMPLIED || grant->rule->overrides ||
+            !aj_program_is_one(grant->place.real)) &&
+           (grant->verdict == AJ_VERDICT_HIDE ||
+            (grant->verdict == AJ_VERDICT_PRIVATE && !aj_rule_is_built_in(grant->rule)));
+}
+
+/* A link in ~/.ssh leads to a secret, wherever that lies. */
+static const AjGrant *find_withholder(const AjFileMap *map, const AjResolved *place)
+{
+    const AjGrant *grant = aj_file_map_lookup(map, place->real);
+
+    if (aj_grant_shows_host(grant))
+        return NULL;
+    for (guint i = 0; !is_withheld_by(grant) && i < place->links->len; i++)
+        grant = aj_file_map_lookup(map, ((const AjLink *)place->links->pdata[i])->path);
+    return is_withheld_by(grant) ? grant : NULL;
+}
+
+static gboolean is_visible(const AjGrant *grant)
+{
+    return aj_grant_shows_host(grant) ||
+           (grant != NULL && (aj_verdict_copies(grant->verdict) || grant->text != NULL));
+}
+
+/* A copy lies under the name in its rule, and not where a dotfile manager's link leads. */
+static char *find_in_jail(const AjFileMap *map, const char *real)
+{
+    const AjGrant *grant = aj_file_map_lookup(map, real);
+
+    return grant != NULL && aj_verdict_copies(grant->verdict)
+               ? g_build_filename(grant->named, aj_path_beneath(real, grant->place.real), NULL)
+               : g_strdup(real);
+}
+
+/* Gives the jail a link at `path` to a file that it can see. */
+static void add_link(const AjNamer *namer, const char *path, const char *real)
+{
+    AjFileMap *map = namer->files->map;
+    AjGrant *grant = aj_file_map_imply(map, real, AJ_VERDICT_READ, FALSE, namer->label);
+    AjLink *link = g_new0(AjLink, 1);
+
+    link->path = g_canonicalize_filename(path, NULL);
+    link->target = find_in_jail(map, real);
+    g_ptr_array_add(grant->place.links, link);
+}
+
+static gboolean is_named_as_secret(const char *path, const Kind *kind)
+{
+    g_autofree char *name = g_path_get_basename(path);
+
+    /* A page such as auth-flow.md is about secrets. Only its last word tells that it holds them. */
+    if (kind->use == USE_PROSE)
+        return aj_text_matches("(?i)(.*[^a-z])?(secret|password|credential|key)s?\\.\\w+", name);
+    return kind->use > USE_PROSE &&
+           (aj_name_looks_secret(name) || aj_text_matches("(?i).*(tokens|cookies|oauth).*", name));
+}
+
+/* Returns why the jail does not get a path, or NULL if it does. */
+static char *find_objection(const AjNamer *namer, const char *path, const AjResolved *place,
+                            const Kind *kind, AjNaming naming)
+{
+    const char *link = find_distrusted_link(namer->files, place);
+
+    if (link != NULL || namer->distrusted != NULL)
+        return g_strdup_printf("a jail or a stranger could have written %s",
+                               link != NULL ? link : namer->distrusted);
+    if (kind == NULL)
+        return g_strdup("it is a directory of yours");
+    if (is_named_as_secret(path, kind) || is_named_as_secret(place->real, kind))
+        return g_strdup("it is named like a secret");
+    if (naming == AJ_NAMED_IN_PASSING ? kind->use > USE_CODE
+                                      : naming >= AJ_NAMED_ARGUMENT && kind->use >= USE_RECORD)
+        return g_strdup("it may hold your own data");
+    if (++namer->files->file_count > MAX_FILES)
+        return g_strdup_printf("your set-up names more than %d files", MAX_FILES);
+    return NULL;
+}
+
+static void warn_of_missing(const AjNamer *namer, const AjResolved *place, const char *why)
+{
+    const char *path =
+        namer->package != NULL && aj_path_beneath(place->real, namer->package) != NULL
+            ? namer->package
+            : place->real;
+    g_autofree char *quoted = aj_text_matches("[-\\w./@+]*", path) ? NULL : g_shell_quote(path);
+
+    if (aj_path_beneath(namer->files->map->home, path) != NULL)
+        aj_namer_warn(namer,
+                      "names %s, which holds all of your files; grant the directories that it "
+                      "needs with --read, and name those instead",
+                      place->real);
+    else
+        aj_namer_warn(namer,
+                      "names %s, which the jail does not get: %s; show it with --read %s, or do "
+                      "without it with --hide",
+                      path, why, quoted != NULL ? quoted : path);
+}
+
+/* The jail has a log of its own there, and nothing is missing. */
+static gboolean is_own_log(const AjFileMap *map, const AjResolved *place, const Kind *kind)
+{
+    g_autofree char *directory = g_path_get_dirname(place->real);
+    const char *in_home = aj_path_beneath(directory, map->home);
+
+    if (kind == NULL || kind->use != USE_RECORD)
+        return FALSE;
+    for (guint i = 0; i < map->candidates->len; i++) {
+        const AjGrant *grant = map->candidates->pdata[i];
+
+        if (aj_path_beneath(grant->place.real, directory) != NULL &&
+            (grant->verdict == AJ_VERDICT_PRIVATE ||
+             (in_home != NULL && *in_home == '.' && is_visible(grant))))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean show(const AjNamer *namer, const char *path, const AjResolved *place,
+                     const Kind *kind)
+{
+    AjFileMap *map = namer->files->map;
+    const char *arguments[] = { kind->format, place->real, NULL };
+    g_auto(GStrv) answer =
+        kind->format == NULL ? NULL : aj_named_parse(namer, place, AJ_PARSE_REDACT, arguments);
+    guint length = answer == NULL ? 0 : g_strv_length(answer);
+    gboolean is_plain = kind->format == NULL || length == 2;
+
+    if (!is_plain && (length < 2 || !aj_git_secrets_are_redacted(namer->files->plan))) {
+        warn_of_missing(namer, place,
+                        length < 2 ? "it cannot be searched for secrets" : "it holds a secret");
+        return FALSE;
+    }
+
+    AjGrant *grant = aj_file_map_imply(map, path, is_plain ? AJ_VERDICT_READ : AJ_VERDICT_REDACT,
+                                       FALSE, namer->label);
+
+    grant->format = is_plain ? NULL : kind->format;
+    aj_file_map_impose(map, grant);
+    /* A setting's secret can be bound to a host by its name. The summary says how. */
+    if (!is_plain && !aj_text_matches("dotenv|json|toml", kind->format))
+        aj_namer_warn(namer,
+                      "names %s, which has placeholders for its secrets and so may not work; move "
+                      "them to a variable under [secrets], or show them with --read",
+                      place->real);
+    return TRUE;
+}
+
+static void follow_imports(AjNamer *namer, const AjResolved *place)
+{
+    g_auto(GStrv) answer =
+        aj_named_parse(namer, place, AJ_PARSE_SETUP, (const char *[]){ "instructions", NULL });
+    g_autofree char *label = g_strconcat("an import in ", place->real, NULL);
+
+    namer->label = g_intern_string(label);
+    for (char **each = answer; each != NULL && *each != NULL && **each != '\0'; each++) {
+        const char *name = *each + 1;
+        g_autofree char *in_home = g_str_has_prefix(name, "~/")
+                                       ? g_build_filename(namer->files->map->home, name + 2, NULL)
+                                       : NULL;
+
+        if (in_home != NULL || *name == '/')
+            aj_named_add(namer, in_home != NULL ? in_home : name, AJ_NAMED_INSTRUCTIONS);
+        else
+            aj_named_add_relative(namer, place, name, AJ_NAMED_INSTRUCTIONS);
+    }
+}
+
+void aj_named_add_installation(const AjNamer *namer, const char *program)
+{
+    if (namer->distrusted == NULL)
+        aj_program_offer(namer->files->plan, program, namer->label);
+}
+
+/* Returns whether the jail sees the path now. */
+static gboolean try_to_show(const AjNamer *namer, const char *path, const AjResolved *place,
+                            const Kind *kind, AjNaming naming)
+{
+    AjFileMap *map = namer->files->map;
+    const AjGrant *around = aj_file_map_lookup(map, place->real);
+    const AjGrant *withholder = find_withholder(map, place);
+
+    if (withholder != NULL) {
+        g_autofree char *rule = aj_rule_describe(withholder->rule);
+        g_autofree char *why = g_strconcat("it is hidden by ", rule, NULL);
+
+        /* Missing code may be a hook that no longer blocks. Other files are hidden on purpose. */
+        if (namer->distrusted == NULL &&
+            ((kind != NULL && kind->use <= USE_CODE) ||
+             (naming <= AJ_NAMED_ARGUMENT && aj_rule_is_built_in(withholder->rule))))
+            warn_of_missing(namer, place, why);
+        return FALSE;
+    }
+
+    if (is_visible(around)) {
+        g_autofree char *in_jail = find_in_jail(map, place->real);
+
+        /* The jail needs the links on the way, too. */
+        if (namer->distrusted == NULL && strcmp(in_jail, path) != 0 &&
+            find_distrusted_link(namer->files, place) == NULL) {
+            aj_file_map_offer(map, path, namer->label);
+            if (strcmp(in_jail, place->real) != 0)
+                add_link(namer, place->real, place->real);
+        }
+        return TRUE;
+    }
+
+    g_autofree char *objection = find_objection(namer, path, place, kind, naming);
+
+    if (objection == NULL)
+        return show(namer, path, place, kind);
+    /* The jail's own /tmp will do. A warning must not tell a jail about the rest of the machine. */
+    if ((around == NULL || around->scratch == NULL ||
+         (kind != NULL && naming != AJ_NAMED_IN_PASSING)) &&
+        (namer->distrusted == NULL || aj_path_beneath(place->real, map->home) != NULL) &&
+        !is_own_log(map, place, kind))
+        warn_of_missing(namer, place, objection);
+    return FALSE;
+}
+
+gboolean aj_named_add(const AjNamer *namer, const char *path, AjNaming naming)
+{
+    AjNamedFiles *files = namer->files;
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(files->map->resolver, path, &place);
+
+    mode_t mode = place.status.st_mode;
+    if (!place.exists || (!S_ISREG(mode) && !S_ISDIR(mode)) ||
+        aj_text_matches("(?s)/(proc|sys|dev)(/.*)?", place.real))
+        return FALSE;
+
+    /* A file that imports itself is reached by ever longer paths, but by the same first link. */
+    const AjLink *link = place.links->len > 0 ? place.links->pdata[0] : NULL;
+    if (!g_hash_table_add(files->done,
+                          g_strdup_printf("%d %d %s %s", naming, namer->distrusted != NULL,
+                                          place.real, link != NULL ? link->path : "")))
+        return TRUE;
+
+    if (S_ISDIR(mode)) {
+        gboolean may_search = naming == AJ_NAMED_RESOURCE && namer->distrusted == NULL &&
+                              find_distrusted_link(files, &place) == NULL &&
+                              !is_visible(aj_file_map_lookup(files->map, place.real));
+
+        if (may_search ? !aj_script_files_add_packages(namer, path)
+                       : naming == AJ_NAMED_RESOURCE || naming == AJ_NAMED_ARGUMENT)
+            try_to_show(namer, path, &place, NULL, naming);
+        return TRUE;
+    }
+
+    const Kind *kind = find_kind(&place);
+    if (kind->use <= USE_CODE && strstr(place.real, "/node_modules/") != NULL)
+        aj_named_add_installation(namer, path);
+    if (!try_to_show(namer, path, &place, kind, naming))
+        return TRUE;
+
+    AjNamer inner = aj_namer_enter(namer, &place);
+    if (naming == AJ_NAMED_INSTRUCTIONS) {
+        follow_imports(&inner, &place);
+    } else if (kind->use <= USE_CODE) {
+        if (kind->use == USE_CODE)
+            aj_script_files_follow(&inner, path, &place);
+        aj_named_add_installation(namer, path);
+    }
+    return TRUE;
+}
+
+gboolean aj_named_add_relative(const AjNamer *namer, const AjResolved *from, const char *name,
+                               AjNaming naming)
+{
+    AjFileMap *map = namer->files->map;
+    g_autofree char *directory = g_path_get_dirname(from->real);
+    g_autofree char *path = g_canonicalize_filename(name, directory);
+    g_autofree char *copy = find_in_jail(map, from->real);
+    g_auto(AjResolved) place = { 0 };
+
+    if (!aj_named_add(namer, path, naming))
+        return FALSE;
+
+    /* Inside, the name starts from the copy. */
+    aj_path_pop(copy);
+    aj_resolve(map->resolver, path, &place);
+
+    g_autofree char *expected = g_canonicalize_filename(name, copy);
+    g_autofree char *in_jail = find_in_jail(map, place.real);
+    g_auto(AjResolved) there = { 0 };
+
+    aj_resolve(map->resolver, expected, &there);
+    if (namer->distrusted == NULL && S_ISREG(place.status.st_mode) && strcmp(expected, path) != 0 &&
+        strcmp(expected, in_jail) != 0 && (!there.exists || strcmp(there.real, place.real) == 0) &&
+        is_visible(aj_file_map_lookup(map, place.real)))
+        add_link(namer, expected, place.real);
+    return TRUE;
+}
