@@ -283,14 +283,15 @@ def test_nothing_that_the_jail_writes_is_run_by_an_unconfined_claude(user, model
     assert marker.exists()
 
 
-def skip_onboarding(user):
+def skip_onboarding(user, *other_projects):
     """Makes Claude Code start at its prompt, with no questions or release notes."""
     version = ok(user.run("claude", "--version")).split()[0]
     user.write(user.home / ".claude.json", json.dumps({
         "hasCompletedOnboarding": True,
         "lastReleaseNotesSeen": version,
         "customApiKeyResponses": {"approved": ["agentjailplaceholder"]},
-        "projects": {str(user.project): {"hasTrustDialogAccepted": True}},
+        "projects": {str(project): {"hasTrustDialogAccepted": True}
+                     for project in (user.project, *other_projects)},
     }))
     user.write(user.home / ".claude/cache/changelog.md", f"## {version}\n\n- A change\n")
 
