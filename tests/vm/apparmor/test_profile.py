@@ -39,7 +39,7 @@ def ok(result):
 
 @pytest.fixture(scope="module", autouse=True)
 def restricted_user():
-    ok(root("install", "-d", "-o", "person", "/home/person/project"))
+    ok(root("install", "-d", "-o", "person", "-g", "person", "/home/person/project"))
     shutil.copy("/usr/bin/env", "/usr/local/bin/restricted")
     ok(root("apparmor_parser", "--add", input=RESTRICTED))
     yield
