@@ -191,6 +191,11 @@ static gboolean was_untracked(const char *path, gconstpointer store)
     return aj_places_was_untracked(store, path);
 }
 
+static gboolean was_borrowed(const char *record, gconstpointer store)
+{
+    return aj_places_was_borrowed(store, record);
+}
+
 gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile, char **command,
                                  GError **error)
 {
@@ -216,7 +221,7 @@ gboolean aj_invocation_make_plan(AjInvocation *invocation, gboolean from_profile
         .policy = invocation->policy,
         .own_directories = (const char *const *)invocation->store.paths,
         .own_programs = (const char *const *)programs->pdata,
-        .history = { writable_since, was_untracked, &invocation->store },
+        .history = { writable_since, was_untracked, was_borrowed, &invocation->store },
         .arguments = command,
         .from_profile = from_profile,
         .features = invocation->backend->features,

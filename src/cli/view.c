@@ -70,6 +70,12 @@ AjView *aj_view_from_plan(const AjPlan *plan, const AjSecretTable *secrets,
             g_hash_table_lookup(plan->files->winners, grant->place.real) == grant)
             g_ptr_array_add(view->implied, (gpointer)grant->rule);
     }
+    for (guint i = 0; i < plan->start->files->implied_rules->len; i++) {
+        AjRule *rule = plan->start->files->implied_rules->pdata[i];
+
+        if (rule->section == AJ_SECTION_ENVIRONMENT)
+            g_ptr_array_add(view->implied, rule);
+    }
     return view;
 }
 

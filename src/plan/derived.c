@@ -4,7 +4,6 @@
 
 #include "common/path.h"
 #include "common/tree.h"
-#include "plan/git_secrets.h"
 #include "plan/glob.h"
 #include "policy/expand.h"
 
@@ -57,6 +56,11 @@ static gboolean is_withheld(const AjPlan *plan, const char *real)
             (around->verdict == AJ_VERDICT_PRIVATE && !aj_rule_is_built_in(around->rule)));
 }
 
+static AjGrant *last_grant(const AjPlan *plan)
+{
+    return plan->files->candidates->pdata[plan->files->candidates->len - 1];
+}
+
 gboolean aj_derived_offer(AjPlan *plan, const char *path, const char *reason)
 {
     g_auto(AjResolved) place = { 0 };
@@ -76,9 +80,22 @@ gboolean aj_derived_offer(AjPlan *plan, const char *path, const char *reason)
           aj_file_map_restricts_beneath(plan->files, place.real, AJ_VERDICT_PROTECT))))
         return FALSE;
     /* A visible file may still need the links on the way to it. */
-    if (!aj_grant_shows_host(around) || place.links->len > 0)
+    if (!aj_grant_shows_host(around) || place.links->len > 0) {
         aj_file_map_offer(plan->files, path, reason);
+        last_grant(plan)->is_derived = TRUE;
+    }
     return aj_derived_is_visible(plan, place.real);
+}
+
+void aj_derived_offer_text(AjPlan *plan, const char *path, const char *text, const char *reason)
+{
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(plan->files->resolver, path, &place);
+    if (is_withheld(plan, place.real))
+        return;
+    aj_file_map_offer_text(plan->files, path, text, reason);
+    last_grant(plan)->is_derived = TRUE;
 }
 
 void aj_derived_offer_redacted(AjPlan *plan, const char *path, const char *format,
@@ -97,13 +114,22 @@ void aj_derived_offer_redacted(AjPlan *plan, const char *path, const char *forma
          (around->rule->origin.layer != AJ_LAYER_IMPLIED || around->verdict != AJ_VERDICT_READ)))
         return;
 
-    /* On the host's network, a redacted file keeps each secret that has a host. */
-    gboolean can_redact = S_ISREG(place.status.st_mode) && aj_git_secrets_are_redacted(plan);
-    AjGrant *grant = aj_file_map_imply(map, path, can_redact ? AJ_VERDICT_REDACT : AJ_VERDICT_HIDE,
-                                       FALSE, reason);
+    AjVerdict verdict = S_ISREG(place.status.st_mode) ? AJ_VERDICT_REDACT : AJ_VERDICT_HIDE;
+    AjGrant *grant = aj_file_map_imply(map, path, verdict, FALSE, reason);
 
-    grant->format = can_redact ? format : NULL;
+    grant->format = format;
+    grant->is_derived = grant->lends_nothing = TRUE;
     aj_file_map_impose(map, grant);
+}
+
+void aj_derived_withhold(AjPlan *plan, const char *path, const char *reason)
+{
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(plan->files->resolver, path, &place);
+    if (!aj_derived_is_visible(plan, path) && !is_withheld(plan, place.real))
+        aj_file_map_impose(plan->files,
+                           aj_file_map_imply(plan->files, path, AJ_VERDICT_HIDE, FALSE, reason));
 }
 
 GPtrArray *aj_derived_expand(const AjPlan *plan, AjSetting setting, const char *base)

@@ -21,12 +21,18 @@ gboolean aj_derived_is_trusted(const AjPlan *plan, const AjResolved *place);
  */
 gboolean aj_derived_offer(AjPlan *plan, const char *path, const char *reason);
 
+/* Like aj_derived_offer(), but the jail reads `text`, unless it already sees the host's file. */
+void aj_derived_offer_text(AjPlan *plan, const char *path, const char *text, const char *reason);
+
 /*
- * Gives the jail a file with placeholders for its secrets, or hides it where those cannot work.
+ * Gives the jail a file with placeholders that go to no host. A directory is hidden instead.
  * `format` is as for aj_redact().
  */
 void aj_derived_offer_redacted(AjPlan *plan, const char *path, const char *format,
                                const char *reason);
+
+/* Keeps an invisible path out of later offers, and lets `why` give the reason. */
+void aj_derived_withhold(AjPlan *plan, const char *path, const char *reason);
 
 /* Whether a real directory holds the files of many programs, as the home and ~/.local do. */
 gboolean aj_derived_is_shared(const AjPlan *plan, const char *real);

@@ -25,6 +25,7 @@ AjFileMap *aj_file_map_new(AjResolver *resolver, const char *home, AjWriteHistor
         .writable = g_hash_table_new(g_str_hash, g_str_equal),
         .repositories = g_ptr_array_new_with_free_func(g_free),
         .installations = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .borrowed = g_ptr_array_new_with_free_func(g_free),
         .implied_rules = g_ptr_array_new_with_free_func((GDestroyNotify)aj_rule_free),
         .warnings = warnings,
         .texts = g_string_chunk_new(1024),
@@ -42,6 +43,7 @@ static void map_clear(gpointer data)
     g_hash_table_unref(map->winners);
     g_hash_table_unref(map->writable);
     g_hash_table_unref(map->installations);
+    g_ptr_array_unref(map->borrowed);
     g_ptr_array_unref(map->candidates);
     g_ptr_array_unref(map->repositories);
     g_ptr_array_unref(map->implied_rules);

@@ -19,6 +19,8 @@ typedef struct {
     gboolean pins_links;     /* the links on its way stay in place, although it has no verdict */
     gboolean precedes_rules; /* it is implied whatever the rules are */
     gboolean is_carried;     /* a later plan has it from the plan before */
+    gboolean is_derived;     /* it comes from the user's set-up: see derived.h */
+    gboolean lends_nothing;  /* it is redacted, and only the user's rules send its secrets */
     const char *text;        /* the content of a file that agentjail generates */
     const char *format;      /* of a file with secrets whose name may not tell it, or NULL */
 } AjGrant;
@@ -29,6 +31,8 @@ typedef struct {
     gint64 (*writable_since)(const char *path, gconstpointer data);
     /* Whether a file was ever hidden for not being tracked. */
     gboolean (*was_untracked)(const char *path, gconstpointer data);
+    /* Whether an earlier run recorded this item of AjFileMap.borrowed. */
+    gboolean (*was_borrowed)(const char *record, gconstpointer data);
     gconstpointer data;
 } AjWriteHistory;
 
@@ -46,7 +50,8 @@ typedef struct {
     GHashTable *writable;      /* the real paths under which this jail can make links */
     GPtrArray *repositories;   /* each .git directory that the search for secrets has passed */
     GHashTable *installations; /* the set of real paths of those that were offered */
-    GPtrArray *implied_rules;
+    GPtrArray *borrowed;       /* "FILE\nOBJECTS" for each of git's alternates that is granted */
+    GPtrArray *implied_rules;  /* with those for variables, in the start's map */
     GPtrArray *warnings;
     GStringChunk *texts;
     /* In a later plan: real path → the AjArea at and beneath it. Elsewhere grants are carried. */

@@ -14,15 +14,19 @@
 #include "plan/command.h"
 #include "plan/copied_trees.h"
 #include "plan/default_grants.h"
+#include "plan/derived.h"
+#include "plan/derived_variables.h"
 #include "plan/environment.h"
 #include "plan/file_rules.h"
 #include "plan/git_grants.h"
 #include "plan/git_secrets.h"
 #include "plan/overlays.h"
 #include "plan/programs.h"
+#include "plan/search_path.h"
 #include "plan/secret_grants.h"
 #include "plan/ssh_grants.h"
 #include "plan/stand_ins.h"
+#include "plan/user_files.h"
 #include "policy/expand.h"
 #include "protocol/browser_protocol.h"
 #include "protocol/parse_client.h"
@@ -164,6 +168,12 @@ gboolean aj_files_complete(AjPlan *plan, const AjLayout *previous, GError **erro
         aj_copied_trees_offer(plan->files, plan->policy);
     aj_agent_setup_offer(plan);
     aj_git_grants_complete(plan);
+    if (aj_derived_is_on(plan)) {
+        aj_search_path_offer(plan);
+        aj_user_files_offer(plan);
+        if (previous == NULL)
+            aj_derived_variables_pass(plan);
+    }
     aj_git_secrets_find(plan);
     offer_agentjail(plan, plan->executable);
     if (!aj_overlays_choose(plan, error))

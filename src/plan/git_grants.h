@@ -6,7 +6,7 @@
 /* Before the rules are applied: grants and protects a repository outside the project. */
 void aj_git_grants_imply(AjPlan *plan);
 
-/* After they are applied: adds the user's identity, and finds the CAs that git trusts. */
+/* After they are applied: adds what git's settings name, and the borrowed objects. */
 void aj_git_grants_complete(AjPlan *plan);
 
 /* Other worktrees look deleted from inside the jail. This stops `git gc` from pruning them. */

@@ -12,6 +12,7 @@
 #include "policy/expand.h"
 
 static const char secrets_reason[] = "settings in an installation, which may hold secrets";
+static const char *const release_directories[] = { "versions", "toolchains", "installs" };
 
 char *aj_installation_prefix(const char *directory)
 {
@@ -32,8 +33,10 @@ static GPtrArray *find(const char *directory, const char *glob)
 
 static gboolean has_releases(const char *prefix)
 {
-    return aj_tree_has(prefix, "versions") || aj_tree_has(prefix, "toolchains") ||
-           aj_tree_has(prefix, "installs");
+    for (gsize i = 0; i < G_N_ELEMENTS(release_directories); i++)
+        if (aj_tree_has(prefix, release_directories[i]))
+            return TRUE;
+    return FALSE;
 }
 
 /* Tools install under a dot-directory, or one of tool-directories. Any other is the user's work. */
@@ -88,7 +91,8 @@ AjInstallation aj_installation_classify(const AjPlan *plan, const char *prefix)
 {
     if (aj_derived_is_shared(plan, prefix))
         return AJ_INSTALLATION_NONE;
-    if (is_environment(prefix) || aj_tree_has(prefix, "shims") || is_release(plan, prefix))
+    if (is_environment(prefix) || is_release(plan, prefix) ||
+        (aj_tree_has(prefix, "shims") && (has_releases(prefix) || !is_in_checkout(plan, prefix))))
         return AJ_INSTALLATION_MANAGED;
     if (has_releases(prefix) && is_in_tool_directory(plan, prefix))
         return AJ_INSTALLATION_PLAIN;
@@ -106,8 +110,9 @@ static void cover_secrets(AjPlan *plan, const char *prefix)
         const char *path = paths->pdata[i];
         gboolean is_script = aj_text_matches("(?s).*(activate[^/]*|\\.condarc)", path);
 
-        /* The mask must not show a file that the jail would not see otherwise. */
-        if (aj_derived_is_visible(plan, path) || !(plan->features & AJ_HAS_MOUNTS))
+        if (!(plan->features & AJ_HAS_MOUNTS))
+            aj_derived_withhold(plan, path, secrets_reason);
+        else if (aj_derived_is_visible(plan, path))
             aj_derived_offer_redacted(plan, path, is_script ? "script" : NULL, secrets_reason);
     }
 }
@@ -180,6 +185,41 @@ void aj_installation_offer(AjPlan *plan, const char *prefix, const char *reason)
     offer_parts(plan, prefix, parts, releases, reason);
 }
 
+/* Offers one directory, which the secrets of `prefix` may lie in. */
+static void offer_one_part(AjPlan *plan, const char *prefix, const char *part, const char *reason)
+{
+    g_autoptr(GPtrArray) parts = g_ptr_array_new();
+    g_autoptr(GPtrArray) releases = g_ptr_array_new();
+
+    g_ptr_array_add(parts, (gpointer)part);
+    g_ptr_array_add(releases, (gpointer)prefix);
+    offer_parts(plan, prefix, parts, releases, reason);
+}
+
+gboolean aj_installation_offer_directory(AjPlan *plan, const char *named, const AjResolved *place,
+                                         const char *reason)
+{
+    g_autofree char *prefix = aj_installation_prefix(place->real);
+
+    /* A jail could have made a directory look like an installation, to show it to the next jail. */
+    if (aj_file_map_untrusted_link(plan->files, place) != NULL ||
+        aj_file_map_is_tainted(plan->files, place->real, G_MAXINT64 - 1))
+        return FALSE;
+    if (aj_installation_classify(plan, prefix) != AJ_INSTALLATION_MANAGED ||
+        (strcmp(prefix, place->real) == 0 && !is_release(plan, prefix))) {
+        /* A variable such as CARGO_HOME may name it. The jail can write its own files there. */
+        if (!aj_derived_is_shared(plan, prefix) && is_in_tool_directory(plan, prefix) &&
+            aj_path_beneath(prefix, plan->files->home) != NULL) {
+            aj_installation_offer(plan, prefix, reason);
+            g_hash_table_add(plan->files->installations, g_strdup(prefix));
+        }
+        return FALSE;
+    }
+    aj_installation_offer(plan, prefix, reason);
+    offer_one_part(plan, prefix, named, reason);
+    return aj_derived_is_visible(plan, named);
+}
+
 void aj_installation_offer_packages(AjPlan *plan, const char *file, const char *reason)
 {
     const char *found = strstr(file, "/node_modules/");
@@ -189,13 +229,9 @@ void aj_installation_offer_packages(AjPlan *plan, const char *file, const char *
 
     g_autofree char *prefix = g_strndup(file, found - file);
     g_autofree char *packages = g_strconcat(prefix, "/node_modules", NULL);
-    g_autoptr(GPtrArray) parts = g_ptr_array_new();
-    g_autoptr(GPtrArray) releases = g_ptr_array_new();
 
-    g_ptr_array_add(parts, packages);
-    g_ptr_array_add(releases, prefix);
     if (*prefix != '\0' && g_hash_table_add(plan->files->installations, g_strdup(packages)))
-        offer_parts(plan, prefix, parts, releases, reason);
+        offer_one_part(plan, prefix, packages, reason);
 }
 
 void aj_installation_offer_releases(AjPlan *plan, const char *name, const char *reason)
@@ -220,6 +256,13 @@ void aj_installation_offer_releases(AjPlan *plan, const char *name, const char *
         if (!place.exists || !has_releases(place.real) || !aj_derived_is_trusted(plan, &place))
             continue;
         aj_installation_offer(plan, place.real, reason);
+        /* With this, the links on the way are there too. */
+        for (guint i = 0; place.links->len > 0 && i < G_N_ELEMENTS(release_directories); i++) {
+            g_autofree char *part = g_build_filename(path, release_directories[i], NULL);
+
+            if (aj_derived_is_visible(plan, part))
+                aj_derived_offer(plan, part, reason);
+        }
         return;
     }
 }

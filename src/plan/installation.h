@@ -20,6 +20,13 @@ AjInstallation aj_installation_classify(const AjPlan *plan, const char *prefix);
  */
 void aj_installation_offer(AjPlan *plan, const char *prefix, const char *reason);
 
+/*
+ * Offers the installation of a directory on PATH. If a tool made that directory, it is offered too,
+ * and the result is TRUE.
+ */
+gboolean aj_installation_offer_directory(AjPlan *plan, const char *named, const AjResolved *place,
+                                         const char *reason);
+
 /* Offers the outermost node_modules above a real path, since dependencies lie side by side. */
 void aj_installation_offer_packages(AjPlan *plan, const char *file, const char *reason);
 

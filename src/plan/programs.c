@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 #include "common/fd.h"
-#include "common/path.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "git/config.h"
 #include "plan/derived.h"
 #include "plan/installation.h"
+#include "policy/secret_names.h"
 #include "protocol/parse_client.h"
 
 enum {
@@ -24,6 +25,7 @@ typedef struct {
     const char *search_path;
     const char *reason;
     gboolean is_command;
+    gboolean redacts; /* a script with a secret gets placeholders, and is not withheld */
     int depth;
 } Offer;
 
@@ -90,9 +92,21 @@ static GString *read_text(const AjResolved *place)
     return text;
 }
 
+/* A script such as get-token may be little else than a bare password, which no scanner can tell. */
+static gboolean is_named_like_secret(const char *real)
+{
+    const char *name = strrchr(real, '/') + 1;
+
+    return aj_name_looks_secret(name) || strstr(name, "askpass") != NULL;
+}
+
 static gboolean holds_secret(const char *real, const GString *text)
 {
-    if (g_str_has_prefix(text->str, ELFMAG) || !aj_git_config_may_hold_secret(text))
+    if (g_str_has_prefix(text->str, ELFMAG))
+        return FALSE;
+    if (text->len <= MAX_WRAPPER_BYTES && is_named_like_secret(real))
+        return TRUE;
+    if (!aj_git_config_may_hold_secret(text))
         return FALSE;
 
     g_auto(GStrv) answer =
@@ -126,7 +140,8 @@ static char *expand_word(const Offer *offer, const char *script, const char *wor
         return g_build_filename(offer->plan->policy->context->home, rest, NULL);
 
     g_autofree char *directory = g_path_get_dirname(script);
-    return *word == '$' && rest != NULL ? g_build_filename(directory, rest, NULL) : NULL;
+    return *word == '$' && rest != NULL && *script != '\0' ? g_build_filename(directory, rest, NULL)
+                                                           : NULL;
 }
 
 /* Only code is followed. A data file that a script names may be where it keeps its token. */
@@ -139,17 +154,19 @@ static void offer_if_code(const Offer *offer, const char *script, const char *wo
         return;
     aj_resolve(offer->plan->files->resolver, path, &place);
     if (S_ISREG(place.status.st_mode) && strcmp(place.real, script) != 0 &&
-        (aj_program_is_one(place.real) || g_str_has_suffix(path, ".jar") ||
-         strstr(place.real, "/node_modules/") != NULL))
+        (aj_text_matches("(?s).*\\.(jar|phar|[cm]?js|py|rb|pl)", path) ||
+         aj_program_is_one(place.real)))
         offer_program(*offer, path);
 }
 
 /* A shim or a wrapper is short, and names the real program. */
-static void follow_wrapper(const Offer *offer, const char *script, const GString *text)
+static void follow_wrapper(const Offer *offer, const char *script, const char *text)
 {
-    for (const char *at = text->str; text->len <= MAX_WRAPPER_BYTES && *at != '\0';) {
+    if (strlen(text) > MAX_WRAPPER_BYTES)
+        return;
+    for (const char *at = text; *at != '\0';) {
         gsize length = strcspn(at, " \t\r\n\"'`;=:()<>|&");
-        gboolean is_quoted = at > text->str && (at[-1] == '"' || at[-1] == '\'');
+        gboolean is_quoted = at > text && (at[-1] == '"' || at[-1] == '\'');
         g_autofree char *word = g_strndup(at, is_quoted ? strcspn(at, "\"'\n") : length);
 
         offer_if_code(offer, script, word);
@@ -213,10 +230,11 @@ static gboolean offer_program(Offer offer, const char *path)
     if (offer.is_command) {
         aj_file_map_offer(plan->files, path, offer.reason);
     } else if (!aj_derived_is_visible(plan, place.real) && holds_secret(place.real, text)) {
-        aj_file_map_impose(plan->files,
-                           aj_file_map_imply(plan->files, place.real, AJ_VERDICT_HIDE, FALSE,
-                                             "a script that seems to hold a secret"));
-        return FALSE;
+        if (!offer.redacts || is_named_like_secret(place.real)) {
+            aj_derived_withhold(plan, place.real, "a script that seems to hold a secret");
+            return FALSE;
+        }
+        aj_derived_offer_redacted(plan, path, "script", offer.reason);
     } else if (!aj_derived_offer(plan, path, offer.reason)) {
         return FALSE;
     }
@@ -229,9 +247,9 @@ static gboolean offer_program(Offer offer, const char *path)
         if (interpreter != NULL)
             offer_program(offer, interpreter);
     }
-    offer.is_command = FALSE;
+    offer.is_command = offer.redacts = FALSE;
     if (aj_derived_is_on(plan)) {
-        follow_wrapper(&offer, place.real, text);
+        follow_wrapper(&offer, place.real, text->str);
         aj_installation_offer_releases(plan, strrchr(place.real, '/') + 1, offer.reason);
     }
     return TRUE;
@@ -242,7 +260,24 @@ gboolean aj_program_offer(AjPlan *plan, const char *path, const char *reason)
     return offer_program((Offer){ .plan = plan, .reason = reason }, path);
 }
 
+void aj_program_offer_redacted(AjPlan *plan, const char *path, const char *reason)
+{
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(plan->files->resolver, path, &place);
+
+    /* Nothing can be told of a binary file, which may be a key store. */
+    g_autoptr(GString) text = read_text(&place);
+    if ((goffset)text->len == place.status.st_size || aj_program_is_one(place.real))
+        offer_program((Offer){ .plan = plan, .reason = reason, .redacts = TRUE }, path);
+}
+
+void aj_program_offer_named(AjPlan *plan, const char *command, const char *reason)
+{
+    follow_wrapper(&(Offer){ .plan = plan, .reason = reason }, "", command);
+}
+
 void aj_program_offer_command(AjPlan *plan, const char *path, const char *search_path)
 {
-    offer_program((Offer){ plan, search_path, "the command's installation", TRUE, 0 }, path);
+    offer_program((Offer){ plan, search_path, "the command's installation", TRUE, FALSE, 0 }, path);
 }

@@ -19,6 +19,12 @@ char *aj_program_find(const AjPlan *plan, const char *name, const char *search_p
  */
 gboolean aj_program_offer(AjPlan *plan, const char *path, const char *reason);
 
+/* Like aj_program_offer(), for a hook or a text beside it. A secret in it becomes a placeholder. */
+void aj_program_offer_redacted(AjPlan *plan, const char *path, const char *reason);
+
+/* Offers the programs that a shell command names by their paths. */
+void aj_program_offer_named(AjPlan *plan, const char *command, const char *reason);
+
 /* Like aj_program_offer(), for the command. The user has named it, so only a rule withholds it. */
 void aj_program_offer_command(AjPlan *plan, const char *path, const char *search_path);
 

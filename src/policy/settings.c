@@ -48,6 +48,7 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_INSTALLATION_PARTS] = { IN(JAIL), "installation-parts" },
     [AJ_SETTING_INSTALLATION_SECRETS] = { IN(JAIL), "installation-secrets" },
     [AJ_SETTING_USER_FILES] = { IN(JAIL), "user-files" },
+    [AJ_SETTING_LINK_DIRECTORIES] = { IN(JAIL), "link-directories" },
     [AJ_SETTING_BOOKKEEPING] = { IN(JAIL), "bookkeeping" },
     [AJ_SETTING_PER_PROJECT] = { IN(JAIL), "per-project" },
     [AJ_SETTING_NAMED_BY_PROJECT] = { IN(JAIL), "named-by-project" },

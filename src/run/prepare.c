@@ -82,7 +82,11 @@ static gboolean record_checkout(const AjRun *run, const AjMount *mount, GError *
 gboolean aj_prepare_record_mounts(const AjRun *run, GError **error)
 {
     const GPtrArray *mounts = run->context.plan->layout->mounts;
+    const GPtrArray *borrowed = run->context.plan->files->borrowed;
 
+    for (guint i = 0; i < borrowed->len; i++)
+        if (!aj_places_record_borrowed(run->request->store, borrowed->pdata[i], error))
+            return FALSE;
     for (guint i = 0; i < mounts->len; i++) {
         const AjMount *mount = mounts->pdata[i];
 

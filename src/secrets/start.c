@@ -59,9 +59,10 @@ static GString *redact_with(AjRedact *redact, const AjPlan *plan, const AjGrant 
     const char *format = grant->format != NULL ? grant->format : aj_redact_format(grant->named);
     GString *shown = redact(plan->policy, grant->place.real, format, text, table, error);
 
-    /* Another checkout's secrets are not for this jail. */
+    /* Another checkout's secrets are not for this jail, nor are those of a file that no rule names.
+     */
     if (table != NULL && aj_path_beneath(grant->named, plan->policy->context->project) == NULL &&
-        aj_rule_is_by_name(grant->rule, plan->policy))
+        (grant->lends_nothing || aj_rule_is_by_name(grant->rule, plan->policy)))
         aj_secret_table_leave_to_user(table, plan->policy, grant->place.real);
     return shown;
 }
@@ -106,7 +107,7 @@ static void add_file(const AjPlan *plan, const AjGrant *grant, AjRunInputs *inpu
     g_autoptr(GError) failure = NULL;
     g_autoptr(GString) text = NULL;
     gboolean keeps_bound = aj_secrets_are_real(plan) && aj_rule_is_built_in(grant->rule) &&
-                           !aj_layout_covers_host(plan->layout, grant);
+                           !grant->lends_nothing && !aj_layout_covers_host(plan->layout, grant);
 
     /* The jail could not read another user's file either. */
     if (real == NULL && errno == EACCES && grant->place.status.st_uid != getuid())

@@ -130,6 +130,18 @@ gboolean aj_places_record_untracked(const AjStore *store, const char *path, GErr
     return add_record(store, "untracked", path, error);
 }
 
+gboolean aj_places_record_borrowed(const AjStore *store, const char *record, GError **error)
+{
+    return add_record(store, "borrowed", record, error);
+}
+
+gboolean aj_places_was_borrowed(const AjStore *store, const char *record)
+{
+    gint64 time = recorded_at(store, "borrowed", record);
+
+    return time != AJ_NEVER && time != 0;
+}
+
 gboolean aj_places_claim_notice(const AjStore *store, const char *notice)
 {
     return recorded_at(store, "told", notice) == AJ_NEVER &&

@@ -31,5 +31,9 @@ gboolean aj_places_carry(const AjStore *store, const char *from, const char *to,
 gboolean aj_places_record_untracked(const AjStore *store, const char *path, GError **error);
 gboolean aj_places_was_untracked(const AjStore *store, const char *path);
 
+/* borrowed/ records the alternates that a repository had before any jail worked in it. */
+gboolean aj_places_record_borrowed(const AjStore *store, const char *record, GError **error);
+gboolean aj_places_was_borrowed(const AjStore *store, const char *record);
+
 /* told/ records the notices that are given only once. TRUE if this one has not been given. */
 gboolean aj_places_claim_notice(const AjStore *store, const char *notice);

@@ -55,7 +55,7 @@ def test_an_identity_from_an_included_file_comes_without_its_tokens(user, reposi
     script = "touch a.swp; git status -s; git config user.name; cat ~/work/*"
     shown = ok(user.jailed(script, *AGENT))
     assert shown.startswith("At Work\n") and "secret" not in shown
-    assert user.jailed("cat ~/work/*").returncode == 1
+    assert user.jailed("cat ~/work/*", "--set", "jail.derive-grants=off").returncode == 1
 
 
 def test_a_global_setting_can_be_made_and_stays_in_the_jail(user, repository):

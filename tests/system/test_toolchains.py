@@ -53,7 +53,7 @@ def test_a_managed_tool_runs_and_cannot_be_changed(user, profile, on_path, by, i
             user.write(entry, f'#!/bin/sh\nexec {program} "$@"\n', 0o755)
         user.env["PATH"] = f"{entry.parent}:{user.env['PATH']}"
 
-        assert user.jailed("tool ran; :").stdout == ""
+        assert user.jailed("tool ran; :", "--set", "jail.derive-grants=off").stdout == ""
         for chosen in (profile, "claude-code"):
             assert ok(user.jailed("tool ran; :", "-p", chosen)) == "ran\n"
         user.assert_walled(f"touch {program} || touch {entry.parent}/new", "-p", profile)

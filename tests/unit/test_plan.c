@@ -67,7 +67,7 @@ static const AjPlan *plan_again(GError **error)
         .policy = policy,
         .own_directories = (const char *[]){ own, NULL },
         .own_programs = (const char *[]){ "/opt/agentjail/agentjail", NULL },
-        .history = { never_writable, never_untracked, NULL },
+        .history = { never_writable, never_untracked, NULL, NULL },
         .arguments = (char *[]){ NULL },
         .features = AJ_HAS_MOUNTS | AJ_HAS_OWN_NETWORK | AJ_HAS_OWN_PIDS | AJ_HAS_VISIBLE_CALLS,
         .landlock_abi = landlock_abi,

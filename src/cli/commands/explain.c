@@ -52,6 +52,16 @@ static void add_secrets(AjTable *table, const GArray *secrets)
     }
 }
 
+static void add_implied(AjTable *table, const AjView *view, AjSection section)
+{
+    g_autoptr(GPtrArray) rules = g_ptr_array_new();
+
+    for (guint i = 0; i < view->implied->len; i++)
+        if (((const AjRule *)view->implied->pdata[i])->section == section)
+            g_ptr_array_add(rules, view->implied->pdata[i]);
+    add_rules(table, rules, TRUE, "");
+}
+
 static void print_comment(const char *start, const char *rest, AjStyle style)
 {
     aj_print_row({ start, style }, { rest, style });
@@ -80,8 +90,7 @@ static void print_text(const AjView *view)
         aj_table_add(table, { header, AJ_STYLE_STRONG });
         add_rules(table, policy->rules[section], FALSE, "");
         add_rules(table, policy->answers[section], TRUE, "remembered, in place of an ask: ");
-        if (section == AJ_SECTION_FILESYSTEM)
-            add_rules(table, view->implied, TRUE, "");
+        add_implied(table, view, section);
         if (section == AJ_SECTION_SECRETS)
             add_secrets(table, view->secrets);
         if (section == AJ_SECTION_LIMITS)
