@@ -1,6 +1,8 @@
 #include "plan/installation.h"
 
+#include <elf.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/path.h"
@@ -87,6 +89,22 @@ static gboolean has_libraries(const char *prefix, const char *name)
     return names != NULL;
 }
 
+/* Scripts beside a lib directory may be the user's own work. A download has more to show. */
+static gboolean looks_downloaded(const char *prefix)
+{
+    g_autoptr(GPtrArray) licences = find(prefix, "LICENSE*");
+    g_autoptr(GPtrArray) programs = find(prefix, "bin/*");
+
+    for (guint i = 0; licences->len == 0 && i < programs->len; i++) {
+        aj_autofd int fd = aj_tree_open_file(AT_FDCWD, programs->pdata[i]);
+        char head[SELFMAG];
+
+        if (fd >= 0 && read(fd, head, SELFMAG) == SELFMAG && memcmp(head, ELFMAG, SELFMAG) == 0)
+            return TRUE;
+    }
+    return licences->len > 0;
+}
+
 AjInstallation aj_installation_classify(const AjPlan *plan, const char *prefix)
 {
     if (aj_derived_is_shared(plan, prefix))
@@ -97,7 +115,8 @@ AjInstallation aj_installation_classify(const AjPlan *plan, const char *prefix)
     if (has_releases(prefix) && is_in_tool_directory(plan, prefix))
         return AJ_INSTALLATION_PLAIN;
     return aj_tree_has(prefix, "bin") && !is_in_checkout(plan, prefix) &&
-                   (has_libraries(prefix, "lib") || has_libraries(prefix, "libexec"))
+                   (has_libraries(prefix, "lib") || has_libraries(prefix, "libexec")) &&
+                   (is_in_tool_directory(plan, prefix) || looks_downloaded(prefix))
                ? AJ_INSTALLATION_PLAIN
                : AJ_INSTALLATION_NONE;
 }

@@ -10,6 +10,7 @@ import command_rule
 import exec
 import gates
 import grants
+import home
 import idle
 import keeper
 import large_repository
@@ -24,7 +25,7 @@ from workplace import workplace
 BENCHMARKS = {
     each.__name__: each.main
     for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule,
-                 checkpoints, redaction, secret_files, grants, exec, pipes, idle)
+                 checkpoints, redaction, home, secret_files, grants, exec, pipes, idle)
 }
 
 if __name__ == "__main__":
