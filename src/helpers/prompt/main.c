@@ -20,6 +20,9 @@ static const struct {
 
 enum {
     TURN_CHECK_MS = 100,
+    /* The room for the body in a banner. The width is a cautious estimate. */
+    GNOME_LINES = 6,
+    GNOME_COLUMNS = 50,
 };
 
 static gint withdrawn;
@@ -97,6 +100,41 @@ static char *prepare_body(const char *text, GList *capabilities)
                                             : g_strdelimit(g_strdup(text), "<>&", '?');
 }
 
+static gboolean is_gnome(void)
+{
+    g_autofree char *name = NULL;
+
+    return notify_is_initted() && notify_get_server_info(&name, NULL, NULL, NULL) &&
+           g_strcmp0(name, "gnome-shell") == 0;
+}
+
+/*
+ * GNOME turns a newline into a space, but keeps Unicode's line separator. It cuts a long body off,
+ * so the lines of one are joined to save room.
+ */
+static char *break_lines_for_gnome(const char *body)
+{
+    g_auto(GStrv) lines = g_regex_split_simple("\\.?\n", body, 0, 0);
+    glong height = 0;
+
+    for (char **line = lines; *line != NULL; line++)
+        height += 1 + g_utf8_strlen(*line, -1) / GNOME_COLUMNS;
+    return g_strjoinv(height <= GNOME_LINES ? "\u2028" : " \u00b7 ", lines);
+}
+
+static void suit_gnome(NotifyNotification *notification, const char *body, gboolean is_news)
+{
+    g_autofree char *lines = break_lines_for_gnome(body);
+
+    /*
+     * GNOME 46 and later close all of an application's notifications when the process that sent the
+     * first one ends. So this one names no desktop entry, not even through its application's name.
+     */
+    g_object_set(notification, "app-name", "agentjail sandbox", "body", lines, NULL);
+    /* A click on the text would otherwise close the question. */
+    notify_notification_set_hint(notification, "resident", g_variant_new_boolean(!is_news));
+}
+
 static NotifyNotification *show(const AjPromptRequest *request)
 {
     GList *capabilities = notify_init("agentjail") ? notify_get_server_caps() : NULL;
@@ -107,7 +145,11 @@ static NotifyNotification *show(const AjPromptRequest *request)
     NotifyNotification *notification = notify_notification_new(title, body, "agentjail");
 
     g_list_free_full(capabilities, g_free);
-    notify_notification_set_hint(notification, "desktop-entry", g_variant_new_string("agentjail"));
+    if (is_gnome())
+        suit_gnome(notification, body, request->is_news);
+    else
+        notify_notification_set_hint(notification, "desktop-entry",
+                                     g_variant_new_string("agentjail"));
     /* A lower urgency is hidden by "do not disturb", or disappears unread. */
     notify_notification_set_urgency(notification, NOTIFY_URGENCY_CRITICAL);
     notify_notification_set_timeout(notification, request->timeout_ms);
