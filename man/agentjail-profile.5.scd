@@ -568,6 +568,12 @@ the last request of its connection. Neither section works with *network = host*.
 	published for five minutes, so that a login's callback arrives. A link
 	with such a callback has a rule of its own, *browser* _HOST_ *localhost:*_PORT_.
 
+*clipboard* = deny, ask, allow
+	The jail's *wl-paste*, *xclip* and *xsel* paste text and images of up to
+	64 MiB, through your *wl-paste* or *xclip*. Agents have *ask*, for which Ctrl-V,
+	Alt-V or Shift-Insert is a yes to one text and one image within five seconds.
+	What a password manager marks as secret is never pasted.
+
 *ssh-agent* = deny, ask, allow
 	Where a rule allows or asks, and the host has *SSH_AUTH_SOCK*, the jail gets
 	a socket that lists your SSH agent's keys, and signs with them as far as the

@@ -149,7 +149,7 @@ exits 125.
 	(*environment*, *command*, *file* or *none*), *hosts* and, if there is one,
 	*command* or *file*.
 
-*why* [_OPTION_...] *read*|*write* _PATH_, *connect* _HOST_:_PORT_, *run* _COMMAND_...
+*why* [_OPTION_...] *read*|*write* _PATH_, *connect* _HOST_:_PORT_, *run* _COMMAND_..., *paste*
 	Print the verdict and its rule, without doing the action. It exits 0 for
 	allow, 1 for deny and 2 for ask. The answer is about your own file, even
 	where the jail has a private file at the same path. Add *-p claude-code* to
@@ -455,7 +455,7 @@ or *unpublished* for a port whose question got no yes.
 Where they apply there are
 *subject*, *verdict* (*allow* or *deny*), *rule*, *program*, *answered_by* and
 *reason*. *program* is the name that a process gave itself. *answered_by* is
-*desktop*, *watch*, *cli*, *terminal*, *remembered*, *timeout*, *limit* or *nobody*.
+*desktop*, *watch*, *cli*, *terminal*, *key*, *remembered*, *timeout*, *limit* or *nobody*.
 
 *start* has *format* (1), *run*, any *name*, *program* and *branch*, *mode*
 (*started*) if it came from *start*, *version*, *project*, *profile*, *network*,

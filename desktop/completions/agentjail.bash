@@ -148,7 +148,7 @@ _agentjail() {
         :) _agentjail_offer "${subcommands[@]}" ;&
         run: | start: | learn: | explain: | profiles:) _agentjail_offer_value --profile ;;
         help:) _agentjail_offer "${subcommands[@]}" ;;
-        why:) _agentjail_offer read write connect run ;;
+        why:) _agentjail_offer read write connect run paste ;;
         why:run) _agentjail_hand_over "$cword" ;;
         why:read | why:write | diff:* | undo:* | apply:* | discard:* | restore:*) _filedir ;;
         approve: | deny:) _agentjail_offer_listed pending id ;;

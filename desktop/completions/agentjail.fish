@@ -106,7 +106,7 @@ function __agentjail_arguments
         case help:
             __agentjail_subcommands
         case why:
-            printf '%s\n' read write connect run
+            printf '%s\n' read write connect run paste
         case command why:run
             set -l line (string escape -- $place[2..]) (commandline -ct)
             complete -C "$line"

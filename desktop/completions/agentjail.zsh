@@ -165,7 +165,7 @@ _agentjail() {
     :) specs+=('1: :_agentjail_first_word') ;;
     run: | start: | learn: | explain: | profiles:) specs+=('2: :_agentjail_profiles') ;;
     help:) specs+=('2: :{_describe -t subcommands subcommand subcommands}') ;;
-    why:) specs+=('2:action:(read write connect run)') ;;
+    why:) specs+=('2:action:(read write connect run paste)') ;;
     why:run) specs+=('3: :_command_names -e') ;;
     why:read | why:write) specs+=('3:path:_files') ;;
     diff:* | undo:* | apply:* | discard:* | restore:*) specs+=('*:path:_files') ;;

@@ -54,6 +54,8 @@ int aj_cli_help(AjArguments *arguments, GError **error);
 
 /* Not a subcommand: what agentjail does in a jail under the name xdg-open. */
 int aj_cli_open(char **arguments, GError **error);
+/* Likewise under a `name` from aj_clipboard_programs. */
+int aj_cli_paste(const char *name, char **argv, GError **error);
 
 /* With NULL, prints the help for agentjail as a whole. */
 void aj_cli_print_help(const AjCommand *command);

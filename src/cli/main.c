@@ -11,6 +11,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "config.h"
+#include "protocol/clipboard_protocol.h"
 #include "protocol/stand_in_protocol.h"
 
 /* A jail has none of agentjail's stored data, so `ps` would say that no jail is running. */
@@ -63,9 +64,12 @@ static int dispatch(AjArguments *arguments, GError **error)
 static int choose_role(char **argv, AjArguments *arguments, GError **error)
 {
     const char *link = (const char *)getauxval(AT_EXECFN);
+    g_autofree char *name = g_path_get_basename(argv[0] != NULL ? argv[0] : "");
 
     if (argv[0] != NULL && aj_path_beneath(link, AJ_GIT_WRAPPER) != NULL)
         return aj_git_wrapper_run(link, argv, error);
+    if (g_strv_contains(aj_clipboard_programs, name))
+        return aj_cli_paste(name, argv, error);
     return argv[0] != NULL && g_str_has_suffix(argv[0], "xdg-open")
                ? aj_cli_open(arguments->rest, error)
                : dispatch(arguments, error);

@@ -17,6 +17,7 @@ sources = files(
   'commands/learn.c',
   'commands/log.c',
   'commands/open.c',
+  'commands/paste.c',
   'commands/profiles.c',
   'commands/ps.c',
   'commands/request.c',

@@ -17,6 +17,7 @@
 #include "protocol/broker_protocol.h"
 #include "protocol/helper.h"
 #include "protocol/parse_client.h"
+#include "services/host_clipboard.h"
 
 static gboolean use_namespaces(GError **error)
 {
@@ -151,5 +152,10 @@ GStrv aj_probe_notes(void)
     else if (!aj_prompt_has_desktop())
         g_strv_builder_add(lines,
                            "there is no session bus here; answer questions with agentjail watch");
+
+    g_clear_error(&failure);
+    g_free(aj_host_clipboard_find(NULL, &failure));
+    if (g_error_matches(failure, G_SPAWN_ERROR, G_SPAWN_ERROR_NOENT))
+        g_strv_builder_add(lines, failure->message);
     return g_strv_builder_end(lines);
 }

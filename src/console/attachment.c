@@ -10,7 +10,7 @@
 #include "console/key_presses.h"
 #include "console/modes.h"
 #include "console/output_filter.h"
-#include "protocol/control_protocol.h"
+#include "store/live.h"
 
 enum {
     LOOK_FOR_QUESTIONS_MS = 1000,
@@ -122,7 +122,8 @@ static gboolean take_keys(Attachment *attachment)
         return length < 0 && (errno == EAGAIN || errno == EINTR);
     if (g_regex_match_full(attachment->detach_key, keys, length, 0, 0, &match, NULL))
         g_match_info_fetch_pos(match, 0, &before, NULL);
-    aj_key_presses_note(&attachment->presses, keys, before, g_get_monotonic_time());
+    if (aj_key_presses_note(&attachment->presses, keys, before, g_get_monotonic_time()))
+        aj_live_note_paste_key(attachment->setup->store, attachment->setup->run);
     send_frame(attachment, AJ_CONTROL_KEYS, keys, before);
     return before == length;
 }

@@ -1,12 +1,14 @@
 /* The user's side of `agentjail attach`: this terminal, relayed to a started jail's. */
 #pragma once
 
-#include <glib.h>
+#include "store/store.h"
 
 typedef struct {
     int control;                              /* a connection to the run's control socket */
     gboolean (*has_questions)(gpointer data); /* is called about once a second */
     gpointer data;
+    const AjStore *store;
+    const char *run;
 } AjAttachSetup;
 
 typedef enum {

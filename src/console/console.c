@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "console/terminal.h"
+#include "store/live.h"
 
 enum {
     /* The wake-up timer is set at least this far ahead, so that we have stopped when it fires. */
@@ -191,9 +192,16 @@ static gboolean catch_signals(AjConsole *console, GError **error)
            aj_fail_errno(error, "cannot set the time limit");
 }
 
+static void on_paste_key(gpointer data)
+{
+    const AjConsole *console = data;
+
+    aj_live_note_paste_key(console->setup.store, console->setup.run);
+}
+
 AjConsole *aj_console_new(const AjConsoleSetup *setup, GError **error)
 {
-    static const AjTerminalEvents events = { on_hang_up, resume };
+    static const AjTerminalEvents events = { on_hang_up, resume, on_paste_key };
     g_autoptr(AjConsole) console = g_new(AjConsole, 1);
 
     *console = (AjConsole){ .setup = *setup, .signals = -1 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jail/launch.h"
+#include "store/store.h"
 
 typedef struct AjConsole AjConsole;
 
@@ -13,6 +14,8 @@ typedef struct {
     gint64 deadline;             /* the monotonic time by which we must run again; or 0 */
     void (*around_suspension)(gpointer data);
     gpointer data;
+    const AjStore *store;
+    const char *run;
 } AjConsoleSetup;
 
 /* Call it just before the command starts. It blocks the signals that it passes on. */

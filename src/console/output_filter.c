@@ -13,6 +13,7 @@ enum {
     CAN = 0x18,
     SUB = 0x1a,
     ESC = 0x1b,
+    CTRL_V = 0x16, /* is left out of strings, since a reply may quote one */
     DEL = 0x7f
 };
 
@@ -148,7 +149,7 @@ static void take_in_string(AjOutputFilter *filter, guint8 byte)
         finish(filter, "\a");
     else if (byte == BEL && !is_for_screen)
         interrupt(filter);
-    else if (byte != '\0' && (byte < 0x80 || is_osc || is_for_screen))
+    else if (byte != '\0' && byte != CTRL_V && (byte < 0x80 || is_osc || is_for_screen))
         add(filter, byte);
 
     if (filter->state != AJ_OUTPUT_STRING)

@@ -84,7 +84,8 @@ static const char *note_keys(char *keys, gsize *length, gpointer data)
 
     terminal->last_key = keys[*length - 1];
     terminal->last_key_expires = g_get_monotonic_time() + KEY_MEMORY_US;
-    aj_key_presses_note(&terminal->presses, keys, *length, g_get_monotonic_time());
+    if (aj_key_presses_note(&terminal->presses, keys, *length, g_get_monotonic_time()))
+        terminal->events->wants_paste(terminal->data);
     return keys;
 }
 

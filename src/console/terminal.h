@@ -10,6 +10,8 @@ typedef struct {
     void (*hung_up)(gpointer data);
     /* We are in the foreground again. A shell's `fg` sends no signal to a running job. */
     void (*came_forward)(gpointer data);
+    /* The user has pressed the paste key, which the jail has not got yet. */
+    void (*wants_paste)(gpointer data);
 } AjTerminalEvents;
 
 /* Takes `master`, and gives it the user's modes and size. */

@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "policy/clipboard.h"
 #include "policy/signing.h"
 #include "store/askers.h"
 
@@ -37,6 +38,8 @@ static const Wording *find_wording(const AjQuestionText *question)
         [AJ_SECTION_SERVICES] = { "service", "Open in", "opening any link in your ", "" },
     };
     static const Wording signing = { "service", "Sign with", "every signature for ", "" };
+    static const Wording pasting = { "service", "Paste from the", "reading your ",
+                                     " at any time, whatever you copy" };
     static const Wording credential = { "http", "Send with an unknown", "every request with this ",
                                         "" };
     static const Wording request = { "grant", "Grant", "", "" };
@@ -46,6 +49,8 @@ static const Wording *find_wording(const AjQuestionText *question)
         return &request;
     if (query->section == AJ_SECTION_HTTP && g_str_has_prefix(query->subject, "CREDENTIAL "))
         return &credential;
+    if (query->section == AJ_SECTION_SERVICES && strcmp(query->subject, AJ_CLIPBOARD_SERVICE) == 0)
+        return &pasting;
     return is_signing(query) ? &signing : &wordings[query->section];
 }
 

@@ -91,12 +91,19 @@ static gboolean place_services(AjWalls *walls, int root, GError **error)
     const gboolean is_offered[AJ_SERVICE_COUNT] = {
         [AJ_SERVICE_BROWSER] = TRUE,
         [AJ_SERVICE_REQUESTS] = TRUE,
+        [AJ_SERVICE_CLIPBOARD] = TRUE,
         [AJ_SERVICE_SSH_AGENT] = plan->ssh_agent != NULL,
         [AJ_SERVICE_COMMANDS] = plan->machine.covered->len > 0,
     };
 
     if (!aj_tree_make_link(root, aj_path_beneath(AJ_OPENER, "/"), plan->executable))
         return aj_fail_errno(error, "cannot give the jail its xdg-open");
+    for (const char *const *name = aj_clipboard_programs; *name != NULL; name++) {
+        g_autofree char *path = g_build_filename(AJ_OPENER_DIRECTORY, *name, NULL);
+
+        if (!aj_tree_make_link(root, aj_path_beneath(path, "/"), plan->executable))
+            return aj_fail_errno(error, "cannot give the jail its %s", *name);
+    }
     for (AjServiceKind kind = 0; kind < AJ_SERVICE_COUNT; kind++)
         if (is_offered[kind] && !place_service(walls, root, kind, error))
             return FALSE;

@@ -2,6 +2,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
+#include "policy/clipboard.h"
 #include "policy/decode.h"
 #include "policy/line.h"
 #include "policy/policy.h"
@@ -161,6 +162,14 @@ static char *describe_rule(AjSection section, const AjLine *line, const char *va
         return phrase_rule(section, rule->subject, value);
     if (section == AJ_SECTION_SERVICES && rule != NULL && aj_signing_is_subject(rule->subject))
         return aj_signing_describe(rule);
+    if (section == AJ_SECTION_SERVICES && rule != NULL &&
+        strcmp(rule->subject, AJ_CLIPBOARD_SERVICE) == 0)
+        return g_strdup(
+            rule->verdict == AJ_VERDICT_ALLOW
+                ? "can use your clipboard: it reads what you copy, without asking"
+            : rule->verdict == AJ_VERDICT_ASK
+                ? "must ask before it reads your clipboard, unless you press the paste key"
+                : "cannot read your clipboard");
     if (section == AJ_SECTION_NETWORK && strchr(line->subject, '$') == NULL && rule != NULL)
         return phrase_rule(section, strcmp(rule->subject, "*") == 0 ? "any host" : rule->subject,
                            value);

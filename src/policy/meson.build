@@ -2,6 +2,7 @@ sources = files(
   'address_class.c',
   'command_options.c',
   'change.c',
+  'clipboard.c',
   'commands.c',
   'decode.c',
   'describe.c',

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "policy/clipboard.h"
 #include "policy/decode.h"
 #include "policy/expand.h"
 #include "policy/http.h"
@@ -149,8 +150,9 @@ static gboolean read_service(const char *text, AjRule *rule, GError **error)
         rule->subject = aj_signing_read_subject(text, error);
         return rule->subject != NULL;
     }
-    if (strcmp(service, "browser") != 0)
-        return aj_fail(error, "unknown service '%.80s'; write browser or ssh-agent", service);
+    if (strcmp(service, "browser") != 0 && strcmp(words, AJ_CLIPBOARD_SERVICE) != 0)
+        return aj_fail(error, "unknown service '%.80s'; write browser, clipboard or ssh-agent",
+                       words);
     if (*host != '\0' && !aj_browser_link_is_subject(host + 1))
         return aj_fail(
             error,

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "protocol/browser_protocol.h"
+#include "protocol/clipboard_protocol.h"
 #include "protocol/grant_protocol.h"
 #include "protocol/stand_in_protocol.h"
 
@@ -14,6 +15,7 @@ typedef enum {
     AJ_SERVICE_SSH_AGENT,
     AJ_SERVICE_COMMANDS,
     AJ_SERVICE_REQUESTS,
+    AJ_SERVICE_CLIPBOARD,
     AJ_SERVICE_COUNT,
 } AjServiceKind;
 
@@ -25,4 +27,5 @@ static const struct {
     [AJ_SERVICE_SSH_AGENT] = { AJ_SSH_AGENT_SOCKET, SOCK_STREAM },
     [AJ_SERVICE_COMMANDS] = { AJ_COMMANDS_SOCKET, SOCK_SEQPACKET },
     [AJ_SERVICE_REQUESTS] = { AJ_GRANT_SOCKET, SOCK_SEQPACKET },
+    [AJ_SERVICE_CLIPBOARD] = { AJ_CLIPBOARD_SOCKET, SOCK_SEQPACKET },
 };

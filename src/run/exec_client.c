@@ -199,7 +199,9 @@ static gboolean start(Exec *exec, GError **error)
                                           .is_terminal = exec->is_terminal,
                                           .master = aj_fd_steal(&session->master),
                                           .deadline = exec->limit.deadline,
-                                          .around_suspension = do_nothing },
+                                          .around_suspension = do_nothing,
+                                          .store = exec->request->store,
+                                          .run = exec->request->run },
                        error);
     exec->end->was_ordered =
         exec->console != NULL &&

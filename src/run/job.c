@@ -85,11 +85,12 @@ static gboolean start(Job *job, const AjLaunch *launch, int master, const AjJobH
         aj_fd_clear(&master);
         return FALSE;
     }
-    job->console = job->limit.console = aj_console_new(
-        &(AjConsoleSetup){ job->jail, AJ_MAIN_COMMAND,
-                           is_started ? no_terminal : launch->is_terminal, master,
-                           job->limit.deadline, hooks->around_suspension, hooks->data },
-        error);
+    job->console = job->limit.console =
+        aj_console_new(&(AjConsoleSetup){ job->jail, AJ_MAIN_COMMAND,
+                                          is_started ? no_terminal : launch->is_terminal, master,
+                                          job->limit.deadline, hooks->around_suspension,
+                                          hooks->data, hooks->run->store, hooks->run->id },
+                       error);
     if (job->console == NULL ||
         !aj_jail_spawn(job->jail, launch, is_started || aj_console_has_keyboard(job->console),
                        error))

@@ -3,6 +3,7 @@
 
 #include "decide/summary.h"
 #include "jail/launch.h"
+#include "plan/run_context.h"
 #include "run/outcome.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     void (*around_suspension)(gpointer data);
     gboolean (*defers_suspension)(gpointer data);
     gpointer data;
+    const AjRunContext *run;
     AjSummary *summary; /* is told of the processes that outlive the command */
     /* Set for a started jail, whose terminal is not ours. It is called once the command runs. */
     gboolean (*leave_caller)(gpointer data, GError **error);

@@ -184,8 +184,9 @@ static gboolean run_command(AjRun *run, AjWiring *wiring, int master, AjOutcome 
                             GError **error)
 {
     AjJobEnd end = { 0 };
-    AjJobHooks hooks = { &run->stop_wanted, aj_wiring_catch_up, aj_wiring_is_refreshing, wiring,
-                         .summary = run->decider->summary };
+    AjJobHooks hooks = { &run->stop_wanted,       aj_wiring_catch_up,
+                         aj_wiring_is_refreshing, wiring,
+                         .run = &run->context,    .summary = run->decider->summary };
     g_autoptr(GError) failure = NULL;
 
     if (run->request->starter != NULL)

@@ -34,9 +34,16 @@ struct AjService {
     gint64 rate_clock; /* for aj_rate_limit_take() */
 };
 
+/* When the paste keys that have been used up were pressed. */
+typedef struct {
+    gint64 on_text;
+    gint64 on_image;
+} AjSpentKeys;
+
 /* Each service has its own file, a row in services.c and a socket in protocol/services.h. */
 extern const AjServiceClass aj_browser_service;
-extern const AjServiceClass aj_commands_service; /* its data is an AjStandIns */
+extern const AjServiceClass aj_clipboard_service; /* its data is an AjSpentKeys */
+extern const AjServiceClass aj_commands_service;  /* its data is an AjStandIns */
 extern const AjServiceClass aj_ssh_agent_service;
 
 /* Takes `listener`. */

@@ -3,12 +3,14 @@
 #include "jail/copy.h"
 #include "plan/ssh_grants.h"
 #include "policy/change.h"
+#include "policy/clipboard.h"
 #include "policy/signing.h"
 
 static const AjServiceClass *const classes[AJ_SERVICE_COUNT] = {
     [AJ_SERVICE_BROWSER] = &aj_browser_service,
     [AJ_SERVICE_SSH_AGENT] = &aj_ssh_agent_service,
     [AJ_SERVICE_COMMANDS] = &aj_commands_service,
+    [AJ_SERVICE_CLIPBOARD] = &aj_clipboard_service,
 };
 
 static AjCommandRules *get_command_rules(AjServices *services)
@@ -31,6 +33,8 @@ void aj_services_take_socket(AjServices *services, AjServiceKind kind, int liste
         aj_service_new(classes[kind], services->decider, services->ports, listener);
     if (kind == AJ_SERVICE_COMMANDS)
         services->sockets[kind]->data = aj_services_stand_ins(services);
+    if (kind == AJ_SERVICE_CLIPBOARD)
+        services->sockets[kind]->data = &services->spent_keys;
 }
 
 void aj_services_take_private_directory(AjServices *services, int directory)
@@ -69,6 +73,13 @@ static gboolean follow_known_hosts(AjServices *services, const AjPlan *old, GErr
     return TRUE;
 }
 
+static AjServiceKind find_kind(const AjRule *rule)
+{
+    if (strcmp(rule->subject, AJ_CLIPBOARD_SERVICE) == 0)
+        return AJ_SERVICE_CLIPBOARD;
+    return aj_signing_is_subject(rule->subject) ? AJ_SERVICE_SSH_AGENT : AJ_SERVICE_BROWSER;
+}
+
 gboolean aj_services_follow(AjServices *services, const AjPlan *old, GError **error)
 {
     const AjRunContext *run = services->decider->run;
@@ -76,9 +87,7 @@ gboolean aj_services_follow(AjServices *services, const AjPlan *old, GError **er
 
     /* Each request is judged anew, but a client may be past that, or waiting for an answer. */
     for (guint i = 0; i < rules->len; i++) {
-        gboolean is_ssh = aj_signing_is_subject(((const AjRule *)rules->pdata[i])->subject);
-        const AjService *service =
-            services->sockets[is_ssh ? AJ_SERVICE_SSH_AGENT : AJ_SERVICE_BROWSER];
+        const AjService *service = services->sockets[find_kind(rules->pdata[i])];
 
         if (service != NULL)
             g_ptr_array_set_size(service->clients, 0);

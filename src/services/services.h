@@ -19,6 +19,7 @@ typedef struct {
     AjStandIns *stand_ins;
     AjExecListener *exec_listener;
     AjLearnTracer *tracer;
+    AjSpentKeys spent_keys;
     AjSync *sync;
     int private_directory; /* owned by `sync` */
     const char *kept_home; /* its path, or NULL if it is not kept; set by the owner */

@@ -16,6 +16,7 @@
 
 #define SOCKET ".socket"
 #define JANITOR ".janitor"
+#define PASTE ".paste"
 #define QUESTION ".question"
 
 static int open_directory(const AjStore *store)
@@ -63,6 +64,7 @@ static void remove_entry(const AjStore *store, const char *name, const char *suf
 void aj_live_unlist(const AjStore *store, const char *run)
 {
     aj_published_remove(store, run);
+    remove_entry(store, run, PASTE);
     remove_entry(store, run, SOCKET);
 }
 
@@ -186,6 +188,23 @@ void aj_live_await_janitors(const AjStore *store)
         if (lock >= 0 && TEMP_FAILURE_RETRY(flock(lock, LOCK_SH)) == 0)
             unlinkat(directory, name, 0);
     }
+}
+
+void aj_live_note_paste_key(const AjStore *store, const char *run)
+{
+    g_autofree char *path = g_strconcat(store->paths[AJ_STORE_RUNTIME], "/", run, PASTE, NULL);
+    g_autofree char *now = g_strdup_printf("%" G_GINT64_FORMAT, g_get_monotonic_time());
+
+    /* If this fails, the user is asked. */
+    g_file_set_contents_full(path, now, -1, G_FILE_SET_CONTENTS_NONE, S_IRUSR | S_IWUSR, NULL);
+}
+
+gint64 aj_live_last_paste_key(const AjStore *store, const char *run)
+{
+    g_autofree char *path = g_strconcat(store->paths[AJ_STORE_RUNTIME], "/", run, PASTE, NULL);
+    g_autofree char *time = NULL;
+
+    return g_file_get_contents(path, &time, NULL, NULL) ? g_ascii_strtoll(time, NULL, 10) : 0;
 }
 
 static gboolean fill(int fd, gconstpointer source)

@@ -1,7 +1,7 @@
 /*
- * The runtime directory: RUN.socket and RUN.janitor for each running jail, ID.question for each
- * open question, a lock for each name in use, and a lock that every `agentjail watch` shares. No
- * jail can see any of it.
+ * The runtime directory: RUN.socket, RUN.janitor and perhaps RUN.paste for each running jail,
+ * ID.question for each open question, a lock for each name in use, and a lock that every `agentjail
+ * watch` shares. No jail can see any of it.
  */
 #pragma once
 
@@ -39,6 +39,15 @@ void aj_live_unlist_janitor(const AjStore *store, const char *run);
 
 /* Waits until the janitors of killed runs have finished their work. */
 void aj_live_await_janitors(const AjStore *store);
+
+/*
+ * Notes that the user has pressed the paste key. Call it before the jail gets the key. It is a file
+ * because `exec` and `attach` read the keyboard too, and a message could come after the request.
+ */
+void aj_live_note_paste_key(const AjStore *store, const char *run);
+
+/* The monotonic time of the latest such key, or 0. */
+gint64 aj_live_last_paste_key(const AjStore *store, const char *run);
 
 /* `json` is one flat object, with at least "id", "run" and "time". */
 gboolean aj_live_post_question(const AjStore *store, const char *id, const GString *json);

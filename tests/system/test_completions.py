@@ -120,7 +120,7 @@ def test_profiles_and_values(user, complete):
     assert complete("clau") == {"claude", "claude-code"}
     assert complete("--net ") == {"none", "allowlist", "host"}
     assert complete("--net=al") in ({"--net=allowlist"}, {"allowlist"})
-    assert complete("why ") == {"read", "write", "connect", "run"}
+    assert complete("why ") == {"read", "write", "connect", "run", "paste"}
     assert complete("-C no") == {"nook"}
     assert complete("-p ./not") == {"./notes.txt"}
     for line in ("--read no", "why write no", "restore no", "shell no"):

@@ -241,6 +241,29 @@ TEST(a_key_press_counts_for_two_seconds)
     assert_false(aj_key_presses_are_recent(&presses, 12 * second));
 }
 
+TEST(only_a_paste_key_asks_to_paste)
+{
+    /* clang-format off */
+    static const char *const keys[] = {
+        "\026", "a\026b", ESC "v", ESC "\026", CSI "2;2~", CSI "27;5;118~", CSI "27;6;86~",
+        CSI "118;5u", CSI "118;69:1u", CSI "118:86;6u", CSI "118;9u", CSI "1084::118;5u",
+        CSI "200~" CSI "201~", CSI "200~a" CSI "201~\026",
+    };
+    static const char *const others[] = {
+        "v", "\003", CSI "2~", CSI "118u", CSI "118;2u", CSI "118;65u", CSI "118;5:3u",
+        CSI "99;5u", CSI "1118;5u", CSI "200~a" CSI "201~", CSI "200~\026" CSI "201~", CSI "201~",
+        OSC "21;\026" ST, DCS "\026" ST, CSI "M \026\026", CSI "?118;5u", CSI "118;5R",
+    };
+    /* clang-format on */
+
+    for (gsize i = 0; i < G_N_ELEMENTS(keys); i++)
+        expect(aj_key_presses_note(&(AjKeyPresses){ 0 }, keys[i], strlen(keys[i]), 1), "%s",
+               aj_text_escape(keys[i]));
+    for (gsize i = 0; i < G_N_ELEMENTS(others); i++)
+        expect(!aj_key_presses_note(&(AjKeyPresses){ 0 }, others[i], strlen(others[i]), 1), "%s",
+               aj_text_escape(others[i]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,6 +275,7 @@ int main(void)
         cmocka_unit_test(any_split_gives_the_same_output_and_a_second_pass_drops_nothing),
         cmocka_unit_test(replies_are_no_key_presses),
         cmocka_unit_test(a_key_press_counts_for_two_seconds),
+        cmocka_unit_test(only_a_paste_key_asks_to_paste),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -60,9 +60,9 @@ int aj_cli_attach(AjArguments *arguments, GError **error)
     aj_autofd int control = aj_live_connect(store, id);
     tell_questions(&run);
 
-    AjAttachEnd end = control < 0
-                          ? AJ_ATTACH_COMMAND_ENDED
-                          : aj_attach(&(AjAttachSetup){ control, has_questions, &run }, error);
+    AjAttachEnd end =
+        control < 0 ? AJ_ATTACH_COMMAND_ENDED
+                    : aj_attach(&(AjAttachSetup){ control, has_questions, &run, store, id }, error);
     aj_fd_clear(&control);
     if (end != AJ_ATTACH_DETACHED)
         return end == AJ_ATTACH_FAILED ? AJ_EXIT_FAILED : aj_run_report_end(store, id, arguments);

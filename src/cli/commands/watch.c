@@ -67,6 +67,7 @@ static void show(Watch *watch, GPtrArray *askers)
                        : g_strcmp0(kind, "grant") == 0                     ? "Grant"
                        : g_strcmp0(kind, "publish") == 0                   ? "Publish port"
                        : g_strcmp0(kind, "service") != 0                   ? "Connect to"
+                       : g_strcmp0(subject, "clipboard") == 0              ? "Paste from the"
                        : subject != NULL && aj_signing_is_subject(subject) ? "Sign with"
                                                                            : "Open links in";
     AjTable *table = aj_table_new();

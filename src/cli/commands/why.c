@@ -11,6 +11,7 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "host/loopback.h"
+#include "policy/clipboard.h"
 #include "policy/commands.h"
 #include "policy/expand.h"
 #include "policy/network.h"
@@ -61,6 +62,17 @@ static void ask_about_command(const AjPolicy *policy, const char *program, char 
     answer->rule = aj_commands_judge(policy, name, arguments);
     answer->verdict = answer->rule == NULL ? AJ_VERDICT_ALLOW : answer->rule->verdict;
     answer->reason = answer->rule == NULL ? "no rule is about it" : NULL;
+}
+
+static void ask_about_paste(const AjPolicy *policy, Answer *answer)
+{
+    answer->subject = g_strdup(AJ_CLIPBOARD_SERVICE);
+    answer->rule = aj_clipboard_judge(policy);
+    answer->verdict = answer->rule == NULL ? AJ_VERDICT_DENY : answer->rule->verdict;
+    if (answer->rule == NULL)
+        answer->reason = "no rule allows it; under [services], write clipboard = ask";
+    else if (answer->verdict == AJ_VERDICT_ASK)
+        answer->reason = "your paste key counts as a yes";
 }
 
 static AjDecision judge_destination(const AjPolicy *policy, const AjDestination *destination,
@@ -162,6 +174,8 @@ static gboolean find_answer(const AjView *view, char **question, Answer *answer,
 {
     if (strcmp(question[0], "run") == 0)
         ask_about_command(view->policy, question[1], question + 2, answer);
+    else if (strcmp(question[0], "paste") == 0)
+        ask_about_paste(view->policy, answer);
     else if (strcmp(question[0], "connect") == 0
                  ? !ask_about_destination(view->policy, question[1], answer, error)
                  : !ask_about_path(view, question[1], strcmp(question[0], "write") == 0, answer,
@@ -187,10 +201,11 @@ int aj_cli_why(AjArguments *arguments, GError **error)
     guint count = arguments->words->len;
     g_ptr_array_add(arguments->words, NULL);
     char **question = (char **)arguments->words->pdata;
-    if (count < 2 || !g_strv_contains(actions, question[0]) ||
-        (count > 2 && strcmp(question[0], "run") != 0)) {
+    gboolean is_paste = count == 1 && strcmp(question[0], "paste") == 0;
+    if (!is_paste && (count < 2 || !g_strv_contains(actions, question[0]) ||
+                      (count > 2 && strcmp(question[0], "run") != 0))) {
         aj_fail(error, "that is not a question; write: agentjail why read PATH, write PATH, "
-                       "connect HOST:PORT or run COMMAND");
+                       "connect HOST:PORT, run COMMAND or paste");
         return AJ_EXIT_FAILED;
     }
 
@@ -199,7 +214,7 @@ int aj_cli_why(AjArguments *arguments, GError **error)
         return AJ_EXIT_FAILED;
     print_answer(question[0], &answer, arguments->json);
     if (answer.verdict == AJ_VERDICT_DENY && view->copy != NULL && !arguments->json &&
-        strcmp(question[0], "run") != 0)
+        strcmp(question[0], "run") != 0 && !is_paste)
         suggest_request(question[0], answer.subject);
     g_free(answer.subject);
     return answer.verdict == AJ_VERDICT_ALLOW ? 0 : answer.verdict == AJ_VERDICT_DENY ? 1 : 2;

@@ -30,6 +30,16 @@ mouse_left_click = {1}
 """
 
 
+def start_screen(user):
+    if "DISPLAY" in user.env:
+        return
+    # It listens only on the abstract socket, which stays in the tests' network namespace. It also
+    # names a file in /tmp after the display, so each test user takes another number.
+    screen = user.start("Xvfb", f":{UID % 1000 + 100}", "-displayfd", "1", "-nolisten", "unix",
+                        "-noreset", "-screen", "0", "640x480x24")
+    user.env["DISPLAY"] = ":" + screen.stdout.readline().strip()
+
+
 class Desktop:
     def __init__(self, user):
         self.user = user
@@ -40,23 +50,16 @@ class Desktop:
         bus = user.start("dbus-daemon", "--nofork", "--print-address", "--config-file", settings)
         user.env["DBUS_SESSION_BUS_ADDRESS"] = bus.stdout.readline().strip()
 
-    def start_screen(self):
-        # It listens only on the abstract socket, which stays in the tests' network namespace. It
-        # also names a file in /tmp after the display, so each test user takes another number.
-        screen = self.user.start("Xvfb", f":{UID % 1000 + 100}", "-displayfd", "1", "-nolisten",
-                                 "unix", "-screen", "0", "640x480x24")
-        self.user.env["DISPLAY"] = ":" + screen.stdout.readline().strip()
-
     def await_server(self):
         ok(self.user.run("gdbus", "wait", "--session", "org.freedesktop.Notifications"))
 
     def start_server_without_buttons(self):
-        self.start_screen()
+        start_screen(self.user)
         self.user.start(*Path("/usr/lib").glob("*/notify-osd"))
         self.await_server()
 
     def start_server(self, left_click="close_current", rules=""):
-        self.start_screen()
+        start_screen(self.user)
         settings = self.user.write(self.directory / "dunstrc",
                                    DUNSTRC.format(self.directory, left_click, rules))
         with open(self.printed, "a") as printed:
