@@ -362,7 +362,7 @@ gboolean aj_builder_cover(const AjBuilder *builder, const AjMount *mount, int co
     return cover >= 0 && attach(builder, mount, container, cover);
 }
 
-gboolean aj_mount_has_floor(const AjMount *mount)
+gboolean aj_mount_needs_mask_below(const AjMount *mount)
 {
     return aj_mount_is_writable_host(mount) && mount->is_directory &&
            mount->container->kind == AJ_MOUNT_HOST;
@@ -370,11 +370,11 @@ gboolean aj_mount_has_floor(const AjMount *mount)
 
 gboolean aj_builder_attach(const AjBuilder *builder, const AjMount *mount, int container, int tree)
 {
-    if (!aj_mount_has_floor(mount))
+    if (!aj_mount_needs_mask_below(mount))
         return attach(builder, mount, container, tree);
 
-    aj_autofd int floor = clone_spare(builder, TRUE);
-    return floor >= 0 && attach(builder, mount, container, floor) && aj_mount_attach(tree, floor);
+    aj_autofd int below = clone_spare(builder, TRUE);
+    return below >= 0 && attach(builder, mount, container, below) && aj_mount_attach(tree, below);
 }
 
 gboolean aj_builder_make_link(const AjBuilder *builder, const AjMount *mount, int container)

@@ -77,7 +77,7 @@ int aj_grant_check_identity(const AjGrant *grant, int opened);
  * Whether aj_builder_attach() puts an empty mask beneath the mount. A revoke may move the mount
  * away, and the host's files beneath it have no masks.
  */
-gboolean aj_mount_has_floor(const AjMount *mount);
+gboolean aj_mount_needs_mask_below(const AjMount *mount);
 
 /* What Landlock must let the jail do in the mount. */
 AjAccess aj_mount_access(const AjMount *mount);

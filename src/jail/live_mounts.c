@@ -58,7 +58,7 @@ AjLiveMounts *aj_live_mounts_new(const AjLaunch *launch, const int *handles)
         const AjMount *mount = layout->mounts->pdata[i];
         AjMounted *mounted = aj_mounted_new(mount->path, mount);
 
-        mounted->has_floor = aj_mount_has_floor(mount);
+        mounted->has_mount_below = aj_mount_needs_mask_below(mount);
         if (aj_mount_can_be_renamed(mount))
             mounted->fd = aj_tree_open(handles[AJ_HANDLE_ROOT], mount->path + 1, O_PATH);
         aj_mount_table_add(live->remount.table, mounted);

@@ -45,7 +45,7 @@ gboolean aj_mount_can_be_renamed(const AjMount *mount)
 {
     return mount->kind != AJ_MOUNT_LINK &&
            (mount->container->kind == AJ_MOUNT_PRIVATE ||
-            mount->container->kind == AJ_MOUNT_SCRATCH || aj_mount_has_floor(mount));
+            mount->container->kind == AJ_MOUNT_SCRATCH || aj_mount_needs_mask_below(mount));
 }
 
 GHashTable *aj_mount_table_new(void)

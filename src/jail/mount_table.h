@@ -9,8 +9,8 @@ typedef struct {
     /* It is held if aj_mount_can_be_renamed(). Otherwise this is -1. */
     int fd;
     gboolean is_link;
-    gboolean can_move;  /* moving it away uncovers nothing */
-    gboolean has_floor; /* it lies on another mount at the same path */
+    gboolean can_move;        /* moving it away uncovers nothing */
+    gboolean has_mount_below; /* it lies on another mount at the same path */
     /* The AjMounted that it has covered. NULL if what lies beneath it never had its masks. */
     GPtrArray *buried;
     char *special; /* its name in AJ_SPECIAL_FILES, or NULL */

@@ -78,11 +78,11 @@ static GPtrArray *lift(AjRemount *remount, const char *path, GError **error)
     g_ptr_array_insert(lifted, 0, top);
     aj_fd_clear(&top->fd);
     top->fd = tree;
-    if (top->has_floor) {
-        AjMounted *floor = aj_mounted_new(path, NULL);
+    if (top->has_mount_below) {
+        AjMounted *below = aj_mounted_new(path, NULL);
 
-        floor->buried = g_steal_pointer(&top->buried);
-        aj_mount_table_add(remount->table, floor);
+        below->buried = g_steal_pointer(&top->buried);
+        aj_mount_table_add(remount->table, below);
     }
     aj_mount_table_add_all(remount->table, g_steal_pointer(&top->buried));
     return lifted;
@@ -138,7 +138,7 @@ static gboolean attach(const AjRemount *remount, const AjMount *mount, int conta
 
     /* A link may stand for a directory of devices. */
     as_made.is_directory &= made->special == NULL;
-    made->has_floor = aj_mount_has_floor(&as_made);
+    made->has_mount_below = aj_mount_needs_mask_below(&as_made);
     return aj_builder_attach(&remount->builder, &as_made, container, made->fd);
 }
 
@@ -223,12 +223,12 @@ static gboolean discard(AjRemount *remount, const char *path, GError **error)
     return lifted != NULL;
 }
 
-/* The old mount stays as a floor, out of reach by its path. */
+/* The old mount stays below the new one, out of reach by its path. */
 static gboolean cover(AjRemount *remount, AjMounted *old, AjMounted *top)
 {
     aj_autofd int target = open_in_jail(remount, old->path);
 
-    top->has_floor = target >= 0 && aj_mount_is_root(target);
+    top->has_mount_below = target >= 0 && aj_mount_is_root(target);
     if (target < 0 || !aj_mount_attach(top->fd, target))
         return FALSE;
     top->buried = g_steal_pointer(&old->buried);
@@ -242,7 +242,7 @@ static gboolean put_in_place(AjRemount *remount, const AjMount *mount, GPtrArray
     AjMounted *old = g_hash_table_lookup(remount->table, mount->path);
     AjMounted *top = tree->pdata[0];
 
-    if (old != NULL && (old->has_floor || mount->container->kind != AJ_MOUNT_HOST)) {
+    if (old != NULL && (old->has_mount_below || mount->container->kind != AJ_MOUNT_HOST)) {
         aj_remount_stop_jail(remount);
         if (!discard(remount, mount->path, error))
             return FALSE;
