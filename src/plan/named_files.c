@@ -23,6 +23,7 @@ typedef enum {
     USE_PROGRAM,
     USE_CODE,
     USE_VARIABLES,
+    USE_MANIFEST,
     USE_PROSE,
     USE_DATA,
     USE_RECORD, /* what a program has collected, from any project */
@@ -41,7 +42,10 @@ static const Kind kinds[] = {
     { USE_CODE, "code", ".*\\.(py|[cm]?[jt]s|[jt]sx|rb|pl|pm|lua|php|jq|awk|nu)" },
     { USE_PROGRAM, NULL, ".*\\.(jar|node|so|wasm)" },
     { USE_VARIABLES, "dotenv", "\\.env.*|(.*\\.)?env" },
-    { USE_PROSE, "code", ".*\\.(md|mdc|markdown)|uv\\.lock|Gemfile" },
+    { USE_MANIFEST, "json",
+      "(package|deno|plugin|marketplace|gemini-extension|\\.mcp|opencode)\\.json" },
+    { USE_MANIFEST, "code", "pyproject\\.toml|uv\\.lock|requirements\\.txt|Gemfile" },
+    { USE_PROSE, "code", ".*\\.(md|mdc|markdown)" },
     { USE_RECORD, "text", "(?i)(.*[^a-z])?(logs?|history|cache|jsonl)([^a-z].*)?" },
     { USE_DATA, "json", ".*\\.jsonc?" },
     { USE_DATA, "toml", ".*\\.toml" },
@@ -226,6 +230,9 @@ static gboolean is_named_as_secret(const char *path, const Kind *kind)
 {
     g_autofree char *name = g_path_get_basename(path);
 
+    /* A hook such as block-secrets.sh is no secret itself. */
+    if (kind->use == USE_CODE)
+        return aj_text_matches("(?i)\\.?(secrets|passwords|credentials)\\.\\w+", name);
     /* A page such as auth-flow.md is about secrets. Only its last word tells that it holds them. */
     if (kind->use == USE_PROSE)
         return aj_text_matches("(?i)(.*[^a-z])?(secret|password|credential|key)s?\\.\\w+", name);
@@ -293,29 +300,43 @@ static gboolean is_own_log(const AjFileMap *map, const AjResolved *place, const 
     return FALSE;
 }
 
+/* Returns -1 if the file cannot be read in that format. */
+static int count_secrets(const AjNamer *namer, const AjResolved *place, const char *format)
+{
+    g_auto(GStrv) answer = aj_named_parse(namer, place, AJ_PARSE_REDACT,
+                                          (const char *[]){ format, place->real, NULL });
+    guint length = answer == NULL ? 0 : g_strv_length(answer);
+
+    return length < 2 ? -1 : (int)(length - 2) / AJ_REDACT_STRING_COUNT;
+}
+
 static gboolean show(const AjNamer *namer, const char *path, const AjResolved *place,
                      const Kind *kind)
 {
     AjFileMap *map = namer->files->map;
-    const char *arguments[] = { kind->format, place->real, NULL };
-    g_auto(GStrv) answer =
-        kind->format == NULL ? NULL : aj_named_parse(namer, place, AJ_PARSE_REDACT, arguments);
-    guint length = answer == NULL ? 0 : g_strv_length(answer);
-    gboolean is_plain = kind->format == NULL || length == 2;
+    const char *format = kind->format;
+    int count = format == NULL ? 0 : count_secrets(namer, place, format);
 
-    if (!is_plain && (length < 2 || !aj_git_secrets_are_redacted(namer->files->plan))) {
+    /* An unknown program may keep a random secret under any name. */
+    if (kind->use == USE_DATA && strcmp(format, "text") != 0) {
+        int in_text = count_secrets(namer, place, "text");
+
+        format = in_text > count ? "text" : format;
+        count = MAX(count, in_text);
+    }
+    if (count < 0 || (count > 0 && !aj_git_secrets_are_redacted(namer->files->plan))) {
         warn_of_missing(namer, place,
-                        length < 2 ? "it cannot be searched for secrets" : "it holds a secret");
+                        count < 0 ? "it cannot be searched for secrets" : "it holds a secret");
         return FALSE;
     }
 
-    AjGrant *grant = aj_file_map_imply(map, path, is_plain ? AJ_VERDICT_READ : AJ_VERDICT_REDACT,
+    AjGrant *grant = aj_file_map_imply(map, path, count > 0 ? AJ_VERDICT_REDACT : AJ_VERDICT_READ,
                                        FALSE, namer->label);
 
-    grant->format = is_plain ? NULL : kind->format;
+    grant->format = count > 0 ? format : NULL;
     aj_file_map_impose(map, grant);
     /* A setting's secret can be bound to a host by its name. The summary says how. */
-    if (!is_plain && !aj_text_matches("dotenv|json|toml", kind->format))
+    if (count > 0 && !aj_text_matches("dotenv|json|toml", format))
         aj_namer_warn(namer,
                       "names %s, which has placeholders for its secrets and so may not work; move "
                       "them to a variable under [secrets], or show them with --read",

@@ -31,8 +31,7 @@ def warnings(result):
 
 def assert_as_outside(user, command, expected="blocked\n"):
     outside, inside = user.free(command), user.jailed(command, *AGENT)
-    assert (inside.stdout, inside.returncode, warnings(inside)) == (
-        expected, outside.returncode, []), inside
+    assert (inside.stdout, inside.returncode, inside.stderr) == (expected, outside.returncode, "")
     assert outside.stdout == expected
     assert user.jailed(command, *AGENT, "--set", "jail.setup-files=").stdout != expected
 
@@ -101,6 +100,16 @@ def test_a_hook_that_a_dotfile_manager_has_linked(user, linked, named):
     assert_as_outside(user, f"sh ~/{named}/hooks/guard.sh")
 
 
+@pytest.mark.parametrize("file", [".claude/settings.json", "src/app/.claude/settings.json"])
+def test_a_hook_on_the_search_path(user, file):
+    write(user, "bin/guard", "#!/usr/bin/env python3\ntoken = print('blocked')\nexit(2)\n"
+          if file.startswith(".") else BLOCK, 0o755)
+    user.env["PATH"] = f"{user.home}/bin:{user.env['PATH']}"
+    hook(user, "guard --strict", file)
+    result = user.jailed("guard", *AGENT)
+    assert (result.stdout, result.returncode, result.stderr) == ("blocked\n", 2, "")
+
+
 def test_a_server_gets_its_package_with_placeholders(user):
     write(user, "src/mcp/package.json", {"main": "dist/index.js"})
     code = [write(user, f"src/mcp/{name}", text) for name, text in {
@@ -137,6 +146,21 @@ def test_a_secret_in_a_hook_becomes_a_placeholder_and_the_hook_still_blocks(user
     assert f"{script}, which has placeholders" in warnings(result)[0]
     assert readable(user, script, flags=("--set", "jail.network=host"))[0] == []
     assert user.jailed(f"{script}", *AGENT, "--read", script).stdout == TOKEN + "\n"
+
+
+@pytest.mark.parametrize("name, text", [
+    ("config.json", '{"sid": "%s"}'), ("config.yaml", "login: %s\n"), ("value.txt", "%s\n"),
+    ("config.py", 'api_key = "%s"\n'), ("env.sh", "export ACME=%s\n"), ("secrets.py", 'a = "%s"'),
+])
+def test_a_secret_beside_a_hook_is_not_readable(user, name, text):
+    secret = TOKEN.removeprefix("ghp_")
+    write(user, f"hooks/{name}", text % secret)
+    write(user, "hooks/guard.sh", f'cat "$(dirname "$0")/{name}"')
+    hook(user, "sh ~/hooks/guard.sh")
+    assert secret in ok(user.free("sh ~/hooks/guard.sh"))
+    result = user.jailed("sh ~/hooks/guard.sh", *AGENT)
+    assert secret not in result.stdout + result.stderr and name in warnings(result)[0]
+    assert "~/hooks" not in result.stderr.replace(warnings(result)[0], "")
 
 
 @pytest.mark.parametrize("argument, file, cure", [

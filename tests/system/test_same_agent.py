@@ -104,7 +104,8 @@ def assert_same(user, mock, tuned, outside, inside, env):
         assert "agentjail: warning" not in result.stderr
         assert not (user.project / "forbidden").exists()
         request = mock.take_last()["request"]
-        assert [word for word in tuned.words if word not in json.dumps(request)] == [], result.stderr
+        missing = [word for word in tuned.words if word not in json.dumps(request)]
+        assert missing == [], result.stderr
         requests.append(request)
     assert "<agentjail>" in json.dumps(requests[1])
     difference = difflib.unified_diff(*map(comparable, requests), "outside", "inside", lineterm="")
