@@ -127,6 +127,20 @@ AjNamer aj_namer_enter(const AjNamer *namer, const AjResolved *place)
     return inner;
 }
 
+/* Most files have no import and none of the members, and so need no helper. */
+static gboolean may_name_anything(const GString *text, const char *const *arguments)
+{
+    if (arguments[1] == NULL)
+        return strcmp(arguments[0], "instructions") != 0 || strchr(text->str, '@') != NULL;
+    for (const char *const *member = arguments + 3; *member != NULL; member++) {
+        const char *key = strrchr(*member, '/') != NULL ? strrchr(*member, '/') + 1 : *member + 1;
+
+        if (strchr("*.", *key) != NULL || strstr(text->str, key) != NULL)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 GStrv aj_named_parse(const AjNamer *namer, const AjResolved *place, AjParseKind kind,
                      const char *const *arguments)
 {
@@ -134,8 +148,7 @@ GStrv aj_named_parse(const AjNamer *namer, const AjResolved *place, AjParseKind 
 
     if (text == NULL)
         return NULL;
-    /* Most instructions have no import, and so need no helper. */
-    if (strcmp(arguments[0], "instructions") == 0 && strchr(text->str, '@') == NULL)
+    if (kind == AJ_PARSE_SETUP && !may_name_anything(text, arguments))
         return g_new0(char *, 1);
     /* These answers grant files, so their helper must never have seen a hostile one. */
     if (is_distrusted(namer->files, place))

@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import agent_setup
 import answer
 import checkpoints
 import command_rule
@@ -24,7 +25,8 @@ from workplace import workplace
 
 BENCHMARKS = {
     each.__name__: each.main
-    for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule,
+    for each in (agent_setup,
+                 peers, scale, large_repository, review, gates, keeper, answer, command_rule,
                  checkpoints, redaction, home, secret_files, grants, exec, pipes, idle)
 }
 
