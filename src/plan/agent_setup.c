@@ -2,7 +2,6 @@
 
 #include "common/path.h"
 #include "common/text.h"
-#include "plan/derived.h"
 #include "plan/glob.h"
 #include "plan/programs.h"
 #include "plan/script_files.h"
@@ -359,7 +358,7 @@ void aj_agent_setup_offer(AjPlan *plan)
     const char *directory = plan->policy->context->directory;
     g_auto(AjNamedFiles) files = { 0 };
 
-    if (*patterns == NULL || !aj_derived_is_on(plan))
+    if (*patterns == NULL)
         return;
 
     aj_named_files_init(&files, plan);

@@ -166,13 +166,14 @@ gboolean aj_files_complete(AjPlan *plan, const AjLayout *previous, GError **erro
         return FALSE;
     if (plan->features & AJ_HAS_MOUNTS)
         aj_copied_trees_offer(plan->files, plan->policy);
-    aj_agent_setup_offer(plan);
     aj_git_grants_complete(plan);
     if (aj_derived_is_on(plan)) {
         aj_search_path_offer(plan);
         aj_user_files_offer(plan);
         if (previous == NULL)
             aj_derived_variables_pass(plan);
+        /* Last, since it warns of what the others have not granted. */
+        aj_agent_setup_offer(plan);
     }
     aj_git_secrets_find(plan);
     offer_agentjail(plan, plan->executable);

@@ -324,7 +324,7 @@ static int count_secrets(const AjNamer *namer, const AjResolved *place, const ch
 }
 
 static gboolean show(const AjNamer *namer, const char *path, const AjResolved *place,
-                     const Kind *kind)
+                     const Kind *kind, AjNaming naming)
 {
     AjFileMap *map = namer->files->map;
     const char *format = kind->format;
@@ -347,6 +347,9 @@ static gboolean show(const AjNamer *namer, const char *path, const AjResolved *p
                                        FALSE, namer->label);
 
     grant->format = count > 0 ? format : NULL;
+    grant->is_derived = TRUE;
+    /* A hook may mention .env only to forbid it. */
+    grant->lends_nothing = naming != AJ_NAMED_ARGUMENT;
     aj_file_map_impose(map, grant);
     /* A setting's secret can be bound to a host by its name. The summary says how. */
     if (count > 0 && !aj_text_matches("dotenv|json|toml", format))
@@ -406,9 +409,14 @@ static gboolean try_to_show(const AjNamer *namer, const char *path, const AjReso
     if (is_visible(around)) {
         g_autofree char *in_jail = find_in_jail(map, place->real);
 
+        if (namer->distrusted != NULL || find_distrusted_link(namer->files, place) != NULL)
+            return TRUE;
+        /* A script may have mentioned the file before the settings named it. */
+        if (naming == AJ_NAMED_ARGUMENT && around->is_derived && kind != NULL &&
+            kind->use == USE_VARIABLES)
+            ((AjGrant *)around)->lends_nothing = FALSE;
         /* The jail needs the links on the way, too. */
-        if (namer->distrusted == NULL && strcmp(in_jail, path) != 0 &&
-            find_distrusted_link(namer->files, place) == NULL) {
+        if (strcmp(in_jail, path) != 0) {
             aj_file_map_offer(map, path, namer->label);
             if (strcmp(in_jail, place->real) != 0)
                 add_link(namer, place->real, place->real);
@@ -419,7 +427,7 @@ static gboolean try_to_show(const AjNamer *namer, const char *path, const AjReso
     g_autofree char *objection = find_objection(namer, path, place, kind, naming);
 
     if (objection == NULL)
-        return show(namer, path, place, kind);
+        return show(namer, path, place, kind, naming);
     /* The jail's own /tmp will do. A warning must not tell a jail about the rest of the machine. */
     if ((around == NULL || around->scratch == NULL ||
          (kind != NULL && naming != AJ_NAMED_IN_PASSING)) &&

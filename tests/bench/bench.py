@@ -25,9 +25,8 @@ from workplace import workplace
 
 BENCHMARKS = {
     each.__name__: each.main
-    for each in (agent_setup,
-                 peers, scale, large_repository, review, gates, keeper, answer, command_rule,
-                 checkpoints, redaction, home, secret_files, grants, exec, pipes, idle)
+    for each in (peers, scale, large_repository, review, gates, keeper, answer, command_rule,
+                 checkpoints, redaction, home, secret_files, grants, exec, pipes, idle, agent_setup)
 }
 
 if __name__ == "__main__":

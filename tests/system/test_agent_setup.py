@@ -29,6 +29,11 @@ def warnings(result):
     return [line for line in result.stderr.splitlines() if "warning" in line]
 
 
+def secrets_of(user):
+    lines = ok(user.agentjail("explain", *AGENT)).splitlines()
+    return "".join(line for line in lines if "hooks/.env" in line)
+
+
 def assert_as_outside(user, command, expected="blocked\n"):
     outside, inside = user.free(command), user.jailed(command, *AGENT)
     assert (inside.stdout, inside.returncode, inside.stderr) == (expected, outside.returncode, "")
@@ -126,6 +131,15 @@ def test_a_server_gets_its_package_with_placeholders(user):
     text = ok(user.jailed("cat ~/src/mcp/.env ~/mcp.env ~/src/mcp/dist/tools/a.js", *AGENT))
     assert "PORT=3000" in text and "REGION=eu" in text and "token = next();" in text
     assert text.count("API_TOKEN=ghp_") == 2 and TOKEN not in text
+
+
+def test_only_a_file_that_the_settings_name_lends_its_keys(user):
+    write(user, "hooks/guard.sh", "grep -q .env && exit 2")
+    write(user, "hooks/.env", f"HF_TOKEN={TOKEN}\n")
+    hook(user, "sh ~/hooks/guard.sh")
+    assert "huggingface.co" not in secrets_of(user)
+    hook(user, "sh ~/hooks/guard.sh --env-file ~/hooks/.env")
+    assert "huggingface.co" in secrets_of(user)
 
 
 def test_a_server_that_runs_as_a_module_of_its_own_environment(user):
