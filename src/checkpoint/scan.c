@@ -15,6 +15,8 @@
 #define SECOND G_GINT64_CONSTANT(1000000000)
 
 enum {
+    LEASE_TRIES = 500,
+    LEASE_PAUSE_US = 2000,
     /* Each level holds a descriptor, and the usual limit is 1024. */
     MAX_DEPTH = 512,
     /* Beyond this depth, running out of descriptors costs only that directory. */
@@ -82,8 +84,13 @@ static int open_entry(const AjScan *scan, int parent, AjEntry *entry, struct sta
             O_RDONLY | O_CLOEXEC | (S_ISDIR(entry->mode) ? O_DIRECTORY : O_NONBLOCK | O_NOCTTY),
         .resolve = RESOLVE_NO_SYMLINKS | (scan->depth > 0 ? RESOLVE_NO_XDEV : 0),
     };
-    aj_autofd int fd = syscall(SYS_openat2, parent, entry->name, &how, sizeof how);
+    aj_autofd int fd = -1;
 
+    /* A lease, such as the guard's on a HEAD, is given up soon after the first try. */
+    for (int tries = 1; (fd = syscall(SYS_openat2, parent, entry->name, &how, sizeof how)) < 0 &&
+                        errno == EWOULDBLOCK && tries < LEASE_TRIES;
+         tries++)
+        g_usleep(LEASE_PAUSE_US);
     if (fd < 0 || fstat(fd, status) < 0)
         return -1;
     if ((status->st_mode & S_IFMT) != (entry->mode & S_IFMT)) {

@@ -92,6 +92,9 @@ static const struct {
     { "core\\.repositoryformatversion", "1", NEVER_REMOVED },
 
     { "core\\.(bare|logallrefupdates|repositoryformatversion)", ANY, NOT_IN_USERS },
+    { "core\\.(fsync\\w*|sharedrepository)|repack\\.\\w+|"
+      "receive\\.(autogc|deny(deletes|nonfastforwards))|(fetch|receive|transfer)\\.unpacklimit",
+      ANY, NOT_IN_USERS },
     { "remote\\..+\\.gh-resolved", ANY, NOT_IN_USERS },
     { "checkout\\.defaultremote|push\\.default|submodule\\.recurse|" SIGNING, ANY, NOT_IN_USERS },
     { "core\\.fsmonitor", "(?i)false|0|", NOT_IN_USERS },

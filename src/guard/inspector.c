@@ -14,6 +14,7 @@
 #include "git/lock.h"
 #include "git/merge.h"
 #include "guard/aside.h"
+#include "guard/head_leases.h"
 #include "guard/originals.h"
 #include "guard/rebase.h"
 #include "guard/watched.h"
@@ -30,6 +31,7 @@ struct AjInspector {
     const AjInventory *inventory;
     AjUserEdits *edits;     /* may be NULL */
     AjOriginals *originals; /* not used before the start, when the checkpoints are still unknown */
+    AjHeadLeases *leases;   /* NULL unless the jail runs */
     AjReportFunc report;
     guint quarantined;
     GPtrArray *patterns;
@@ -80,6 +82,7 @@ void aj_inspector_read_exempt(AjInspector *inspector)
 
 void aj_inspector_free(AjInspector *inspector)
 {
+    aj_inspector_end_leases(inspector);
     g_ptr_array_unref(inspector->patterns);
     g_hash_table_unref(inspector->exempt);
     g_hash_table_unref(inspector->accepted);
@@ -330,13 +333,11 @@ static void accept_original(AjInspector *inspector, const char *path)
         g_hash_table_insert(inspector->accepted, g_strdup(path), text);
 }
 
-static void check_changed_config(AjInspector *inspector, const char *git_directory,
-                                 const char *path, gboolean all_new)
+static void disarm_config(AjInspector *inspector, const char *git_directory, const char *path,
+                          gboolean all_new)
 {
     g_auto(AjGitLock) lock = { 0 };
 
-    if (!vet_config(inspector, path, NULL))
-        return;
     if (!all_new && !g_hash_table_contains(inspector->accepted, path))
         accept_original(inspector, path);
     if (!all_new && !g_hash_table_contains(inspector->accepted, path) &&
@@ -372,25 +373,108 @@ static void accept_config(AjInspector *inspector, const char *path, const struct
         g_hash_table_insert(inspector->accepted, g_strdup(path), g_steal_pointer(&text));
 }
 
-static void vet_file(AjInspector *inspector, const char *git_directory, const char *path,
-                     AjControlRole role, gboolean all_new)
+/* Returns TRUE if the jail has made the file harmful. */
+static gboolean vet_file(AjInspector *inspector, const char *git_directory, const char *path,
+                         AjControlRole role, gboolean all_new, gboolean disarms)
 {
     struct stat status;
 
     if (!stat_path(inspector, path, &status))
-        return;
+        return FALSE;
 
     if (!all_new && !aj_inspector_blames(inspector, path, &status)) {
         /* The text is parsed only if it changes, so that most runs need no parser. */
         if (role == AJ_CONTROL_SETTINGS)
             accept_config(inspector, path, &status);
-    } else if (role == AJ_CONTROL_SETTINGS) {
-        /* A config with an old ctime has been moved here, or written through mmap(). */
-        check_changed_config(inspector, git_directory, path,
-                             all_new || !aj_inspector_suspects(inspector, &status));
-    } else if (!is_worktrees_commondir(git_directory, path)) {
-        aj_inspector_quarantine(inspector, path);
+        return FALSE;
     }
+    if (role == AJ_CONTROL_SETTINGS ? !vet_config(inspector, path, NULL)
+                                    : is_worktrees_commondir(git_directory, path))
+        return FALSE;
+
+    /* A config with an old ctime has been moved here, or written through mmap(). */
+    if (disarms && role == AJ_CONTROL_SETTINGS)
+        disarm_config(inspector, git_directory, path,
+                      all_new || !aj_inspector_suspects(inspector, &status));
+    else if (disarms)
+        aj_inspector_quarantine(inspector, path);
+    return TRUE;
+}
+
+/* Returns TRUE if the jail has left something there that must not wait for the end of the run. */
+static gboolean inspect(AjInspector *inspector, const char *path, gboolean all_new,
+                        gboolean disarms)
+{
+    gboolean is_armed = FALSE;
+
+    for (const AjControlFile *file = aj_control_files; file->pattern != NULL; file++) {
+        g_autofree char *entry = aj_control_file_path(file, path);
+        g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
+
+        if (file->direct == AJ_CONTROL_VET)
+            is_armed |= vet_file(inspector, path, entry, file->role, all_new, disarms);
+        else if (file->direct != AJ_CONTROL_IGNORE &&
+                 !g_hash_table_contains(inspector->rebases, entry))
+            find_changed(inspector, path, entry, all_new, changed);
+
+        for (guint i = 0; i < changed->len; i++) {
+            is_armed |= file->direct != AJ_CONTROL_DISARM;
+            if (file->direct == AJ_CONTROL_DISARM)
+                g_hash_table_add(inspector->rebases, g_strdup(entry));
+            else if (disarms)
+                aj_inspector_quarantine(inspector, changed->pdata[i]);
+        }
+    }
+    return is_armed;
+}
+
+static gboolean was_made_by_jail(const AjInspector *inspector, const char *path)
+{
+    gint64 born = aj_tree_birth(path);
+
+    return born >= inspector->inventory->started && is_in_a_run(inspector, born);
+}
+
+/* Git in a worktree runs its repository's hooks, but opens only the worktree's own HEAD. */
+static gboolean is_worktree_in_jails_repository(const AjInspector *inspector, const char *path)
+{
+    g_autofree char *common = aj_repository_common_directory(path);
+
+    return strcmp(common, path) != 0 && was_made_by_jail(inspector, common) &&
+           aj_is_git_directory(path);
+}
+
+/* All of it counts as the jail's, or an edit of the user's would let the jail's settings pass. */
+static gboolean disarm_leased(const char *path, gpointer data)
+{
+    AjInspector *inspector = data;
+    g_autofree char *common = aj_repository_common_directory(path);
+
+    if (aj_inspector_is_exempt(inspector, path))
+        return FALSE;
+    if (strcmp(common, path) != 0 && !aj_inspector_is_exempt(inspector, common) &&
+        aj_head_leases_contain(inspector->leases, common))
+        inspect(inspector, common, TRUE, TRUE);
+    inspect(inspector, path, TRUE, TRUE);
+    return is_worktree_in_jails_repository(inspector, path);
+}
+
+void aj_inspector_begin_leases(AjInspector *inspector, pid_t jail)
+{
+    inspector->leases = aj_head_leases_new(jail, disarm_leased, inspector);
+}
+
+void aj_inspector_disarm_leased(AjInspector *inspector)
+{
+    if (inspector->leases != NULL)
+        aj_head_leases_disarm_all(inspector->leases);
+}
+
+void aj_inspector_end_leases(AjInspector *inspector)
+{
+    if (inspector->leases != NULL)
+        aj_head_leases_free(inspector->leases);
+    inspector->leases = NULL;
 }
 
 void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, gboolean all_new)
@@ -403,23 +487,15 @@ void aj_inspector_check_git_directory(AjInspector *inspector, const char *path, 
     all_new |= was_moved(inspector, &status);
     if (!g_hash_table_lookup(inspector->checked, path))
         g_hash_table_insert(inspector->checked, g_strdup(path), GINT_TO_POINTER(all_new));
-    for (const AjControlFile *file = aj_control_files; file->pattern != NULL; file++) {
-        g_autofree char *entry = aj_control_file_path(file, path);
-        g_autoptr(GPtrArray) changed = g_ptr_array_new_with_free_func(g_free);
 
-        if (file->direct == AJ_CONTROL_VET)
-            vet_file(inspector, path, entry, file->role, all_new);
-        else if (file->direct != AJ_CONTROL_IGNORE &&
-                 !g_hash_table_contains(inspector->rebases, entry))
-            find_changed(inspector, path, entry, all_new, changed);
+    gboolean may_wait = inspector->leases != NULL && was_made_by_jail(inspector, path);
 
-        for (guint i = 0; i < changed->len; i++) {
-            if (file->direct == AJ_CONTROL_DISARM)
-                g_hash_table_add(inspector->rebases, g_strdup(entry));
-            else
-                aj_inspector_quarantine(inspector, changed->pdata[i]);
-        }
-    }
+    if (!may_wait)
+        inspect(inspector, path, all_new, TRUE);
+    if (inspector->leases != NULL && (aj_head_leases_contain(inspector->leases, path) ||
+                                      is_worktree_in_jails_repository(inspector, path) ||
+                                      (may_wait && inspect(inspector, path, all_new, FALSE))))
+        aj_head_leases_add(inspector->leases, path);
 }
 
 /* If a directory on the way is a symbolic link, the link is quarantined and its target stays. */

@@ -27,6 +27,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjInspector, aj_inspector_free)
 /* From now on, a change that `edits` covers is the user's. */
 void aj_inspector_use_edits(AjInspector *inspector, AjUserEdits *edits);
 
+/*
+ * From now on, a repository that the jail has made keeps its hooks and settings until a program
+ * outside uses it: see head_leases.h. `jail` is the pid of init.
+ */
+void aj_inspector_begin_leases(AjInspector *inspector, pid_t jail);
+
+/* Both disarm those repositories now. After the second, no other may wait. */
+void aj_inspector_disarm_leased(AjInspector *inspector);
+void aj_inspector_end_leases(AjInspector *inspector);
+
 /* Notes a directory's entry if it is a watched file. */
 void aj_inspector_note_name(const AjInspector *inspector, const char *directory, const char *name);
 

@@ -6,6 +6,7 @@ sources = files(
   'directory_watch.c',
   'disarm.c',
   'git_copies.c',
+  'head_leases.c',
   'holders.c',
   'hooks_copy.c',
   'inspector.c',

@@ -231,6 +231,7 @@ static gboolean start_watching(gpointer data)
                                                               : -1,
             protection->watch);
     aj_inspector_use_edits(protection->inspector, protection->edits);
+    aj_inspector_begin_leases(protection->inspector, protection->jail->pid);
     protection->new_secrets =
         aj_new_secrets_new(&(AjNewSecretsParts){ protection->decider,
                                                  protection->handles,
@@ -253,6 +254,8 @@ void aj_protection_catch_up(AjProtection *protection)
     check_mounts(protection);
     if (protection->edits != NULL)
         aj_user_edits_catch_up(protection->edits);
+    /* A suspended supervisor could not answer for a lease. */
+    aj_inspector_disarm_leased(protection->inspector);
 }
 
 AjProtection *aj_protection_new(AjDecider *decider, const AjLaunch *launch, const AjJail *jail,
@@ -436,6 +439,7 @@ gboolean aj_protection_finish(AjProtection *protection, const AjAsking *asking, 
     if (protection->watch != NULL)
         aj_directory_watch_drain(protection->watch);
     g_clear_pointer(&protection->watch, aj_directory_watch_free);
+    aj_inspector_end_leases(protection->inspector);
 
     if (protection->new_secrets != NULL)
         aj_new_secrets_stop(protection->new_secrets);

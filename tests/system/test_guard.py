@@ -70,13 +70,13 @@ def test_what_git_would_run_is_quarantined_and_can_be_brought_back(user, kind):
     assert runs_on_the_host(user, innocent)
 
 
-@pytest.mark.parametrize("kind", ["commondir", "nested config", "nested hook"])
-def test_quarantine_does_not_wait_for_the_end_of_the_run(user, kind):
+def test_quarantine_does_not_wait_for_the_end_of_the_run(user):
+    plant, innocent = PLANTS["commondir"]
     shell = Shell(user, "-p", "git")
     await_file_watch(shell.jail)
-    shell(PLANTS[kind][0])
+    shell(plant)
     wait_for(lambda: quarantined(user))
-    wait_for(lambda: user.free("rm -f ~/ran") and not runs_on_the_host(user, PLANTS[kind][1]))
+    wait_for(lambda: user.free("rm -f ~/ran") and not runs_on_the_host(user, innocent))
     assert shell("echo alive") == "alive\n"
 
 
@@ -367,7 +367,9 @@ def make_large(user):
     await_clock_tick()
 
 
-DEEP_PLANT = f"git init -q src/29/299/deep/sub; git -C src/29/299/deep/sub {MONITOR}"
+# With a second link to its HEAD, a repository is disarmed as soon as it is found.
+DEEP_PLANT = (f"(git init -q src/29/299/deep/sub; cd src/29/299/deep/sub; ln .git/HEAD head; "
+              f"git {MONITOR})")
 UNTIL_FOUND = "while grep -qs fsmonitor src/29/299/deep/sub/.git/config; do sleep 0.05; done"
 
 
