@@ -231,8 +231,12 @@ static GArray *look_up(const Checkout *checkout, const GPtrArray *files, AjSide 
 }
 
 /* Keeps those of one checkout's `files` whose old content is gone. */
-static void keep_destroyed(const AjChanges *changes, const char *path, GPtrArray *files)
+static void keep_destroyed(const AjChanges *changes, const char *directory, GPtrArray *files)
 {
+    g_autofree char *path =
+        aj_tree_has(directory, ".git")
+            ? g_strdup(directory)
+            : aj_repository_find_checkout(directory, changes->project.git_directory);
     g_autofree char *own = aj_repository_follow(path);
     g_autofree char *common = own == NULL ? NULL : aj_repository_common_directory(own);
     g_autoptr(GPtrArray) tips = g_ptr_array_new_with_free_func(g_free);

@@ -125,11 +125,12 @@ static void unignore_listed(const AjChanges *changes, const char *checkout, AjSi
 }
 
 /* The user's index can be large, so it is read only if an existing file has been ignored. */
-static void unignore_tracked(const AjChanges *changes, const char *checkout, gboolean has_old_ones)
+static void unignore_tracked(const AjChanges *changes, const char *path, gboolean has_old_ones)
 {
-    g_autofree char *git_directory = strcmp(checkout, changes->project.path) == 0
+    g_autofree char *git_directory = strcmp(path, changes->project.path) == 0
                                          ? aj_project_git_directory(&changes->project, FALSE)
-                                         : aj_repository_follow(checkout);
+                                         : aj_repository_follow(path);
+    g_autofree char *checkout = aj_repository_find_checkout(path, git_directory);
     aj_autofd int directory =
         has_old_ones && git_directory != NULL ? aj_tree_open(AT_FDCWD, git_directory, O_PATH) : -1;
     g_autoptr(GPtrArray) files = aj_tree_list(directory);

@@ -11,6 +11,7 @@
 
 typedef struct {
     const AjChanges *changes;
+    const char *checkout;
     const GPtrArray *paths;
     gsize hash_length;
     AjDiffer *differ;
@@ -60,7 +61,7 @@ static const char *name_of(const Search *search, const char *entry)
 /* Returns the file's real path, or NULL if it is not asked for. */
 static char *choose(const Search *search, const char *name)
 {
-    g_autofree char *path = g_build_filename(search->changes->project.path, name, NULL);
+    g_autofree char *path = g_build_filename(search->checkout, name, NULL);
 
     return search->paths == NULL || aj_path_find_above(search->paths, path) >= 0
                ? g_steal_pointer(&path)
@@ -151,7 +152,8 @@ GArray *aj_staged_find(const AjChanges *changes, const GPtrArray *paths, gsize h
     g_autofree char *own = aj_project_git_directory(&changes->project, FALSE);
     const AjChange *index = aj_changes_find(changes, own, "index");
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(AjStaged));
-    Search search = { changes, paths, hash_length, differ, found };
+    g_autofree char *checkout = aj_repository_find_checkout(changes->project.path, own);
+    Search search = { changes, checkout, paths, hash_length, differ, found };
 
     g_array_set_clear_func(found, staged_clear);
     if (!aj_change_is_applicable(index) || index->after.mode == 0)

@@ -86,8 +86,13 @@ static void protect_control_files(Places *protected, const AjChanges *changes,
     AjRepository repository;
 
     if (S_ISDIR(checkout->before.mode)) {
-        aj_repository_find(checkout->path, &repository);
-        aj_control_files_find(&repository, checkout->path, paths);
+        g_autofree char *top =
+            strcmp(checkout->path, changes->project.path) == 0
+                ? aj_repository_find_checkout(checkout->path, changes->project.git_directory)
+                : g_strdup(checkout->path);
+
+        aj_repository_find(top, &repository);
+        aj_control_files_find(&repository, top, paths);
         aj_repository_clear(&repository);
     }
     find_new_repository(changes, checkout->path, &repository);

@@ -90,7 +90,7 @@ static gboolean is_set(const char *text)
     return text != NULL && *text != '\0';
 }
 
-/* Takes `path`. `above` is NULL for the project. */
+/* Takes `path`. `above` is NULL for the project's checkout. */
 static Level *make_level(const AjLeftOut *rules, Level *above, char *path)
 {
     const AjTakeRequest *request = rules->request;
@@ -138,8 +138,11 @@ static Level *find_level(AjLeftOut *rules, const char *path)
         (is_set(about->common_directory) && aj_path_beneath(path, about->common_directory) != NULL))
         return NULL;
     if (rules->levels == NULL) {
+        char *top = aj_repository_find_checkout(
+            about->project, about->git_directory != NULL ? about->git_directory : "");
+
         rules->levels = g_ptr_array_new_with_free_func(free_level);
-        g_ptr_array_add(rules->levels, make_level(rules, NULL, g_strdup(about->project)));
+        g_ptr_array_add(rules->levels, make_level(rules, NULL, top));
     }
 
     GPtrArray *levels = rules->levels;

@@ -26,9 +26,10 @@ const char *aj_run_report_get(const AjRunReport *report, const char *key)
 static char *find_branch(const char *project)
 {
     AjRepository repository = { 0 };
+    g_autofree char *checkout = project == NULL ? NULL : aj_repository_find_checkout(project, NULL);
 
-    if (project != NULL)
-        aj_repository_find(project, &repository);
+    if (checkout != NULL)
+        aj_repository_find(checkout, &repository);
 
     char *branch = aj_refs_name_branch(&repository);
     aj_repository_clear(&repository);

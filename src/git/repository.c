@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/lookup_error.h"
@@ -90,6 +91,7 @@ void aj_repository_find(const char *project, AjRepository *repository)
     /* A git directory in the project cannot vouch for one outside, since a jail can write it. */
     repository->common_directory = aj_repository_common_directory(target);
     repository->git_directory = g_steal_pointer(&target);
+    repository->checkout = g_strdup(project);
     repository->is_vouched_for =
         aj_path_beneath(repository->git_directory, project) != NULL
             ? aj_path_beneath(repository->common_directory, project) != NULL
@@ -100,6 +102,21 @@ void aj_repository_clear(AjRepository *repository)
 {
     g_clear_pointer(&repository->git_directory, g_free);
     g_clear_pointer(&repository->common_directory, g_free);
+    g_clear_pointer(&repository->checkout, g_free);
+}
+
+char *aj_repository_find_checkout(const char *project, const char *git_directory)
+{
+    g_autofree char *each = g_strdup(project);
+
+    do {
+        g_autofree char *target = git_directory == NULL ? NULL : aj_repository_follow(each);
+
+        if (git_directory == NULL ? aj_tree_has(each, ".git")
+                                  : g_strcmp0(target, git_directory) == 0)
+            return g_steal_pointer(&each);
+    } while (aj_path_pop(each) && each[1] != '\0' && aj_tree_look(each).st_uid == geteuid());
+    return g_strdup(project);
 }
 
 char *aj_repository_find_owner(const char *project)

@@ -7,11 +7,18 @@
 typedef struct {
     char *git_directory;
     char *common_directory;
+    char *checkout;          /* the directory that holds .git */
     gboolean is_vouched_for; /* the repository is in the project, or points back at the project */
 } AjRepository;
 
 void aj_repository_find(const char *project, AjRepository *repository);
 void aj_repository_clear(AjRepository *repository);
+
+/*
+ * Returns the nearest directory of the user's, at or above `project`, whose .git leads to
+ * `git_directory`, or that has any .git if that is NULL. Returns `project` if there is none.
+ */
+char *aj_repository_find_checkout(const char *project, const char *git_directory);
 
 /*
  * Returns the main checkout of the repository that a linked worktree belongs to, or the git

@@ -85,7 +85,7 @@ static void add_patterns(const AjPlan *plan, AjInventory *inventory)
     const GPtrArray *rules = plan->policy->rules[AJ_SECTION_FILESYSTEM];
     g_autoptr(GPtrArray) control_files = g_ptr_array_new_with_free_func(g_free);
 
-    aj_control_files_find(&plan->repository, inventory->project, control_files);
+    aj_control_files_find(&plan->repository, plan->repository.checkout, control_files);
     for (guint i = 0; i < rules->len; i++) {
         const AjRule *rule = rules->pdata[i];
 

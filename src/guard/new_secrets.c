@@ -1,5 +1,6 @@
 #include "guard/new_secrets.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 
 #include "common/error.h"
@@ -60,6 +61,11 @@ static void note_planned(AjNewSecrets *secrets, const AjPlan *plan)
     }
 }
 
+static const char *top_of(const AjPlan *plan)
+{
+    return plan->files->checkout != NULL ? plan->files->checkout : plan->policy->context->project;
+}
+
 AjNewSecrets *aj_new_secrets_new(const AjNewSecretsParts *parts)
 {
     const AjPlan *plan = parts->decider->run->plan;
@@ -67,6 +73,8 @@ AjNewSecrets *aj_new_secrets_new(const AjNewSecretsParts *parts)
 
     if (rules == NULL)
         return NULL;
+
+    aj_name_rules_extend(rules, top_of(plan));
 
     AjNewSecrets *secrets = g_new(AjNewSecrets, 1);
     *secrets = (AjNewSecrets){
@@ -206,7 +214,7 @@ static gboolean exclude(AjNewSecrets *secrets, const Mask *mask, const char *che
 
 static gboolean keep_out_of_git(AjNewSecrets *secrets, const Mask *mask, GError **error)
 {
-    const char *project = secrets->parts.decider->run->plan->policy->context->project;
+    const char *project = top_of(secrets->parts.decider->run->plan);
     g_autofree char *checkout = aj_find_checkout(mask->mount.path, project);
     gboolean done = TRUE;
 
@@ -257,7 +265,7 @@ static gboolean add_mask(AjNewSecrets *secrets, const char *path, const AjRule *
 static gboolean is_left_to_git(const AjRunContext *run, const char *path, const AjRule *rule,
                                gboolean *is_early)
 {
-    const char *project = run->plan->policy->context->project;
+    const char *project = top_of(run->plan);
     g_autofree char *checkout = aj_find_checkout(path, project);
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     AjRepository repository;
@@ -288,7 +296,8 @@ static gboolean judge(AjNewSecrets *secrets, const char *path, const AjRule *rul
     if (S_ISREG(status.st_mode) && status.st_size == 0)
         return !may_wait;
     if (!S_ISREG(status.st_mode) ||
-        (may_be_the_jails(parts->edits, path, &status) && !holds_users_key(secrets, path)) ||
+        (aj_mount_is_writable_host(aj_layout_lookup(parts->decider->run->plan->layout, path)) &&
+         may_be_the_jails(parts->edits, path, &status) && !holds_users_key(secrets, path)) ||
         (rule->verdict == AJ_VERDICT_HIDE && aj_is_public_pem(path)))
         return TRUE;
 
@@ -353,6 +362,35 @@ static gboolean look_again(gpointer data)
 void aj_new_secrets_note(AjNewSecrets *secrets, const char *directory, const char *name)
 {
     look(secrets, directory, name, 0);
+}
+
+void aj_new_secrets_watch(AjNewSecrets *secrets, const char *directory)
+{
+    const AjPlan *plan = secrets->parts.decider->run->plan;
+
+    if (plan->files->checkout == NULL || !aj_name_rules_hold_in(secrets->rules, directory) ||
+        aj_path_beneath(directory, plan->policy->context->project) != NULL ||
+        aj_layout_lookup(plan->layout, directory)->kind != AJ_MOUNT_HOST)
+        return;
+
+    aj_autofd int fd = aj_tree_open(AT_FDCWD, directory, O_PATH | O_DIRECTORY);
+    if (fd < 0)
+        return;
+    aj_directory_watch_try(secrets->parts.watch, fd, directory, FALSE);
+
+    DIR *listing = opendir(directory);
+    for (const struct dirent *entry; listing != NULL && (entry = readdir(listing)) != NULL;) {
+        const char *name = entry->d_name;
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+
+        if (entry->d_type != DT_DIR)
+            look(secrets, directory, name, 0);
+        if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && strcmp(name, ".") != 0 &&
+            strcmp(name, "..") != 0)
+            aj_new_secrets_watch(secrets, path);
+    }
+    if (listing != NULL)
+        closedir(listing);
 }
 
 void aj_new_secrets_follow(AjNewSecrets *secrets, GPtrArray *wanted)

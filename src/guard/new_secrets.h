@@ -28,6 +28,9 @@ void aj_new_secrets_free(AjNewSecrets *secrets);
 /* Looks at a file that has been found, created or written. */
 void aj_new_secrets_note(AjNewSecrets *secrets, const char *directory, const char *name);
 
+/* Watches a tree in the checkout around the project, where the search does not go. */
+void aj_new_secrets_watch(AjNewSecrets *secrets, const char *directory);
+
 /* Adds to `wanted` the AjMount of each mask that a later plan neither has nor lifts. */
 void aj_new_secrets_follow(AjNewSecrets *secrets, GPtrArray *wanted);
 

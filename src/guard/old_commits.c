@@ -82,10 +82,12 @@ static GPtrArray *list_tips(const AjInventory *inventory, const char *common, Aj
 /* A file in a worktree inside the project is looked up by its path in that worktree. */
 static const char *path_in_checkout(const AjInventory *inventory, const char *path)
 {
+    g_autofree char *top =
+        aj_repository_find_checkout(inventory->project, inventory->git_directory);
     g_autofree char *checkout = g_strdup(path);
 
-    while (aj_path_pop(checkout) && aj_path_beneath(checkout, inventory->project) != NULL)
-        if (aj_tree_has(checkout, ".git") || strcmp(checkout, inventory->project) == 0)
+    while (aj_path_pop(checkout) && aj_path_beneath(checkout, top) != NULL)
+        if (aj_tree_has(checkout, ".git") || strcmp(checkout, top) == 0)
             return aj_path_beneath(path, checkout);
     return "";
 }

@@ -175,6 +175,12 @@ static void on_change(const char *directory, const char *name, gboolean is_direc
         aj_redacted_note(protection->redacted, name);
     if (name != NULL && directory != NULL && !is_directory)
         note_name(directory, name, protection);
+    if (name != NULL && directory != NULL && is_directory && protection->new_secrets != NULL &&
+        protection->jail_runs) {
+        g_autofree char *path = g_build_filename(directory, name, NULL);
+
+        aj_new_secrets_watch(protection->new_secrets, path);
+    }
     /* A hooks directory is watched without a path. */
     if (name == NULL || directory == NULL || g_str_has_prefix(name, "config"))
         aj_git_copies_merge_soon(protection->git_copies);
@@ -242,6 +248,8 @@ static gboolean start_watching(gpointer data)
                                                  protection->edits,
                                                  { tell_of_new_mask, end_the_run, protection } });
     aj_search_start(protection->search, protection->watch, note_name, protection);
+    if (protection->new_secrets != NULL && protection->run->plan->files->checkout != NULL)
+        aj_new_secrets_watch(protection->new_secrets, protection->run->plan->files->checkout);
     return G_SOURCE_REMOVE;
 }
 

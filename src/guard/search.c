@@ -368,7 +368,7 @@ void aj_search_note(AjSearch *search, const char *directory, const char *name,
 {
     if (name == NULL)
         restart(search);
-    else if (directory != NULL)
+    else if (directory != NULL && aj_path_find_above(search->roots, directory) >= 0)
         note_entry(search, directory, name, is_directory);
     /* A directory that is visited before the start would get no watch. */
     if (search->watch != NULL && has_urgent_work(search))

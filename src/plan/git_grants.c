@@ -9,6 +9,7 @@
 #include "plan/derived.h"
 #include "plan/environment.h"
 #include "plan/git_alternates.h"
+#include "plan/git_package.h"
 #include "plan/git_settings.h"
 #include "plan/glob.h"
 #include "policy/expand.h"
@@ -101,6 +102,8 @@ void aj_git_grants_imply(AjPlan *plan)
 
     aj_repository_find(project, &plan->repository);
     if (repository->git_directory == NULL)
+        aj_git_package_find(plan);
+    if (repository->git_directory == NULL)
         return;
 
     aj_file_map_imply(plan->files, AJ_GIT_SCRATCH, AJ_VERDICT_PRIVATE, FALSE,
@@ -110,7 +113,13 @@ void aj_git_grants_imply(AjPlan *plan)
         return;
 
     repeat_protection(plan, dot_git);
-    plan->repository.is_vouched_for &= !could_be_forged(plan, dot_git);
+
+    g_autofree char *pointer = g_build_filename(repository->checkout, ".git", NULL);
+    if (strcmp(repository->git_directory, pointer) != 0) {
+        if (strcmp(pointer, dot_git) != 0)
+            imply_in(plan->files, pointer, NULL, AJ_VERDICT_PROTECT);
+        plan->repository.is_vouched_for &= !could_be_forged(plan, pointer);
+    }
     if (!repository->is_vouched_for || aj_path_beneath(repository->common_directory, project) ||
         aj_path_beneath(plan->files->home, repository->common_directory))
         return;
@@ -143,6 +152,7 @@ void aj_git_grants_complete(AjPlan *plan)
         aj_git_settings_find_authorities(plan, common);
         if (aj_derived_is_on(plan))
             aj_git_alternates_offer(plan, common);
+        aj_git_package_offer(plan);
         seal_main_checkout(plan);
     } else if (!plan->repository.is_vouched_for) {
         g_ptr_array_add(

@@ -59,7 +59,8 @@ gboolean aj_git_masks_cover_tracked(const AjGitMasks *masks)
     return FALSE;
 }
 
-static GPtrArray *find_checkouts(const AjLayout *layout)
+/* `top` is the project's checkout, or NULL. Git commits there even if it is read-only. */
+static GPtrArray *find_checkouts(const AjLayout *layout, const char *top)
 {
     GPtrArray *checkouts = g_ptr_array_new_with_free_func(checkout_free);
     g_autoptr(GHashTable) by_path = g_hash_table_new(g_str_hash, g_str_equal);
@@ -77,7 +78,8 @@ static GPtrArray *find_checkouts(const AjLayout *layout)
         while (aj_path_pop(above) && aj_layout_lookup(layout, above)->kind == AJ_MOUNT_HOST) {
             AjMaskedCheckout *checkout = g_hash_table_lookup(by_path, above);
 
-            if (!aj_mount_is_writable_host(aj_layout_lookup(layout, above)))
+            if (!aj_mount_is_writable_host(aj_layout_lookup(layout, above)) &&
+                g_strcmp0(above, top) != 0)
                 continue;
             if (checkout == NULL) {
                 checkout = g_new(AjMaskedCheckout, 1);
@@ -301,7 +303,7 @@ static AjGitMasks *masks_new(GPtrArray *checkouts, const AjFileMap *map, const A
 AjGitMasks *aj_git_masks_new(const AjFileMap *map, const AjLayout *layout, gboolean expects_grants,
                              GStrv *environment)
 {
-    g_autoptr(GPtrArray) checkouts = find_checkouts(layout);
+    g_autoptr(GPtrArray) checkouts = find_checkouts(layout, map->checkout);
 
     if (checkouts->len == 0 && !expects_grants)
         return NULL;
@@ -338,7 +340,7 @@ static char *describe_checkouts(const GPtrArray *checkouts)
 AjGitMasks *aj_git_masks_renew(const AjFileMap *map, const AjLayout *layout, GStrv environment,
                                AjGitMasks *first, GPtrArray *warnings)
 {
-    g_autoptr(GPtrArray) checkouts = find_checkouts(layout);
+    g_autoptr(GPtrArray) checkouts = find_checkouts(layout, map->checkout);
     g_autofree char *before = first == NULL ? g_strdup("") : describe_checkouts(first->checkouts);
     g_autofree char *now = describe_checkouts(checkouts);
 

@@ -17,6 +17,7 @@ sources = files(
   'git_grants.c',
   'git_masks.c',
   'git_mounts.c',
+  'git_package.c',
   'git_secrets.c',
   'git_settings.c',
   'glob.c',

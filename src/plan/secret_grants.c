@@ -291,7 +291,8 @@ void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy)
         }
     }
 
-    g_autoptr(GHashTable) tracked = aj_find_tracked(paths, project);
+    g_autofree char *checkout = paths->len > 0 ? aj_repository_find_checkout(project, NULL) : NULL;
+    g_autoptr(GHashTable) tracked = aj_find_tracked(paths, checkout);
     for (guint i = 0; i < doubtful->len; i++) {
         AjGrant *grant = doubtful->pdata[i];
 
