@@ -127,6 +127,20 @@ static gboolean add_other_rules(AjPlan *plan, const AjPlan *old, GError **error)
     return TRUE;
 }
 
+/* Git's files that are new since the start have no private copies, so the guard checks them. */
+static void leave_new_git_files(AjFileMap *map, const AjFileMap *old)
+{
+    for (guint i = 0; i < map->candidates->len; i++) {
+        AjGrant *grant = map->candidates->pdata[i];
+        const AjGrant *before = aj_file_map_lookup(old, grant->place.real);
+
+        if (grant->verdict == AJ_VERDICT_PROTECT && grant->rule->origin.layer == AJ_LAYER_BASE &&
+            aj_is_under_dot_git(grant->place.real) && before != NULL &&
+            before->verdict == AJ_VERDICT_WRITE && !aj_is_under_dot_git(before->place.real))
+            grant->verdict = AJ_VERDICT_NONE;
+    }
+}
+
 /* A glob is in force if one of its matches is. */
 static gboolean check_in_force(const AjFileMap *map, const AjRule *rule, GError **error)
 {
@@ -256,6 +270,7 @@ static gboolean replan(AjPlan *plan, const AjPlan *old, GError **error)
         !aj_secret_grants_add(map, old->files, plan->policy, error))
         return FALSE;
     aj_file_map_drop_unplanned(map);
+    leave_new_git_files(map, old->files);
     aj_secret_grants_settle(map, plan->policy);
     aj_file_map_carry_over(map, old->files);
     for (guint i = 0; i < old->secret_git_configs->len; i++)

@@ -82,6 +82,16 @@ def test_a_projects_first_repository_is_treated_alike(user):
     assert not runs_on_the_host(user, "git status")
 
 
+def test_a_redundant_grant_changes_nothing_for_it(user):
+    ok(user.free("rm -rf .git"))
+    shell = Shell(user, "-p", "agent")
+    shell("git init -q")
+    ok(user.agentjail("grant", "--write", "."))
+    assert shell(f"{ARM}; git hello; {COMMIT}") == "hello\nhooked\n"
+    shell.jail.communicate()
+    assert not runs_on_the_host(user, COMMIT)
+
+
 def test_the_users_git_at_the_top_leaves_an_ignored_one_alone(user):
     user.write(user.project / ".gitignore", "sub\n")
     shell = armed_jail(user)
