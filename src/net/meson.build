@@ -1,9 +1,11 @@
 sources = files(
+  'acceptor.c',
   'broker_link.c',
   'connection.c',
   'connection_changes.c',
   'credentials.c',
   'egress.c',
+  'forwarders.c',
   'gate/bpf_gate.c',
   'gate/bpf_maps.c',
   'gate/gate_rows.c',

@@ -6,37 +6,23 @@
 #include "common/fd.h"
 #include "common/socket.h"
 #include "host/loopback.h"
-#include "jail/run_in_namespace.h"
 #include "net/broker_link.h"
 #include "net/connection_changes.h"
+#include "net/forwarders.h"
 #include "net/gate/bpf_gate.h"
 #include "net/gate/seccomp_gate.h"
 #include "net/gate_facts.h"
-#include "net/listeners.h"
 #include "net/login_link.h"
 #include "net/port_hints.h"
 #include "net/port_questions.h"
 #include "net/secret_changes.h"
 #include "policy/change.h"
-#include "policy/network.h"
-
-enum {
-    ACCEPTS_PER_TURN = 32,
-};
-
-typedef struct {
-    AjNetwork *network;
-    int socket;
-    guint watch;
-    AjEndpoint endpoint;
-    gboolean is_relay; /* if not, it forwards to the same port on the host's loopback */
-} Listener;
 
 struct AjNetwork {
     AjEgress egress;
-    const int *namespace;
     gboolean gate_may_ask;
-    GPtrArray *listeners;
+    GPtrArray *relays; /* AjAcceptor */
+    AjForwarders forwarders;
     AjBrokerLink *broker;
     AjKeeperLink *keeper;
     AjPortHints hints;
@@ -152,52 +138,37 @@ static void on_proxy_request(const char *host, AjDial *dial, int client, gpointe
         forward_or_hold(network, connection, client);
 }
 
-/* With gate = proxy there is no AjGate, and the relay's listener is the proxy itself. */
-static void take_connection(const Listener *listener, int client, const AjEndpoint *source)
+/* With gate = proxy there is no AjGate, and the relay is the proxy itself. */
+static void on_relayed(const AjAcceptor *relay, int client, const AjEndpoint *source)
 {
-    AjNetwork *network = listener->network;
-    AjDial dial = { .destination = listener->endpoint, .is_tcp = TRUE };
-    gboolean recorded =
-        network->egress.gate != NULL &&
-        network->egress.gate->claim(network->egress.gate, source, listener->endpoint.port, &dial);
+    AjNetwork *network = relay->data;
+    AjGate *gate = network->egress.gate;
+    AjDial dial;
+    gboolean recorded = gate != NULL && gate->claim(gate, source, relay->endpoint.port, &dial);
 
-    if ((network->egress.gate == NULL && listener->is_relay) ||
-        (recorded && is_for_proxy_address(network, &dial)))
+    if (gate == NULL || (recorded && is_for_proxy_address(network, &dial)))
         aj_broker_link_serve_proxy(network->broker, client);
     else
-        forward_or_hold(network,
-                        recorded || !listener->is_relay ? aj_egress_admit(&network->egress, &dial)
-                                                        : NULL,
+        forward_or_hold(network, recorded ? aj_egress_admit(&network->egress, &dial) : NULL,
                         client);
 }
 
-static void accept_some(const Listener *listener, guint most)
+static void on_forwarded(const AjAcceptor *forwarder, int client, const AjEndpoint *source)
 {
-    for (guint i = 0; i < most; i++) {
-        AjEndpoint source = { 0 };
-        int client = aj_socket_accept(listener->socket, &source);
+    AjNetwork *network = forwarder->data;
+    AjDial dial = { .destination = forwarder->endpoint, .is_tcp = TRUE };
 
-        if (client < 0)
-            return;
-        take_connection(listener, client, &source);
-    }
+    (void)source;
+    forward_or_hold(network, aj_egress_admit(&network->egress, &dial), client);
 }
 
-static gboolean on_connection(int socket, GIOCondition condition, gpointer listener)
+static const AjAcceptor *find_relay(const AjNetwork *network, const AjAddress *destination)
 {
-    (void)socket, (void)condition;
-    accept_some(listener, ACCEPTS_PER_TURN);
-    return G_SOURCE_CONTINUE;
-}
+    for (guint i = 0; i < network->relays->len; i++) {
+        const AjAcceptor *relay = network->relays->pdata[i];
 
-static const Listener *find_relay(const AjNetwork *network, const AjAddress *destination)
-{
-    for (guint i = 0; i < network->listeners->len; i++) {
-        const Listener *listener = network->listeners->pdata[i];
-
-        if (listener->is_relay &&
-            aj_address_is_v4(&listener->endpoint.address) == aj_address_is_v4(destination))
-            return listener;
+        if (aj_address_is_v4(&relay->endpoint.address) == aj_address_is_v4(destination))
+            return relay;
     }
     return NULL;
 }
@@ -223,7 +194,7 @@ static guint64 find_namespace(int socket)
 static AjRoute route(const AjDial *dial, int socket, AjEndpoint *relay, gpointer data)
 {
     const AjNetwork *network = data;
-    const Listener *listener = find_relay(network, &dial->destination.address);
+    const AjAcceptor *listener = find_relay(network, &dial->destination.address);
     gboolean is_for_proxy = is_for_proxy_address(network, dial);
 
     /* A sandbox within the jail may have a loopback of its own, with servers that we cannot see. */
@@ -295,15 +266,6 @@ static void note_port(guint16 port, gboolean by_server, gpointer data)
     aj_port_questions_note(aj_ports_questions(network->egress.ports), port);
 }
 
-static void listener_free(gpointer data)
-{
-    Listener *listener = data;
-
-    g_source_remove(listener->watch);
-    aj_fd_clear(&listener->socket);
-    g_free(listener);
-}
-
 AjNetwork *aj_network_new(AjDecider *decider, const char *broker_program, AjKeeperLink *keeper,
                           const int *namespace, GError **error)
 {
@@ -319,8 +281,8 @@ AjNetwork *aj_network_new(AjDecider *decider, const char *broker_program, AjKeep
                     .ports = ports,
                     .names = aj_names_new(),
                     .answered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) },
-        .namespace = namespace,
-        .listeners = g_ptr_array_new_with_free_func(listener_free),
+        .relays = aj_acceptors_new(),
+        .forwarders = { aj_acceptors_new(), namespace, on_forwarded, network },
         .broker = aj_broker_link_new(&network->egress, broker_program, &events, network),
         .keeper = keeper,
     };
@@ -337,7 +299,8 @@ void aj_network_free(AjNetwork *network)
     aj_broker_link_free(network->broker);
     if (network->egress.gate != NULL)
         network->egress.gate->free(network->egress.gate);
-    g_ptr_array_unref(network->listeners);
+    g_ptr_array_unref(network->relays);
+    g_ptr_array_unref(network->forwarders.acceptors);
     aj_connection_table_clear(&network->egress.connections);
     aj_names_free(network->egress.names);
     g_hash_table_unref(network->egress.answered);
@@ -381,88 +344,15 @@ void aj_network_watch_calls(AjNetwork *network, AjSeccompListener *listener, int
         use_gate(network, aj_seccomp_gate_new(listener, shares_host_network(network)));
 }
 
-static gboolean add_listener(AjNetwork *network, int socket, gboolean is_relay, GError **error)
-{
-    Listener *listener = g_new(Listener, 1);
-    AjSockaddr address = { 0 };
-    socklen_t length = sizeof address;
-
-    *listener = (Listener){ .network = network, .socket = socket, .is_relay = is_relay };
-    listener->watch = aj_fd_watch(socket, G_IO_IN, on_connection, listener);
-    g_ptr_array_add(network->listeners, listener);
-
-    if (getsockname(socket, &address.any, &length) < 0 ||
-        !aj_endpoint_from_sockaddr(&address.any, length, &listener->endpoint))
-        return aj_fail_errno(error, "cannot examine the jail's listening socket");
-    return TRUE;
-}
-
 gboolean aj_network_take_relay(AjNetwork *network, int socket, GError **error)
 {
-    return add_listener(network, socket, TRUE, error);
-}
-
-/* A gate that cannot lead a port of localhost to the host needs a listener on it in the jail. */
-static gboolean needs_forwarder(const AjNetwork *network, guint16 port)
-{
-    const AjGate *gate = network->egress.gate;
-
-    return aj_network_names_host_port(aj_decider_policy(network->egress.decider), port) &&
-           !shares_host_network(network) &&
-           !aj_egress_leads_back(&network->egress, &(AjEndpoint){ aj_loopback_v4, port }) &&
-           (gate == NULL || (gate->update == NULL && !aj_listeners_can_be_found()));
-}
-
-static gboolean bind_forwarder(gconstpointer data, int *fd, GError **error)
-{
-    const AjEndpoint *endpoint = data;
-
-    *fd = aj_loopback_bind(SOCK_STREAM, endpoint, error);
-    if (*fd < 0 && !aj_address_is_v4(&endpoint->address) && aj_loopback_lacks_ipv6(*error))
-        g_clear_error(error);
-    return *error == NULL;
-}
-
-static gboolean ensure_forwarder(AjNetwork *network, AjEndpoint endpoint, GError **error)
-{
-    int socket = -1;
-
-    for (guint i = 0; i < network->listeners->len; i++) {
-        const AjEndpoint *present = &((const Listener *)network->listeners->pdata[i])->endpoint;
-
-        if (present->port == endpoint.port &&
-            aj_address_equal(&present->address, &endpoint.address))
-            return TRUE;
-    }
-    return aj_run_in_namespace(*network->namespace, bind_forwarder, &endpoint, &socket, error) &&
-           (socket < 0 || add_listener(network, socket, FALSE, error));
-}
-
-static gboolean match_forwarders(AjNetwork *network, GError **error)
-{
-    g_autoptr(GArray) ports =
-        aj_network_ports_of_localhost(aj_decider_policy(network->egress.decider));
-
-    for (guint i = network->listeners->len; i > 0; i--) {
-        const Listener *listener = network->listeners->pdata[i - 1];
-
-        if (!listener->is_relay && !needs_forwarder(network, listener->endpoint.port))
-            g_ptr_array_remove_index(network->listeners, i - 1);
-    }
-    for (guint i = 0; i < ports->len; i++) {
-        guint16 port = g_array_index(ports, guint16, i);
-
-        if (needs_forwarder(network, port) &&
-            (!ensure_forwarder(network, (AjEndpoint){ aj_loopback_v4, port }, error) ||
-             !ensure_forwarder(network, (AjEndpoint){ aj_loopback_v6, port }, error)))
-            return FALSE;
-    }
-    return TRUE;
+    return aj_acceptors_add(network->relays, socket, on_relayed, network, error);
 }
 
 static gboolean match_gate(AjNetwork *network, GError **error)
 {
-    return aj_gate_tell_all(&network->egress, error) && match_forwarders(network, error);
+    return aj_gate_tell_all(&network->egress, error) &&
+           aj_forwarders_match(&network->forwarders, &network->egress, error);
 }
 
 /* A failure only leaves a port of the host's closed. After a grant, aj_network_follow() says so. */
@@ -479,8 +369,8 @@ void aj_network_open(AjNetwork *network)
     if (!has_allowlist(network))
         return;
 
-    for (guint i = 0; i < network->listeners->len; i++) {
-        const Listener *relay = network->listeners->pdata[i];
+    for (guint i = 0; i < network->relays->len; i++) {
+        const AjAcceptor *relay = network->relays->pdata[i];
 
         aj_gate_tell(&network->egress,
                      &(AjGateFact){ .kind = AJ_FACT_RELAY, .endpoint = relay->endpoint });
@@ -532,8 +422,8 @@ void aj_network_finish(AjNetwork *network, gboolean interrupted)
 {
     if (network->egress.gate != NULL && network->egress.gate->finish != NULL)
         network->egress.gate->finish(network->egress.gate);
-    for (guint i = 0; i < network->listeners->len; i++)
-        accept_some(network->listeners->pdata[i], G_MAXUINT);
+    aj_acceptors_drain(network->relays);
+    aj_acceptors_drain(network->forwarders.acceptors);
     aj_login_link_finish(network->egress.logins);
     aj_broker_link_finish(network->broker, interrupted);
     aj_port_hints_report(&network->hints, &network->egress);

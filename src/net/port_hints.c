@@ -1,5 +1,6 @@
 #include "net/port_hints.h"
 
+#include "net/listeners.h"
 #include "policy/network.h"
 
 enum {
@@ -13,31 +14,11 @@ void aj_port_hints_note(AjPortHints *hints, guint16 port, gboolean by_server)
         (by_server ? hints->served : hints->dialled)[port / 8] |= 1 << port % 8;
 }
 
-static char *read_hosts_sockets(void)
-{
-    g_autofree char *v4 = NULL;
-    g_autofree char *v6 = NULL;
-
-    g_file_get_contents("/proc/net/tcp", &v4, NULL, NULL);
-    g_file_get_contents("/proc/net/tcp6", &v6, NULL, NULL);
-    return g_strconcat(v4 != NULL ? v4 : "", v6, NULL);
-}
-
-/* In /proc/net/tcp, a listener has a zero peer address and the state 0A. */
-static gboolean has_listener(const char *sockets, guint port)
-{
-    g_autofree char *v4 = g_strdup_printf(":%04X %08d:0000 0A", port, 0);
-    g_autofree char *v6 = g_strdup_printf(":%04X %032d:0000 0A", port, 0);
-
-    return strstr(sockets, v4) != NULL || strstr(sockets, v6) != NULL;
-}
-
 void aj_port_hints_report(const AjPortHints *hints, const AjEgress *egress)
 {
     const AjPorts *ports = egress->ports;
     AjDecider *decider = egress->decider;
     const AjPolicy *policy = aj_decider_policy(decider);
-    g_autofree char *sockets = NULL;
     guint servers = 0;
     guint clients = 0;
 
@@ -49,8 +30,7 @@ void aj_port_hints_report(const AjPortHints *hints, const AjEgress *egress)
                                       "--publish %u, or under [ports]: %u = publish",
                                       port, port, port);
         } else if (hints->dialled[port / 8] >> port % 8 & 1 && !aj_ports_was_open(ports, port)) {
-            sockets = sockets != NULL ? sockets : read_hosts_sockets();
-            if (!has_listener(sockets, port) ||
+            if (!aj_host_listens(port) ||
                 aj_egress_foresee(egress, &(AjEndpoint){ aj_loopback_v4, port }) ==
                     AJ_VERDICT_ALLOW)
                 continue;
