@@ -9,61 +9,11 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "host/mount.h"
+#include "jail/certificates.h"
 #include "jail/mask_files.h"
 #include "jail/prompt.h"
 #include "jail/stand_ins.h"
 #include "protocol/services.h"
-
-static gboolean place_own_file(AjWalls *walls, int root, const char *path, const GString *text,
-                               GError **error)
-{
-    aj_autofd int fd =
-        openat(root, aj_path_beneath(path, "/"), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
-
-    if (fd < 0 || !aj_fd_write_all(fd, text->str, text->len))
-        return aj_fail_errno(error, "cannot give the jail its %s", path);
-    return aj_landlock_allow(&walls->landlock, fd, AJ_ACCESS_READ, path, error);
-}
-
-static gboolean place_own_files(AjWalls *walls, int root, GError **error)
-{
-    const AjRunInputs *inputs = walls->launch->inputs;
-
-    return inputs->trust_bundle == NULL ||
-           (place_own_file(walls, root, AJ_TRUST_BUNDLE, inputs->trust_bundle, error) &&
-            place_own_file(walls, root, AJ_TRUST_EXTRA, inputs->trust_extra, error));
-}
-
-static gboolean cover_java_store(AjWalls *walls, int root, int staging, const char *path,
-                                 GBytes *content, GError **error)
-{
-    g_autofree char *name = aj_mount_source_name(path);
-    g_autofree char *own_name = g_strconcat("java-", name, NULL);
-    aj_autofd int fd = openat(staging, own_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
-    aj_autofd int tree =
-        fd < 0 || !aj_fd_write_all(fd, g_bytes_get_data(content, NULL), g_bytes_get_size(content))
-            ? -1
-            : aj_mount_clone(fd, MOUNT_ATTR_RDONLY);
-    aj_autofd int target = tree < 0 ? -1 : aj_tree_open(root, aj_path_beneath(path, "/"), O_PATH);
-
-    if (target < 0 || !aj_mount_attach(tree, target))
-        return aj_fail_errno(error, "cannot add the keeper's certificate to %s", path);
-    return aj_landlock_allow(&walls->landlock, tree, AJ_ACCESS_READ, path, error);
-}
-
-static gboolean cover_java_stores(AjWalls *walls, int root, int staging, GError **error)
-{
-    GHashTable *stores = walls->launch->inputs->java_stores;
-    GHashTableIter each;
-
-    if (stores == NULL)
-        return TRUE;
-    g_hash_table_iter_init(&each, stores);
-    for (gpointer path, content; g_hash_table_iter_next(&each, &path, &content);)
-        if (!cover_java_store(walls, root, staging, path, content, error))
-            return FALSE;
-    return TRUE;
-}
 
 static gboolean place_service(AjWalls *walls, int root, AjServiceKind kind, GError **error)
 {
@@ -143,7 +93,7 @@ static gboolean place_proc(AjWalls *walls, int root, GError **error)
 
 gboolean aj_builtin_files_place(AjWalls *walls, int root, int staging, GError **error)
 {
-    return place_own_files(walls, root, error) && cover_java_stores(walls, root, staging, error) &&
+    return aj_certificates_place(walls, root, staging, error) &&
            place_services(walls, root, error) && aj_stand_ins_place(walls, root, error) &&
            place_terminals(walls, root, error) && aj_prompt_place(walls, root, error) &&
            aj_mask_files_place(walls->launch->plan->git_masks, root, staging, error) &&

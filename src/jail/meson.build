@@ -3,6 +3,7 @@ sources = files(
   'builder.c',
   'builtin_files.c',
   'caller.c',
+  'certificates.c',
   'copy.c',
   'io_timeout.c',
   'kept_copies.c',

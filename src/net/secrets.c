@@ -38,6 +38,20 @@ static gboolean needs_keeper(const AjSecrets *secrets, const AjPolicy *policy)
             aj_policy_number(policy, AJ_SETTING_EXPECT_GRANTS));
 }
 
+/* Whether the keeper is sure to need root certificates. A gateway on this machine needs none. */
+static gboolean has_remote_host(const AjSecrets *secrets, const AjPolicy *policy)
+{
+    for (guint i = 0; i < secrets->table->entries->len; i++) {
+        const GArray *hosts = ((const AjSecretEntry *)secrets->table->entries->pdata[i])->hosts;
+
+        for (guint j = 0; j < hosts->len; j++)
+            if (!aj_secret_host_is_local(&g_array_index(hosts, AjSecretHost, j)))
+                return TRUE;
+    }
+    return secrets->logins->all->len > 0 || secrets->api_hosts->len > 0 ||
+           policy->rules[AJ_SECTION_HTTP]->len > 0;
+}
+
 gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *inputs,
                          GError **error)
 {
@@ -49,13 +63,14 @@ gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *in
         return TRUE;
 
     g_autofree char *roots = aj_trust_files_read(plan, inputs);
-    return store_trust(secrets, roots, error);
+    return (!has_remote_host(secrets, plan->policy) || aj_trust_files_check(roots, error)) &&
+           store_trust(secrets, roots, error);
 }
 
 gboolean aj_secrets_init_empty(AjSecrets *secrets, GError **error)
 {
     *secrets = (AjSecrets){ .trust = -1 };
-    return store_trust(secrets, "", error);
+    return aj_trust_files_check(NULL, error) && store_trust(secrets, "", error);
 }
 
 void aj_secrets_clear(AjSecrets *secrets)

@@ -3,7 +3,11 @@
 
 #include <glib.h>
 
-/* In the jail: all trusted certificates, and only those that the system's store lacks. */
+/*
+ * In the jail: all trusted certificates, and only those that the system's store lacks. They lie in
+ * this directory, which AppArmor lets confined programs read, or in the root if the jail has none.
+ */
+#define AJ_TRUST_DIRECTORY "/etc/ssl/certs"
 #define AJ_TRUST_BUNDLE "/.agentjail-trust.pem"
 #define AJ_TRUST_EXTRA "/.agentjail-trust-extra.pem"
 
@@ -12,6 +16,7 @@ typedef struct {
     GPtrArray *warnings;   /* of reading the secrets; borrowed */
     GString *trust_bundle; /* both NULL in a run without a keeper */
     GString *trust_extra;
+    char *trust_directory;         /* the real path of AJ_TRUST_DIRECTORY; NULL for the root */
     GHashTable *java_stores;       /* a real path → the GBytes that cover it; may be NULL */
     struct AjSecretTable *secrets; /* borrowed; it may change at any time during the run */
     /* The real path of each `redact` file → its text (GString), unless it is hidden whole. */
@@ -34,6 +39,7 @@ static inline void aj_run_inputs_clear(AjRunInputs *inputs)
             g_string_free(texts[i], TRUE);
     g_clear_pointer(&inputs->java_stores, g_hash_table_unref);
     g_clear_pointer(&inputs->redacted, g_hash_table_unref);
+    g_free(inputs->trust_directory);
     g_strfreev(inputs->environment);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AjRunInputs, aj_run_inputs_clear)

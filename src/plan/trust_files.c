@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "common/error.h"
 #include "common/tree.h"
 #include "plan/environment.h"
 #include "plan/host_program.h"
@@ -11,7 +13,9 @@
 static const char *const system_stores[] = {
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
     "/etc/ssl/ca-bundle.pem",
+    "/var/lib/ca-certificates/ca-bundle.pem",
     "/etc/ssl/cert.pem",
 };
 
@@ -29,7 +33,7 @@ static const struct {
 };
 
 /* Copies only the certificates, since a PEM file may also hold a private key. */
-static gboolean append_certificates(GString *bundle, const char *path)
+static void append_certificates(GString *bundle, const char *path)
 {
     static const char end_mark[] = "-----END CERTIFICATE-----";
     g_autofree char *real = path == NULL ? NULL : realpath(path, NULL);
@@ -43,7 +47,30 @@ static gboolean append_certificates(GString *bundle, const char *path)
         if (strncmp(end, end_mark, strlen(end_mark)) == 0)
             g_string_append_printf(bundle, "%.*s%s\n", (int)(end - start), start, end_mark);
     }
-    return text != NULL;
+}
+
+static GString *read_system_store(void)
+{
+    GString *store = g_string_new(NULL);
+
+    for (gsize i = 0; i < G_N_ELEMENTS(system_stores) && store->len == 0; i++)
+        append_certificates(store, system_stores[i]);
+    return store;
+}
+
+gboolean aj_trust_files_check(const char *roots, GError **error)
+{
+    if (roots != NULL && strstr(roots, "-----BEGIN") != NULL)
+        return TRUE;
+
+    g_autoptr(GString) store = read_system_store();
+    for (gsize i = 0; roots == NULL && i < G_N_ELEMENTS(variables); i++)
+        if (variables[i].is_extra || strcmp(variables[i].name, "SSL_CERT_FILE") == 0)
+            append_certificates(store, g_getenv(variables[i].name));
+    return store->len > 0 ||
+           aj_fail(error, "this machine has no root certificates, so no server that gets a secret "
+                          "can be verified; install the ca-certificates package, or name a file "
+                          "of roots in SSL_CERT_FILE");
 }
 
 static const char *find_variable(const AjPlan *plan, const char *name)
@@ -102,15 +129,40 @@ static char *read_keeper_roots(const AjPlan *plan, const GString *system_store)
     return g_string_free(roots, FALSE);
 }
 
+static gboolean is_shown_read_only(const AjPlan *plan, const char *real)
+{
+    const AjMount *mount = aj_layout_lookup(plan->layout, real);
+
+    return mount->kind == AJ_MOUNT_HOST && !aj_mount_is_writable_host(mount);
+}
+
+/* Returns NULL unless the jail can reach the host's directory by its usual name. */
+static char *find_directory(const AjPlan *plan)
+{
+    g_autoptr(AjResolver) resolver = aj_resolver_new();
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(resolver, AJ_TRUST_DIRECTORY, &place);
+    if (!(plan->features & AJ_HAS_MOUNTS) || !place.exists || !S_ISDIR(place.status.st_mode) ||
+        access(place.real, R_OK | X_OK) < 0 || !is_shown_read_only(plan, place.real))
+        return NULL;
+    for (guint i = 0; i < place.links->len; i++) {
+        const char *link = ((const AjLink *)place.links->pdata[i])->path;
+
+        if (!is_shown_read_only(plan, link) &&
+            aj_layout_lookup(plan->layout, link)->kind != AJ_MOUNT_LINK)
+            return NULL;
+    }
+    return g_strdup(place.real);
+}
+
 char *aj_trust_files_read(const AjPlan *plan, AjRunInputs *inputs)
 {
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    inputs->trust_bundle = g_string_new(NULL);
+    inputs->trust_bundle = read_system_store();
     inputs->trust_extra = g_string_new(NULL);
-    for (gsize i = 0; i < G_N_ELEMENTS(system_stores); i++)
-        if (append_certificates(inputs->trust_bundle, system_stores[i]))
-            break;
+    inputs->trust_directory = find_directory(plan);
 
     char *roots = read_keeper_roots(plan, inputs->trust_bundle);
     /* GIT_SSL_CAINFO overrides the settings that name these. */
@@ -120,12 +172,14 @@ char *aj_trust_files_read(const AjPlan *plan, AjRunInputs *inputs)
     for (gsize i = 0; i < G_N_ELEMENTS(variables); i++) {
         const char *path = g_environ_getenv(inputs->environment, variables[i].name);
         gboolean is_extra = variables[i].is_extra;
+        g_autofree char *own =
+            g_strconcat(inputs->trust_directory != NULL ? AJ_TRUST_DIRECTORY : "",
+                        is_extra ? AJ_TRUST_EXTRA : AJ_TRUST_BUNDLE, NULL);
 
         if (path != NULL && g_hash_table_add(taken, g_strdup_printf("%d%s", is_extra, path)))
             append_certificates(is_extra ? inputs->trust_extra : inputs->trust_bundle, path);
         if (path != NULL || variables[i].is_always_set)
-            aj_environment_set(&inputs->environment, variables[i].name,
-                               is_extra ? AJ_TRUST_EXTRA : AJ_TRUST_BUNDLE);
+            aj_environment_set(&inputs->environment, variables[i].name, own);
     }
     return roots;
 }

@@ -13,3 +13,6 @@ void aj_trust_files_warn_if_writable(AjPlan *plan);
  * between them. Each part is a line with a glob of hosts, and then the roots for those in PEM.
  */
 char *aj_trust_files_read(const AjPlan *plan, AjRunInputs *inputs);
+
+/* Fails if neither the system nor the keeper's `roots` have a certificate. NULL means no run's. */
+gboolean aj_trust_files_check(const char *roots, GError **error);
