@@ -9,6 +9,9 @@
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
 #endif
+#ifndef SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV
+#define SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV (1UL << 6)
+#endif
 
 static int install(const struct sock_fprog *program, gulong flags)
 {
@@ -22,11 +25,19 @@ gboolean aj_filter_load(const struct sock_fprog *program, int *listener, GError 
     if (listener == NULL)
         return install(program, 0) == 0 || aj_fail_errno(error, "cannot load a seccomp filter");
 
-    /* Without the second flag (Linux 5.19), a signal interrupts a waiting call more often. */
-    *listener =
-        install(program, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
-    if (*listener < 0 && errno == EINVAL)
-        *listener = install(program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    /*
+     * A signal must not make a waiting call fail with EINTR. The first flag covers the time after
+     * the supervisor has received the call, and the second the time before. Old kernels lack them.
+     */
+    static const gulong choices[] = {
+        SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV,
+        SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+        0,
+    };
+    for (gsize i = 0; i < G_N_ELEMENTS(choices); i++)
+        if ((*listener = install(program, SECCOMP_FILTER_FLAG_NEW_LISTENER | choices[i])) >= 0 ||
+            errno != EINVAL)
+            break;
     if (*listener >= 0)
         return TRUE;
 

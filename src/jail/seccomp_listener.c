@@ -1,6 +1,9 @@
 #include "jail/seccomp_listener.h"
 
+#include <linux/sched.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 
@@ -54,12 +57,35 @@ static gboolean on_notification(int listener, GIOCondition condition, gpointer d
     return G_SOURCE_CONTINUE;
 }
 
+/*
+ * A signal can interrupt a call until we have received it. From Linux 6.12, a process that asks for
+ * short time slices runs as soon as it is woken, which leaves a signal little time.
+ */
+static void ask_for_short_slices(void)
+{
+    /* The kernel's struct sched_attr, whose header conflicts with that of older C libraries. */
+    struct {
+        guint32 size, policy;
+        guint64 flags;
+        gint32 nice;
+        guint32 priority;
+        guint64 slice_ns, deadline, period;
+    } wish = { 0 };
+
+    if (syscall(SYS_sched_getattr, 0, &wish, sizeof wish, 0) < 0 || wish.policy != SCHED_NORMAL)
+        return;
+    wish.flags = SCHED_FLAG_RESET_ON_FORK;
+    wish.slice_ns = 100000;
+    syscall(SYS_sched_setattr, 0, &wish, 0);
+}
+
 AjSeccompListener *aj_seccomp_listener_new(int listener)
 {
     AjSeccompListener *self = g_new(AjSeccompListener, 1);
 
     /* From Linux 6.6, this runs us on the caller's CPU, which saves waking another. */
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+    ask_for_short_slices();
 
     *self = (AjSeccompListener){
         .listener = listener,
