@@ -169,19 +169,43 @@ AJ_GATE_INLINE int report_first_use(__u16 port)
     return report(AJ_CALL_INWARD, port);
 }
 
-/* Whether a server listens at 127.0.0.1 or ::1 of a network namespace. */
-AJ_GATE_INLINE int has_server(struct bpf_sock_addr *context, __u64 namespace, __u16 port)
+AJ_GATE_INLINE int finds(struct bpf_sock *server)
 {
-    struct bpf_sock_tuple v4 = { .ipv4 = { .daddr = LOOPBACK, .dport = bpf_htons(port) } };
-    struct bpf_sock_tuple v6 = { .ipv6 = { .daddr[3] = bpf_htonl(1), .dport = bpf_htons(port) } };
-    struct bpf_sock *server = bpf_sk_lookup_tcp(context, &v4, sizeof v4.ipv4, namespace, 0);
-
-    if (!server)
-        server = bpf_sk_lookup_tcp(context, &v6, sizeof v6.ipv6, namespace, 0);
     if (!server)
         return 0;
     bpf_sk_release(server);
     return 1;
+}
+
+AJ_GATE_INLINE int has_server_at(struct bpf_sock_addr *context, __u64 namespace, __u32 address,
+                                 __u16 port)
+{
+    struct bpf_sock_tuple v4 = { .ipv4 = { .daddr = address, .dport = bpf_htons(port) } };
+
+    return finds(bpf_sk_lookup_tcp(context, &v4, sizeof v4.ipv4, namespace, 0));
+}
+
+/* Whether a server listens at 127.0.0.1 or ::1 of a network namespace. */
+AJ_GATE_INLINE int has_server(struct bpf_sock_addr *context, __u64 namespace, __u16 port)
+{
+    struct bpf_sock_tuple v6 = { .ipv6 = { .daddr[3] = bpf_htonl(1), .dport = bpf_htons(port) } };
+
+    return has_server_at(context, namespace, LOOPBACK, port) ||
+           finds(bpf_sk_lookup_tcp(context, &v6, sizeof v6.ipv6, namespace, 0));
+}
+
+/* For an address that is inside. This must agree with aj_egress_leads_to_host(). */
+AJ_GATE_INLINE int only_host_serves(struct bpf_sock_addr *context, const AjGateAddress *address,
+                                    __u16 port)
+{
+    __u32 v4 = address->words[3];
+
+    if (has_server(context, BPF_F_CURRENT_NETNS, port) ||
+        !has_server(context, AJ_GATE_HOST_NETWORK, port))
+        return 0;
+    return is_localhost(address) ||
+           (v4 != JAIL_ADDRESS && !has_server_at(context, BPF_F_CURRENT_NETNS, v4, port) &&
+            has_server_at(context, AJ_GATE_HOST_NETWORK, v4, port));
 }
 
 /* Decides on a connect(). If it is allowed, sets *address and the context's port to the relay's. */
@@ -199,9 +223,7 @@ AJ_GATE_INLINE int route(struct bpf_sock_addr *context, AjGateAddress *address)
         verdict == AJ_GATE_ALLOW || (verdict == AJ_GATE_ASK && read_state(AJ_STATE_CAN_ASK));
 
     /* The jail's own server wins. If neither has one, the kernel refuses the connection itself. */
-    if (inside &&
-        (!may_leave || !is_localhost(address) || has_server(context, BPF_F_CURRENT_NETNS, port) ||
-         !has_server(context, AJ_GATE_HOST_NETWORK, port)))
+    if (inside && (!may_leave || !only_host_serves(context, address, port)))
         return report_first_use(port);
 
     __u64 ids = bpf_get_current_pid_tgid();
@@ -210,7 +232,7 @@ AJ_GATE_INLINE int route(struct bpf_sock_addr *context, AjGateAddress *address)
                       port };
 
     bpf_get_current_comm(next.call.thread_name, sizeof next.call.thread_name);
-    if (!is_tcp || port == 0 || !may_leave)
+    if (is_tcp && (port == 0 || !may_leave))
         return refuse(&next.call);
 
     if (is_v4(address)) {
@@ -226,6 +248,9 @@ AJ_GATE_INLINE int route(struct bpf_sock_addr *context, AjGateAddress *address)
     if (!redirect || next.relay_port == 0)
         return refuse(&next.call);
 
+    /* The relay's port is closed for UDP, so only the connect() succeeds. See net/datagrams.h. */
+    if (!is_tcp)
+        bpf_ringbuf_output(&aj_refusals, &next.call, sizeof next.call, 0);
     *redirect = next;
     *address = next.relay;
     context->user_port = bpf_htons(next.relay_port);

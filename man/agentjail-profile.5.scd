@@ -352,7 +352,16 @@ is ignored. What no rule matches is denied, and only TCP leaves the jail.
 *localhost*:_PORT_ is that port of the host's loopback. A connection to it at
 127.0.0.1 or ::1 goes to the host if the host has a server there and the jail
 has none. Otherwise it stays in the jail, as it does for a port that is denied
-or published.
+or published. Another address, such as 127.0.1.1, counts if that server answers
+there too.
+
+Names under *localhost*, and those that _/etc/hosts_ gives a loopback address,
+resolve as outside and need no rule. If a rule denies such a name at the start,
+or gives it *allow private*, that rule decides instead.
+
+SRV, TXT, MX, NS, SOA, CAA and NAPTR records are looked up only for a name that
+an *allow* rule spells out, and for its well-known services, such as
+*\_mongodb.\_tcp.*_NAME_. Any other service needs a rule with its full name.
 
 *localhost = ask*, which the agents' profiles have, covers every port that has
 no rule of its own. Any other *localhost* line without a port replaces it, and

@@ -24,5 +24,5 @@ gboolean aj_loopback_lacks_ipv6(const GError *error);
 /* Whether a connection to `address` stays in the jail. */
 gboolean aj_loopback_holds(const AjAddress *address);
 
-/* Whether a connection to `address` goes to 127.0.0.1 or ::1, which localhost rules are about. */
+/* Whether a connection to `address` goes to 127.0.0.1 or ::1. */
 gboolean aj_loopback_is_localhost(const AjAddress *address);

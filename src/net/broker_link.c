@@ -7,6 +7,7 @@
 #include "common/process.h"
 #include "common/socket.h"
 #include "host/loopback.h"
+#include "net/lookups.h"
 #include "policy/no_proxy.h"
 #include "protocol/broker_protocol.h"
 #include "protocol/channel.h"
@@ -83,12 +84,9 @@ static void stop_broker(AjBrokerLink *link)
 
 static void answer_lookup(AjBrokerLink *link, const AjBrokerMessage *question)
 {
-    AjBrokerMessage answer = { .kind = AJ_BROKER_ANSWER, .id = question->id };
-
-    if (aj_egress_answer_lookup(link->egress, question->text, &answer.addresses[0]))
-        answer.address_count = 1;
-
+    AjBrokerMessage answer = aj_lookup_answer(link->egress, question);
     const char *name = aj_names_find(link->egress->names, &answer.addresses[0]);
+
     if (name != NULL)
         link->events->name_assigned(name, &answer.addresses[0], link->data);
     aj_channel_send(link->channel, &answer, -1);

@@ -1,6 +1,5 @@
 #include "net/egress.h"
 
-#include "common/hostname.h"
 #include "common/interfaces.h"
 #include "common/text.h"
 #include "host/loopback.h"
@@ -18,64 +17,17 @@ static const char *const class_names[] = {
     [AJ_ADDRESS_LINK_LOCAL] = "a link-local address",
 };
 
-/* Names the rule that would allow `subject`, or the option that overrides every such rule. */
-static char *make_cure(const char *subject, const AjRule *rule)
+char *aj_egress_make_cure(const char *subject, const AjRule *rule, gboolean needs_private)
 {
     const char *quote = *subject == '[' ? "'" : "";
+    const char *port = strchr(subject, ':') == NULL ? " (add :PORT for SSH and the like)" : "";
 
     if (rule != NULL && rule->overrides)
         return g_strdup_printf("to allow it, leave out %s", rule->origin.file);
-    return g_strdup_printf("to allow it%s: --allow %s%s%s, or under [network]: %s = allow",
-                           strchr(subject, ':') == NULL ? " (add :PORT for SSH and the like)" : "",
+    if (needs_private)
+        return g_strdup_printf("to allow it%s, under [network]: %s = allow private", port, subject);
+    return g_strdup_printf("to allow it%s: --allow %s%s%s, or under [network]: %s = allow", port,
                            quote, subject, quote, subject);
-}
-
-/* A name whose rule asks gets an address now. The user is asked when the port is known. */
-static gboolean allows_lookup(const AjEgress *egress, const char *name)
-{
-    AjDecider *decider = egress->decider;
-    AjDecision decision = aj_network_judge_lookup(aj_decider_policy(decider), name);
-    g_autofree char *cure = make_cure(name, decision.rule);
-    AjAction action = { AJ_SECTION_NETWORK, decision.rule, name, .event = "resolve", .cure = cure };
-    gboolean asks = decision.verdict == AJ_VERDICT_ASK;
-
-    if (decision.verdict == AJ_VERDICT_ALLOW) {
-        aj_decide_record(decider, &action, (AjAnswer){ .allowed = TRUE });
-        return TRUE;
-    }
-    if (asks && aj_questions_may_allow_host(decider->questions, name))
-        return TRUE;
-    /* Under learn the name gets an address too, so that the suggested rule can name the port. */
-    if (asks && decider->refusals != NULL) {
-        aj_decide_suggest(decider, &action, NULL);
-        return TRUE;
-    }
-    aj_decide_record(decider, &action, (AjAnswer){ .by = asks ? "nobody" : NULL });
-    return FALSE;
-}
-
-gboolean aj_egress_answer_lookup(const AjEgress *egress, const char *asked, AjAddress *address)
-{
-    g_autofree char *name = aj_hostname_normalize(asked, strlen(asked));
-
-    if (name == NULL) {
-        g_autofree char *shown = aj_text_escape_short(asked, LONGEST_QUOTATION);
-        AjAction action = { AJ_SECTION_NETWORK, NULL, shown, .event = "resolve",
-                            .reason = "that is not a host name" };
-
-        aj_decide_forbid(egress->decider, action, action.reason, NULL);
-        return FALSE;
-    }
-
-    *address = aj_loopback_v4;
-    if (strcmp(name, "localhost") == 0 || aj_hostname_is_under(name, "localhost"))
-        return TRUE;
-    /* Reverse lookups are routine, and no rule could answer them, so they are not recorded. */
-    if (aj_hostname_is_under(name, "in-addr.arpa") || aj_hostname_is_under(name, "ip6.arpa") ||
-        !allows_lookup(egress, name))
-        return FALSE;
-    *address = aj_names_assign(egress->names, name);
-    return TRUE;
 }
 
 static const char *find_warning(AjAddressClass class)
@@ -127,12 +79,18 @@ AjVerdict aj_egress_foresee(const AjEgress *egress, const AjEndpoint *destinatio
 }
 
 /* This must agree with route() in gate.bpf.c. The order keeps the jail's own servers fast. */
-gboolean aj_egress_leads_to_host(const AjEgress *egress, guint16 port)
+gboolean aj_egress_leads_to_host(const AjEgress *egress, const AjEndpoint *dialled)
 {
+    guint16 port = dialled->port;
     AjEndpoint destination = { aj_loopback_v4, port };
 
     if (judge(egress, NULL, &destination).verdict == AJ_VERDICT_DENY ||
         aj_ports_jail_listens(egress->ports, port) || !aj_host_listens(port))
+        return FALSE;
+    /* An address such as 127.0.1.1 leads to the host's server only if it would outside. */
+    if (!aj_loopback_is_localhost(&dialled->address) &&
+        (aj_listeners_have_at(aj_ports_jail_listeners(egress->ports), dialled) ||
+         !aj_host_listens_at(dialled)))
         return FALSE;
 
     AjVerdict verdict = aj_egress_foresee(egress, &destination);
@@ -158,11 +116,22 @@ gboolean aj_egress_leads_nowhere(const AjEgress *egress, const AjEndpoint *desti
            !aj_host_listens(destination->port) && aj_listeners_can_be_found();
 }
 
+void aj_egress_refuse_udp(const AjEgress *egress, const AjDial *dial)
+{
+    AjDecision decision = judge(egress, NULL, &dial->destination);
+    g_autofree char *subject = make_subject(NULL, &dial->destination);
+    /* The log names the rule only if it would have refused TCP too. */
+    AjAction action = { AJ_SECTION_NETWORK,
+                        decision.verdict == AJ_VERDICT_DENY ? decision.rule : NULL, subject,
+                        dial->program, .reason = "UDP" };
+
+    aj_decide_forbid(egress->decider, action, "that was UDP, which the allowlist never lets out",
+                     NULL);
+}
+
 AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial)
 {
-    /* Resolvers connect UDP sockets only to rank the addresses that they were given. */
-    if (dial->destination.port == 0 ||
-        (!dial->is_tcp && aj_names_find(egress->names, &dial->destination.address) != NULL))
+    if (dial->destination.port == 0)
         return NULL;
 
     g_autoptr(AjConnection) connection = aj_connection_new(dial);
@@ -178,14 +147,7 @@ AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial)
         return NULL;
 
     connection->rule = decision.rule;
-    connection->cure = make_cure(connection->subject, decision.rule);
-    if (!dial->is_tcp) {
-        /* The log names the rule only if it would have refused TCP too. */
-        connection->rule = decision.verdict == AJ_VERDICT_DENY ? decision.rule : NULL;
-        aj_decide_forbid(egress->decider, aj_connection_to_action(connection, "UDP"),
-                         "that was UDP, which the allowlist never lets out", NULL);
-        return NULL;
-    }
+    connection->cure = aj_egress_make_cure(connection->subject, decision.rule, FALSE);
 
     AjAction action = aj_connection_to_action(connection, class_names[decision.guarded]);
     AjAnswer answer;
@@ -208,11 +170,9 @@ static void refuse_address(const AjEgress *egress, const AjConnection *connectio
     g_autofree char *by_address = aj_endpoint_format(endpoint);
     g_autofree char *reason = g_strdup_printf("it resolves to %s, %s", address,
                                               class != NULL ? class : "which is denied");
-    g_autofree char *cure =
-        decision->guarded == AJ_ADDRESS_PRIVATE
-            ? g_strdup_printf("to allow it, under [network]: %s = allow private",
-                              connection->subject)
-            : make_cure(by_address, decision->rule);
+    g_autofree char *cure = decision->guarded == AJ_ADDRESS_PRIVATE
+                                ? aj_egress_make_cure(connection->subject, NULL, TRUE)
+                                : aj_egress_make_cure(by_address, decision->rule, FALSE);
     g_autofree char *both = g_strdup_printf("%s; %s", reason, cure);
     AjAction action = aj_connection_to_action(connection, reason);
 

@@ -1,4 +1,4 @@
-/* Applies [network] to lookups, connections and resolved addresses, through the decider. */
+/* Applies [network] to connections and resolved addresses, through the decider. */
 #pragma once
 
 #include "net/connection.h"
@@ -17,17 +17,20 @@ typedef struct {
     struct AjLoginLink *logins;
 } AjEgress;
 
-/* `asked` is the unchecked text of a DNS query. FALSE means "no such name". */
-gboolean aj_egress_answer_lookup(const AjEgress *egress, const char *asked, AjAddress *address);
+/* Names the rule that would allow `subject`, or the option that overrides every such rule. */
+char *aj_egress_make_cure(const char *subject, const AjRule *rule, gboolean needs_private);
 
-/* Judges a dial before its name is resolved. Returns NULL, and records it, if it is refused. */
+/* Records that datagrams to an address did not leave the jail. */
+void aj_egress_refuse_udp(const AjEgress *egress, const AjDial *dial);
+
+/* Judges a TCP dial before its name is resolved. Returns NULL, and records it, if it is refused. */
 AjConnection *aj_egress_admit(const AjEgress *egress, const AjDial *dial);
 
 /* The verdict that a dial would get now, from the rules and the run's answers. Records nothing. */
 AjVerdict aj_egress_foresee(const AjEgress *egress, const AjEndpoint *destination);
 
-/* Whether a dial to this port of localhost goes to the host's server, and not to the jail's. */
-gboolean aj_egress_leads_to_host(const AjEgress *egress, guint16 port);
+/* Whether a dial to a loopback address goes to the host's server, and not to the jail's. */
+gboolean aj_egress_leads_to_host(const AjEgress *egress, const AjEndpoint *dialled);
 
 /* Whether a dial is for a published port of localhost, which never leads to the host. */
 gboolean aj_egress_leads_back(const AjEgress *egress, const AjEndpoint *destination);

@@ -40,24 +40,25 @@ static Reply ask(int listeners, guint16 flags, struct inet_diag_req_v2 body)
 }
 
 /* This is the lookup that a new connection gets, so it also finds a server on all addresses. */
-static gboolean have_at(int listeners, guint8 family, guint16 port)
+gboolean aj_listeners_have_at(int listeners, const AjEndpoint *endpoint)
 {
+    gboolean is_v4 = aj_address_is_v4(&endpoint->address);
+    gsize size = is_v4 ? sizeof(struct in_addr) : sizeof(struct in6_addr);
     struct inet_diag_req_v2 body = {
-        family,
+        is_v4 ? AF_INET : AF_INET6,
         IPPROTO_TCP,
-        .id = { g_htons(port), .idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } },
+        .id = { g_htons(endpoint->port),
+                .idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } },
     };
 
-    if (family == AF_INET)
-        body.id.idiag_src[0] = g_htonl(INADDR_LOOPBACK);
-    else
-        body.id.idiag_src[3] = g_htonl(1);
+    memcpy(body.id.idiag_src, endpoint->address.bytes + sizeof endpoint->address - size, size);
     return ask(listeners, 0, body).header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
 }
 
 gboolean aj_listeners_have(int listeners, guint16 port)
 {
-    return have_at(listeners, AF_INET, port) || have_at(listeners, AF_INET6, port);
+    return aj_listeners_have_at(listeners, &(AjEndpoint){ aj_loopback_v4, port }) ||
+           aj_listeners_have_at(listeners, &(AjEndpoint){ aj_loopback_v6, port });
 }
 
 gboolean aj_host_listens(guint16 port)
@@ -65,6 +66,13 @@ gboolean aj_host_listens(guint16 port)
     aj_autofd int listeners = aj_listeners_open();
 
     return aj_listeners_have(listeners, port);
+}
+
+gboolean aj_host_listens_at(const AjEndpoint *endpoint)
+{
+    aj_autofd int listeners = aj_listeners_open();
+
+    return aj_listeners_have_at(listeners, endpoint);
 }
 
 /* A lookup fails in the same way for a missing module as for a missing server. A list does not. */

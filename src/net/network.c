@@ -8,11 +8,13 @@
 #include "host/loopback.h"
 #include "net/broker_link.h"
 #include "net/connection_changes.h"
+#include "net/datagrams.h"
 #include "net/forwarders.h"
 #include "net/gate/bpf_gate.h"
 #include "net/gate/seccomp_gate.h"
 #include "net/gate_facts.h"
 #include "net/login_link.h"
+#include "net/lookups.h"
 #include "net/port_hints.h"
 #include "net/port_questions.h"
 #include "net/secret_changes.h"
@@ -26,6 +28,7 @@ struct AjNetwork {
     AjBrokerLink *broker;
     AjKeeperLink *keeper;
     AjPortHints hints;
+    AjDatagrams datagrams;
 };
 
 /* The gate is never told that nobody is left to answer. The jail then sees a no as a reset. */
@@ -126,7 +129,7 @@ static void on_proxy_request(const char *host, AjDial *dial, int client, gpointe
     AjNetwork *network = data;
     AjAddress *address = &dial->destination.address;
     AjConnection *connection =
-        aj_address_parse(host, address) || aj_egress_answer_lookup(&network->egress, host, address)
+        aj_address_parse(host, address) || aj_lookup_address(&network->egress, host, FALSE, address)
             ? aj_egress_admit(&network->egress, dial)
             : NULL;
     const char *reply = connection == NULL ? refused : dial->is_plain_request ? "" : granted;
@@ -178,8 +181,8 @@ static gboolean may_leave(const AjEndpoint *destination, gpointer data)
     const AjNetwork *network = data;
 
     return shares_host_network(network) || !aj_loopback_holds(&destination->address) ||
-           (aj_loopback_is_localhost(&destination->address) &&
-            aj_egress_leads_to_host(&network->egress, destination->port));
+           (!aj_address_equal(&destination->address, &aj_jail_address) &&
+            aj_egress_leads_to_host(&network->egress, destination));
 }
 
 /* 0 for every socket before Linux 5.14. */
@@ -193,15 +196,22 @@ static guint64 find_namespace(int socket)
 
 static AjRoute route(const AjDial *dial, int socket, AjEndpoint *relay, gpointer data)
 {
-    const AjNetwork *network = data;
+    AjNetwork *network = data;
     const AjAcceptor *listener = find_relay(network, &dial->destination.address);
     gboolean is_for_proxy = is_for_proxy_address(network, dial);
+    gboolean is_foreign =
+        listener != NULL && find_namespace(socket) != find_namespace(listener->socket);
 
     /* A sandbox within the jail may have a loopback of its own, with servers that we cannot see. */
-    if (aj_loopback_holds(&dial->destination.address) &&
-        (!dial->is_tcp ||
-         (listener != NULL && find_namespace(socket) != find_namespace(listener->socket))))
+    if (aj_loopback_holds(&dial->destination.address) && (!dial->is_tcp || is_foreign))
         return AJ_ROUTE_STAY;
+    if (!dial->is_tcp) {
+        if (listener == NULL || is_foreign || shares_host_network(network))
+            return AJ_ROUTE_REFUSE;
+        aj_datagrams_note(&network->datagrams, &network->egress, dial);
+        *relay = listener->endpoint;
+        return AJ_ROUTE_RELAY;
+    }
     if (shares_host_network(network) && !is_for_proxy &&
         aj_egress_leads_nowhere(&network->egress, &dial->destination))
         return AJ_ROUTE_NO_SERVER;
@@ -225,6 +235,12 @@ static void note_missed(int errnum, gpointer network)
 static void note_refused(const AjDial *dial, gpointer data)
 {
     AjNetwork *network = data;
+
+    if (!dial->is_tcp) {
+        aj_datagrams_note(&network->datagrams, &network->egress, dial);
+        return;
+    }
+
     g_autoptr(AjConnection) connection = aj_egress_admit(&network->egress, dial);
 
     /* The gate had not yet been told that somebody can answer. */
@@ -426,5 +442,6 @@ void aj_network_finish(AjNetwork *network, gboolean interrupted)
     aj_acceptors_drain(network->forwarders.acceptors);
     aj_login_link_finish(network->egress.logins);
     aj_broker_link_finish(network->broker, interrupted);
+    aj_datagrams_report(&network->datagrams, &network->egress, *network->forwarders.namespace);
     aj_port_hints_report(&network->hints, &network->egress);
 }

@@ -444,9 +444,14 @@ static gboolean open_listeners(gconstpointer unused, int *fd, GError **error)
     return (*fd = aj_listeners_open()) >= 0 || aj_fail_errno(error, "cannot list sockets");
 }
 
-gboolean aj_ports_jail_listens(AjPorts *ports, guint16 port)
+int aj_ports_jail_listeners(AjPorts *ports)
 {
     if (ports->jail_listeners < 0)
         aj_run_in_namespace(*ports->namespace, open_listeners, NULL, &ports->jail_listeners, NULL);
-    return aj_listeners_have(ports->jail_listeners, port);
+    return ports->jail_listeners;
+}
+
+gboolean aj_ports_jail_listens(AjPorts *ports, guint16 port)
+{
+    return aj_listeners_have(aj_ports_jail_listeners(ports), port);
 }

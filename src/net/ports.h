@@ -34,3 +34,6 @@ guint16 aj_ports_find_host(const AjPorts *ports, guint16 jail_port);
 
 /* Whether anything listens on the jail's loopback, agentjail's own sockets included. */
 gboolean aj_ports_jail_listens(AjPorts *ports, guint16 port);
+
+/* The socket for listeners.h that answers for the jail. It stays open. */
+int aj_ports_jail_listeners(AjPorts *ports);

@@ -1,10 +1,10 @@
 #include "plan/default_grants.h"
 
 #include <pwd.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "plan/glob.h"
+#include "plan/hosts_file.h"
 #include "policy/expand.h"
 
 static const char *const devices[] = {
@@ -27,7 +27,6 @@ static void imply_name_files(AjPlan *plan)
 {
     static const char reason[] = "name lookup";
     AjFileMap *files = plan->files;
-    struct utsname system;
 
     if (aj_policy_number(plan->policy, AJ_SETTING_NETWORK) == AJ_NETWORK_HOST) {
         aj_file_map_imply(files, "/etc/resolv.conf", AJ_VERDICT_READ, FALSE, reason);
@@ -35,11 +34,7 @@ static void imply_name_files(AjPlan *plan)
         return;
     }
 
-    const char *name = uname(&system) == 0 ? system.nodename : "";
-
-    /* Names in the host's /etc/hosts would bypass the DNS stub, so the broker reads that file. */
-    g_autofree char *hosts =
-        g_strdup_printf("127.0.0.1 localhost %s\n::1 localhost ip6-localhost %s\n", name, name);
+    g_autofree char *hosts = aj_hosts_file_for_jail(plan->policy);
     imply_text(files, "/etc/hosts", hosts, reason);
     imply_text(files, "/etc/resolv.conf", "nameserver 127.0.0.1\n", reason);
 }

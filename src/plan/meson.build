@@ -22,6 +22,7 @@ sources = files(
   'git_settings.c',
   'glob.c',
   'host_program.c',
+  'hosts_file.c',
   'installation.c',
   'java_stores.c',
   'layout.c',

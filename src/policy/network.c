@@ -127,6 +127,26 @@ AjDecision aj_network_judge_lookup(const AjPolicy *policy, const char *name)
     return best;
 }
 
+AjDecision aj_network_judge_records(const AjPolicy *policy, const char *name)
+{
+    g_autoptr(GArray) ports = aj_network_ports_of_name(policy, name);
+    const AjRule *denial = NULL;
+
+    for (guint i = 0; i < ports->len; i++) {
+        const AjRule *rule =
+            find_winner(policy, matches_name, name, g_array_index(ports, guint16, i));
+
+        if (rule == NULL)
+            continue;
+        if (rule->verdict >= AJ_VERDICT_ALLOW && rule->destination.kind == AJ_HOST_NAME)
+            return decide(rule);
+        if (rule->verdict == AJ_VERDICT_DENY &&
+            (rule->overrides || aj_destination_is_named(&rule->destination)))
+            denial = rule;
+    }
+    return decide(denial);
+}
+
 static const AjRule *find_embedded_denial(const AjPolicy *policy, const AjEndpoint *endpoint)
 {
     AjAddress embedded;

@@ -17,6 +17,13 @@ AjDecision aj_network_judge_name(const AjPolicy *policy, const char *name, guint
 AjDecision aj_network_judge_lookup(const AjPolicy *policy, const char *name);
 
 /*
+ * Whether a name server may be asked about `name`. Only a rule that spells out the name allows it,
+ * since the jail could write a message into the part that a wildcard leaves open. In a denial, the
+ * rule is one that denies the name or its domain, or NULL.
+ */
+AjDecision aj_network_judge_records(const AjPolicy *policy, const char *name);
+
+/*
  * Judges an address that the jail dialled. With `name_rule`, the address came from resolving a name
  * that this rule allowed. `own` means that the address is one of this machine's.
  */

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Raise the number whenever a message to or from any helper changes. */
-#define AJ_GREETING "agentjail helper protocol 2"
+#define AJ_GREETING "agentjail helper protocol 3"
 
 #define AJ_NOT_A_COMMAND "this is a helper that agentjail starts by itself; run agentjail instead"
 #define AJ_OTHER_VERSION "from another version of agentjail"

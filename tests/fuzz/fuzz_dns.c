@@ -15,7 +15,7 @@ static void check_reply(const AjDnsQuery *query, const AjAddress *address)
 
     aj_dns_make_reply(&reply, address);
     require(reply.length <= sizeof reply.packet);
-    require(reply.length == query->length + (address && query->wants_ipv4 ? RECORD_LENGTH : 0));
+    require(reply.length == query->length + (address && query->type == 1 ? RECORD_LENGTH : 0));
     require(memcmp(reply.packet, query->packet, 2) == 0);
     require(memcmp(reply.packet + HEADER_LENGTH, query->packet + HEADER_LENGTH,
                    query->length - HEADER_LENGTH) == 0);
@@ -38,4 +38,8 @@ void fuzz(AjBytes input)
 
     check_reply(&query, NULL);
     check_reply(&query, &(AjAddress)AJ_IPV4(198, 18, 0, 1));
+
+    /* The same bytes serve as a name server's reply. */
+    AjBytes records = aj_dns_adopt_reply(&query, input);
+    require(query.length + records.length <= input.length);
 }

@@ -26,7 +26,7 @@ def test_an_allowed_port_is_refused_until_the_host_listens(user, address):
     with EchoServer(address, 5432):
         for dial in dials:
             assert (jail(*dial), jail("ping", "a")) == ("ok", "ping"), dial
-        assert jail("dial", "a", "127.0.0.2", 5432) == REFUSED
+        assert jail("dial", "a", "127.0.0.2", 5432) == ("ok" if address == "0.0.0.0" else REFUSED)
         assert jail.finish() == ""
 
 

@@ -409,7 +409,8 @@ def test_an_address_that_the_machine_takes_in_mid_run_is_guarded_at_once(user):
     finally:
         run("ip", "address", "delete", f"{WEB}/32", "dev", "lo")
     assert get() == HELLO
-    assert f"resolves to {WEB}, a private address" in jail.communicate()[1]
+    jail.communicate()
+    assert f"resolves to {WEB}, a private address" in ok(user.agentjail("log"))
 
 
 def test_repeats_are_counted_and_a_flood_is_bounded(user):

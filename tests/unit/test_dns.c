@@ -54,6 +54,39 @@ TEST(a_refused_name_does_not_exist)
                  BYTES("\x12\x34\x85\x83\0\1\0\0\0\0\0\0" NAME TYPE_A));
 }
 
+TEST(an_ipv6_address_answers_only_its_own_type)
+{
+    expect_reply(BYTES(HEADER NAME TYPE_AAAA), &aj_loopback_v6,
+                 BYTES("\x12\x34\x85\x80\0\1\0\1\0\0\0\0" NAME TYPE_AAAA "\xc0\x0c" TYPE_AAAA
+                       "\0\0\0\x3c\0\x10\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\1"));
+    expect_reply(BYTES(HEADER NAME TYPE_A), &aj_loopback_v6,
+                 BYTES("\x12\x34\x85\x80\0\1\0\0\0\0\0\0" NAME TYPE_A));
+}
+
+#define TYPE_TXT "\0\x10\0\1"
+#define TEXT_RECORD "\xc0\x0c" TYPE_TXT "\0\0\0\5\0\3\2hi"
+
+TEST(of_a_servers_reply_only_whole_answers_pass)
+{
+    static const char reply[] =
+        "\x99\x99\x81\x80\0\1\0\1\0\0\0\1\3www\7example\0" TYPE_TXT TEXT_RECORD EDNS;
+
+    for (gsize length = 0; length < sizeof reply; length++) {
+        g_autofree guint8 *exact = g_memdup2(reply, MAX(length, 1));
+        gboolean is_whole = length >= sizeof reply - sizeof EDNS;
+        AjDnsQuery query;
+
+        assert_true(parse(BYTES(HEADER NAME TYPE_TXT), &query));
+
+        AjBytes records = aj_dns_adopt_reply(&query, (AjBytes){ exact, length, FALSE });
+        assert_int_equal(records.length, is_whole ? sizeof TEXT_RECORD - 1 : 0);
+        assert_memory_equal(query.packet,
+                            is_whole ? "\x12\x34\x85\x80\0\1\0\1\0\0\0\0" NAME TYPE_TXT
+                                     : "\x12\x34\x85\x82\0\1\0\0\0\0\0\0" NAME TYPE_TXT,
+                            query.length);
+    }
+}
+
 TEST(odd_bytes_in_a_label_cannot_pass_for_another_name)
 {
     AjDnsQuery query;
@@ -141,6 +174,8 @@ int main(void)
         cmocka_unit_test(an_address_query_gets_one_record),
         cmocka_unit_test(another_type_gets_an_empty_answer),
         cmocka_unit_test(a_refused_name_does_not_exist),
+        cmocka_unit_test(an_ipv6_address_answers_only_its_own_type),
+        cmocka_unit_test(of_a_servers_reply_only_whole_answers_pass),
         cmocka_unit_test(odd_bytes_in_a_label_cannot_pass_for_another_name),
         cmocka_unit_test(only_one_whole_plain_question_is_taken),
         cmocka_unit_test(labels_and_names_have_limits),

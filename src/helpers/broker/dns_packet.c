@@ -1,15 +1,12 @@
 #include "helpers/broker/dns_packet.h"
 
-#include "common/bytes.h"
+#include <arpa/nameser.h>
 
 enum {
     HEADER_LENGTH = 12,
     LONGEST_LABEL = 63,
     LONGEST_NAME = 255,
-    TYPE_A = 1,
-    CLASS_INTERNET = 1,
     FLAGS_REPLY_OR_OPCODE = 0xf800,
-    NO_SUCH_NAME = 3,
     TIME_TO_LIVE = 60,
 };
 
@@ -51,7 +48,7 @@ gboolean aj_dns_parse_query(const guint8 *packet, gsize length, AjDnsQuery *quer
     if (bytes.failed)
         return FALSE;
 
-    query->wants_ipv4 = type == TYPE_A && class == CLASS_INTERNET;
+    query->type = class == ns_c_in ? type : 0;
     query->length = bytes.data - packet;
     memcpy(query->packet, packet, query->length);
     /* A name that is truncated here is still too long to be a valid host name. */
@@ -59,21 +56,72 @@ gboolean aj_dns_parse_query(const guint8 *packet, gsize length, AjDnsQuery *quer
     return TRUE;
 }
 
-void aj_dns_make_reply(AjDnsQuery *query, const AjAddress *address)
+static void make_header(AjDnsQuery *query, guint code, guint answers)
 {
-    static const guint8 record[] = {
-        0xc0, HEADER_LENGTH, 0, TYPE_A, 0, CLASS_INTERNET, 0, 0, 0, TIME_TO_LIVE, 0, 4,
-    };
     guint8 *packet = query->packet;
 
     packet[2] = 0x84 | (packet[2] & 0x01); /* an authoritative reply; recursion as it was asked */
-    packet[3] = 0x80 | (address == NULL ? NO_SUCH_NAME : 0);
+    packet[3] = 0x80 | code;
     memset(packet + 6, 0, HEADER_LENGTH - 6);
-    if (address == NULL || !query->wants_ipv4)
-        return;
+    packet[6] = answers >> 8;
+    packet[7] = answers & 0xff;
+}
 
-    packet[7] = 1;
-    memcpy(packet + query->length, record, sizeof record);
-    memcpy(packet + query->length + sizeof record, address->bytes + 12, 4);
-    query->length += sizeof record + 4;
+void aj_dns_make_reply(AjDnsQuery *query, const AjAddress *address)
+{
+    gboolean is_v4 = address != NULL && aj_address_is_v4(address);
+    guint8 type = is_v4 ? ns_t_a : ns_t_aaaa;
+    guint8 size = is_v4 ? NS_INADDRSZ : NS_IN6ADDRSZ;
+    const guint8 record[] = {
+        0xc0, HEADER_LENGTH, 0, type, 0, ns_c_in, 0, 0, 0, TIME_TO_LIVE, 0, size,
+    };
+    gboolean has_record = address != NULL && query->type == type;
+
+    make_header(query, address == NULL ? ns_r_nxdomain : ns_r_noerror, has_record);
+    if (!has_record)
+        return;
+    memcpy(query->packet + query->length, record, sizeof record);
+    memcpy(query->packet + query->length + sizeof record, address->bytes + sizeof *address - size,
+           size);
+    query->length += sizeof record + size;
+}
+
+void aj_dns_make_refusal(AjDnsQuery *query)
+{
+    make_header(query, ns_r_refused, 0);
+}
+
+static void skip_name(AjBytes *bytes)
+{
+    guint length;
+
+    while ((length = aj_bytes_take_number(bytes, 1)) > 0 && length <= LONGEST_LABEL)
+        aj_bytes_take(bytes, length);
+    if (length > 0)
+        aj_bytes_take(bytes, 1); /* the rest of a compression pointer */
+}
+
+/*
+ * Both questions have the same length, so the records' compression pointers stay right. The later
+ * sections are dropped: a client would dial the real addresses in them, which no rule allows.
+ */
+AjBytes aj_dns_adopt_reply(AjDnsQuery *query, AjBytes reply)
+{
+    AjBytes start = aj_bytes_take(&reply, query->length);
+    guint code = aj_bytes_take_number(&start, 4) & 0x0f;
+    guint questions = aj_bytes_take_number(&start, 2);
+    guint answers = aj_bytes_take_number(&start, 2);
+    AjBytes rest = reply;
+
+    for (guint i = 0; i < answers && !rest.failed; i++) {
+        skip_name(&rest);
+        aj_bytes_take(&rest, 8); /* the type, the class and the time to live */
+        aj_bytes_take_counted(&rest, 2);
+    }
+    if (rest.failed || questions != 1) {
+        make_header(query, ns_r_servfail, 0);
+        return (AjBytes){ 0 };
+    }
+    make_header(query, code, answers);
+    return aj_bytes_take(&reply, reply.length - rest.length);
 }

@@ -1,4 +1,4 @@
-/* The jail's name server. It gets every answer from the supervisor, and never from DNS. */
+/* The jail's name server. The supervisor decides how each query is answered. */
 #pragma once
 
 #include "protocol/broker_protocol.h"

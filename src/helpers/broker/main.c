@@ -24,6 +24,8 @@ static void on_order(void *received, int fd, gpointer unused)
         aj_dns_stub_start(fd, supervisor);
         break;
     case AJ_BROKER_ANSWER:
+    case AJ_BROKER_FORWARD:
+    case AJ_BROKER_REFUSE:
         aj_dns_stub_answer(order);
         break;
     case AJ_BROKER_DIAL:

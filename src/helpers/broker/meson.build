@@ -4,6 +4,7 @@ broker = static_library(
     'connection.c',
     'dialer.c',
     'dns_packet.c',
+    'dns_records.c',
     'dns_stub.c',
     'flow.c',
     'http_head.c',

@@ -51,6 +51,15 @@ NAMES = {
     "login.test": [MODEL],
 }
 
+LONG_TEXT = ",".join(letter * 250 for letter in "abc")  # more than the 512 bytes of plain DNS
+RECORDS = (
+    "--srv-host=_mongodb._tcp.allowed.test,sub.allowed.test,8080",
+    "--srv-host=_own._tcp.allowed.test,sub.allowed.test,8080",
+    "--txt-record=allowed.test,replicaSet=test",
+    f"--txt-record=other.test,{LONG_TEXT}",
+    "--mx-host=allowed.test,sub.allowed.test",
+)
+
 NGINX = """
 daemon off; master_process off; pid {0}/nginx.pid; error_log {0}/nginx.err;
 events {{ worker_connections 900; }}
@@ -151,7 +160,7 @@ class Internet(contextlib.ExitStack):
                 "dnsmasq", "--keep-in-foreground", "--conf-file=/dev/null", "--no-resolv",
                 "--no-hosts", "--local=/#/", "--user=root", "--pid-file=",
                 f"--addn-hosts={here}/hosts", "--log-queries",
-                f"--log-facility={here}/resolver.log",
+                f"--log-facility={here}/resolver.log", *RECORDS,
             ),
         }
         servers = {address: self.spawn(*self.inside(*command))
