@@ -122,6 +122,22 @@ The default comes first.
 	grant lies beneath them, and the summary does not name them. Other
 	directories on the way to a grant are read-only.
 
+*derive-grants* = on | off
+	Shows the jail, read-only, what your own set-up leads to: the programs on
+	_PATH_ with their installations; git's settings, with the files, hooks and
+	programs that they name; a shared clone's objects; your terminal's terminfo
+	entry; and what the next four keys list. It also passes plain variables.
+	Every rule beats it, and *explain* lists the result.
+
+*installation-parts*, *installation-secrets*
+	Comma-separated globs, relative to an installation: what is shown of it, and
+	what is redacted there.
+
+*user-files*, *link-directories*
+	Comma-separated globs. The first are shown, and redacted if they are TOML.
+	A link in one of the second works if its target is visible, or is root's and
+	open to all.
+
 *bookkeeping*
 	A comma-separated list of globs for the names of JSON members, such as
 	counters, that change in every run. If the jail and the host have both
@@ -404,7 +420,11 @@ to three of the host's that the jail tried to reach.
 # [environment]
 
 A subject is a name, or a pattern with *\**. The verdicts are *pass*, *drop* and
-*set* _VALUE_; the value is not expanded. What no rule matches is dropped.
+*set* _VALUE_; the value is not expanded. What no rule matches is dropped,
+unless it is plain: a flag, a number, a choice such as _RBENV_VERSION_ or
+_NODE_ENV_, or a variable such as _PYENV_ROOT_ that names what the jail has. One
+that is named like a secret, an id, a process or another program's port is never
+plain.
 
 A pattern in a built-in profile passes no secret: that is a variable with a word
 such as KEY, TOKEN, SECRET or PASSWORD in its name, or a URL with a password in

@@ -22,6 +22,13 @@ gboolean aj_derived_is_visible(const AjPlan *plan, const char *path)
     return place.exists && grant != NULL && grant->verdict >= AJ_VERDICT_REDACT;
 }
 
+gboolean aj_derived_is_shown_by_rule(const AjPlan *plan, const char *real)
+{
+    const AjGrant *grant = aj_file_map_lookup(plan->files, real);
+
+    return aj_grant_shows_host(grant) && grant->rule->origin.layer != AJ_LAYER_IMPLIED;
+}
+
 gboolean aj_derived_is_trusted(const AjPlan *plan, const AjResolved *place)
 {
     return place->exists && aj_file_map_untrusted_link(plan->files, place) == NULL &&
@@ -56,6 +63,14 @@ static gboolean is_withheld(const AjPlan *plan, const char *real)
             (around->verdict == AJ_VERDICT_PRIVATE && !aj_rule_is_built_in(around->rule)));
 }
 
+static gboolean has_unseen_link(const AjPlan *plan, const AjResolved *place)
+{
+    for (guint i = 0; i < place->links->len; i++)
+        if (!aj_derived_is_shown_by_rule(plan, ((const AjLink *)place->links->pdata[i])->path))
+            return TRUE;
+    return FALSE;
+}
+
 static AjGrant *last_grant(const AjPlan *plan)
 {
     return plan->files->candidates->pdata[plan->files->candidates->len - 1];
@@ -80,7 +95,7 @@ gboolean aj_derived_offer(AjPlan *plan, const char *path, const char *reason)
           aj_file_map_restricts_beneath(plan->files, place.real, AJ_VERDICT_PROTECT))))
         return FALSE;
     /* A visible file may still need the links on the way to it. */
-    if (!aj_grant_shows_host(around) || place.links->len > 0) {
+    if (!aj_grant_shows_host(around) || has_unseen_link(plan, &place)) {
         aj_file_map_offer(plan->files, path, reason);
         last_grant(plan)->is_derived = TRUE;
     }

@@ -12,6 +12,9 @@ gboolean aj_derived_is_on(const AjPlan *plan);
 /* Whether the jail can read the file at an absolute path, or its own copy of it. */
 gboolean aj_derived_is_visible(const AjPlan *plan, const char *path);
 
+/* Whether a line of a profile, or an option, shows the host's own file at a real path. */
+gboolean aj_derived_is_shown_by_rule(const AjPlan *plan, const char *real);
+
 /* Whether a place exists, and no jail could have written it or a link on the way to it. */
 gboolean aj_derived_is_trusted(const AjPlan *plan, const AjResolved *place);
 

@@ -69,7 +69,8 @@ static gboolean names_what_jail_has(AjPlan *plan, const char *name, const char *
     if (!aj_derived_is_visible(plan, value))
         return FALSE;
     /* A directory that only you can write may be a cache, which the program could not fill. */
-    return (aj_file_map_lookup(plan->files, place.real)->is_derived ||
+    return (!S_ISDIR(place.status.st_mode) ||
+            aj_file_map_lookup(plan->files, place.real)->is_derived ||
             access(place.real, W_OK) < 0 ||
             aj_installation_classify(plan, place.real) != AJ_INSTALLATION_NONE) &&
            (place.links->len == 0 || aj_derived_offer(plan, value, "named by a variable"));

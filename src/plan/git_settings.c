@@ -125,8 +125,10 @@ static void offer_config(AjPlan *plan, const char *path, const char *real, gbool
                                   : aj_tree_read(AT_FDCWD, real, AJ_GIT_CONFIG_MAX_BYTES);
     g_autoptr(GString) shown = text == NULL ? NULL : remove_secrets(real, text);
 
-    /* git config --global needs a copy that it can replace. */
-    if (shown != NULL && !is_included && g_string_equal(shown, text))
+    /* git config --global needs a copy that it can replace. Without mounts there are only copies.
+     */
+    if (shown != NULL &&
+        (!(plan->features & AJ_HAS_MOUNTS) || (!is_included && g_string_equal(shown, text))))
         aj_derived_offer_redacted(plan, path, "git", "your git settings");
     else if (shown != NULL)
         aj_derived_offer_text(plan, path, shown->str, "your git settings, without their secrets");

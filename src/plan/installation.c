@@ -92,16 +92,19 @@ static gboolean has_libraries(const char *prefix, const char *name)
 /* Scripts beside a lib directory may be the user's own work. A download has more to show. */
 static gboolean looks_downloaded(const char *prefix)
 {
-    g_autoptr(GPtrArray) licences = find(prefix, "LICENSE*");
-    g_autoptr(GPtrArray) programs = find(prefix, "bin/*");
+    g_autofree char *bin = g_build_filename(prefix, "bin", NULL);
+    g_autoptr(GDir) listing = g_dir_open(bin, 0, NULL);
 
-    for (guint i = 0; licences->len == 0 && i < programs->len; i++) {
-        aj_autofd int fd = aj_tree_open_file(AT_FDCWD, programs->pdata[i]);
+    for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
+        g_autofree char *path = g_build_filename(bin, name, NULL);
+        aj_autofd int fd = aj_tree_open_file(AT_FDCWD, path);
         char head[SELFMAG];
 
         if (fd >= 0 && read(fd, head, SELFMAG) == SELFMAG && memcmp(head, ELFMAG, SELFMAG) == 0)
             return TRUE;
     }
+
+    g_autoptr(GPtrArray) licences = find(prefix, "LICENSE*");
     return licences->len > 0;
 }
 
@@ -184,15 +187,12 @@ static void offer_parts(AjPlan *plan, const char *prefix, const GPtrArray *parts
 
 void aj_installation_offer(AjPlan *plan, const char *prefix, const char *reason)
 {
-    if (g_hash_table_contains(plan->files->installations, prefix) ||
+    /* A rule that shows it is about the real files, or comes with rules for their secrets. */
+    if (aj_derived_is_shown_by_rule(plan, prefix) ||
+        g_hash_table_contains(plan->files->installations, prefix) ||
         aj_installation_classify(plan, prefix) == AJ_INSTALLATION_NONE)
         return;
     g_hash_table_add(plan->files->installations, g_strdup(prefix));
-
-    /* A rule that shows it is about the real files, or comes with rules for their secrets. */
-    const AjGrant *around = aj_file_map_lookup(plan->files, prefix);
-    if (aj_grant_shows_host(around) && around->rule->origin.layer != AJ_LAYER_IMPLIED)
-        return;
 
     g_autoptr(GPtrArray) parts = aj_derived_expand(plan, AJ_SETTING_INSTALLATION_PARTS, prefix);
     g_autoptr(GPtrArray) releases = g_ptr_array_new_with_free_func(g_free);
@@ -225,15 +225,8 @@ gboolean aj_installation_offer_directory(AjPlan *plan, const char *named, const 
         aj_file_map_is_tainted(plan->files, place->real, G_MAXINT64 - 1))
         return FALSE;
     if (aj_installation_classify(plan, prefix) != AJ_INSTALLATION_MANAGED ||
-        (strcmp(prefix, place->real) == 0 && !is_release(plan, prefix))) {
-        /* A variable such as CARGO_HOME may name it. The jail can write its own files there. */
-        if (!aj_derived_is_shared(plan, prefix) && is_in_tool_directory(plan, prefix) &&
-            aj_path_beneath(prefix, plan->files->home) != NULL) {
-            aj_installation_offer(plan, prefix, reason);
-            g_hash_table_add(plan->files->installations, g_strdup(prefix));
-        }
+        (strcmp(prefix, place->real) == 0 && !is_release(plan, prefix)))
         return FALSE;
-    }
     aj_installation_offer(plan, prefix, reason);
     offer_one_part(plan, prefix, named, reason);
     return aj_derived_is_visible(plan, named);

@@ -21,8 +21,7 @@ AjInstallation aj_installation_classify(const AjPlan *plan, const char *prefix);
 void aj_installation_offer(AjPlan *plan, const char *prefix, const char *reason);
 
 /*
- * Offers the installation of a directory on PATH. If a tool made that directory, it is offered too,
- * and the result is TRUE.
+ * If a tool made a directory on PATH, offers all of it with its installation, and returns TRUE.
  */
 gboolean aj_installation_offer_directory(AjPlan *plan, const char *named, const AjResolved *place,
                                          const char *reason);

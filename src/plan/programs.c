@@ -102,9 +102,15 @@ static gboolean is_named_like_secret(const char *real)
 
 static gboolean holds_secret(const char *real, const GString *text)
 {
+    /* Ways to type a password into a command, which the redactor leaves alone. */
+    static const char passwords[] =
+        "(?s).*?(sshpass +-p *|(mysql|mariadb)[^\\n]*? -p|(?=echo [^\\n]*sudo -S)echo +)"
+        "[\"']?[^\\s\"'$].*";
+
     if (g_str_has_prefix(text->str, ELFMAG))
         return FALSE;
-    if (text->len <= MAX_WRAPPER_BYTES && is_named_like_secret(real))
+    if (text->len <= MAX_WRAPPER_BYTES &&
+        (is_named_like_secret(real) || aj_text_matches(passwords, text->str)))
         return TRUE;
     if (!aj_git_config_may_hold_secret(text))
         return FALSE;
@@ -184,7 +190,7 @@ static gboolean offer_installation(const Offer *offer, const char *file)
     g_autofree char *directory = g_path_get_dirname(file);
     g_autofree char *prefix = aj_installation_prefix(directory);
 
-    if (aj_file_map_is_writable(plan->files, file))
+    if (aj_file_map_is_writable(plan->files, file) || aj_derived_is_shown_by_rule(plan, prefix))
         return TRUE;
     if (!offer->is_command && aj_file_map_is_tainted(plan->files, prefix, G_MAXINT64 - 1))
         return strstr(file, "/node_modules/") == NULL &&
@@ -215,6 +221,10 @@ static gboolean offer_program(Offer offer, const char *path)
     g_auto(AjResolved) place = { 0 };
 
     aj_resolve(plan->files->resolver, path, &place);
+
+    /* As for /usr/bin/env, which most scripts name. */
+    if (offer.depth > 0 && place.links->len == 0 && aj_derived_is_shown_by_rule(plan, place.real))
+        return TRUE;
 
     const AjGrant *before = aj_file_map_lookup(plan->files, place.real);
     gboolean is_trusted = aj_derived_is_trusted(plan, &place);

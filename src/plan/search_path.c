@@ -109,8 +109,7 @@ static void offer_directory(Search *search, const char *named)
     if (!S_ISDIR(place.status.st_mode))
         return;
 
-    const AjGrant *grant = aj_file_map_lookup(plan->files, place.real);
-    gboolean is_whole = (aj_grant_shows_host(grant) && !grant->is_derived)
+    gboolean is_whole = aj_derived_is_shown_by_rule(plan, place.real)
                             ? aj_derived_offer(plan, named, reason)
                             : aj_installation_offer_directory(plan, named, &place, reason);
     DIR *listing = is_systems(place.real) || !g_hash_table_add(search->seen, g_strdup(named))

@@ -40,6 +40,11 @@ def test_a_commit_has_the_users_identity_under_the_base_profile(user, variable, 
     assert user.jailed("git config user.name", *OFF).stdout == ""
 
 
+def test_settings_that_are_turned_off_outside_are_off_inside(user):
+    user.init_repository()
+    assert assert_same(user, "git config user.name; :", env={"GIT_CONFIG_GLOBAL": os.devnull}) == ""
+
+
 @pytest.mark.parametrize("flags", [(), ("--net", "host")])
 def test_the_base_profile_gets_no_secret_of_gits_nor_its_use(user, flags):
     user.init_repository()
@@ -100,21 +105,13 @@ def test_the_files_and_programs_that_gits_settings_name_work(user):
     user.assert_walled(f"cat '{key}'")
 
 
-@contextlib.contextmanager
-def in_etc(name):
-    """/etc is this worker's own."""
-    try:
-        yield Path("/etc", name)
-    finally:
-        os.unlink(f"/etc/{name}")
-
-
-def test_the_systems_hooks_run_too(user):
+@pytest.mark.parametrize("flags", [(), ("--set", "jail.namespaces=off")])
+def test_the_systems_hooks_run_too(user, flags):
     user.init_repository()
     hook = user.write(user.outside / "hooks/pre-commit", "#!/bin/sh\nexit 1\n", 0o755)
     config = user.write(user.outside / "config", f"[core]\nhooksPath = {hook.parent}\n")
     user.env["GIT_CONFIG_SYSTEM"] = str(config)
-    assert user.jailed(COMMIT).returncode == user.free(COMMIT).returncode == 1
+    assert user.jailed(COMMIT, *flags).returncode == user.free(COMMIT).returncode == 1
 
 
 @pytest.fixture
@@ -174,6 +171,15 @@ def test_a_terminal_that_only_the_user_has_described_is_known(user, variable):
         user.env[variable] = f"/missing:{directory}" if variable.endswith("S") else str(directory)
     assert assert_same(user, "tput colors") == "77\n"
     user.assert_walled(f"cat {directory}/beside")
+
+
+@contextlib.contextmanager
+def in_etc(name):
+    """/etc is this worker's own."""
+    try:
+        yield Path("/etc", name)
+    finally:
+        os.unlink(f"/etc/{name}")
 
 
 def test_a_link_in_etc_leads_to_the_systems_public_files_only(user, area):

@@ -157,6 +157,9 @@ def test_of_the_users_own_directory_only_the_programs_without_secrets_come(user,
     script(user, "tools/real perl", "echo mine; [ -e ~/.hidden-note ] && : ~/.hidden-note; :")
     script(user, directory / "deploy", f"curl -H 'Authorization: Bearer {TOKEN}' example.test")
     script(user, directory / "get-password", f"echo {TOKEN[:-1]}''3 # {TOKEN}")
+    for number, line in enumerate(["sshpass -p hunter2 ssh", "mysql -phunter2", "PASSWORD=hunter2",
+                                   "echo hunter2 | sudo -S true"]):
+        script(user, directory / f"login{number}", line)
     for name in (".env", "notes.txt", "../lib/secrets.sh", "../share/taxes"):
         if place != "." or name[:2] != "..":
             user.write(directory / name, TOKEN, 0o755)
@@ -167,6 +170,7 @@ def test_of_the_users_own_directory_only_the_programs_without_secrets_come(user,
     command = "perl; linked ran; cat ~/apps/editor/lib/*/data"
     assert assert_same(user, command) == "mine\nran\ndata\n"
     assert_no_secret(user)
+    user.assert_walled(f"grep -r h[u]nter2 {directory}")
     assert "seems to hold a secret" in user.agentjail("why", "read", directory / "deploy").stdout
 
 
