@@ -71,9 +71,12 @@ gboolean aj_git_config_may_hold_secret(const GString *text)
         "://[^\\s@?]{0,300}+[@?]|(?=\\w{0,11}\\d)\\w{12}|\\w{24}|\\b(sk|glpat)-|curl|auth|bearer|"
         "cookie|cred(?!ential[] ])|header|key|pass|proxy|pwd|secret|token|"
         "(pat|pin|psk|pw|salt)\\s*=";
+    static GRegex *compiled;
 
+    if (compiled == NULL)
+        compiled = g_regex_new(signs, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     return text->len > MAX_SEARCHED_BYTES || strlen(text->str) != text->len ||
-           g_regex_match_simple(signs, text->str, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+           g_regex_match(compiled, text->str, 0, NULL);
 }
 
 const char *aj_git_config_get(GHashTable *config, const char *key)

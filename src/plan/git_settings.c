@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
 #include "git/config.h"
@@ -120,20 +121,29 @@ static GString *remove_secrets(const char *real, const GString *text)
  */
 static void offer_config(AjPlan *plan, const char *path, const char *real, gboolean is_included)
 {
-    g_autoptr(GString) text = aj_derived_is_visible(plan, real)
-                                  ? NULL
-                                  : aj_tree_read(AT_FDCWD, real, AJ_GIT_CONFIG_MAX_BYTES);
+    /* It may still need the links on the way to it. */
+    if (aj_derived_is_visible(plan, real)) {
+        aj_derived_offer(plan, path, reason);
+        return;
+    }
+
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, real, AJ_GIT_CONFIG_MAX_BYTES);
     g_autoptr(GString) shown = text == NULL ? NULL : remove_secrets(real, text);
 
-    /* git config --global needs a copy that it can replace. Without mounts there are only copies.
-     */
-    if (shown != NULL &&
-        (!(plan->features & AJ_HAS_MOUNTS) || (!is_included && g_string_equal(shown, text))))
-        aj_derived_offer_redacted(plan, path, "git", "your git settings");
-    else if (shown != NULL)
+    if (shown == NULL)
+        return;
+
+    gboolean is_whole = g_string_equal(shown, text);
+    /* git config --global needs a copy that it can replace. */
+    gboolean needs_copy =
+        !is_included && aj_path_beneath(path, plan->policy->context->home) != NULL;
+
+    if ((plan->features & AJ_HAS_MOUNTS) && !(is_whole && needs_copy))
         aj_derived_offer_text(plan, path, shown->str, "your git settings, without their secrets");
-    else if (text == NULL && aj_derived_is_visible(plan, real))
+    else if (is_whole && !needs_copy)
         aj_derived_offer(plan, path, reason);
+    else
+        aj_derived_offer_redacted(plan, path, "git", "your git settings");
 }
 
 /* A hook with a token must still run, so it gets placeholders. Dot files stay out. */

@@ -190,8 +190,9 @@ def test_a_revoke_tells_of_a_process_that_holds_a_file(user):
 
 def test_a_program_that_would_escape_its_command_rule_is_not_granted(user):
     tools = user.write(user.outside / "tools/deploy", Path("/bin/true").read_bytes(), 0o755).parent
-    flags = ("--set", "commands.deploy=deny")
     env = {"PATH": f"{user.env['PATH']}:{tools}"}
+    assert user.jailed("deploy", "--set", "commands.deploy=deny", env=env).returncode == 126
+    flags = ("--set", "commands.deploy=deny", "--set", "jail.derive-grants=off")
     assert user.jailed("deploy", "--read", tools, *flags, env=env).returncode == 126
     jail = LiveJail(user, *flags, env=env)
     assert_refused(jail.grant("--read", tools), "'deploy'", "--always")
