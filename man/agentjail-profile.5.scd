@@ -201,6 +201,11 @@ The default comes first.
 	keeper, the jail sees each of them, and the store of the *java* on *PATH*,
 	with the run's certificate authority added. Your files do not change.
 
+*daemon-sockets*
+	Absolute paths of host sockets, such as Nix's, with commas between them. If
+	one exists and has no rule, a connection to it is closed, and the summary
+	names it.
+
 *expect-grants* = off, on
 	With *on*, the jail starts with what its running programs would need for a
 	later *agentjail grant* of a secret, an HTTP rule or the SSH agent: the
@@ -618,8 +623,10 @@ the last request of its connection. Neither section works with *network = host*.
 
 # [syscalls]
 
-A subject is a system call or a group, and the verdict *allow* or *deny*. A call
-that agentjail does not know fails with ENOSYS.
+A subject is a system call or a group, and the verdict *allow* or *deny*. The
+summary names refused calls and 32-bit programs, except for calls that programs
+try and do without: *@io-uring*, *@exotic*, clone3 and unknown calls fail with
+ENOSYS, and *agentjail learn* shows the first two groups.
 
 [[ *Groups*
 :[ *Default*
@@ -635,6 +642,11 @@ that agentjail does not know fails with ENOSYS.
 *@debug* is for gdb and strace. *@io-uring* weakens the jail: no filter sees
 what a ring does. *@namespaces* allows every kind but a mount namespace.
 
+A jail has only your user and your primary group. Your other groups still open
+files, but are not listed, and their files and other users' show as *nobody*'s.
+Changing to another id fails with EPERM, even for root. It fails with EINVAL in
+an ACL and, but for *nobody*, under *@namespaces = allow*.
+
 # [limits]
 
 Each is for the jail as a whole, and may be *none*. A size is written as 512M,
@@ -645,6 +657,9 @@ delegated to you, as in a systemd login session. Otherwise each uses the method
 described below. *agentjail explain* and *doctor* say which. To get a cgroup,
 agentjail moves into a systemd scope of its own, so limits on the scope that it
 started in no longer apply.
+
+Java and Node find a limit that you set in _/sys/fs/cgroup_, as in a container.
+Without a cgroup, a runtime that checks that directory's file system does not.
 
 *memory* = none
 	Agents' profiles have 75%. Scratch in memory counts, and the jail does not

@@ -450,7 +450,7 @@ _$XDG_RUNTIME_DIR/agentjail/_
 # AUDIT LOG
 
 One JSON object a line. Each has *time* (RFC 3339) and *event*: *start*,
-*resolve*, *connect*, *command*, *http*, *service*, *request*, *grant*, *revoke*, *exec*, *protect*, *limit*, *exit*,
+*resolve*, *connect*, *command*, *http*, *service*, *syscall*, *request*, *grant*, *revoke*, *exec*, *protect*, *limit*, *exit*,
 or *unpublished* for a port whose question got no yes.
 Where they apply there are
 *subject*, *verdict* (*allow* or *deny*), *rule*, *program*, *answered_by* and

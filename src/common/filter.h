@@ -5,9 +5,12 @@
 #include <linux/filter.h>
 
 typedef enum {
-    /* Every jail gets the allowlist, which goes by the call alone, and one kind of guards. */
+    /* These two are for a jail that can have no seccomp listener. They refuse calls themselves. */
+    AJ_FILTER_SILENT_ALLOWLIST,
+    AJ_FILTER_SILENT_GUARDS,
+    /* Other jails get this allowlist, which goes by the call alone, and one kind of guards. */
     AJ_FILTER_ALLOWLIST,
-    AJ_FILTER_GUARDS,            /* refuses calls by their arguments */
+    AJ_FILTER_GUARDS,            /* checks arguments, and sends refusals to the supervisor */
     AJ_FILTER_GATED_GUARDS,      /* also sends connect() and listen() to the supervisor */
     AJ_FILTER_EXEC_GUARDS,       /* also sends execve() and execveat() */
     AJ_FILTER_GATED_EXEC_GUARDS, /* also sends all four */
@@ -19,7 +22,7 @@ typedef enum {
     AJ_FILTER_DIFF,
     AJ_FILTER_PARSE,
     AJ_FILTER_PREVIEW,
-    /* For `learn`. These guards also send file calls, and the calls that a rule would refuse. */
+    /* For `learn`. These guards also send file calls, and all that a rule would refuse. */
     AJ_FILTER_LEARNING_ALLOWLIST,
     AJ_FILTER_LEARNING_GUARDS,
     AJ_FILTER_COUNT,

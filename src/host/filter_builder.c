@@ -29,6 +29,7 @@ enum {
 typedef struct {
     scmp_filter_ctx context;
     guint32 architecture;
+    AjFilterKind kind;
     int failure; /* the first error, as a negative errno */
 } Builder;
 
@@ -143,36 +144,62 @@ int aj_filter_find_refusal(const AjPolicy *policy, const AjSyscallGroup *group, 
     return group->refusal != 0 ? group->refusal : EPERM;
 }
 
+gboolean aj_filter_allows(const AjPolicy *policy, const char *call)
+{
+    const AjSyscallGroup *group = aj_syscall_group_find(call);
+
+    return group != NULL && aj_filter_find_refusal(policy, group, call) == 0;
+}
+
 gboolean aj_filter_allows_namespaces(const AjPolicy *policy)
 {
-    return aj_filter_find_refusal(policy, aj_syscall_group_find("@namespaces"), "unshare") == 0;
+    return aj_filter_allows(policy, "unshare");
 }
 
-/*
- * Whether `learn` traces this refused call. openat2() is never traced, because init calls it and
- * must not wait for the supervisor.
- */
-static gboolean is_refused_by_tracer(const AjPolicy *policy, const AjSyscallGroup *group,
-                                     const char *call)
+gboolean aj_filter_reports(const AjPolicy *policy, const AjSyscallGroup *group, const char *call)
 {
-    return !group->fixed && aj_filter_find_refusal(policy, group, call) != 0 &&
-           strcmp(call, "openat2") != 0 && seccomp_syscall_resolve_name(call) >= 0;
+    return aj_filter_find_refusal(policy, group, call) == EPERM && !aj_syscall_is_probed(call);
 }
 
-static void add_allowlist(Builder *builder, const AjPolicy *policy, gboolean learns)
+static gboolean is_silent(const Builder *builder)
+{
+    return builder->kind == AJ_FILTER_SILENT_ALLOWLIST || builder->kind == AJ_FILTER_SILENT_GUARDS;
+}
+
+/* The action for a refusal that the user should hear of. */
+static guint32 refuse_aloud(const Builder *builder, int refusal)
+{
+    return is_silent(builder) ? SCMP_ACT_ERRNO(refusal) : SCMP_ACT_NOTIFY;
+}
+
+static guint32 choose_action(const Builder *builder, const AjPolicy *policy,
+                             const AjSyscallGroup *group, const char *call)
+{
+    int refusal = aj_filter_find_refusal(policy, group, call);
+    gboolean learns =
+        builder->kind == AJ_FILTER_LEARNING_ALLOWLIST || builder->kind == AJ_FILTER_LEARNING_GUARDS;
+
+    if (refusal == 0)
+        return SCMP_ACT_ALLOW;
+    /* Init calls openat2(), and must not wait. The supervisor needs libseccomp to name a call. */
+    if (strcmp(call, "openat2") == 0 || seccomp_syscall_resolve_name(call) < 0)
+        return SCMP_ACT_ERRNO(refusal);
+    return aj_filter_reports(policy, group, call) || (learns && !group->fixed)
+               ? refuse_aloud(builder, refusal)
+               : SCMP_ACT_ERRNO(refusal);
+}
+
+/* Guards get only the calls that go to the supervisor. */
+static void add_groups(Builder *builder, const AjPolicy *policy, gboolean is_allowlist)
 {
     for (const AjSyscallGroup *group = aj_syscall_groups; group->name != NULL; group++) {
         g_auto(GStrv) calls = g_strsplit(group->calls, " ", -1);
 
         for (char **call = calls; *call != NULL; call++) {
-            /* A refusal here would take precedence over the other filter's notification. */
-            int refusal = learns && is_refused_by_tracer(policy, group, *call)
-                              ? 0
-                              : aj_filter_find_refusal(policy, group, *call);
+            guint32 action = choose_action(builder, policy, group, *call);
 
-            if (refusal != ENOSYS)
-                add(builder, refusal == 0 ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(refusal), *call, 0,
-                    NULL);
+            if (is_allowlist ? action != SCMP_ACT_ERRNO(ENOSYS) : action == SCMP_ACT_NOTIFY)
+                add(builder, action, *call, 0, NULL);
         }
     }
 }
@@ -206,7 +233,10 @@ static void add_socket_guards(Builder *builder)
 
     for (gsize i = 0; i < G_N_ELEMENTS(internet); i++) {
         refuse_others(builder, EPROTONOSUPPORT, &internet[i], 2,
-                      1 << IPPROTO_IP | 1 << IPPROTO_TCP | 1 << IPPROTO_UDP);
+                      1 << IPPROTO_IP | 1 << IPPROTO_ICMP | 1 << IPPROTO_TCP | 1 << IPPROTO_UDP);
+        /* This one is for ping, which has no other way. */
+        add(builder, refuse_aloud(builder, EPROTONOSUPPORT), "socket", 2,
+            (struct scmp_arg_cmp[]){ internet[i], IS(2, IPPROTO_ICMP) });
         for (gsize j = 0; j < G_N_ELEMENTS(other_types); j++) {
             struct scmp_arg_cmp when[] = { internet[i],
                                            { 1, SCMP_CMP_MASKED_EQ, 0xf, other_types[j] } };
@@ -216,15 +246,8 @@ static void add_socket_guards(Builder *builder)
     }
 }
 
-static void add_traced(Builder *builder, const AjPolicy *policy)
+static void add_traced(Builder *builder)
 {
-    for (const AjSyscallGroup *group = aj_syscall_groups; group->name != NULL; group++) {
-        g_auto(GStrv) calls = g_strsplit(group->calls, " ", -1);
-
-        for (char **call = calls; *call != NULL; call++)
-            if (is_refused_by_tracer(policy, group, *call))
-                add(builder, SCMP_ACT_NOTIFY, *call, 0, NULL);
-    }
     for (const AjFileCall *call = aj_file_calls; call->name != NULL; call++)
         add(builder, SCMP_ACT_NOTIFY, call->name, call->empty_flag != 0,
             &(struct scmp_arg_cmp){ call->empty_flag, SCMP_CMP_MASKED_EQ, AT_EMPTY_PATH, 0 });
@@ -238,20 +261,19 @@ static void add_guards(Builder *builder, const AjPolicy *policy, AjFilterKind ki
             guards[i].when);
     add_socket_guards(builder);
 
-    for (guint flag = 1; flag != 0 && !aj_filter_allows_namespaces(policy); flag <<= 1)
-        if (flag & AJ_NAMESPACES)
-            add(builder,
-                kind == AJ_FILTER_LEARNING_GUARDS ? SCMP_ACT_NOTIFY : SCMP_ACT_ERRNO(EPERM),
-                "clone", 1, &(struct scmp_arg_cmp)HAS(0, flag));
     /* A copy of the mounts would miss later masks and revokes, and mount() is refused anyway. */
-    if (aj_filter_allows_namespaces(policy)) {
-        add(builder, SCMP_ACT_ERRNO(EPERM), "clone", 1, &(struct scmp_arg_cmp)HAS(0, CLONE_NEWNS));
-        add(builder, SCMP_ACT_ERRNO(EPERM), "unshare", 1,
+    guint refused_flags = aj_filter_allows_namespaces(policy) ? CLONE_NEWNS : AJ_NAMESPACES;
+    for (guint flag = 1; flag != 0; flag <<= 1)
+        if (flag & refused_flags)
+            add(builder, refuse_aloud(builder, EPERM), "clone", 1,
+                &(struct scmp_arg_cmp)HAS(0, flag));
+    if (aj_filter_allows_namespaces(policy))
+        add(builder, refuse_aloud(builder, EPERM), "unshare", 1,
             &(struct scmp_arg_cmp)HAS(0, CLONE_NEWNS));
-    }
 
+    add_groups(builder, policy, FALSE);
     if (kind == AJ_FILTER_LEARNING_GUARDS)
-        add_traced(builder, policy);
+        add_traced(builder);
     if (kind == AJ_FILTER_GATED_GUARDS || kind == AJ_FILTER_GATED_EXEC_GUARDS)
         add_list(builder, SCMP_ACT_NOTIFY, "connect listen");
     if (kind == AJ_FILTER_EXEC_GUARDS || kind == AJ_FILTER_GATED_EXEC_GUARDS)
@@ -339,6 +361,7 @@ static void add_broker(Builder *builder)
 
 static int configure(const Builder *builder)
 {
+    gboolean kills = is_silent(builder) || helper_calls[builder->kind] != NULL;
     int result = 0;
 
     if (builder->architecture != seccomp_arch_native()) {
@@ -347,7 +370,8 @@ static int configure(const Builder *builder)
     }
     /* The 32-bit and x32 entry points have other numbers, and so no rules. */
     if (result == 0)
-        result = seccomp_attr_set(builder->context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+        result = seccomp_attr_set(builder->context, SCMP_FLTATR_ACT_BADARCH,
+                                  kills ? SCMP_ACT_KILL_PROCESS : SCMP_ACT_NOTIFY);
     /* Use a binary tree. On loading a filter, the kernel runs it once for every system call. */
     return result < 0 ? result : seccomp_attr_set(builder->context, SCMP_FLTATR_CTL_OPTIMIZE, 2);
 }
@@ -368,7 +392,8 @@ static GString *export_program(const Builder *builder)
 GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy *policy,
                          GError **error)
 {
-    gboolean is_for_jail = kind == AJ_FILTER_ALLOWLIST || kind == AJ_FILTER_LEARNING_ALLOWLIST;
+    gboolean is_for_jail = kind == AJ_FILTER_ALLOWLIST || kind == AJ_FILTER_SILENT_ALLOWLIST ||
+                           kind == AJ_FILTER_LEARNING_ALLOWLIST;
     gboolean is_allowlist = is_for_jail || helper_calls[kind] != NULL;
 
     /* Otherwise libseccomp probes the running kernel, which at build time is the wrong one. */
@@ -377,11 +402,12 @@ GString *aj_filter_build(AjFilterKind kind, guint32 architecture, const AjPolicy
     Builder builder = {
         .context = seccomp_init(is_allowlist ? SCMP_ACT_ERRNO(ENOSYS) : SCMP_ACT_ALLOW),
         .architecture = architecture,
+        .kind = kind,
     };
     builder.failure = builder.context == NULL ? -ENOMEM : configure(&builder);
 
     if (is_for_jail)
-        add_allowlist(&builder, policy, kind == AJ_FILTER_LEARNING_ALLOWLIST);
+        add_groups(&builder, policy, TRUE);
     else if (kind == AJ_FILTER_BROKER)
         add_broker(&builder);
     else if (helper_calls[kind] != NULL)

@@ -3,6 +3,7 @@ sources = files(
   'cgroup.c',
   'file_calls.c',
   'filter_builder.c',
+  'id_filter.c',
   'inotify.c',
   'loopback.c',
   'mount.c',

@@ -1,8 +1,6 @@
 #include "jail/builtin_files.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 #include "common/error.h"
 #include "common/fd.h"
@@ -17,22 +15,10 @@
 
 static gboolean place_service(AjWalls *walls, int root, AjServiceKind kind, GError **error)
 {
-    const char *path = aj_service_sockets[kind].path;
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    aj_autofd int listener =
-        socket(AF_UNIX, aj_service_sockets[kind].type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int listener = aj_walls_listen(walls, root, aj_service_sockets[kind].path,
+                                   aj_service_sockets[kind].type, error);
 
-    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", root, path);
-
-    aj_autofd int bound = listener < 0 ||
-                                  bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
-                                  listen(listener, SOMAXCONN) < 0
-                              ? -1
-                              : open(address.sun_path, O_PATH | O_CLOEXEC);
-    if (bound < 0)
-        return aj_fail_errno(error, "cannot give the jail its %s", path);
-    return aj_landlock_allow(&walls->landlock, bound, AJ_ACCESS_CONNECT, path, error) &&
-           aj_walls_send(walls, AJ_INIT_SERVICE, kind, aj_fd_steal(&listener), error);
+    return aj_walls_send(walls, AJ_INIT_SERVICE, kind, listener, error);
 }
 
 static gboolean place_services(AjWalls *walls, int root, GError **error)

@@ -51,7 +51,7 @@ static void read_proc(pid_t thread, const char *file, char *text, gsize size)
     text[MAX(length, 0)] = '\0';
 }
 
-static int open_pidfd(pid_t thread)
+int aj_caller_open(pid_t thread)
 {
     int pidfd = syscall(SYS_pidfd_open, thread, PIDFD_THREAD);
     char status[512];
@@ -67,7 +67,7 @@ static int open_pidfd(pid_t thread)
 
 int aj_caller_take_fd(pid_t thread, int fd)
 {
-    aj_autofd int pidfd = open_pidfd(thread);
+    aj_autofd int pidfd = aj_caller_open(thread);
 
     return pidfd < 0 ? -1 : syscall(SYS_pidfd_getfd, pidfd, fd, 0);
 }

@@ -16,6 +16,9 @@ gboolean aj_caller_read(pid_t thread, guint64 address, void *buffer, gsize lengt
 /* A longer string is cut at about PATH_MAX bytes. */
 char *aj_caller_read_string(pid_t thread, guint64 address);
 
+/* Returns a pidfd of the thread or, before Linux 6.9, of its process. */
+int aj_caller_open(pid_t thread);
+
 /* Duplicates the thread's descriptor into this process. */
 int aj_caller_take_fd(pid_t thread, int fd);
 

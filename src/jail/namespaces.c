@@ -111,7 +111,8 @@ static void kill_jail(const AjJail *jail)
 }
 
 const AjBackend aj_backend_namespaces = {
-    .features = AJ_HAS_MOUNTS | AJ_HAS_OWN_NETWORK | AJ_HAS_OWN_PIDS | AJ_HAS_VISIBLE_CALLS,
+    .features = AJ_HAS_MOUNTS | AJ_HAS_OWN_NETWORK | AJ_HAS_OWN_PIDS | AJ_HAS_OWN_IDS |
+                AJ_HAS_VISIBLE_CALLS,
     .choose_namespaces = choose_namespaces,
     .build_walls = build_walls,
     .kill = kill_jail,

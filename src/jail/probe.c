@@ -41,7 +41,8 @@ static gboolean load_filters(const struct sock_fprog *guards, int *listener, GEr
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return aj_fail_errno(error, "cannot set no_new_privs");
-    if (!aj_filter_load(&aj_filters[AJ_FILTER_ALLOWLIST], NULL, error) ||
+    /* The other allowlist would make the call below wait for an answer from this very process. */
+    if (!aj_filter_load(&aj_filters[AJ_FILTER_SILENT_ALLOWLIST], NULL, error) ||
         !aj_filter_load(guards, listener, error))
         return FALSE;
     /* With no flag, unshare() does nothing, and succeeds unless a filter refuses it. */

@@ -12,7 +12,9 @@
 #include "jail/builder.h"
 #include "jail/builtin_files.h"
 #include "jail/copy.h"
+#include "jail/daemon_sockets.h"
 #include "jail/later_rights.h"
+#include "jail/limit_files.h"
 
 typedef struct {
     AjBuilder builder;
@@ -200,7 +202,9 @@ gboolean aj_root_enter(AjWalls *walls, GError **error)
            place_layout(&root, plan->layout, error) && mount_init(builder->staging, walls, error) &&
            aj_later_rights_prepare(&walls->landlock, builder->staging, error) &&
            aj_builtin_files_place(walls, root.fd, builder->staging, error) &&
-           pivot(root.fd, error) && send_descriptors(walls, builder, error);
+           aj_daemon_sockets_place(walls, root.fd, error) &&
+           aj_limit_files_place(walls, root.fd, builder->staging, error) && pivot(root.fd, error) &&
+           send_descriptors(walls, builder, error);
 }
 
 gboolean aj_root_allow_in_place(const AjMount *mount, AjLandlock *landlock, GError **error)

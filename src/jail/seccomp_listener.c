@@ -24,6 +24,8 @@ struct AjSeccompListener {
     GArray *routes;
     AjObserve observe;
     gpointer observe_data;
+    AjObserve screen;
+    gpointer screen_data;
 };
 
 static gboolean on_notification(int listener, GIOCondition condition, gpointer data)
@@ -41,6 +43,12 @@ static gboolean on_notification(int listener, GIOCondition condition, gpointer d
     /* This fails only where the caller was interrupted or killed meanwhile. */
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
         return G_SOURCE_CONTINUE;
+
+    int refusal = self->screen != NULL ? self->screen(&request, self->screen_data) : ENOSYS;
+    if (refusal != AJ_CARRY_ON) {
+        aj_seccomp_listener_answer(self, request.id, refusal);
+        return G_SOURCE_CONTINUE;
+    }
 
     int answer = self->observe != NULL ? self->observe(&request, self->observe_data) : ENOSYS;
     gboolean is_routed = self->observe == NULL || answer == AJ_CARRY_ON;
@@ -115,6 +123,12 @@ void aj_seccomp_listener_observe(AjSeccompListener *self, AjObserve observe, gpo
 {
     self->observe = observe;
     self->observe_data = data;
+}
+
+void aj_seccomp_listener_screen(AjSeccompListener *self, AjObserve screen, gpointer data)
+{
+    self->screen = screen;
+    self->screen_data = data;
 }
 
 void aj_seccomp_listener_answer(const AjSeccompListener *self, guint64 id, int answer)

@@ -1,4 +1,4 @@
-/* The jail's one seccomp listener, which the network gate and the command rules share. */
+/* The jail's one seccomp listener, shared by the network gate, command rules and refusals. */
 #pragma once
 
 #include <glib.h>
@@ -21,9 +21,12 @@ void aj_seccomp_listener_free(AjSeccompListener *self);
 void aj_seccomp_listener_route(AjSeccompListener *self, int call, AjNotified notified,
                                gpointer data);
 
-/* Sees each request first, and returns the answer. After AJ_CARRY_ON a route, if any, decides. */
+/* Sees each request, and returns the answer. After AJ_CARRY_ON a route, if any, decides. */
 typedef int (*AjObserve)(const struct seccomp_notif *request, gpointer data);
 void aj_seccomp_listener_observe(AjSeccompListener *self, AjObserve observe, gpointer data);
+
+/* Comes before the observer and the routes, which see a request only after AJ_CARRY_ON. */
+void aj_seccomp_listener_screen(AjSeccompListener *self, AjObserve screen, gpointer data);
 
 /* `answer` is AJ_CARRY_ON, 0 or an errno. */
 void aj_seccomp_listener_answer(const AjSeccompListener *self, guint64 id, int answer);

@@ -4,8 +4,9 @@
 
 #include "common/filter.h"
 #include "host/filter_builder.h"
+#include "host/id_filter.h"
 
-/* Only the calls that have rules are sent to the supervisor. */
+/* Of the allowed calls, only those that have rules are sent to the supervisor. */
 static AjFilterKind choose_guards(const AjLaunch *launch)
 {
     gboolean gated =
@@ -36,16 +37,25 @@ static GString *get_filter(const AjLaunch *launch, AjFilterKind kind, GError **e
 
 gboolean aj_syscalls_send_filters(const AjJail *jail, const AjLaunch *launch, GError **error)
 {
-    g_autoptr(GString) body = get_filter(
-        launch, launch->learns ? AJ_FILTER_LEARNING_ALLOWLIST : AJ_FILTER_ALLOWLIST, error);
+    const AjPlan *plan = launch->plan;
+    gboolean listens = plan->machine.has_listener || aj_syscalls_need_listener(launch);
+    AjFilterKind allowlist = launch->learns ? AJ_FILTER_LEARNING_ALLOWLIST : AJ_FILTER_ALLOWLIST;
+    g_autoptr(GString) body =
+        get_filter(launch, listens ? allowlist : AJ_FILTER_SILENT_ALLOWLIST, error);
     g_autoptr(GString) guards =
-        body == NULL ? NULL : get_filter(launch, choose_guards(launch), error);
+        body == NULL
+            ? NULL
+            : get_filter(launch, listens ? choose_guards(launch) : AJ_FILTER_SILENT_GUARDS, error);
 
     if (guards == NULL)
         return FALSE;
+    if (plan->features & AJ_HAS_OWN_IDS) {
+        g_autoptr(GString) ids = aj_id_filter_build(plan->policy, listens);
 
-    guint32 numbers[] = { GUINT32_TO_LE(aj_syscalls_need_listener(launch)),
-                          GUINT32_TO_LE(body->len) };
+        g_string_prepend_len(guards, ids->str, (gssize)ids->len);
+    }
+
+    guint32 numbers[] = { GUINT32_TO_LE(listens), GUINT32_TO_LE(body->len) };
     g_string_prepend_len(body, (char *)numbers, sizeof numbers);
     /* The guards go last, since they forbid making a listener. */
     g_string_append_len(body, guards->str, (gssize)guards->len);

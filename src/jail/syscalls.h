@@ -3,7 +3,7 @@
 
 #include "jail/launch.h"
 
-/* Whether the jail's filters send any call to the supervisor. Ask once the gate is chosen. */
+/* Whether the supervisor must read the arguments of calls. Ask once the gate is chosen. */
 gboolean aj_syscalls_need_listener(const AjLaunch *launch);
 
 /* In the supervisor: sends init the allowlist and the guards, which it then loads. */

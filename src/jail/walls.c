@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "common/error.h"
@@ -43,6 +44,27 @@ gboolean aj_walls_send_handle(const AjWalls *walls, AjHandle handle, const char 
 
     return aj_walls_require(fd >= 0, "give the supervisor its hold on the jail", error) &&
            aj_walls_send(walls, AJ_INIT_HANDLE, handle, fd, error);
+}
+
+int aj_walls_listen(AjWalls *walls, int root, const char *path, int type, GError **error)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    aj_autofd int listener = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", root, path);
+
+    aj_autofd int bound = listener < 0 ||
+                                  bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
+                                  listen(listener, SOMAXCONN) < 0
+                              ? -1
+                              : open(address.sun_path, O_PATH | O_CLOEXEC);
+    if (bound < 0) {
+        aj_fail_errno(error, "cannot give the jail its %s", path);
+        return -1;
+    }
+    return aj_landlock_allow(&walls->landlock, bound, AJ_ACCESS_CONNECT, path, error)
+               ? aj_fd_steal(&listener)
+               : -1;
 }
 
 gboolean aj_walls_send_relay(const AjWalls *walls, const AjAddress *v4, guint16 port,

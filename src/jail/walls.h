@@ -28,6 +28,9 @@ gboolean aj_walls_send(const AjWalls *walls, AjInitKind kind, guint32 id, int fd
 gboolean aj_walls_send_handle(const AjWalls *walls, AjHandle handle, const char *path, int flags,
                               GError **error);
 
+/* Returns a Unix socket that listens at `path` in the jail's root, and lets the jail use it. */
+int aj_walls_listen(AjWalls *walls, int root, const char *path, int type, GError **error);
+
 /* Sends TCP listeners on `v4` and, unless the kernel lacks IPv6, on ::1. */
 gboolean aj_walls_send_relay(const AjWalls *walls, const AjAddress *v4, guint16 port,
                              GError **error);

@@ -6,4 +6,5 @@ typedef enum {
     AJ_HAS_OWN_NETWORK = 1 << 1,
     AJ_HAS_OWN_PIDS = 1 << 2,
     AJ_HAS_VISIBLE_CALLS = 1 << 3, /* the supervisor can intercept the jail's system calls */
+    AJ_HAS_OWN_IDS = 1 << 4,       /* a user namespace, with one user and one group */
 } AjFeatures;

@@ -24,16 +24,11 @@ static gboolean refuse_without_listener(const AjRule *rule, const GError *cause,
                    cause->message);
 }
 
-static gboolean allows_call(const AjPolicy *policy, const char *call)
-{
-    return aj_filter_find_refusal(policy, aj_syscall_group_find(call), call) == 0;
-}
-
 /* Stand-ins are mounts, and they ask over a socket. */
 static gboolean can_use_stand_ins(const AjPolicy *policy, AjFeatures features)
 {
-    return (features & AJ_HAS_MOUNTS) && allows_call(policy, "socket") &&
-           allows_call(policy, "connect");
+    return (features & AJ_HAS_MOUNTS) && aj_filter_allows(policy, "socket") &&
+           aj_filter_allows(policy, "connect");
 }
 
 /* Commands go to stand-ins if they can, since a signal can interrupt a call to the listener. */
@@ -41,9 +36,9 @@ static void choose_listener_for_exec(AjMachine *machine, const AjPolicy *policy,
                                      AjFeatures features)
 {
     /* A debugger reads the program's file, and would find the stand-in's. */
-    machine->listens_for_exec =
-        machine->has_command_hook && (machine->wants_every_exec || allows_call(policy, "ptrace") ||
-                                      !can_use_stand_ins(policy, features));
+    machine->listens_for_exec = machine->has_command_hook &&
+                                (machine->wants_every_exec || aj_filter_allows(policy, "ptrace") ||
+                                 !can_use_stand_ins(policy, features));
 }
 
 static gboolean do_without_listener_for_exec(AjMachine *machine, const AjPolicy *policy,
@@ -87,7 +82,8 @@ static gboolean assign_listener(AjMachine *machine, const AjPolicy *policy, AjFe
         !(features & AJ_HAS_OWN_NETWORK) &&
         aj_policy_number(policy, AJ_SETTING_NETWORK) == AJ_NETWORK_ALLOWLIST;
 
-    if (proxy_needs_listener && listener_is_taken(&cause))
+    machine->has_listener = !listener_is_taken(&cause);
+    if (proxy_needs_listener && !machine->has_listener)
         return aj_fail(
             error,
             "without namespaces, the allowlist needs a seccomp listener: %s, or use --net none",
@@ -97,7 +93,7 @@ static gboolean assign_listener(AjMachine *machine, const AjPolicy *policy, AjFe
         proxy_needs_listener || wants_gate(policy, AJ_GATE_PROXY) ? AJ_GATE_PROXY : AJ_GATE_SECCOMP;
     choose_listener_for_exec(machine, policy, features);
     if ((!machine->listens_for_exec && !is_automatic && !wants_gate(policy, AJ_GATE_SECCOMP)) ||
-        !listener_is_taken(&cause)) {
+        machine->has_listener) {
         if (machine->listens_for_exec)
             g_ptr_array_set_size(machine->covered, 0);
         return TRUE;

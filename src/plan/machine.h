@@ -12,6 +12,7 @@ typedef struct {
     AjCgroupSite site;
     char *attach_program;      /* the path of agentjail-attach if the eBPF gate is to be tried */
     int other_gate;            /* the gate without eBPF: AJ_GATE_SECCOMP or AJ_GATE_PROXY */
+    gboolean has_listener;     /* no filter around agentjail holds the seccomp listener */
     gboolean listens_for_exec; /* commands go to the seccomp listener, and none is covered */
 
     /* From aj_stand_ins_choose(). */

@@ -63,6 +63,7 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_API_HOSTS] = { IN(JAIL), "api-hosts" },
     [AJ_SETTING_SECRET_HOSTS] = { IN(JAIL), "secret-hosts" },
     [AJ_SETTING_JAVA_STORES] = { IN(JAIL), "java-stores" },
+    [AJ_SETTING_DAEMON_SOCKETS] = { IN(JAIL), "daemon-sockets" },
     [AJ_SETTING_SECRETS_SKIP] = { IN(JAIL), "secrets-skip" },
     [AJ_SETTING_CHECKPOINTS] = { IN(JAIL), "checkpoints", WORDS("on", "off") },
     [AJ_SETTING_CHECKPOINTS_BEFORE] = { IN(JAIL), "checkpoints-before" },

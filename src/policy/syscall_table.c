@@ -78,6 +78,9 @@ const AjSyscallGroup aj_syscall_groups[] = {
     { 0 },
 };
 
+/* Ordinary programs try these, and do without. */
+static const char probed_calls[] = "adjtimex clock_adjtime kcmp process_madvise";
+
 static gboolean holds_word(const char *words, const char *word)
 {
     for (gsize length; *words != '\0'; words += length + (words[length] == ' ')) {
@@ -94,6 +97,11 @@ const AjSyscallGroup *aj_syscall_group_find(const char *subject)
         if (strcmp(group->name, subject) == 0 || holds_word(group->calls, subject))
             return group;
     return NULL;
+}
+
+gboolean aj_syscall_is_probed(const char *call)
+{
+    return holds_word(probed_calls, call);
 }
 
 GStrv aj_syscall_subjects(void)

@@ -17,5 +17,8 @@ extern const AjSyscallGroup aj_syscall_groups[];
 /* The group of that name ("@debug"), or the one that holds that call. */
 const AjSyscallGroup *aj_syscall_group_find(const char *subject);
 
+/* Whether a refusal of this call is too common and harmless to tell the user about. */
+gboolean aj_syscall_is_probed(const char *call);
+
 /* The names of all groups and calls. */
 GStrv aj_syscall_subjects(void);

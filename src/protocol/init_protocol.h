@@ -31,6 +31,7 @@ typedef enum {
     AJ_INIT_NAMESPACE_SOCKET = 16, /* only for the eBPF gate, and then the first frame */
     AJ_INIT_DNS_SOCKET = 17,
     AJ_INIT_RELAY_LISTENER = 18,
+    AJ_INIT_WANTS_CGROUP = 19, /* a pipe, to be closed once the sender is in the jail's cgroup */
     AJ_INIT_PRIVATE_DIRECTORY = 20,
     AJ_INIT_HANDLE = 21,  /* the id is an AjHandle */
     AJ_INIT_SERVICE = 22, /* the id is an AjServiceKind */
@@ -38,6 +39,7 @@ typedef enum {
     AJ_INIT_SECCOMP_LISTENER = 24,
     AJ_INIT_COVERED_PROGRAM = 25, /* the id is its place in the plan's list */
     AJ_INIT_PROGRAMS_DIRECTORY = 26,
+    AJ_INIT_DAEMON_SOCKET = 27, /* the id is its place in the `daemon-sockets` setting */
 
     /* From the jail. The id is that of a command, or 0 for the jail as a whole. */
     AJ_INIT_WALLS_BUILT = 32, /* the last frame before agentjail-init is executed */

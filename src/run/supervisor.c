@@ -32,7 +32,7 @@ static gboolean receive(AjRun *run, AjFrame *frame, int *fd, GError **error)
 {
     return aj_jail_receive(&run->jail, frame, fd, error) &&
            (*fd >= 0 || frame->kind < AJ_INIT_NAMESPACE_SOCKET ||
-            frame->kind > AJ_INIT_PROGRAMS_DIRECTORY ||
+            frame->kind >= AJ_INIT_WALLS_BUILT ||
             aj_fail(error, "too many files are open; raise the limit with ulimit -n"));
 }
 

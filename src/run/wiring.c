@@ -1,6 +1,7 @@
 #include "run/wiring.h"
 
 #include "common/error.h"
+#include "common/fd.h"
 #include "decide/grants.h"
 #include "git/refs.h"
 #include "guard/protection.h"
@@ -164,18 +165,29 @@ static void take_listener(AjWiring *wiring, int listener)
     aj_network_watch_calls(wiring->network, wiring->listener, run->launch.gate);
 }
 
+static gboolean admit_early(const AjRun *run, int reply, GError **error)
+{
+    aj_autofd int closed_afterwards = reply;
+
+    return aj_jail_cgroup_admit(&run->cgroup, run->jail.pid, error);
+}
+
 gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError **error)
 {
     AjInitKind kind = frame->kind;
 
     if (kind == AJ_INIT_RELAY_LISTENER)
         return aj_network_take_relay(wiring->network, fd, error);
+    if (kind == AJ_INIT_WANTS_CGROUP)
+        return admit_early(wiring->run, fd, error);
     if (kind == AJ_INIT_DNS_SOCKET)
         aj_network_take_dns_socket(wiring->network, fd);
     else if (kind == AJ_INIT_SECCOMP_LISTENER)
         take_listener(wiring, fd);
     else if (kind == AJ_INIT_PRIVATE_DIRECTORY)
         aj_services_take_private_directory(&wiring->services, fd);
+    else if (kind == AJ_INIT_DAEMON_SOCKET)
+        aj_services_take_daemon_socket(&wiring->services, frame->id, fd);
     else if (kind == AJ_INIT_COVERED_PROGRAM)
         aj_stand_ins_take_program(aj_services_stand_ins(&wiring->services), frame->id, fd);
     else if (kind == AJ_INIT_PROGRAMS_DIRECTORY)

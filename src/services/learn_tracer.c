@@ -7,19 +7,15 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 
-#include "host/filter_builder.h"
-#include "host/namespaces.h"
 #include "jail/caller.h"
 #include "learn/access.h"
 #include "learn/warnings.h"
 #include "plan/reach.h"
-#include "policy/lookup.h"
 
 struct AjLearnTracer {
     AjAccessJudge judge;
     AjSeccompListener *listener;
     GHashTable *file_calls; /* number → AjFileCall */
-    GHashTable *refused;    /* number → name */
 };
 
 static void note_path(const AjLearnTracer *tracer, const struct seccomp_notif *request,
@@ -94,43 +90,13 @@ static void note_socket(const AjLearnTracer *tracer, const struct seccomp_notif 
                    request->data.nr == SYS_bind ? AJ_USE_ADD : AJ_USE_WRITE);
 }
 
-static const char *find_warning(const AjSyscallGroup *group)
-{
-    if (strcmp(group->name, "@keyring") == 0)
-        return "would open your keyrings";
-    return group->refusal == ENOSYS ? "seemed missing, and most programs do without it" : NULL;
-}
-
-static int refuse(const AjLearnTracer *tracer, const struct seccomp_notif *request,
-                  const char *call)
-{
-    const AjPolicy *policy = tracer->judge.run->plan->policy;
-    /* The filter reports clone() only when it asks for a namespace. */
-    const char *ruled = request->data.nr == SYS_clone ? "unshare" : call;
-    const AjSyscallGroup *group = aj_syscall_group_find(ruled);
-    const AjRule *rule = aj_policy_syscall_rule(policy, group, ruled);
-    const char *warning = find_warning(group);
-    char program[AJ_PROGRAM_NAME_SIZE];
-
-    aj_caller_name((pid_t)request->pid, program, sizeof program);
-    aj_refusals_add(tracer->judge.refusals,
-                    &(AjRefusal){ AJ_SECTION_SYSCALLS, rule != NULL ? rule->subject : group->name,
-                                  AJ_VERDICT_ALLOW, .program = program, .warning = warning,
-                                  .detail = call },
-                    rule);
-    return aj_filter_find_refusal(policy, group, ruled);
-}
-
 static int observe(const struct seccomp_notif *request, gpointer data)
 {
     const AjLearnTracer *tracer = data;
-    gpointer number = GINT_TO_POINTER(request->data.nr);
-    const char *refused = g_hash_table_lookup(tracer->refused, number);
-    const AjFileCall *call = g_hash_table_lookup(tracer->file_calls, number);
+    const AjFileCall *call =
+        g_hash_table_lookup(tracer->file_calls, GINT_TO_POINTER(request->data.nr));
     gboolean names_socket = request->data.nr == SYS_connect || request->data.nr == SYS_bind;
 
-    if (refused != NULL)
-        return refuse(tracer, request, refused);
     if (names_socket)
         note_socket(tracer, request);
     if (call != NULL)
@@ -138,20 +104,6 @@ static int observe(const struct seccomp_notif *request, gpointer data)
     if (call != NULL && call->other_use != AJ_USE_NONE)
         note_argument(tracer, request, call->is_at, call->other_path, call->other_use);
     return call != NULL || names_socket || request->data.nr == SYS_listen ? AJ_CARRY_ON : ENOSYS;
-}
-
-static void list_refused(AjLearnTracer *tracer, const AjPolicy *policy)
-{
-    for (const AjSyscallGroup *group = aj_syscall_groups; group->name != NULL; group++) {
-        g_auto(GStrv) calls = g_strsplit(group->calls, " ", -1);
-
-        for (char **call = calls; *call != NULL; call++)
-            if (aj_filter_find_refusal(policy, group, *call) != 0)
-                g_hash_table_insert(tracer->refused,
-                                    GINT_TO_POINTER(seccomp_syscall_resolve_name(*call)),
-                                    g_strdup(*call));
-    }
-    g_hash_table_insert(tracer->refused, GINT_TO_POINTER(SYS_clone), g_strdup("clone"));
 }
 
 AjLearnTracer *aj_learn_tracer_new(const AjRunContext *run, int root, AjSeccompListener *listener,
@@ -163,13 +115,11 @@ AjLearnTracer *aj_learn_tracer_new(const AjRunContext *run, int root, AjSeccompL
     *tracer = (AjLearnTracer){ { run, aj_reach_table_new(plan), root, refusals,
                                  aj_warnings_find_run_outside(plan) },
                                listener,
-                               g_hash_table_new(NULL, NULL),
-                               g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+                               g_hash_table_new(NULL, NULL) };
     for (const AjFileCall *call = aj_file_calls; call->name != NULL; call++)
         g_hash_table_insert(tracer->file_calls,
                             GINT_TO_POINTER(seccomp_syscall_resolve_name(call->name)),
                             (gpointer)call);
-    list_refused(tracer, plan->policy);
     aj_seccomp_listener_observe(listener, observe, tracer);
     return tracer;
 }
@@ -179,6 +129,5 @@ void aj_learn_tracer_free(AjLearnTracer *tracer)
     g_hash_table_unref(tracer->judge.reach);
     g_ptr_array_unref(tracer->judge.run_outside);
     g_hash_table_unref(tracer->file_calls);
-    g_hash_table_unref(tracer->refused);
     g_free(tracer);
 }

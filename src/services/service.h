@@ -46,6 +46,9 @@ extern const AjServiceClass aj_clipboard_service; /* its data is an AjSpentKeys 
 extern const AjServiceClass aj_commands_service;  /* its data is an AjStandIns */
 extern const AjServiceClass aj_ssh_agent_service;
 
+/* It can have many sockets. The data of each is its place in the `daemon-sockets` setting. */
+extern const AjServiceClass aj_daemon_socket_service;
+
 /* Takes `listener`. */
 AjService *aj_service_new(const AjServiceClass *class, AjDecider *decider, AjPorts *ports,
                           int listener);

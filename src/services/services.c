@@ -37,6 +37,15 @@ void aj_services_take_socket(AjServices *services, AjServiceKind kind, int liste
         services->sockets[kind]->data = &services->spent_keys;
 }
 
+void aj_services_take_daemon_socket(AjServices *services, guint index, int listener)
+{
+    AjService *service =
+        aj_service_new(&aj_daemon_socket_service, services->decider, services->ports, listener);
+
+    service->data = GUINT_TO_POINTER(index);
+    services->daemon_sockets = g_slist_prepend(services->daemon_sockets, service);
+}
+
 void aj_services_take_private_directory(AjServices *services, int directory)
 {
     services->private_directory = directory;
@@ -49,6 +58,7 @@ void aj_services_watch_calls(AjServices *services, AjSeccompListener *listener, 
 {
     AjDecider *decider = services->decider;
 
+    services->refused_calls = aj_refused_calls_new(decider, listener);
     if (decider->run->plan->machine.listens_for_exec)
         services->exec_listener = aj_exec_listener_new(get_command_rules(services), listener);
     if (decider->refusals != NULL)
@@ -103,10 +113,12 @@ void aj_services_stop(AjServices *services)
 {
     for (AjServiceKind kind = 0; kind < AJ_SERVICE_COUNT; kind++)
         g_clear_pointer(&services->sockets[kind], aj_service_free);
+    g_clear_slist(&services->daemon_sockets, (GDestroyNotify)aj_service_free);
     g_clear_pointer(&services->stand_ins, aj_stand_ins_free);
     g_clear_pointer(&services->exec_listener, aj_exec_listener_free);
     g_clear_pointer(&services->checkpointer, aj_checkpointer_free);
     g_clear_pointer(&services->commands, aj_command_rules_free);
     g_clear_pointer(&services->tracer, aj_learn_tracer_free);
+    g_clear_pointer(&services->refused_calls, aj_refused_calls_free);
     g_clear_pointer(&services->sync, aj_sync_free);
 }

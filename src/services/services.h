@@ -4,6 +4,7 @@
 #include "protocol/services.h"
 #include "services/exec_listener.h"
 #include "services/learn_tracer.h"
+#include "services/refused_calls.h"
 #include "services/service.h"
 #include "services/stand_ins.h"
 #include "services/sync.h"
@@ -14,20 +15,23 @@ typedef struct {
     AjPorts *ports;
     AjLogins *logins;
     AjService *sockets[AJ_SERVICE_COUNT];
+    GSList *daemon_sockets;       /* of AjService */
     AjCheckpointer *checkpointer; /* NULL in a run without checkpoints */
     AjCommandRules *commands;
     AjStandIns *stand_ins;
     AjExecListener *exec_listener;
     AjLearnTracer *tracer;
     AjSpentKeys spent_keys;
+    AjRefusedCalls *refused_calls;
     AjSync *sync;
     int private_directory; /* owned by `sync` */
     const char *kept_home; /* its path, or NULL if it is not kept; set by the owner */
     gboolean lends_ssh_agent;
 } AjServices;
 
-/* These two take a descriptor from the jail's init. */
+/* These take a descriptor from the jail's init. */
 void aj_services_take_socket(AjServices *services, AjServiceKind kind, int listener);
+void aj_services_take_daemon_socket(AjServices *services, guint index, int listener);
 void aj_services_take_private_directory(AjServices *services, int directory);
 
 /* Makes it at first use. */

@@ -15,6 +15,7 @@
 #include "policy/syscall_table.h"
 
 #define ALLOWED SECCOMP_RET_ALLOW
+#define REPORTED SECCOMP_RET_USER_NOTIF
 #define REFUSED(errnum) (SECCOMP_RET_ERRNO | (errnum))
 /* The kernel drops these bits from an int, so they must not get a value past a guard. */
 #define HIGH_BITS 0xdeadbeef00000000
@@ -61,7 +62,10 @@ static Filters build_filters(AjFilterKind kind, guint32 architecture, const AjPo
 {
     if (kind >= AJ_FILTER_BROKER && kind <= AJ_FILTER_PREVIEW)
         return (Filters){ architecture, build(kind, architecture, policy), NULL };
-    return (Filters){ architecture, build(AJ_FILTER_ALLOWLIST, architecture, policy),
+
+    AjFilterKind allowlist =
+        kind == AJ_FILTER_SILENT_GUARDS ? AJ_FILTER_SILENT_ALLOWLIST : AJ_FILTER_ALLOWLIST;
+    return (Filters){ architecture, build(allowlist, architecture, policy),
                       build(kind, architecture, policy) };
 }
 
@@ -88,7 +92,8 @@ static guint32 run_call(const Filters *filters, const Call *call)
     return run(filters, &data);
 }
 
-static void expect_calls(AjFilterKind kind, const AjPolicy *policy, const Call *calls, gsize count)
+static void check_calls(AjFilterKind kind, const AjPolicy *policy, const Call *calls, gsize count,
+                        gboolean may_report)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(architectures); i++) {
         g_auto(Filters) filters = build_filters(kind, architectures[i], policy);
@@ -96,10 +101,25 @@ static void expect_calls(AjFilterKind kind, const AjPolicy *policy, const Call *
         for (gsize row = 0; row < count; row++) {
             guint32 action = run_call(&filters, &calls[row]);
 
+            if (action == REPORTED && calls[row].action == REFUSED(EPERM) && may_report)
+                continue;
             expect(action == calls[row].action, "row %zu, %s on %#x: %#x, not %#x", row,
                    calls[row].name, architectures[i], action, calls[row].action);
         }
     }
+}
+
+static void expect_calls(AjFilterKind kind, const AjPolicy *policy, const Call *calls, gsize count)
+{
+    check_calls(kind, policy, calls, count, FALSE);
+}
+
+/* With a listener, it may be the supervisor that answers EPERM. */
+static void expect_refusals(const AjPolicy *policy, const Call *calls, gsize count)
+{
+    check_calls(AJ_FILTER_SILENT_GUARDS, policy, calls, count, FALSE);
+    check_calls(AJ_FILTER_GUARDS, policy, calls, count, TRUE);
+    check_calls(AJ_FILTER_GATED_GUARDS, policy, calls, count, TRUE);
 }
 
 /* Negative where the filter cannot have the call. */
@@ -141,7 +161,8 @@ static void find_groups(guint32 architecture, const AjSyscallGroup *by_number[NU
 TEST(each_number_gets_its_groups_action_or_enosys)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(architectures); i++) {
-        g_auto(Filters) filters = build_filters(AJ_FILTER_GUARDS, architectures[i], NULL);
+        g_auto(Filters) filters = build_filters(AJ_FILTER_SILENT_GUARDS, architectures[i], NULL);
+        g_auto(Filters) reporting = build_filters(AJ_FILTER_GUARDS, architectures[i], NULL);
         const AjSyscallGroup *groups[NUMBERS] = { NULL };
 
         find_groups(architectures[i], groups);
@@ -153,6 +174,10 @@ TEST(each_number_gets_its_groups_action_or_enosys)
 
             expect(action == (refusal == 0 ? ALLOWED : REFUSED(refusal)), "call %d on %#x: %#x",
                    number, architectures[i], action);
+            expect(run(&reporting, &data) == action ||
+                       (refusal == EPERM && run(&reporting, &data) == REPORTED &&
+                        bpf_run(reporting.allowlist, &data) == REPORTED),
+                   "call %d on %#x differs with a listener", number, architectures[i]);
         }
     }
 }
@@ -174,16 +199,35 @@ TEST(dangerous_calls_are_refused_by_default)
         { "bpf", { 0 }, REFUSED(EPERM) },
     };
 
+    expect_calls(AJ_FILTER_SILENT_GUARDS, NULL, calls, G_N_ELEMENTS(calls));
+}
+
+TEST(the_supervisor_hears_of_refusals_but_not_of_probes)
+{
+    static const Call calls[] = {
+        { "ptrace", { 0 }, REPORTED },
+        { "mount", { 0 }, REPORTED },
+        { "clone", { CLONE_NEWUSER }, REPORTED },
+        { "socket", { AF_INET, SOCK_DGRAM, IPPROTO_ICMP }, REPORTED },
+        { "clone", { THREAD_FLAGS }, ALLOWED },
+        { "socket", { AF_INET, SOCK_STREAM, IPPROTO_MPTCP }, REFUSED(EPROTONOSUPPORT) },
+        { "seccomp", { 1, SECCOMP_FILTER_FLAG_NEW_LISTENER }, REFUSED(EPERM) },
+        { "clone3", { 0 }, REFUSED(ENOSYS) },
+        { "io_uring_setup", { 0 }, REFUSED(ENOSYS) },
+        { "kcmp", { 0 }, REFUSED(EPERM) },
+    };
+
     expect_calls(AJ_FILTER_GUARDS, NULL, calls, G_N_ELEMENTS(calls));
 }
 
-TEST(other_entry_points_kill_the_process)
+TEST(no_filter_allows_another_entry_point)
 {
     static const guint32 entries[] = { SCMP_ARCH_X86_64, SCMP_ARCH_AARCH64, SCMP_ARCH_X86,
                                        SCMP_ARCH_ARM };
 
     for (gsize i = 0; i < G_N_ELEMENTS(architectures); i++) {
-        for (AjFilterKind kind = AJ_FILTER_ALLOWLIST; kind <= AJ_FILTER_BROKER; kind++) {
+        for (AjFilterKind kind = 0; kind <= AJ_FILTER_BROKER; kind++) {
+            gboolean kills = kind < AJ_FILTER_ALLOWLIST || kind == AJ_FILTER_BROKER;
             g_autoptr(GString) program = build(kind, architectures[i], NULL);
 
             for (int number = 0; number < NUMBERS; number++) {
@@ -193,7 +237,8 @@ TEST(other_entry_points_kill_the_process)
                     if (entries[j] == architectures[i] && entries[j] != SCMP_ARCH_X86_64)
                         continue;
                     data.nr |= entries[j] == architectures[i] ? X32_BIT : 0;
-                    assert_int_equal(bpf_run(program, &data), SECCOMP_RET_KILL_PROCESS);
+                    assert_int_equal(bpf_run(program, &data),
+                                     kills ? SECCOMP_RET_KILL_PROCESS : REPORTED);
                 }
             }
         }
@@ -237,8 +282,7 @@ TEST(arguments_are_guarded)
         { "clone", { CLONE_NEWCGROUP }, REFUSED(EPERM) },
     };
 
-    expect_calls(AJ_FILTER_GUARDS, NULL, calls, G_N_ELEMENTS(calls));
-    expect_calls(AJ_FILTER_GATED_GUARDS, NULL, calls, G_N_ELEMENTS(calls));
+    expect_refusals(NULL, calls, G_N_ELEMENTS(calls));
 }
 
 static gboolean is_harmless_socket(int family, int type, int protocol)
@@ -319,7 +363,7 @@ TEST(rules_change_a_group_and_a_call_beats_its_group)
         load_policy("[syscalls]\nperf_event_open = deny\npipe2 = allow\nio_uring_setup = allow\n",
                     "[syscalls]\n@debug = allow\n@ipc = deny\nconnect = deny\n", NULL);
 
-    expect_calls(AJ_FILTER_GATED_GUARDS, policy, calls, G_N_ELEMENTS(calls));
+    expect_refusals(policy, calls, G_N_ELEMENTS(calls));
 }
 
 TEST(allowing_namespaces_lifts_only_the_guard_on_clone)
@@ -335,7 +379,7 @@ TEST(allowing_namespaces_lifts_only_the_guard_on_clone)
     };
     g_autoptr(AjPolicy) policy = load_policy("[syscalls]\n@namespaces = allow\n", NULL, NULL);
 
-    expect_calls(AJ_FILTER_GUARDS, policy, calls, G_N_ELEMENTS(calls));
+    expect_refusals(policy, calls, G_N_ELEMENTS(calls));
 }
 
 TEST(the_broker_gets_no_program_process_or_unix_socket)
@@ -394,7 +438,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_number_gets_its_groups_action_or_enosys),
         cmocka_unit_test(dangerous_calls_are_refused_by_default),
-        cmocka_unit_test(other_entry_points_kill_the_process),
+        cmocka_unit_test(the_supervisor_hears_of_refusals_but_not_of_probes),
+        cmocka_unit_test(no_filter_allows_another_entry_point),
         cmocka_unit_test(arguments_are_guarded),
         cmocka_unit_test(only_unix_tcp_udp_and_route_sockets_can_be_made),
         cmocka_unit_test(the_gate_is_told_of_each_connect),

@@ -32,6 +32,8 @@ def reserve_uid():
 
 
 UID = reserve_uid()
+# The user's supplementary groups. No file of the machine belongs to them.
+GROUPS = {"team": 61201, "other-team": 61202}
 
 
 def run(*command, **options):
@@ -68,6 +70,7 @@ def make_etc_private(area):
     with open("/etc/passwd", "a") as users, open("/etc/group", "a") as groups:
         users.write(f"{NAME}:*:{UID}:{UID}::{area}:/bin/sh\n")
         groups.write(f"{NAME}:x:{UID}:\n")
+        groups.writelines(f"{group}:x:{gid}:{NAME}\n" for group, gid in GROUPS.items())
     replace("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n")
     replace("/etc/resolv.conf", "nameserver 127.0.0.1\n")
     replace("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")

@@ -11,7 +11,7 @@ import textwrap
 from pathlib import Path
 
 from rig import cgroups
-from rig.laptop import NAME, TIMEOUT, UID, wait_for
+from rig.laptop import GROUPS, NAME, TIMEOUT, UID, wait_for
 
 LIBC = ctypes.CDLL(None)
 
@@ -118,7 +118,7 @@ class User:
                 env={**self.env, **{name: str(value) for name, value in (env or {}).items()}},
                 user=UID,
                 group=UID,
-                extra_groups=[],
+                extra_groups=[UID, *GROUPS.values()],
                 **{**defaults, **options},
             )
 

@@ -18,6 +18,12 @@ def test_explain_and_doctor_name_the_cgroup(jails):
     assert ", ".join(map(" by ".join, means.items())) in jails.run("doctor").stdout
 
 
+def test_the_jail_sees_its_own_cgroup_as_a_container_does(jails):
+    script = "cat /proc/self/cgroup; cd /sys/fs/cgroup; stat -fc %T .; cat memory.max cpu.max"
+    shown = jails.run("--memory", "512M", "--cpus", "0.5", "--", "sh", "-c", script).stdout
+    assert shown == f"0::/\ncgroup2fs\n{512 << 20}\n50000 100000\n"
+
+
 def test_a_fork_storm_is_held(jails):
     storm = jails.python("""
         import os, signal

@@ -1,0 +1,10 @@
+/*
+ * Shows a jail its limits in /sys/fs/cgroup, as a container does. Runtimes such as Java and Node
+ * look there to size their heaps and thread pools.
+ */
+#pragma once
+
+#include "jail/walls.h"
+
+/* Call once the jail's /proc is mounted. Does nothing unless the user has set a limit. */
+gboolean aj_limit_files_place(const AjWalls *walls, int root, int staging, GError **error);
