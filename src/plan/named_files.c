@@ -331,7 +331,7 @@ static gboolean show(const AjNamer *namer, const char *path, const AjResolved *p
     int count = format == NULL ? 0 : count_secrets(namer, place, format);
 
     /* An unknown program may keep a random secret under any name. */
-    if (kind->use == USE_DATA && strcmp(format, "text") != 0) {
+    if (kind->use == USE_DATA && g_strcmp0(format, "text") != 0) {
         int in_text = count_secrets(namer, place, "text");
 
         format = in_text > count ? "text" : format;
@@ -382,7 +382,10 @@ static void follow_imports(AjNamer *namer, const AjResolved *place)
 
 void aj_named_add_installation(const AjNamer *namer, const char *program)
 {
-    if (namer->distrusted == NULL)
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(namer->files->map->resolver, program, &place);
+    if (aj_namer_enter(namer, &place).distrusted == NULL)
         aj_program_offer(namer->files->plan, program, namer->label);
 }
 

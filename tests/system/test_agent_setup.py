@@ -285,6 +285,9 @@ def test_a_checkout_around_the_project_is_not_the_users_own(user):
     assert readable(user, above, notes) == ([above, notes], [])
     user.mkdir(user.home / "src/.hg")
     user.link(user.home / "src/CLAUDE.local.md", notes)
+    for name in ("SKILL.md", "env/pyvenv.cfg"):
+        write(user, f"src/.claude/skills/one/{name}")
+    user.link(user.home / "src/.claude/skills/one/env/bin/python", notes)
     shown, said = readable(user, above, notes)
     assert shown == [above] and len(said) == 2
 
@@ -318,3 +321,10 @@ def test_the_grants_outlast_a_live_grant_and_its_revoke(user):
         shown = user.agentjail("exec", "--", "cat", script, other).stdout
         assert shown == BLOCK + ("mine" if change == "grant" else "")
     ok(user.agentjail("stop", run))
+
+
+def test_a_hook_blocks_without_namespaces_too(user):
+    write(user, "hooks/guard.sh", BLOCK, 0o755)
+    hook(user, "~/hooks/guard.sh")
+    result = user.jailed("~/hooks/guard.sh", *AGENT, "--set", "jail.namespaces=off")
+    assert (result.stdout, result.returncode) == ("blocked\n", 2), result
