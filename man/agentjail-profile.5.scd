@@ -154,6 +154,24 @@ The default comes first.
 	dash for all but ASCII letters and digits. They are renamed when the project
 	is.
 
+*project-memory*
+	A comma-separated list of globs for an agent's notes on the project, which
+	are treated as under *redact*. *{directory}* and *{checkout}* stand for the
+	working directory and the main checkout, named as above, and *{*_FILE_*}* for
+	the directory whose _FILE_ holds the working directory. Files under a glob
+	with none of these stay out, with a warning.
+
+*conversations*, *conversation-members*
+	Such a glob for conversations in lines of JSON; and the members that hold
+	one's id, its directory, and as _NAME_=_VALUE_ the mark of a script's. The
+	one that the command is to resume is copied in, redacted, unless the jail has
+	a later one. With no members none is, and a warning gives *resume-hint*.
+
+*resume-options*
+	The command's options that resume, each with its kind: *ID*, *LATEST* or
+	*ID-OR-LATEST*. A script's conversation is the latest only with an option of
+	the kind *UNATTENDED*. The summary names the first.
+
 *caches*
 	A comma-separated list of directories in the kept home that a repository's
 	worktrees share, for each profile. The default has those of common package

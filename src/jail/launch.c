@@ -155,7 +155,7 @@ gboolean aj_jail_spawn(const AjJail *jail, const AjLaunch *launch, gboolean fore
         return aj_jail_send(jail, &(AjFrame){ .kind = AJ_INIT_IDLE, .id = AJ_MAIN_COMMAND }, error);
 
     g_auto(GStrv) environment = aj_jail_environment(launch);
-    g_auto(GStrv) command = g_strdupv(plan->command);
+    g_auto(GStrv) command = g_strdupv(launch->command != NULL ? launch->command : plan->command);
     g_autofree char *scripts = aj_prompt_directory(launch);
     g_autofree char *mark = aj_prompt_mark(launch);
     /* A relative name is kept, since a script's $0 would show the difference. */

@@ -26,6 +26,7 @@ typedef struct {
     const AjBackend *backend;
     const AjPlan *plan;
     const AjRunInputs *inputs;
+    GStrv command; /* in place of the plan's, or NULL */
     const char *run_id;
     const char *name; /* of the run, or NULL */
     AjStorage storage;

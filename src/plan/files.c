@@ -22,6 +22,7 @@
 #include "plan/git_secrets.h"
 #include "plan/overlays.h"
 #include "plan/programs.h"
+#include "plan/project_paths.h"
 #include "plan/search_path.h"
 #include "plan/secret_grants.h"
 #include "plan/ssh_grants.h"
@@ -166,6 +167,7 @@ gboolean aj_files_complete(AjPlan *plan, const AjLayout *previous, GError **erro
         return FALSE;
     if (plan->features & AJ_HAS_MOUNTS)
         aj_copied_trees_offer(plan->files, plan->policy);
+    aj_project_memory_offer(plan);
     aj_git_grants_complete(plan);
     if (aj_derived_is_on(plan)) {
         aj_search_path_offer(plan);

@@ -33,6 +33,7 @@ sources = files(
   'overlays.c',
   'plan.c',
   'programs.c',
+  'project_paths.c',
   'reach.c',
   'resolve.c',
   'run_context.c',

@@ -58,6 +58,8 @@ static const struct {
     const char *text;
 } setting_phrases[] = {
     { AJ_SETTING_COMMAND_OPTIONS, "can change the directories that you give to these options: " },
+    { AJ_SETTING_PROJECT_MEMORY, "can read, with placeholders for their secrets, the files: " },
+    { AJ_SETTING_CONVERSATIONS, "can resume one of the conversations in: " },
     { AJ_SETTING_CACHES,
       "shares with the jails of other worktrees only these parts of its home: " },
     { AJ_SETTING_SETUP_FILES, "can read these files, and reach the files and servers they name: " },

@@ -20,6 +20,7 @@ sources = files(
   'ports.c',
   'quantity.c',
   'reader.c',
+  'resume_options.c',
   'rule.c',
   'secret_names.c',
   'secrets.c',

@@ -5,6 +5,7 @@
 #include "policy/command_options.h"
 #include "policy/commands.h"
 #include "policy/quantity.h"
+#include "policy/resume_options.h"
 #include "policy/secrets.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -52,6 +53,11 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_BOOKKEEPING] = { IN(JAIL), "bookkeeping" },
     [AJ_SETTING_PER_PROJECT] = { IN(JAIL), "per-project" },
     [AJ_SETTING_NAMED_BY_PROJECT] = { IN(JAIL), "named-by-project" },
+    [AJ_SETTING_PROJECT_MEMORY] = { IN(JAIL), "project-memory" },
+    [AJ_SETTING_CONVERSATIONS] = { IN(JAIL), "conversations" },
+    [AJ_SETTING_CONVERSATION_MEMBERS] = { IN(JAIL), "conversation-members" },
+    [AJ_SETTING_RESUME_OPTIONS] = { IN(JAIL), "resume-options" },
+    [AJ_SETTING_RESUME_HINT] = { IN(JAIL), "resume-hint" },
     [AJ_SETTING_CACHES] = { IN(JAIL), "caches" },
     [AJ_SETTING_NOTE] = { IN(JAIL), "note" },
     [AJ_SETTING_NOTE_FILES] = { IN(JAIL), "note-files" },
@@ -102,6 +108,8 @@ static gboolean parse_value(AjSetting setting, AjRule *rule, GError **error)
         return aj_fail(error, "the command is empty or has an open quote; write it as for a shell");
     if (setting == AJ_SETTING_COMMAND_OPTIONS)
         return aj_command_options_check(rule, error);
+    if (setting == AJ_SETTING_RESUME_OPTIONS)
+        return aj_resume_options_check(rule, error);
     if (setting == AJ_SETTING_CHECKPOINTS_BEFORE)
         return aj_commands_check_destroying(rule, error);
     if (setting == AJ_SETTING_API_HOSTS)

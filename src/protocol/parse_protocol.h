@@ -75,6 +75,7 @@ typedef enum {
      * of members that each start with a tag → what the input names, each after its AjSetupTag
      */
     AJ_PARSE_SETUP,
+    AJ_PARSE_CONVERSATION, /* names of members → the first string that each has, or "" */
     AJ_PARSE_KIND_COUNT,
 } AjParseKind;
 

@@ -1,5 +1,7 @@
 sources = files(
   'control.c',
+  'conversation_files.c',
+  'conversations.c',
   'detached_terminal.c',
   'exec_client.c',
   'exec_server.c',

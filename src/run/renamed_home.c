@@ -2,38 +2,13 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "common/error.h"
 #include "common/fd.h"
-#include "common/path.h"
 #include "common/tree.h"
+#include "plan/project_paths.h"
 #include "store/homes.h"
-
-/* As JavaScript does it, where a character above U+FFFF counts as two. */
-static char *make_name(const char *project)
-{
-    g_autofree char *valid = g_utf8_make_valid(project, -1);
-    g_autofree gunichar2 *units = g_utf8_to_utf16(valid, -1, NULL, NULL, NULL);
-    GString *name = g_string_new(NULL);
-
-    for (const gunichar2 *unit = units; *unit != 0; unit++)
-        g_string_append_c(name, *unit < 0x80 && g_ascii_isalnum(*unit) ? (char)*unit : '-');
-    return g_string_free(name, FALSE);
-}
-
-/* Opens the kept home's copy of a directory that a profile names, or returns -1. */
-static int open_stored(const AjPlan *plan, int kept_home, const char *setting)
-{
-    g_autofree char *path = aj_plan_expand_in_home(plan, setting);
-    const AjMount *mount = path == NULL ? NULL : aj_layout_lookup(plan->layout, path);
-
-    if (mount == NULL || mount->kind != AJ_MOUNT_PRIVATE)
-        return -1;
-
-    g_autofree char *stored =
-        g_build_filename(mount->source, aj_path_beneath(path, mount->path), NULL);
-    return aj_tree_open(kept_home, stored, O_PATH | O_DIRECTORY);
-}
 
 /* A longer name is that of a subdirectory. */
 static gboolean rename_entries(int directory, const char *from, const char *to)
@@ -53,12 +28,37 @@ static gboolean rename_entries(int directory, const char *from, const char *to)
     return TRUE;
 }
 
+/* The agent may have picked another name in the jail, and goes on using that through the link. */
+static gboolean follow_marked_name(const AjPlan *plan, int home, const char *setting)
+{
+    g_auto(AjProjectPath) path = { 0 };
+
+    if (!aj_project_path_expand(plan, setting, &path) || path.marked == NULL)
+        return TRUE;
+
+    aj_autofd int directory = aj_project_path_open_stored(plan, home, path.base);
+    g_autofree char *own =
+        aj_project_path_find_marked(directory, path.marker, plan->policy->context->directory);
+
+    if (own == NULL || strcmp(own, path.marked) == 0)
+        return TRUE;
+    return renameat2(directory, own, directory, path.marked, RENAME_NOREPLACE) == 0
+               ? symlinkat(path.marked, directory, own) == 0
+               : errno == EEXIST || errno == ENOENT;
+}
+
 gboolean aj_renamed_home_update(const AjPlan *plan, const char *kept_home, GError **error)
 {
     const char *project = plan->policy->context->project;
     aj_autofd int home = open(kept_home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_autofree char *before = aj_home_relabel(home, project);
+    g_auto(GStrv) memories =
+        aj_setting_split(aj_policy_setting(plan->policy, AJ_SETTING_PROJECT_MEMORY));
 
+    for (char **setting = memories; *setting != NULL; setting++)
+        if (!follow_marked_name(plan, home, *setting))
+            return aj_fail_errno(error, "cannot rename %s in the kept home %s", *setting,
+                                 kept_home);
     if (before == NULL)
         return TRUE;
 
@@ -68,11 +68,12 @@ gboolean aj_renamed_home_update(const AjPlan *plan, const char *kept_home, GErro
 
     g_auto(GStrv) settings =
         aj_setting_split(aj_policy_setting(plan->policy, AJ_SETTING_NAMED_BY_PROJECT));
-    g_autofree char *from = make_name(before);
-    g_autofree char *to = make_name(project);
+    g_autofree char *from = aj_project_path_to_name(before);
+    g_autofree char *to = aj_project_path_to_name(project);
 
     for (char **setting = settings; *setting != NULL; setting++) {
-        aj_autofd int directory = open_stored(plan, home, *setting);
+        g_autofree char *path = aj_plan_expand_in_home(plan, *setting);
+        aj_autofd int directory = path == NULL ? -1 : aj_project_path_open_stored(plan, home, path);
 
         if (directory >= 0 && !rename_entries(directory, from, to))
             return aj_fail_errno(error, "cannot rename %s to %s in %s of the kept home %s", from,

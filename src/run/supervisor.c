@@ -9,6 +9,7 @@
 #include "jail/caller.h"
 #include "jail/syscalls.h"
 #include "protocol/parse_client.h"
+#include "run/conversations.h"
 #include "run/job.h"
 #include "run/prepare.h"
 #include "run/wiring.h"
@@ -104,7 +105,8 @@ static gboolean build_jail(AjRun *run, AjWiring *wiring, int *master, GError **e
     aj_cgroup_sweep();
     if (!aj_prepare_record_places(run, error) || !choose_gate_and_filters(run, wiring, error) ||
         !aj_wiring_connect(wiring, error) || !join_review(run, error) ||
-        !await(run, wiring, AJ_INIT_WALLS_BUILT, master, error))
+        !await(run, wiring, AJ_INIT_WALLS_BUILT, master, error) ||
+        !aj_conversations_bring_in(run, error))
         return FALSE;
 
     /* The child executes init meanwhile, and init loads the filters. */
@@ -249,11 +251,14 @@ gboolean aj_supervise(const AjRunRequest *request, AjOutcome *outcome, GError **
     if (run.jail.command != 0)
         aj_left_files_keep(&run.context, run.decider->summary, &run.launch.storage,
                            run.handles[AJ_HANDLE_MEMORY], run.started);
+    if (run.jail.command != 0)
+        aj_conversations_finish(&run);
     if (wiring != NULL)
         aj_wiring_disconnect(wiring);
     for (AjHandle handle = 0; handle < AJ_HANDLE_COUNT; handle++)
         aj_fd_clear(&run.handles[handle]);
     aj_prepared_clear(&prepared);
+    g_strfreev(run.launch.command);
     aj_decider_finish(run.decider, outcome->status, request->quiet);
     aj_fd_clear(&name_lock); /* The name must be free by the time that `stop` returns. */
     g_clear_pointer(&wiring, aj_wiring_free);

@@ -18,6 +18,7 @@ static const struct {
     const char *title;
     const char *paths;
 } formats[] = {
+    { "conversation", "a conversation", "" },
     { "json", "JSON", "(?s).*\\.jsonc?(\\.(bak|backup|old|orig))?|.*/conda-meta/state" },
     { "toml", "TOML", "(?s).*(\\.toml|cargo/(config|credentials))" },
     { "tfvars", "plain Terraform variables", "(?s).*\\.tfvars" },

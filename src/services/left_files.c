@@ -119,12 +119,15 @@ static void copy_to_run(Search *search, int directory, const char *name, const c
 
 /* With `is_covered`, the jail can no longer see the entry, so it is named whatever its age. */
 static void name_if_new(Search *search, int directory, const char *name, const char *path,
-                        gboolean is_covered)
+                        mode_t mode, gboolean is_covered)
 {
     Extent extent = { .entries = MAX_ENTRIES - MAX_DATED_ENTRIES };
 
     measure(search, directory, name, 0, &extent);
     search->kept.newest = MAX(search->kept.newest, extent.newest);
+    /* An earlier run's mount point is empty, and has no rights for others. */
+    if (extent.bytes == 0 && (mode & (S_IRWXG | S_IRWXO)) == 0)
+        return;
     if (is_covered ? extent.bytes > 0 : extent.newest > search->since)
         tell(search, path, search->kept_home);
 }
@@ -228,7 +231,7 @@ static void search_entry(Search *search, int directory, const char *name, const 
             search_directory(search, fd, path, among_tools);
     } else if (is_users_file(search, fd, status.st_mode, path, among_tools)) {
         if (search->kept_home != NULL)
-            name_if_new(search, directory, name, path, is_covered);
+            name_if_new(search, directory, name, path, status.st_mode, is_covered);
         else
             copy_to_run(search, directory, name, path);
     }

@@ -137,7 +137,8 @@ def test_the_kept_home_follows_a_link_that_goes(user):
     for link in links:
         link.unlink()
     shutil.move(target, links[0])
-    assert ok(user.jailed(script, *CLAUDE)) == "a\none\n"
+    result = user.jailed(script, *CLAUDE)
+    assert (ok(result), result.stderr) == ("a\none\n", "")
 
 
 def test_a_start_does_not_walk_a_large_skill(user):

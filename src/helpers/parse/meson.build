@@ -6,6 +6,7 @@ parsers = static_library(
   files('login_file.c', 'merge.c', 'merge_lines.c', 'parsers.c', 'ssh_request.c', 'url.c'),
   files('redact/document.c', 'redact/read_lines.c', 'redact/read_nested.c', 'redact/looks.c'),
   files('redact/placeholder.c', 'redact/redact.c', 'redact/rules.c', 'redact/scan.c'),
+  files('redact/read_conversation.c'),
   files('redact/scan_url.c', 'redact/servers.c'),
   include_directories: includes,
   dependencies: [glib, jansson],

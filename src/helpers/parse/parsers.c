@@ -14,6 +14,7 @@ AjParser *const aj_parsers[AJ_PARSE_KIND_COUNT] = {
     [AJ_PARSE_REFLOG] = aj_parse_reflog,
     [AJ_PARSE_IGNORE] = aj_parse_ignore,
     [AJ_PARSE_GRANT] = aj_parse_grant,
+    [AJ_PARSE_CONVERSATION] = aj_parse_conversation,
     [AJ_PARSE_URL] = aj_parse_url,
     [AJ_PARSE_SSH_REQUEST] = aj_parse_ssh_request,
     [AJ_PARSE_LOGIN_READ] = aj_parse_login_read,

@@ -72,5 +72,6 @@ void aj_document_take_escaped(AjDocument *document, const char *end);
 
 /* The readers. Each returns FALSE if the text is not in its format. */
 typedef gboolean AjReader(AjDocument *document);
+AjReader aj_read_conversation;
 AjReader aj_read_dotenv, aj_read_ini, aj_read_json, aj_read_toml, aj_read_git_config,
     aj_read_script, aj_read_code, aj_read_text;

@@ -20,7 +20,7 @@ static const struct {
     { "json", aj_read_json, FALSE },     { "toml", aj_read_toml, FALSE },
     { "ini", aj_read_ini, FALSE },       { "git", aj_read_git_config, FALSE },
     { "script", aj_read_script, FALSE }, { "code", aj_read_code, FALSE },
-    { "text", aj_read_text, FALSE },
+    { "text", aj_read_text, FALSE },     { "conversation", aj_read_conversation, FALSE },
 };
 
 typedef struct {
@@ -29,9 +29,10 @@ typedef struct {
     const char *const *spared; /* the placeholders whose secrets are to stay */
     gboolean has_variables;
     gboolean is_git;
-    GHashTable *servers; /* made at the first secret */
-    GHashTable *counts;  /* how many secrets have each name */
-    GHashTable *numbers; /* in git's settings, the number of each URL and value */
+    gboolean has_placeholders; /* the supervisor has put those of the run's secrets in */
+    GHashTable *servers;       /* made at the first secret */
+    GHashTable *counts;        /* how many secrets have each name */
+    GHashTable *numbers;       /* in git's settings, the number of each URL and value */
     GPtrArray *answer;
     GString *text;
     const char *copied; /* the file is in `text` up to here */
@@ -192,6 +193,11 @@ static void redact_field(Redactor *redactor, const AjField *field, const GArray 
 
     for (guint i = 0; i < finds->len && !is_full(redactor); i++) {
         const AjFind *find = &g_array_index(finds, AjFind, i);
+
+        if (redactor->has_placeholders && aj_skip_word(find->start) == find->end &&
+            g_strstr_len(find->start, find->end - find->start, "agentjail") != NULL)
+            continue;
+
         g_autofree char *replacement = redact_find(redactor, field, find);
         const char *placeholder =
             redactor->answer
@@ -223,6 +229,7 @@ static GStrv redact(const AjDocument *document, char **arguments, int format)
         .spared = (const char *const *)arguments + 2,
         .has_variables = formats[format].has_variables,
         .is_git = formats[format].read == aj_read_git_config,
+        .has_placeholders = formats[format].read == aj_read_conversation,
         .counts = counts,
         .numbers = numbers,
         .answer = g_ptr_array_new(),
