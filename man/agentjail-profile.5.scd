@@ -224,6 +224,10 @@ The default comes first.
 	one exists and has no rule, a connection to it is closed, and the summary
 	names it.
 
+*ask-once*
+	A comma-separated list of hosts for which an answer of "always" or "never" is
+	kept for all your projects.
+
 *expect-grants* = off, on
 	With *on*, the jail starts with what its running programs would need for a
 	later *agentjail grant* of a secret, an HTTP rule or the SSH agent: the

@@ -82,6 +82,7 @@ gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *argumen
 
     if (!arguments->no_project_profile && aj_tree_has(invocation->project, AJ_PROJECT_FILE))
         invocation->project_file = g_build_filename(invocation->project, AJ_PROJECT_FILE, NULL);
+    invocation->common_answers_file = aj_kept_path(&invocation->store, NULL, AJ_LAYER_ANSWERS);
     invocation->answers_file =
         aj_kept_path(&invocation->store, invocation->repository, AJ_LAYER_ANSWERS);
     invocation->grants_file =
@@ -93,6 +94,7 @@ gboolean aj_invocation_init(AjInvocation *invocation, const AjArguments *argumen
         .directory = invocation->directory,
         .config_home = invocation->store.paths[AJ_STORE_CONFIG],
         .project_file = invocation->project_file,
+        .common_answers_file = invocation->common_answers_file,
         .answers_file = invocation->answers_file,
         .grants_file = invocation->grants_file,
         .environment = environ,
@@ -115,6 +117,7 @@ void aj_invocation_clear(AjInvocation *invocation)
     g_free(invocation->doubted_repository);
     g_free(invocation->project_file);
     g_free(invocation->answers_file);
+    g_free(invocation->common_answers_file);
     g_free(invocation->grants_file);
     g_free(invocation->broker_program);
     g_free(invocation->prompt_program);

@@ -17,6 +17,7 @@ typedef struct {
     char *doubted_repository; /* see aj_worktrees_find_repository() */
     char *project_file;
     char *answers_file;
+    char *common_answers_file;
     char *grants_file;
     /* Each is NULL if the helper is not installed. */
     char *broker_program;

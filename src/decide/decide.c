@@ -1,6 +1,7 @@
 #include "decide/decide.h"
 
 #include "decide/outdated.h"
+#include "policy/kept.h"
 #include "store/runs.h"
 
 struct AjPending {
@@ -32,11 +33,13 @@ static char *make_cure(const AjAction *action)
                            get_rule_subject(action));
 }
 
-/* A built-in profile denies only hosts that its agent tries at every start and does not need. */
+/* A built-in profile, or an answer for all projects, denies only what an agent always tries. */
 static gboolean is_routine_refusal(const AjAction *action)
 {
     return action->section == AJ_SECTION_NETWORK && action->rule != NULL &&
-           action->rule->verdict == AJ_VERDICT_DENY && aj_rule_is_built_in(action->rule);
+           action->rule->verdict == AJ_VERDICT_DENY &&
+           (aj_rule_is_built_in(action->rule) ||
+            g_str_has_suffix(action->rule->origin.file, "/answers/" AJ_COMMON_ANSWERS ".ini"));
 }
 
 void aj_decide_suggest(AjDecider *decider, const AjAction *action, const char *comment)

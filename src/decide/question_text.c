@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "common/path.h"
 #include "common/text.h"
+#include "decide/remembered.h"
 #include "policy/clipboard.h"
 #include "policy/signing.h"
 #include "store/askers.h"
@@ -70,6 +71,8 @@ GString *aj_question_to_json(const AjQuestionText *question)
     aj_json_string(json, "detail", question->query.detail);
     aj_json_string(json, "project", question->run->plan->policy->context->project);
     aj_json_string(json, "time", time);
+    if (aj_remembered_is_common(question->run->plan->policy, &question->query))
+        aj_json_string(json, "scope", "user");
     aj_json_string(json, "topic", question->topic);
     aj_json_string(json, "joins", question->joins);
     aj_json_close(json, '}');
@@ -154,6 +157,7 @@ void aj_question_to_prompt(const AjQuestionText *question, const GPtrArray *aske
     if (query->detail != NULL)
         g_string_append_printf(body, ", for: %s", query->detail);
 
+    request->is_common = aj_remembered_is_common(question->run->plan->policy, query);
     g_strlcpy(request->title, title, sizeof request->title);
     g_strlcpy(request->body, body->str, sizeof request->body);
 }

@@ -7,7 +7,6 @@
 #include "decide/remembered.h"
 #include "policy/change.h"
 #include "store/askers.h"
-#include "store/kept.h"
 
 enum {
     MAX_OPEN = 8,
@@ -169,9 +168,7 @@ static gboolean apply_choice(Question *question, AjChoice choice, const char *by
         set_standing_answer(questions, g_strdup(question->key), answer);
     else
         close_question(question, answer);
-    if (!is_remembered ||
-        aj_kept_remember(questions->run->store, questions->run->plan->policy->context,
-                         AJ_LAYER_ANSWERS, &line, &failure))
+    if (!is_remembered || aj_remembered_add(questions->run, &line, &failure))
         return TRUE;
 
     g_prefix_error(&failure, "the answer on %s holds for this run only: ", subject);

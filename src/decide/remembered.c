@@ -10,7 +10,8 @@
 char *aj_remembered_stamp(const AjRunContext *run)
 {
     const AjContext *context = run->plan->policy->context;
-    const char *paths[] = { context->answers_file, context->grants_file };
+    const char *paths[] = { context->answers_file, context->grants_file,
+                            context->common_answers_file };
     GString *stamp = g_string_new(NULL);
     struct stat status;
 
@@ -21,19 +22,24 @@ char *aj_remembered_stamp(const AjRunContext *run)
     return g_string_free(stamp, FALSE);
 }
 
-static GPtrArray *read_layer(const AjRunContext *run, AjLayer layer)
+static GPtrArray *read_layer(const AjRunContext *run, const char *repository, AjLayer layer)
 {
     const AjContext *context = run->plan->policy->context;
-    GPtrArray *rules = aj_kept_read(run->store, context, context->repository, layer, NULL);
+    GPtrArray *rules = aj_kept_read(run->store, context, repository, layer, NULL);
 
     return rules != NULL ? rules : g_ptr_array_new();
 }
 
 void aj_remembered_read(const AjRunContext *run, AjRememberedFound found, gpointer data)
 {
-    g_autoptr(GPtrArray) answers = read_layer(run, AJ_LAYER_ANSWERS);
-    g_autoptr(GPtrArray) grants = read_layer(run, AJ_LAYER_GRANTS);
+    const char *repository = run->plan->policy->context->repository;
+    g_autoptr(GPtrArray) common = read_layer(run, NULL, AJ_LAYER_ANSWERS);
+    g_autoptr(GPtrArray) own = read_layer(run, repository, AJ_LAYER_ANSWERS);
+    g_autoptr(GPtrArray) grants = read_layer(run, repository, AJ_LAYER_GRANTS);
+    g_autoptr(GPtrArray) answers = g_ptr_array_new();
 
+    g_ptr_array_extend(answers, common, NULL, NULL);
+    g_ptr_array_extend(answers, own, NULL, NULL);
     for (guint i = 0; i < answers->len; i++) {
         const AjRule *rule = answers->pdata[i];
 
@@ -52,4 +58,25 @@ void aj_remembered_read(const AjRunContext *run, AjRememberedFound found, gpoint
         if (rival == NULL || rival->origin.layer < AJ_LAYER_GRANTS)
             found(&(AjQuery){ rule->section, subject, .is_grant = TRUE }, TRUE, data);
     }
+}
+
+gboolean aj_remembered_is_common(const AjPolicy *policy, const AjQuery *query)
+{
+    if (query->section != AJ_SECTION_NETWORK || query->is_grant)
+        return FALSE;
+
+    g_auto(GStrv) hosts = aj_setting_split(aj_policy_setting(policy, AJ_SETTING_ASK_ONCE));
+    g_autofree char *host = g_strndup(query->subject, strcspn(query->subject, ":"));
+
+    return g_strv_contains((const char *const *)hosts, host);
+}
+
+gboolean aj_remembered_add(const AjRunContext *run, const AjRule *line, GError **error)
+{
+    AjContext context = *run->plan->policy->context;
+
+    if (aj_remembered_is_common(run->plan->policy,
+                                &(AjQuery){ line->section, .subject = line->subject }))
+        context.repository = NULL;
+    return aj_kept_remember(run->store, &context, AJ_LAYER_ANSWERS, line, error);
 }

@@ -60,6 +60,7 @@ static const struct {
     { AJ_SETTING_COMMAND_OPTIONS, "can change the directories that you give to these options: " },
     { AJ_SETTING_PROJECT_MEMORY, "can read, with placeholders for their secrets, the files: " },
     { AJ_SETTING_CONVERSATIONS, "can resume one of the conversations in: " },
+    { AJ_SETTING_ASK_ONCE, "has your answer kept for all projects, for the hosts: " },
     { AJ_SETTING_CACHES,
       "shares with the jails of other worktrees only these parts of its home: " },
     { AJ_SETTING_SETUP_FILES, "can read these files, and reach the files and servers they name: " },
@@ -93,7 +94,7 @@ static void describe_secrets(const char *name, const AjContext *context, GPtrArr
     g_autoptr(GPtrArray) no_options = g_ptr_array_new();
     AjContext alone = *context;
 
-    alone.project_file = alone.answers_file = alone.grants_file = NULL;
+    alone.project_file = alone.answers_file = alone.grants_file = alone.common_answers_file = NULL;
     g_autoptr(AjPolicy) policy =
         aj_policy_load(&alone, (const char *const[]){ name, NULL }, no_options, NULL);
 

@@ -138,9 +138,9 @@ GString *aj_kept_add(const AjKeptFile *file, const GString *text, const AjRule *
     g_autofree char *line = format_line(file, rule);
     g_autoptr(GString) fresh = g_string_new(NULL);
 
-    g_string_printf(fresh, "%s1\n# Each line %s in one repository. Edit or remove them freely.\n",
-                    mark,
-                    file->layer == AJ_LAYER_ANSWERS ? "replaces an 'ask'" : "widens every jail");
+    g_string_printf(fresh, "%s1\n# Each line %s in %s. Edit or remove them freely.\n", mark,
+                    file->layer == AJ_LAYER_ANSWERS ? "replaces an 'ask'" : "widens every jail",
+                    file->context->repository != NULL ? "one repository" : "all your projects");
     if (file->layer == AJ_LAYER_GRANTS && !check_line(file, rule, line, error))
         return NULL;
     return edit(file, text != NULL ? text : fresh, rule, aj_rule_has_same_key, line, error);

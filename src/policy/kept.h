@@ -7,6 +7,9 @@
 #include "policy/context.h"
 #include "policy/rule.h"
 
+/* The name of the answers that hold in all of the user's projects. */
+#define AJ_COMMON_ANSWERS "all-projects"
+
 typedef struct {
     const char *path;
     AjLayer layer;

@@ -276,6 +276,7 @@ static gboolean add_layers(Loader *loader, const char *const *profiles, GPtrArra
         return FALSE;
 
     add_kept(loader->policy, loader->policy->context->grants_file, AJ_LAYER_GRANTS);
+    add_kept(loader->policy, loader->policy->context->common_answers_file, AJ_LAYER_ANSWERS);
     add_kept(loader->policy, loader->policy->context->answers_file, AJ_LAYER_ANSWERS);
     begin_layer(loader, AJ_LAYER_OPTIONS);
     return add_rules(loader, options, NULL, error);

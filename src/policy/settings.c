@@ -42,6 +42,7 @@ static const Setting settings[AJ_SETTING_COUNT] = {
     [AJ_SETTING_NAMESPACES] = { IN(JAIL), "namespaces", WORDS("required", "optional", "off") },
     [AJ_SETTING_ASK] = { IN(JAIL), "ask", WORDS("never", "auto", "wait") },
     [AJ_SETTING_ASK_TIMEOUT] = { IN(JAIL), "ask-timeout", .parse = aj_duration_parse },
+    [AJ_SETTING_ASK_ONCE] = { IN(JAIL), "ask-once" },
     [AJ_SETTING_EXPECT_GRANTS] = { IN(JAIL), "expect-grants", WORDS("off", "on") },
     [AJ_SETTING_SYNC_FORBIDS] = { IN(JAIL), "sync-forbids" },
     [AJ_SETTING_TOOL_DIRECTORIES] = { IN(JAIL), "tool-directories" },

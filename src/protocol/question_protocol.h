@@ -17,6 +17,7 @@ typedef enum {
 typedef struct {
     gint32 timeout_ms; /* 0 for none */
     guint32 is_news;   /* it asks nothing */
+    guint32 is_common; /* an answer is kept for all projects */
     char title[512];
     char body[4096];
     /* Unless the path is empty, the notification is shown only while that file holds `turn`. */

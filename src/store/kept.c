@@ -18,7 +18,8 @@ static const char *name_directory(AjLayer layer)
 
 char *aj_kept_path(const AjStore *store, const char *repository, AjLayer layer)
 {
-    g_autofree char *name = aj_store_name_for_path(repository);
+    g_autofree char *name =
+        repository != NULL ? aj_store_name_for_path(repository) : g_strdup(AJ_COMMON_ANSWERS);
 
     return g_strdup_printf("%s/%s/%s.ini", store->paths[AJ_STORE_DATA], name_directory(layer),
                            name);
@@ -78,5 +79,9 @@ gboolean aj_kept_remember(const AjStore *store, const AjContext *context, AjLaye
 gboolean aj_kept_forget(const AjStore *store, const AjContext *context, AjLayer layer,
                         const AjRule *rule, gboolean *found, GError **error)
 {
-    return edit(store, context, layer, rule, found, error);
+    AjContext common = *context;
+
+    common.repository = NULL;
+    return edit(store, context, layer, rule, found, error) &&
+           edit(store, &common, layer, rule, found, error);
 }

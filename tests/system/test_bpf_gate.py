@@ -260,7 +260,7 @@ ASK_HELPER = """
             return socket_from(flags[word])
         return int(word) if word.isdigit() else os.open(word, os.O_RDONLY)
 
-    ours.send(b"agentjail helper protocol 2")
+    ours.send(b"agentjail helper protocol 3")
     for fd in (descriptor(first), descriptor(second)):
         socket.send_fds(ours, [bytes(256)], [fd])
     subprocess.run(["sh", "-c", 'exec "$0" 3<&0', helper], stdin=theirs)

@@ -67,7 +67,7 @@ def test_gemini_whose_directory_has_another_name_in_the_jail(user, model):
     user.write(user.home / ".gemini/tmp/app/.project_root", "/another/app")
     user.write(user.home / ".gemini/tmp/app/memory/MEMORY.md", "Prefer medlars.\n")
     ask(user, model, f"agentjail {start} -p figs")
-    ask(user, model, f"{start} -p 'kumquats {TOKEN}'")
+    ask(user, model, f"{start} --sandbox=false -p 'kumquats {TOKEN}'")
     user.write(user.home / ".gemini/tmp/app-1/memory/MEMORY.md", "Prefer quinces.\n")
 
     sent, stderr = ask(user, model, f"agentjail {start} --resume -p go")

@@ -9,7 +9,7 @@ import pytest
 from rig.review import commit_files, reviewed
 from rig.user import ok, pids_named
 
-GREETING = b"agentjail helper protocol 2"
+GREETING = b"agentjail helper protocol 3"
 OTHER_GREETING = b"agentjail helper protocol 99"
 OTHER_VERSION = "is from another version of agentjail"
 

@@ -30,9 +30,9 @@ static const struct {
 } keys[] = {
     { 'y', AJ_CHOICE_ALLOW_RUN, "allowed for this run" },
     { 'o', AJ_CHOICE_ALLOW_ONCE, "allowed once" },
-    { 'a', AJ_CHOICE_ALLOW_ALWAYS, "allowed in this project from now on" },
+    { 'a', AJ_CHOICE_ALLOW_ALWAYS, "allowed from now on" },
     { 'n', AJ_CHOICE_DENY_RUN, "denied for this run" },
-    { 'd', AJ_CHOICE_DENY_ALWAYS, "denied in this project from now on" },
+    { 'd', AJ_CHOICE_DENY_ALWAYS, "denied from now on" },
 };
 
 typedef struct {
@@ -86,7 +86,11 @@ static void show(Watch *watch, GPtrArray *askers)
     if (member(question, "detail") != NULL)
         aj_table_add(table, { "  for", AJ_STYLE_FAINT }, AJ_PLAIN(member(question, "detail")));
     aj_table_finish(table);
-    puts(list_keys(kind));
+    g_autoptr(GString) choices = g_string_new(list_keys(kind));
+
+    if (member(askers->pdata[0], "scope") != NULL)
+        g_string_replace(choices, "this project", "all projects", 0);
+    puts(choices->str);
 }
 
 static void conclude(Watch *watch, const char *outcome, AjStyle style)

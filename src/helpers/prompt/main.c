@@ -12,11 +12,16 @@ static const struct {
     const char *action;
     const char *label;
     AjChoice choice;
-} buttons[] = {
-    { "allow", "Allow (this run)", AJ_CHOICE_ALLOW_RUN },
-    { "always", "Always (this project)", AJ_CHOICE_ALLOW_ALWAYS },
-    { "deny", "Deny", AJ_CHOICE_DENY_RUN },
-};
+} buttons[][3] = { {
+                       { "allow", "Allow (this run)", AJ_CHOICE_ALLOW_RUN },
+                       { "always", "Always (this project)", AJ_CHOICE_ALLOW_ALWAYS },
+                       { "deny", "Deny", AJ_CHOICE_DENY_RUN },
+                   },
+                   {
+                       { "allow", "Allow (this run)", AJ_CHOICE_ALLOW_RUN },
+                       { "always", "Always (all projects)", AJ_CHOICE_ALLOW_ALWAYS },
+                       { "deny", "Never (all projects)", AJ_CHOICE_DENY_ALWAYS },
+                   } };
 
 enum {
     TURN_CHECK_MS = 100,
@@ -153,9 +158,9 @@ static NotifyNotification *show(const AjPromptRequest *request)
     /* A lower urgency is hidden by "do not disturb", or disappears unread. */
     notify_notification_set_urgency(notification, NOTIFY_URGENCY_CRITICAL);
     notify_notification_set_timeout(notification, request->timeout_ms);
-    for (gsize i = 0; has_buttons && i < G_N_ELEMENTS(buttons); i++)
-        notify_notification_add_action(notification, buttons[i].action, buttons[i].label, on_button,
-                                       GINT_TO_POINTER(buttons[i].choice), NULL);
+    for (gsize i = 0, set = request->is_common != 0; has_buttons && i < G_N_ELEMENTS(*buttons); i++)
+        notify_notification_add_action(notification, buttons[set][i].action, buttons[set][i].label,
+                                       on_button, GINT_TO_POINTER(buttons[set][i].choice), NULL);
     g_signal_connect(notification, "closed", G_CALLBACK(on_closed), NULL);
 
     if (!notify_is_initted() || !notify_notification_show(notification, NULL)) {

@@ -46,6 +46,8 @@ NAMES = {
     "oauth2.googleapis.com": [MODEL],
     "www.googleapis.com": [MODEL],
     "mcp-proxy.anthropic.com": [MODEL],
+    "bedrock-runtime.us-east-1.amazonaws.com": [MODEL],
+    "aiplatform.googleapis.com": [MODEL],
     "mcp.test": [MODEL],
     "tools.test": [MODEL],
     "login.test": [MODEL],

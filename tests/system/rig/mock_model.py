@@ -5,8 +5,11 @@ Like the real service, it honours each refresh token only once.
 """
 
 import argparse
+import base64
 import json
 import ssl
+import struct
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -72,6 +75,20 @@ def event_stream(message):
     return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
 
+def bedrock_stream(message):
+    """The same events, in Amazon's binary frames."""
+    names = {b":event-type": b"chunk", b":message-type": b"event"}
+    headers = b"".join(bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value
+                       for name, value in names.items())
+    stream = b""
+    for event in event_stream(message).split("\n")[1::3]:
+        payload = json.dumps({"bytes": base64.b64encode(event[6:].encode()).decode()}).encode()
+        frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+        frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+        stream += frame + struct.pack(">I", zlib.crc32(frame))
+    return stream
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     options = None
@@ -82,6 +99,10 @@ class Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         if path == "/v1/messages":
             self.answer_messages(json.loads(body))
+        elif path.endswith((":streamRawPredict", ":rawPredict", "/invoke")):
+            self.answer_messages(json.loads(body))
+        elif path.endswith("/invoke-with-response-stream"):
+            self.answer_messages(json.loads(body), bedrock_stream)
         elif path == "/v1/oauth/token":
             self.refresh(json.loads(body)["refresh_token"])
         else:
@@ -89,7 +110,7 @@ class Handler(BaseHTTPRequestHandler):
 
     do_GET = do_HEAD = do_POST = do_PUT = serve
 
-    def answer_messages(self, request):
+    def answer_messages(self, request, encode=None):
         entry = {
             "host": self.headers["Host"],
             "credential": self.headers["x-api-key"] or self.headers["authorization"],
@@ -100,7 +121,9 @@ class Handler(BaseHTTPRequestHandler):
             log.write(json.dumps(entry) + "\n")
 
         message = message_for(request, self.options.run)
-        if request.get("stream"):
+        if encode is not None:
+            self.respond(200, encode(message), "application/vnd.amazon.eventstream")
+        elif request.get("stream"):
             self.respond(200, event_stream(message), "text/event-stream")
         else:
             self.respond(200, json.dumps(message))
@@ -118,12 +141,13 @@ class Handler(BaseHTTPRequestHandler):
         }))
 
     def respond(self, status, text, content_type="application/json"):
+        body = text if isinstance(text, bytes) else text.encode()
         self.send_response_only(status)
         self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(text.encode())))
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(text.encode())
+            self.wfile.write(body)
 
 
 def main(handler=Handler, description=__doc__):
