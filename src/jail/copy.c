@@ -194,9 +194,10 @@ static gboolean copy_directory(Copier *copier, int directory, const char *source
     }
 
     g_autoptr(GPtrArray) names = aj_tree_list(directory);
-    aj_autofd int made = names == NULL ? -1 : aj_tree_make(copier->private_dir, stored, S_IFDIR);
+    aj_autofd int made = aj_tree_open(copier->private_dir, stored, O_RDONLY | O_DIRECTORY);
 
-    if (made < 0)
+    if (names == NULL ||
+        (made < 0 && (made = aj_tree_make(copier->private_dir, stored, S_IFDIR)) < 0))
         return aj_fail_errno(error, "cannot copy %s into the jail", source);
 
     for (guint i = 0; i < names->len; i++) {

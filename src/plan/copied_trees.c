@@ -6,6 +6,8 @@
 #include "common/fd.h"
 #include "common/path.h"
 #include "common/tree.h"
+#include "plan/derived.h"
+#include "plan/programs.h"
 #include "plan/secret_files.h"
 
 enum {
@@ -14,6 +16,7 @@ enum {
 };
 
 typedef struct {
+    AjPlan *plan;
     AjFileMap *map;
     AjNameRules *secrets; /* may be NULL */
 } Planner;
@@ -93,13 +96,14 @@ static gboolean cover_if_secret(Planner *planner, const char *real)
 }
 
 /* Such as ~/Documents, ~/.config and ~/.claude/projects. */
-static gboolean is_personal_directory(const AjFileMap *map, const AjResolved *place)
+static gboolean is_personal_directory(const AjPlan *plan, const AjResolved *place)
 {
     g_autofree char *parent = g_path_get_dirname(place->real);
-    const AjGrant *grant = g_hash_table_lookup(map->winners, parent);
+    const AjGrant *grant = g_hash_table_lookup(plan->files->winners, parent);
 
-    return S_ISDIR(place->status.st_mode) && grant != NULL && grant->scratch == NULL &&
-           grant->verdict == AJ_VERDICT_PRIVATE;
+    return S_ISDIR(place->status.st_mode) &&
+           (aj_derived_is_shared(plan, place->real) ||
+            (grant != NULL && grant->scratch == NULL && grant->verdict == AJ_VERDICT_PRIVATE));
 }
 
 /* Whether a link at or beneath `from` leads to what no rule withholds, and not above itself. */
@@ -137,8 +141,14 @@ static void follow_link(Planner *planner, const char *link, const char *tree, co
     if (aj_path_beneath(place.real, tree) != NULL || !may_follow(map, link, &place))
         return;
 
+    /* Such as a virtual environment's Python, which needs its installation. */
+    if (aj_derived_is_on(planner->plan) && S_ISREG(place.status.st_mode) &&
+        (place.status.st_mode & S_IXUSR) && aj_program_is_one(place.real))
+        aj_program_offer(planner->plan, link, "a program that a skill links to");
+
     const AjGrant *around = aj_file_map_lookup(map, place.real);
-    if (is_personal_directory(map, &place) && around->verdict == AJ_VERDICT_PRIVATE)
+    if (is_personal_directory(planner->plan, &place) &&
+        (around == NULL || around->verdict == AJ_VERDICT_PRIVATE))
         g_ptr_array_add(map->warnings,
                         g_strdup_printf("%s leads to %s, which may be personal; to show it: --read "
                                         "%s, or to end this warning, under [filesystem]: %s = hide",
@@ -225,8 +235,9 @@ static void offer_child(Planner *planner, const AjGrant *copy, const char *name,
         mount_tree(planner, grant, &survey, copy->named);
 }
 
-void aj_copied_trees_offer(AjFileMap *map, const AjPolicy *policy)
+void aj_copied_trees_offer(AjPlan *plan)
 {
+    AjFileMap *map = plan->files;
     g_autoptr(AjNameRules) secrets = NULL;
 
     for (guint i = 0, count = map->candidates->len; i < count; i++) {
@@ -242,8 +253,8 @@ void aj_copied_trees_offer(AjFileMap *map, const AjPolicy *policy)
         g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
 
         if (secrets == NULL)
-            secrets = aj_name_rules_new(policy);
+            secrets = aj_name_rules_new(plan->policy);
         for (guint j = 0; names != NULL && j < names->len; j++)
-            offer_child(&(Planner){ map, secrets }, copy, names->pdata[j], FALSE);
+            offer_child(&(Planner){ plan, map, secrets }, copy, names->pdata[j], FALSE);
     }
 }

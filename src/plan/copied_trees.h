@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "plan/file_map.h"
+#include "plan/plan.h"
 
 /* Call it once the rules are applied, and only for a jail with mounts. */
-void aj_copied_trees_offer(AjFileMap *map, const AjPolicy *policy);
+void aj_copied_trees_offer(AjPlan *plan);

@@ -166,7 +166,7 @@ gboolean aj_files_complete(AjPlan *plan, const AjLayout *previous, GError **erro
     if (!check_directory_visible(plan, error))
         return FALSE;
     if (plan->features & AJ_HAS_MOUNTS)
-        aj_copied_trees_offer(plan->files, plan->policy);
+        aj_copied_trees_offer(plan);
     aj_project_memory_offer(plan);
     aj_git_grants_complete(plan);
     if (aj_derived_is_on(plan)) {

@@ -21,8 +21,8 @@ static const AjPolicy *get_policy(void)
 
 void fuzz(AjBytes input)
 {
-    static const char *const formats[] = { "dotenv", "json",   "toml", "tfvars", "ini",
-                                           "git",    "script", "code", "text" };
+    static const char *const formats[] = { "conversation", "dotenv", "json",   "toml", "tfvars",
+                                           "ini",          "git",    "script", "code", "text" };
     g_autoptr(GString) text = string_of(input);
 
     for (gsize i = 0; i < G_N_ELEMENTS(formats); i++) {

@@ -86,6 +86,15 @@ def test_no_link_makes_a_secret_readable(user):
                                     "--read", user.home / "Documents"))
 
 
+def test_a_linked_program_gets_its_installation(user):
+    release = user.home / ".local/share/uv/python/cpython-3.12"
+    user.write(release / "bin/python", Path("/bin/cat").read_bytes(), 0o755)
+    library = user.write(release / "lib/python3.12/os.py", "library\n")
+    user.link(user.home / ".claude/skills/tools/.venv/bin/python", release / "bin/python")
+    assert ok(user.jailed(f"~/.claude/skills/tools/.venv/bin/python {library}", *CLAUDE)) == (
+        "library\n")
+
+
 def test_a_link_that_a_jail_made_is_not_followed(user):
     user.write(user.home / "dev/private/file", SECRET)
     skill = user.write(user.home / "dev/tools/SKILL.md").parent
