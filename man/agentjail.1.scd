@@ -60,7 +60,8 @@ that does not exist is an error, unless it is to be protected or watched.
 	Add a profile; a file if it contains a slash. Repeatable.
 
 *-C*, *--project* _DIR_
-	The project, and the working directory.
+	The project, and the working directory. If _DIR_ is part of a larger git
+	checkout, the jail also gets that repository, and reads its tracked files.
 
 *--read* _PATH_, *--write* _PATH_
 	Let the jail read, or also change, _PATH_. In an agent's jail, the untracked

@@ -8,6 +8,7 @@ import pytest
 
 from rig.laptop import wait_for
 from rig.user import listing, ok
+from rig.waiting import await_clock_tick
 
 PACKAGES = Path(__file__).parents[2] / "build/hook-managers"
 SUBMODULES = "git -c protocol.file.allow=always submodule -q"
@@ -233,6 +234,36 @@ def test_a_hook_manager_installs_inside(user, prepare):
     assert len([line for line in result.stderr.splitlines() if "install-scripts" not in line]) == 1
     assert "checked" not in ok(user.free(commit))
     assert "checked" in ok(user.jailed(commit, *AGENT))
+    ok(user.agentjail(*YES))
+    assert "checked" in ok(user.free(commit))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("prepare, settings", [(with_lefthook, "lefthook.yml"),
+                                               (with_husky, ".husky/pre-commit")])
+def test_a_hook_manager_that_was_installed_outside_blocks_a_commit_inside(user, prepare, settings):
+    installer = prepare(user)
+    user.write(user.project / ".gitignore", "*.tgz\nnode_modules\n")
+    ok(user.free(f"sed -i 's/echo checked/test ! -e bad/' {settings}; {installer}; git add -A;"
+                 "git commit -qm tools"))
+    await_clock_tick()
+
+    result = user.jailed(f"""
+        {installer} >/dev/null 2>&1
+        for file in good bad; do touch $file; git add $file; git commit -qm $file; done 2>/dev/null
+    """, *AGENT)
+    assert (result.returncode, result.stderr) == (1, "")
+    assert ok(user.free("git log -1 --format=%s")) == "good\n"
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("prepare", [with_lefthook, with_husky])
+def test_a_hook_manager_works_in_a_repository_that_the_jail_made(user, prepare):
+    ok(user.free("rm -rf .git"))
+    installer = prepare(user)
+    commit = "echo >>file; git add file; git commit -qm more 2>&1"
+    assert "checked" in ok(user.jailed(f"git init -q; {installer} >&2; {commit}", *AGENT))
+    assert "checked" not in ok(user.free(commit))
     ok(user.agentjail(*YES))
     assert "checked" in ok(user.free(commit))
 

@@ -3,15 +3,18 @@
     forge.py DIRECTORY ADDRESS PORT CERTIFICATE KEY
 
 A repository needs LOGIN, or its password as a GitHub token, unless it is in /git/public/.
+Each has Git LFS's batch API, with basic transfers.
 """
 
 import base64
 import contextlib
 import http.server
+import json
 import os
 import ssl
 import subprocess
 import sys
+from pathlib import Path
 
 LOGIN = "tester:hunter2"
 BASICS = ["Basic " + base64.b64encode(login.encode()).decode()
@@ -33,8 +36,33 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.send_response(401)
             self.send_header("WWW-Authenticate", 'Basic realm="git"')
             self.end_headers()
+        elif "/info/lfs/" in self.path:
+            self.serve_lfs(body)
         else:
             self.serve_git(body)
+
+    do_PUT = do_POST
+
+    def serve_lfs(self, body):
+        base, _, name = self.path.rpartition("/")
+        if name == "batch":
+            request = json.loads(body)
+            for each in request["objects"]:
+                href = f"https://{self.headers['Host']}{base}/{each['oid']}"
+                each["actions"] = {request["operation"]: {"href": href}}
+            answer = json.dumps({"objects": request["objects"]}).encode()
+        elif not base.endswith("/objects"):
+            return self.send_error(404)
+        elif self.command == "PUT":
+            Path(f"lfs-{name}").write_bytes(body)
+            answer = b""
+        else:
+            answer = Path(f"lfs-{name}").read_bytes()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/vnd.git-lfs+json")
+        self.send_header("Content-Length", len(answer))
+        self.end_headers()
+        self.wfile.write(answer)
 
     def serve_git(self, body):
         path, _, query = self.path.partition("?")
