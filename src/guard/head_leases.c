@@ -55,6 +55,20 @@ static void disarm(AjHeadLeases *leases, Lease *lease)
 }
 
 static gboolean on_retry(gpointer data);
+static gboolean on_signal(int fd, GIOCondition condition, gpointer data);
+
+static gboolean listen_for_breaks(AjHeadLeases *leases)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGIO);
+    if (leases->signals < 0 && sigprocmask(SIG_BLOCK, &set, NULL) == 0)
+        leases->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (leases->signals >= 0 && leases->signal_source == 0)
+        leases->signal_source = g_unix_fd_add(leases->signals, G_IO_IN, on_signal, leases);
+    return leases->signals >= 0;
+}
 
 static void retry_soon(AjHeadLeases *leases)
 {
@@ -71,7 +85,7 @@ static gboolean take(AjHeadLeases *leases, Lease *lease)
     if (lease->fd >= 0 && lease->inode == status.st_ino)
         return TRUE;
     release(lease);
-    if (status.st_nlink > 1)
+    if (status.st_nlink > 1 || leases->all->len > MAX_LEASES || !listen_for_breaks(leases))
         return FALSE;
     /* After a rename, the file is still leased under its old path. */
     for (guint i = 0; i < leases->all->len; i++) {
@@ -182,19 +196,6 @@ static gboolean on_signal(int fd, GIOCondition condition, gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean listen_for_breaks(AjHeadLeases *leases)
-{
-    sigset_t set;
-
-    sigemptyset(&set);
-    sigaddset(&set, SIGIO);
-    if (leases->signals < 0 && sigprocmask(SIG_BLOCK, &set, NULL) == 0)
-        leases->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (leases->signals >= 0 && leases->signal_source == 0)
-        leases->signal_source = g_unix_fd_add(leases->signals, G_IO_IN, on_signal, leases);
-    return leases->signals >= 0;
-}
-
 static Lease *find(const AjHeadLeases *leases, const char *git_directory)
 {
     for (guint i = 0; i < leases->all->len; i++)
@@ -212,17 +213,14 @@ void aj_head_leases_add(AjHeadLeases *leases, const char *git_directory)
 {
     Lease *lease = find(leases, git_directory);
 
-    if (lease == NULL && (leases->all->len >= MAX_LEASES || !listen_for_breaks(leases))) {
-        leases->disarm(git_directory, leases->data);
-        retry_soon(leases);
-        return;
-    }
     if (lease == NULL) {
         lease = g_memdup2(&(Lease){ g_strdup(git_directory), -1, 0, 0 }, sizeof *lease);
         g_ptr_array_add(leases->all, lease);
     }
     if (!take(leases, lease))
         disarm(leases, lease);
+    /* One of its worktrees may be without a lease, and must then disarm it. */
+    retry_soon(leases);
 }
 
 AjHeadLeases *aj_head_leases_new(pid_t jail, AjDisarmFunc disarm_func, gpointer data)

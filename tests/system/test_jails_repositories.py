@@ -100,10 +100,13 @@ def test_the_users_git_at_the_top_leaves_an_ignored_one_alone(user):
 
 
 @pytest.mark.parametrize("trick", [
-    "ln .git/HEAD head", "ln -sf refs/heads/master .git/HEAD", "(sleep infinity <.git/HEAD >&- &)"])
+    "ln .git/HEAD head", "ln -sf refs/heads/master .git/HEAD", "(sleep infinity <.git/HEAD >&- &)",
+    "git worktree add -q ../tree; ln .git/worktrees/tree/HEAD head"])
 def test_it_is_disarmed_at_once_where_no_lease_would_hold(user, trick):
     shell = Shell(user, "-p", "git")
-    shell(f"{NEW}; {trick}; {ARM}")
+    shell(f"{NEW}; {trick}")
+    await_idle()
+    shell(f"cd sub; {ARM}")
     wait_for(lambda: "fsmonitor" not in (user.project / "sub/.git/config").read_text())
 
 
