@@ -79,6 +79,15 @@ def test_a_secret_file_that_appears_elsewhere_is_covered(user):
         wait_for(lambda: "hunter2" not in shell(f"cat ../../{name}"))
     assert shell("git status --short") == ""
 
+    ok(user.free("sed -i s/API/NEW/ packages/web/config/prod.yml"))
+    wait_for(lambda: "hunter2" not in shell("cat ../web/config/prod.yml"))
+
+
+def test_a_submodule_elsewhere_counts_as_unchanged(user):
+    ok(user.free("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add "
+                 "../library packages/library; git commit -qm library"))
+    assert ok(user.jailed("git add -A; git status --short", *AGENT)) == ""
+
 
 def test_the_packages_own_secret_stays_out_of_git(user):
     user.write(user.project / "packages/api/.env.local", "API_TOKEN=hunter2hunter2\n")
