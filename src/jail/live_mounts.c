@@ -10,7 +10,7 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "host/mount.h"
-#include "jail/later_rights.h"
+#include "jail/inherited_rights.h"
 #include "jail/mask_files.h"
 #include "jail/mount_table.h"
 #include "jail/remount.h"
@@ -125,10 +125,11 @@ static gboolean change_mounts(AjLiveMounts *live, GError **error)
     const AjPlan *plan = remount->plan;
     g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
 
-    if (!live->has_second_root && aj_later_rights_need_root(plan)) {
+    if (!live->has_second_root && aj_inherited_rights_need_root(plan)) {
         aj_remount_stop_jail(remount);
         live->has_second_root = TRUE;
-        live->is_broken = !aj_later_rights_replace_root(remount->handles, remount->table, error);
+        live->is_broken =
+            !aj_inherited_rights_replace_root(remount->handles, remount->table, error);
     }
     if (live->is_broken || !aj_builder_mount_overlays(&remount->builder, live->storage, error) ||
         !add_pins(live, error))
@@ -255,8 +256,8 @@ gboolean aj_live_mounts_follow(AjLiveMounts *live, const AjPlan *plan, const GPt
 
     if (live->is_broken)
         return aj_fail(error, "its root is half replaced");
-    if ((live->has_second_root || aj_later_rights_need_root(plan)) &&
-        !aj_later_rights_check_root(plan, error))
+    if ((live->has_second_root || aj_inherited_rights_need_root(plan)) &&
+        !aj_inherited_rights_check_root(plan, error))
         return FALSE;
 
     remount->plan = plan;

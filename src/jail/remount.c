@@ -8,7 +8,7 @@
 #include "common/path.h"
 #include "common/tree.h"
 #include "host/mount.h"
-#include "jail/later_rights.h"
+#include "jail/inherited_rights.h"
 #include "jail/mount_table.h"
 
 enum {
@@ -122,9 +122,9 @@ static AjMounted *make_tree(AjRemount *remount, const AjMount *mount)
     g_autoptr(AjMounted) made = aj_mounted_new(mount->path, mount);
     aj_autofd int tree = aj_builder_make_tree(&remount->builder, mount);
 
-    if (tree >= 0 && aj_later_rights_need_link(remount->plan, mount)) {
+    if (tree >= 0 && aj_inherited_rights_need_link(remount->plan, mount)) {
         made->special = g_strdup_printf("%u", remount->count++);
-        made->fd = aj_later_rights_link_special(remount->handles, tree, made->special);
+        made->fd = aj_inherited_rights_link_special(remount->handles, tree, made->special);
     } else {
         made->fd = aj_fd_steal(&tree);
     }

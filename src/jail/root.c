@@ -13,7 +13,7 @@
 #include "jail/builtin_files.h"
 #include "jail/copy.h"
 #include "jail/daemon_sockets.h"
-#include "jail/later_rights.h"
+#include "jail/inherited_rights.h"
 #include "jail/limit_files.h"
 
 typedef struct {
@@ -200,7 +200,7 @@ gboolean aj_root_enter(AjWalls *walls, GError **error)
            (storage->kept_home != NULL ||
             aj_copy_seeds(plan, walls->launch->inputs, builder->private_dir, error)) &&
            place_layout(&root, plan->layout, error) && mount_init(builder->staging, walls, error) &&
-           aj_later_rights_prepare(&walls->landlock, builder->staging, error) &&
+           aj_inherited_rights_prepare(&walls->landlock, builder->staging, error) &&
            aj_builtin_files_place(walls, root.fd, builder->staging, error) &&
            aj_daemon_sockets_place(walls, root.fd, error) &&
            aj_limit_files_place(walls, root.fd, builder->staging, error) && pivot(root.fd, error) &&

@@ -12,10 +12,10 @@ sources = files(
   'outcome.c',
   'prepare.c',
   'renamed_home.c',
+  'requested_rule.c',
   'requests.c',
   'review_grants.c',
   'supervisor.c',
   'time_limit.c',
   'wiring.c',
-  'wish.c',
 )

@@ -15,7 +15,7 @@
 #include "plan/secret_files.h"
 #include "protocol/message.h"
 #include "run/grant_server.h"
-#include "run/wish.h"
+#include "run/requested_rule.h"
 #include "services/service.h"
 
 enum {
@@ -36,8 +36,8 @@ struct AjRequests {
 
 typedef struct {
     AjClient client;
-    AjWish *wish;
-    GPtrArray *rules; /* the wish's one */
+    AjRequestedRule *requested;
+    GPtrArray *rules; /* holds only the requested rule */
     GString *cautions;
 } Request;
 
@@ -49,15 +49,16 @@ static const AjRun *get_run(const Request *request)
 /* Frees the request. */
 static void reply(Request *request, const GError *error)
 {
-    if (error == NULL && request->wish->rule->verdict == AJ_VERDICT_PUBLISH)
-        aj_grant_server_send_port(get_run(request), request->client.socket, request->wish->rule);
+    if (error == NULL && request->requested->rule->verdict == AJ_VERDICT_PUBLISH)
+        aj_grant_server_send_port(get_run(request), request->client.socket,
+                                  request->requested->rule);
     aj_grant_server_reply(request->client.socket, error);
     aj_client_drop(&request->client);
 }
 
 static gboolean check_as_shown(const AjPlan *plan, gconstpointer request, GError **error)
 {
-    return aj_wish_check_plan(((const Request *)request)->wish, plan, error);
+    return aj_requested_rule_check_plan(((const Request *)request)->requested, plan, error);
 }
 
 static const char *explain_no(AjAnswer answer)
@@ -80,7 +81,8 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
 
     if (!answer.allowed) {
         aj_fail(&error, "not granted, since %s; %s", explain_no(answer), action->cure);
-    } else if (!answer.is_always && aj_wish_is_in_force(request->wish, run->context.plan)) {
+    } else if (!answer.is_always &&
+               aj_requested_rule_is_in_force(request->requested, run->context.plan)) {
         aj_decide_record(run->decider, action, answer);
     } else if (!aj_grants_add(run->decider->grants, request->rules, &terms, &error)) {
         aj_decide_forbid(run->decider, *action, error->message, answer.by);
@@ -88,8 +90,8 @@ static void on_decided(const AjAction *action, AjAnswer answer, gpointer data)
         aj_decide_record(run->decider, action, answer);
         aj_grant_server_send_notes(run, request->client.socket, NULL);
     }
-    if (error == NULL && request->wish->path != NULL) {
-        g_autofree char *note = g_strdup_printf("granted: %s", request->wish->option);
+    if (error == NULL && request->requested->path != NULL) {
+        g_autofree char *note = g_strdup_printf("granted: %s", request->requested->option);
 
         aj_grant_server_send_note(request->client.socket, note);
     }
@@ -120,7 +122,7 @@ static gboolean is_unsearched_directory(const char *path, const AjPlan *plan)
 
 static void caution_of_rules(Request *request, const AjPlan *plan)
 {
-    const char *path = request->wish->path;
+    const char *path = request->requested->path;
     const AjGrant *grant = path == NULL ? NULL : aj_file_map_lookup(plan->files, path);
 
     if (grant != NULL && (grant->verdict == AJ_VERDICT_HIDE ||
@@ -133,7 +135,7 @@ static void caution_of_rules(Request *request, const AjPlan *plan)
     if (path != NULL && is_unsearched_directory(path, plan))
         g_string_append(request->cautions, "Warning: this is no git checkout, so the jail can read "
                                            "any .env file or key beneath it. ");
-    if (request->wish->takes_host_value)
+    if (request->requested->takes_host_value)
         g_string_append(request->cautions,
                         "Warning: this would also send your variable of that name, so a yes is "
                         "refused; if you mean it, use agentjail grant. ");
@@ -160,8 +162,8 @@ static AjAction describe(const char *subject, AjSection section)
 static void ask(Request *request, const char *reason)
 {
     const AjRun *run = get_run(request);
-    const AjWish *wish = request->wish;
-    g_autofree char *subject = aj_text_escape(wish->option);
+    const AjRequestedRule *requested = request->requested;
+    g_autofree char *subject = aj_text_escape(requested->option);
     g_autofree char *cure =
         g_strdup_printf("the user can run: agentjail grant --run %s %s", run->id, subject);
     g_autofree char *cautions = aj_text_escape_short(request->cautions->str, 600);
@@ -169,13 +171,13 @@ static void ask(Request *request, const char *reason)
     g_autofree char *detail = g_strconcat(
         cautions, *reason == '\0' ? "no reason that it gives" : "its own reason: ", shown_reason,
         NULL);
-    AjAction action = describe(subject, wish->rule->section);
+    AjAction action = describe(subject, requested->rule->section);
 
     action.cure = cure;
     action.detail = detail;
-    if (wish->rule->verdict == AJ_VERDICT_PUBLISH)
+    if (requested->rule->verdict == AJ_VERDICT_PUBLISH)
         aj_port_questions_defer(aj_ports_questions(request->client.service->ports),
-                                wish->rule->number, G_MAXINT);
+                                requested->rule->number, G_MAXINT);
     aj_decide(run->decider, &action, on_decided, request, &request->client.pending);
 }
 
@@ -191,16 +193,16 @@ static gboolean prepare(Request *request, const AjGrantMessage *message, GError 
                               "agentjail grant");
     if (!aj_rate_limit_take(&request->client.service->rate_clock, REQUEST_BURST))
         return aj_fail(error, "too many requests at once; wait a few seconds");
-    if ((request->wish = aj_wish_new(&run->context, message, error)) == NULL)
+    if ((request->requested = aj_requested_rule_new(&run->context, message, error)) == NULL)
         return FALSE;
 
     request->rules = g_ptr_array_new();
     request->cautions = g_string_new(NULL);
-    g_ptr_array_add(request->rules, request->wish->rule);
+    g_ptr_array_add(request->rules, request->requested->rule);
     caution_of_rules(request, plan);
     /* A secret is not tried, since the error could tell what is in the user's environment. */
-    return request->wish->rule->section == AJ_SECTION_SECRETS ||
-           aj_wish_is_in_force(request->wish, plan) ||
+    return request->requested->rule->section == AJ_SECTION_SECRETS ||
+           aj_requested_rule_is_in_force(request->requested, plan) ||
            aj_grants_try(run->decider->grants, request->rules, &terms, error);
 }
 
@@ -220,7 +222,7 @@ static void serve_request(Request *request, AjGrantMessage *message)
         aj_decide_forbid(run->decider, action, "it was not put to you; agentjail log says why",
                          NULL);
         reply(request, error);
-    } else if (aj_wish_is_in_force(request->wish, run->context.plan)) {
+    } else if (aj_requested_rule_is_in_force(request->requested, run->context.plan)) {
         reply(request, NULL);
     } else {
         ask(request, message->reason);
@@ -268,7 +270,7 @@ static void stop(AjClient *client)
 {
     Request *request = (Request *)client;
 
-    g_clear_pointer(&request->wish, aj_wish_free);
+    g_clear_pointer(&request->requested, aj_requested_rule_free);
     g_clear_pointer(&request->rules, g_ptr_array_unref);
     if (request->cautions != NULL)
         g_string_free(request->cautions, TRUE);
@@ -284,12 +286,12 @@ static gboolean close_needless_question(gpointer data)
         const Request *request = clients->pdata[i];
 
         if (request->client.pending == NULL ||
-            !aj_wish_is_in_force(request->wish, requests->run->context.plan))
+            !aj_requested_rule_is_in_force(request->requested, requests->run->context.plan))
             continue;
 
         guint before = clients->len;
-        g_autofree char *subject = aj_text_escape(request->wish->option);
-        AjQuery query = { request->wish->rule->section, subject, .is_grant = TRUE };
+        g_autofree char *subject = aj_text_escape(request->requested->option);
+        AjQuery query = { request->requested->rule->section, subject, .is_grant = TRUE };
 
         aj_questions_withdraw(requests->run->decider->questions, &query,
                               (AjAnswer){ .allowed = TRUE, .by = "cli" });

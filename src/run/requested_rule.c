@@ -1,4 +1,4 @@
-#include "run/wish.h"
+#include "run/requested_rule.h"
 
 #include <fcntl.h>
 
@@ -13,7 +13,7 @@
 #include "protocol/parse_client.h"
 #include "secrets/binding.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjWish, aj_wish_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjRequestedRule, aj_requested_rule_free)
 
 /* The links there would tell the jail which files the user's programs have open. */
 static gboolean passes_proc(const AjResolved *place)
@@ -24,8 +24,8 @@ static gboolean passes_proc(const AjResolved *place)
     return aj_path_beneath(place->real, "/proc") != NULL;
 }
 
-static gboolean read_path(AjWish *wish, const AjContext *context, const AjGrantMessage *message,
-                          GError **error)
+static gboolean read_path(AjRequestedRule *requested, const AjContext *context,
+                          const AjGrantMessage *message, GError **error)
 {
     g_autoptr(AjResolver) resolver = aj_resolver_new_bounded();
     g_auto(AjResolved) place = { 0 };
@@ -39,15 +39,15 @@ static gboolean read_path(AjWish *wish, const AjContext *context, const AjGrantM
         return aj_fail(error, "the jail has a /proc of its own; name the file by its real path");
     if (strcmp(place.real, "/") == 0)
         return aj_fail(error, "all of / cannot be requested; name what you need in it");
-    if (!place.exists || (wish->file = aj_tree_open(AT_FDCWD, place.real, O_PATH)) < 0)
+    if (!place.exists || (requested->file = aj_tree_open(AT_FDCWD, place.real, O_PATH)) < 0)
         return aj_fail(error, "%.300s does not exist outside the jail; check the path",
                        message->subject);
 
     g_autofree char *glob = aj_glob_escape(place.real);
-    wish->path = g_steal_pointer(&place.real);
-    wish->rule =
+    requested->path = g_steal_pointer(&place.real);
+    requested->rule =
         aj_read_grant(AJ_SECTION_FILESYSTEM, glob, writes ? "write" : "read", context, error);
-    return wish->rule != NULL;
+    return requested->rule != NULL;
 }
 
 /* A variable would bring a value of the user's environment into the jail. */
@@ -57,8 +57,8 @@ static gboolean is_literal(const char *text)
 }
 
 /* The supervisor reads only the helper's spelling of the rule. */
-static gboolean read_other(AjWish *wish, const AjContext *context, const AjGrantMessage *message,
-                           GError **error)
+static gboolean read_other(AjRequestedRule *requested, const AjContext *context,
+                           const AjGrantMessage *message, GError **error)
 {
     g_autoptr(GString) subject = g_string_new(message->subject);
     char *arguments[] = { (char *)aj_section_name(message->section), (char *)message->value, NULL };
@@ -67,14 +67,15 @@ static gboolean read_other(AjWish *wish, const AjContext *context, const AjGrant
     if (parts == NULL || g_strv_length(parts) != 2 || !is_literal(parts[0]) ||
         !is_literal(parts[1]))
         return aj_fail(error, "this rule cannot be requested; write it in ASCII, with no $");
-    wish->rule = aj_read_grant(message->section, parts[0], parts[1], context, error);
-    return wish->rule != NULL;
+    requested->rule = aj_read_grant(message->section, parts[0], parts[1], context, error);
+    return requested->rule != NULL;
 }
 
-static gboolean check_requestable(const AjWish *wish, const AjRunContext *run, GError **error)
+static gboolean check_requestable(const AjRequestedRule *requested, const AjRunContext *run,
+                                  GError **error)
 {
-    const AjRule *rule = wish->rule;
-    g_autofree char *shown = aj_text_escape(wish->option);
+    const AjRule *rule = requested->rule;
+    g_autofree char *shown = aj_text_escape(requested->option);
 
     if (rule->verdict == AJ_VERDICT_ASK || rule->verdict == AJ_VERDICT_DENY)
         return aj_fail(error, "that would grant nothing; request 'allow'");
@@ -85,73 +86,77 @@ static gboolean check_requestable(const AjWish *wish, const AjRunContext *run, G
            aj_secret_check_requestable(run->plan, run->secrets, rule, error);
 }
 
-AjWish *aj_wish_new(const AjRunContext *run, const AjGrantMessage *message, GError **error)
+AjRequestedRule *aj_requested_rule_new(const AjRunContext *run, const AjGrantMessage *message,
+                                       GError **error)
 {
     const AjContext *context = run->plan->policy->context;
-    g_autoptr(AjWish) wish = g_new(AjWish, 1);
+    g_autoptr(AjRequestedRule) requested = g_new(AjRequestedRule, 1);
 
-    *wish = (AjWish){ .file = -1 };
+    *requested = (AjRequestedRule){ .file = -1 };
     if (message->section >= AJ_SECTION_COUNT) {
         aj_fail(error, "the request is malformed");
         return NULL;
     }
-    if (message->section == AJ_SECTION_FILESYSTEM ? !read_path(wish, context, message, error)
-                                                  : !read_other(wish, context, message, error))
+    if (message->section == AJ_SECTION_FILESYSTEM ? !read_path(requested, context, message, error)
+                                                  : !read_other(requested, context, message, error))
         return NULL;
 
-    wish->option = aj_rule_format_option(wish->rule);
-    wish->takes_host_value = wish->rule->section == AJ_SECTION_SECRETS &&
-                             aj_secret_rule_takes_value(run->plan, run->secrets, wish->rule);
-    return check_requestable(wish, run, error) ? g_steal_pointer(&wish) : NULL;
+    requested->option = aj_rule_format_option(requested->rule);
+    requested->takes_host_value =
+        requested->rule->section == AJ_SECTION_SECRETS &&
+        aj_secret_rule_takes_value(run->plan, run->secrets, requested->rule);
+    return check_requestable(requested, run, error) ? g_steal_pointer(&requested) : NULL;
 }
 
-void aj_wish_free(AjWish *wish)
+void aj_requested_rule_free(AjRequestedRule *requested)
 {
-    g_clear_pointer(&wish->rule, aj_rule_free);
-    aj_fd_clear(&wish->file);
-    g_free(wish->option);
-    g_free(wish->path);
-    g_free(wish);
+    g_clear_pointer(&requested->rule, aj_rule_free);
+    aj_fd_clear(&requested->file);
+    g_free(requested->option);
+    g_free(requested->path);
+    g_free(requested);
 }
 
-gboolean aj_wish_is_in_force(const AjWish *wish, const AjPlan *plan)
+gboolean aj_requested_rule_is_in_force(const AjRequestedRule *requested, const AjPlan *plan)
 {
-    if (wish->path == NULL) {
-        const AjRule *rival = aj_policy_find_rival(plan->policy, wish->rule);
+    if (requested->path == NULL) {
+        const AjRule *rival = aj_policy_find_rival(plan->policy, requested->rule);
 
-        return rival != NULL && aj_rule_equal(rival, wish->rule);
+        return rival != NULL && aj_rule_equal(rival, requested->rule);
     }
 
-    const AjMount *mount = aj_layout_lookup(plan->layout, wish->path);
+    const AjMount *mount = aj_layout_lookup(plan->layout, requested->path);
     return mount->kind == AJ_MOUNT_HOST &&
-           aj_grant_shows_host(aj_file_map_lookup(plan->files, wish->path)) &&
-           (wish->rule->verdict == AJ_VERDICT_READ || aj_mount_is_writable_host(mount));
+           aj_grant_shows_host(aj_file_map_lookup(plan->files, requested->path)) &&
+           (requested->rule->verdict == AJ_VERDICT_READ || aj_mount_is_writable_host(mount));
 }
 
-static gboolean is_shown_file(const AjWish *wish, const AjResolved *place)
+static gboolean is_shown_file(const AjRequestedRule *requested, const AjResolved *place)
 {
     struct stat shown;
 
-    return place->exists && strcmp(place->real, wish->path) == 0 &&
-           fstat(wish->file, &shown) == 0 && shown.st_dev == place->status.st_dev &&
+    return place->exists && strcmp(place->real, requested->path) == 0 &&
+           fstat(requested->file, &shown) == 0 && shown.st_dev == place->status.st_dev &&
            shown.st_ino == place->status.st_ino;
 }
 
-gboolean aj_wish_check_plan(const AjWish *wish, const AjPlan *plan, GError **error)
+gboolean aj_requested_rule_check_plan(const AjRequestedRule *requested, const AjPlan *plan,
+                                      GError **error)
 {
     const GPtrArray *grants = plan->files->candidates;
     guint same = 0;
     guint others = 0;
 
-    if (wish->takes_host_value)
+    if (requested->takes_host_value)
         return aj_fail(error, "only agentjail grant can bind %s; ask the user to run that",
-                       wish->rule->subject);
-    for (guint i = 0; wish->path != NULL && i < grants->len; i++) {
+                       requested->rule->subject);
+    for (guint i = 0; requested->path != NULL && i < grants->len; i++) {
         const AjGrant *grant = grants->pdata[i];
 
-        if (grant->rule->origin.layer == AJ_LAYER_OPTIONS && aj_rule_equal(grant->rule, wish->rule))
-            ++*(is_shown_file(wish, &grant->place) ? &same : &others);
+        if (grant->rule->origin.layer == AJ_LAYER_OPTIONS &&
+            aj_rule_equal(grant->rule, requested->rule))
+            ++*(is_shown_file(requested, &grant->place) ? &same : &others);
     }
-    return wish->path == NULL || (same > 0 && others == 0) ||
+    return requested->path == NULL || (same > 0 && others == 0) ||
            aj_fail(error, "the path has been replaced since the question; request it again");
 }

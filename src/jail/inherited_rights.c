@@ -1,4 +1,4 @@
-#include "jail/later_rights.h"
+#include "jail/inherited_rights.h"
 
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -26,14 +26,14 @@ static gboolean prepare(AjLandlock *landlock, int staging, const char *name, AjA
                    : aj_fail_errno(error, "cannot prepare the jail's root for later grants");
 }
 
-gboolean aj_later_rights_prepare(AjLandlock *landlock, int staging, GError **error)
+gboolean aj_inherited_rights_prepare(AjLandlock *landlock, int staging, GError **error)
 {
     return prepare(landlock, staging, SECOND_ROOT, AJ_ACCESS_READ | AJ_ACCESS_CHANGE, error) &&
            prepare(landlock, staging, AJ_SPECIAL_FILES,
                    AJ_ACCESS_CONNECT | AJ_ACCESS_OVERWRITE | AJ_ACCESS_DEVICE, error);
 }
 
-gboolean aj_later_rights_need_link(const AjPlan *plan, const AjMount *mount)
+gboolean aj_inherited_rights_need_link(const AjPlan *plan, const AjMount *mount)
 {
     return aj_mount_is_special(mount) &&
            (aj_mount_holds_devices(mount) ||
@@ -51,7 +51,7 @@ static gboolean has_rule_for_writing(const AjLayout *start, const AjMount *mount
     return FALSE;
 }
 
-gboolean aj_later_rights_need_root(const AjPlan *plan)
+gboolean aj_inherited_rights_need_root(const AjPlan *plan)
 {
     for (guint i = 0; i < plan->layout->mounts->len; i++) {
         const AjMount *mount = plan->layout->mounts->pdata[i];
@@ -75,7 +75,7 @@ static gboolean needs_landlock(const AjMount *mount)
             g_strv_contains(with_pipes, mount->path));
 }
 
-gboolean aj_later_rights_check_root(const AjPlan *plan, GError **error)
+gboolean aj_inherited_rights_check_root(const AjPlan *plan, GError **error)
 {
     for (guint i = 0; i < plan->layout->mounts->len; i++) {
         const AjMount *mount = plan->layout->mounts->pdata[i];
@@ -107,7 +107,7 @@ static int show_special_files(const int *handles, int writable)
     return tree >= 0 && aj_mount_attach(tree, fd) ? aj_fd_steal(&tree) : -1;
 }
 
-int aj_later_rights_link_special(const int *handles, int tree, const char *name)
+int aj_inherited_rights_link_special(const int *handles, int tree, const char *name)
 {
     g_autofree char *file = g_build_filename(name, "file", NULL);
     g_autofree char *link = g_build_filename(name, "link", NULL);
@@ -181,7 +181,7 @@ static gboolean pivot(const Copy *copy)
            aj_mount_attach(proc, copy->handles[AJ_HANDLE_ROOT]);
 }
 
-gboolean aj_later_rights_replace_root(const int *handles, GHashTable *moved, GError **error)
+gboolean aj_inherited_rights_replace_root(const int *handles, GHashTable *moved, GError **error)
 {
     int staging = handles[AJ_HANDLE_STAGING];
     aj_autofd int files = aj_tree_open(staging, SECOND_ROOT, O_PATH);

@@ -11,14 +11,16 @@ typedef struct {
     int file;     /* that file, held open so that no other can get its inode number */
     /* The jail must not learn this before the user has answered. */
     gboolean takes_host_value;
-} AjWish;
+} AjRequestedRule;
 
 /* Every text in `message` must end in NUL. */
-AjWish *aj_wish_new(const AjRunContext *run, const AjGrantMessage *message, GError **error);
-void aj_wish_free(AjWish *wish);
+AjRequestedRule *aj_requested_rule_new(const AjRunContext *run, const AjGrantMessage *message,
+                                       GError **error);
+void aj_requested_rule_free(AjRequestedRule *requested);
 
-gboolean aj_wish_is_in_force(const AjWish *wish, const AjPlan *plan);
+gboolean aj_requested_rule_is_in_force(const AjRequestedRule *requested, const AjPlan *plan);
 
-/* Fails if the wish's rule, in a plan that has it, gives more than was shown, such as another file.
+/* Fails if the rule, in a plan that has it, gives more than was shown, such as another file.
  */
-gboolean aj_wish_check_plan(const AjWish *wish, const AjPlan *plan, GError **error);
+gboolean aj_requested_rule_check_plan(const AjRequestedRule *requested, const AjPlan *plan,
+                                      GError **error);
