@@ -680,7 +680,7 @@ described below. *agentjail explain* and *doctor* say which. To get a cgroup,
 agentjail moves into a systemd scope of its own, so limits on the scope that it
 started in no longer apply.
 
-Java and Node find a limit that you set in _/sys/fs/cgroup_, as in a container.
+Java and Node find a limit of yours, or of a container's, in _/sys/fs/cgroup_.
 Without a cgroup, a runtime that checks that directory's file system does not.
 
 *memory* = none

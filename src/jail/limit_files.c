@@ -18,6 +18,12 @@ enum {
     READ_ONLY = AJ_MOUNT_INERT | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY,
 };
 
+/* In the units of an AjLimit. */
+typedef struct {
+    gint64 memory;
+    gint64 cpus;
+} Amounts;
+
 /* Java before 25 reads this to tell the version of cgroups. Hierarchy 0 means version 2. */
 static const char controllers[] = "#subsys_name\thierarchy\tnum_cgroups\tenabled\n"
                                   "cpuset\t0\t1\t1\ncpu\t0\t1\t1\ncpuacct\t0\t1\t1\n"
@@ -31,6 +37,24 @@ static gboolean is_shown(const AjLimit *limit)
 {
     return (limit->method == AJ_METHOD_CGROUP || limit->method == AJ_METHOD_WATCHDOG) &&
            !aj_rule_is_built_in(limit->rule);
+}
+
+/*
+ * Returns the limits of a container that agentjail runs in, which the jail must see too. The top
+ * cgroup of a whole machine has no such files.
+ */
+static Amounts read_outer_limits(void)
+{
+    g_autoptr(GString) memory = aj_tree_read(AT_FDCWD, CGROUP_PATH "/memory.max", 64);
+    g_autoptr(GString) cpus = aj_tree_read(AT_FDCWD, CGROUP_PATH "/cpu.max", 64);
+    char *rest = NULL;
+    /* The word "max" reads as 0. */
+    gint64 bytes = memory == NULL ? 0 : g_ascii_strtoll(memory->str, NULL, 10);
+    gint64 quota = cpus == NULL ? 0 : g_ascii_strtoll(cpus->str, &rest, 10);
+    gint64 period = quota <= 0 ? 0 : g_ascii_strtoll(rest, NULL, 10);
+
+    return (Amounts){ bytes > 0 ? bytes : AJ_NO_LIMIT,
+                      period > 0 ? quota * 1000 / period : AJ_NO_LIMIT };
 }
 
 static gboolean put(int staging, const char *path, const char *content)
@@ -49,12 +73,14 @@ static gboolean cover(int target, int staging, const char *name)
 }
 
 /* Writes the files that a cgroup with these limits would have. */
-static gboolean write_limits(const AjLimit *memory, const AjLimit *cpus, int staging)
+static gboolean write_limits(Amounts amounts, int staging)
 {
-    g_autofree char *bytes = g_strdup_printf("%jd\n", (intmax_t)memory->amount);
-    g_autofree char *share = cpus->method == AJ_METHOD_NONE
+    g_autofree char *bytes = amounts.memory == AJ_NO_LIMIT
+                                 ? g_strdup("max\n")
+                                 : g_strdup_printf("%jd\n", (intmax_t)amounts.memory);
+    g_autofree char *share = amounts.cpus == AJ_NO_LIMIT
                                  ? g_strdup("max 100000\n")
-                                 : g_strdup_printf("%jd 100000\n", (intmax_t)cpus->amount * 100);
+                                 : g_strdup_printf("%jd 100000\n", (intmax_t)amounts.cpus * 100);
 
     return put(staging, "cgroup/cgroup.controllers", "cpu memory\n") &&
            put(staging, "cgroup/cpu.max", share) && put(staging, "cgroup/memory.max", bytes) &&
@@ -95,9 +121,12 @@ gboolean aj_limit_files_place(const AjWalls *walls, int root, int staging, GErro
     const AjLimit *memory = &walls->launch->limits->of[AJ_LIMIT_MEMORY];
     const AjLimit *cpus = &walls->launch->limits->of[AJ_LIMIT_CPUS];
     const AjMount *there = aj_layout_lookup(walls->launch->plan->layout, CGROUP_PATH);
+    Amounts outer = read_outer_limits();
+    gboolean has_outer = outer.memory != AJ_NO_LIMIT || outer.cpus != AJ_NO_LIMIT;
 
     /* A rule for this very path comes first. */
-    if ((!is_shown(memory) && !is_shown(cpus)) || strcmp(there->path, CGROUP_PATH) == 0)
+    if ((!is_shown(memory) && !is_shown(cpus) && !has_outer) ||
+        strcmp(there->path, CGROUP_PATH) == 0)
         return TRUE;
     if (!await_cgroup(walls, error))
         return FALSE;
@@ -110,11 +139,13 @@ gboolean aj_limit_files_place(const AjWalls *walls, int root, int staging, GErro
         return TRUE;
     }
 
-    /* Under the watchdog that cgroup is the user's, and only its line in mountinfo is wanted. */
+    /* If that cgroup lacks a limit it is covered. Java and Go still need its line in mountinfo. */
+    gboolean is_complete = memory->method != AJ_METHOD_WATCHDOG && !has_outer;
+    Amounts least = { MIN(is_shown(memory) ? memory->amount : AJ_NO_LIMIT, outer.memory),
+                      MIN(cpus->amount, outer.cpus) };
     aj_autofd int list = aj_tree_open(root, "proc/cgroups", O_PATH);
     return aj_walls_require(
-        (memory->method != AJ_METHOD_WATCHDOG ||
-         (write_limits(memory, cpus, staging) && cover(cgroup, staging, "cgroup"))) &&
+        (is_complete || (write_limits(least, staging) && cover(cgroup, staging, "cgroup"))) &&
             (list < 0 || (put(staging, "cgroups", controllers) && cover(list, staging, "cgroups"))),
         "show the jail its limits", error);
 }

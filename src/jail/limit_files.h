@@ -6,5 +6,5 @@
 
 #include "jail/walls.h"
 
-/* Call once the jail's /proc is mounted. Does nothing unless the user has set a limit. */
+/* Call once /proc is mounted. Does nothing unless the user or a container has a limit. */
 gboolean aj_limit_files_place(const AjWalls *walls, int root, int staging, GError **error);

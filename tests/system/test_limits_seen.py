@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from rig.laptop import run
 from rig.user import ok
 
 MIB = 1 << 20
@@ -21,8 +22,26 @@ def test_the_limits_are_where_a_container_has_them_and_the_hosts_cgroups_are_not
     assert "Read-only file system" in changed.stderr
 
 
+def test_the_limits_of_a_container_around_the_jail_show_where_they_are_lower(user):
+    show = "cd /sys/fs/cgroup && cat memory.max cpu.max"
+    top = user.mkdir(user.base / "cgroup")
+    user.write(top / "memory.max", f"{1024 * MIB}\n")
+    user.write(top / "cpu.max", "75000 50000\n")
+    run("mount", "--bind", top, "/sys/fs/cgroup")
+    try:
+        for flags, memory in [((), 1024), (("--memory", "2G"), 1024), (("--memory", "512M"), 512)]:
+            assert ok(user.jailed(show, *flags)) == f"{memory * MIB}\n150000 100000\n"
+        user.write(top / "memory.max", "max\n")
+        assert ok(user.jailed(show)) == "max\n150000 100000\n"
+        user.write(top / "cpu.max", "max 100000\n")
+        assert user.jailed(show).returncode == 1
+    finally:
+        run("umount", "/sys/fs/cgroup")
+
+
 def test_the_agents_default_limit_changes_no_heap(user):
-    assert ok(user.jailed("test -e /sys/fs/cgroup || echo none", "-p", "agent")) == "none\n"
+    show = "cat /sys/fs/cgroup/memory.max || true"
+    assert ok(user.jailed(show, "-p", "agent")) == ok(user.jailed(show))
 
 
 def test_the_limits_stay_in_view_through_grants(user):

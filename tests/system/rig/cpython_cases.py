@@ -35,7 +35,7 @@ def is_timed(case, name, seen):
     """Reads a method, and those of the same class that it uses. A socket case's client is _NAME."""
     function = getattr(type(case), name, None)
     code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
-    if name in seen or code is None or hasattr(unittest.TestCase, name):
+    if name in seen or code is None or "/test/" not in code.co_filename:
         return False
     seen.add(name)
     source = re.sub(r"timeout=support\.\w+", "", inspect.getsource(code))
