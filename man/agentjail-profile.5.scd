@@ -735,7 +735,7 @@ still confined. These are lost:
 - A server that runs outside looks dead to its pid file's readers, so it could
   be started a second time. You get a warning if one works in the project.
 - *HOME* is another path, with links to what is granted. Scratch is on disk, at
-  *TMPDIR*; there is no _/tmp_ or _/dev/shm_.
+  *TMPDIR*; there is no _/tmp_, _/dev/shm_ or _/sys/fs/cgroup_.
 - Names are reached only through *HTTPS_PROXY*. The jail cannot listen, use UDP
   or System V IPC, make terminals, or open links. Before Linux 7.1 it has no Unix
   sockets but connected pairs.

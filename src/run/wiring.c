@@ -167,9 +167,10 @@ static void take_listener(AjWiring *wiring, int listener)
 
 static gboolean admit_early(const AjRun *run, int reply, GError **error)
 {
-    aj_autofd int closed_afterwards = reply;
+    gboolean is_admitted = aj_jail_cgroup_admit(&run->cgroup, run->jail.pid, error);
 
-    return aj_jail_cgroup_admit(&run->cgroup, run->jail.pid, error);
+    aj_fd_clear(&reply);
+    return is_admitted;
 }
 
 gboolean aj_wiring_take(AjWiring *wiring, const AjFrame *frame, int fd, GError **error)
