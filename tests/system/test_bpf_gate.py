@@ -154,13 +154,15 @@ SENDERS = """
                     client.send(b"GET /\\r\\n")
                 else:
                     client.sendto(b"hi", (host, 7))
-                return "sent"
+                # The kernel picks one of these as the source only on a route through loopback.
+                source = client.getsockname()[0].removeprefix("::ffff:")
+                return "kept" if kind == 2 and source in ("198.18.0.1", "::1") else "sent"
             except OSError as error:
                 return errno.errorcode[error.errno]
     print("ready", flush=True); input()
-    print(*{attempt(family, kind, host, connected)
-            for family, host in ((2, "%s"), (10, "::ffff:%s"), (10, "%s"))
-            for kind, connected in ((1, True), (2, True), (2, False))})
+    print(*sorted({attempt(family, kind, host, connected)
+                   for family, host in ((2, "%s"), (10, "::ffff:%s"), (10, "%s"))
+                   for kind, connected in ((1, True), (2, True), (2, False))}))
 """ % (WEB, WEB, WEB_V6)
 
 
@@ -186,7 +188,7 @@ def test_with_a_real_route_the_program_alone_refuses(user, internet):
 
     jail.send_signal(signal.SIGSTOP)
     print(file=jail.stdin, flush=True)
-    assert jail.stdout.readline() == "EPERM\n"
+    assert jail.stdout.readline() == "EPERM kept\n"
     jail.send_signal(signal.SIGCONT)
     assert jail.wait() == 0
     run(*internet.inside("sh", "-c", "ip link delete leak || true"))

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,11 @@ LAYOUTS = {
         ln -s ../..$own/pem certs; ln -s ../..$own/ca-bundle.pem .
     """,
 }
+
+
+@pytest.fixture
+def java_store():
+    return (CERTS / "java/cacerts").read_bytes()
 
 
 @pytest.fixture
@@ -118,3 +124,26 @@ def test_an_empty_store_is_an_error_and_doctor_says_so(user, lay_out, internet):
 def test_an_empty_bundle_does_not_hide_a_full_one(user, lay_out):
     lay_out(LAYOUTS["fedora"] + "touch certs/ca-certificates.crt")
     assert ok(get(user, "kept.test")) == "{}"
+
+
+@pytest.mark.parametrize("layout", ["debian", "opensuse"])
+def test_the_bundle_outlasts_grants_and_revokes(user, lay_out, layout):
+    lay_out(LAYOUTS[layout])
+    script = "echo; while read; do curl -sS -m 60 https://kept.test 2>&1; echo; done"
+    jail = user.start_jailed(script, *SECRET, stdin=subprocess.PIPE)
+    jail.stdout.readline()
+    for grant in (("--read", "/var/lib"), ("--read", "/var"), ("--read", "/etc/ssl"),
+                  ("--read", CERTS), ("--write", user.outside)):
+        for command in ("grant", "revoke"):
+            ok(user.agentjail(command, *grant))
+            print(file=jail.stdin, flush=True)
+            assert jail.stdout.readline() == "{}\n", (command, grant)
+
+
+@pytest.mark.large
+def test_javas_store_on_opensuse_gets_the_keepers_certificate(user, java_store, lay_out):
+    lay_out(LAYOUTS["opensuse"])
+    store = Path("/var/lib/ca-certificates/java-cacerts")
+    store.write_bytes(java_store)
+    ok(user.jailed(f"grep -q agentjail- {store}", *SECRET))
+    assert b"agentjail-" not in store.read_bytes()
