@@ -13,7 +13,7 @@ from rig.tmux import Tmux
 from rig.user import ok
 from test_claude_code import KEY, model, skip_onboarding  # noqa: F401
 
-pytestmark = [pytest.mark.large, pytest.mark.gates("seccomp"), pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.large, pytest.mark.timeout(900)]
 SOURCE = Path(__file__).parents[2]
 # The guide's services are played by one of the test hosts.
 GUIDE = re.sub(r"api\.stripe\.com|tracker\.example\.org", "kept.test",
@@ -94,7 +94,8 @@ def read(request, user, model):  # noqa: F811
 def section(title):
     assert title in SECTIONS
     UNTESTED.discard(title)
-    return pytest.mark.parametrize("read", [title], indirect=True, ids=[""])
+    reads = pytest.mark.parametrize("read", [title], indirect=True, ids=["guide"])
+    return lambda test: pytest.mark.gates("seccomp")(reads(test))
 
 
 UNTESTED = set(SECTIONS)
@@ -117,11 +118,6 @@ def test_the_first_run(user, model, read):  # noqa: F811
     read.run("undo")
     assert ok(user.free("cat index.html; git log -1 --format=%s")) == (
         "<h1>Shop</h1>\nStart the shop\n")
-
-
-def test_the_readme_opens_with_the_guides_command():
-    first = blocks("The first run", "sh")[0].strip()
-    assert first in (SOURCE / "README.md").read_text().partition("\n## ")[0]
 
 
 @section("A profile for the team")
@@ -214,3 +210,8 @@ def test_monorepos(user, model, read):  # noqa: F811
 
 def test_each_section_has_a_test():
     assert not UNTESTED
+
+
+def test_the_readme_opens_with_the_guides_command():
+    first = blocks("The first run", "sh")[0].strip()
+    assert first in (SOURCE / "README.md").read_text().partition("\n## ")[0]
