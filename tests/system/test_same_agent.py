@@ -124,6 +124,8 @@ def test_claude_code(user, model, tuned):  # noqa: F811
     tuned.say("src/CLAUDE.local.md", "guava")
     tuned.say("src/.claude/rules/all.md", "jujube")
     tuned.say(".claude/rules/mine.md", "kumquat")
+    project = re.sub("[^a-zA-Z0-9]", "-", str(user.project))
+    tuned.say(f".claude/projects/{project}/memory/MEMORY.md", "loquat")
     tuned.skill(".claude/skills", "medlar")
     user.link(user.home / ".claude/skills/nectarine", tuned.skill("dotfiles", "nectarine").parent)
     tuned.skill("src/.claude/skills", "olive")
