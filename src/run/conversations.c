@@ -146,6 +146,21 @@ static void warn_of_others(const Places *places)
     warn(run, text);
 }
 
+/* The jail's copy is the later one, but was made before the last turns outside. */
+static void warn_if_parted(const Places *places, const AjConversation *users)
+{
+    const AjRun *run = places->run;
+    g_autofree char *path = g_build_filename(places->path.base, users->name, NULL);
+    g_autofree char *stored = aj_project_path_stored(run->request->plan, path);
+    g_autofree char *copy = g_build_filename(run->launch.storage.kept_home, stored, NULL);
+    g_autofree char *text = g_strdup_printf("this conversation also went on outside; the jail "
+                                            "resumes its own later version, unless you remove %s",
+                                            copy);
+
+    if (users->changed > aj_tree_birth(copy))
+        warn(run, text);
+}
+
 /* The jail's version is set aside unless the new one only continues it. */
 static gboolean make_room(const Places *places, const char *stored, const GString *text)
 {
@@ -213,6 +228,8 @@ gboolean aj_conversations_bring_in(AjRun *run, GError **error)
         warn_of_others(&places);
     else if (users != NULL && (own == NULL || users->changed > own->changed))
         done = copy_in(&places, users, error);
+    else if (users != NULL && strcmp(users->name, own->name) == 0)
+        warn_if_parted(&places, users);
     /* Codex finds its latest conversation in an index, which knows nothing of the copy. */
     if (users != NULL && users->id != NULL && (own == NULL || users->changed >= own->changed))
         run->launch.command =

@@ -110,6 +110,17 @@ def test_a_later_turn_outside_comes_in_and_loses_nothing(user, jail_says):
     assert ["inside" in Path(each).read_text() for each in aside] == [True] * bool(jail_says)
 
 
+def test_turns_outside_that_the_jails_later_version_lacks_are_named(user):
+    path, _ = converse(user, "claude-code", "one", 1)
+    ok(user.agentjail("claude-code", "-c"))
+    user.write(path, path.read_text() + '{"text":"two"}\n')
+    ok(user.agentjail("--env", "SAY=inside", "claude-code"))
+    result = user.agentjail("claude-code", "-c")
+    assert said(result) == ["one", "inside"]
+    os.unlink(re.search("also went on outside.* remove (.*)", result.stderr)[1])
+    assert said(user.agentjail("claude-code", "-c")) == ["one", "two"]
+
+
 def test_a_scripts_conversation_is_the_latest_only_for_a_script(user):
     converse(user, "codex", "typed", 2)
     converse(user, "codex", "scripted", 1, source="exec")
@@ -198,3 +209,10 @@ def test_a_database_of_conversations_is_said_to_stay_out(user):
     for option in ("--continue", "--session=ses_1"):
         assert "finds only the jail's" in user.agentjail("opencode", option).stderr
     assert user.agentjail("opencode").stderr == ""
+
+
+def test_memory_in_a_directory_of_the_users_choice_is_named(user):
+    notes = user.write(user.home / "notes/memory/MEMORY.md", "All projects.\n")
+    user.write(user.home / ".claude/settings.json", '{"autoMemoryDirectory": "~/notes/memory"}')
+    result = user.jailed(f"cat {notes}", "-p", "claude-code")
+    assert result.stdout == "" and f"--read {notes.parent}" in result.stderr
