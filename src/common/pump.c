@@ -16,6 +16,8 @@ enum {
     BLOCK_SIZE = 16 * 1024,
     /* All that a pipe holds, so that a block ends where a write to that pipe ended. */
     PIPE_BLOCK_SIZE = 64 * 1024,
+    /* A source that has been empty for this long has no more input queued behind it. */
+    CAUGHT_UP_US = 500000,
 };
 
 struct AjPump {
@@ -29,6 +31,8 @@ struct AjPump {
     gboolean source_failed;
     mode_t to_type;
     int write_failure;
+    gboolean is_behind;
+    gint64 caught_up;  /* when `is_behind` ends unless more input comes first, or 0 if unknown */
     const char *bytes; /* the block, or what the filter made of it */
     gsize start;
     gsize end;
@@ -66,6 +70,11 @@ static gssize write_whole_lines(int pipe, const char *bytes, gsize size)
     return (gssize)done;
 }
 
+static gboolean has_input(const AjPump *pump)
+{
+    return poll(&(struct pollfd){ pump->from, POLLIN, 0 }, 1, 0) != 0;
+}
+
 static Progress step(AjPump *pump)
 {
     if (pump->start == pump->end) {
@@ -74,6 +83,7 @@ static Progress step(AjPump *pump)
         pump->source_failed = length < 0 && errno != EAGAIN && errno != EINTR;
         if (length <= 0)
             return length < 0 && !pump->source_failed ? NOTHING_TO_READ : ENDED;
+        pump->is_behind &= pump->caught_up == 0 || g_get_monotonic_time() < pump->caught_up;
         pump->start = 0;
         pump->end = length;
         pump->bytes =
@@ -90,6 +100,9 @@ static Progress step(AjPump *pump)
         return ENDED;
     }
     pump->start += MAX(written, 0);
+    pump->is_behind |= pump->filter != NULL && pump->start < pump->end;
+    if (pump->is_behind)
+        pump->caught_up = has_input(pump) ? 0 : g_get_monotonic_time() + CAUGHT_UP_US;
     return pump->start == pump->end ? MOVED : NO_ROOM;
 }
 
@@ -131,6 +144,7 @@ AjPump *aj_pump_new(int from, int to, AjPumpFilter filter, void (*ended)(gpointe
     *pump = (AjPump){ .from = from, .to = to, .filter = filter, .ended = ended, .data = data };
     pump->to_type = to_type;
     pump->block_size = block_size;
+    pump->is_behind = filter != NULL && has_input(pump);
     watch(pump, FALSE);
     return pump;
 }
@@ -156,6 +170,11 @@ gboolean aj_pump_drain(AjPump *pump, int patience_ms)
             return progress != NO_ROOM;
     }
     return TRUE;
+}
+
+gboolean aj_pump_is_behind(const AjPump *pump)
+{
+    return pump->is_behind;
 }
 
 gboolean aj_pump_source_failed(const AjPump *pump)

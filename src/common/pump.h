@@ -21,6 +21,9 @@ void aj_pump_free(AjPump *pump);
  */
 gboolean aj_pump_drain(AjPump *pump, int patience_ms);
 
+/* For the filter: TRUE if its block may have waited for any length of time before it was read. */
+gboolean aj_pump_is_behind(const AjPump *pump);
+
 /* After `ended`: TRUE if reading failed, and FALSE if it reached the end. */
 gboolean aj_pump_source_failed(const AjPump *pump);
 

@@ -84,7 +84,9 @@ static const char *note_keys(char *keys, gsize *length, gpointer data)
 
     terminal->last_key = keys[*length - 1];
     terminal->last_key_expires = g_get_monotonic_time() + KEY_MEMORY_US;
-    if (aj_key_presses_note(&terminal->presses, keys, *length, g_get_monotonic_time()))
+    /* By not reading, a jail could keep a paste key waiting until something else is copied. */
+    if (aj_key_presses_note(&terminal->presses, keys, *length, g_get_monotonic_time()) &&
+        !aj_pump_is_behind(terminal->keys))
         terminal->events->wants_paste(terminal->data);
     return keys;
 }

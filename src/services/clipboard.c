@@ -64,6 +64,11 @@ static void forbid(Request *request, const char *cure)
     fail(request, cure);
 }
 
+static gboolean is_recent(gint64 key)
+{
+    return g_get_monotonic_time() - key < KEY_SECONDS * G_TIME_SPAN_SECOND;
+}
+
 /* An agent may answer one key by reading an image and then a text, so each has its own record. */
 static gint64 *find_spent_key(const Request *request, guint32 types)
 {
@@ -143,6 +148,9 @@ static void on_types(int file, const GError *error, gpointer data)
         deliver(request, offered);
     } else if (request->content >= 0 && (offered & request->chosen)) {
         deliver(request, request->chosen);
+    } else if (request->key != 0 && !is_recent(request->key)) {
+        /* A jail that suspends itself suspends us too, until something else has been copied. */
+        forbid(request, "too much time has passed since your paste key; press it again");
     } else if (request->content < 0 && (offered & request->wanted)) {
         request->chosen = 1U << g_bit_nth_lsf(offered & request->wanted, -1);
         read_host(request, name_type(request->chosen), on_content);
@@ -192,7 +200,7 @@ static gint64 find_key(const Request *request, const AjRule *rule)
 
     gint64 key = aj_live_last_paste_key(decider->run->store, decider->run->id);
     gboolean is_spent = request->wanted != 0 && *find_spent_key(request, request->wanted) >= key;
-    return !is_spent && g_get_monotonic_time() - key < KEY_SECONDS * G_TIME_SPAN_SECOND ? key : 0;
+    return !is_spent && is_recent(key) ? key : 0;
 }
 
 static void decide(Request *request)

@@ -1,5 +1,6 @@
 """Pasting into the jail, from a real X server. test_gnome.py does so from Wayland."""
 
+import contextlib
 import json
 import os
 import random
@@ -15,6 +16,7 @@ from rig.live import LiveJail
 from rig.started import start
 from rig.terminal import script
 from rig.user import assert_refused, ok, pids_named
+from rig.waiting import await_idle
 
 ALLOW, ASK, DENY = (("--set", f"services.clipboard={word}") for word in ("allow", "ask", "deny"))
 TEXT = "xclip -selection clipboard -o"
@@ -48,6 +50,11 @@ def press(terminal, key):
     terminal.expect("ready")
     terminal.type(key)
     return terminal.expect("(?s)<.*?>").partition("<")[2][:-1]
+
+
+def outlast_the_key():
+    end = time.monotonic() + KEY_SECONDS
+    wait_for(lambda: time.monotonic() > end)
 
 
 def pastes(user):
@@ -130,11 +137,55 @@ def test_the_paste_key_counts_briefly_and_only_for_its_jail(user, clipboard, ter
     terminal.expect("waiting")
     terminal.type(CTRL_V)
     terminal.expect("taken")
-    end = time.monotonic() + KEY_SECONDS
     assert other.run("wl-paste")[0] == 1
-    wait_for(lambda: time.monotonic() > end)
+    outlast_the_key()
     assert "nothing was pasted" in press(terminal, "v")
     assert press(terminal, CTRL_V) == "copied"
+
+
+def test_a_jail_cannot_keep_the_paste_key_waiting_in_the_terminal(user, clipboard, terminal):
+    os.mkfifo(count := user.project / "count")
+    terminal.enter(f"agentjail {' '.join(ASK)} -- " + script(user, """
+        stty raw -echo; echo waiting
+        head -c "$(cat count)" >/dev/null; echo "<$(wl-paste 2>&1)>"
+    """ + PASTES))
+    terminal.expect("waiting")
+    # A jail can fill the buffers by itself, with the replies to its queries.
+    os.set_blocking(terminal.master, False)
+    typed = 0
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            typed += os.write(terminal.master, CTRL_V.encode() * 1000)
+            await_idle()
+    outlast_the_key()
+    count.write_text(str(typed))
+    assert "nothing was pasted" in terminal.expect("<.*>")
+    outlast_the_key()
+    assert press(terminal, CTRL_V) == "copied"
+
+
+def test_a_jail_cannot_put_off_a_paste_by_suspending_itself(user, clipboard, terminal):
+    user.write(user.outside / "xclip", f"""\
+        #!/bin/bash
+        if mkdir {user.project}/begun; then
+            until grep -q stopped /proc/$PPID/status; do sleep 0.05; done
+        fi
+        exec /usr/bin/xclip "$@"
+    """, 0o755)
+    terminal.run(f"PATH={user.outside}:$PATH")
+    terminal.enter(f"agentjail {' '.join(ASK)} -- " + script(user, """
+        stty raw -echo; echo ready; head -c 1
+        echo "<$(wl-paste 2>&1)>" &
+        until [ -e begun ]; do sleep 0.05; done
+        kill -TSTP $$; wait
+    """))
+    terminal.expect("ready")
+    terminal.type(CTRL_V)
+    terminal.expect("Stopped")
+    outlast_the_key()
+    clipboard.copy("later")
+    terminal.enter("fg")
+    assert "press it again" in terminal.expect("<.*>")
 
 
 @pytest.mark.parametrize("flags", [DENY, (*ASK, "--no-ask")])
