@@ -53,7 +53,7 @@ def test_each_question_is_answered_by_itself_and_only_by_a_button(user, gnome):
         waiting.remove(name)
         # GNOME closed the others when the process that had shown this one was gone.
         wait_for(lambda: len(pids_named("agentjail-prompt")) <= len(waiting))
-        assert gnome.titles() == sorted(f"Run {each}?" for each in waiting)
+        wait_for(lambda: gnome.titles() == sorted(f"Run {each}?" for each in waiting))
         assert {question["subject"] for question in user.pending()} == waiting
 
     [question] = user.pending()
