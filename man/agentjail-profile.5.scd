@@ -737,8 +737,8 @@ still confined. These are lost:
 - *HOME* is another path, with links to what is granted. Scratch is on disk, at
   *TMPDIR*; there is no _/tmp_, _/dev/shm_ or _/sys/fs/cgroup_.
 - Names are reached only through *HTTPS_PROXY*. The jail cannot listen, use UDP
-  or System V IPC, make terminals, or open links. Before Linux 7.1 it has no Unix
-  sockets but connected pairs.
+  or System V IPC, make terminals, open links or paste images. Before Linux 7.1
+  it has no Unix sockets but connected pairs.
 - If both agentjail and _agentjail-init_ are killed, the jail's processes keep
   running, still confined.
 
