@@ -97,7 +97,7 @@ def test_the_project_is_the_nearest_repository_and_the_directory_is_kept(user):
     deep = user.mkdir(user.project / "a/b")
     assert ok(user.jailed("pwd; touch ../../made", cwd=deep)) == f"{deep}\n"
     assert (user.project / "made").exists()
-    assert user.jailed("test -e ../../made", "-C", deep).returncode == 1
+    assert user.jailed("test -w ../../made", "-C", deep).returncode == 1
 
 
 def test_layers_and_precedence(user):

@@ -7,6 +7,7 @@ import pytest
 from rig.laptop import wait_for
 from rig.live import LiveJail
 from rig.user import ok
+from rig.waiting import await_clock_tick
 from test_grant_files import AGENT, ENV, SECRET, output, works
 
 
@@ -133,8 +134,9 @@ def test_git_cannot_store_a_mask_in_a_granted_checkout(user):
 def test_the_guard_searches_what_was_read_only_at_the_start(user, granted):
     user.init_repository()
     lib = user.mkdir(user.project / "vendor/lib")
-    jail = LiveJail(user, "--read", "vendor")
     user.write(user.project / "nested/.git/HEAD")
+    await_clock_tick()
+    jail = LiveJail(user, "--read", "vendor")
     output(jail, "cp -r .git nested && cp /bin/true nested/.git/hooks/pre-commit")
     wait_for(lambda: not (user.project / "nested/.git/hooks/pre-commit").exists())
 

@@ -213,7 +213,7 @@ TEST(what_is_malformed_has_no_digest)
 
 TEST(only_a_whole_name_is_tracked)
 {
-    AjRepository repository = { scratch, scratch, TRUE };
+    AjRepository repository = { scratch, scratch, scratch, TRUE };
     Recipe recipe = plain;
 
     assert_false(tracks(&repository, ".env"));
@@ -232,7 +232,7 @@ TEST(only_a_whole_name_is_tracked)
 /* Only the start of an index is read at first. */
 TEST(a_name_at_the_end_of_a_large_index_is_tracked)
 {
-    AjRepository repository = { scratch, scratch, TRUE };
+    AjRepository repository = { scratch, scratch, scratch, TRUE };
     g_autoptr(GString) names = g_string_new(NULL);
 
     for (int i = 0; i < 3000; i++)
@@ -244,7 +244,7 @@ TEST(a_name_at_the_end_of_a_large_index_is_tracked)
 
 TEST(a_split_index_has_only_the_part_that_it_names)
 {
-    AjRepository repository = { scratch, scratch, TRUE };
+    AjRepository repository = { scratch, scratch, scratch, TRUE };
 
     write_index("index", &(Recipe){ 2, SHA1, "new", .extension = "link", .extension_byte = 0x11 });
     write_index("sharedindex.1111111111111111111111111111111111111111", &plain);
