@@ -448,7 +448,7 @@ to three of the host's that the jail tried to reach.
 
 A subject is a name, or a pattern with *\**. The verdicts are *pass*, *drop* and
 *set* _VALUE_; the value is not expanded. What no rule matches is dropped,
-unless it is plain: a flag, a number, a choice such as _RBENV_VERSION_ or
+unless it is plain: a flag, a quantity, a choice such as _RBENV_VERSION_ or
 _NODE_ENV_, or a variable such as _PYENV_ROOT_ that names what the jail has. One
 that is named like a secret, an id, a process or another program's port is never
 plain.

@@ -6,6 +6,7 @@
 #include "common/tree.h"
 #include "plan/glob.h"
 #include "policy/expand.h"
+#include "policy/lookup.h"
 
 gboolean aj_derived_is_on(const AjPlan *plan)
 {
@@ -147,6 +148,16 @@ void aj_derived_withhold(AjPlan *plan, const char *path, const char *reason)
                            aj_file_map_imply(plan->files, path, AJ_VERDICT_HIDE, FALSE, reason));
 }
 
+const char *aj_derived_getenv(const AjPlan *plan, const char *name)
+{
+    const AjRule *rule = aj_policy_variable_rule(plan->start->policy, name);
+
+    return g_environ_getenv(rule != NULL && rule->origin.layer == AJ_LAYER_PROJECT
+                                ? plan->policy->context->environment
+                                : plan->start->environment,
+                            name);
+}
+
 GPtrArray *aj_derived_expand(const AjPlan *plan, AjSetting setting, const char *base)
 {
     g_auto(GStrv) items = aj_setting_split(aj_policy_setting(plan->policy, setting));
@@ -158,6 +169,10 @@ GPtrArray *aj_derived_expand(const AjPlan *plan, AjSetting setting, const char *
 
         if (!aj_expand(*item, plan->policy->context, AJ_EXPAND_GLOB, &glob, NULL) || glob == NULL ||
             (**item == '$' && *glob != '/'))
+            continue;
+        /* A variable may name anything, such as all the dotfiles. Only TOML gets redacted. */
+        if (setting == AJ_SETTING_USER_FILES && **item == '$' && strchr(*item, '/') == NULL &&
+            !g_str_has_suffix(glob, ".toml"))
             continue;
 
         g_autofree char *whole = g_build_filename(*glob == '/' ? "/" : escaped, glob, NULL);

@@ -40,5 +40,9 @@ void aj_derived_withhold(AjPlan *plan, const char *path, const char *reason);
 /* Whether a real directory holds the files of many programs, as the home and ~/.local do. */
 gboolean aj_derived_is_shared(const AjPlan *plan, const char *real);
 
+/* Returns a variable as the jail gets it, but the user's own value if the project's file sets it.
+ */
+const char *aj_derived_getenv(const AjPlan *plan, const char *name);
+
 /* Returns the paths that the globs of a setting match. Relative ones start from `base`. */
 GPtrArray *aj_derived_expand(const AjPlan *plan, AjSetting setting, const char *base);

@@ -18,7 +18,14 @@ enum {
 static gboolean is_plain_setting(const char *name, const char *value)
 {
     static const char anywhere[] = "(?i)true|false|yes|no|on|off|always|never|auto|none|"
-                                   "-?\\d{1,9}(\\.\\d{1,3})?(ms|[smhd%]|[kmg]i?b?)?";
+                                   "-?\\d{1,2}(\\.\\d{1,2})?|\\d{1,4}(ms|[smhd%]|[kmg]i?b?)";
+    /* A longer number could be a PIN or an account's, so it passes only as a quantity. */
+    static const char quantities[] =
+        ".*(TIMEOUT|SIZE|LIMIT|(?<!AC)COUNT|TOKENS|THREADS|WORKERS|JOBS|PROCS|RETRIES|INTERVAL|"
+        "DELAY|"
+        "LENGTH|DEPTH|WIDTH|HEIGHT|BYTES|MEMORY|THRESHOLD|CONCURRENCY|WINDOW|HASHSEED|"
+        "_(MAX|MIN|MS|SECS?|SECONDS|TTL|[KMG]B|PCT|PERCENT|COLUMNS|LINES))_.*|_PORT_";
+    static const char numbers[] = "(?i)-?\\d{1,9}(\\.\\d{1,3})?(ms|[smhd%]|[kmg]i?b?)?";
     /* A word could be a password, so it passes only as a choice, such as a version to run. */
     static const char choices[] = ".*_(VERSION|TOOLCHAIN|ENV|LEVEL|LOG|MODE|COLOU?R|BACKTRACE)_";
     static const char words[] = "(?i)([a-z]{1,12}\\d{0,3}|\\d{1,4}([a-z]{1,2}\\d{0,2})?)"
@@ -34,6 +41,7 @@ static gboolean is_plain_setting(const char *name, const char *value)
 
     g_autofree char *marked = aj_name_mark_words(name);
     return (aj_text_matches(anywhere, value) ||
+            (aj_text_matches(numbers, value) && aj_text_matches(quantities, marked)) ||
             (aj_text_matches(choices, marked) && aj_text_matches(words, value) &&
              aj_secret_prefix_length(value) == 0)) &&
            !aj_text_matches(withheld, marked);

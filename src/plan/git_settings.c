@@ -21,9 +21,6 @@ enum {
     MAX_HOOK_FILES = 200,
 };
 
-/* A config that contains none of these names no other file, so it need not be parsed. */
-#define FILE_SIGNS "/ include sslcainfo"
-
 static const char reason[] = "named in your git settings";
 
 /* Not user.signingKey or http.sslKey, which name private keys. */
@@ -205,6 +202,15 @@ static void follow_setting(Search *search, const char *path, const char *key, co
     }
 }
 
+/* Returns NULL if it is malformed or names no other file. Most need no parser to tell that. */
+static GHashTable *read_if_it_names_files(const char *real)
+{
+    static const char signs[] = "(?si).*?(include|sslcainfo|=[^\\n]*/|\\\\\\r?\\n).*";
+    g_autoptr(GString) text = aj_tree_read(AT_FDCWD, real, AJ_GIT_CONFIG_MAX_BYTES);
+
+    return text != NULL && aj_text_matches(signs, text->str) ? aj_git_config_parse(text) : NULL;
+}
+
 static void follow_config(Search *search, const char *path, int depth)
 {
     AjPlan *plan = search->plan;
@@ -221,8 +227,8 @@ static void follow_config(Search *search, const char *path, int depth)
     if (!aj_derived_is_visible(plan, place.real))
         return;
 
-    g_autoptr(GHashTable) config = aj_git_config_search(place.real, FILE_SIGNS);
-    g_autoptr(GList) keys = g_hash_table_get_keys(config);
+    g_autoptr(GHashTable) config = read_if_it_names_files(place.real);
+    g_autoptr(GList) keys = config == NULL ? NULL : g_hash_table_get_keys(config);
 
     for (const GList *key = keys; key != NULL; key = key->next) {
         for (char **value = g_hash_table_lookup(config, key->data); *value != NULL; value++) {

@@ -13,8 +13,13 @@
 #include "plan/glob.h"
 #include "policy/expand.h"
 
+enum {
+    MAX_XML_BYTES = 1 << 16,
+};
+
 static const char secrets_reason[] = "settings in an installation, which may hold secrets";
-static const char *const release_directories[] = { "versions", "toolchains", "installs" };
+static const char *const release_directories[] = { "versions", "toolchains", "installs",
+                                                   "tools/image" };
 
 char *aj_installation_prefix(const char *directory)
 {
@@ -38,6 +43,30 @@ static gboolean has_releases(const char *prefix)
     for (gsize i = 0; i < G_N_ELEMENTS(release_directories); i++)
         if (aj_tree_has(prefix, release_directories[i]))
             return TRUE;
+    return FALSE;
+}
+
+static gboolean has_match(const char *directory, const char *glob)
+{
+    g_autoptr(GPtrArray) found = find(directory, glob);
+
+    return found->len > 0;
+}
+
+/* A directory named "versions" may also hold drafts, and one named "installs" scripts. */
+static gboolean has_installed_releases(const char *prefix)
+{
+    static const char *const globs[] = { "*/bin", "*/*/bin", "[0-9v]*.[0-9]*.[0-9]*" };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(release_directories); i++) {
+        g_autofree char *releases = g_build_filename(prefix, release_directories[i], NULL);
+
+        if (!aj_tree_has(prefix, release_directories[i]))
+            continue;
+        for (gsize j = 0; j < G_N_ELEMENTS(globs); j++)
+            if (has_match(releases, globs[j]))
+                return TRUE;
+    }
     return FALSE;
 }
 
@@ -103,19 +132,25 @@ static gboolean looks_downloaded(const char *prefix)
         if (fd >= 0 && read(fd, head, SELFMAG) == SELFMAG && memcmp(head, ELFMAG, SELFMAG) == 0)
             return TRUE;
     }
+    return has_match(prefix, "LICENSE*");
+}
 
-    g_autoptr(GPtrArray) licences = find(prefix, "LICENSE*");
-    return licences->len > 0;
+/* People keep shims of their own too, among their dotfiles or their work. */
+static gboolean is_manager(const AjPlan *plan, const char *prefix)
+{
+    return aj_tree_has(prefix, "shims") &&
+           (has_installed_releases(prefix) ||
+            (!is_in_checkout(plan, prefix) &&
+             (is_in_tool_directory(plan, prefix) || has_match(prefix, "*/*[0-9].[0-9]*/bin"))));
 }
 
 AjInstallation aj_installation_classify(const AjPlan *plan, const char *prefix)
 {
     if (aj_derived_is_shared(plan, prefix))
         return AJ_INSTALLATION_NONE;
-    if (is_environment(prefix) || is_release(plan, prefix) ||
-        (aj_tree_has(prefix, "shims") && (has_releases(prefix) || !is_in_checkout(plan, prefix))))
+    if (is_environment(prefix) || is_release(plan, prefix) || is_manager(plan, prefix))
         return AJ_INSTALLATION_MANAGED;
-    if (has_releases(prefix) && is_in_tool_directory(plan, prefix))
+    if (is_in_tool_directory(plan, prefix) && has_installed_releases(prefix))
         return AJ_INSTALLATION_PLAIN;
     return aj_tree_has(prefix, "bin") && !is_in_checkout(plan, prefix) &&
                    (has_libraries(prefix, "lib") || has_libraries(prefix, "libexec")) &&
@@ -124,14 +159,28 @@ AjInstallation aj_installation_classify(const AjPlan *plan, const char *prefix)
                : AJ_INSTALLATION_NONE;
 }
 
+/* The redactor cannot read XML, and Maven cannot run without its file, which has examples. */
+static gboolean is_harmless_xml(const char *path)
+{
+    static const char secret[] =
+        "(?si).*?(<[\\w.]*(pass|token|secret)[\\w.]*>(?!repopwd<|proxypass<|optional;)|"
+        "password=\"[^<]|<httpHeaders|://[^\\s</]*@).*";
+    g_autoptr(GString) text =
+        g_str_has_suffix(path, ".xml") ? aj_tree_read(AT_FDCWD, path, MAX_XML_BYTES) : NULL;
+
+    return text != NULL && strlen(text->str) == text->len && !aj_text_matches(secret, text->str);
+}
+
 static void cover_secrets(AjPlan *plan, const char *prefix)
 {
     g_autoptr(GPtrArray) paths = aj_derived_expand(plan, AJ_SETTING_INSTALLATION_SECRETS, prefix);
 
     for (guint i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
-        gboolean is_script = aj_text_matches("(?s).*(activate[^/]*|\\.condarc)", path);
+        gboolean is_script = aj_text_matches("(?s).*(activate[^/]*|\\.condarc|/history)", path);
 
+        if (is_harmless_xml(path))
+            continue;
         if (!(plan->features & AJ_HAS_MOUNTS))
             aj_derived_withhold(plan, path, secrets_reason);
         else if (aj_derived_is_visible(plan, path))
@@ -139,22 +188,29 @@ static void cover_secrets(AjPlan *plan, const char *prefix)
     }
 }
 
-/* Whatever a manager with shims calls the directory of its releases, each of them has a bin. */
-static void add_release_directories(const char *prefix, GPtrArray *parts, GPtrArray *releases)
+/* A manager with shims may keep its releases anywhere. Each has a bin, and a version for a name. */
+static void add_releases(const char *prefix, GPtrArray *parts, GPtrArray *releases)
 {
-    static const char *const globs[] = { "*/*/bin", "*/*/*/bin", "versions/*/envs/*/bin" };
-    static const char *const usual[] = { "versions/*/bin", "versions/*/*/bin", "installs/*/*/bin" };
+    static const char *const globs[] = {
+        "versions/*/bin",        "versions/*/*/bin",      "installs/*/*/bin",
+        "tools/image/*/*/bin",   "versions/*/envs/*/bin", "*/*[0-9].[0-9]*/bin",
+        "*/*/*[0-9].[0-9]*/bin",
+    };
     gboolean has_shims = aj_tree_has(prefix, "shims");
 
-    for (gsize i = 0; i < G_N_ELEMENTS(globs); i++) {
-        g_autoptr(GPtrArray) found = find(prefix, has_shims ? globs[i] : usual[i]);
+    if (!has_shims && !has_releases(prefix))
+        return;
+    for (gsize i = 0; i < G_N_ELEMENTS(globs) && (has_shims || *globs[i] != '*'); i++) {
+        g_autoptr(GPtrArray) found = find(prefix, globs[i]);
 
         for (guint j = 0; j < found->len; j++) {
-            const char *bin = found->pdata[j];
-            const char *rest = aj_path_beneath(bin, prefix);
+            g_autofree char *release = g_path_get_dirname(found->pdata[j]);
 
-            g_ptr_array_add(parts, g_strndup(bin, rest - bin + strcspn(rest, "/")));
-            g_ptr_array_add(releases, g_path_get_dirname(bin));
+            if (g_ptr_array_find_with_equal_func(releases, release, g_str_equal, NULL))
+                continue;
+            if (*globs[i] == '*' && !aj_tree_has(release, ".git"))
+                g_ptr_array_add(parts, g_strdup(release));
+            g_ptr_array_add(releases, g_steal_pointer(&release));
         }
     }
 }
@@ -200,7 +256,7 @@ void aj_installation_offer(AjPlan *plan, const char *prefix, const char *reason)
     if (is_release(plan, prefix))
         g_ptr_array_insert(parts, 0, g_strdup(prefix));
     g_ptr_array_add(releases, g_strdup(prefix));
-    add_release_directories(prefix, parts, releases);
+    add_releases(prefix, parts, releases);
     offer_parts(plan, prefix, parts, releases, reason);
 }
 
@@ -265,7 +321,8 @@ void aj_installation_offer_releases(AjPlan *plan, const char *name, const char *
             *path != '/')
             continue;
         aj_resolve(plan->files->resolver, path, &place);
-        if (!place.exists || !has_releases(place.real) || !aj_derived_is_trusted(plan, &place))
+        if (!place.exists || !has_installed_releases(place.real) ||
+            !aj_derived_is_trusted(plan, &place))
             continue;
         aj_installation_offer(plan, place.real, reason);
         /* With this, the links on the way are there too. */

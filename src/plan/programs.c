@@ -100,17 +100,43 @@ static gboolean is_named_like_secret(const char *real)
     return aj_name_looks_secret(name) || strstr(name, "askpass") != NULL;
 }
 
-static gboolean holds_secret(const char *real, const GString *text)
+/* The redactor leaves these alone: a password typed into a command, and a key with no name. */
+static gboolean has_bare_secret(const char *text)
 {
-    /* Ways to type a password into a command, which the redactor leaves alone. */
     static const char passwords[] =
-        "(?s).*?(sshpass +-p *|(mysql|mariadb)[^\\n]*? -p|(?=echo [^\\n]*sudo -S)echo +)"
-        "[\"']?[^\\s\"'$].*";
+        "(?s:.*?)(\\b(sshpass +-p *|(mysql|mariadb).{0,200}? -p|login .{0,200}?-p +|"
+        "redis-cli.{0,200}? -a +|sqlcmd.{0,200}? -P *|xfreerdp.{0,200}? /p:|"
+        "smbclient.{0,200}? -U *\\S+%|lftp.{0,200}? -u *\\S+,|nmcli.{0,200}? password +|"
+        "oathtool( +-\\S+)++ +|sudo -S.{0,200}?<<< *|"
+        "(echo|printf)( +-\\w+| +.%s(\\\\n)?.)*+ +(?=.*\\|.*(sudo -S|pass[-\\w]*stdin))|"
+        "set +-\\w+ +\\w*(KEY|TOKEN|SECRET|PASSWORD) +|login\\([^\\n,]+, *(?=[\"']))|"
+        "assword.*\\s*send +(-- +)?|\\$pass(word|wd)? *= *(?=[\"']))[\"']?+[^\\s\"'$`(<-](?s).*";
+    /* Not an alphabet, and not a name such as Base64EncodedMessage. */
+    static const char keys[] =
+        "(?s).*?(?<![[:alnum:]])(?=[[:alnum:]]{20})(?=[a-z\\d]*+[A-Z])(?=[A-Z\\d]*+[a-z])"
+        "(?=[a-zA-Z]*+\\d)(?![a-zA-Z]*+0123|([A-Za-z][a-z]{2,}+\\d*+)++(?![[:alnum:]])).*";
+
+    return aj_text_matches(passwords, text) || aj_text_matches(keys, text);
+}
+
+/* With the usual umask, only chmod makes a script unreadable in a directory that is readable. */
+static gboolean is_closed_on_purpose(const AjResolved *place)
+{
+    if (place->status.st_mode & (S_IRWXG | S_IRWXO))
+        return FALSE;
+
+    g_autofree char *directory = g_path_get_dirname(place->real);
+    return (aj_tree_look(directory).st_mode & S_IROTH) != 0;
+}
+
+static gboolean holds_secret(const AjResolved *place, const GString *text)
+{
+    const char *real = place->real;
 
     if (g_str_has_prefix(text->str, ELFMAG))
         return FALSE;
-    if (text->len <= MAX_WRAPPER_BYTES &&
-        (is_named_like_secret(real) || aj_text_matches(passwords, text->str)))
+    if ((text->len <= MAX_WRAPPER_BYTES && is_named_like_secret(real)) ||
+        is_closed_on_purpose(place) || has_bare_secret(text->str))
         return TRUE;
     if (!aj_git_config_may_hold_secret(text))
         return FALSE;
@@ -239,7 +265,7 @@ static gboolean offer_program(Offer offer, const char *path)
     g_autoptr(GString) text = read_text(&place);
     if (offer.is_command) {
         aj_file_map_offer(plan->files, path, offer.reason);
-    } else if (!aj_derived_is_visible(plan, place.real) && holds_secret(place.real, text)) {
+    } else if (!aj_derived_is_visible(plan, place.real) && holds_secret(&place, text)) {
         if (!offer.redacts || is_named_like_secret(place.real)) {
             aj_derived_withhold(plan, place.real, "a script that seems to hold a secret");
             return FALSE;

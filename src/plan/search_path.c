@@ -24,18 +24,24 @@ typedef struct {
     GPtrArray *missing; /* the paths of the programs that stay out */
 } Search;
 
-/* These are large, and lead nowhere else. WSL puts Windows' own directories on PATH, over 9P. */
+/* These are large, and lead nowhere else. */
 static gboolean is_systems(const char *real)
 {
     static const char *const directories[] = { "/usr/bin", "/usr/sbin", "/bin", "/sbin", NULL };
+
+    return g_strv_contains(directories, real) || aj_path_beneath(real, "/nix/store") != NULL;
+}
+
+/* WSL puts Windows' own directories on PATH. Their programs would run outside the jail. */
+static gboolean is_on_windows_drive(const char *real)
+{
     struct statfs system;
 
-    return g_strv_contains(directories, real) || aj_path_beneath(real, "/nix/store") != NULL ||
+    return (g_str_has_prefix(real, "/mnt/") && g_ascii_isalpha(real[5]) && real[6] == '/') ||
            (statfs(real, &system) == 0 && system.f_type == V9FS_MAGIC);
 }
 
-/* Returns whether the jail gets the file. `whole` is its directory, if the jail sees all of that.
- */
+/* Returns whether the jail gets the file. `whole` is its directory, if the jail sees it all. */
 static gboolean offer_entry(Search *search, const char *path, const AjResolved *whole)
 {
     AjPlan *plan = search->plan;
@@ -73,8 +79,7 @@ static void follow_entries(Search *search, const char *named, const AjResolved *
     }
 }
 
-/* People keep notes and .env files beside their scripts. Returns whether there were only programs.
- */
+/* People keep notes and .env files beside scripts. Returns whether there were only programs. */
 static gboolean offer_one_by_one(Search *search, const char *named, DIR *listing)
 {
     guint count = 0;
@@ -106,7 +111,7 @@ static void offer_directory(Search *search, const char *named)
     g_auto(AjResolved) place = { 0 };
 
     aj_resolve(plan->files->resolver, named, &place);
-    if (!S_ISDIR(place.status.st_mode))
+    if (!S_ISDIR(place.status.st_mode) || is_on_windows_drive(place.real))
         return;
 
     gboolean is_whole = aj_derived_is_shown_by_rule(plan, place.real)
@@ -192,14 +197,21 @@ static void warn_of_substitutes(const Search *search)
 
 void aj_search_path_offer(AjPlan *plan)
 {
-    const char *path = g_environ_getenv(plan->start->environment, "PATH");
+    const char *path = aj_derived_getenv(plan, "PATH");
     g_auto(GStrv) directories = g_strsplit(path != NULL ? path : "", ":", -1);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) missing = g_ptr_array_new_with_free_func(g_free);
     Search search = { plan, directories, seen, missing };
 
-    for (char **directory = directories; *directory != NULL; directory++)
+    for (char **directory = directories; *directory != NULL; directory++) {
+        /* Bash expands this when it searches, as after PATH="~/bin:$PATH". */
+        if (g_str_has_prefix(*directory, "~/")) {
+            g_autofree char *typed = *directory;
+
+            *directory = g_build_filename(plan->policy->context->home, typed + 1, NULL);
+        }
         if (**directory == '/')
             offer_directory(&search, *directory);
+    }
     warn_of_substitutes(&search);
 }

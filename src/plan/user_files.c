@@ -32,6 +32,8 @@ static gboolean is_public(const AjResolved *place)
 
 static void offer_links(AjPlan *plan, const char *directory)
 {
+    /* In a container, root is the user, and its links may lead to its other projects. */
+    gboolean is_systems = aj_path_beneath(directory, plan->policy->context->home) == NULL;
     DIR *listing = opendir(directory);
 
     for (const struct dirent *entry; listing != NULL && (entry = readdir(listing)) != NULL;) {
@@ -45,7 +47,7 @@ static void offer_links(AjPlan *plan, const char *directory)
 
         const AjGrant *grant = aj_file_map_lookup(plan->files, place.real);
         if (place.exists && place.links->len > 0 &&
-            (aj_grant_shows_host(grant) || (grant == NULL && is_public(&place))))
+            (aj_grant_shows_host(grant) || (grant == NULL && is_systems && is_public(&place))))
             aj_derived_offer(plan, path, "a link in one of link-directories");
     }
     if (listing != NULL)
@@ -55,9 +57,9 @@ static void offer_links(AjPlan *plan, const char *directory)
 /* An entry lies in a directory that is named after its first letter, or that letter's code. */
 static void offer_terminal(AjPlan *plan)
 {
-    const char *name = g_environ_getenv(plan->environment, "TERM");
-    const char *one = g_environ_getenv(plan->environment, "TERMINFO");
-    const char *more = g_environ_getenv(plan->environment, "TERMINFO_DIRS");
+    const char *name = aj_derived_getenv(plan, "TERM");
+    const char *one = aj_derived_getenv(plan, "TERMINFO");
+    const char *more = aj_derived_getenv(plan, "TERMINFO_DIRS");
     g_autofree char *list = g_strdup_printf("%s:%s/.terminfo:%s", one != NULL ? one : "",
                                             plan->policy->context->home, more != NULL ? more : "");
     g_auto(GStrv) directories = g_strsplit(list, ":", -1);
@@ -65,11 +67,14 @@ static void offer_terminal(AjPlan *plan)
     if (name == NULL || *name == '\0' || *name == '.' || strchr(name, '/') != NULL)
         return;
     for (char **directory = directories; *directory != NULL; directory++) {
+        if (**directory != '/')
+            continue;
+
         g_autofree char *by_letter = g_strdup_printf("%s/%c/%s", *directory, *name, name);
         g_autofree char *by_code = g_strdup_printf("%s/%02x/%s", *directory, (guchar)*name, name);
         const char *path = g_file_test(by_letter, G_FILE_TEST_EXISTS) ? by_letter : by_code;
 
-        if (**directory == '/' && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
             aj_derived_offer(plan, path, "your terminal's description");
     }
 }

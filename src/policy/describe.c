@@ -64,6 +64,16 @@ static const struct {
     { AJ_SETTING_CACHES,
       "shares with the jails of other worktrees only these parts of its home: " },
     { AJ_SETTING_SETUP_FILES, "can read these files, and reach the files and servers they name: " },
+    { AJ_SETTING_SETUP_COMMANDS, "can read what your agent's settings run under these keys: " },
+    { AJ_SETTING_SETUP_PATHS, "can read what your agent's settings name under these keys: " },
+    { AJ_SETTING_SETUP_SERVERS, "can reach what your agent's settings name under these keys: " },
+    { AJ_SETTING_SETUP_PACKAGES, "can read the files around a hook or server that lies beside: " },
+    { AJ_SETTING_USER_FILES, "can read these files and directories of yours: " },
+    { AJ_SETTING_INSTALLATION_PARTS, "can read these paths from each installation on your PATH: " },
+    { AJ_SETTING_INSTALLATION_SECRETS,
+      "can read the secrets in the installations on your PATH, except those in: " },
+    { AJ_SETTING_TOOL_DIRECTORIES, "can read what looks like an installation on your PATH in: " },
+    { AJ_SETTING_LINK_DIRECTORIES, "can read the system's files that the links here lead to: " },
     { AJ_SETTING_CHECKPOINTS_BEFORE, "takes a checkpoint before only these commands: " },
     { AJ_SETTING_CHECKPOINTS_EVERY, "takes checkpoints at this interval: " },
     { AJ_SETTING_CHECKPOINTS_SKIP, "can destroy, with no undo, ignored directories named: " },
@@ -156,6 +166,9 @@ static char *describe_rule(AjSection section, const AjLine *line, const char *va
         return g_strdup(rule->number == AJ_CHECKPOINTS_ON
                             ? "takes checkpoints, so that its changes can be undone"
                             : "takes no checkpoints, so its changes cannot be undone");
+    if (rule != NULL && aj_rule_is_setting(rule, AJ_SETTING_DERIVE_GRANTS))
+        return g_strconcat(rule->number != 0 ? "gets" : "does not get",
+                           " what your own set-up leads to: programs, hooks and settings", NULL);
     for (gsize i = 0; rule != NULL && i < G_N_ELEMENTS(setting_phrases); i++)
         if (aj_rule_is_setting(rule, setting_phrases[i].setting))
             return g_strconcat(setting_phrases[i].text, value, NULL);

@@ -156,6 +156,15 @@ def test_jj_and_mise_find_their_settings_and_this_projects_trust(user):
     assert "may go to no host" in ok(user.agentjail("explain"))
 
 
+@pytest.mark.parametrize("named", ["dotfiles", "dotfiles/jj.toml"])
+def test_jjs_variable_brings_its_settings_and_nothing_beside_them(user, named):
+    user.write(user.home / "dotfiles/jj.toml", f'name = "Ada"\ntoken = "{TOKEN}"\n')
+    user.write(user.home / "dotfiles/beside", TOKEN)
+    user.env["JJ_CONFIG"] = str(user.home / named)
+    seen = ok(user.jailed('grep -r "" $JJ_CONFIG ~/dotfiles; test -e "$JJ_CONFIG"'))
+    assert "Ada" in seen and TOKEN not in seen
+
+
 def test_dpkg_knows_what_is_installed(user):
     assert "install ok installed" in assert_same(user, "dpkg -s dpkg")
 
@@ -189,6 +198,7 @@ def test_a_link_in_etc_leads_to_the_systems_public_files_only(user, area):
         Path(name, "pem/root").write_text("public\n")
         Path(name, "beside").write_text("not linked\n")
         links.enter_context(in_etc("ssl/roots")).symlink_to(f"{name}/pem")
+        user.link(user.home / ".local/state/mise/trusted-configs/roots-project", name)
         links.enter_context(in_etc("mine")).symlink_to(user.write(user.outside / "mine"))
         assert assert_same(user, "cat /etc/ssl/roots/root") == "public\n"
         user.assert_walled(f"cat {name}/beside || cat /etc/mine")
@@ -202,6 +212,8 @@ NOT_PLAIN = {"DB_PASSWORD": "1234", "API_TOKEN": "1", "CARD_PIN": "1234", "WORD"
              "ACCOUNT_ID": "12345", "LONG": "4111111111111111", "APP_ENV": "Zx81kQ0pLm3Tr7Vb",
              "EDITOR_PORT": "4000", "SSH_AGENT_PID": "77", "NODE_CHANNEL_FD": "3",
              "GIT_CONFIG_COUNT": "1", "DISPLAY": ":0", "DB_HOST": "10.0.0.1",
+             "ACCOUNT_NO": "12345678", "BANK_ACCT": "123456", "MFA": "123456", "SIMPIN": "1234",
+             "CARD_CSC": "123", "DOB": "19800101", "LATITUDE": "52.520", "TAN": "1234",
              "OTHER_HOME": "/var/lib", "CACHE_DIR": "/var/cache"}
 
 

@@ -1,5 +1,6 @@
 """The programs on the user's PATH are the ones that run in the jail, and bring no secret."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -157,9 +158,6 @@ def test_of_the_users_own_directory_only_the_programs_without_secrets_come(user,
     script(user, "tools/real perl", "echo mine; [ -e ~/.hidden-note ] && : ~/.hidden-note; :")
     script(user, directory / "deploy", f"curl -H 'Authorization: Bearer {TOKEN}' example.test")
     script(user, directory / "get-password", f"echo {TOKEN[:-1]}''3 # {TOKEN}")
-    for number, line in enumerate(["sshpass -p hunter2 ssh", "mysql -phunter2", "PASSWORD=hunter2",
-                                   "echo hunter2 | sudo -S true"]):
-        script(user, directory / f"login{number}", line)
     for name in (".env", "notes.txt", "../lib/secrets.sh", "../share/taxes"):
         if place != "." or name[:2] != "..":
             user.write(directory / name, TOKEN, 0o755)
@@ -170,8 +168,151 @@ def test_of_the_users_own_directory_only_the_programs_without_secrets_come(user,
     command = "perl; linked ran; cat ~/apps/editor/lib/*/data"
     assert assert_same(user, command) == "mine\nran\ndata\n"
     assert_no_secret(user)
-    user.assert_walled(f"grep -r h[u]nter2 {directory}")
     assert "seems to hold a secret" in user.agentjail("why", "read", directory / "deploy").stdout
+
+
+WITH_SECRETS = [
+    "PASSWORD=hunter2", "#\n" * 4000 + "sshpass -p hunter2 ssh", "mysql -phunter2",
+    "echo hunter2 | sudo -S true", "sudo -S true <<<hunter2", "docker login -u me -p hunter2",
+    "printf '%s\\n' hunter2 | openconnect --passwd-on-stdin", "xfreerdp /u:me /p:hunter2",
+    "redis-cli -a hunter2", "sqlcmd -U sa -P hunter2", "smbclient -U me%hunter2",
+    "lftp -u me,hunter2", "nmcli dev wifi connect home password hunter2", "oathtool -b JBSWY3DP",
+    'expect "Password:"\nsend "hunter2\\r"', "set -x API_KEY hunter2", 'my $pass = "hunter2";',
+    'smtp.login("me", "hunter2")', 'connect("user=me password=hunter2")',
+    'Client("Zx81kQ0pLm3Tr7VbWq52Jd9f")',
+]
+WITHOUT = [
+    'sshpass -p "$1" ssh', "mysql -p app\nmkdir -pv x", 'echo "$1" | sudo -S true',
+    'oathtool -b "$1"', "smtp.login(name, word)", "class Base64EncodedMessageBody",
+    "sum=" + "0a1b2c3d" * 8,
+]
+
+
+def test_a_script_stays_out_if_it_has_a_password_or_is_closed_to_others(user):
+    for number, line in enumerate(WITHOUT + WITH_SECRETS):
+        script(user, f"bin/{number:02}", line)
+    script(user, "bin/closed", "unlock hunter2").chmod(0o700)
+    script(user, "by umask/open", "echo open").chmod(0o700)
+    (user.home / "by umask").chmod(0o700)
+    on_path(user, "~/bin", user.home / "by umask")
+    seen = ok(user.jailed("ls ~/bin; open")).split()
+    assert seen == [*(f"{number:02}" for number in range(len(WITHOUT))), "open"]
+
+
+@pytest.mark.parametrize("program, private", [
+    ("work/shims/tool", ["work/clients/acme/bin/key", "work/clients/contract", "work/lib/key"]),
+    (".dotfiles/bin/tool", [".dotfiles/.git/config", ".dotfiles/installs/work.sh",
+                            ".dotfiles/lib/keys.sh"]),
+    ("bin/notes", [".notes/versions/diary.1", ".notes/share/diary"]),
+    (".pgenv/pgsql-16.1/bin/psql", [".pgenv/pgsql-16.1/data/base/1", ".pgenv/pgsql-16.1/logs/1"]),
+    (".fly/bin/fly", [".fly/config.yml"]),
+    ("go/bin/tool", ["go/src/app/key"]),
+    ("src/other/.direnv/bin/tool", ["src/other/.envrc", "src/other/.direnv/profile.rc"]),
+])
+def test_what_only_lies_near_a_program_stays_out(user, program, private):
+    path = user.write(user.home / program, ECHO, 0o755)
+    for name in private:
+        user.write(user.home / name, TOKEN)
+    on_path(user, path.parent, ".", "")
+    assert assert_same(user, f"{path.name} ran") == "ran\n"
+    assert_no_secret(user)
+
+
+def test_conda_keeps_its_channels_and_variables_secrets(user):
+    root = user.home / "mambaforge"
+    on_path(user, user.write(root / "bin/conda", ECHO, 0o755).parent)
+    user.write(root / "conda-meta/history", f"# cmd: conda install -c https://me:{TOKEN}@a.test\n")
+    user.write(root / "bin/.env", f"KEY={TOKEN}\n")
+    for name in ("conda-meta/state", "share/jupyter/kernels/own/kernel.json"):
+        user.write(root / name, f'{{"env": {{"KEY": "{TOKEN}"}}}}')
+    assert_same(user, f"conda ran; test -s {root}/conda-meta/history")
+    assert_no_secret(user)
+
+
+def test_mavens_settings_are_hidden_only_with_a_password_of_the_users(user):
+    root = user.home / ".sdkman/candidates/maven/3.9.6"
+    on_path(user, script(user, root / "bin/mvn", f"cat {root}/conf/settings.xml").parent)
+    user.write(root / "conf/settings.xml", "<!-- <password>repopwd</password> -->")
+    assert_same(user, "mvn")
+    user.write(root / "conf/settings.xml", f"<password>{TOKEN}</password>")
+    assert f"--read {root}/conf/settings.xml" in user.jailed("mvn").stderr
+    assert_no_secret(user)
+
+
+def test_voltas_shims_find_their_release_without_a_profile(user):
+    root = user.home / ".volta"
+    script(user, root / "bin/volta-shim", """
+        cd $VOLTA_HOME; ls layout.v4; exec tools/image/node/$(cat tools/user/platform.json)/bin/node
+    """)
+    user.link(root / "bin/node", "volta-shim")
+    user.write(root / "layout.v4")
+    user.write(root / "tools/user/platform.json", "20.1.0")
+    script(user, root / "tools/image/node/20.1.0/bin/node", "echo mine")
+    for name in ("hooks.json", "tools/image/node/20.1.0/etc/npmrc"):
+        user.write(root / name, f"_authToken={TOKEN}\n")
+    on_path(user, root / "bin")
+    user.env["VOLTA_HOME"] = str(root)
+    assert assert_same(user, "node") == "layout.v4\nmine\n"
+    assert_no_secret(user)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("flags", [(), ("-p", "claude-code")])
+def test_the_real_rbenv_runs_the_release_that_it_runs_outside(user, flags):
+    for version in ("3.1.0", "3.2.0"):
+        script(user, f".rbenv/versions/{version}/bin/ruby", f"echo {version}")
+    ok(user.free("rbenv rehash && rbenv global 3.1.0 && rbenv local 3.2.0"))
+    on_path(user, user.home / ".rbenv/shims")
+    assert assert_same(user, "ruby; cd /; ruby", *flags) == "3.2.0\n3.1.0\n"
+    user.env["RBENV_VERSION"] = "3.1.0"
+    assert assert_same(user, "ruby", *flags) == "3.1.0\n"
+
+
+@pytest.mark.large
+def test_the_real_mise_runs_its_release_and_trusts_what_it_trusts_outside(user):
+    [mise] = (Path(__file__).parents[2] / "build/mise").glob("node_modules/@*/mise-*/bin/mise")
+    user.write(user.home / ".local/bin/mise", mise.read_bytes(), 0o755)
+    for version in ("18.1.0", "20.1.0"):
+        script(user, f".local/share/mise/installs/node/{version}/bin/node", f"echo {version} $IN")
+    user.write(user.home / ".config/mise/config.toml",
+               f'[tools]\nnode = "18.1.0"\n[env]\nAPI_KEY = "{TOKEN}"\n')
+    user.write(user.project / "mise.toml",
+               '[tools]\nnode = "20.1.0"\n[env]\nIN = "{{config_root}}"\n')
+    on_path(user, user.home / ".local/bin", user.home / ".local/share/mise/shims")
+    user.env["MISE_OFFLINE"] = "1"
+    ok(user.free("mise trust && mise reshim"))
+    for flags in [(), ("-p", "claude-code")]:
+        assert assert_same(user, "node; cd /; node", *flags) == f"20.1.0 {user.project}\n18.1.0\n"
+    assert_no_secret(user)
+
+
+def test_the_users_python_packages_are_there_unless_the_jail_has_its_own(user):
+    packages = ok(user.free("/usr/bin/python3 -m site --user-site")).strip()
+    user.write(Path(packages, "own.py"), "print('own')\n")
+    assert assert_same(user, "/usr/bin/python3 -Bc 'import own'") == "own\n"
+    install = f"mkdir -p {packages} && touch {packages}/new.py"
+    ok(user.jailed(install, "--set", "filesystem.~/.local/lib=private"))
+    user.assert_walled(install)
+
+
+def test_a_projects_file_derives_nothing_from_a_path_that_it_sets(user):
+    private = script(user, "private/tool", "echo private")
+    user.write(user.project / ".agentjail.ini",
+               f"[environment]\nPATH = set {private.parent}:/usr/bin\n")
+    ok(user.agentjail("trust", "--yes"))
+    user.assert_walled(f"cat {private}")
+    assert ok(user.jailed("tool", "--set", f"environment.PATH=set {private.parent}:/usr/bin"))
+
+
+@pytest.mark.parametrize("setting", [
+    "user-files", "installation-parts", "installation-secrets", "link-directories",
+    "tool-directories", "setup-files", "setup-commands", "setup-paths", "setup-servers",
+    "setup-packages",
+])
+def test_trust_says_that_a_setting_gives_access(user, setting):
+    user.write(user.project / ".agentjail.ini", f"[jail]\nderive-grants = on\n{setting} = ~/x\n")
+    said = ok(user.agentjail("trust", "--yes"))
+    assert re.search("can (read|reach) .*: ~/x", said) and "gets what your own set-up" in said
 
 
 def test_the_jail_can_still_install_beside_the_users_programs(user):

@@ -155,7 +155,7 @@ def test_without_landlock_the_boot_setting_is_named(user):
 
 
 def test_windows_drives_and_interop_are_not_there_unless_granted(user, area):
-    drive = user.write(user.outside / "c/Windows/System32/cmd.exe", "#!/bin/sh\n", 0o755)
+    drive = user.write(user.outside / "c/Windows/System32/cmd.exe", "MZ=\n", 0o755)
     interop = user.write(Path("/run/WSL/1_interop"))
     env = {"WSL_INTEROP": interop, "PATH": f"{user.env['PATH']}:{drive.parent}"}
     for script in ("cmd.exe || exit 1", f"test -e {interop}", 'test -n "$WSL_INTEROP"'):

@@ -268,7 +268,7 @@ TEST(another_mount_does_not_rename_the_copy_of_gits_config)
 
 TEST(the_environment_holds_only_what_a_rule_names)
 {
-    set_variable("UNNAMED", "1");
+    set_variable("UNNAMED", "word");
     set_variable("MY_ONE", "1");
     set_variable("MY_TWO", "2");
     set_variable("TMPDIR", "/elsewhere");

@@ -9,6 +9,7 @@
 #include "cli/review_commands.h"
 #include "cli/view.h"
 #include "common/error.h"
+#include "common/lookup_error.h"
 #include "common/text.h"
 #include "guard/baseline.h"
 #include "jail/probe.h"
@@ -127,7 +128,8 @@ static gboolean check_can_learn(const AjPlan *plan, GError **error)
 
 static gboolean start_secrets(const AjPlan *plan, AjRunInputs *inputs, GError **error)
 {
-    if (!aj_secrets_start(plan, inputs, inputs->warnings, error))
+    /* A file that could not be read for a passing reason would be hidden for the whole run. */
+    if (!aj_secrets_start(plan, inputs, inputs->warnings, error) || !aj_lookup_error_check(error))
         return FALSE;
     for (guint i = 0; i < inputs->warnings->len; i++)
         aj_say("warning: %s", (const char *)inputs->warnings->pdata[i]);
