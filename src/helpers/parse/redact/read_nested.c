@@ -1,6 +1,7 @@
 /*
  * Reads JSON, with comments, and TOML, which Terraform's variables also fit. Their values have
  * nearly one grammar. jansson decides what is JSON, but cannot tell where in the file a value is.
+ * Debian 12's TOML libraries are C++, and toml++ keeps neither comments nor places inside strings.
  */
 #include <jansson.h>
 
