@@ -5,6 +5,7 @@
 #include "cli/grant_client.h"
 #include "common/error.h"
 #include "common/fd.h"
+#include "net/secrets.h"
 #include "plan/secret_sources.h"
 #include "protocol/message.h"
 #include "secrets/logins.h"
@@ -136,7 +137,8 @@ AjView *aj_view_open(AjInvocation *invocation, const AjArguments *arguments, con
     if (!invocation->verdicts_only) {
         g_autoptr(AjLogins) logins = aj_logins_new(invocation->plan, secrets, error);
 
-        if (logins == NULL || !aj_secrets_start(invocation->plan, &inputs, warnings, error))
+        if (logins == NULL || !aj_secrets_start(invocation->plan, &inputs, warnings, error) ||
+            !aj_secrets_check_roots(invocation->plan, logins, &inputs, error))
             return NULL;
     }
 

@@ -54,7 +54,7 @@ static gboolean write_files(int directory, const AjRunInputs *inputs)
            write_file(directory, AJ_TRUST_EXTRA, inputs->trust_extra);
 }
 
-/* A link is copied. Anything else is mounted as the jail would see it, so it keeps its masks. */
+/* A link is copied. Anything else is mounted, with the mounts that are beneath it. */
 static gboolean carry_over(int old, const char *name, int writable, int new)
 {
     char text[PATH_MAX];
@@ -98,33 +98,19 @@ static int make_overlay(int old, int writable)
     return aj_mount_new("overlay", AJ_MOUNT_INERT | MOUNT_ATTR_RDONLY, options);
 }
 
-static gboolean has_mounts_beneath(const AjLayout *layout, const char *directory)
-{
-    for (guint i = 0; i < layout->mounts->len; i++) {
-        const char *rest =
-            aj_path_beneath(((const AjMount *)layout->mounts->pdata[i])->path, directory);
-
-        if (rest != NULL && *rest != '\0')
-            return TRUE;
-    }
-    return FALSE;
-}
-
 /*
  * No file can be added to the host's directory, so another covers it. An overlay is much faster
- * than a copy of its hundreds of links, but it would leave out masks, and some kernels refuse it.
+ * than a copy of its hundreds of links, but the kernel refuses it if the host has a mount in there.
  */
-static gboolean cover_directory(const AjLaunch *launch, int root, int staging)
+static gboolean cover_directory(const AjRunInputs *inputs, int root, int staging)
 {
-    const char *path = launch->inputs->trust_directory;
-    aj_autofd int old = aj_tree_open(root, aj_path_beneath(path, "/"), O_PATH);
+    aj_autofd int old = aj_tree_open(root, aj_path_beneath(inputs->trust_directory, "/"), O_PATH);
     aj_autofd int writable = old < 0 ? -1 : aj_tree_make(staging, "certificates", S_IFDIR);
 
-    if (writable < 0 || !write_files(writable, launch->inputs))
+    if (writable < 0 || !write_files(writable, inputs))
         return FALSE;
 
-    aj_autofd int overlay =
-        has_mounts_beneath(launch->plan->layout, path) ? -1 : make_overlay(old, writable);
+    aj_autofd int overlay = make_overlay(old, writable);
     return overlay >= 0 ? aj_mount_attach(overlay, old) : cover_with_copy(old, writable);
 }
 
@@ -135,7 +121,7 @@ gboolean aj_certificates_place(AjWalls *walls, int root, int staging, GError **e
     if (inputs->trust_bundle == NULL)
         return TRUE;
     if (inputs->trust_directory == NULL ? !write_files(root, inputs)
-                                        : !cover_directory(walls->launch, root, staging))
+                                        : !cover_directory(inputs, root, staging))
         return aj_fail_errno(error, "cannot give the jail the keeper's certificate");
     return cover_java_stores(walls, root, staging, error);
 }

@@ -38,18 +38,38 @@ static gboolean needs_keeper(const AjSecrets *secrets, const AjPolicy *policy)
             aj_policy_number(policy, AJ_SETTING_EXPECT_GRANTS));
 }
 
-/* Whether the keeper is sure to need root certificates. A gateway on this machine needs none. */
-static gboolean has_remote_host(const AjSecrets *secrets, const AjPolicy *policy)
+static gboolean has_remote_host(const GArray *hosts)
 {
-    for (guint i = 0; i < secrets->table->entries->len; i++) {
-        const GArray *hosts = ((const AjSecretEntry *)secrets->table->entries->pdata[i])->hosts;
+    for (guint i = 0; i < hosts->len; i++)
+        if (!aj_secret_host_is_local(&g_array_index(hosts, AjSecretHost, i)))
+            return TRUE;
+    return FALSE;
+}
 
-        for (guint j = 0; j < hosts->len; j++)
-            if (!aj_secret_host_is_local(&g_array_index(hosts, AjSecretHost, j)))
-                return TRUE;
-    }
-    return secrets->logins->all->len > 0 || secrets->api_hosts->len > 0 ||
-           policy->rules[AJ_SECTION_HTTP]->len > 0;
+/* Whether the keeper is sure to need root certificates. A gateway on this machine needs none. */
+static gboolean needs_roots(const AjPlan *plan, const AjSecretTable *table, const AjLogins *logins)
+{
+    g_autoptr(GArray) api_hosts = aj_secret_api_hosts(plan);
+
+    if (aj_policy_number(plan->policy, AJ_SETTING_NETWORK) != AJ_NETWORK_ALLOWLIST)
+        return FALSE;
+    for (guint i = 0; i < plan->secrets->len; i++)
+        if (has_remote_host(((const AjSecretSource *)plan->secrets->pdata[i])->hosts))
+            return TRUE;
+    for (guint i = 0; i < table->entries->len; i++)
+        if (has_remote_host(((const AjSecretEntry *)table->entries->pdata[i])->hosts))
+            return TRUE;
+    return logins->all->len > 0 || api_hosts->len > 0 ||
+           plan->policy->rules[AJ_SECTION_HTTP]->len > 0;
+}
+
+gboolean aj_secrets_check_roots(const AjPlan *plan, const AjLogins *logins, AjRunInputs *inputs,
+                                GError **error)
+{
+    g_autofree char *roots =
+        needs_roots(plan, inputs->secrets, logins) ? aj_trust_files_read(plan, inputs) : NULL;
+
+    return roots == NULL || aj_trust_files_check(roots, error);
 }
 
 gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *inputs,
@@ -63,7 +83,8 @@ gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *in
         return TRUE;
 
     g_autofree char *roots = aj_trust_files_read(plan, inputs);
-    return (!has_remote_host(secrets, plan->policy) || aj_trust_files_check(roots, error)) &&
+    return (!needs_roots(plan, secrets->table, secrets->logins) ||
+            aj_trust_files_check(roots, error)) &&
            store_trust(secrets, roots, error);
 }
 

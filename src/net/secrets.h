@@ -19,6 +19,10 @@ typedef struct {
 gboolean aj_secrets_init(AjSecrets *secrets, const AjPlan *plan, AjRunInputs *inputs,
                          GError **error);
 
+/* Fails where aj_secrets_init() would for lack of root certificates, so that `explain` can too. */
+gboolean aj_secrets_check_roots(const AjPlan *plan, const AjLogins *logins, AjRunInputs *inputs,
+                                GError **error);
+
 /* With no secret and no host, so that `doctor` can test the keeper. */
 gboolean aj_secrets_init_empty(AjSecrets *secrets, GError **error);
 void aj_secrets_clear(AjSecrets *secrets);

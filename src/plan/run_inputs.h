@@ -5,7 +5,7 @@
 
 /*
  * In the jail: all trusted certificates, and only those that the system's store lacks. They lie in
- * this directory, which AppArmor lets confined programs read, or in the root if the jail has none.
+ * this directory, which AppArmor lets confined programs read, or else in the root.
  */
 #define AJ_TRUST_DIRECTORY "/etc/ssl/certs"
 #define AJ_TRUST_BUNDLE "/.agentjail-trust.pem"

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/path.h"
 #include "common/tree.h"
 #include "plan/environment.h"
 #include "plan/host_program.h"
@@ -136,7 +137,20 @@ static gboolean is_shown_read_only(const AjPlan *plan, const char *real)
     return mount->kind == AJ_MOUNT_HOST && !aj_mount_is_writable_host(mount);
 }
 
-/* Returns NULL unless the jail can reach the host's directory by its usual name. */
+/* Whether the directory has a mask or a mount of its own in it, or may get one after a revoke. */
+static gboolean has_rules_within(const AjPlan *plan, const char *directory)
+{
+    for (guint i = 0; i < plan->files->candidates->len; i++) {
+        const AjGrant *grant = plan->files->candidates->pdata[i];
+
+        if (grant->place.real != NULL && aj_path_beneath(grant->place.real, directory) != NULL &&
+            (grant->verdict != AJ_VERDICT_READ || grant->rule->origin.layer >= AJ_LAYER_GRANTS))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Returns NULL unless the jail reaches the host's directory by that name, and it can be covered. */
 static char *find_directory(const AjPlan *plan)
 {
     g_autoptr(AjResolver) resolver = aj_resolver_new();
@@ -144,7 +158,8 @@ static char *find_directory(const AjPlan *plan)
 
     aj_resolve(resolver, AJ_TRUST_DIRECTORY, &place);
     if (!(plan->features & AJ_HAS_MOUNTS) || !place.exists || !S_ISDIR(place.status.st_mode) ||
-        access(place.real, R_OK | X_OK) < 0 || !is_shown_read_only(plan, place.real))
+        access(place.real, R_OK | X_OK) < 0 || !is_shown_read_only(plan, place.real) ||
+        has_rules_within(plan, place.real))
         return NULL;
     for (guint i = 0; i < place.links->len; i++) {
         const char *link = ((const AjLink *)place.links->pdata[i])->path;

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rig.laptop import run
+from rig.laptop import run, wait_for
 from rig.user import assert_refused, ok
 
 pytestmark = pytest.mark.gates("seccomp")
@@ -89,6 +89,28 @@ def test_what_is_hidden_among_the_certificates_stays_hidden(user, lay_out):
     hidden = ("--hide", CERTS / "a.key", "--hide", CERTS / "own/b.key")
     assert ok(user.jailed(script, *SECRET)).count("private-") == 3
     assert ok(user.jailed(script, *SECRET, *hidden)).count("private-") == 1
+    assert ok(get(user, "kept.test", *hidden)) == "{}"
+
+
+@pytest.mark.parametrize("key", ["a.key", "own/a.key"])
+def test_a_mask_there_follows_grants_and_a_replaced_file(user, lay_out, key):
+    lay_out(f"{LAYOUTS['debian']} mkdir certs/own; echo private >certs/{key}")
+    user.write(user.home / ".config/agentjail/config.ini", f"[filesystem]\n{CERTS / key} = hide\n")
+    ok(user.agentjail("grant", "--always", "--read", CERTS / key))
+    script = f"echo; while read; do grep -cx private {CERTS / key}; done"
+    jail = user.start_jailed(script, *SECRET, stdin=subprocess.PIPE)
+    jail.stdout.readline()
+
+    def is_shown():
+        print(file=jail.stdin, flush=True)
+        return jail.stdout.readline() == "1\n"
+
+    for command in ("revoke", "grant", "revoke"):
+        ok(user.agentjail(command, "--read", CERTS / key))
+        assert is_shown() == (command == "grant")
+    lay_out(f"echo private >certs/new; mv certs/new certs/{key}")
+    wait_for(lambda: "was masked again" in ok(user.agentjail("log")))
+    assert not is_shown()
 
 
 def test_a_mount_of_the_hosts_among_the_certificates_stays(user, lay_out):
@@ -110,11 +132,13 @@ def test_a_jail_without_that_directory_still_trusts_the_keeper(user, lay_out):
 def test_an_empty_store_is_an_error_and_doctor_says_so(user, lay_out, internet):
     lay_out("mkdir certs; touch certs/ca-certificates.crt")
     assert_refused(get(user, "kept.test"), "no root certificates", "ca-certificates")
+    assert_refused(user.agentjail("explain", *SECRET), "no root certificates")
     doctor = user.agentjail("doctor")
     assert doctor.returncode == 1 and "no root certificates" in doctor.stdout
     # These need no roots.
     ok(user.jailed("true", *ALLOW, "--set", "jail.expect-grants=on"))
     ok(user.jailed("true", "--set", "secrets.TOKEN=localhost:4000"))
+    ok(user.agentjail("explain", "--set", "secrets.TOKEN=localhost:4000"))
 
     user.env["SSL_CERT_FILE"] = str(internet.ca)
     assert ok(get(user, "kept.test")) == "{}"
