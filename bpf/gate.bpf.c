@@ -205,7 +205,7 @@ AJ_GATE_INLINE int only_host_serves(struct bpf_sock_addr *context, const AjGateA
         return 0;
     return is_localhost(address) ||
            (v4 != JAIL_ADDRESS && !has_server_at(context, BPF_F_CURRENT_NETNS, v4, port) &&
-            has_server_at(context, AJ_GATE_HOST_NETWORK, v4, port));
+            has_server_at(context, AJ_GATE_HOST_NETWORK, INADDR_ANY, port));
 }
 
 /* Decides on a connect(). If it is allowed, sets *address and the context's port to the relay's. */

@@ -395,8 +395,8 @@ is ignored. What no rule matches is denied, and only TCP leaves the jail.
 *localhost*:_PORT_ is that port of the host's loopback. A connection to it at
 127.0.0.1 or ::1 goes to the host if the host has a server there and the jail
 has none. Otherwise it stays in the jail, as it does for a port that is denied
-or published. Another address, such as 127.0.1.1, counts if that server answers
-there too.
+or published. Another address, such as 127.0.1.1, counts if that server listens
+on all addresses.
 
 Names under *localhost*, and those that _/etc/hosts_ gives a loopback address,
 resolve as outside and need no rule. If a rule denies such a name at the start,

@@ -85,12 +85,9 @@ gboolean aj_egress_leads_to_host(const AjEgress *egress, const AjEndpoint *diall
     AjEndpoint destination = { aj_loopback_v4, port };
 
     if (judge(egress, NULL, &destination).verdict == AJ_VERDICT_DENY ||
-        aj_ports_jail_listens(egress->ports, port) || !aj_host_listens(port))
-        return FALSE;
-    /* An address such as 127.0.1.1 leads to the host's server only if it would outside. */
-    if (!aj_loopback_is_localhost(&dialled->address) &&
-        (aj_listeners_have_at(aj_ports_jail_listeners(egress->ports), dialled) ||
-         !aj_host_listens_at(dialled)))
+        aj_ports_jail_listens(egress->ports, port) || !aj_host_serves(dialled) ||
+        (!aj_loopback_is_localhost(&dialled->address) &&
+         aj_listeners_have_at(aj_ports_jail_listeners(egress->ports), dialled)))
         return FALSE;
 
     AjVerdict verdict = aj_egress_foresee(egress, &destination);
@@ -113,7 +110,7 @@ gboolean aj_egress_leads_nowhere(const AjEgress *egress, const AjEndpoint *desti
 {
     return aj_loopback_holds(&destination->address) &&
            judge(egress, NULL, destination).verdict != AJ_VERDICT_DENY &&
-           !aj_host_listens(destination->port) && aj_listeners_can_be_found();
+           !aj_host_serves(destination) && aj_listeners_can_be_found();
 }
 
 void aj_egress_refuse_udp(const AjEgress *egress, const AjDial *dial)

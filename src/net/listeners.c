@@ -7,6 +7,7 @@
 #include <netinet/in.h>
 
 #include "common/fd.h"
+#include "host/loopback.h"
 
 /* Unlike /proc/net/tcp, this interface does not walk the machine's table of connections. */
 int aj_listeners_open(void)
@@ -68,11 +69,14 @@ gboolean aj_host_listens(guint16 port)
     return aj_listeners_have(listeners, port);
 }
 
-gboolean aj_host_listens_at(const AjEndpoint *endpoint)
+gboolean aj_host_serves(const AjEndpoint *dialled)
 {
     aj_autofd int listeners = aj_listeners_open();
 
-    return aj_listeners_have_at(listeners, endpoint);
+    return aj_loopback_is_localhost(&dialled->address)
+               ? aj_listeners_have(listeners, dialled->port)
+               : aj_listeners_have_at(listeners,
+                                      &(AjEndpoint){ AJ_IPV4(0, 0, 0, 0), dialled->port });
 }
 
 /* A lookup fails in the same way for a missing module as for a missing server. A list does not. */

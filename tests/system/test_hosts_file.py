@@ -75,6 +75,16 @@ def test_a_rule_for_localhost_opens_no_server_that_is_only_at_another_address(us
             f"{OWN}.corp.test", 3000)
 
 
+@pytest.mark.parametrize("namespaces", ["required", "off"])
+def test_nor_does_that_address_lead_to_the_server_at_localhost(user, namespaces):
+    if namespaces == "off":
+        user.expected_gate = None
+    jail = Dialer(user, "--allow", "localhost:3000", "--set", f"jail.namespaces={namespaces}")
+    with EchoServer("127.0.1.1", 3000), EchoServer("127.0.0.1", 3000):
+        assert jail("dial", "a", "127.0.1.1", 3000) == REFUSED
+        assert jail.reaches("127.0.0.1", 3000)
+
+
 def test_a_rule_for_the_name_still_decides(user):
     with EchoServer(port=3000):
         assert Dialer(user, "--set", "network.shop.test:3000=allow private").reaches(

@@ -27,8 +27,7 @@ typedef struct {
     AjRoute (*route)(const AjDial *dial, int socket, AjEndpoint *relay, gpointer data);
     /* A connection could not be examined, so it stayed in the jail's namespace. */
     void (*missed)(int errnum, gpointer data);
-    /* The gate has refused a connection, or UDP, by itself. `lost` counts those it could not
-     * report. */
+    /* The gate has kept a connection, or UDP, in by itself. `lost` counts unreported ones. */
     void (*refused)(const AjDial *dial, gpointer data);
     void (*lost)(guint64 count, gpointer data);
     /* A server listens on a port of the jail's loopback, or a client has dialled one. */
