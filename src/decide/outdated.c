@@ -72,7 +72,9 @@ static gboolean is_same_action(const Refusal *refusal, gpointer data)
 {
     const AjAction *action = data;
 
-    return aj_revoke_names(&(AjRule){ refusal->section, .subject = refusal->subject },
+    /* A connection says nothing about a refused DNS record, or another address of its host. */
+    return (refusal->was_asked || !refusal->has_reason) &&
+           aj_revoke_names(&(AjRule){ refusal->section, .subject = refusal->subject },
                            action->section, action->subject);
 }
 

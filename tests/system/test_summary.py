@@ -57,6 +57,22 @@ def test_a_host_that_got_a_yes_at_the_second_question_is_not_named(user, interne
     assert jail.finish() == "" and f"refused {NAME}" in stored(user)
 
 
+@once
+def test_a_connection_leaves_the_refusal_of_a_record(user, internet):
+    script = user.python(f"""
+        import socket
+        client = socket.socket(2, 2)
+        client.connect(("127.0.0.1", 53))
+        client.send(b"id\\1\\0\\0\\1" + bytes(6) + b"\\7allowed\\4test\\0\\0\\x10\\0\\1")
+        client.recv(512)
+        client = socket.create_connection(("allowed.test", {ECHO_PORT}))
+        client.send(b"hi\\n")
+        client.recv(3)
+    """)
+    result = user.jailed(script, "--allow", "*.test:*")
+    assert result.returncode == 0 and "need a rule for the exact name" in result.stderr
+
+
 @pytest.mark.parametrize("killed", [False, True])
 def test_wait_and_the_next_run_leave_out_a_command_that_was_since_granted(user, killed):
     rules = ("--set", "commands.date=deny", "--set", "commands.uname=deny")
