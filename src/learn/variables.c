@@ -19,6 +19,10 @@ static const char of_the_session[] =
     "_|SHLVL|OLDPWD|PS[0-4]|MAIL|HOSTNAME|AGENTJAIL.*|(WAYLAND_)?DISPLAY|XAUTHORITY|TMUX.*|"
     "(XDG|DBUS|SSH|GPG)_.*|(?i:(https?|all|no)_proxy)";
 
+/* A long run of letters and digits, or a password among other settings. */
+static const char like_a_secret[] = "(?si).*((?=[a-z+]*\\d)(?=[\\d+]*[a-z])[a-z\\d+]{12}|"
+                                    "(key|pass(word)?|pwd|secret|sig|token)=).*";
+
 typedef struct {
     const AjPolicy *policy;
     AjRefusals *refusals;
@@ -49,8 +53,9 @@ static char *make_warning(const AjPolicy *policy, const char *name)
 
         return g_strconcat("is dropped by ", origin, NULL);
     }
+    /* Whoever wrote the project's files chose the name, so any doubt makes it a warning. */
     if (!aj_name_looks_secret(name) && !aj_text_has_url_password(value) &&
-        aj_secret_prefix_length(value) == 0)
+        aj_secret_prefix_length(value) == 0 && !aj_text_matches(like_a_secret, value))
         return NULL;
     return g_strdup_printf("seems to hold a secret; to send it to a web API, under [secrets]: %s = "
                            "HOST; to let the jail read it: --env %s",

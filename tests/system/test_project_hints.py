@@ -52,7 +52,10 @@ def test_learn_names_those_that_the_projects_own_files_mention(user):
 def test_learn_only_warns_of_a_secret_or_of_a_variable_that_a_rule_drops(user):
     user.write(user.home / ".config/agentjail/config.ini", "[environment]\nMINE = drop\n")
     secrets = {"AWS_SECRET_ACCESS_KEY": "hunter2 x", "DATABASE_URL": "postgres://a:hunter2@db/x",
-               "BOT": "ghp_hunter2" + "a1" * 15}
+               "BOT": "ghp_hunter2" + "a1" * 15, "VAULT_SESSION": "hunter2Zk8+Qw3xLp0Rt7Yb/Vn5==",
+               "ALERTS_URL": "https://chat.test/hooks/T01/hunter2Zk8Qw3xLp0Rt7YbVn5",
+               "DB_CONNECTION": "Server=db;User=me;Password=hunter2",
+               "REPORTS_URL": "https://reports.test/?api_key=hunter2"}
     user.write(user.project / "notes", " ".join([*secrets, "MINE"]))
     found = learn(user, "true", MINE=URL, **secrets)
     assert found.pop("MINE").startswith("is dropped by")
