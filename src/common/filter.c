@@ -26,8 +26,8 @@ gboolean aj_filter_load(const struct sock_fprog *program, int *listener, GError 
         return install(program, 0) == 0 || aj_fail_errno(error, "cannot load a seccomp filter");
 
     /*
-     * A signal must not make a waiting call fail with EINTR. The first flag covers the time after
-     * the supervisor has received the call, and the second the time before. Old kernels lack them.
+     * A signal must not make a waiting call fail with EINTR. The first flag (Linux 5.19) covers
+     * the time after the supervisor has received the call, and the second (7.4) the time before.
      */
     static const gulong choices[] = {
         SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV,

@@ -41,12 +41,21 @@ static GStrv parse_line(const char *start, AjAddress *address)
     return g_strv_builder_end(names);
 }
 
-static gboolean find_in(const char *text, const char *name, gboolean prefers_v6, AjAddress *address)
+/* Parsing each line that holds "com" would let a jail keep the supervisor busy with a long file. */
+static const char *find_word(const char *text, const char *word)
+{
+    for (const char *at = text; *word != '\0' && (at = strcasestr(at, word)) != NULL; at++)
+        if (at > text && g_ascii_isspace(at[-1]) && strchr(" \t\r\n#", at[strlen(word)]) != NULL)
+            return at;
+    return NULL;
+}
+
+gboolean aj_hosts_text_find(const char *text, const char *name, gboolean prefers_v6,
+                            AjAddress *address)
 {
     gboolean is_found = FALSE;
 
-    for (const char *at = text; *name != '\0' && (at = strcasestr(at, name)) != NULL;
-         at += strcspn(at, "\n")) {
+    for (const char *at = text; (at = find_word(at, name)) != NULL; at += strcspn(at, "\n")) {
         const char *newline = memrchr(text, '\n', at - text);
         AjAddress given;
         g_auto(GStrv) names = parse_line(newline == NULL ? text : newline + 1, &given);
@@ -69,7 +78,7 @@ gboolean aj_hosts_file_find(const char *name, gboolean prefers_v6, AjAddress *ad
 {
     g_autofree char *text = read_file();
 
-    return find_in(text, name, prefers_v6, address);
+    return aj_hosts_text_find(text, name, prefers_v6, address);
 }
 
 /* A rule that denies the name, or lets it lead to the host's loopback, needs to see that name. */
@@ -126,7 +135,7 @@ static void ensure_name(GString *copy, const char *name)
 {
     AjAddress unused;
 
-    if (!find_in(copy->str, name, FALSE, &unused))
+    if (!aj_hosts_text_find(copy->str, name, FALSE, &unused))
         g_string_append_printf(copy, "127.0.0.1 %s\n::1 %s\n", name, name);
 }
 

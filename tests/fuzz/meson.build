@@ -7,7 +7,7 @@ fuzz_support = static_library(
   dependencies: glib,
 )
 
-foreach name : ['dns', 'git', 'http', 'java', 'login', 'merge', 'messages', 'pack', 'profile', 'redact', 'ssh', 'terminal', 'tls']
+foreach name : ['dns', 'git', 'hosts', 'http', 'java', 'login', 'merge', 'messages', 'pack', 'profile', 'redact', 'ssh', 'terminal', 'tls']
   target = executable(
     'fuzz-' + name,
     files('fuzz_' + name + '.c'),
