@@ -144,7 +144,8 @@ static void offer_config(AjPlan *plan, const char *path, const char *real, gbool
 }
 
 /* A hook with a token must still run, so it gets placeholders. Dot files stay out. */
-static void offer_hooks(AjPlan *plan, const char *path, int depth, guint *count)
+static void offer_hooks(AjPlan *plan, const char *path, gboolean wants_data, int depth,
+                        guint *count)
 {
     aj_autofd int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
@@ -156,17 +157,20 @@ static void offer_hooks(AjPlan *plan, const char *path, int depth, guint *count)
         if (*name == '.' || g_str_has_suffix(name, ".sample") ||
             !g_file_test(file, G_FILE_TEST_IS_REGULAR))
             continue;
+        if (!wants_data && access(file, X_OK) < 0)
+            continue;
         if (++*count <= MAX_HOOK_FILES)
             aj_program_offer_redacted(plan, file, reason);
         if (depth == 0 && access(file, X_OK) == 0)
             warn_if_missing(plan, file);
     }
-    for (guint i = 0; names != NULL && depth < MAX_HOOK_DEPTH && i < names->len; i++) {
+    for (guint i = 0; names != NULL && wants_data && depth < MAX_HOOK_DEPTH && i < names->len;
+         i++) {
         g_autofree char *child = g_build_filename(path, names->pdata[i], NULL);
 
         if (*(const char *)names->pdata[i] != '.' && *count < MAX_HOOK_FILES &&
             !g_file_test(child, G_FILE_TEST_IS_SYMLINK))
-            offer_hooks(plan, child, depth + 1, count);
+            offer_hooks(plan, child, wants_data, depth + 1, count);
     }
 }
 
@@ -192,9 +196,13 @@ static void follow_setting(Search *search, const char *path, const char *key, co
         return;
     } else if (is_absolute && aj_text_matches(directory_keys, key)) {
         g_autofree char *real = realpath(named, NULL);
+        /* Hooks may also lie among other files, as in ~/bin or ~/dotfiles. */
+        gboolean wants_data =
+            strcmp(key, "init.templatedir") == 0 ||
+            (real != NULL && aj_text_matches("(?si).*(hook|husky)[^/]*(/_)?", real));
 
         if (real != NULL && !aj_derived_is_shared(plan, real))
-            offer_hooks(plan, named, 0, &count);
+            offer_hooks(plan, named, wants_data, 0, &count);
         else
             warn_if_missing(plan, named);
     } else if (aj_text_matches(command_keys, key)) {

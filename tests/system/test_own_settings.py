@@ -73,6 +73,16 @@ def test_a_global_hook_refuses_the_commit(user, flags, secret):
     assert ok(user.jailed("grep -rl C[a]nary4u ~; :", *flags)) == ""
 
 
+def test_hooks_among_personal_files_come_without_them(user):
+    user.init_repository()
+    user.write(user.home / "dotfiles/pre-commit", "#!/bin/sh\nexit 1\n", 0o755)
+    for name in ("notes.txt", "work/clients.txt"):
+        user.write(user.home / "dotfiles" / name, "personal\n")
+    configure(user, "core.hooksPath ~/dotfiles")
+    assert user.jailed(COMMIT).returncode == 1
+    user.assert_walled("grep -r personal ~/dotfiles")
+
+
 def test_hooks_that_a_jail_could_have_named_are_missed_aloud(user):
     user.init_repository()
     hook = user.write(user.home / "hooks/pre-commit", "#!/bin/sh\nexit 1\n", 0o755)

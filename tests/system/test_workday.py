@@ -184,13 +184,11 @@ def test_pip_fills_a_virtual_environment_from_a_mirror_and_pytest_runs(user, for
     assert ok(user.free(".venv/bin/greet")) == "hello\n"
 
 
-def test_a_tool_from_pip_install_user_runs_once_it_is_granted(user):
+def test_a_tool_from_pip_install_user_runs(user):
     site = Path(ok(user.free("/usr/bin/python3 -m site --user-site")).strip())
     user.write(site / "linter.py")
     user.write(user.home / ".local/bin/linter", "#!/usr/bin/python3\nimport linter\n", 0o755)
     user.env["PATH"] += f":{user.home}/.local/bin"
-    fails_with("command not found", user.jailed("linter; exit", *AGENT))
-    configure(user, "[filesystem]\n~/.local/bin = read\n~/.local/lib/python3* = read")
     unhindered(user.jailed("linter; exit", *AGENT))
 
 
