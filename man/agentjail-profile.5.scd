@@ -158,7 +158,7 @@ The default comes first.
 	A comma-separated list of globs for an agent's notes on the project, which
 	are treated as under *redact*. *{directory}* and *{checkout}* stand for the
 	working directory and the main checkout, named as above, and *{*_FILE_*}* for
-	the directory whose _FILE_ holds the working directory. Files under a glob
+	a directory whose _FILE_ holds a path in the project. Files under a glob
 	with none of these stay out, with a warning.
 
 *conversations*, *conversation-members*
@@ -333,8 +333,9 @@ matches among 500,000 entries. A wildcard matches a leading dot only in *hide*,
 	summary says where the jail's version is kept.
 
 	Under a built-in rule, a subdirectory such as a skill is read-only instead if
-	it is a link, holds links, or has over 32 entries. Among its first 512
-	entries, links are followed and files that are named like secrets are covered.
+	it is a link, holds links, or has over 32 entries. In about its first 2,000
+	entries, files named like secrets are covered, and links are followed unless
+	they may lead to personal files.
 
 *redact*
 	Like *copy*, for one file, but with a placeholder for each secret in it.

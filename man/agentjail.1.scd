@@ -420,7 +420,7 @@ _$XDG_CONFIG_HOME/agentjail/_
 
 _$XDG_DATA_HOME/agentjail/_
 	_trust/_ has a file for each project, and _answers/_ and _grants/_ for each
-	repository. A damaged one is reported, grants nothing, and is left for you to repair or
+	repository, besides _answers/all-projects.ini_. A damaged one is reported, grants nothing, and is left for you to repair or
 	remove. _projects/_ records which directory each project is, and its
 	repository.
 	_homes/PROJECT/PROFILE/_ has a kept home, and in _set-aside/RUN/_ the jail's

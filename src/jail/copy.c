@@ -230,7 +230,8 @@ static gboolean copy_link(Copier *copier, const char *source, const char *stored
         aj_path_beneath(source, place.real) == NULL &&
         aj_path_beneath(copier->plan->files->home, place.real) == NULL &&
         aj_file_map_untrusted_link(copier->plan->files, &place) == NULL &&
-        (grant == NULL || grant->verdict != AJ_VERDICT_HIDE))
+        (grant == NULL || grant->verdict > AJ_VERDICT_PRIVATE ||
+         (grant->verdict == AJ_VERDICT_PRIVATE && aj_rule_is_built_in(grant->rule))))
         return copy_entry(copier, place.real, stored, depth + 1, error);
 
     g_autofree char *target = g_file_read_link(source, NULL);

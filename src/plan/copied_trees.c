@@ -5,6 +5,7 @@
 
 #include "common/fd.h"
 #include "common/path.h"
+#include "common/text.h"
 #include "common/tree.h"
 #include "plan/derived.h"
 #include "plan/programs.h"
@@ -12,7 +13,9 @@
 
 enum {
     MAX_COPIED_ENTRIES = 32,
-    MAX_SEARCHED_ENTRIES = 512, /* in one tree, nearest to its top first */
+    MAX_DIRECTORY_ENTRIES = 512, /* so that one directory cannot use up a search */
+    MAX_SEARCHED_ENTRIES = 2048, /* in one tree, nearest to its top first */
+    MAX_PACKAGE_ENTRIES = 512,   /* in node_modules and the like, where only links are sought */
 };
 
 typedef struct {
@@ -25,62 +28,78 @@ typedef struct {
     guint entries;
     GPtrArray *links;
     GPtrArray *files;
+    GPtrArray *skipped; /* the directories that the search for secrets leaves out */
 } Survey;
 
 static void survey_clear(Survey *survey)
 {
     g_clear_pointer(&survey->links, g_ptr_array_unref);
     g_clear_pointer(&survey->files, g_ptr_array_unref);
+    g_clear_pointer(&survey->skipped, g_ptr_array_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Survey, survey_clear)
 
 static void offer_child(Planner *planner, const AjGrant *copy, const char *name,
                         gboolean is_needed);
 
-static void survey_directory(Survey *survey, const char *directory, GPtrArray *pending)
+static void survey_directory(Survey *survey, const char *directory, GPtrArray *pending,
+                             gboolean wants_files, guint limit)
 {
     DIR *listing = opendir(directory);
     const struct dirent *entry;
 
     if (listing == NULL)
         return;
-    while (survey->entries < MAX_SEARCHED_ENTRIES && (entry = readdir(listing)) != NULL) {
+    while (survey->entries < limit && (entry = readdir(listing)) != NULL) {
         const char *name = entry->d_name;
 
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
             continue;
 
-        char *path = g_strconcat(directory, "/", name, NULL);
+        g_autofree char *path = g_strconcat(directory, "/", name, NULL);
         mode_t type =
             entry->d_type == DT_UNKNOWN ? aj_tree_look(path).st_mode : DTTOIF(entry->d_type);
 
         survey->entries++;
-        g_ptr_array_add(S_ISLNK(type)   ? survey->links
-                        : S_ISDIR(type) ? pending
-                                        : survey->files,
-                        path);
+        if (S_ISLNK(type) || S_ISDIR(type))
+            g_ptr_array_add(S_ISLNK(type) ? survey->links : pending, g_steal_pointer(&path));
+        else if (wants_files)
+            g_ptr_array_add(survey->files, g_steal_pointer(&path));
     }
     closedir(listing);
 }
 
-static void survey_tree(Survey *survey, const char *top)
+static void survey_tree(const Planner *planner, Survey *survey, const char *top)
 {
     g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
 
-    *survey = (Survey){ 0, g_ptr_array_new_with_free_func(g_free),
-                        g_ptr_array_new_with_free_func(g_free) };
-    g_ptr_array_add(pending, g_strdup(top));
-    for (guint i = 0; i < pending->len && survey->entries < MAX_SEARCHED_ENTRIES; i++)
-        if (g_str_has_suffix(pending->pdata[i], "/.git"))
+    *survey =
+        (Survey){ 0, g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free),
+                  g_ptr_array_new_with_free_func(g_free) };
+    survey_directory(survey, top, pending, TRUE, MAX_SEARCHED_ENTRIES);
+    for (guint i = 0; i < pending->len; i++) {
+        const char *name = strrchr(pending->pdata[i], '/') + 1;
+
+        if (strcmp(name, ".git") == 0) {
             survey->entries += MAX_COPIED_ENTRIES;
-        else
-            survey_directory(survey, pending->pdata[i], pending);
+            g_ptr_array_add(planner->map->repositories, g_strdup(pending->pdata[i]));
+        } else if (planner->secrets != NULL && aj_name_rules_skip(planner->secrets, name)) {
+            g_ptr_array_add(survey->skipped, g_strdup(pending->pdata[i]));
+        } else if (survey->entries < MAX_SEARCHED_ENTRIES) {
+            survey_directory(survey, pending->pdata[i], pending, TRUE,
+                             survey->entries + MAX_DIRECTORY_ENTRIES);
+        }
+    }
+
+    guint limit = survey->entries + MAX_PACKAGE_ENTRIES;
+    for (guint i = 0; i < survey->skipped->len && survey->entries < limit; i++)
+        survey_directory(survey, survey->skipped->pdata[i], survey->skipped, FALSE, limit);
 }
 
-/* Redacts or hides a file that is named like a secret, as in the project. */
-static gboolean cover_if_secret(Planner *planner, const char *real)
+/* Redacts or hides the file at `real` if `path` is named like a secret, as in the project. */
+static gboolean cover_if_secret(Planner *planner, const char *path, const char *real)
 {
-    const char *name = strrchr(real, '/') + 1;
+    const char *name = strrchr(path, '/') + 1;
     const AjRule *rule =
         planner->secrets == NULL ? NULL : aj_name_rules_match_name(planner->secrets, name);
 
@@ -95,15 +114,60 @@ static gboolean cover_if_secret(Planner *planner, const char *real)
     return TRUE;
 }
 
-/* Such as ~/Documents, ~/.config and ~/.claude/projects. */
-static gboolean is_personal_directory(const AjPlan *plan, const AjResolved *place)
+static void cover_secrets(Planner *planner, const Survey *survey)
 {
-    g_autofree char *parent = g_path_get_dirname(place->real);
-    const AjGrant *grant = g_hash_table_lookup(plan->files->winners, parent);
+    for (guint i = 0; i < survey->files->len; i++)
+        cover_if_secret(planner, survey->files->pdata[i], survey->files->pdata[i]);
+}
 
-    return S_ISDIR(place->status.st_mode) &&
-           (aj_derived_is_shared(plan, place->real) ||
-            (grant != NULL && grant->scratch == NULL && grant->verdict == AJ_VERDICT_PRIVATE));
+static gboolean is_dot_path(const AjFileMap *map, const char *real)
+{
+    const char *in_home = aj_path_beneath(real, map->home);
+
+    return in_home != NULL && *in_home == '.';
+}
+
+/* Such as ~/notes and ~/.claude/projects. */
+static gboolean is_at_top_of_private(const AjFileMap *map, const char *real)
+{
+    g_autofree char *parent = g_path_get_dirname(real);
+    const AjGrant *grant = g_hash_table_lookup(map->winners, parent);
+
+    return grant != NULL && grant->scratch == NULL && grant->verdict == AJ_VERDICT_PRIVATE;
+}
+
+/*
+ * A skill's author may have made a link in it, and can guess paths such as ~/.bashrc. Other skills
+ * lie beside it, and a dotfile manager keeps its files in a directory of the same name.
+ */
+static gboolean may_be_personal(const AjPlan *plan, const AjResolved *place, const char *tree)
+{
+    g_autofree char *parent = g_path_get_dirname(tree);
+    g_autofree char *name = g_strconcat(strrchr(tree, '/'), "/", NULL);
+    const char *real = place->real;
+
+    if (S_ISDIR(place->status.st_mode) &&
+        (aj_derived_is_shared(plan, real) || is_at_top_of_private(plan->files, real)))
+        return TRUE;
+    return is_dot_path(plan->files, real) &&
+           strstr(aj_path_beneath(real, plan->files->home), name) == NULL &&
+           (aj_path_beneath(real, parent) == NULL || aj_derived_is_shared(plan, parent));
+}
+
+/* Returns FALSE if the jail sees the link's target anyway. */
+static gboolean warn_of_personal(AjFileMap *map, const char *link, const char *real)
+{
+    const AjGrant *around = aj_file_map_lookup(map, real);
+
+    if (around != NULL && around->verdict != AJ_VERDICT_PRIVATE)
+        return FALSE;
+
+    g_autofree char *word = aj_text_quote(real);
+    g_ptr_array_add(map->warnings,
+                    g_strdup_printf("%s leads to what may be personal; to show it: --read %s, or "
+                                    "to end this warning, under [filesystem]: %s = hide",
+                                    link, word, real));
+    return TRUE;
 }
 
 /* Whether a link at or beneath `from` leads to what no rule withholds, and not above itself. */
@@ -146,22 +210,17 @@ static void follow_link(Planner *planner, const char *link, const char *tree, co
         (place.status.st_mode & S_IXUSR) && aj_program_is_one(place.real))
         aj_program_offer(planner->plan, link, "a program that a skill links to");
 
-    const AjGrant *around = aj_file_map_lookup(map, place.real);
-    if (is_personal_directory(planner->plan, &place) &&
-        (around == NULL || around->verdict == AJ_VERDICT_PRIVATE))
-        g_ptr_array_add(map->warnings,
-                        g_strdup_printf("%s leads to %s, which may be personal; to show it: --read "
-                                        "%s, or to end this warning, under [filesystem]: %s = hide",
-                                        link, place.real, place.real, place.real));
-    else
-        show(planner, add_candidate(map, link, top), top);
+    if (may_be_personal(planner->plan, &place, tree) && warn_of_personal(map, link, place.real))
+        return;
+    if (S_ISREG(place.status.st_mode))
+        cover_if_secret(planner, link, place.real);
+    show(planner, add_candidate(map, link, top), top);
 }
 
 static void mount_tree(Planner *planner, AjGrant *grant, const Survey *survey, const char *top)
 {
     aj_file_map_impose(planner->map, grant);
-    for (guint i = 0; i < survey->files->len; i++)
-        cover_if_secret(planner, survey->files->pdata[i]);
+    cover_secrets(planner, survey);
     for (guint i = 0; i < survey->links->len; i++)
         follow_link(planner, survey->links->pdata[i], grant->place.real, top);
 }
@@ -183,9 +242,9 @@ static void show(Planner *planner, AjGrant *grant, const char *top)
     }
     if ((around != NULL && around->verdict != AJ_VERDICT_PRIVATE) ||
         !aj_file_map_plans(planner->map, real) ||
-        (S_ISREG(grant->place.status.st_mode) && cover_if_secret(planner, real)))
+        (S_ISREG(grant->place.status.st_mode) && cover_if_secret(planner, real, real)))
         return;
-    survey_tree(&survey, real);
+    survey_tree(planner, &survey, real);
     mount_tree(planner, grant, &survey, top);
 }
 
@@ -222,12 +281,20 @@ static void offer_child(Planner *planner, const AjGrant *copy, const char *name,
         (winner != NULL && !aj_grant_shows_host(winner)))
         return;
     if (!is_link && winner == NULL) {
-        survey_tree(&survey, place.real);
-        if (!is_needed && survey.entries <= MAX_COPIED_ENTRIES && survey.links->len == 0)
+        survey_tree(planner, &survey, place.real);
+        if (!is_needed && survey.entries <= MAX_COPIED_ENTRIES && survey.links->len == 0) {
+            cover_secrets(planner, &survey);
             return;
+        }
     }
 
     AjGrant *grant = add_candidate(map, named, copy->named);
+    /* The user made this link, and may keep a skill at the top of the home. */
+    if (is_link &&
+        (aj_derived_is_shared(planner->plan, place.real) ||
+         (is_dot_path(map, place.real) && is_at_top_of_private(map, place.real))) &&
+        warn_of_personal(map, named, place.real))
+        return;
     rename_copies_behind(map, grant);
     if (is_link)
         show(planner, grant, copy->named);

@@ -39,8 +39,10 @@ gboolean aj_derived_is_trusted(const AjPlan *plan, const AjResolved *place)
 
 gboolean aj_derived_is_shared(const AjPlan *plan, const char *real)
 {
-    static const char *const in_home[] = { ".cache",       ".config",      ".local",
-                                           ".local/share", ".local/state", NULL };
+    static const char *const in_home[] = { ".cache",       ".config", ".local",    ".local/share",
+                                           ".local/state", "Desktop", "Documents", "Downloads",
+                                           "Dropbox",      "Music",   "Pictures",  "Public",
+                                           "Videos",       NULL };
     static const char *const variables[] = { "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
                                              "XDG_STATE_HOME" };
     const AjContext *context = plan->policy->context;

@@ -44,15 +44,22 @@ char *aj_project_path_to_name(const char *project)
     return g_string_free(name, FALSE);
 }
 
+static char *read_marker(int directory, const char *name, const char *marker)
+{
+    g_autofree char *path = g_build_filename(name, marker, NULL);
+    GString *text = aj_tree_read(directory, path, PATH_MAX);
+
+    return text == NULL ? NULL : g_strchomp(g_string_free(text, FALSE));
+}
+
 char *aj_project_path_find_marked(int directory, const char *marker, const char *project)
 {
     g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
 
     for (guint i = 0; names != NULL && i < names->len; i++) {
-        g_autofree char *path = g_build_filename(names->pdata[i], marker, NULL);
-        g_autoptr(GString) text = aj_tree_read(directory, path, PATH_MAX);
+        g_autofree char *marked = read_marker(directory, names->pdata[i], marker);
 
-        if (text != NULL && strcmp(g_strchomp(text->str), project) == 0)
+        if (g_strcmp0(marked, project) == 0)
             return g_strdup(names->pdata[i]);
     }
     return NULL;
@@ -125,9 +132,9 @@ int aj_project_path_open_stored(const AjPlan *plan, int private_dir, const char 
 }
 
 /* With the user's marker, the agent picks the same directory in the jail. */
-static void offer_marker(AjPlan *plan, const AjProjectPath *path)
+static void offer_marker(AjPlan *plan, const AjProjectPath *path, const char *name)
 {
-    g_autofree char *marker = g_build_filename(path->base, path->marked, path->marker, NULL);
+    g_autofree char *marker = g_build_filename(path->base, name, path->marker, NULL);
     AjGrant *grant = aj_file_map_imply(plan->files, marker, AJ_VERDICT_COPY, FALSE, reason);
     const AjGrant *around = aj_file_map_lookup(plan->files, grant->place.real);
 
@@ -164,20 +171,14 @@ static void offer_file(AjPlan *plan, const char *file)
         aj_derived_offer_redacted(plan, file, "script", reason);
 }
 
-static void offer_memory(AjPlan *plan, const char *setting)
+static void offer_matches(AjPlan *plan, const char *setting, const char *directory,
+                          const char *rest)
 {
-    g_auto(AjProjectPath) path = { 0 };
-
-    if (!aj_project_path_expand(plan, setting, &path) ||
-        (path.marker != NULL && path.marked == NULL))
-        return;
-    if (path.marker != NULL)
-        offer_marker(plan, &path);
     if (!aj_derived_is_on(plan))
         return;
 
-    g_autofree char *base = aj_glob_escape(path.base);
-    g_autofree char *glob = g_build_filename(base, path.rest, NULL);
+    g_autofree char *base = aj_glob_escape(directory);
+    g_autofree char *glob = g_build_filename(base, rest, NULL);
     g_autoptr(GPtrArray) files = aj_glob_expand(glob, AJ_GLOB_MAY_NARROW, NULL);
 
     for (guint i = 0; files != NULL && i < files->len; i++) {
@@ -189,6 +190,35 @@ static void offer_memory(AjPlan *plan, const char *setting)
         }
         offer_file(plan, files->pdata[i]);
     }
+}
+
+/* The project's directories share a kept home, from which a run removes what it does not copy. */
+static void offer_marked(AjPlan *plan, const char *setting, const AjProjectPath *path)
+{
+    aj_autofd int base = open(path->base, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    g_autoptr(GPtrArray) names = base < 0 ? NULL : aj_tree_list(base);
+
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        g_autofree char *marked = read_marker(base, names->pdata[i], path->marker);
+        g_autofree char *directory = g_build_filename(path->base, names->pdata[i], NULL);
+
+        if (marked == NULL || aj_path_beneath(marked, plan->policy->context->project) == NULL)
+            continue;
+        offer_marker(plan, path, names->pdata[i]);
+        offer_matches(plan, setting, directory, strchr(path->rest, '/'));
+    }
+}
+
+static void offer_memory(AjPlan *plan, const char *setting)
+{
+    g_auto(AjProjectPath) path = { 0 };
+
+    if (!aj_project_path_expand(plan, setting, &path))
+        return;
+    if (path.marker != NULL)
+        offer_marked(plan, setting, &path);
+    else
+        offer_matches(plan, setting, path.base, path.rest);
 }
 
 void aj_project_memory_offer(AjPlan *plan)

@@ -72,7 +72,7 @@ static int compare_newest_first(gconstpointer a, gconstpointer b)
 }
 
 /* Returns a value for each member, or NULL. */
-static GStrv read_members(int directory, const char *name, char **members)
+static GStrv read_members(int directory, const char *name, char **members, gint64 *budget)
 {
     aj_autofd int fd = aj_tree_open_file(directory, name);
 
@@ -83,6 +83,7 @@ static GStrv read_members(int directory, const char *name, char **members)
                                           : aj_parse(AJ_PARSE_CONVERSATION, head, length,
                                                      (const char *const *)members);
 
+        *budget -= MAX(length, SHORT_HEAD_BYTES);
         if (values == NULL || g_strv_length(values) != g_strv_length(members))
             break;
         if (!g_strv_contains((const char *const *)values, "") || length != SHORT_HEAD_BYTES)
@@ -110,7 +111,7 @@ static gboolean is_wanted(const AjContext *context, char **values, const char *u
 }
 
 AjConversation *aj_conversation_find(const AjPolicy *policy, int directory, const char *glob,
-                                     const AjResumeWish *wish, gint64 since)
+                                     const AjResumeWish *wish, gint64 since, gint64 budget)
 {
     g_auto(GStrv) members =
         aj_setting_split(aj_policy_setting(policy, AJ_SETTING_CONVERSATION_MEMBERS));
@@ -126,7 +127,7 @@ AjConversation *aj_conversation_find(const AjPolicy *policy, int directory, cons
     if (directory >= 0 && *parts != NULL)
         list_matches(directory, "", parts, found);
     g_ptr_array_sort(found, compare_newest_first);
-    for (guint i = 0; i < found->len; i++) {
+    for (guint i = 0; i < found->len && budget > 0; i++) {
         AjConversation *each = found->pdata[i];
 
         if (each->changed < since)
@@ -136,7 +137,7 @@ AjConversation *aj_conversation_find(const AjPolicy *policy, int directory, cons
 
         g_auto(GStrv) values = strstr(each->name, short_id) == NULL
                                    ? NULL
-                                   : read_members(directory, each->name, members);
+                                   : read_members(directory, each->name, members, &budget);
         if (values != NULL &&
             is_wanted(policy->context, values, equals != NULL ? equals + 1 : NULL, wish)) {
             each->id = g_strdup(values[MEMBER_ID]);

@@ -13,6 +13,10 @@
 #include "protocol/parse_client.h"
 #include "run/conversation_files.h"
 
+enum {
+    MAX_JAILS_BYTES = 128 << 20, /* in one search, since a jail can make any number of files */
+};
+
 typedef struct {
     const AjRun *run;
     AjResumeWish wish;
@@ -72,16 +76,23 @@ static gboolean open_inside(Places *places)
     return TRUE;
 }
 
-static AjConversation *find(const Places *places, int directory, const AjResumeWish *wish,
-                            gint64 since)
+/* A file that makes the helper fail is no conversation, and must not stop every later start. */
+static AjConversation *find_inside(const Places *places, const AjResumeWish *wish, gint64 since)
 {
-    return aj_conversation_find(places->run->policy, directory, places->path.rest, wish, since);
+    AjConversation *found = aj_conversation_find(places->run->policy, places->inside,
+                                                 places->path.rest, wish, since, MAX_JAILS_BYTES);
+
+    /* The helper that read the jail's files must see none of the user's secrets. */
+    aj_parse_stop();
+    aj_parse_check(NULL);
+    return found;
 }
 
 /* A rule of the user's beats the option. */
 static AjConversation *find_outside(const Places *places, const AjResumeWish *wish)
 {
-    g_autoptr(AjConversation) found = find(places, places->outside, wish, 0);
+    g_autoptr(AjConversation) found = aj_conversation_find(places->run->policy, places->outside,
+                                                           places->path.rest, wish, 0, G_MAXINT64);
     g_autofree char *named =
         found == NULL ? NULL : g_build_filename(places->path.base, found->name, NULL);
     g_autofree char *real = named == NULL ? NULL : realpath(named, NULL);
@@ -93,9 +104,10 @@ static AjConversation *find_outside(const Places *places, const AjResumeWish *wi
                : NULL;
 }
 
-static char *quote(const char *word)
+/* Options can narrow a jail, but are not repeated, since one may hold a secret. */
+static const char *remind_of_options(const AjRun *run)
 {
-    return aj_text_matches("[-\\w./]+", word) ? g_strdup(word) : g_shell_quote(word);
+    return run->request->has_options ? ", with this run's options added" : "";
 }
 
 static char *format_command(const AjRun *run, const AjConversation *conversation)
@@ -104,8 +116,8 @@ static char *format_command(const AjRun *run, const AjConversation *conversation
     /* -C has changed the working directory, but not this variable. */
     const char *typed_in = g_environ_getenv(run->policy->context->environment, "PWD");
     g_autofree char *here = typed_in == NULL ? NULL : realpath(typed_in, NULL);
-    g_autofree char *there = quote(directory);
-    g_autofree char *profile = quote(run->request->profile);
+    g_autofree char *there = aj_text_quote(directory);
+    g_autofree char *profile = aj_text_quote(run->request->profile);
     g_autofree char *option = aj_resume_options_first(run->policy);
     GString *command = g_string_new("agentjail");
 
@@ -138,10 +150,11 @@ static void warn_of_others(const Places *places)
 
     const char *hint = aj_policy_setting(run->policy, AJ_SETTING_RESUME_HINT)->value;
     g_autofree char *command = format_command(run, latest);
-    g_autofree char *text = g_strdup_printf(
-        "%s finds only the jail's conversations, and none begun outside; %s%s", places->wish.option,
-        latest->id != NULL ? "to bring one in, give its id, as for the latest: " : "",
-        latest->id != NULL ? command : hint);
+    g_autofree char *cure = g_strdup_printf("to bring one in, give its id, as for the latest%s: %s",
+                                            remind_of_options(run), command);
+    g_autofree char *text =
+        g_strdup_printf("%s finds only the jail's conversations, and none begun outside; %s",
+                        places->wish.option, latest->id != NULL ? cure : hint);
 
     warn(run, text);
 }
@@ -217,10 +230,7 @@ gboolean aj_conversations_bring_in(AjRun *run, GError **error)
         places.outside = open(places.path.base, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
     gboolean is_named = places.wish.id != NULL || places.wish.wants_latest;
-    g_autoptr(AjConversation) own = is_named ? find(&places, places.inside, &places.wish, 0) : NULL;
-
-    /* The helper that reads the jail's files must see none of the user's secrets. */
-    aj_parse_stop();
+    g_autoptr(AjConversation) own = is_named ? find_inside(&places, &places.wish, 0) : NULL;
     g_autoptr(AjConversation) users = is_named ? find_outside(&places, &places.wish) : NULL;
     gboolean done = TRUE;
 
@@ -251,14 +261,13 @@ void aj_conversations_finish(const AjRun *run)
 
     /* Another jail may have a later conversation in the same home. */
     places.wish.is_unattended = TRUE;
-    g_autoptr(AjConversation) found = find(&places, places.inside, &places.wish, run->started);
+    g_autoptr(AjConversation) found = find_inside(&places, &places.wish, run->started);
     if (found == NULL)
-        found =
-            find(&places, places.inside, &(AjResumeWish){ .is_unattended = TRUE }, run->started);
-    aj_parse_stop();
+        found = find_inside(&places, &(AjResumeWish){ .is_unattended = TRUE }, run->started);
     if (found == NULL)
         return;
 
     g_autofree char *command = format_command(run, found);
-    aj_summary_add_notice(run->decider->summary, "to resume this conversation: %s", command);
+    aj_summary_add_notice(run->decider->summary, "to resume this conversation%s: %s",
+                          remind_of_options(run), command);
 }

@@ -31,6 +31,7 @@ typedef struct {
     const char *broker_program; /* needed for the allowlist only */
     const char *prompt_program; /* NULL if it is not installed */
     const AjStarter *starter;   /* NULL for a run on the caller's streams */
+    gboolean has_options;       /* the command line changes what the profile allows */
     gboolean quiet;
 } AjRunRequest;
 

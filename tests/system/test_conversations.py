@@ -85,8 +85,8 @@ def test_the_jail_continues_its_own_copy(user, flags):
     assert said(result) == ["outside"]
     assert (path.read_text(), listing(user.home / ".claude")) == before
     if not flags:
-        assert result.stderr == (
-            f"agentjail: to resume this conversation: agentjail claude-code --resume {name}\n")
+        assert result.stderr == ("agentjail: to resume this conversation, with this run's options "
+                                 f"added: agentjail claude-code --resume {name}\n")
         assert said(user.agentjail("claude-code", "--resume", name)) == ["outside", "inside"]
         assert said(user.agentjail("claude-code", "-c")) == ["outside", "inside"]
 
@@ -95,7 +95,7 @@ def test_the_printed_command_works_from_where_it_was_typed(user):
     converse(user, "codex", "outside", 1)
     result = user.free(f"agentjail -C {user.project} --env SAY=inside codex resume --last",
                        cwd=user.outside)
-    command = result.stderr.partition("this conversation: ")[2]
+    command = result.stderr.partition("options added: ")[2]
     assert said(user.free(command, cwd=user.outside)) == ["outside", "inside"]
 
 
@@ -216,3 +216,44 @@ def test_memory_in_a_directory_of_the_users_choice_is_named(user):
     user.write(user.home / ".claude/settings.json", '{"autoMemoryDirectory": "~/notes/memory"}')
     result = user.jailed(f"cat {notes}", "-p", "claude-code")
     assert result.stdout == "" and f"--read {notes.parent}" in result.stderr
+
+
+def test_a_run_in_a_subdirectory_leaves_the_jails_memory_alone(user):
+    user.init_repository()
+    converse(user, "gemini", "outside", 1)
+    converse(user, "gemini", "foreign", 1, user.home / "src/app2")
+    user.write(user.home / ".gemini/tmp/app/memory/MEMORY.md", "Other.\n")
+    memory = user.write(user.home / ".gemini/tmp/app-1/memory/MEMORY.md", "Outside.\n")
+    ok(user.jailed(f"echo Inside. >>{memory}", "-p", "gemini"))
+    assert user.jailed("true", "-p", "gemini", cwd=user.mkdir(user.project / "sub")).stderr == ""
+    assert ok(user.jailed("cat ~/.gemini/tmp/*/memory/*", "-p", "gemini")) == "Outside.\nInside.\n"
+
+
+@pytest.mark.parametrize("make", [
+    "for i in $(seq 500); do echo $i-b-c-d-e.jsonl; done | xargs truncate -s 40M",
+    """yes '"a"' | head -c 32M >a-b-c-d-e.jsonl"""], ids=["many", "dense"])
+def test_the_jails_files_neither_hold_up_nor_stop_a_start(user, make):
+    path, _ = converse(user, "claude-code", "outside", 1)
+    ok(user.jailed(f"mkdir -p {path.parent}; cd {path.parent}; {make}", "-p", "claude-code"))
+    user.write(user.home / "bin/claude", f"#!/bin/sh\ncat {path}\n", 0o755)
+    assert said(user.agentjail("claude-code", "-c")) == ["outside"]
+
+
+def test_the_printed_command_takes_no_text_from_the_jail(user):
+    path, _ = converse(user, "claude-code", "outside", 1)
+    for name, is_printed in [("a;b", False), ("--hide", False), ("a\\u001b", False), ("a", True)]:
+        line = f'{{"sessionId":"{name}","cwd":"{user.project}"}}'
+        user.write(user.home / "bin/claude", f"#!/bin/sh\ncat >{path} <<'E'\n{line}\nE\n", 0o755)
+        assert ("to resume" in user.agentjail("claude-code", "-c").stderr) == is_printed
+
+
+def test_trust_says_what_a_projects_file_brings_in(user):
+    user.write(user.project / ".agentjail.ini", """[jail]
+        project-memory = ~/notes/{directory}/*
+        conversations = ~/chats/*
+        conversation-members = id
+        resume-options = exec LATEST
+        ask-once = a.test""")
+    result = user.agentjail("trust", "--yes")
+    for words in ("~/notes/", "~/chats/*", "another project's", "brings in", "all projects"):
+        assert words in ok(result) + result.stderr

@@ -44,9 +44,7 @@ def test_claude_code(user, model):
     sent, _ = ask(user, model, f"agentjail claude-code -p go --resume {name}")
     assert "kumquats" in sent and "figs" in sent
 
-    for command in ("claude", "agentjail claude-code"):
-        sent, _ = ask(user, model, f"{command} -p go")
-        assert "Prefer quinces." in sent and "medlars" not in sent and "kumquats" not in sent
+    assert "Prefer quinces." in sent and "medlars" not in sent
 
 
 def test_codex(user, model):

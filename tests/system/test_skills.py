@@ -30,8 +30,9 @@ def write_skill(user, skill):
 
 
 def make_large(user, skill):
-    for number in range(600):
-        user.write(skill / f"data/{number}", "x")
+    first = user.write(skill / "data/0", "x")
+    for number in range(1, 600):
+        first.with_name(str(number)).hardlink_to(first)
 
 
 def set_aside(result):
@@ -182,3 +183,59 @@ def test_a_copy_keeps_a_link_to_above_itself(user, flags):
     user.link(user.home / ".claude/skills/tools", write_skill(user, user.home / "dev/tools"))
     assert ok(user.jailed("cd ~/.claude/skills/tools; readlink up; cat license", *CLAUDE,
                           *flags)) == "..\nFree.\n"
+
+
+def test_a_skills_secrets_are_covered_as_the_projects_are(user):
+    skills = user.home / ".claude/skills"
+    for part in "abcde":
+        make_large(user, skills / "large/node_modules" / part)
+    make_large(user, skills / "large")
+    for name in ("small/scripts/.env", "small/server.key", "large/scripts/deep/er/.env"):
+        user.write(skills / name, f"API_KEY={SECRET}\n")
+    user.link(skills / "large/scripts/.env", user.write(user.home / "dev/prod", f"KEY={SECRET}\n"))
+    user.write(skills / "cloned/.git/config", f'[remote "a"]\nurl = https://me:{SECRET}@a.test/\n')
+    script = f"cd ~/.claude/skills; grep -Rls {SECRET} .; echo more >>small/scripts/.env"
+
+    assert ok(user.jailed(script, *CLAUDE)) == ""
+    assert ok(user.free(script)).count("\n") == 5
+
+
+@pytest.mark.parametrize("link, target, file", [
+    ("tools/link", ".claude/history.jsonl", ""), ("tools/link", ".claude/projects/other", "a"),
+    ("tools/link", ".config/rclone/rclone.conf", ""), ("tools/link", ".bashrc", ""),
+    ("link", ".config", "a"), ("link", "src", "other/a"), ("link", "Documents", "a"),
+    ("link", ".claude/projects", "other/a"), ("link", ".codex", "history.jsonl")])
+def test_a_link_to_personal_files_is_named_and_not_followed(user, link, target, file):
+    path = user.link(user.home / ".claude/skills" / link, user.home / target)
+    user.write(path.resolve() / file, SECRET)
+    result = user.jailed(f"cat {path / file}", *CLAUDE)
+    assert result.stdout == "" and f"--read {user.home / target}," in result.stderr
+    assert ok(user.jailed(f"cat {path / file}", *CLAUDE, "--read", user.home / target)) == SECRET
+
+
+def test_a_copy_follows_no_link_to_what_a_rule_keeps_private(user):
+    notes = user.write(user.home / "dev/notes/a", SECRET).parent
+    user.link(user.home / ".claude/skills/link", notes)
+    script = "cat ~/.claude/skills/link/a"
+    assert user.jailed(script, *CLAUDE, "--set", f"filesystem.{notes}=private").stdout == ""
+    assert ok(user.jailed(script, *CLAUDE)) == SECRET
+
+
+def test_the_links_of_dotfile_managers_are_followed(user):
+    skills = user.home / ".claude/skills"
+    user.link(skills / "a/SKILL.md", user.write(user.home / ".dotfiles/skills/a/SKILL.md", "a\n"))
+    user.link(skills / "b", user.write(user.home / "my-skill/SKILL.md", "b\n").parent)
+    user.link(skills / "c", user.mkdir(user.home / ".agents/skills/c"))
+    user.link(skills / "c/SKILL.md", user.write(user.home / ".agents/skills/common.md", "c\n"))
+    result = user.jailed("cat ~/.claude/skills/*/SKILL.md", *CLAUDE)
+    assert (result.stdout, result.stderr) == ("a\nb\nc\n", "")
+
+
+def test_a_kept_copy_of_a_secret_loses_it_and_keeps_its_edits(user):
+    skill = user.home / ".claude/skills/tools"
+    user.write(skill / "scripts/.env", f"API_KEY={SECRET}\n")
+    user.write(skill / "server.key", SECRET)
+    assert SECRET in ok(user.jailed(f"cd {skill}; echo PORT=1 >>scripts/.env; cat server.key",
+                                    *CLAUDE, "--set", "filesystem.~/.claude/skills=copy"))
+    shown = user.jailed(f"cd {skill}; cat scripts/.env server.key", *CLAUDE).stdout
+    assert "PORT=1" in shown and SECRET not in shown

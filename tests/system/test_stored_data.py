@@ -206,3 +206,14 @@ def test_kept_grants(user, sample):
 
         ok(user.agentjail("revoke", "--write", "../a=b #c"))
         assert user.jailed("touch '../a=b #c/new'").returncode == 1
+
+
+@pytest.mark.parametrize("sample", samples("answers"))
+def test_answers_for_all_projects(user, sample):
+    def verdicts():
+        return [user.agentjail("why", "--set", "network.*.test=ask", "connect",
+                               f"{host}.test:443").stdout.split(":")[0] for host in ("yes", "no")]
+
+    assert verdicts() == ["ask", "ask"]
+    unpack(user, sample)
+    assert verdicts() == ["allow", "deny"]

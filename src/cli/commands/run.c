@@ -187,6 +187,8 @@ static gboolean run(AjInvocation *invocation, AjArguments *arguments, AjRefusals
         .broker_program = invocation->broker_program,
         .prompt_program = invocation->prompt_program,
         .starter = starter,
+        .has_options = arguments->policy_options->len > 0 || arguments->no_project_profile ||
+                       arguments->profiles->len > (profile == NULL ? 1 : 0),
         .quiet = arguments->quiet,
     };
 

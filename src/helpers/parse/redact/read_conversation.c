@@ -6,6 +6,7 @@
 
 enum {
     MIN_BLOB_LENGTH = 128,
+    MAX_HEAD_QUOTES = 20000,
 };
 
 static const char *find_closing_quote(const char *at)
@@ -48,7 +49,14 @@ gboolean aj_read_conversation(AjDocument *document)
 
 GStrv aj_parse_conversation(const GString *input, char **arguments)
 {
-    g_autoptr(AjDocument) document = aj_document_new(input->str);
+    const char *end = input->str;
+
+    /* The members come early, and millions of strings would take seconds to read. */
+    for (int i = 0; i < MAX_HEAD_QUOTES && *end != '\0'; i++)
+        end = strchrnul(end + 1, '"');
+
+    g_autofree char *head = g_strndup(input->str, end - input->str);
+    g_autoptr(AjDocument) document = aj_document_new(head);
     g_autoptr(GStrvBuilder) answer = g_strv_builder_new();
 
     aj_read_conversation(document);
