@@ -221,8 +221,8 @@ The default comes first.
 
 *daemon-sockets*
 	Absolute paths of host sockets, such as Nix's, with commas between them. If
-	one exists and has no rule, a connection to it is closed, and the summary
-	names it.
+	one has no rule and is outside the home and _/tmp_, a connection to it is
+	closed, and the summary names it. Links are not followed.
 
 *ask-once*
 	A comma-separated list of hosts for which an answer of "always" or "never" is

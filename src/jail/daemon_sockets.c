@@ -1,6 +1,7 @@
 #include "jail/daemon_sockets.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "common/fd.h"
 #include "common/path.h"
@@ -20,12 +21,15 @@ gboolean aj_daemon_sockets_place(AjWalls *walls, int root, GError **error)
         aj_setting_split(aj_policy_setting(plan->policy, AJ_SETTING_DAEMON_SOCKETS));
 
     for (guint i = 0; paths[i] != NULL; i++) {
-        if (!g_path_is_absolute(paths[i]) || !is_withheld(plan, paths[i]))
+        g_autofree char *path = g_canonicalize_filename(paths[i], "/");
+
+        /* The list may name a socket twice. */
+        if (!is_withheld(plan, path) || faccessat(root, aj_path_beneath(path, "/"), F_OK, 0) == 0)
             continue;
 
-        g_autofree char *parent = g_path_get_dirname(paths[i]);
+        g_autofree char *parent = g_path_get_dirname(path);
         aj_autofd int made = aj_tree_make(root, aj_path_beneath(parent, "/"), S_IFDIR);
-        int listener = made < 0 ? -1 : aj_walls_listen(walls, root, paths[i], SOCK_STREAM, error);
+        int listener = made < 0 ? -1 : aj_walls_listen(walls, root, path, SOCK_STREAM, error);
 
         if (!aj_walls_require(made >= 0, "make a directory for a daemon's socket", error) ||
             !aj_walls_send(walls, AJ_INIT_DAEMON_SOCKET, i, listener, error))

@@ -106,27 +106,39 @@ static gboolean await_cgroup(const AjWalls *walls, GError **error)
                             "hear from the supervisor", error);
 }
 
-/* In a new namespace, the cgroup that we are in now is the root. */
+/* Whether a rule hides the directory, or shows a part of the host's that we would cover. */
+static gboolean is_ruled(const AjPlan *plan)
+{
+    const AjGrant *grant = aj_file_map_lookup(plan->files, CGROUP_PATH);
+
+    for (guint i = 0; i < plan->layout->mounts->len; i++)
+        if (aj_path_beneath(((const AjMount *)plan->layout->mounts->pdata[i])->path, CGROUP_PATH))
+            return TRUE;
+    return grant != NULL && grant->verdict == AJ_VERDICT_HIDE;
+}
+
 static int mount_cgroup(int root)
 {
-    aj_autofd int target = unshare(CLONE_NEWCGROUP) < 0
-                               ? -1
-                               : aj_tree_make(root, aj_path_beneath(CGROUP_PATH, "/"), S_IFDIR);
+    const char *path = aj_path_beneath(CGROUP_PATH, "/");
+    /* Under a grant of /sys the directory is the host's. */
+    aj_autofd int target = aj_tree_open(root, path, O_PATH);
 
-    return aj_mount_new_at(target, "cgroup2", READ_ONLY, NULL);
+    if (target < 0)
+        target = aj_tree_make(root, path, S_IFDIR);
+    /* In a new namespace, the cgroup that we are in now is the root. */
+    return target < 0 || unshare(CLONE_NEWCGROUP) < 0
+               ? -1
+               : aj_mount_new_at(target, "cgroup2", READ_ONLY, NULL);
 }
 
 gboolean aj_limit_files_place(const AjWalls *walls, int root, int staging, GError **error)
 {
     const AjLimit *memory = &walls->launch->limits->of[AJ_LIMIT_MEMORY];
     const AjLimit *cpus = &walls->launch->limits->of[AJ_LIMIT_CPUS];
-    const AjMount *there = aj_layout_lookup(walls->launch->plan->layout, CGROUP_PATH);
     Amounts outer = read_outer_limits();
     gboolean has_outer = outer.memory != AJ_NO_LIMIT || outer.cpus != AJ_NO_LIMIT;
 
-    /* A rule for this very path comes first. */
-    if ((!is_shown(memory) && !is_shown(cpus) && !has_outer) ||
-        strcmp(there->path, CGROUP_PATH) == 0)
+    if ((!is_shown(memory) && !is_shown(cpus) && !has_outer) || is_ruled(walls->launch->plan))
         return TRUE;
     if (!await_cgroup(walls, error))
         return FALSE;

@@ -8,6 +8,8 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/path.h"
+#include "common/tree.h"
 #include "host/loopback.h"
 
 gboolean aj_walls_require(gboolean done, const char *step, GError **error)
@@ -49,9 +51,13 @@ gboolean aj_walls_send_handle(const AjWalls *walls, AjHandle handle, const char 
 int aj_walls_listen(AjWalls *walls, int root, const char *path, int type, GError **error)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
+    g_autofree char *parent = g_path_get_dirname(path);
+    aj_autofd int directory = aj_tree_open(root, aj_path_beneath(parent, "/"), O_PATH);
     aj_autofd int listener = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", root, path);
+    /* An address is too short for some paths. */
+    g_snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", directory,
+               strrchr(path, '/'));
 
     aj_autofd int bound = listener < 0 ||
                                   bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||

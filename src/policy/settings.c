@@ -98,6 +98,16 @@ static gboolean parse_choice(const Setting *setting, AjRule *rule, GError **erro
                    setting->key, aj_text_nearest(written, setting->choices), choices);
 }
 
+static gboolean check_absolute(const AjRule *rule, GError **error)
+{
+    g_auto(GStrv) paths = aj_setting_split(rule);
+
+    for (char **path = paths; *path != NULL; path++)
+        if (!g_path_is_absolute(*path))
+            return aj_fail(error, "'%s' is not an absolute path; start it with /", *path);
+    return TRUE;
+}
+
 static gboolean parse_value(AjSetting setting, AjRule *rule, GError **error)
 {
     g_auto(GStrv) words = NULL;
@@ -117,6 +127,8 @@ static gboolean parse_value(AjSetting setting, AjRule *rule, GError **error)
         return aj_secret_check_api_hosts(rule, error);
     if (setting == AJ_SETTING_SECRET_HOSTS)
         return aj_secret_check_known_hosts(rule, error);
+    if (setting == AJ_SETTING_DAEMON_SOCKETS)
+        return check_absolute(rule, error);
     if (settings[setting].parse == NULL)
         return TRUE;
 

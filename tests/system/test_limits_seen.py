@@ -1,5 +1,6 @@
 """Runtimes size their heaps by the jail's limits. tests/vm has the limits that a cgroup holds."""
 
+import contextlib
 import subprocess
 
 import pytest
@@ -12,31 +13,56 @@ MIB = 1 << 20
 both_gates = pytest.mark.gates("seccomp", "bpf")
 
 
+@contextlib.contextmanager
+def cgroup_directory(user, files):
+    """Puts these files in place of the machine's /sys/fs/cgroup."""
+    top = user.base / "cgroup"
+    for name, text in files.items():
+        user.write(top / name, text)
+    run("mount", "--bind", top, "/sys/fs/cgroup")
+    try:
+        yield top
+    finally:
+        run("umount", "/sys/fs/cgroup")
+
+
 @both_gates
 def test_the_limits_are_where_a_container_has_them_and_the_hosts_cgroups_are_not(user):
     script = "grep ^0: /proc/self/cgroup; cd /sys/fs/cgroup; cat memory.max cpu.max; ls cgroup.*"
     result = user.jailed(script, "--memory", "512M", "--cpus", "0.5")
     assert ok(result) == f"0::/\n{512 * MIB}\n50000 100000\ncgroup.controllers\n"
     assert result.stderr == ""
-    changed = user.jailed("cd /sys/fs/cgroup; chmod +w memory.max", "--memory", "512M")
-    assert "Read-only file system" in changed.stderr
+
+
+@both_gates
+def test_nothing_there_is_writable(user):
+    script = "findmnt -rno TARGET,VFS-OPTIONS | grep cgroup; chmod +w /sys/fs/cgroup/memory.max"
+    result = user.jailed(script, "--memory", "512M")
+    assert "Read-only file system" in result.stderr
+    assert {line.split()[1][:3] for line in result.stdout.splitlines()} == {"ro,"}
+
+
+def test_the_users_rules_for_that_directory_come_first_and_a_wide_grant_does_not(user):
+    with cgroup_directory(user, {"part/file": "the host's\n"}):
+        for flags, shown in [(("--read", "/sys"), f"{512 * MIB}\n"),
+                             (("--read", "/sys/fs/cgroup/part"), "the host's\n"),
+                             (("--hide", "/sys/fs/cgroup"), ""),
+                             (("--read", "/sys", "--hide", "/sys/fs"), "")]:
+            result = user.jailed("cat /sys/fs/cgroup/{memory.max,part/file} 2>/dev/null",
+                                 "--memory", "512M", *flags)
+            assert (result.stdout, result.stderr) == (shown, ""), flags
 
 
 def test_the_limits_of_a_container_around_the_jail_show_where_they_are_lower(user):
     show = "cd /sys/fs/cgroup && cat memory.max cpu.max"
-    top = user.mkdir(user.base / "cgroup")
-    user.write(top / "memory.max", f"{1024 * MIB}\n")
-    user.write(top / "cpu.max", "75000 50000\n")
-    run("mount", "--bind", top, "/sys/fs/cgroup")
-    try:
+    outer = {"memory.max": f"{1024 * MIB}\n", "cpu.max": "75000 50000\n"}
+    with cgroup_directory(user, outer) as top:
         for flags, memory in [((), 1024), (("--memory", "2G"), 1024), (("--memory", "512M"), 512)]:
             assert ok(user.jailed(show, *flags)) == f"{memory * MIB}\n150000 100000\n"
         user.write(top / "memory.max", "max\n")
         assert ok(user.jailed(show)) == "max\n150000 100000\n"
         user.write(top / "cpu.max", "max 100000\n")
         assert user.jailed(show).returncode == 1
-    finally:
-        run("umount", "/sys/fs/cgroup")
 
 
 def test_the_agents_default_limit_changes_no_heap(user):

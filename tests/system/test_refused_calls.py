@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from rig.laptop import TIMEOUT
-from rig.user import ok
+from rig.laptop import TIMEOUT, wait_for
+from rig.user import assert_refused, ok
 from test_platforms import without_listener
 from test_syscalls import build
 
@@ -59,6 +59,30 @@ def test_with_no_listener_the_kernel_refuses_by_itself(user):
     probe = build(user, "syscall(SYS_ptrace, 0, 0, 0, 0)")
     result = user.run(*without_listener(user), "--net", "none", "--", "sh", "-c", probe)
     assert (ok(result), result.stderr) == ("EPERM\n", "")
+
+
+def test_a_flood_of_refused_calls_is_one_line_and_holds_up_no_grant(user):
+    probe = build(user, "({ fork(); fork(); fork(); while (syscall(SYS_keyctl, 1, 0) < 0); 0; })")
+    jail = user.start_jailed(probe)
+    wait_for(lambda: "keyctl" in user.agentjail("log").stdout)
+    ok(user.agentjail("grant", "--read", user.outside))
+    jail.terminate()
+    assert jail.communicate()[1].count("refused") == 1
+    # An event has a line, and one for its count. A process that has just been killed has no name.
+    lines = user.audit("syscall")
+    assert len(lines) <= 4 and any("count" in line for line in lines)
+
+
+def test_a_daemons_socket_may_be_written_in_any_way_but_relative(user):
+    path = user.mkdir(user.outside / ("long" * 25)) / "socket"
+    ok(user.free(user.python("import socket; socket.socket(socket.AF_UNIX).bind('socket')"),
+                 cwd=path.parent))
+    connect = user.python("import socket; s = socket.socket(socket.AF_UNIX); s.connect('socket'); "
+                          "s.recv(1)")
+    result = user.jailed(f"cd {path.parent} && {connect}",
+                         "--set", f"jail.daemon-sockets={path}, {path.parent}//./socket")
+    assert ok(result) == "" and f"refused {path} (python3)\n" in result.stderr
+    assert_refused(user.jailed("true", "--set", "jail.daemon-sockets=~/socket"), "absolute")
 
 
 if platform.machine() == "x86_64":
