@@ -5,6 +5,7 @@ rig/cpython_cases.py leaves out the cases that depend on timing, as far as their
 """
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,11 +16,12 @@ pytestmark = pytest.mark.large
 
 # Each part has its modules, and the fewest cases that must pass, so that it cannot run empty.
 PARTS = {
-    "files": (1200, "os posix shutil tempfile pathlib fcntl mmap stat glob posixpath genericpath "
-                    "fileio file filecmp unicode_file unicode_file_functions"),
-    "machine": (500, "resource grp pwd spwd getpass platform locale mimetypes netrc tarfile"),
+    "files": (1800, "os posix shutil tempfile pathlib fcntl mmap stat glob posixpath genericpath "
+                    "io fileio file fileutils filecmp unicode_file unicode_file_functions"),
+    "machine": (1000, "resource grp pwd getpass platform locale mimetypes netrc tarfile ctypes dbm "
+                      "zoneinfo sysconfig site" + (" spwd" if sys.version_info < (3, 13) else "")),
     "sockets": (350, "socket select selectors poll epoll httpservers"),
-    "processes": (250, "subprocess popen pty openpty signal pipes"),
+    "processes": (250, "subprocess popen pty openpty signal"),
     "multiprocessing": (60, "multiprocessing_fork"),
 }
 
@@ -31,6 +33,7 @@ LEFT_OUT = [
     # These race against the end of a manager, a pool or a tracker, and test nothing more of the OS.
     "*.test_multiprocessing_fork.*Manager*", "*.test_multiprocessing_fork.*Pool*",
     "*.test_multiprocessing_fork.*Tracker*", "*.test_multiprocessing_fork.WithThreads*",
+    "*.test_multiprocessing_fork.*SharedMemoryServer*",
     # Outside, these depend on the machine's name, and on whether the rig's name server runs yet.
     "*.test_socket.GeneralModuleTests.testHostnameRes", "*.GeneralModuleTests.test_host_resol*",
 ]

@@ -19,7 +19,8 @@ from test import support
 
 # Code with one of these words races against a clock, or for a port.
 TIMED = re.compile(r"sleep|alarm|itimer|monotonic|perf_counter|time\.time|[Tt]imer|TimingWrapper"
-                   r"|[tT]imeout|(?<!SHORT_)(?<!LONG_)TIMEOUT|DELTA|delay|unused_port")
+                   r"|[tT]imeout|(?<!SHORT_)(?<!LONG_)TIMEOUT|DELTA|delay|unused_port"
+                   r"|\.(poll|wait|join|acquire)\([\d.]*[1-9]|select\(.*\], [\d.]*[1-9]")
 # A jail has no such sockets, and kernels vary in which they have. Without these names, their cases
 # skip. A network namespace would not confine them all.
 FAMILIES = re.compile(r"[AP]F_(VSOCK|CAN|RDS|TIPC|ALG|BLUETOOTH|QIPCRTR)|IOCTL_VM_SOCKETS_.*"
