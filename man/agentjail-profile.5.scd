@@ -87,7 +87,8 @@ same name, and can extend it by including that name. *base* cannot be replaced.
 	value, as in *--add-dir DIR*. A directory that you give to such an option
 	after _PROFILE_ is granted as by *--write*. The kinds are *DIR*; *DIR...*,
 	for every word up to the next option; *LIST*, for directories with commas
-	between them; *CWD*, for the directory that the others are relative to; and
+	between them; *CWD*, for the directory that the others are relative to;
+	*FILE* and *FILE...*, for more *setup-files*; and
 	*TEXT*, for a value that grants nothing even if it looks like an option.
 	Nothing after *--* counts. To see the result, run *agentjail explain*
 	_PROFILE_ *--* _ARG_...
@@ -194,7 +195,8 @@ The default comes first.
 	instructions (_.md_) and directories of skills. What they name is granted
 	read-only, unless a rule says otherwise or a jail could have written them. A
 	relative one is looked for in the working directory and in each above it;
-	one that starts with _./_, only in the project.
+	one that starts with _./_, only in the project. Such a file, unless it is in
+	the home itself, grants only Markdown beneath its directory.
 
 *setup-commands*, *setup-paths*, *setup-servers*
 	The members of those settings that hold a command, a path or a server's URL,

@@ -5,6 +5,7 @@
 #include "plan/glob.h"
 #include "plan/programs.h"
 #include "plan/script_files.h"
+#include "policy/command_options.h"
 #include "policy/expand.h"
 #include "policy/network.h"
 #include "policy/reader.h"
@@ -39,20 +40,6 @@ static char *expand(const Reader *reader, const char *text)
 
     g_string_replace(plain, "{env:", "${", 0);
     return aj_expand(plain->str, &reader->context, 0, &expanded, NULL) ? expanded : NULL;
-}
-
-/* With an empty variable, the agent would look for another path. */
-static void check_variable(const Reader *reader, const char *word)
-{
-    const AjPlan *plan = reader->namer.files->plan;
-    const char *start = word + strspn(word, "${");
-    g_autofree char *name = g_strndup(start, strspn(start, G_CSET_A_2_Z G_CSET_DIGITS "_"));
-
-    if (*word == '$' && g_environ_getenv(plan->policy->context->environment, name) != NULL &&
-        g_environ_getenv(plan->environment, name) == NULL && strcmp(name, "HOME") != 0 &&
-        strcmp(name, "PWD") != 0 && !g_str_has_suffix(name, "_PROJECT_DIR"))
-        aj_namer_warn(&reader->namer, "uses $%s, which the jail does not get; add --env %s", name,
-                      name);
 }
 
 static char *find_path(const Reader *reader, const char *word)
@@ -108,7 +95,7 @@ static void add_word(Reader *reader, char **at)
                       word);
     if (aj_named_add(namer, path,
                      **at == AJ_SETUP_USED ? AJ_NAMED_IN_PASSING : AJ_NAMED_ARGUMENT)) {
-        check_variable(reader, word);
+        aj_namer_check_variable(namer, word);
     } else if (aj_text_matches("\\w[-\\w.+]*", word)) {
         g_autofree char *program = aj_program_find(namer->files->plan, word, NULL);
 
@@ -306,6 +293,11 @@ static void read_settings(const AjNamer *namer, const char *path)
     g_free(reader.name);
 }
 
+static gboolean holds_home(const AjNamedFiles *files, const char *directory)
+{
+    return aj_path_beneath(files->map->home, directory) != NULL;
+}
+
 static void add_files(AjNamedFiles *files, const char *pattern, const char *directory)
 {
     g_autofree char *glob = NULL;
@@ -325,6 +317,10 @@ static void add_files(AjNamedFiles *files, const char *pattern, const char *dire
         AjNamer namer = { .files = files, .label = "your agent's set-up" };
         gboolean is_settings = aj_text_matches("(?s).*\\.(jsonc?|toml)", path);
 
+        namer.pages = holds_home(files, directory) ? NULL : directory;
+        /* A skill is often a stranger's, so what its hooks need is only named. */
+        if (g_str_has_suffix(path, "/SKILL.md"))
+            namer.distrusted = path;
         /* The profile's rules decide about the agent's own settings. */
         if (!is_settings || strcmp(directory, "/") != 0)
             aj_named_add(&namer, path,
@@ -343,12 +339,33 @@ static gboolean is_relative(const char *pattern)
 static void add_files_in(AjNamedFiles *files, char **patterns, const char *directory)
 {
     gboolean in_project = aj_path_beneath(directory, files->plan->policy->context->project) != NULL;
+    g_autofree char *checkout = g_strdup(files->checkout);
 
+    /* Nothing tells an unpacked archive from a directory that the user has filled. */
+    if (!holds_home(files, directory) && aj_path_beneath(checkout, directory) != NULL)
+        files->checkout[strlen(directory)] = '\0';
     for (char **pattern = patterns; *pattern != NULL; pattern++)
         if (is_relative(*pattern) &&
             (in_project ? is_start(files->plan) && strchr(*pattern, '*') == NULL
                         : !g_str_has_prefix(*pattern, "./")))
             add_files(files, *pattern, directory);
+    g_free(files->checkout);
+    files->checkout = g_steal_pointer(&checkout);
+}
+
+static void add_files_of_options(AjNamedFiles *files)
+{
+    const AjPlan *plan = files->plan;
+
+    if (plan->command == NULL)
+        return;
+
+    g_autoptr(GPtrArray) paths = aj_command_options_list_files(plan->policy, plan->command);
+    const AjNamer namer = { .files = files, .label = "the command line" };
+
+    for (guint i = 0; i < paths->len; i++)
+        if (aj_named_add(&namer, paths->pdata[i], AJ_NAMED_ARGUMENT))
+            read_settings(&namer, paths->pdata[i]);
 }
 
 void aj_agent_setup_offer(AjPlan *plan)
@@ -365,6 +382,7 @@ void aj_agent_setup_offer(AjPlan *plan)
     for (char **pattern = patterns; *pattern != NULL; pattern++)
         if (!is_relative(*pattern))
             add_files(&files, *pattern, "/");
+    add_files_of_options(&files);
     for (const char *end = directory; *end != '\0';) {
         end = strchrnul(end + 1, '/');
 

@@ -293,7 +293,9 @@ static gboolean place_private(Builder *builder, const Placement *placement,
                        origin, placement->path);
     }
 
-    if (container->kind != AJ_MOUNT_PRIVATE)
+    /* A hook's log directory has to exist, and only a mount makes it. */
+    if (container->kind != AJ_MOUNT_PRIVATE ||
+        (grant->is_derived && grant->verdict == AJ_VERDICT_PRIVATE))
         add_mount(builder, AJ_MOUNT_PRIVATE, placement->path, stored, grant);
     add_with_parents(builder->occupied, placement->path, "/");
 

@@ -7,9 +7,11 @@
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
+#include "plan/derived.h"
 #include "plan/git_secrets.h"
 #include "plan/programs.h"
 #include "plan/script_files.h"
+#include "policy/expand.h"
 #include "policy/secret_names.h"
 #include "protocol/parse_client.h"
 
@@ -44,7 +46,7 @@ static const Kind kinds[] = {
     { USE_VARIABLES, "dotenv", "\\.env.*|(.*\\.)?env" },
     { USE_MANIFEST, "json",
       "(package|deno|plugin|marketplace|gemini-extension|\\.mcp|opencode)\\.json" },
-    { USE_MANIFEST, "code", "pyproject\\.toml|uv\\.lock|requirements\\.txt|Gemfile" },
+    { USE_MANIFEST, "script", "pyproject\\.toml|uv\\.lock|requirements\\.txt|Gemfile" },
     { USE_PROSE, "code", ".*\\.(md|mdc|markdown)" },
     { USE_RECORD, "text", "(?i)(.*[^a-z])?(logs?|history|cache|jsonl)([^a-z].*)?" },
     { USE_DATA, "json", ".*\\.jsonc?" },
@@ -93,6 +95,18 @@ void aj_namer_warn(const AjNamer *namer, const char *format, ...)
                         : g_strdup_printf("%s %s", namer->label, text));
 }
 
+void aj_namer_check_variable(const AjNamer *namer, const char *word)
+{
+    const AjPlan *plan = namer->files->plan;
+    const char *start = word + strspn(word, "${");
+    g_autofree char *name = g_strndup(start, strspn(start, G_CSET_A_2_Z G_CSET_DIGITS "_"));
+
+    if (*word == '$' && g_environ_getenv(plan->policy->context->environment, name) != NULL &&
+        g_environ_getenv(plan->environment, name) == NULL && strcmp(name, "HOME") != 0 &&
+        strcmp(name, "PWD") != 0 && !g_str_has_suffix(name, "_PROJECT_DIR"))
+        aj_namer_warn(namer, "uses $%s, which the jail does not get; add --env %s", name, name);
+}
+
 /* A cloned repository is as hostile as a jail. */
 static const char *find_distrusted_link(const AjNamedFiles *files, const AjResolved *place)
 {
@@ -109,12 +123,16 @@ static const char *find_distrusted_link(const AjNamedFiles *files, const AjResol
     return made != NULL ? made->path : NULL;
 }
 
-static gboolean is_distrusted(const AjNamedFiles *files, const AjResolved *place)
+/* Whether a jail or another user could have written it. */
+static gboolean is_planted(const AjNamedFiles *files, const AjResolved *place)
 {
     return (place->status.st_uid != getuid() && place->status.st_uid != 0) ||
-           aj_path_beneath(place->real, files->checkout) != NULL ||
-           aj_file_map_is_tainted(files->map, place->real,
-                                  aj_nanoseconds(&place->status.st_ctim)) ||
+           !aj_derived_is_trusted(files->plan, place);
+}
+
+static gboolean is_distrusted(const AjNamedFiles *files, const AjResolved *place)
+{
+    return is_planted(files, place) || aj_path_beneath(place->real, files->checkout) != NULL ||
            find_distrusted_link(files, place) != NULL;
 }
 
@@ -124,6 +142,9 @@ AjNamer aj_namer_enter(const AjNamer *namer, const AjResolved *place)
 
     if (inner.distrusted == NULL && is_distrusted(namer->files, place))
         inner.distrusted = place->real;
+    if (is_planted(namer->files, place) ||
+        aj_path_beneath(place->real, namer->files->plan->policy->context->project) != NULL)
+        inner.pages = NULL;
     return inner;
 }
 
@@ -131,7 +152,8 @@ AjNamer aj_namer_enter(const AjNamer *namer, const AjResolved *place)
 static gboolean may_name_anything(const GString *text, const char *const *arguments)
 {
     if (arguments[1] == NULL)
-        return strcmp(arguments[0], "instructions") != 0 || strchr(text->str, '@') != NULL;
+        return strcmp(arguments[0], "instructions") != 0 || strchr(text->str, '@') != NULL ||
+               strstr(text->str, "command:") != NULL;
     for (const char *const *member = arguments + 3; *member != NULL; member++) {
         const char *key = strrchr(*member, '/') != NULL ? strrchr(*member, '/') + 1 : *member + 1;
 
@@ -172,6 +194,11 @@ static const Kind *find_kind_by_name(const char *path)
 gboolean aj_is_named_as_code(const char *name)
 {
     return find_kind_by_name(name)->use <= USE_CODE;
+}
+
+gboolean aj_is_named_as_log(const char *path)
+{
+    return aj_text_matches("(?s)(?!console\\.).*(\\.(log|jsonl)|/\\.?logs?(/[^/]*)?)", path);
 }
 
 static const Kind *find_kind(const AjResolved *place)
@@ -243,9 +270,14 @@ static gboolean is_named_as_secret(const char *path, const Kind *kind)
 {
     g_autofree char *name = g_path_get_basename(path);
 
-    /* A hook such as block-secrets.sh is no secret itself. */
+    /* A hook such as block-secrets.sh is no secret itself, but get-token may only print one. */
     if (kind->use == USE_CODE)
-        return aj_text_matches("(?i)\\.?(secrets|passwords|credentials)\\.\\w+", name);
+        return aj_text_matches("(?i)\\.?(secrets|passwords|credentials)\\.\\w+|"
+                               "(.*[^a-z])?(token|key|pass(word)?|askpass)(\\.\\w*sh)?",
+                               name);
+    if (kind->use > USE_CODE &&
+        aj_text_matches("(?is).*/\\.?(secrets?|passwords|credentials|keys|tokens)/[^/]*", path))
+        return TRUE;
     /* A page such as auth-flow.md is about secrets. Only its last word tells that it holds them. */
     if (kind->use == USE_PROSE)
         return aj_text_matches("(?i)(.*[^a-z])?(secret|password|credential|key)s?\\.\\w+", name);
@@ -258,8 +290,10 @@ static char *find_objection(const AjNamer *namer, const char *path, const AjReso
                             const Kind *kind, AjNaming naming)
 {
     const char *link = find_distrusted_link(namer->files, place);
+    gboolean is_page = namer->pages != NULL && kind != NULL && kind->use == USE_PROSE &&
+                       aj_path_beneath(place->real, namer->pages) != NULL;
 
-    if (link != NULL || namer->distrusted != NULL)
+    if (link != NULL || (namer->distrusted != NULL && !is_page))
         return g_strdup_printf("a jail or a stranger could have written %s",
                                link != NULL ? link : namer->distrusted);
     if (kind == NULL)
@@ -337,7 +371,14 @@ static gboolean show(const AjNamer *namer, const char *path, const AjResolved *p
         format = in_text > count ? "text" : format;
         count = MAX(count, in_text);
     }
-    if (count < 0 || (count > 0 && !aj_git_secrets_are_redacted(namer->files->plan))) {
+
+    /* A shell needs no quotes around a key, so the redactor can miss one. */
+    gboolean has_bare_secret =
+        kind->use == USE_CODE &&
+        aj_program_has_bare_secret(place, count == 0 && g_strcmp0(format, "script") == 0);
+
+    if (count < 0 || has_bare_secret ||
+        (count > 0 && !aj_git_secrets_are_redacted(namer->files->plan))) {
         warn_of_missing(namer, place,
                         count < 0 ? "it cannot be searched for secrets" : "it holds a secret");
         return FALSE;
@@ -360,23 +401,29 @@ static gboolean show(const AjNamer *namer, const char *path, const AjResolved *p
     return TRUE;
 }
 
+/* The commands of the hooks in a page's front matter are followed too. */
 static void follow_imports(AjNamer *namer, const AjResolved *place)
 {
     g_auto(GStrv) answer =
         aj_named_parse(namer, place, AJ_PARSE_SETUP, (const char *[]){ "instructions", NULL });
-    g_autofree char *label = g_strconcat("an import in ", place->real, NULL);
+    g_autofree char *label = g_strconcat("a line in ", place->real, NULL);
 
     namer->label = g_intern_string(label);
     for (char **each = answer; each != NULL && *each != NULL && **each != '\0'; each++) {
         const char *name = *each + 1;
-        g_autofree char *in_home = g_str_has_prefix(name, "~/")
-                                       ? g_build_filename(namer->files->map->home, name + 2, NULL)
-                                       : NULL;
+        g_autofree char *path = NULL;
 
-        if (in_home != NULL || *name == '/')
-            aj_named_add(namer, in_home != NULL ? in_home : name, AJ_NAMED_INSTRUCTIONS);
+        if (**each != AJ_SETUP_PATH)
+            aj_expand(name, namer->files->plan->policy->context, 0, &path, NULL);
+        else if (g_str_has_prefix(name, "~/"))
+            path = g_build_filename(namer->files->map->home, name + 2, NULL);
+        else if (*name == '/')
+            path = g_strdup(name);
         else
             aj_named_add_relative(namer, place, name, AJ_NAMED_INSTRUCTIONS);
+        if (path != NULL && *path == '/')
+            aj_named_add(namer, path,
+                         **each == AJ_SETUP_PATH ? AJ_NAMED_INSTRUCTIONS : AJ_NAMED_IN_PASSING);
     }
 }
 
@@ -387,6 +434,27 @@ void aj_named_add_installation(const AjNamer *namer, const char *program)
     aj_resolve(namer->files->map->resolver, program, &place);
     if (aj_namer_enter(namer, &place).distrusted == NULL)
         aj_program_offer(namer->files->plan, program, namer->label);
+}
+
+void aj_named_add_log_directory(const AjNamer *namer, const char *path)
+{
+    const AjPlan *plan = namer->files->plan;
+    g_auto(AjResolved) place = { 0 };
+
+    aj_resolve(plan->files->resolver, path, &place);
+
+    const AjGrant *around = aj_file_map_lookup(plan->files, place.real);
+    if (namer->distrusted != NULL || !(plan->features & AJ_HAS_MOUNTS) ||
+        !S_ISDIR(place.status.st_mode) || around == NULL || around->verdict != AJ_VERDICT_PRIVATE ||
+        !aj_rule_is_built_in(around->rule) || around->scratch != NULL ||
+        strcmp(around->place.real, place.real) == 0 || aj_derived_is_shared(plan, place.real) ||
+        find_distrusted_link(namer->files, &place) != NULL)
+        return;
+
+    AjGrant *grant = aj_file_map_imply(plan->files, path, AJ_VERDICT_PRIVATE, FALSE, namer->label);
+
+    grant->is_derived = TRUE;
+    aj_file_map_impose(plan->files, grant);
 }
 
 /* Returns whether the jail sees the path now. */
@@ -412,7 +480,7 @@ static gboolean try_to_show(const AjNamer *namer, const char *path, const AjReso
     if (is_visible(around)) {
         g_autofree char *in_jail = find_in_jail(map, place->real);
 
-        if (namer->distrusted != NULL || find_distrusted_link(namer->files, place) != NULL)
+        if (namer->distrusted != NULL || aj_file_map_untrusted_link(map, place) != NULL)
             return TRUE;
         /* A script may have mentioned the file before the settings named it. */
         if (naming == AJ_NAMED_ARGUMENT && around->is_derived && kind != NULL &&
@@ -445,6 +513,11 @@ gboolean aj_named_add(const AjNamer *namer, const char *path, AjNaming naming)
     AjNamedFiles *files = namer->files;
     g_auto(AjResolved) place = { 0 };
 
+    if (naming >= AJ_NAMED_BESIDE && aj_is_named_as_log(path)) {
+        g_autofree char *directory = g_path_get_dirname(path);
+
+        aj_named_add_log_directory(namer, directory);
+    }
     aj_resolve(files->map->resolver, path, &place);
 
     mode_t mode = place.status.st_mode;
@@ -464,8 +537,10 @@ gboolean aj_named_add(const AjNamer *namer, const char *path, AjNaming naming)
                               find_distrusted_link(files, &place) == NULL &&
                               !is_visible(aj_file_map_lookup(files->map, place.real));
 
-        if (may_search ? !aj_script_files_add_packages(namer, path)
-                       : naming == AJ_NAMED_RESOURCE || naming == AJ_NAMED_ARGUMENT)
+        if (naming >= AJ_NAMED_BESIDE)
+            aj_script_files_add_directory(namer, path, &place);
+        else if (may_search ? !aj_script_files_add_packages(namer, path)
+                            : naming == AJ_NAMED_RESOURCE || naming == AJ_NAMED_ARGUMENT)
             try_to_show(namer, path, &place, NULL, naming);
         return TRUE;
     }
@@ -482,7 +557,9 @@ gboolean aj_named_add(const AjNamer *namer, const char *path, AjNaming naming)
     } else if (kind->use <= USE_CODE) {
         if (kind->use == USE_CODE)
             aj_script_files_follow(&inner, path, &place);
-        aj_named_add_installation(namer, path);
+        /* A module runs in the interpreter of the script that loads it. */
+        if (kind->use != USE_CODE || naming < AJ_NAMED_BESIDE || (mode & S_IXUSR))
+            aj_named_add_installation(namer, path);
     }
     return TRUE;
 }

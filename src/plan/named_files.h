@@ -10,7 +10,7 @@
 typedef struct {
     AjPlan *plan;
     AjFileMap *map;
-    char *checkout;       /* the outermost one around the project, or else the project */
+    char *checkout;       /* the directory around the project that a stranger may have filled */
     GHashTable *done;     /* the names that have been dealt with */
     GHashTable *packages; /* for script_files.c */
     gboolean has_own_helper;
@@ -24,6 +24,8 @@ typedef struct {
     const char *label; /* interned; `explain` and warnings show it */
     /* A file on the way to the name that the user may not have written. It grants nothing. */
     const char *distrusted;
+    const char *pages;   /* a directory whose Markdown files even a distrusted file may import */
+    const char *top;     /* the directory of the script that is being read, or NULL */
     const char *package; /* if set, one warning about it stands for all of its files */
 } AjNamer;
 
@@ -46,6 +48,12 @@ gboolean aj_named_add(const AjNamer *namer, const char *path, AjNaming naming);
 gboolean aj_named_add_relative(const AjNamer *namer, const AjResolved *from, const char *name,
                                AjNaming naming);
 
+/* Gives the jail an empty directory of its own, so that a hook can write its log there. */
+void aj_named_add_log_directory(const AjNamer *namer, const char *path);
+
+/* Warns if a path starts with a variable that the jail does not get. */
+void aj_namer_check_variable(const AjNamer *namer, const char *word);
+
 /* Shows a program's installation and its interpreter. */
 void aj_named_add_installation(const AjNamer *namer, const char *program);
 
@@ -58,6 +66,8 @@ GStrv aj_named_parse(const AjNamer *namer, const AjResolved *place, AjParseKind 
 
 /* Whether a file's name is that of source code. */
 gboolean aj_is_named_as_code(const char *name);
+
+gboolean aj_is_named_as_log(const char *path);
 
 /* Adds a warning that starts with the namer's label. */
 void aj_namer_warn(const AjNamer *namer, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -101,7 +101,7 @@ static gboolean is_named_like_secret(const char *real)
 }
 
 /* The redactor leaves these alone: a password typed into a command, and a key with no name. */
-static gboolean has_bare_secret(const char *text)
+static gboolean has_bare_secret(const char *text, gboolean or_key)
 {
     static const char passwords[] =
         "(?s:.*?)(\\b(sshpass +-p *|(mysql|mariadb).{0,200}? -p|login .{0,200}?-p +|"
@@ -116,7 +116,14 @@ static gboolean has_bare_secret(const char *text)
         "(?s).*?(?<![[:alnum:]])(?=[[:alnum:]]{20})(?=[a-z\\d]*+[A-Z])(?=[A-Z\\d]*+[a-z])"
         "(?=[a-zA-Z]*+\\d)(?![a-zA-Z]*+0123|([A-Za-z][a-z]{2,}+\\d*+)++(?![[:alnum:]])).*";
 
-    return aj_text_matches(passwords, text) || aj_text_matches(keys, text);
+    return aj_text_matches(passwords, text) || (or_key && aj_text_matches(keys, text));
+}
+
+gboolean aj_program_has_bare_secret(const AjResolved *script, gboolean or_key)
+{
+    g_autoptr(GString) text = read_text(script);
+
+    return has_bare_secret(text->str, or_key);
 }
 
 /* With the usual umask, only chmod makes a script unreadable in a directory that is readable. */
@@ -136,7 +143,7 @@ static gboolean holds_secret(const AjResolved *place, const GString *text)
     if (g_str_has_prefix(text->str, ELFMAG))
         return FALSE;
     if ((text->len <= MAX_WRAPPER_BYTES && is_named_like_secret(real)) ||
-        is_closed_on_purpose(place) || has_bare_secret(text->str))
+        is_closed_on_purpose(place) || has_bare_secret(text->str, TRUE))
         return TRUE;
     if (!aj_git_config_may_hold_secret(text))
         return FALSE;

@@ -30,3 +30,6 @@ void aj_program_offer_command(AjPlan *plan, const char *path, const char *search
 
 /* Whether a real path is a compiled program or a #! script, and not merely marked as executable. */
 gboolean aj_program_is_one(const char *real);
+
+/* Whether a script types a password into a command. With `or_key`, any random word counts too. */
+gboolean aj_program_has_bare_secret(const AjResolved *script, gboolean or_key);

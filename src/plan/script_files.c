@@ -20,6 +20,7 @@ typedef struct {
     GStrv manifests;
     gboolean is_shared;
     gboolean is_whole; /* all of its files are wanted, as a skill's are */
+    gboolean writes_log;
     gboolean has_grown;
     gboolean is_being_searched;
 } Package;
@@ -43,7 +44,7 @@ static gboolean is_shared(const AjNamedFiles *files, const char *real)
 
     return aj_derived_is_shared(files->plan, real) ||
            (in_home != NULL && aj_text_matches(personal, in_home)) ||
-           (grant != NULL && grant->verdict == AJ_VERDICT_PRIVATE &&
+           (grant != NULL && grant->verdict == AJ_VERDICT_PRIVATE && !grant->is_derived &&
             strcmp(grant->place.real, real) == 0);
 }
 
@@ -158,11 +159,34 @@ static void search(const AjNamer *namer, const Package *package, const char *dir
                              g_strv_contains((const char *const *)package->manifests, name) ||
                              (*name != '.' && (depth > 0 || package->is_whole));
 
-        /* A link is followed only at the top, so that a loop of them ends. */
+        /* A checkout is another project. A link is followed only at the top, so a loop ends. */
         if (!package->is_shared && !add_installed(namer, path) && is_wanted && depth < MAX_DEPTH &&
-            strcmp(name, ".git") != 0 && !is_shared(namer->files, place.real) &&
+            strcmp(name, ".git") != 0 && !aj_tree_has(path, ".git") &&
+            !is_shared(namer->files, place.real) &&
             (depth == 0 || S_ISDIR(aj_tree_look(path).st_mode)))
             search(namer, package, path, depth + 1);
+    }
+}
+
+void aj_script_files_add_directory(const AjNamer *namer, const char *path, const AjResolved *place)
+{
+    if (namer->top == NULL || namer->distrusted != NULL || is_shared(namer->files, place->real) ||
+        aj_derived_is_visible(namer->files->plan, path))
+        return;
+
+    const Package *package = get_package(namer, namer->top);
+    g_autoptr(GPtrArray) names = list(path);
+
+    if (package->writes_log)
+        aj_named_add_log_directory(namer, path);
+    /* The script's own directory is searched later. */
+    if (aj_path_beneath(place->real, namer->top) != NULL)
+        return;
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *file = g_build_filename(path, names->pdata[i], NULL);
+
+        if (wants_file(package, names->pdata[i], FALSE) && !g_file_test(file, G_FILE_TEST_IS_DIR))
+            aj_named_add(namer, file, AJ_NAMED_IN_PASSING);
     }
 }
 
@@ -190,8 +214,9 @@ static void follow_path(const AjNamer *namer, const AjResolved *script, const ch
     const char *rest = strchr("$/}", *word) != NULL ? strchr(word, '/') + 1 : word;
 
     aj_expand(word, files->plan->policy->context, 0, &expanded, NULL);
-    if (expanded != NULL && *expanded == '/' && aj_path_beneath(expanded, top) == NULL)
-        aj_named_add(namer, expanded, AJ_NAMED_IN_PASSING);
+    if (expanded != NULL && *expanded == '/' && aj_path_beneath(expanded, top) == NULL &&
+        aj_named_add(namer, expanded, AJ_NAMED_IN_PASSING))
+        aj_namer_check_variable(namer, word);
 
     g_autofree char *beside = g_canonicalize_filename(rest, directory);
     AjNaming naming = aj_path_beneath(beside, top) != NULL && !is_shared(files, top)
@@ -242,12 +267,18 @@ static void read_mentions(const AjNamer *namer, const AjResolved *place, const c
 {
     g_auto(GStrv) words =
         aj_named_parse(namer, place, AJ_PARSE_SETUP, (const char *[]){ "script", NULL });
+    AjNamer inner = *namer;
 
-    for (char **word = words; word != NULL && *word != NULL && **word != '\0'; word++)
+    inner.top = top;
+    for (char **word = words; word != NULL && *word != NULL && **word != '\0'; word++) {
         mention(package, *word + 1);
+        package->writes_log |= aj_is_named_as_log(*word + 1);
+    }
+    if (package->writes_log)
+        aj_named_add_log_directory(namer, top);
     for (char **word = words; word != NULL && *word != NULL && **word != '\0'; word++)
         if (strchr(*word, '/') != NULL)
-            follow_path(namer, place, top, *word + 1);
+            follow_path(&inner, place, top, *word + 1);
 }
 
 void aj_script_files_follow(AjNamer *namer, const char *path, const AjResolved *place)

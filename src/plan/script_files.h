@@ -6,6 +6,9 @@
 /* Shows what the script at `path` mentions, and so on from there. */
 void aj_script_files_follow(AjNamer *namer, const char *path, const AjResolved *place);
 
+/* Shows the files in a directory that a script mentions, if it mentions their names too. */
+void aj_script_files_add_directory(const AjNamer *namer, const char *path, const AjResolved *place);
+
 /* If a command works in a package, shows what its manifest and `words` lead to. */
 void aj_script_files_enter_package(const AjNamer *namer, const char *directory, char **words);
 

@@ -15,10 +15,10 @@ gboolean aj_command_options_check(const AjRule *setting, GError **error)
     g_auto(GStrv) entries = aj_setting_split(setting);
 
     for (char **entry = entries; *entry != NULL; entry++)
-        if (!aj_text_matches("(-\\w|--\\w[\\w-]*) (DIR|DIR\\.\\.\\.|LIST|CWD|TEXT)", *entry))
+        if (!aj_text_matches("(-\\w|--\\w[\\w-]*) ((DIR|FILE)(\\.\\.\\.)?|LIST|CWD|TEXT)", *entry))
             return aj_fail(error,
                            "'%.80s' is not an option and its kind; write it as in --add-dir DIR "
-                           "(the kinds are DIR, DIR..., LIST, CWD and TEXT)",
+                           "(the kinds are DIR, DIR..., LIST, CWD, FILE, FILE... and TEXT)",
                            *entry);
     return TRUE;
 }
@@ -60,7 +60,7 @@ static GArray *find_given(char **entries, char **words, GPtrArray *others)
         if (given.entry == NULL)
             continue;
 
-        gboolean takes_more = given.value == NULL && is_kind(given.entry, "DIR...");
+        gboolean takes_more = given.value == NULL && g_str_has_suffix(given.entry, "...");
         if (given.value == NULL && *words != NULL)
             given.value = *words++;
         if (given.value != NULL)
@@ -125,7 +125,7 @@ gboolean aj_command_options_grant(AjPolicy *policy, char **arguments, GError **e
         const Given *given = &g_array_index(found, Given, i);
         gboolean is_list = is_kind(given->entry, "LIST");
 
-        if (is_kind(given->entry, "CWD") || is_kind(given->entry, "TEXT"))
+        if (!is_list && strstr(given->entry, " DIR") == NULL)
             continue;
 
         g_auto(GStrv) values = g_strsplit(given->value, ",", is_list ? -1 : 1);
@@ -137,6 +137,23 @@ gboolean aj_command_options_grant(AjPolicy *policy, char **arguments, GError **e
     if (rules->len > 0)
         aj_policy_add_rules(policy, g_steal_pointer(&rules));
     return TRUE;
+}
+
+GPtrArray *aj_command_options_list_files(const AjPolicy *policy, char **arguments)
+{
+    g_auto(GStrv) entries = aj_setting_split(aj_policy_setting(policy, AJ_SETTING_COMMAND_OPTIONS));
+    g_autoptr(GArray) found = find_given(entries, arguments, NULL);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint i = 0; i < found->len; i++) {
+        const Given *given = &g_array_index(found, Given, i);
+
+        /* Such an option also takes the settings themselves. */
+        if (strstr(given->entry, " FILE") != NULL && *given->value != '{')
+            g_ptr_array_add(paths,
+                            resolve(given->value, policy->context->directory, policy->context));
+    }
+    return paths;
 }
 
 GPtrArray *aj_command_options_list_others(const AjPolicy *policy, char **arguments)

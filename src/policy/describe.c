@@ -69,7 +69,7 @@ static const struct {
     { AJ_SETTING_SETUP_FILES, "can read these files, and reach the files and servers they name: " },
     { AJ_SETTING_SETUP_COMMANDS, "can read what your agent's settings run under these keys: " },
     { AJ_SETTING_SETUP_PATHS, "can read what your agent's settings name under these keys: " },
-    { AJ_SETTING_SETUP_SERVERS, "can reach what your agent's settings name under these keys: " },
+    { AJ_SETTING_SETUP_SERVERS, "is allowed the URLs in your agent's settings under these keys: " },
     { AJ_SETTING_SETUP_PACKAGES, "can read the files around a hook or server that lies beside: " },
     { AJ_SETTING_USER_FILES, "can read these files and directories of yours: " },
     { AJ_SETTING_INSTALLATION_PARTS, "can read these paths from each installation on your PATH: " },

@@ -79,6 +79,7 @@ def test_a_script_gets_what_it_mentions_and_nothing_else_beside_it(user):
         import pathlib, subprocess
         from checks import shell
         import words
+        directory = "./"
         here = pathlib.Path(__file__).parent
         for token in shell.split((here / "rules.txt").read_text()):
             token = token.strip()
@@ -165,6 +166,8 @@ def test_a_secret_in_a_hook_becomes_a_placeholder_and_the_hook_still_blocks(user
 @pytest.mark.parametrize("name, text", [
     ("config.json", '{"sid": "%s"}'), ("config.yaml", "login: %s\n"), ("value.txt", "%s\n"),
     ("config.py", 'api_key = "%s"\n'), ("env.sh", "export ACME=%s\n"), ("secrets.py", 'a = "%s"'),
+    ("env.sh", "acme %s"), ("config.py", 'key = os.getenv("ACME", "%s")'),
+    ("config.js", "login(env.ACME || '%s')"),
 ])
 def test_a_secret_beside_a_hook_is_not_readable(user, name, text):
     secret = TOKEN.removeprefix("ghp_")
@@ -282,7 +285,6 @@ def test_a_file_that_a_jail_changed_grants_nothing(user):
 def test_a_checkout_around_the_project_is_not_the_users_own(user):
     notes = write(user, "notes/a.md", "mine")
     above = write(user, "src/CLAUDE.md", "@~/notes/a.md")
-    assert readable(user, above, notes) == ([above, notes], [])
     user.mkdir(user.home / "src/.hg")
     user.link(user.home / "src/CLAUDE.local.md", notes)
     for name in ("SKILL.md", "env/pyvenv.cfg"):
@@ -311,10 +313,11 @@ def test_only_this_projects_enabled_servers_are_allowed(user):
     assert allowed("--set", "network.*=deny", "--set", "network.localhost=ask") == []
 
 
-def test_the_grants_outlast_a_live_grant_and_its_revoke(user):
+@pytest.mark.parametrize("redirection", ["", "2>>~/hooks/errors.log"])
+def test_the_grants_outlast_a_live_grant_and_its_revoke(user, redirection):
     script = write(user, "hooks/guard.sh", BLOCK, 0o755)
     other = write(user, "hooks/other.txt", "mine")
-    hook(user, str(script))
+    hook(user, f"{script} {redirection}")
     run = ok(user.agentjail("start", *AGENT)).strip()
     for change in ("grant", "revoke"):
         ok(user.agentjail(change, "--read", script.parent))
@@ -328,3 +331,118 @@ def test_a_hook_blocks_without_namespaces_too(user):
     hook(user, "~/hooks/guard.sh")
     result = user.jailed("~/hooks/guard.sh", *AGENT, "--set", "jail.namespaces=off")
     assert (result.stdout, result.returncode) == ("blocked\n", 2), result
+
+
+def test_an_unpacked_archive_around_the_project_is_not_the_users_own(user):
+    notes, key = write(user, "notes/a.md", "mine"), write(user, "src/a.txt", "mine")
+    pages = [write(user, "src/CLAUDE.md", "@~/notes/a.md @a.txt @docs/a.md"),
+             write(user, "src/docs/a.md", "@b.md"), write(user, "src/docs/b.md", "text")]
+    write(user, "src/.mcp.json", {"mcpServers": {"a": {"url": "http://127.0.0.1:4711/"}}})
+    user.link(user.home / "src/CLAUDE.local.md", notes)
+    shown, said = readable(user, *pages, notes, key)
+    assert shown == pages and f"--read {notes}" in said[0]
+    assert user.agentjail("why", *AGENT, "connect", "localhost:4711").returncode == 2
+    assert ok(user.jailed("cat ../CLAUDE.local.md", *AGENT, "--read", notes)) == "mine"
+
+
+def test_a_page_that_a_jail_left_above_the_project_imports_nothing(user):
+    ok(user.jailed("echo @later.md >CLAUDE.md", cwd=user.project.parent))
+    assert readable(user, write(user, "src/later.md", "mine"))[0] == []
+
+
+@pytest.mark.parametrize("name, text, use", [
+    ("bin/get-token", "#!/bin/sh\necho hunter2\n", "~/bin/get-token"),
+    ("hooks/db.sh", "true mysql -u me -phunter2\n", ". ~/hooks/db.sh"),
+    ("hooks/secrets/db.txt", "hunter2\n", 'cat "$(dirname "$0")/secrets/db.txt"'),
+    ("hooks/shop/pay.py", "hunter2\n", "echo shop"),
+])
+def test_a_hook_leads_to_no_password_and_no_other_project(user, name, text, use):
+    path = write(user, name, text, 0o755)
+    user.mkdir(user.home / "hooks/shop/.git")
+    script = write(user, "hooks/guard.sh", use)
+    hook(user, "sh ~/hooks/guard.sh")
+    shown, said = readable(user, script, path)
+    assert shown == [script] and ("shop" in name or f"--read {path}" in said[0])
+
+
+@pytest.mark.parametrize("name, text", [
+    ("a.sh", 'source "$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/../lib/say.sh"'),
+    ("a.sh", 'LIB="$HOME/lib"\n. "$LIB/say.sh"'),
+    ("a.sh", 'LIB="$(dirname "$0")/../lib"\n. "$LIB/say.sh"'),
+    ("a.sh", "set -e\ndate >>~/.claude/logs/old.log\necho blocked"),
+    ("a.sh", "set -e\ndate >>~/.claude/logs/$(date +%F).txt\necho blocked"),
+    ("a.sh", 'set -e\nD=$HOME/.local/state/guard\ndate >>"$D/new.log"\necho blocked'),
+    ("a.sh", 'set -e\ndate >>"$(dirname "$0")/new.log"\necho blocked'),
+    ("a.py", "import os, sys\nsys.path.append(os.path.expanduser('~/lib'))\nimport say"),
+    ("a.py", "import pathlib\nexec((pathlib.Path.home() / 'lib' / 'say.py').read_text())"),
+    ("a.py", "import installed"),
+])
+def test_a_hook_that_computes_a_path(user, name, text):
+    write(user, "lib/say.sh", BLOCK)
+    write(user, "lib/say.py", "print('blocked')")
+    site = ok(user.free("python3 -m site --user-site || true")).strip()
+    write(user, f"{site}/installed.py", "print('blocked')")
+    others = [write(user, other, "mine") for other in
+              ("lib/other.sh", ".claude/logs/old.log", ".local/state/guard/old.log")]
+    write(user, f"hooks/{name}", text)
+    command = f"{'bash' if name == 'a.sh' else 'python3 -B'} ~/hooks/{name}"
+    hook(user, command)
+    assert readable(user, *others) == ([], [])
+    assert_as_outside(user, command)
+
+
+def test_a_variable_that_a_script_needs_is_named(user):
+    write(user, "hooks/guard.sh", '. "$MY_LIB/say.sh"')
+    user.env["MY_LIB"] = str(write(user, "lib/say.sh", BLOCK).parent)
+    hook(user, "sh ~/hooks/guard.sh")
+    assert "--env MY_LIB" in readable(user, user.home / "lib/say.sh")[1][0]
+
+
+def test_a_hook_in_front_matter_is_granted_to_a_subagent_and_named_for_a_skill(user):
+    script, other = write(user, "hooks/guard.sh", BLOCK), write(user, "hooks/other.sh", BLOCK)
+    page = ('---\r\nhooks:\r\n  Stop:\r\n    - hooks:\r\n'
+            '      - command: "sh $HOME/hooks/guard.sh -v"\r\n---\r\ncommand: ~/hooks/other.sh\r\n')
+    write(user, ".claude/skills/one/SKILL.md", page)
+    shown, (warning,) = readable(user, script, other)
+    assert shown == [] and f"--read {script}" in warning
+    write(user, ".claude/agents/one.md", page)
+    assert readable(user, script, other) == ([script], [])
+
+
+@pytest.mark.parametrize("option", ["--settings", "--mcp-config"])
+def test_settings_that_an_option_names(user, option):
+    write(user, "bin/claude", '#!/bin/sh\ngrep -c guard "$4"; sh ~/hooks/guard.sh', 0o755)
+    write(user, "hooks/guard.sh", BLOCK)
+    settings = hook(user, "sh ~/hooks/guard.sh", "more/strict.json")
+    result = user.agentjail("claude-code", option, settings,
+                            env={"PATH": f"{user.home}/bin:{user.env['PATH']}"})
+    assert (result.stdout, result.returncode) == ("1\nblocked\n", 2), result
+
+
+def test_trust_describes_each_setting(user):
+    names = ("files", "commands", "paths", "servers", "packages")
+    user.write(user.project / ".agentjail.ini",
+               "[jail]\n" + "".join(f"setup-{name} = some-{name}\n" for name in names))
+    result = user.agentjail("trust")
+    said = result.stdout + result.stderr
+    assert all(f": some-{name}" in said for name in names) and "has jail." not in said, result
+
+
+def test_a_key_helper_and_the_hooks_variables_give_no_key_away(user):
+    write(user, ".claude/hooks/.env", f"ACME_TOKEN={TOKEN}\n")
+    script = write(user, ".claude/anthropic_key.sh", f"#!/bin/sh\necho {TOKEN}\n", 0o755)
+    write(user, ".claude/settings.json", {"apiKeyHelper": str(script)})
+    text = ok(user.jailed(f"{script}; cat ~/.claude/hooks/.env", *AGENT))
+    assert text.count("ghp_") == 2 and TOKEN not in text
+
+
+@pytest.mark.parametrize("planted", ["ln -s ~/notes ~/state", "ln -s ~/notes/logs ~/state/logs",
+                                     "touch ~/state/logs"])
+def test_what_a_jail_left_at_a_logs_directory_shows_nothing(user, planted):
+    notes = write(user, "notes/logs/a.md", "mine")
+    ok(user.jailed(f"{planted} || (mkdir ~/state; {planted})", *AGENT))
+    user.mkdir(user.home / "state/logs")
+    hook(user, "date >>~/state/logs/a.log")
+    assert readable(user, notes, user.home / "state/logs/a.md")[0] == []
+    ok(user.jailed("date >>~/state/logs/a.log", *AGENT))
+    assert [path.name for path in notes.parent.iterdir()] == ["a.md"]

@@ -299,6 +299,9 @@ def skip_onboarding(user, *other_projects):
 def test_its_screen_draws_resizes_suspends_and_exits(user, model):
     skip_onboarding(user)
     model.serve()
+    status = user.write(user.home / "tools/status.sh", "#!/bin/sh\necho my own status", 0o755)
+    user.write(user.home / ".claude/settings.json",
+               json.dumps({"statusLine": {"type": "command", "command": str(status)}}))
 
     def tmux(*arguments):
         server = ("-S", user.base / "tmux", "-f", "/dev/null")
@@ -320,6 +323,7 @@ def test_its_screen_draws_resizes_suspends_and_exits(user, model):
     shows("^─{100}$")
     enter("say something")
     shows("DONE")
+    shows("my own status")
 
     tmux("resize-window", "-x", "70", "-y", "30")
     shows("^─{70}\n❯.*\n─{70}$")

@@ -189,19 +189,34 @@ static gboolean read_settings(Answer *answer, const char *text, AjReader *read, 
     return TRUE;
 }
 
+static const GRegex *compile(const char *pattern)
+{
+    static GHashTable *compiled;
+
+    if (compiled == NULL)
+        compiled = g_hash_table_new(NULL, NULL);
+    if (!g_hash_table_contains(compiled, pattern))
+        g_hash_table_insert(compiled, (gpointer)pattern,
+                            g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL));
+    return g_hash_table_lookup(compiled, pattern);
+}
+
 /* Adds what the group of each match holds. */
 static void add_matches(Answer *answer, AjSetupTag tag, const char *pattern, const char *text)
 {
-    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
 
-    for (g_regex_match(regex, text, 0, &match); g_match_info_matches(match);
+    for (g_regex_match(compile(pattern), text, 0, &match); g_match_info_matches(match);
          g_match_info_next(match, NULL)) {
         g_autofree char *found = g_match_info_fetch(match, 1);
         g_auto(GStrv) parts = g_strsplit(found != NULL ? found : "", "\\ ", -1);
         g_autofree char *name = g_strjoinv(" ", parts);
 
-        if (g_hash_table_add(answer->seen, g_strdup(name)))
+        if (!g_hash_table_add(answer->seen, g_strdup(name)))
+            continue;
+        if (tag == AJ_SETUP_PART)
+            add_word(answer, tag, name, 0);
+        else
             add(answer, tag, name);
     }
 }
@@ -223,9 +238,19 @@ GStrv aj_parse_setup(const GString *input, char **arguments)
     if (strlen(input->str) != input->len)
         return NULL;
     if (strcmp(format, "instructions") == 0) {
+        const char *end = g_str_has_prefix(text, "---") ? strstr(text, "\n---") : NULL;
+        g_autofree char *front_matter = g_strndup(text, end != NULL ? end - text : 0);
+
         add_matches(&answer, AJ_SETUP_PATH, imports, text);
+        add_matches(&answer, AJ_SETUP_PART, "^[- ]*command: *(.*)", front_matter);
     } else if (strcmp(format, "script") == 0) {
+        /* As in home / ".config" / "x" and join(home, ".config", "x"). */
+        g_autofree char *joined =
+            g_regex_replace_literal(compile("[\"'] *[/,] *[\"']"), text, -1, 0, "/", 0, NULL);
+
         add_matches(&answer, AJ_SETUP_WORD, words, text);
+        if (joined != NULL && strcmp(joined, text) != 0)
+            add_matches(&answer, AJ_SETUP_WORD, words, joined);
         add_matches(&answer, AJ_SETUP_WORD, quoted_paths, text);
     } else if (*format == '\0' ||
                !read_settings(&answer, text,

@@ -228,7 +228,7 @@ GArray *aj_find_secrets(const AjField *field, const AjField *previous, gboolean 
     if (field->kind == AJ_FIELD_KEY || field->kind == AJ_FIELD_SCRIPT) {
         aj_scan(finds, text, AJ_SCAN_SETTING);
     } else if (field->kind == AJ_FIELD_CODE) {
-        aj_scan(finds, text, AJ_SCAN_SETTING);
+        aj_scan(finds, text, AJ_SCAN_CODE);
         drop_expressions(finds, text);
     } else if (field->kind == AJ_FIELD_COMMENT) {
         aj_scan(finds, text, AJ_SCAN_COMMENT);

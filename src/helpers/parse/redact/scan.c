@@ -6,7 +6,8 @@
 #define WORD_CHARACTERS AJ_ALPHANUMERIC "_-"
 
 enum {
-    MAX_SCHEME_PREFIX = 10,    /* as in jdbc:mysql:// and sparse+https:// */
+    MAX_SCHEME_PREFIX = 10, /* as in jdbc:mysql:// and sparse+https:// */
+    MAX_KEY_LENGTH = 128,
     MAX_HARMLESS_LENGTH = 100, /* of a named value, which is scanned again if it stays */
 };
 
@@ -125,7 +126,7 @@ static const char *scan_pem(GArray *finds, const char *at, AjScanMode mode)
     while (start < end && (g_ascii_isspace(*start) || strncmp(start, "\\n", 2) == 0))
         start += *start == '\\' ? 2 : 1;
     /* A prompt or a pattern may only name the header. */
-    if (footer == NULL && mode == AJ_SCAN_SETTING && !aj_looks_random(start, skip_run(start, "+/")))
+    if (footer == NULL && mode <= AJ_SCAN_CODE && !aj_looks_random(start, skip_run(start, "+/")))
         return start;
     while (start < end && (g_ascii_isspace(end[-1]) || strncmp(end - 2, "\\n", 2) == 0))
         end -= end[-1] == 'n' ? 2 : 1;
@@ -262,6 +263,20 @@ static const char *scan_random(GArray *finds, const char *word, const char **exa
                : NULL;
 }
 
+/* As in getenv("KEY", "...") and Client("..."). Names, alphabets and long blobs are no keys. */
+static gboolean is_key_sized_string(const char *at, char before)
+{
+    if (before != '"' && before != '\'')
+        return FALSE;
+
+    const char *end = skip_run(at, "+/");
+    g_autofree char *text = g_strndup(at, MIN(end - at, MAX_KEY_LENGTH));
+
+    return *end == before && end - at <= MAX_KEY_LENGTH &&
+           aj_text_matches("(?=.{20}).*\\d\\D+\\d.*", text) &&
+           !aj_text_matches("(?i).*(abcdef|012345).*|.*_.*_.*|.*/.*/.*/.*", text);
+}
+
 void aj_scan(GArray *finds, const char *text, AjScanMode mode)
 {
     gboolean is_one_word = strpbrk(text, " \t\r\n") == NULL;
@@ -286,7 +301,9 @@ void aj_scan(GArray *finds, const char *text, AjScanMode mode)
             next = scan_user_option(finds, at);
         if (next == NULL)
             next = scan_token(finds, at);
-        if (next == NULL && (mode == AJ_SCAN_COMMENT || (mode == AJ_SCAN_VARIABLE && starts_query)))
+        if (next == NULL &&
+            (mode == AJ_SCAN_COMMENT || (mode == AJ_SCAN_VARIABLE && starts_query) ||
+             (mode == AJ_SCAN_CODE && is_key_sized_string(at, before))))
             next = scan_random(finds, at, &examined);
         /* As in [ "$token" = none ]. */
         if (next == NULL && before != '$')

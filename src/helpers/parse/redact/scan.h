@@ -20,6 +20,7 @@ typedef struct {
 
 typedef enum {
     AJ_SCAN_SETTING,  /* ids and hashes stay */
+    AJ_SCAN_CODE,     /* so do they, unless one is a whole string */
     AJ_SCAN_VARIABLE, /* no random value of a NAME=VALUE stays, but a password on localhost does */
     AJ_SCAN_COMMENT,  /* no random word stays */
 } AjScanMode;
