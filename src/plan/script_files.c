@@ -37,13 +37,9 @@ static void package_free(gpointer data)
 /* Such a directory has more in it than one tool's files. */
 static gboolean is_shared(const AjNamedFiles *files, const char *real)
 {
-    static const char personal[] =
-        "Desktop|Documents|Downloads|Dropbox|Music|Pictures|Public|Videos";
     const AjGrant *grant = aj_file_map_lookup(files->map, real);
-    const char *in_home = aj_path_beneath(real, files->map->home);
 
     return aj_derived_is_shared(files->plan, real) ||
-           (in_home != NULL && aj_text_matches(personal, in_home)) ||
            (grant != NULL && grant->verdict == AJ_VERDICT_PRIVATE && !grant->is_derived &&
             strcmp(grant->place.real, real) == 0);
 }
