@@ -38,7 +38,10 @@ typedef struct {
     char *id;
 } AjIndexEntry;
 
-/* Returns name → AjIndexEntry, for the entries at or beneath `paths`. Empty if the helper fails. */
+/*
+ * Returns name → AjIndexEntry, for the entries at or beneath `paths`, where "" is the top. Empty if
+ * the helper fails.
+ */
 GHashTable *aj_index_find(const char *git_directory, const char *const *paths);
 
 typedef struct {

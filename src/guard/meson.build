@@ -15,6 +15,7 @@ sources = files(
   'new_secrets.c',
   'old_commits.c',
   'originals.c',
+  'other_packages.c',
   'protection.c',
   'question.c',
   'rebase.c',

@@ -11,6 +11,7 @@
 #include "guard/kept_mounts.h"
 #include "guard/masks.h"
 #include "guard/new_secrets.h"
+#include "guard/other_packages.h"
 #include "guard/redacted.h"
 #include "guard/revoked.h"
 #include "guard/search.h"
@@ -46,6 +47,7 @@ struct AjProtection {
     AjRedacted *redacted;
     AjNewSecrets *new_secrets; /* may be NULL */
     AjGitCopies *git_copies;
+    GHashTable *first_index; /* NULL unless the project is one package of a checkout */
     AjSearch *search;
     AjDirectoryWatch *watch; /* this and the next are NULL until the timer fires */
     AjUserEdits *edits;
@@ -312,6 +314,7 @@ gboolean aj_protection_begin(AjProtection *protection, const char *start_id, GEr
 
     /* The jail's input must not reach a helper that has read tokens in the user's git config. */
     aj_parse_stop();
+    protection->first_index = aj_other_packages_read_index(protection->run->plan);
     aj_masks_begin(protection->masks);
     if (protection->run->plan->features & AJ_HAS_MOUNTS)
         protection->mounts = aj_live_mounts_new(protection->launch, protection->handles);
@@ -454,6 +457,9 @@ gboolean aj_protection_finish(AjProtection *protection, const AjAsking *asking, 
     aj_redacted_finish(protection->redacted);
     aj_staged_masks_report(protection->run->plan, protection->redacted,
                            protection->inventory->started, report);
+    if (protection->first_index != NULL)
+        aj_other_packages_check(protection->run, protection->first_index,
+                                protection->inventory->started, report);
     finish_search(protection);
     aj_inspector_finish(protection->inspector);
     aj_git_copies_finish(protection->git_copies, report);
@@ -479,6 +485,7 @@ void aj_protection_free(AjProtection *protection)
     aj_masks_free(protection->masks);
     aj_redacted_free(protection->redacted);
     g_clear_pointer(&protection->new_secrets, aj_new_secrets_free);
+    g_clear_pointer(&protection->first_index, g_hash_table_unref);
     aj_search_free(protection->search);
     aj_inspector_free(protection->inspector);
     aj_inventory_free(protection->inventory);

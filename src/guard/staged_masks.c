@@ -16,8 +16,7 @@ static gboolean was_written(const char *directory, const char *name, gint64 star
     return lstat(path, &status) == 0 && aj_nanoseconds(&status.st_ctim) >= started;
 }
 
-/* If the index has the real file's content, the user has staged it or checked it out. */
-static gboolean would_replace(const char *path, const AjIndexEntry *entry)
+gboolean aj_would_replace(const char *path, const AjIndexEntry *entry)
 {
     g_autoptr(GString) real = aj_tree_read(AT_FDCWD, path, MAX_FILE_BYTES);
 
@@ -41,7 +40,8 @@ static gboolean report_index(const AjMaskedCheckout *checkout, const char *git_d
             checkout->tracked == NULL ? NULL : g_hash_table_lookup(checkout->tracked, entry->name);
         g_autofree char *path = g_build_filename(checkout->path, entry->name, NULL);
 
-        if ((before != NULL && strcmp(before->id, entry->id) == 0) || !would_replace(path, entry))
+        if ((before != NULL && strcmp(before->id, entry->id) == 0) ||
+            !aj_would_replace(path, entry))
             continue;
 
         g_autofree char *what =

@@ -37,7 +37,7 @@ gboolean aj_derived_is_trusted(const AjPlan *plan, const AjResolved *place)
                                    aj_nanoseconds(&place->status.st_ctim));
 }
 
-gboolean aj_derived_is_shared(const AjPlan *plan, const char *real)
+gboolean aj_derived_is_personal(const AjPlan *plan, const char *real)
 {
     static const char *const in_home[] = { ".cache",       ".config", ".local",    ".local/share",
                                            ".local/state", "Desktop", "Documents", "Downloads",
@@ -52,8 +52,13 @@ gboolean aj_derived_is_shared(const AjPlan *plan, const char *real)
         if (g_strcmp0(g_environ_getenv(context->environment, variables[i]), real) == 0)
             return TRUE;
     return aj_path_beneath(plan->files->home, real) != NULL ||
-           aj_path_beneath(context->project, real) != NULL ||
            (rest != NULL && g_strv_contains(in_home, rest));
+}
+
+gboolean aj_derived_is_shared(const AjPlan *plan, const char *real)
+{
+    return aj_derived_is_personal(plan, real) ||
+           aj_path_beneath(plan->policy->context->project, real) != NULL;
 }
 
 /* A built-in `private` rule only gives the jail a place to write, as in ~/.cargo. */

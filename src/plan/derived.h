@@ -37,7 +37,10 @@ void aj_derived_offer_redacted(AjPlan *plan, const char *path, const char *forma
 /* Keeps an invisible path out of later offers, and lets `why` give the reason. */
 void aj_derived_withhold(AjPlan *plan, const char *path, const char *reason);
 
-/* Whether a real directory holds the files of many programs, as the home and ~/.local do. */
+/* Whether a real directory holds files of all kinds, as the home, ~/.local and ~/Documents do. */
+gboolean aj_derived_is_personal(const AjPlan *plan, const char *real);
+
+/* Whether it is such a directory, or holds the project. */
 gboolean aj_derived_is_shared(const AjPlan *plan, const char *real);
 
 /* Returns a variable as the jail gets it, but the user's own value if the project's file sets it.

@@ -271,7 +271,7 @@ static gboolean replan(AjPlan *plan, const AjPlan *old, GError **error)
         return FALSE;
     aj_file_map_drop_unplanned(map);
     leave_new_git_files(map, old->files);
-    aj_secret_grants_settle(map, plan->policy);
+    aj_secret_grants_settle(map, plan->policy, &plan->repository);
     aj_file_map_carry_over(map, old->files);
     for (guint i = 0; i < old->secret_git_configs->len; i++)
         if (!aj_file_map_plans(map, old->secret_git_configs->pdata[i]))

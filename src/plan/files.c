@@ -210,7 +210,7 @@ static gboolean apply_rules(AjPlan *plan, GError **error)
             return FALSE;
     if (!aj_secret_grants_add(map, NULL, plan->policy, error))
         return FALSE;
-    aj_secret_grants_settle(map, plan->policy);
+    aj_secret_grants_settle(map, plan->policy, &plan->repository);
 
     /* A lookup or a parser that failed looks like a missing file, which could cost a mask. */
     return aj_file_map_judge(map, plan->policy, &plan->repository, error) &&

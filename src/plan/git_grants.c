@@ -154,7 +154,7 @@ void aj_git_grants_complete(AjPlan *plan)
             aj_git_alternates_offer(plan, common);
         aj_git_package_offer(plan);
         seal_main_checkout(plan);
-    } else if (!plan->repository.is_vouched_for) {
+    } else if (!plan->repository.is_vouched_for && !aj_git_package_warn(plan)) {
         g_ptr_array_add(
             plan->warnings,
             g_strdup_printf(

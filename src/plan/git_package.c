@@ -83,6 +83,14 @@ static gboolean could_be_planted(const AjFileMap *map, const char *top)
             !aj_file_map_is_tainted(map, top, aj_tree_birth(top)));
 }
 
+static gboolean tracks_project(const AjRepository *repository, const char *project)
+{
+    const char *const names[] = { aj_path_beneath(project, repository->checkout), NULL };
+    g_autoptr(GHashTable) tracked = aj_index_find(repository->git_directory, names);
+
+    return g_hash_table_size(tracked) > 0;
+}
+
 void aj_git_package_find(AjPlan *plan)
 {
     const char *project = plan->policy->context->project;
@@ -100,7 +108,28 @@ void aj_git_package_find(AjPlan *plan)
         return;
     }
     aj_repository_find(top, &plan->repository);
-    plan->repository.is_vouched_for &= !could_be_planted(plan->files, top);
+    plan->repository.is_vouched_for =
+        plan->repository.is_vouched_for && !aj_derived_is_personal(plan, top) &&
+        !could_be_planted(plan->files, top) && tracks_project(&plan->repository, project);
+}
+
+gboolean aj_git_package_warn(AjPlan *plan)
+{
+    const AjRepository *repository = &plan->repository;
+
+    if (strcmp(repository->checkout, plan->policy->context->project) == 0)
+        return FALSE;
+    g_ptr_array_add(plan->warnings,
+                    g_strdup_printf("git will not work: the repository around the project tracks "
+                                    "nothing in it, holds personal files or is a jail's work; to "
+                                    "grant it: --write %s",
+                                    repository->common_directory));
+    return TRUE;
+}
+
+char *aj_git_package_name_doubt(const char *path, const AjIndexEntry *entry)
+{
+    return g_strconcat(path, "\n", entry->id, NULL);
 }
 
 static void hide(const Walk *walk, const char *path)
@@ -158,7 +187,8 @@ static void hide_untracked(const Walk *walk, const char *directory)
 
 /*
  * A jail can add any name to the index, but cannot know the size and time of a hidden file. So a
- * file that is ignored or named like a secret is shown only while git's record of it is right.
+ * file that is ignored, is named like a secret, or got its entry while it was hidden, is shown only
+ * while git's record of it is right.
  */
 static void hide_doubtful(const Walk *walk, const AjPlan *plan)
 {
@@ -175,31 +205,24 @@ static void hide_doubtful(const Walk *walk, const AjPlan *plan)
         if (unchanged->pdata[i] != NULL)
             continue;
 
-        g_autofree char *path =
-            g_build_filename(walk->top, g_array_index(walk->files, AjIndexQuery, i).name, NULL);
+        const char *name = g_array_index(walk->files, AjIndexQuery, i).name;
+        g_autofree char *path = g_build_filename(walk->top, name, NULL);
         g_autofree char *directory = g_path_get_dirname(path);
+        g_autofree char *doubt =
+            aj_git_package_name_doubt(path, g_hash_table_lookup(walk->tracked, name));
 
         if ((rules != NULL && aj_name_rules_match(rules, directory, strrchr(path, '/') + 1)) ||
-            is_ignored(walk->top, path, FALSE))
+            is_ignored(walk->top, path, FALSE) ||
+            walk->map->history.was_untracked(doubt, walk->map->history.data))
             hide(walk, path);
     }
-}
-
-static GHashTable *read_tracked(const char *top, const char *git_directory)
-{
-    aj_autofd int fd = aj_tree_open(AT_FDCWD, top, O_PATH | O_DIRECTORY);
-    g_autoptr(GPtrArray) names = aj_tree_list(fd);
-
-    if (names == NULL)
-        names = g_ptr_array_new();
-    g_ptr_array_add(names, NULL);
-    return aj_index_find(git_directory, (const char *const *)names->pdata);
 }
 
 static void hide_all_but_tracked(AjPlan *plan, const char *top)
 {
     const AjPolicy *policy = plan->policy;
-    g_autoptr(GHashTable) tracked = read_tracked(top, plan->repository.git_directory);
+    g_autoptr(GHashTable) tracked =
+        aj_index_find(plan->repository.git_directory, (const char *[]){ "", NULL });
     g_autoptr(GHashTable) directories =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) whole = g_hash_table_new(g_str_hash, g_str_equal);

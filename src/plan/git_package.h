@@ -5,11 +5,17 @@
  */
 #pragma once
 
+#include "git/index.h"
 #include "plan/plan.h"
 
 /* Fills in the plan's repository if the project has no .git, and is part of a checkout above it. */
 void aj_git_package_find(AjPlan *plan);
 
-/* Once the rules are applied: shows the rest of that checkout, and hides what git does not track.
- */
+/* Says why the jail does not get that repository. Returns FALSE if the project is no package. */
+gboolean aj_git_package_warn(AjPlan *plan);
+
+/* After the rules: shows the rest of that checkout, and hides what git does not track. */
 void aj_git_package_offer(AjPlan *plan);
+
+/* The record, for aj_places_record_untracked(), that a jail may have made a hidden file's entry. */
+char *aj_git_package_name_doubt(const char *path, const AjIndexEntry *entry);

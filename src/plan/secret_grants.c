@@ -259,7 +259,7 @@ static gboolean leaves_project(const AjGrant *grant, const char *project)
  * A built-in rule covers no tracked file, since git could not check it out. Nor does it cover a
  * directory, since one named .env is a Python environment.
  */
-void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy)
+void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy, const AjRepository *repository)
 {
     const char *project = policy->context->project;
     g_autoptr(GPtrArray) doubtful = g_ptr_array_new();
@@ -291,8 +291,8 @@ void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy)
         }
     }
 
-    g_autofree char *checkout = paths->len > 0 ? aj_repository_find_checkout(project, NULL) : NULL;
-    g_autoptr(GHashTable) tracked = aj_find_tracked(paths, checkout);
+    g_autoptr(GHashTable) tracked =
+        aj_find_tracked(paths, repository->is_vouched_for ? repository->checkout : project);
     for (guint i = 0; i < doubtful->len; i++) {
         AjGrant *grant = doubtful->pdata[i];
 

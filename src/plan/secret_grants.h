@@ -11,7 +11,8 @@ gboolean aj_secret_grants_add(AjFileMap *map, const AjFileMap *old, const AjPoli
                               GError **error);
 
 /* Once every rule has its candidates: frees from built-in rules what holds no secret. */
-void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy);
+void aj_secret_grants_settle(AjFileMap *map, const AjPolicy *policy,
+                             const AjRepository *repository);
 
 /* Whether a `watch` rule names `path` or a directory above it. */
 gboolean aj_is_watched(const AjPolicy *policy, const char *path);

@@ -54,11 +54,57 @@ def test_starting_in_a_package_with_a_profile_of_its_own_and_in_a_worktree(user)
 @pytest.mark.parametrize("flags", [API, AGENT], ids=["base", "agent"])
 def test_no_untracked_file_elsewhere_is_readable_even_if_the_jail_adds_its_name(user, flags):
     assert "hunter2" not in user.jailed(READ_SECRETS, *flags).stdout
-    for name in SECRETS[:3]:
+    for name in SECRETS:
         ok(user.jailed("git -C ../.. update-index --add --cacheinfo "
                        f"100644,$(git hash-object -w main.js),{name}", *flags))
     assert "hunter2" not in user.jailed(READ_SECRETS, *flags).stdout
     assert ok(user.free(READ_SECRETS, cwd=user.project / "packages/api")).count("TOKEN") == 4
+
+
+def test_a_hidden_file_is_shown_once_the_user_adds_it(user):
+    user.jailed("git -C ../.. update-index --add --cacheinfo "
+                "100644,$(git hash-object -w main.js),private/notes", *API)
+    ok(user.free("git add private; echo edited >>private/notes"))
+    assert "edited" in ok(user.jailed("cat ../../private/notes", *API))
+
+
+@pytest.mark.parametrize("script, named", [
+    ("git checkout other", "NEW (and 1 more) is"),
+    ("git rm --cached ../../README", "README is"),
+    ("git -C ../.. update-index --split-index --cacheinfo 100644,$(git hash-object -w main.js),"
+     f"README; {COMMIT}; git update-index --assume-unchanged ../../README", "README is"),
+], ids=["checkout", "removal", "commit"])
+def test_a_change_to_other_files_by_way_of_git_is_reported(user, script, named):
+    ok(user.free("git checkout -qb other; echo new | tee NEW README; git add NEW README; "
+                 "git commit -qm other; git checkout -q main"))
+    await_clock_tick()
+    assert f"{named} outside the project" in user.jailed(script, *API, "-p", "git").stderr
+
+
+def test_the_users_own_commit_elsewhere_is_not_reported(user):
+    shell = Shell(user, *API)
+    ok(user.free("git rm -q README; echo new | tee NEW packages/web/app.js; git add -A; "
+                 f"{COMMIT}; echo more >>NEW"))
+    assert shell.jail.communicate()[1] == ""
+
+
+@pytest.mark.parametrize("top, added", [(".config", "."), ("Documents", "."), ("notes", "diary")])
+def test_a_personal_or_unrelated_repository_needs_a_grant(user, top, added):
+    user.write(user.home / top / "diary", "hunter2\n")
+    project = user.write(user.home / top / "tool/main.js").parent
+    ok(user.free(f"git init -q; git add {added}; git commit -qm all", cwd=project.parent))
+    command = ("git show HEAD:diary; cat ../diary", "-C", ".")
+    result = user.jailed(*command, cwd=project)
+    assert result.stdout == "" and f"--write {project.parent}/.git" in result.stderr
+    assert ok(user.jailed(*command, "--write", "../.git", cwd=project)) == "hunter2\n" * 2
+
+
+def test_a_repository_of_dotfiles_in_the_home_makes_no_package(user):
+    project = user.write(user.home / "tool/.env", "API_TOKEN=hunter2hunter2\n").parent
+    ok(user.free("git init -q; git add tool; git commit -qm all", cwd=user.home))
+    result = user.jailed("git log; cat .env", "-C", ".", "-p", "agent", cwd=project)
+    assert "not a git repository" in result.stderr and "git will not work" not in result.stderr
+    assert "API_TOKEN" in result.stdout and "hunter2" not in result.stdout
 
 
 def test_a_rule_shows_an_untracked_file_and_a_grant_does_too(user):
@@ -70,17 +116,23 @@ def test_a_rule_shows_an_untracked_file_and_a_grant_does_too(user):
         assert "hunter2" not in shell(f"{READ_SECRETS.rsplit(' ', 1)[0]}; git status -s")
 
 
+def await_mask(shell, name):
+    """Opening the file before its mask is there could end the run."""
+    wait_for(lambda: shell(f"grep -q '/{name} ' /proc/self/mountinfo") is not None)
+    assert "hunter2" not in shell(f"cat ../../{name}")
+
+
 def test_a_secret_file_that_appears_elsewhere_is_covered(user):
     shell = Shell(user, *AGENT)
     await_file_watch(shell.jail)
     await_idle()
     for name in (".env.local", "packages/new/server.key"):
         user.write(user.project / name, "API_TOKEN=hunter2hunter2\n")
-        wait_for(lambda: "hunter2" not in shell(f"cat ../../{name}"))
+        await_mask(shell, name)
     assert shell("git status --short") == ""
 
     ok(user.free("sed -i s/API/NEW/ packages/web/config/prod.yml"))
-    wait_for(lambda: "hunter2" not in shell("cat ../web/config/prod.yml"))
+    await_mask(shell, "packages/web/config/prod.yml")
 
 
 def test_a_submodule_elsewhere_counts_as_unchanged(user):

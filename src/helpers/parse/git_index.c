@@ -138,11 +138,10 @@ static void add_entry(GStrvBuilder *answer, const Index *index)
     guint32 mode = aj_bytes_take_number(&(AjBytes){ index->identity, 4, FALSE }, 4);
     g_autofree char *mode_text = g_strdup_printf("%u", is_skipped ? 0 : mode);
     g_autofree char *size_text = g_strdup_printf("%u", index->size);
-    g_autoptr(GString) id = g_string_new(NULL);
+    g_autofree char *id = aj_bytes_take_hex(
+        &(AjBytes){ index->identity + 4, index->hash_length, FALSE }, index->hash_length);
 
-    for (gsize i = 0; i < index->hash_length; i++)
-        g_string_append_printf(id, "%02x", index->identity[4 + i]);
-    g_strv_builder_add_many(answer, index->name, mode_text, size_text, id->str, NULL);
+    g_strv_builder_add_many(answer, index->name, mode_text, size_text, id, NULL);
 }
 
 /* The names are sorted, so the start of a large index may be enough for an answer. */
@@ -159,9 +158,10 @@ GStrv aj_parse_index_find(const GString *input, char **arguments)
         for (char **path = arguments + 1; *path != NULL; path++) {
             gsize length = strlen(*path);
             int order = strncmp(index.name, *path, length);
+            guint8 next = order == 0 && length > 0 ? index.name[length] : '/';
 
-            may_follow |= order < 0 || (order == 0 && (guint8)index.name[length] <= '/');
-            if (order == 0 && (index.name[length] == '\0' || index.name[length] == '/'))
+            may_follow |= order < 0 || (order == 0 && next <= '/');
+            if (order == 0 && (next == '\0' || next == '/'))
                 add_entry(answer, &index);
         }
     }
