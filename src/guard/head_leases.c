@@ -82,7 +82,7 @@ static gboolean take(AjHeadLeases *leases, Lease *lease)
     g_autofree char *head = g_build_filename(lease->git_directory, "HEAD", NULL);
     struct stat status = aj_tree_look(head);
 
-    if (lease->fd >= 0 && lease->inode == status.st_ino)
+    if (lease->fd >= 0 && lease->inode == status.st_ino && status.st_nlink == 1)
         return TRUE;
     release(lease);
     if (status.st_nlink > 1 || leases->all->len > MAX_LEASES || !listen_for_breaks(leases))

@@ -4,19 +4,7 @@
 #include "common/tree.h"
 #include "guard/staged_masks.h"
 #include "plan/git_package.h"
-#include "protocol/parse_client.h"
 #include "store/places.h"
-
-GHashTable *aj_other_packages_read_index(const AjPlan *plan)
-{
-    if (plan->files->checkout == NULL)
-        return NULL;
-
-    GHashTable *index = aj_index_find(plan->repository.git_directory, (const char *[]){ "", NULL });
-    /* The helper may read tokens next. */
-    aj_parse_stop();
-    return index;
-}
 
 /* Returns the names that are in only one of the two, or have other content. They are borrowed. */
 static GList *list_changed(GHashTable *before, GHashTable *now)
@@ -66,13 +54,14 @@ void aj_other_packages_check(const AjRunContext *run, GHashTable *first_index, g
                              AjReportFunc report)
 {
     const AjPlan *plan = run->plan;
-    g_autoptr(GHashTable) index = aj_other_packages_read_index(plan);
-    g_autoptr(GList) changed = index == NULL ? NULL : list_changed(first_index, index);
+    g_autoptr(GHashTable) index =
+        aj_index_find(plan->repository.git_directory, (const char *[]){ "", NULL });
+    g_autoptr(GList) changed = list_changed(first_index, index);
     g_autofree char *first = NULL;
     guint count = 0;
 
     for (const GList *name = changed; name != NULL; name = name->next) {
-        g_autofree char *path = g_build_filename(plan->files->checkout, name->data, NULL);
+        g_autofree char *path = g_build_filename(plan->repository.checkout, name->data, NULL);
         const AjIndexEntry *entry = g_hash_table_lookup(index, name->data);
         const AjMount *mount = aj_layout_lookup(plan->layout, path);
 

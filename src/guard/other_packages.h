@@ -4,11 +4,8 @@
  */
 #pragma once
 
+#include "decide/decide.h"
 #include "guard/inspector.h"
-#include "guard/redacted.h"
-
-/* Returns name → AjIndexEntry for the whole checkout, or NULL if the project is no package. */
-GHashTable *aj_other_packages_read_index(const AjPlan *plan);
 
 /*
  * Once the jail is gone: reports the files that were left behind by their entries, and records the

@@ -314,7 +314,8 @@ gboolean aj_protection_begin(AjProtection *protection, const char *start_id, GEr
 
     /* The jail's input must not reach a helper that has read tokens in the user's git config. */
     aj_parse_stop();
-    protection->first_index = aj_other_packages_read_index(protection->run->plan);
+    if (protection->run->plan->files->tracked != NULL)
+        protection->first_index = g_hash_table_ref(protection->run->plan->files->tracked);
     aj_masks_begin(protection->masks);
     if (protection->run->plan->features & AJ_HAS_MOUNTS)
         protection->mounts = aj_live_mounts_new(protection->launch, protection->handles);

@@ -44,6 +44,7 @@ static void map_clear(gpointer data)
     g_hash_table_unref(map->writable);
     g_hash_table_unref(map->installations);
     g_ptr_array_unref(map->borrowed);
+    g_clear_pointer(&map->tracked, g_hash_table_unref);
     g_ptr_array_unref(map->candidates);
     g_ptr_array_unref(map->repositories);
     g_ptr_array_unref(map->implied_rules);

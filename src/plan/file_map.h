@@ -53,6 +53,7 @@ typedef struct {
     GPtrArray *borrowed;       /* "FILE\nOBJECTS" for each of git's alternates that is granted */
     GPtrArray *implied_rules;  /* with those for variables, in the start's map */
     const char *checkout;      /* the plan's, if the project is only a part of it */
+    GHashTable *tracked;       /* the index of `checkout`, as from aj_index_find(), or NULL */
     GPtrArray *warnings;
     GStringChunk *texts;
     /* In a later plan: real path → the AjArea at and beneath it. Elsewhere grants are carried. */

@@ -221,8 +221,7 @@ static void hide_doubtful(const Walk *walk, const AjPlan *plan)
 static void hide_all_but_tracked(AjPlan *plan, const char *top)
 {
     const AjPolicy *policy = plan->policy;
-    g_autoptr(GHashTable) tracked =
-        aj_index_find(plan->repository.git_directory, (const char *[]){ "", NULL });
+    GHashTable *tracked = plan->files->tracked;
     g_autoptr(GHashTable) directories =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) whole = g_hash_table_new(g_str_hash, g_str_equal);
@@ -261,6 +260,8 @@ void aj_git_package_offer(AjPlan *plan)
         return;
 
     plan->files->checkout = top;
+    g_clear_pointer(&plan->files->tracked, g_hash_table_unref);
+    plan->files->tracked = aj_index_find(repository->git_directory, (const char *[]){ "", NULL });
     /* A review's overlay is a file system of its own. */
     if (aj_policy_number(plan->policy, AJ_SETTING_WORKSPACE) == AJ_WORKSPACE_REVIEW)
         aj_environment_set(&plan->environment, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");

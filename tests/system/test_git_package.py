@@ -71,7 +71,7 @@ def test_a_hidden_file_is_shown_once_the_user_adds_it(user):
 @pytest.mark.parametrize("script, named", [
     ("git checkout other", "NEW (and 1 more) is"),
     ("git rm --cached ../../README", "README is"),
-    ("git -C ../.. update-index --split-index --cacheinfo 100644,$(git hash-object -w main.js),"
+    ("git -C ../.. update-index --cacheinfo 100644,$(git hash-object -w main.js),"
      f"README; {COMMIT}; git update-index --assume-unchanged ../../README", "README is"),
 ], ids=["checkout", "removal", "commit"])
 def test_a_change_to_other_files_by_way_of_git_is_reported(user, script, named):

@@ -161,7 +161,8 @@ GStrv aj_parse_index_find(const GString *input, char **arguments)
             guint8 next = order == 0 && length > 0 ? index.name[length] : '/';
 
             may_follow |= order < 0 || (order == 0 && next <= '/');
-            if (order == 0 && (next == '\0' || next == '/'))
+            /* A split index has entries without a name. */
+            if (order == 0 && *index.name != '\0' && (next == '\0' || next == '/'))
                 add_entry(answer, &index);
         }
     }
