@@ -34,8 +34,10 @@ int aj_tree_open_file(int directory, const char *path)
     aj_autofd int fd = aj_tree_open(directory, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     struct stat status;
 
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        aj_lookup_error_note(path);
         return -1;
+    }
     if (!S_ISREG(status.st_mode)) {
         errno = EINVAL;
         return -1;
@@ -272,29 +274,95 @@ gboolean aj_tree_unlink(int directory, const char *path)
     return parent >= 0 && unlinkat(parent, name, 0) == 0;
 }
 
+DIR *aj_tree_opendir(const char *path)
+{
+    DIR *listing = opendir(path);
+
+    if (listing == NULL)
+        aj_lookup_error_note(path);
+    return listing;
+}
+
+const struct dirent *aj_tree_readdir(DIR *listing)
+{
+    const struct dirent *entry;
+
+    for (errno = 0; (entry = readdir(listing)) != NULL; errno = 0)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            return entry;
+    aj_lookup_error_note("");
+    return NULL;
+}
+
+gboolean aj_tree_access(const char *path, int mode)
+{
+    if (access(path, mode) == 0)
+        return TRUE;
+    aj_lookup_error_note(path);
+    return FALSE;
+}
+
+char *aj_tree_realpath(const char *path)
+{
+    char *real = realpath(path, NULL);
+
+    if (real == NULL)
+        aj_lookup_error_note(path);
+    return real;
+}
+
+mode_t aj_tree_stat(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) == 0)
+        return status.st_mode;
+    aj_lookup_error_note(path);
+    return 0;
+}
+
+gboolean aj_tree_starts_with(const char *path, const char *start)
+{
+    aj_autofd int fd = aj_tree_open_file(AT_FDCWD, path);
+    char head[17] = "";
+
+    if (fd >= 0 && read(fd, head, sizeof head - 1) < 0)
+        aj_lookup_error_note(path);
+    return g_str_has_prefix(head, start);
+}
+
+static GPtrArray *list_and_close(DIR *listing)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+    for (const struct dirent *entry; (entry = aj_tree_readdir(listing)) != NULL;)
+        g_ptr_array_add(names, g_strdup(entry->d_name));
+
+    int failure = errno;
+    closedir(listing);
+    g_ptr_array_sort(names, aj_text_compare_indirect);
+    errno = failure;
+    return failure == 0 ? g_steal_pointer(&names) : NULL;
+}
+
 GPtrArray *aj_tree_list(int directory)
 {
     aj_autofd int fd = aj_tree_open(directory, "", O_RDONLY | O_DIRECTORY);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
-    if (stream == NULL) {
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+    if (listing == NULL) {
         aj_lookup_error_note("");
         return NULL;
     }
     aj_fd_steal(&fd);
+    return list_and_close(listing);
+}
 
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    const struct dirent *entry;
+GPtrArray *aj_tree_list_path(const char *path)
+{
+    DIR *listing = aj_tree_opendir(path);
 
-    for (errno = 0; (entry = readdir(stream)) != NULL; errno = 0)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            g_ptr_array_add(names, g_strdup(entry->d_name));
-
-    int failure = errno;
-    closedir(stream);
-    g_ptr_array_sort(names, aj_text_compare_indirect);
-    errno = failure;
-    aj_lookup_error_note("");
-    return failure == 0 ? g_steal_pointer(&names) : NULL;
+    return listing == NULL ? NULL : list_and_close(listing);
 }
 
 /* A directory too deep for the stack is moved up into `top`, for a later pass. */
@@ -348,7 +416,10 @@ struct stat aj_tree_look(const char *path)
     aj_autofd int fd = aj_tree_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
     struct stat status;
 
-    return fd >= 0 && fstat(fd, &status) == 0 ? status : (struct stat){ 0 };
+    if (fd >= 0 && fstat(fd, &status) == 0)
+        return status;
+    aj_lookup_error_note(path);
+    return (struct stat){ 0 };
 }
 
 gint64 aj_file_time_now(void)

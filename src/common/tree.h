@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <dirent.h>
 #include <glib.h>
 #include <sys/stat.h>
 #include <sys/types.h>
@@ -54,6 +55,17 @@ gboolean aj_tree_let_owner_in(int fd, const struct stat *status);
 
 /* The sorted names in a directory, which may be an O_PATH descriptor. */
 GPtrArray *aj_tree_list(int directory);
+
+/* These follow links, as do the calls that they are named after, and note a transient error. */
+DIR *aj_tree_opendir(const char *path);
+const struct dirent *aj_tree_readdir(DIR *listing); /* skips "." and ".." */
+gboolean aj_tree_access(const char *path, int mode);
+char *aj_tree_realpath(const char *path);
+mode_t aj_tree_stat(const char *path); /* 0 if it fails */
+GPtrArray *aj_tree_list_path(const char *path);
+
+/* Whether a regular file starts with these bytes, of which there are at most 16. */
+gboolean aj_tree_starts_with(const char *path, const char *start);
 
 /* Whether the name exists, even as a dangling link. */
 gboolean aj_tree_has(const char *directory, const char *name);

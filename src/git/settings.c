@@ -2,6 +2,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "git/repository.h"
 
 #define REF "refs/[-\\w./*+@#\\x80-\\xff]+"
@@ -121,7 +122,7 @@ static gboolean stays_in(const char *project, const char *base, const char *path
 {
     g_autofree char *spelled = g_build_filename(*path == '/' ? "/" : base, path, NULL);
     g_autofree char *plain = g_canonicalize_filename(spelled, NULL);
-    g_autofree char *real = realpath(spelled, NULL);
+    g_autofree char *real = aj_tree_realpath(spelled);
 
     return aj_path_beneath(plain, project) != NULL && (real == NULL || strcmp(real, plain) == 0);
 }
@@ -179,7 +180,7 @@ gboolean aj_git_url_is_safe(const char *url, const char *project)
         return aj_text_matches(NETWORK_URL, url);
 
     g_autofree char *plain = g_canonicalize_filename(path, project);
-    g_autofree char *real = realpath(plain, NULL);
+    g_autofree char *real = aj_tree_realpath(plain);
     return aj_path_beneath(plain, project) == NULL && aj_path_beneath(plain, "/proc") == NULL &&
            (real == NULL || aj_path_beneath(real, project) == NULL);
 }

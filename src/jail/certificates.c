@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "common/fd.h"
+#include "common/lookup_error.h"
 #include "common/path.h"
 #include "common/tree.h"
 #include "host/mount.h"
@@ -111,7 +112,10 @@ static gboolean cover_directory(const AjRunInputs *inputs, int root, int staging
         return FALSE;
 
     aj_autofd int overlay = make_overlay(old, writable);
-    return overlay >= 0 ? aj_mount_attach(overlay, old) : cover_with_copy(old, writable);
+    if (overlay >= 0)
+        return aj_mount_attach(overlay, old);
+    aj_lookup_error_note(inputs->trust_directory);
+    return aj_lookup_error_check(NULL) && cover_with_copy(old, writable);
 }
 
 gboolean aj_certificates_place(AjWalls *walls, int root, int staging, GError **error)

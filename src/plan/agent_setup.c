@@ -2,6 +2,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "plan/glob.h"
 #include "plan/programs.h"
 #include "plan/script_files.h"
@@ -310,8 +311,7 @@ static void add_files(AjNamedFiles *files, const char *pattern, const char *dire
     for (guint i = 0; paths != NULL && i < paths->len; i++) {
         const char *path = paths->pdata[i];
 
-        if (!g_file_test(path, G_FILE_TEST_EXISTS) ||
-            !g_hash_table_add(files->done, g_strdup(path)))
+        if (!aj_tree_access(path, F_OK) || !g_hash_table_add(files->done, g_strdup(path)))
             continue;
 
         AjNamer namer = { .files = files, .label = "your agent's set-up" };

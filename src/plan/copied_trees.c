@@ -1,6 +1,5 @@
 #include "plan/copied_trees.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include "common/fd.h"
@@ -45,16 +44,13 @@ static void offer_child(Planner *planner, const AjGrant *copy, const char *name,
 static void survey_directory(Survey *survey, const char *directory, GPtrArray *pending,
                              gboolean wants_files, guint limit)
 {
-    DIR *listing = opendir(directory);
+    DIR *listing = aj_tree_opendir(directory);
     const struct dirent *entry;
 
     if (listing == NULL)
         return;
-    while (survey->entries < limit && (entry = readdir(listing)) != NULL) {
+    while (survey->entries < limit && (entry = aj_tree_readdir(listing)) != NULL) {
         const char *name = entry->d_name;
-
-        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-            continue;
 
         g_autofree char *path = g_strconcat(directory, "/", name, NULL);
         mode_t type =

@@ -131,7 +131,7 @@ void aj_derived_offer_redacted(AjPlan *plan, const char *path, const char *forma
 
     const AjGrant *around = aj_file_map_lookup(map, place.real);
     if (!place.exists || is_withheld(plan, place.real) ||
-        g_hash_table_contains(map->winners, place.real) || access(place.real, R_OK) < 0 ||
+        g_hash_table_contains(map->winners, place.real) || !aj_tree_access(place.real, R_OK) ||
         aj_file_map_untrusted_link(map, &place) != NULL ||
         (around != NULL && around->verdict >= AJ_VERDICT_REDACT &&
          (around->rule->origin.layer != AJ_LAYER_IMPLIED || around->verdict != AJ_VERDICT_READ)))
@@ -186,7 +186,7 @@ GPtrArray *aj_derived_expand(const AjPlan *plan, AjSetting setting, const char *
         g_autoptr(GPtrArray) matches = aj_glob_expand(whole, AJ_GLOB_HIDES, NULL);
 
         for (guint i = 0; matches != NULL && i < matches->len; i++)
-            if (access(matches->pdata[i], F_OK) == 0)
+            if (aj_tree_access(matches->pdata[i], F_OK))
                 g_ptr_array_add(paths, g_canonicalize_filename(matches->pdata[i], NULL));
     }
     return paths;

@@ -4,6 +4,7 @@
 
 #include "common/path.h"
 #include "common/text.h"
+#include "common/tree.h"
 #include "plan/derived.h"
 #include "plan/environment.h"
 #include "plan/installation.h"
@@ -79,7 +80,7 @@ static gboolean names_what_jail_has(AjPlan *plan, const char *name, const char *
     /* A directory that only you can write may be a cache, which the program could not fill. */
     return (!S_ISDIR(place.status.st_mode) ||
             aj_file_map_lookup(plan->files, place.real)->is_derived ||
-            access(place.real, W_OK) < 0 ||
+            !aj_tree_access(place.real, W_OK) ||
             aj_installation_classify(plan, place.real) != AJ_INSTALLATION_NONE) &&
            (place.links->len == 0 || aj_derived_offer(plan, value, "named by a variable"));
 }

@@ -7,6 +7,7 @@
 #include "common/landlock.h"
 #include "common/lookup_error.h"
 #include "common/path.h"
+#include "common/tree.h"
 #include "host/pid_files.h"
 #include "plan/agent_setup.h"
 #include "plan/ancestors.h"
@@ -94,7 +95,7 @@ static void offer_agentjail(AjPlan *plan, const char *executable)
     static const char reason[] = "agentjail itself";
     const char *path = g_environ_getenv(plan->environment, "PATH");
     g_autofree char *on_path = g_find_program_in_path("agentjail");
-    g_autofree char *real = on_path == NULL ? NULL : realpath(on_path, NULL);
+    g_autofree char *real = on_path == NULL ? NULL : aj_tree_realpath(on_path);
 
     if (g_strcmp0(real, executable) == 0) {
         aj_file_map_offer(plan->files, on_path, reason);

@@ -74,7 +74,7 @@ static void add_authority(AjPlan *plan, const char *key, const char *path, gbool
 /* Git passes over a missing hook or include without a word. A rule that hides it is the user's. */
 static void warn_if_missing(AjPlan *plan, const char *path)
 {
-    g_autofree char *real = realpath(path, NULL);
+    g_autofree char *real = aj_tree_realpath(path);
     const AjGrant *grant = real == NULL ? NULL : aj_file_map_lookup(plan->files, real);
 
     if (real != NULL && !aj_derived_is_visible(plan, real) &&
@@ -147,21 +147,19 @@ static void offer_config(AjPlan *plan, const char *path, const char *real, gbool
 static void offer_hooks(AjPlan *plan, const char *path, gboolean wants_data, int depth,
                         guint *count)
 {
-    aj_autofd int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
+    g_autoptr(GPtrArray) names = aj_tree_list_path(path);
 
     for (guint i = 0; names != NULL && i < names->len; i++) {
         const char *name = names->pdata[i];
         g_autofree char *file = g_build_filename(path, name, NULL);
 
-        if (*name == '.' || g_str_has_suffix(name, ".sample") ||
-            !g_file_test(file, G_FILE_TEST_IS_REGULAR))
+        if (*name == '.' || g_str_has_suffix(name, ".sample") || !S_ISREG(aj_tree_stat(file)))
             continue;
-        if (!wants_data && access(file, X_OK) < 0)
+        if (!wants_data && !aj_tree_access(file, X_OK))
             continue;
         if (++*count <= MAX_HOOK_FILES)
             aj_program_offer_redacted(plan, file, reason);
-        if (depth == 0 && access(file, X_OK) == 0)
+        if (depth == 0 && aj_tree_access(file, X_OK))
             warn_if_missing(plan, file);
     }
     for (guint i = 0; names != NULL && wants_data && depth < MAX_HOOK_DEPTH && i < names->len;
@@ -190,12 +188,12 @@ static void follow_setting(Search *search, const char *path, const char *key, co
         follow_config(search, named, depth + 1);
         warn_if_missing(plan, named);
     } else if (is_absolute && aj_text_matches(file_keys, key)) {
-        if (g_file_test(named, G_FILE_TEST_IS_REGULAR))
+        if (S_ISREG(aj_tree_stat(named)))
             aj_derived_offer(plan, named, reason);
     } else if (!aj_derived_is_on(plan) || strchr(value, '/') == NULL) {
         return;
     } else if (is_absolute && aj_text_matches(directory_keys, key)) {
-        g_autofree char *real = realpath(named, NULL);
+        g_autofree char *real = aj_tree_realpath(named);
         /* Hooks may also lie among other files, as in ~/bin or ~/dotfiles. */
         gboolean wants_data =
             strcmp(key, "init.templatedir") == 0 ||
@@ -285,7 +283,7 @@ void aj_git_settings_find_authorities(AjPlan *plan, const char *git_directory)
 
         g_autofree char *named =
             resolve_setting(plan, in_project, aj_git_config_get(config, key->data));
-        g_autofree char *real = realpath(named, NULL);
+        g_autofree char *real = aj_tree_realpath(named);
         if (real != NULL && aj_grant_shows_host(aj_file_map_lookup(plan->files, real)))
             add_authority(plan, key->data, real, FALSE);
     }

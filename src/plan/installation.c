@@ -109,8 +109,7 @@ static gboolean is_release(const AjPlan *plan, const char *prefix)
 static gboolean has_libraries(const char *prefix, const char *name)
 {
     g_autofree char *path = g_build_filename(prefix, name, NULL);
-    aj_autofd int directory = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    g_autoptr(GPtrArray) names = directory < 0 ? NULL : aj_tree_list(directory);
+    g_autoptr(GPtrArray) names = aj_tree_list_path(path);
 
     for (guint i = 0; names != NULL && i < names->len; i++)
         if (aj_text_matches("(?s)\\.env.*|.*\\.(env|sh|bash|zsh|fish)", names->pdata[i]))
@@ -122,14 +121,12 @@ static gboolean has_libraries(const char *prefix, const char *name)
 static gboolean looks_downloaded(const char *prefix)
 {
     g_autofree char *bin = g_build_filename(prefix, "bin", NULL);
-    g_autoptr(GDir) listing = g_dir_open(bin, 0, NULL);
+    g_autoptr(GPtrArray) names = aj_tree_list_path(bin);
 
-    for (const char *name; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
-        g_autofree char *path = g_build_filename(bin, name, NULL);
-        aj_autofd int fd = aj_tree_open_file(AT_FDCWD, path);
-        char head[SELFMAG];
+    for (guint i = 0; names != NULL && i < names->len; i++) {
+        g_autofree char *path = g_build_filename(bin, names->pdata[i], NULL);
 
-        if (fd >= 0 && read(fd, head, SELFMAG) == SELFMAG && memcmp(head, ELFMAG, SELFMAG) == 0)
+        if (aj_tree_starts_with(path, ELFMAG))
             return TRUE;
     }
     return has_match(prefix, "LICENSE*");

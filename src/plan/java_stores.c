@@ -127,7 +127,7 @@ GString *aj_java_store_add(AjBytes store, AjBytes certificate)
 /* A store that a jail could have written is left alone, since this process is not confined. */
 static void extend(const AjPlan *plan, const char *path, AjBytes certificate, GHashTable *stores)
 {
-    g_autofree char *real = realpath(path, NULL);
+    g_autofree char *real = aj_tree_realpath(path);
 
     if (real == NULL || g_hash_table_contains(stores, real) ||
         aj_layout_lookup(plan->layout, real)->kind != AJ_MOUNT_HOST ||
@@ -168,7 +168,7 @@ gboolean aj_java_stores_extend(const AjPlan *plan, const char *authority, AjRunI
             extend(plan, paths->pdata[i], certificate, inputs->java_stores);
     }
 
-    g_autofree char *program = java == NULL ? NULL : realpath(java, NULL);
+    g_autofree char *program = java == NULL ? NULL : aj_tree_realpath(java);
     if (program != NULL) {
         g_autofree char *bin = g_path_get_dirname(program);
         g_autofree char *store = g_build_filename(bin, "../lib/security/cacerts", NULL);

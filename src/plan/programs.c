@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/fd.h"
+#include "common/lookup_error.h"
 #include "common/text.h"
 #include "common/tree.h"
 #include "git/config.h"
@@ -37,7 +38,7 @@ static char *find_in(const AjPlan *plan, const char *directory, const char *name
     g_autofree char *path = g_build_filename(start, directory, name, NULL);
     g_auto(AjResolved) place = { 0 };
 
-    if (access(path, X_OK) < 0)
+    if (!aj_tree_access(path, X_OK))
         return NULL;
     aj_resolve(plan->files->resolver, path, &place);
 
@@ -67,11 +68,8 @@ char *aj_program_find(const AjPlan *plan, const char *name, const char *search_p
 
 gboolean aj_program_is_one(const char *real)
 {
-    aj_autofd int fd = access(real, X_OK) < 0 ? -1 : aj_tree_open_file(AT_FDCWD, real);
-    char head[SELFMAG + 1] = "";
-
-    return fd >= 0 && read(fd, head, SELFMAG) > 0 &&
-           (strcmp(head, ELFMAG) == 0 || g_str_has_prefix(head, "#!"));
+    return aj_tree_access(real, X_OK) &&
+           (aj_tree_starts_with(real, ELFMAG) || aj_tree_starts_with(real, "#!"));
 }
 
 /* Returns a file's text up to its first NUL byte, which is next to nothing for a compiled one. */
@@ -80,7 +78,7 @@ static GString *read_text(const AjResolved *place)
     aj_autofd int fd = aj_tree_open_file(AT_FDCWD, place->real);
     GString *text = g_string_new(NULL);
     char block[4096];
-    ssize_t count;
+    ssize_t count = 0;
 
     while (text->len < MAX_SCRIPT_BYTES && (count = read(fd, block, sizeof block)) > 0) {
         gsize length = strnlen(block, count);
@@ -89,6 +87,9 @@ static GString *read_text(const AjResolved *place)
         if (length < (gsize)count)
             break;
     }
+    /* The part that was not read may hold a secret. */
+    if (count < 0)
+        aj_lookup_error_note(place->real);
     return text;
 }
 
@@ -242,7 +243,7 @@ static gboolean offer_installations(const Offer *offer, const AjResolved *place)
     for (guint i = 0; i < place->links->len; i++) {
         const char *link = ((const AjLink *)place->links->pdata[i])->path;
 
-        if (!g_file_test(link, G_FILE_TEST_IS_DIR))
+        if (!S_ISDIR(aj_tree_stat(link)))
             is_complete = is_complete && offer_installation(offer, link);
     }
     return is_complete && offer_installation(offer, place->real);

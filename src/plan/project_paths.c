@@ -182,7 +182,7 @@ static void offer_matches(AjPlan *plan, const char *setting, const char *directo
     g_autoptr(GPtrArray) files = aj_glob_expand(glob, AJ_GLOB_MAY_NARROW, NULL);
 
     for (guint i = 0; files != NULL && i < files->len; i++) {
-        if (!g_file_test(files->pdata[i], G_FILE_TEST_IS_REGULAR))
+        if (!S_ISREG(aj_tree_stat(files->pdata[i])))
             continue;
         if (strstr(setting, "/{") == NULL) {
             warn_of_shared(plan, files->pdata[i]);

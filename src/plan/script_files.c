@@ -113,8 +113,7 @@ static gboolean wants_file(const Package *package, const char *name, gboolean wa
 
 static GPtrArray *list(const char *directory)
 {
-    aj_autofd int fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    GPtrArray *names = fd < 0 ? NULL : aj_tree_list(fd);
+    GPtrArray *names = aj_tree_list_path(directory);
 
     return names != NULL ? names : g_ptr_array_new();
 }
@@ -181,7 +180,7 @@ void aj_script_files_add_directory(const AjNamer *namer, const char *path, const
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *file = g_build_filename(path, names->pdata[i], NULL);
 
-        if (wants_file(package, names->pdata[i], FALSE) && !g_file_test(file, G_FILE_TEST_IS_DIR))
+        if (wants_file(package, names->pdata[i], FALSE) && !S_ISDIR(aj_tree_stat(file)))
             aj_named_add(namer, file, AJ_NAMED_IN_PASSING);
     }
 }

@@ -1,6 +1,5 @@
 #include "plan/search_path.h"
 
-#include <dirent.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -52,7 +51,7 @@ static gboolean offer_entry(Search *search, const char *path, const AjResolved *
     const AjGrant *grant = aj_file_map_lookup(plan->files, place.real);
     if (whole != NULL && aj_grant_shows_host(grant))
         return place.links->len <= whole->links->len + 1 || aj_derived_offer(plan, path, reason);
-    if (!S_ISREG(place.status.st_mode) || access(place.real, X_OK) < 0 ||
+    if (!S_ISREG(place.status.st_mode) || !aj_tree_access(place.real, X_OK) ||
         (grant != NULL && grant->verdict <= AJ_VERDICT_PRIVATE &&
          !aj_rule_is_built_in(grant->rule)))
         return FALSE;
@@ -67,7 +66,7 @@ static void follow_entries(Search *search, const char *named, const AjResolved *
 {
     gboolean wants_shim = g_str_has_suffix(place->real, "/shims");
 
-    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
+    for (const struct dirent *entry; (entry = aj_tree_readdir(listing)) != NULL;) {
         if (entry->d_type == DT_DIR || (entry->d_type == DT_REG && !wants_shim))
             continue;
 
@@ -85,9 +84,7 @@ static gboolean offer_one_by_one(Search *search, const char *named, DIR *listing
     guint count = 0;
     gboolean got_all = TRUE;
 
-    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
+    for (const struct dirent *entry; (entry = aj_tree_readdir(listing)) != NULL;) {
         if (count == MAX_SINGLE_FILES) {
             g_ptr_array_add(search->plan->warnings,
                             g_strdup_printf("the jail gets only %d of the programs in %s; to show "
@@ -119,7 +116,7 @@ static void offer_directory(Search *search, const char *named)
                             : aj_installation_offer_directory(plan, named, &place, reason);
     DIR *listing = is_systems(place.real) || !g_hash_table_add(search->seen, g_strdup(named))
                        ? NULL
-                       : opendir(place.real);
+                       : aj_tree_opendir(place.real);
 
     if (listing == NULL)
         return;
@@ -143,7 +140,7 @@ static char *find_substitute(const Search *search, const char *missing)
     for (char **directory = search->directories; *directory != NULL; directory++) {
         g_autofree char *path = g_build_filename(*directory, strrchr(missing, '/'), NULL);
 
-        if (*path != '/' || access(path, X_OK) < 0)
+        if (*path != '/' || !aj_tree_access(path, X_OK))
             continue;
         if (is_first && strcmp(path, missing) != 0)
             return NULL;

@@ -37,7 +37,7 @@ static const struct {
 static void append_certificates(GString *bundle, const char *path)
 {
     static const char end_mark[] = "-----END CERTIFICATE-----";
-    g_autofree char *real = path == NULL ? NULL : realpath(path, NULL);
+    g_autofree char *real = path == NULL ? NULL : aj_tree_realpath(path);
     g_autoptr(GString) text =
         real == NULL ? NULL : aj_tree_read(AT_FDCWD, real, AJ_KEEPER_MAX_FILE);
     const char *end = text == NULL ? "" : text->str;
@@ -158,7 +158,7 @@ static char *find_directory(const AjPlan *plan)
 
     aj_resolve(resolver, AJ_TRUST_DIRECTORY, &place);
     if (!(plan->features & AJ_HAS_MOUNTS) || !place.exists || !S_ISDIR(place.status.st_mode) ||
-        access(place.real, R_OK | X_OK) < 0 || !is_shown_read_only(plan, place.real) ||
+        !aj_tree_access(place.real, R_OK | X_OK) || !is_shown_read_only(plan, place.real) ||
         has_rules_within(plan, place.real))
         return NULL;
     for (guint i = 0; i < place.links->len; i++) {

@@ -1,8 +1,7 @@
 #include "plan/user_files.h"
 
-#include <dirent.h>
-
 #include "common/path.h"
+#include "common/tree.h"
 #include "plan/derived.h"
 
 static void offer_listed(AjPlan *plan)
@@ -34,9 +33,10 @@ static void offer_links(AjPlan *plan, const char *directory)
 {
     /* In a container, root is the user, and its links may lead to its other projects. */
     gboolean is_systems = aj_path_beneath(directory, plan->policy->context->home) == NULL;
-    DIR *listing = opendir(directory);
+    DIR *listing = aj_tree_opendir(directory);
 
-    for (const struct dirent *entry; listing != NULL && (entry = readdir(listing)) != NULL;) {
+    for (const struct dirent *entry;
+         listing != NULL && (entry = aj_tree_readdir(listing)) != NULL;) {
         if (entry->d_type != DT_LNK && entry->d_type != DT_UNKNOWN)
             continue;
 
@@ -72,9 +72,9 @@ static void offer_terminal(AjPlan *plan)
 
         g_autofree char *by_letter = g_strdup_printf("%s/%c/%s", *directory, *name, name);
         g_autofree char *by_code = g_strdup_printf("%s/%02x/%s", *directory, (guchar)*name, name);
-        const char *path = g_file_test(by_letter, G_FILE_TEST_EXISTS) ? by_letter : by_code;
+        const char *path = aj_tree_access(by_letter, F_OK) ? by_letter : by_code;
 
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        if (S_ISREG(aj_tree_stat(path)))
             aj_derived_offer(plan, path, "your terminal's description");
     }
 }

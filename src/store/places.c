@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/fd.h"
 #include "common/json.h"
+#include "common/lookup_error.h"
 #include "common/path.h"
 #include "common/tree.h"
 
@@ -26,8 +27,10 @@ static gint64 recorded_at(const AjStore *store, const char *kind, const char *pa
     struct stat status;
 
     /* A jail without namespaces can change a record's mode and mtime, but not its birth time. */
-    if (stat(record, &status) < 0)
+    if (stat(record, &status) < 0) {
+        aj_lookup_error_note(record);
         return errno == ENOENT || errno == ENOTDIR ? AJ_NEVER : 0;
+    }
 
     gint64 birth = aj_tree_birth(record);
     return MIN(birth, aj_nanoseconds(&status.st_mtim));

@@ -49,7 +49,8 @@ def test_the_manuals_recipe_keeps_the_secret_out(user, model, cloud, host):
     [recipe] = [text for text in re.findall(r"```ini\n(.*?)```", MANUAL.read_text(), re.S)
                 if cloud in text]
     user.write(user.home / ".config/agentjail/config.ini", recipe)
-    user.write(user.outside / "gcloud", f"#!/bin/sh\necho {SECRET}\n", 0o755)
+    user.write(user.home / ".config/gcloud/saved", SECRET)
+    user.write(user.outside / "gcloud", "#!/bin/sh\ncat ~/.config/gcloud/saved\n", 0o755)
     model.serve("cat /proc/[0-9]*/environ | tr '\\0' '\\n' | grep _TOKEN")
 
     result = claude(user, env={"AWS_BEARER_TOKEN_BEDROCK": SECRET,

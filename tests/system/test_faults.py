@@ -62,6 +62,11 @@ def test_whichever_call_of_set_up_fails_the_command_has_every_wall_or_does_not_r
     user.write(user.project / ".agentjail.ini", "[filesystem]\nnotes = hide\n")
     user.write(user.home / ".config/agentjail/config.ini", "[filesystem]\nplans = hide\n")
     user.env["TOKEN"] = "secret"
+    # Without these, the system's program would run, and a commit would skip the user's hook.
+    for path in ("bin/make", "hooks/pre-commit"):
+        user.write(user.home / path, "#!/bin/sh\nexit 1\n", 0o755)
+    user.env["PATH"] = f"{user.home}/bin:{user.env['PATH']}"
+    ok(user.free("git config --global core.hooksPath ~/hooks"))
     ok(user.agentjail("trust", "--yes"))
     command = ("-p", "agent", "--", "/bin/sh", "-c", WALL_REPORT)
 

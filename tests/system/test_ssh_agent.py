@@ -304,7 +304,7 @@ def test_only_a_link_of_the_users_own_leads_to_the_agent(user, work):
 @pytest.mark.parametrize("line, words", [
     ("ssh-agent push=allow", "login, commit or other"),
     ("ssh-agent login SHA256:short=allow", "ssh-add -l"),
-    ("ssh-agents=allow", "browser or ssh-agent"),
+    ("ssh-agents=allow", "clipboard or ssh-agent"),
 ])
 def test_a_mistaken_rule_is_refused(user, line, words):
     assert_refused(user.jailed("true", *rule(line)), words)
