@@ -10,6 +10,7 @@ sources = files(
   'derived_variables.c',
   'environment.c',
   'file_change.c',
+  'file_kinds.c',
   'file_map.c',
   'file_rules.c',
   'files.c',

@@ -3,56 +3,21 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/fd.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "common/tree.h"
 #include "plan/derived.h"
+#include "plan/file_kinds.h"
 #include "plan/git_secrets.h"
 #include "plan/programs.h"
 #include "plan/script_files.h"
 #include "policy/expand.h"
-#include "policy/secret_names.h"
 #include "protocol/parse_client.h"
 
 enum {
     MAX_FILE_BYTES = 64 << 20,
     MAX_FILES = 1000,
     MAX_WARNINGS = 10,
-};
-
-typedef enum {
-    USE_PROGRAM,
-    USE_CODE,
-    USE_VARIABLES,
-    USE_MANIFEST,
-    USE_PROSE,
-    USE_DATA,
-    USE_RECORD, /* what a program has collected, from any project */
-    USE_UNKNOWN,
-} Use;
-
-typedef struct {
-    Use use;
-    const char *format; /* for the redactor */
-    const char *names;
-} Kind;
-
-/* The first that matches counts. */
-static const Kind kinds[] = {
-    { USE_CODE, "script", ".*\\.(sh|bash|zsh|fish)" },
-    { USE_CODE, "code", ".*\\.(py|[cm]?[jt]s|[jt]sx|rb|pl|pm|lua|php|jq|awk|nu)" },
-    { USE_PROGRAM, NULL, ".*\\.(jar|node|so|wasm)" },
-    { USE_VARIABLES, "dotenv", "\\.env.*|(.*\\.)?env" },
-    { USE_MANIFEST, "json",
-      "(package|deno|plugin|marketplace|gemini-extension|\\.mcp|opencode)\\.json" },
-    { USE_MANIFEST, "script", "pyproject\\.toml|uv\\.lock|requirements\\.txt|Gemfile" },
-    { USE_PROSE, "code", ".*\\.(md|mdc|markdown)" },
-    { USE_RECORD, "text", "(?i)(.*[^a-z])?(logs?|history|cache|jsonl)([^a-z].*)?" },
-    { USE_DATA, "json", ".*\\.jsonc?" },
-    { USE_DATA, "toml", ".*\\.toml" },
-    { USE_DATA, "text", ".*\\.(txt|ya?ml|ini|conf|cfg|list|rules|patterns)" },
-    { USE_UNKNOWN, "text", "(?s).*" },
 };
 
 void aj_named_files_init(AjNamedFiles *files, AjPlan *plan)
@@ -181,41 +146,6 @@ GStrv aj_named_parse(const AjNamer *namer, const AjResolved *place, AjParseKind 
     return aj_parse(kind, text->str, text->len, arguments);
 }
 
-static const Kind *find_kind_by_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    const Kind *kind = kinds;
-
-    while (kind->use != USE_UNKNOWN && !aj_text_matches(kind->names, slash ? slash + 1 : path))
-        kind++;
-    return kind;
-}
-
-gboolean aj_is_named_as_code(const char *name)
-{
-    return find_kind_by_name(name)->use <= USE_CODE;
-}
-
-gboolean aj_is_named_as_log(const char *path)
-{
-    return aj_text_matches("(?s)(?!console\\.).*(\\.(log|jsonl)|/\\.?logs?(/[^/]*)?)", path);
-}
-
-static const Kind *find_kind(const AjResolved *place)
-{
-    const Kind *kind = find_kind_by_name(place->real);
-    aj_autofd int fd = kind->use >= USE_RECORD ? aj_tree_open_file(AT_FDCWD, place->real) : -1;
-    char head[128] = "";
-
-    if (fd < 0 || read(fd, head, sizeof head - 1) < 0)
-        return kind;
-    if (g_str_has_prefix(head, "#!"))
-        return find_kind_by_name(aj_text_matches("(?s)[^\\n]*sh\\b.*", head) ? ".sh" : ".py");
-    return g_str_has_prefix(head, "\177ELF") && (place->status.st_mode & S_IXUSR)
-               ? find_kind_by_name(".so")
-               : kind;
-}
-
 /* A script on PATH is hidden for a secret in it. One that the settings name is redacted instead. */
 static gboolean is_withheld_by(const AjGrant *grant)
 {
@@ -266,31 +196,12 @@ static void add_link(const AjNamer *namer, const char *path, const char *real)
     g_ptr_array_add(grant->place.links, link);
 }
 
-static gboolean is_named_as_secret(const char *path, const Kind *kind)
-{
-    g_autofree char *name = g_path_get_basename(path);
-
-    /* A hook such as block-secrets.sh is no secret itself, but get-token may only print one. */
-    if (kind->use == USE_CODE)
-        return aj_text_matches("(?i)\\.?(secrets|passwords|credentials)\\.\\w+|"
-                               "(.*[^a-z])?(token|key|pass(word)?|askpass)(\\.\\w*sh)?",
-                               name);
-    if (kind->use > USE_CODE &&
-        aj_text_matches("(?is).*/\\.?(secrets?|passwords|credentials|keys|tokens)/[^/]*", path))
-        return TRUE;
-    /* A page such as auth-flow.md is about secrets. Only its last word tells that it holds them. */
-    if (kind->use == USE_PROSE)
-        return aj_text_matches("(?i)(.*[^a-z])?(secret|password|credential|key)s?\\.\\w+", name);
-    return kind->use > USE_PROSE &&
-           (aj_name_looks_secret(name) || aj_text_matches("(?i).*(tokens|cookies|oauth).*", name));
-}
-
 /* Returns why the jail does not get a path, or NULL if it does. */
 static char *find_objection(const AjNamer *namer, const char *path, const AjResolved *place,
-                            const Kind *kind, AjNaming naming)
+                            const AjFileKind *kind, AjNaming naming)
 {
     const char *link = find_distrusted_link(namer->files, place);
-    gboolean is_page = namer->pages != NULL && kind != NULL && kind->use == USE_PROSE &&
+    gboolean is_page = namer->pages != NULL && kind != NULL && kind->use == AJ_USE_PROSE &&
                        aj_path_beneath(place->real, namer->pages) != NULL;
 
     if (link != NULL || (namer->distrusted != NULL && !is_page))
@@ -298,10 +209,10 @@ static char *find_objection(const AjNamer *namer, const char *path, const AjReso
                                link != NULL ? link : namer->distrusted);
     if (kind == NULL)
         return g_strdup("it is a directory of yours");
-    if (is_named_as_secret(path, kind) || is_named_as_secret(place->real, kind))
+    if (aj_is_named_as_secret(path, kind) || aj_is_named_as_secret(place->real, kind))
         return g_strdup("it is named like a secret");
-    if (naming == AJ_NAMED_IN_PASSING ? kind->use > USE_CODE
-                                      : naming >= AJ_NAMED_ARGUMENT && kind->use >= USE_RECORD)
+    if (naming == AJ_NAMED_IN_PASSING ? kind->use > AJ_USE_CODE
+                                      : naming >= AJ_NAMED_ARGUMENT && kind->use >= AJ_USE_RECORD)
         return g_strdup("it may hold your own data");
     if (++namer->files->file_count > MAX_FILES)
         return g_strdup_printf("your set-up names more than %d files", MAX_FILES);
@@ -329,12 +240,12 @@ static void warn_of_missing(const AjNamer *namer, const AjResolved *place, const
 }
 
 /* The jail has a log of its own there, and nothing is missing. */
-static gboolean is_own_log(const AjFileMap *map, const AjResolved *place, const Kind *kind)
+static gboolean is_own_log(const AjFileMap *map, const AjResolved *place, const AjFileKind *kind)
 {
     g_autofree char *directory = g_path_get_dirname(place->real);
     const char *in_home = aj_path_beneath(directory, map->home);
 
-    if (kind == NULL || kind->use != USE_RECORD)
+    if (kind == NULL || kind->use != AJ_USE_RECORD)
         return FALSE;
     for (guint i = 0; i < map->candidates->len; i++) {
         const AjGrant *grant = map->candidates->pdata[i];
@@ -358,14 +269,14 @@ static int count_secrets(const AjNamer *namer, const AjResolved *place, const ch
 }
 
 static gboolean show(const AjNamer *namer, const char *path, const AjResolved *place,
-                     const Kind *kind, AjNaming naming)
+                     const AjFileKind *kind, AjNaming naming)
 {
     AjFileMap *map = namer->files->map;
     const char *format = kind->format;
     int count = format == NULL ? 0 : count_secrets(namer, place, format);
 
     /* An unknown program may keep a random secret under any name. */
-    if (kind->use == USE_DATA && g_strcmp0(format, "text") != 0) {
+    if (kind->use == AJ_USE_DATA && g_strcmp0(format, "text") != 0) {
         int in_text = count_secrets(namer, place, "text");
 
         format = in_text > count ? "text" : format;
@@ -374,7 +285,7 @@ static gboolean show(const AjNamer *namer, const char *path, const AjResolved *p
 
     /* A shell needs no quotes around a key, so the redactor can miss one. */
     gboolean has_bare_secret =
-        kind->use == USE_CODE &&
+        kind->use == AJ_USE_CODE &&
         aj_program_has_bare_secret(place, count == 0 && g_strcmp0(format, "script") == 0);
 
     if (count < 0 || has_bare_secret ||
@@ -459,7 +370,7 @@ void aj_named_add_log_directory(const AjNamer *namer, const char *path)
 
 /* Returns whether the jail sees the path now. */
 static gboolean try_to_show(const AjNamer *namer, const char *path, const AjResolved *place,
-                            const Kind *kind, AjNaming naming)
+                            const AjFileKind *kind, AjNaming naming)
 {
     AjFileMap *map = namer->files->map;
     const AjGrant *around = aj_file_map_lookup(map, place->real);
@@ -471,7 +382,7 @@ static gboolean try_to_show(const AjNamer *namer, const char *path, const AjReso
 
         /* Missing code may be a hook that no longer blocks. Other files are hidden on purpose. */
         if (namer->distrusted == NULL &&
-            ((kind != NULL && kind->use <= USE_CODE) ||
+            ((kind != NULL && kind->use <= AJ_USE_CODE) ||
              (naming <= AJ_NAMED_ARGUMENT && aj_rule_is_built_in(withholder->rule))))
             warn_of_missing(namer, place, why);
         return FALSE;
@@ -484,7 +395,7 @@ static gboolean try_to_show(const AjNamer *namer, const char *path, const AjReso
             return TRUE;
         /* A script may have mentioned the file before the settings named it. */
         if (naming == AJ_NAMED_ARGUMENT && around->is_derived && kind != NULL &&
-            kind->use == USE_VARIABLES)
+            kind->use == AJ_USE_VARIABLES)
             ((AjGrant *)around)->lends_nothing = FALSE;
         /* The jail needs the links on the way, too. */
         if (strcmp(in_jail, path) != 0) {
@@ -545,8 +456,8 @@ gboolean aj_named_add(const AjNamer *namer, const char *path, AjNaming naming)
         return TRUE;
     }
 
-    const Kind *kind = find_kind(&place);
-    if (kind->use <= USE_CODE && strstr(place.real, "/node_modules/") != NULL)
+    const AjFileKind *kind = aj_file_kind_find(&place);
+    if (kind->use <= AJ_USE_CODE && strstr(place.real, "/node_modules/") != NULL)
         aj_named_add_installation(namer, path);
     if (!try_to_show(namer, path, &place, kind, naming))
         return TRUE;
@@ -554,11 +465,11 @@ gboolean aj_named_add(const AjNamer *namer, const char *path, AjNaming naming)
     AjNamer inner = aj_namer_enter(namer, &place);
     if (naming == AJ_NAMED_INSTRUCTIONS) {
         follow_imports(&inner, &place);
-    } else if (kind->use <= USE_CODE) {
-        if (kind->use == USE_CODE)
+    } else if (kind->use <= AJ_USE_CODE) {
+        if (kind->use == AJ_USE_CODE)
             aj_script_files_follow(&inner, path, &place);
         /* A module runs in the interpreter of the script that loads it. */
-        if (kind->use != USE_CODE || naming < AJ_NAMED_BESIDE || (mode & S_IXUSR))
+        if (kind->use != AJ_USE_CODE || naming < AJ_NAMED_BESIDE || (mode & S_IXUSR))
             aj_named_add_installation(namer, path);
     }
     return TRUE;

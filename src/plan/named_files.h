@@ -64,10 +64,5 @@ AjNamer aj_namer_enter(const AjNamer *namer, const AjResolved *place);
 GStrv aj_named_parse(const AjNamer *namer, const AjResolved *place, AjParseKind kind,
                      const char *const *arguments);
 
-/* Whether a file's name is that of source code. */
-gboolean aj_is_named_as_code(const char *name);
-
-gboolean aj_is_named_as_log(const char *path);
-
 /* Adds a warning that starts with the namer's label. */
 void aj_namer_warn(const AjNamer *namer, const char *format, ...) G_GNUC_PRINTF(2, 3);

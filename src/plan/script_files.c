@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "common/tree.h"
 #include "plan/derived.h"
+#include "plan/file_kinds.h"
 #include "policy/expand.h"
 
 enum {
