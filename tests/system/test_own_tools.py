@@ -312,7 +312,7 @@ def test_a_projects_file_derives_nothing_from_a_path_that_it_sets(user):
 def test_trust_says_that_a_setting_gives_access(user, setting):
     user.write(user.project / ".agentjail.ini", f"[jail]\nderive-grants = on\n{setting} = ~/x\n")
     said = ok(user.agentjail("trust", "--yes"))
-    assert re.search("can (read|reach) .*: ~/x", said) and "gets what your own set-up" in said
+    assert re.search("(can read|is allowed) .*: ~/x", said) and "gets what your own set-up" in said
 
 
 def test_the_jail_can_still_install_beside_the_users_programs(user):

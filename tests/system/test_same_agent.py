@@ -92,7 +92,9 @@ def comparable(request):
     text = re.sub(r"\d{4}-\d\d-\d\d[-T:.\dZ]*|[\d.]+ seconds|cch=\w+|_\d{13}_", "", text)
     # The jail has a copy of a linked CLAUDE.md, so a relative import gets the copy's path.
     text = text.replace("/dotfiles/parts/", "/.claude/parts/")
-    return [line for line in text.splitlines() if line.strip()]
+    # Agents list skills and tools in the order in which they happened to load.
+    text = re.sub(r"'[\w-]+'(, '[\w-]+')+", lambda run: ", ".join(sorted(run[0].split(", "))), text)
+    return sorted(line for line in text.splitlines() if line.strip())
 
 
 def assert_same(user, mock, tuned, outside, inside, env):
