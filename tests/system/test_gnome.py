@@ -11,6 +11,8 @@ from rig.user import ok, pids_named
 
 pytestmark = [pytest.mark.large, pytest.mark.timeout(900)]
 NEW_LINE = "\u2028"
+CLIPBOARD_TYPES = ("global.display.get_selection()"
+                   ".get_mimetypes(imports.gi.Meta.SelectionType.SELECTION_CLIPBOARD)")
 
 
 @pytest.fixture
@@ -88,7 +90,8 @@ def test_the_paste_key_brings_an_image_from_wayland(user, gnome, terminal):
     gnome.evaluate("rig.press_shift()")
     user.write(user.outside / "image.png", PNG)
     user.start("bash", "-c", f"wl-copy --foreground -t image/png <{user.outside}/image.png")
-    wait_for(lambda: "image/png" in user.run("wl-paste", "-l").stdout)
+    # Asking wl-paste would take the keyboard focus, without which GNOME ignores the copy.
+    wait_for(lambda: "image/png" in gnome.evaluate(CLIPBOARD_TYPES))
     user.assert_walled("/usr/bin/wl-paste -l", "--env", "WAYLAND_DISPLAY")
 
     terminal.enter("agentjail -p agent -- " + script(user, """
