@@ -91,19 +91,13 @@ static AjDecision judge_destination(const char *subject, const AjPolicy *policy)
 {
     g_auto(AjDestination) destination = { 0 };
 
-    if (!aj_destination_parse(subject, FALSE, &destination, NULL))
+    if (!aj_destination_parse(subject, FALSE, &destination, NULL) ||
+        (destination.kind != AJ_HOST_LOCALHOST && destination.kind != AJ_HOST_PREFIX &&
+         destination.kind != AJ_HOST_NAME))
         return (AjDecision){ .verdict = AJ_VERDICT_DENY };
-
-    guint16 port = (guint16)destination.port;
-    if (destination.kind == AJ_HOST_LOCALHOST)
-        return aj_network_judge_localhost(policy, port);
-    if (destination.kind == AJ_HOST_PREFIX)
-        return aj_network_judge_address(policy, &(AjEndpoint){ destination.address, port }, FALSE,
-                                        NULL);
-    if (destination.kind != AJ_HOST_NAME)
-        return (AjDecision){ .verdict = AJ_VERDICT_DENY };
-    return destination.port == AJ_PORT_WEB ? aj_network_judge_lookup(policy, destination.name)
-                                           : aj_network_judge_name(policy, destination.name, port);
+    if (destination.kind == AJ_HOST_NAME && destination.port == AJ_PORT_WEB)
+        return aj_network_judge_lookup(policy, destination.name);
+    return aj_network_judge_destination(policy, &destination, (guint16)destination.port);
 }
 
 static gboolean is_granted(const Refusal *refusal, gpointer data)

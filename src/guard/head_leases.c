@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "common/fd.h"
+#include "common/text.h"
 #include "common/tree.h"
 
 enum {
@@ -130,12 +131,13 @@ static gboolean is_outside(const AjHeadLeases *leases, gint64 waiter)
     while (pid > 1 && pid != leases->jail) {
         g_autofree char *path = g_strdup_printf("/proc/%" G_GINT64_FORMAT "/status", pid);
         g_autofree char *status = NULL;
-        const char *parent =
-            g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nPPid:") : NULL;
+        const char *parent = g_file_get_contents(path, &status, NULL, NULL)
+                                 ? aj_text_after_key(status, "PPid:")
+                                 : NULL;
 
         if (parent == NULL && pid == waiter)
             return kill((pid_t)pid, 0) == 0 || errno != ESRCH;
-        pid = parent == NULL ? 0 : g_ascii_strtoll(parent + strlen("\nPPid:"), NULL, 10);
+        pid = parent == NULL ? 0 : g_ascii_strtoll(parent, NULL, 10);
     }
     return pid != leases->jail;
 }

@@ -378,15 +378,15 @@ void aj_new_secrets_watch(AjNewSecrets *secrets, const char *directory)
         return;
     aj_directory_watch_try(secrets->parts.watch, fd, directory, FALSE);
 
-    DIR *listing = opendir(directory);
-    for (const struct dirent *entry; listing != NULL && (entry = readdir(listing)) != NULL;) {
+    DIR *listing = aj_tree_opendir(directory);
+    for (const struct dirent *entry;
+         listing != NULL && (entry = aj_tree_readdir(listing)) != NULL;) {
         const char *name = entry->d_name;
         g_autofree char *path = g_build_filename(directory, name, NULL);
 
         if (entry->d_type != DT_DIR)
             look(secrets, directory, name, 0);
-        if ((entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && strcmp(name, ".") != 0 &&
-            strcmp(name, "..") != 0)
+        if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
             aj_new_secrets_watch(secrets, path);
     }
     if (listing != NULL)

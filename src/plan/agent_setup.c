@@ -131,22 +131,14 @@ static void add_path(const Reader *reader, const char *text)
         aj_named_add(&reader->namer, matches->pdata[i], AJ_NAMED_RESOURCE);
 }
 
-static AjDecision judge(const AjPolicy *policy, const AjDestination *server, guint16 port)
-{
-    if (server->kind == AJ_HOST_LOCALHOST)
-        return aj_network_judge_localhost(policy, port);
-    if (server->kind == AJ_HOST_NAME)
-        return aj_network_judge_name(policy, server->name, port);
-    return aj_network_judge_address(policy, &(AjEndpoint){ server->address, port }, FALSE, NULL);
-}
-
 /* A grant takes the place of a built-in question, or of no rule at all. */
 static gboolean is_undecided(const AjPolicy *policy, const AjDestination *server)
 {
-    const AjRule *rule = judge(policy, server, server->port > 0 ? server->port : 443).rule;
+    const AjRule *rule =
+        aj_network_judge_destination(policy, server, server->port > 0 ? server->port : 443).rule;
 
     /* A rule such as `* = deny` names only the web's ports, but is meant for the others too. */
-    if (rule == NULL && (rule = judge(policy, server, 443).rule) != NULL &&
+    if (rule == NULL && (rule = aj_network_judge_destination(policy, server, 443).rule) != NULL &&
         rule->verdict >= AJ_VERDICT_ALLOW)
         return TRUE;
     return rule == NULL || (rule->verdict == AJ_VERDICT_ASK && aj_rule_is_built_in(rule));
@@ -167,7 +159,8 @@ static void add_server(const Reader *reader, const char *text)
         return;
 
     g_autofree char *subject = aj_destination_format(&server);
-    AjAddressClass guarded = judge(policy, &server, server.port > 0 ? server.port : 443).guarded;
+    AjAddressClass guarded =
+        aj_network_judge_destination(policy, &server, server.port > 0 ? server.port : 443).guarded;
     AjRule *rule = NULL;
 
     if (guarded == AJ_ADDRESS_PRIVATE)

@@ -62,13 +62,16 @@ gboolean aj_derived_is_shared(const AjPlan *plan, const char *real)
 }
 
 /* A built-in `private` rule only gives the jail a place to write, as in ~/.cargo. */
+gboolean aj_grant_withholds(const AjGrant *grant)
+{
+    return grant != NULL &&
+           (grant->verdict == AJ_VERDICT_HIDE ||
+            (grant->verdict == AJ_VERDICT_PRIVATE && !aj_rule_is_built_in(grant->rule)));
+}
+
 static gboolean is_withheld(const AjPlan *plan, const char *real)
 {
-    const AjGrant *around = aj_file_map_lookup(plan->files, real);
-
-    return around != NULL &&
-           (around->verdict == AJ_VERDICT_HIDE ||
-            (around->verdict == AJ_VERDICT_PRIVATE && !aj_rule_is_built_in(around->rule)));
+    return aj_grant_withholds(aj_file_map_lookup(plan->files, real));
 }
 
 static gboolean has_unseen_link(const AjPlan *plan, const AjResolved *place)

@@ -15,6 +15,9 @@ gboolean aj_derived_is_visible(const AjPlan *plan, const char *path);
 /* Whether a line of a profile, or an option, shows the host's own file at a real path. */
 gboolean aj_derived_is_shown_by_rule(const AjPlan *plan, const char *real);
 
+/* Whether a grant, which may be NULL, keeps its path out of the jail on purpose. */
+gboolean aj_grant_withholds(const AjGrant *grant);
+
 /* Whether a place exists, and no jail could have written it or a link on the way to it. */
 gboolean aj_derived_is_trusted(const AjPlan *plan, const AjResolved *place);
 

@@ -149,11 +149,9 @@ GStrv aj_named_parse(const AjNamer *namer, const AjResolved *place, AjParseKind 
 /* A script on PATH is hidden for a secret in it. One that the settings name is redacted instead. */
 static gboolean is_withheld_by(const AjGrant *grant)
 {
-    return grant != NULL &&
+    return aj_grant_withholds(grant) &&
            (grant->rule->origin.layer != AJ_LAYER_IMPLIED || grant->rule->overrides ||
-            !aj_program_is_one(grant->place.real)) &&
-           (grant->verdict == AJ_VERDICT_HIDE ||
-            (grant->verdict == AJ_VERDICT_PRIVATE && !aj_rule_is_built_in(grant->rule)));
+            !aj_program_is_one(grant->place.real));
 }
 
 /* A link in ~/.ssh leads to a secret, wherever that lies. */

@@ -200,6 +200,17 @@ AjDecision aj_network_judge_localhost(const AjPolicy *policy, guint16 port)
     return decide(find_winner(policy, matches_localhost, NULL, port));
 }
 
+AjDecision aj_network_judge_destination(const AjPolicy *policy, const AjDestination *destination,
+                                        guint16 port)
+{
+    if (destination->kind == AJ_HOST_LOCALHOST)
+        return aj_network_judge_localhost(policy, port);
+    if (destination->kind == AJ_HOST_NAME)
+        return aj_network_judge_name(policy, destination->name, port);
+    return aj_network_judge_address(policy, &(AjEndpoint){ destination->address, port }, FALSE,
+                                    NULL);
+}
+
 GArray *aj_network_ports_of_localhost(const AjPolicy *policy)
 {
     return list_ports(policy, matches_localhost, NULL);

@@ -33,6 +33,10 @@ AjDecision aj_network_judge_address(const AjPolicy *policy, const AjEndpoint *en
 /* A port on the host's loopback. Only a localhost rule opens it. */
 AjDecision aj_network_judge_localhost(const AjPolicy *policy, guint16 port);
 
+/* Whichever of those fits a destination that is localhost, one name or one address. */
+AjDecision aj_network_judge_destination(const AjPolicy *policy, const AjDestination *destination,
+                                        guint16 port);
+
 /* Whether a rule or an answer for this very port of the host's loopback allows it, or asks. */
 gboolean aj_network_names_host_port(const AjPolicy *policy, guint16 port);
 
