@@ -31,6 +31,7 @@ sources = files(
   'machine.c',
   'mount.c',
   'named_files.c',
+  'namer.c',
   'overlays.c',
   'plan.c',
   'programs.c',
