@@ -9,8 +9,9 @@ const AjCommand aj_commands[] = {
       "It runs nothing. It prints a run's warnings, and exits 125 if the run would be refused.",
       "explain claude" },
     { "why", aj_cli_why, G_MAXUINT, "why ACTION WHAT",
-      "the verdict and its rule: read, write, connect or run",
-      "WHAT is a path, HOST:PORT or a command. It exits 0 for allow, 1 for deny and 2 for ask.",
+      "the verdict and its rule: read, write, connect, run or paste",
+      "WHAT is a path, HOST:PORT or a command; paste takes none.\n"
+      "It exits 0 for allow, 1 for deny and 2 for ask.",
       "why -p claude connect github.com:22" },
     { "profiles", aj_cli_profiles, 1, "profiles [NAME]", "list the profiles, or print one",
       "Your own go in ~/.config/agentjail/profiles/NAME.ini; see agentjail-profile(5).",

@@ -78,13 +78,14 @@ static void ask_for_short_slices(void)
         gint32 nice;
         guint32 priority;
         guint64 slice_ns, deadline, period;
-    } wish = { 0 };
+    } attributes = { 0 };
 
-    if (syscall(SYS_sched_getattr, 0, &wish, sizeof wish, 0) < 0 || wish.policy != SCHED_NORMAL)
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0 ||
+        attributes.policy != SCHED_NORMAL)
         return;
-    wish.flags = SCHED_FLAG_RESET_ON_FORK;
-    wish.slice_ns = 100000;
-    syscall(SYS_sched_setattr, 0, &wish, 0);
+    attributes.flags = SCHED_FLAG_RESET_ON_FORK;
+    attributes.slice_ns = 100000;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 AjSeccompListener *aj_seccomp_listener_new(int listener)

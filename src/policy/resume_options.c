@@ -40,51 +40,51 @@ static const char *find_id(char **words)
     return NULL;
 }
 
-static void apply(AjResumeWish *wish, const char *kind, char **words)
+static void apply(AjResumeOptions *resume, const char *kind, char **words)
 {
     if (strcmp(kind, "UNATTENDED") == 0) {
-        wish->is_unattended = TRUE;
+        resume->is_unattended = TRUE;
         return;
     }
-    wish->option = *words;
+    resume->option = *words;
     if (strcmp(kind, "LATEST") == 0) {
-        wish->latest_option = *words;
+        resume->latest_option = *words;
     } else {
-        wish->id_option = *words;
-        wish->id = find_id(words);
+        resume->id_option = *words;
+        resume->id = find_id(words);
     }
-    wish->wants_latest |=
+    resume->wants_latest |=
         strcmp(kind, "LATEST") == 0 || (strcmp(kind, "ID-OR-LATEST") == 0 &&
-                                        (wish->id == NULL || strcmp(wish->id, "latest") == 0));
+                                        (resume->id == NULL || strcmp(resume->id, "latest") == 0));
 }
 
-AjResumeWish aj_resume_options_read(const AjPolicy *policy, char **arguments)
+AjResumeOptions aj_resume_options_read(const AjPolicy *policy, char **arguments)
 {
     g_auto(GStrv) entries = aj_setting_split(aj_policy_setting(policy, AJ_SETTING_RESUME_OPTIONS));
-    AjResumeWish wish = { 0 };
+    AjResumeOptions resume = { 0 };
 
     for (char **words = arguments; *words != NULL && strcmp(*words, "--") != 0; words++)
         for (char **entry = entries; *entry != NULL; entry++) {
             g_auto(GStrv) parts = g_strsplit(*entry, " ", 2);
 
             if (is_given(*words, parts[0]))
-                apply(&wish, parts[1], words);
+                apply(&resume, parts[1], words);
         }
-    if (wish.wants_latest)
-        wish.id = NULL;
-    return wish;
+    if (resume.wants_latest)
+        resume.id = NULL;
+    return resume;
 }
 
-GStrv aj_resume_options_name_latest(const AjResumeWish *wish, char **command, const char *id)
+GStrv aj_resume_options_name_latest(const AjResumeOptions *resume, char **command, const char *id)
 {
-    if (wish->latest_option == NULL || wish->id_option == NULL || *wish->id_option == '-')
+    if (resume->latest_option == NULL || resume->id_option == NULL || *resume->id_option == '-')
         return NULL;
 
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (; *command != NULL; command++) {
-        if (*command != wish->latest_option)
+        if (*command != resume->latest_option)
             g_strv_builder_add(builder, *command);
-        if (*command == wish->id_option)
+        if (*command == resume->id_option)
             g_strv_builder_add(builder, id);
     }
     return g_strv_builder_end(builder);

@@ -11,14 +11,14 @@ typedef struct {
     const char *latest_option; /* the word of the kind LATEST, or NULL */
     gboolean wants_latest;
     gboolean is_unattended;
-} AjResumeWish;
+} AjResumeOptions;
 
 gboolean aj_resume_options_check(const AjRule *setting, GError **error);
 
-AjResumeWish aj_resume_options_read(const AjPolicy *policy, char **arguments);
+AjResumeOptions aj_resume_options_read(const AjPolicy *policy, char **arguments);
 
 /* Turns words such as "resume --last" into "resume ID". Returns NULL if there are none. */
-GStrv aj_resume_options_name_latest(const AjResumeWish *wish, char **command, const char *id);
+GStrv aj_resume_options_name_latest(const AjResumeOptions *resume, char **command, const char *id);
 
 /* Returns the first option, which is the one to tell the user of, or NULL. */
 char *aj_resume_options_first(const AjPolicy *policy);

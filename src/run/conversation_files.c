@@ -96,28 +96,28 @@ static GStrv read_members(int directory, const char *name, char **members, gint6
 
 /* The latest conversation is the working directory's. One that is named may be a subdirectory's. */
 static gboolean is_wanted(const AjContext *context, char **values, const char *unattended,
-                          const AjResumeWish *wish)
+                          const AjResumeOptions *resume)
 {
     const char *directory = values[MEMBER_DIRECTORY];
 
     if (!aj_text_matches("\\w[-\\w]{0,99}", values[MEMBER_ID]))
         return FALSE;
-    if (wish->id != NULL)
-        return strcmp(values[MEMBER_ID], wish->id) == 0 &&
+    if (resume->id != NULL)
+        return strcmp(values[MEMBER_ID], resume->id) == 0 &&
                (directory == NULL || aj_path_beneath(directory, context->project) != NULL);
     return (directory == NULL || strcmp(directory, context->directory) == 0) &&
-           (unattended == NULL || wish->is_unattended ||
+           (unattended == NULL || resume->is_unattended ||
             strcmp(values[MEMBER_UNATTENDED], unattended) != 0);
 }
 
 AjConversation *aj_conversation_find(const AjPolicy *policy, int directory, const char *glob,
-                                     const AjResumeWish *wish, gint64 since, gint64 budget)
+                                     const AjResumeOptions *resume, gint64 since, gint64 budget)
 {
     g_auto(GStrv) members =
         aj_setting_split(aj_policy_setting(policy, AJ_SETTING_CONVERSATION_MEMBERS));
     char *equals =
         g_strv_length(members) > MEMBER_UNATTENDED ? strchr(members[MEMBER_UNATTENDED], '=') : NULL;
-    g_autofree char *short_id = g_strndup(wish->id != NULL ? wish->id : "", SHORT_ID_LENGTH);
+    g_autofree char *short_id = g_strndup(resume->id != NULL ? resume->id : "", SHORT_ID_LENGTH);
     g_auto(GStrv) parts = g_strsplit(glob, "/", -1);
     g_autoptr(GPtrArray) found =
         g_ptr_array_new_with_free_func((GDestroyNotify)aj_conversation_free);
@@ -139,7 +139,7 @@ AjConversation *aj_conversation_find(const AjPolicy *policy, int directory, cons
                                    ? NULL
                                    : read_members(directory, each->name, members, &budget);
         if (values != NULL &&
-            is_wanted(policy->context, values, equals != NULL ? equals + 1 : NULL, wish)) {
+            is_wanted(policy->context, values, equals != NULL ? equals + 1 : NULL, resume)) {
             each->id = g_strdup(values[MEMBER_ID]);
             return g_ptr_array_steal_index(found, i);
         }

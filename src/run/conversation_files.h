@@ -11,11 +11,11 @@ typedef struct {
 } AjConversation;
 
 /*
- * Returns the project's newest conversation that `wish` asks for, and that changed at `since` or
+ * Returns the project's newest conversation that `resume` asks for, and that changed at `since` or
  * later, or NULL. `directory` may be -1. It gives up once it has read `budget` bytes.
  */
 AjConversation *aj_conversation_find(const AjPolicy *policy, int directory, const char *glob,
-                                     const AjResumeWish *wish, gint64 since, gint64 budget);
+                                     const AjResumeOptions *resume, gint64 since, gint64 budget);
 void aj_conversation_free(AjConversation *conversation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AjConversation, aj_conversation_free)
 

@@ -19,7 +19,7 @@ enum {
 
 typedef struct {
     const AjRun *run;
-    AjResumeWish wish;
+    AjResumeOptions resume;
     AjProjectPath path;
     int private_dir;
     int inside;  /* the jail's path.base, or -1 */
@@ -49,7 +49,7 @@ static gboolean runs_agent(const AjPlan *plan)
     return g_strcmp0(agent, program) == 0;
 }
 
-static Places read_wish(const AjRun *run)
+static Places read_options(const AjRun *run)
 {
     const AjPlan *plan = run->request->plan;
 
@@ -77,10 +77,11 @@ static gboolean open_inside(Places *places)
 }
 
 /* A file that makes the helper fail is no conversation, and must not stop every later start. */
-static AjConversation *find_inside(const Places *places, const AjResumeWish *wish, gint64 since)
+static AjConversation *find_inside(const Places *places, const AjResumeOptions *resume,
+                                   gint64 since)
 {
     AjConversation *found = aj_conversation_find(places->run->policy, places->inside,
-                                                 places->path.rest, wish, since, MAX_JAILS_BYTES);
+                                                 places->path.rest, resume, since, MAX_JAILS_BYTES);
 
     /* The helper that read the jail's files must see none of the user's secrets. */
     aj_parse_stop();
@@ -89,10 +90,10 @@ static AjConversation *find_inside(const Places *places, const AjResumeWish *wis
 }
 
 /* A rule of the user's beats the option. */
-static AjConversation *find_outside(const Places *places, const AjResumeWish *wish)
+static AjConversation *find_outside(const Places *places, const AjResumeOptions *resume)
 {
-    g_autoptr(AjConversation) found = aj_conversation_find(places->run->policy, places->outside,
-                                                           places->path.rest, wish, 0, G_MAXINT64);
+    g_autoptr(AjConversation) found = aj_conversation_find(
+        places->run->policy, places->outside, places->path.rest, resume, 0, G_MAXINT64);
     g_autofree char *named =
         found == NULL ? NULL : g_build_filename(places->path.base, found->name, NULL);
     g_autofree char *real = named == NULL ? NULL : realpath(named, NULL);
@@ -143,7 +144,7 @@ static void warn_of_others(const Places *places)
 {
     const AjRun *run = places->run;
     g_autoptr(AjConversation) latest =
-        find_outside(places, &(AjResumeWish){ .is_unattended = TRUE });
+        find_outside(places, &(AjResumeOptions){ .is_unattended = TRUE });
 
     if (latest == NULL)
         return;
@@ -154,7 +155,7 @@ static void warn_of_others(const Places *places)
                                             remind_of_options(run), command);
     g_autofree char *text =
         g_strdup_printf("%s finds only the jail's conversations, and none begun outside; %s",
-                        places->wish.option, latest->id != NULL ? cure : hint);
+                        places->resume.option, latest->id != NULL ? cure : hint);
 
     warn(run, text);
 }
@@ -223,15 +224,15 @@ gboolean aj_conversations_bring_in(AjRun *run, GError **error)
     if (!runs_agent(run->request->plan))
         return TRUE;
 
-    g_auto(Places) places = read_wish(run);
-    if (places.wish.option == NULL || !open_inside(&places))
+    g_auto(Places) places = read_options(run);
+    if (places.resume.option == NULL || !open_inside(&places))
         return TRUE;
     if (places.path.marker == NULL || places.path.marked != NULL)
         places.outside = open(places.path.base, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-    gboolean is_named = places.wish.id != NULL || places.wish.wants_latest;
-    g_autoptr(AjConversation) own = is_named ? find_inside(&places, &places.wish, 0) : NULL;
-    g_autoptr(AjConversation) users = is_named ? find_outside(&places, &places.wish) : NULL;
+    gboolean is_named = places.resume.id != NULL || places.resume.wants_latest;
+    g_autoptr(AjConversation) own = is_named ? find_inside(&places, &places.resume, 0) : NULL;
+    g_autoptr(AjConversation) users = is_named ? find_outside(&places, &places.resume) : NULL;
     gboolean done = TRUE;
 
     if (users != NULL ? users->id == NULL : own == NULL)
@@ -243,7 +244,7 @@ gboolean aj_conversations_bring_in(AjRun *run, GError **error)
     /* Codex finds its latest conversation in an index, which knows nothing of the copy. */
     if (users != NULL && users->id != NULL && (own == NULL || users->changed >= own->changed))
         run->launch.command =
-            aj_resume_options_name_latest(&places.wish, run->request->plan->command, users->id);
+            aj_resume_options_name_latest(&places.resume, run->request->plan->command, users->id);
     aj_parse_stop();
     return done && aj_parse_check(error);
 }
@@ -254,16 +255,16 @@ void aj_conversations_finish(const AjRun *run)
         return;
 
     /* A script that starts a new conversation expects no output of agentjail's. */
-    g_auto(Places) places = read_wish(run);
-    if ((places.wish.option == NULL && !run->launch.is_terminal[STDERR_FILENO]) ||
+    g_auto(Places) places = read_options(run);
+    if ((places.resume.option == NULL && !run->launch.is_terminal[STDERR_FILENO]) ||
         !open_inside(&places))
         return;
 
     /* Another jail may have a later conversation in the same home. */
-    places.wish.is_unattended = TRUE;
-    g_autoptr(AjConversation) found = find_inside(&places, &places.wish, run->started);
+    places.resume.is_unattended = TRUE;
+    g_autoptr(AjConversation) found = find_inside(&places, &places.resume, run->started);
     if (found == NULL)
-        found = find_inside(&places, &(AjResumeWish){ .is_unattended = TRUE }, run->started);
+        found = find_inside(&places, &(AjResumeOptions){ .is_unattended = TRUE }, run->started);
     if (found == NULL)
         return;
 

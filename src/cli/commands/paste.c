@@ -52,38 +52,38 @@ typedef struct {
     const char *type; /* NULL for the usual one */
     gboolean lists;
     gboolean adds_newline;
-} Wish;
+} Options;
 
 static gboolean is(const char *pattern, const char *word)
 {
     return pattern != NULL && aj_text_matches(pattern, word);
 }
 
-static gboolean read_options(const Syntax *syntax, char **words, Wish *wish)
+static gboolean read_options(const Syntax *syntax, char **words, Options *options)
 {
     struct stat input;
     gboolean has_input = fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode);
     gboolean pastes = syntax->output == NULL || (syntax->pastes_without_input && !has_input);
     gboolean is_clipboard = syntax->clipboard == NULL;
 
-    *wish = (Wish){ .adds_newline = syntax->no_newline != NULL };
+    *options = (Options){ .adds_newline = syntax->no_newline != NULL };
     for (; *words != NULL; words++) {
         const char *word = *words;
 
         pastes |= is(syntax->output, word);
         is_clipboard |= is(syntax->clipboard, word);
-        wish->lists |= is(syntax->list, word);
-        wish->adds_newline &= !is(syntax->no_newline, word);
+        options->lists |= is(syntax->list, word);
+        options->adds_newline &= !is(syntax->no_newline, word);
         if (is(syntax->type, word) && words[1] != NULL)
-            wish->type = *++words;
+            options->type = *++words;
         else if (g_str_has_prefix(word, "--type="))
-            wish->type = word + strlen("--type=");
+            options->type = word + strlen("--type=");
         else if (!is(syntax->output, word) && !is(syntax->clipboard, word) &&
                  !is(syntax->list, word) && !is(syntax->no_newline, word) &&
                  !is(syntax->ignored, word))
             return FALSE;
     }
-    wish->lists |= g_strcmp0(wish->type, "TARGETS") == 0;
+    options->lists |= g_strcmp0(options->type, "TARGETS") == 0;
     return pastes && is_clipboard;
 }
 
@@ -144,13 +144,13 @@ static void run_real_program(const char *name, char **argv)
 int aj_cli_paste(const char *name, char **argv, GError **error)
 {
     const Syntax *syntax = is("xclip", name) ? &xclip : is("xsel", name) ? &xsel : &wl_paste;
-    Wish wish;
+    Options options;
 
     /* A display that the jail has, such as its own Xvfb, has a clipboard of its own. */
     if (*(g_getenv(syntax->display) ?: "") != '\0')
         run_real_program(name, argv);
 
-    if (!read_options(syntax, argv + 1, &wish)) {
+    if (!read_options(syntax, argv + 1, &options)) {
         aj_fail(error,
                 "in a jail, %s only pastes from the clipboard, as in wl-paste -t TYPE, xclip "
                 "-selection clipboard -o or xsel -ob; to copy, print the text or use OSC 52",
@@ -158,10 +158,10 @@ int aj_cli_paste(const char *name, char **argv, GError **error)
         return 1;
     }
 
-    AjClipboardRequest request = { wish.lists ? 0 : choose_types(syntax, wish.type) };
-    if (!wish.lists && request.types == 0) {
-        aj_fail(error, "a jail cannot paste the type %s; ask for text or an image", wish.type);
+    AjClipboardRequest request = { options.lists ? 0 : choose_types(syntax, options.type) };
+    if (!options.lists && request.types == 0) {
+        aj_fail(error, "a jail cannot paste the type %s; ask for text or an image", options.type);
         return 1;
     }
-    return paste(request, wish.adds_newline, error) ? 0 : 1;
+    return paste(request, options.adds_newline, error) ? 0 : 1;
 }
